@@ -1,0 +1,1 @@
+weft_add_part(cpu LIBRARIES TBB::tbb hwy::hwy)

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "weft/data/options.h"
+#include "weft/data/schema.h"
+#include "weft/runtime/threads.h"
+
+namespace weft {
+
+/// A column in memory. A NaN or an empty string is a missing value.
+struct FrameColumn {
+  std::string name;
+  std::variant<std::vector<double>, std::vector<std::string>> values;
+};
+
+/// Raw rows: files read as one set ("-" is standard input), or else columns in memory.
+struct Source {
+  std::vector<std::string> paths;
+  std::shared_ptr<const std::vector<FrameColumn>> frame;
+  ReadOptions read;
+};
+
+struct LoadOptions {
+  ColumnOptions columns;
+  /// The share of rows held out, unless `validation` is given. They add nothing to the schema.
+  double validation_fraction = 0;
+  std::optional<Source> validation;
+  u64 seed = 0;
+  /// Where encoded rows are kept on disk and reused. Empty keeps them in memory if they fit.
+  std::string cache_directory;
+};
+
+struct TrainingData {
+  Schema schema;
+  Dataset train;
+  Dataset validation;
+  /// What the user should know: the format detected, rows skipped, doubtful columns.
+  std::vector<std::string> notes;
+};
+
+TrainingData load_training_data(const Source& source, const LoadOptions& options, Threads& threads);
+
+/// A run of input rows, in order.
+struct EncodedChunk {
+  Dataset data;
+  std::vector<std::vector<std::string>> kept;  ///< For each kept column, its raw cells.
+};
+
+struct EncodeOptions {
+  /// Encodes targets and weights too, and skips rows that have no target.
+  bool with_targets = false;
+  std::vector<std::string> keep;
+};
+
+struct EncodeSummary {
+  u64 rows = 0;
+  u64 rows_without_target = 0;
+  std::vector<std::pair<std::string, u64>> unseen_ids;  ///< For each column that had any.
+  std::vector<std::string> notes;
+};
+
+/// Encodes `source` with an existing schema in constant memory, matching columns by name.
+EncodeSummary encode_chunks(const Source& source, const Schema& schema,
+                            const EncodeOptions& options, Threads& threads,
+                            const std::function<void(const EncodedChunk&)>& consume);
+
+}  // namespace weft

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weft/data/dataset.h"
+
+namespace weft {
+
+/// How files are laid out. What is left empty is detected.
+struct ReadOptions {
+  std::string format;     ///< "text", "libsvm", "libfm", "libffm" or "parquet".
+  std::string separator;  ///< The characters themselves, or "tab".
+  std::string encoding;   ///< "utf-8", "utf-16" or "latin-1".
+  std::string decimal;    ///< "." or ",".
+  std::optional<bool> header;
+  std::optional<u64> skip_lines;
+  std::optional<std::vector<std::string>> missing;  ///< Cells that mean "no value".
+};
+
+/// What columns mean. Those not named are inferred. Lists hold column names; where an entry takes
+/// a value it is written NAME=VALUE, and a bare VALUE applies to every column it can.
+struct ColumnOptions {
+  std::string target;
+  std::optional<Task> task;
+  std::string weight;
+  std::vector<std::string> categorical;
+  std::vector<std::string> numeric;
+  std::vector<std::string> ignore;
+  std::vector<std::string> dates;
+  std::vector<std::string> multi_valued;  ///< NAME, or NAME=SEPARATOR.
+  std::vector<std::string> pooling;       ///< "sum" or "mean", for multi-valued columns.
+  std::vector<std::string> min_count;     ///< Rarer ids go to the reserved row.
+  std::vector<std::string> hash_buckets;
+  std::vector<std::string> cross;  ///< Each A*B or A*B*C.
+  std::vector<std::string> share;  ///< Each A+B: columns that use one table.
+};
+
+}  // namespace weft

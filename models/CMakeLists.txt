@@ -1,0 +1,1 @@
+weft_add_part(models LIBRARIES nlohmann_json::nlohmann_json PkgConfig::xxhash)

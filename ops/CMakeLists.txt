@@ -1,0 +1,1 @@
+weft_add_part(ops LIBRARIES hwy::hwy)

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "weft/ops/embedding/id_batch.h"
+#include "weft/ops/embedding/tables.h"
+#include "weft/ops/optimizer/optimizer.h"
+
+namespace weft {
+
+enum class Combine {
+  concatenate,  ///< The fields' vectors side by side, in field order.
+  add,          ///< Their sum; all tables have one width.
+};
+
+struct EmbeddingOptions {
+  Combine combine = Combine::concatenate;
+  bool trainable = true;  ///< Reserves the memory that gradients need.
+  /// The output width of project(), or 0 if it will not be called. It needs `concatenate`, and one
+  /// field for each table.
+  u32 projected_width = 0;
+};
+
+/// An optimiser's state for a set of tables, made by Tables::zeros_like.
+struct TableState {
+  Tables first;
+  Tables second;
+};
+
+/// The ops on one set of tables, for whichever ids an IdBatch holds at the time. The device and the
+/// batch must outlive it. Outputs and their gradients have a row for each sample, and may have
+/// strides. All sums run in a fixed order, and no op allocates or costs more for larger tables.
+class WEFT_API Embedding {
+ public:
+  Embedding(Device& device, const IdBatch& batch, Tables tables, EmbeddingOptions options = {});
+  Embedding(Embedding&&) noexcept;
+  ~Embedding();
+
+  /// The columns that lookup() writes.
+  u64 width() const;
+
+  /// Looks up, pools and combines every field.
+  void lookup(const Tensor& output);
+
+  /// output = finish(lookup · weights), multiplying each distinct row once. `finish` adds the old
+  /// output, adds the bias and applies ReLU, each if asked for.
+  void project(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
+               const Tensor& output);
+  /// After project() on the same batch, and given the gradient before ReLU: overwrites
+  /// `weight_gradient` and row_gradients(). The weights and their gradient are contiguous.
+  void project_backward(const Tensor& output_gradient, const Tensor& weights,
+                        const Tensor& weight_gradient);
+  /// Whether project() and its backward pass cost less on this batch than lookup() and matmuls.
+  bool projection_is_cheaper() const;
+
+  /// Sums the gradient of lookup()'s output into row_gradients().
+  void sum_gradients(const Tensor& output_gradient);
+  /// A row for each slot that the table can have; the first IdBatch::slot_count are in use.
+  Tensor row_gradients(u32 table) const;
+  /// As square_sums, over the row gradients in use of the tables that are not frozen.
+  void square_sums(const Tensor& partials);
+
+  /// Applies the rule once to each distinct row; other rows and their state stay as they are. It
+  /// sums `output_gradient` on the way or, if that is absent, takes row_gradients().
+  void update(const UpdateRule& rule, const Tensor& control, const TableState& state,
+              const Tensor& output_gradient = {});
+
+  class Kernels;
+
+ private:
+  std::unique_ptr<Kernels> kernels_;
+};
+
+}  // namespace weft

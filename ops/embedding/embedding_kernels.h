@@ -1,0 +1,42 @@
+#pragma once
+
+#include "weft/ops/embedding/embedding.h"
+
+namespace weft {
+
+/// What an Embedding works on, checked and laid out.
+struct EmbeddingSetup {
+  Device* device = nullptr;
+  const IdBatch* batch = nullptr;
+  Tables tables;
+  EmbeddingOptions options;
+  u64 width = 0;
+  std::vector<u64> field_columns;     ///< Where each field starts in the output.
+  std::vector<u64> gradient_offsets;  ///< Where each table starts in `row_gradients`.
+  Tensor row_gradients;               ///< Absent unless trainable.
+};
+
+/// Embedding's ops once their shapes are checked: tuned for the host, or in the dialect.
+class Embedding::Kernels {
+ public:
+  explicit Kernels(EmbeddingSetup setup) : setup(std::move(setup)) {}
+  virtual ~Kernels() = default;
+
+  virtual void lookup(const Tensor& output) = 0;
+  virtual void project(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
+                       const Tensor& output) = 0;
+  virtual void project_backward(const Tensor& output_gradient, const Tensor& weights,
+                                const Tensor& weight_gradient) = 0;
+  virtual bool projection_is_cheaper() const = 0;
+  virtual void sum_gradients(const Tensor& output_gradient) = 0;
+  virtual void square_sums(const Tensor& partials) = 0;
+  virtual void update(const UpdateRule& rule, const Tensor& control, const TableState& state,
+                      const Tensor& output_gradient) = 0;
+
+  const EmbeddingSetup setup;
+};
+
+std::unique_ptr<Embedding::Kernels> make_host_embedding(EmbeddingSetup setup);
+std::unique_ptr<Embedding::Kernels> make_portable_embedding(EmbeddingSetup setup);
+
+}  // namespace weft

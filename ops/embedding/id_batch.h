@@ -1,0 +1,80 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "weft/ops/embedding/id_shape.h"
+#include "weft/ops/staging.h"
+
+namespace weft {
+
+/// A batch's ids, and the plan that groups them by table row. The plan is made on the host with the
+/// rest of the input, while the device works on earlier batches, and goes over in one copy.
+///
+/// A "slot" is one distinct row of a table in this batch; slots are in row order. A "use" is one
+/// lookup of a slot, stored as sample | field << sample_bits(); a slot's uses are in field order,
+/// then sample order. All arrays lie in one run of words, at places fixed at construction.
+class WEFT_API IdBatch {
+ public:
+  struct FieldPlace {
+    u64 ids = 0;
+    u64 slots = 0;        ///< For each id, its slot in the field's table.
+    u64 bag_offsets = 0;  ///< samples + 1 of them, for a pooled field.
+    u64 capacity = 0;     ///< The most ids.
+  };
+
+  struct TablePlace {
+    u64 slot_count = 0;  ///< One word.
+    u64 slot_rows = 0;
+    u64 slot_starts = 0;  ///< slot count + 1 indices into the uses.
+    u64 uses = 0;
+    u64 slot_capacity = 0;
+    u64 use_capacity = 0;
+    std::vector<u32> fields;
+  };
+
+  /// `bag_capacities` holds, for each pooled field in order, the most ids in any one batch.
+  IdBatch(Device& device, IdShape shape, u64 max_samples, std::span<const u64> bag_capacities = {});
+
+  /// Fill these, then call commit().
+  u32* ids(u32 field) { return staging_.words() + fields_[field].ids; }
+  u32* bag_offsets(u32 field) { return staging_.words() + fields_[field].bag_offsets; }
+
+  /// Checks the ids, groups them if `grouped`, and sends everything to the device. Only plain
+  /// lookups work without grouping.
+  void commit(u64 samples, bool grouped = true);
+
+  const IdShape& shape() const { return shape_; }
+  u64 samples() const { return samples_; }
+  u64 max_samples() const { return max_samples_; }
+  bool grouped() const { return grouped_; }
+  u32 sample_bits() const { return sample_bits_; }
+  const FieldPlace& field(u32 index) const { return fields_[index]; }
+  const TablePlace& table(u32 index) const { return tables_[index]; }
+
+  const u32* words() const { return staging_.words(); }
+  const Tensor& tensor() const { return staging_.tensor(); }
+
+  u64 id_count(u32 field) const;
+  u64 slot_count(u32 table) const { return words()[tables_[table].slot_count]; }
+  u64 total_ids() const;
+  u64 total_slots() const;
+
+ private:
+  void check_field(u32 field) const;
+  void group_table(u32 table);
+
+  Device* device_;
+  IdShape shape_;
+  u64 max_samples_;
+  u32 sample_bits_;
+  u64 samples_ = 0;
+  bool grouped_ = false;
+  u64 ungrouped_words_ = 0;
+  std::vector<FieldPlace> fields_;
+  std::vector<TablePlace> tables_;
+  std::vector<std::vector<u64>> sort_space_;
+  Staging staging_;
+};
+
+}  // namespace weft

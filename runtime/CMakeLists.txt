@@ -1,0 +1,1 @@
+weft_add_part(runtime LIBRARIES ${CMAKE_DL_LIBS})

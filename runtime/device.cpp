@@ -1,0 +1,89 @@
+#include "weft/runtime/device.h"
+
+#include <array>
+#include <bit>
+
+#include "weft/runtime/fail.h"
+
+namespace weft {
+namespace {
+
+u64 byte_offset(const Tensor& tensor) { return tensor.offset() * Tensor::kElementBytes; }
+
+u64 contiguous_bytes(std::string_view operation, const Tensor& tensor) {
+  require(tensor.contiguous(), "{}: needs contiguous rows, not {}x{} with stride {}", operation,
+          tensor.rows(), tensor.columns(), tensor.stride());
+  return tensor.size() * Tensor::kElementBytes;
+}
+
+std::string_view describe(ArgumentKind kind) {
+  constexpr std::array names{"a tensor", "a float", "a 32-bit integer", "a 64-bit integer"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+}  // namespace
+
+Tensor make_tensor(Device& device, u64 rows, u64 columns) {
+  // Drivers refuse empty allocations.
+  const u64 elements = std::max<u64>(checked_product(rows, columns), 1);
+  return {device.allocate(checked_product(elements, Tensor::kElementBytes)), 0, rows, columns,
+          columns};
+}
+
+Tensor zeros(Device& device, u64 rows, u64 columns) {
+  Tensor tensor = make_tensor(device, rows, columns);
+  fill(device, tensor, 0);
+  return tensor;
+}
+
+void upload(Device& device, const Tensor& target, const void* elements) {
+  const u64 bytes = contiguous_bytes("upload", target);
+  if (bytes > 0) device.write(target.buffer(), byte_offset(target), elements, bytes);
+}
+
+void download(Device& device, const Tensor& source, void* elements) {
+  const u64 bytes = contiguous_bytes("download", source);
+  if (bytes > 0) device.read(source.buffer(), byte_offset(source), elements, bytes);
+}
+
+std::vector<float> download(Device& device, const Tensor& source) {
+  std::vector<float> elements(source.size());
+  download(device, source, elements.data());
+  return elements;
+}
+
+void copy(Device& device, const Tensor& source, const Tensor& target) {
+  const u64 bytes = contiguous_bytes("copy", source);
+  require(bytes == contiguous_bytes("copy", target), "copy: {}x{} does not fit {}x{}",
+          source.rows(), source.columns(), target.rows(), target.columns());
+  if (bytes == 0) return;
+  device.copy(source.buffer(), byte_offset(source), target.buffer(), byte_offset(target), bytes);
+}
+
+void fill(Device& device, const Tensor& target, float value) {
+  const u64 bytes = contiguous_bytes("fill", target);
+  if (bytes > 0)
+    device.fill(target.buffer(), byte_offset(target), bytes, std::bit_cast<u32>(value));
+}
+
+void launch(Device& device, const Module& module, std::string_view name, Grid grid,
+            std::initializer_list<Argument> arguments) {
+  const Kernel& kernel = device.kernel(module, name);
+  const auto parameters = kernel.entry().parameters;
+  require(arguments.size() == parameters.size(), "kernel {}: takes {} arguments, not {}", name,
+          parameters.size(), arguments.size());
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const ArgumentKind given = arguments.begin()[i].kind;
+    require(given == parameters[i], "kernel {}: argument {} must be {}, not {}", name, i + 1,
+            describe(parameters[i]), describe(given));
+  }
+  require(grid.group_size > 0, "kernel {}: a group needs at least one item", name);
+  if (grid.groups > 0) device.enqueue(kernel, grid, {arguments.begin(), arguments.size()});
+}
+
+std::string_view to_string(Precision precision) {
+  constexpr std::array names{"fp32", "tf32", "fp16", "bf16"};
+  return names.at(static_cast<std::size_t>(precision));
+}
+
+}  // namespace weft

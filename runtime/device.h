@@ -1,0 +1,140 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "weft/runtime/kernel.h"
+#include "weft/runtime/tensor.h"
+#include "weft/runtime/threads.h"
+
+namespace weft {
+
+class Host;
+class Profiler;
+
+/// The arithmetic of matrix products. Everything in memory stays FP32.
+enum class Precision { fp32, tf32, fp16, bf16 };
+
+struct DeviceInfo {
+  std::string backend;  ///< "cpu", "cuda", "hip" or "opencl".
+  u32 index = 0;
+  std::string name;
+  std::string driver;
+  std::string libraries;  ///< With their versions.
+  std::string gemm;       ///< Whose matrix product runs, and whether it is tuned for this device.
+  bool is_gpu = false;
+  u64 memory_bytes = 0;
+  u64 max_buffer_bytes = 0;
+  u32 compute_units = 0;
+  std::vector<Precision> precisions{Precision::fp32};
+
+  /// "cuda:0", as WEFT_BACKEND takes it.
+  std::string id() const { return backend + ":" + std::to_string(index); }
+};
+
+struct DeviceOptions {
+  u32 threads = 0;  ///< Host threads; 0 for every core.
+  Precision precision = Precision::fp32;
+  /// Makes the CPU run the dialect kernels instead of its tuned ones, to check them.
+  bool portable_kernels = false;
+};
+
+/// A reading of the device. What the system does not offer is empty.
+struct DeviceStatus {
+  u64 allocated_bytes = 0;
+  u64 peak_allocated_bytes = 0;
+  u64 free_bytes = 0;
+  std::optional<double> core_clock_mhz;
+  std::optional<double> memory_clock_mhz;
+  std::optional<double> power_watts;
+};
+
+/// c = op(a) · op(b), added to the old c if `accumulate`. No dimension is zero.
+struct Gemm {
+  Tensor a;
+  Tensor b;
+  Tensor c;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  bool accumulate = false;
+};
+
+/// A piece of hardware with one in-order queue, driven by one thread at a time. A device whose
+/// host() is not null has no queue, and many threads may use it at once.
+class Device {
+ public:
+  Device(DeviceOptions options, std::shared_ptr<Threads> threads)
+      : options_(options), threads_(std::move(threads)) {}
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  virtual DeviceStatus status() const = 0;
+
+  /// Uninitialised memory. Running out names the bytes needed and the bytes there.
+  virtual std::shared_ptr<Buffer> allocate(u64 bytes) = 0;
+  /// Queues a copy from the host. `source` may be reused at once.
+  virtual void write(Buffer& target, u64 byte_offset, const void* source, u64 bytes) = 0;
+  /// Waits for the queue, then copies to the host.
+  virtual void read(const Buffer& source, u64 byte_offset, void* target, u64 bytes) = 0;
+  virtual void copy(const Buffer& source, u64 source_byte_offset, Buffer& target,
+                    u64 target_byte_offset, u64 bytes) = 0;
+  /// Repeats a 4-byte pattern.
+  virtual void fill(Buffer& target, u64 byte_offset, u64 bytes, u32 pattern) = 0;
+
+  /// Loads the module on first use; after that it allocates nothing.
+  virtual const Kernel& kernel(const Module& module, std::string_view name) = 0;
+  /// Queues a kernel. Call it through launch(), which checks the arguments.
+  virtual void enqueue(const Kernel& kernel, Grid grid, std::span<const Argument> arguments) = 0;
+  /// Queues the product, or returns false if the portable kernel should compute it.
+  virtual bool gemm(const Gemm& problem) = 0;
+
+  virtual void synchronize() = 0;
+  /// The seconds the device spends on what `work` queues. Waits for it.
+  virtual double time(FunctionRef<void()> work) = 0;
+
+  /// Returns a function that queues what `step` queues, and must not outlive this device.
+  /// `step` may launch, multiply, copy and fill, and must do so alike each time: what changes
+  /// between steps lives in device memory. Recording runs none of the work.
+  virtual std::function<void()> record(std::function<void()> step) { return step; }
+
+  /// Not null where tuned host kernels should run instead of dialect kernels.
+  virtual Host* host() { return nullptr; }
+
+  const DeviceOptions& options() const { return options_; }
+  /// The host threads that prepare this device's input.
+  Threads& threads() const { return *threads_; }
+
+  Profiler* profiler() const { return profiler_; }
+  void set_profiler(Profiler* profiler) { profiler_ = profiler; }
+
+ private:
+  DeviceOptions options_;
+  std::shared_ptr<Threads> threads_;
+  Profiler* profiler_ = nullptr;
+};
+
+/// An uninitialised matrix.
+WEFT_API Tensor make_tensor(Device& device, u64 rows, u64 columns);
+WEFT_API Tensor zeros(Device& device, u64 rows, u64 columns);
+
+/// These take contiguous tensors, and host arrays of as many 4-byte elements.
+WEFT_API void upload(Device& device, const Tensor& target, const void* elements);
+WEFT_API void download(Device& device, const Tensor& source, void* elements);
+WEFT_API std::vector<float> download(Device& device, const Tensor& source);
+WEFT_API void copy(Device& device, const Tensor& source, const Tensor& target);
+WEFT_API void fill(Device& device, const Tensor& target, float value);
+
+/// Checks the arguments against the kernel's parameters and queues it. An empty grid does nothing.
+WEFT_API void launch(Device& device, const Module& module, std::string_view kernel, Grid grid,
+                     std::initializer_list<Argument> arguments);
+
+WEFT_API std::string_view to_string(Precision precision);
+
+}  // namespace weft

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "weft/runtime/base.h"
+
+namespace weft {
+
+/// One allocation on a device. It may outlive the Device that made it.
+class Buffer {
+ public:
+  Buffer(u64 bytes, void* host_data) : bytes_(bytes), host_data_(host_data) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  virtual ~Buffer() = default;
+
+  u64 bytes() const { return bytes_; }
+  /// Null unless the device computes in host memory.
+  void* host_data() const { return host_data_; }
+
+ private:
+  u64 bytes_;
+  void* host_data_;
+};
+
+/// A row-major matrix of 4-byte elements (float, or u32 for ids) in a Buffer. Copies share the
+/// elements. A default Tensor is absent and converts to false.
+class WEFT_API Tensor {
+ public:
+  static constexpr u64 kElementBytes = 4;
+
+  Tensor() = default;
+  /// `offset` and `stride` count elements. Throws if the view leaves the buffer.
+  Tensor(std::shared_ptr<Buffer> buffer, u64 offset, u64 rows, u64 columns, u64 stride);
+
+  explicit operator bool() const { return buffer_ != nullptr; }
+  Buffer& buffer() const { return *buffer_; }
+  u64 offset() const { return offset_; }
+  u64 rows() const { return rows_; }
+  u64 columns() const { return columns_; }
+  u64 stride() const { return stride_; }
+  u64 size() const { return rows_ * columns_; }
+  bool contiguous() const { return rows_ <= 1 || stride_ == columns_; }
+  bool same_shape(const Tensor& other) const {
+    return rows_ == other.rows_ && columns_ == other.columns_;
+  }
+  /// "3x50", for messages.
+  std::string shape() const;
+
+  Tensor slice_rows(u64 first, u64 count) const;
+  Tensor slice_columns(u64 first, u64 count) const;
+  /// A matrix laid over the elements of a contiguous tensor, from element `first` on.
+  Tensor view(u64 first, u64 rows, u64 columns) const;
+
+  /// The first element, on a device that computes in host memory; null for an absent tensor.
+  template <class Element = float>
+  Element* host_data() const {
+    return buffer_ ? static_cast<Element*>(buffer_->host_data()) + offset_ : nullptr;
+  }
+
+ private:
+  std::shared_ptr<Buffer> buffer_;
+  u64 offset_ = 0;
+  u64 rows_ = 0;
+  u64 columns_ = 0;
+  u64 stride_ = 0;
+};
+
+}  // namespace weft

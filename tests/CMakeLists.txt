@@ -1,0 +1,25 @@
+find_package(doctest REQUIRED)
+
+add_library(weft_test_main OBJECT main.cpp)
+target_link_libraries(weft_test_main PUBLIC weft_internal doctest::doctest)
+target_compile_definitions(weft_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+                           WEFT_TEST_FILES="${CMAKE_CURRENT_SOURCE_DIR}/files")
+# Tests spend their time in the library, so optimising them would only slow the build.
+target_compile_options(weft_test_main PUBLIC -O0)
+
+# One program for each folder, so that a change rebuilds and reruns little.
+foreach(folder runtime backends ops data models bench)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(sources)
+    add_executable(${folder}_tests ${sources})
+    target_link_libraries(${folder}_tests PRIVATE weft_test_main)
+    add_test(NAME ${folder} COMMAND ${folder}_tests)
+  endif()
+endforeach()
+
+# A folder that needs more than that says so itself.
+file(GLOB extras CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(extra ${extras})
+  cmake_path(GET extra PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
