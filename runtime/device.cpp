@@ -57,6 +57,12 @@ void copy(Device& device, const Tensor& source, const Tensor& target) {
   require(bytes == contiguous_bytes("copy", target), "copy: {}x{} does not fit {}x{}",
           source.rows(), source.columns(), target.rows(), target.columns());
   if (bytes == 0) return;
+  if (&source.buffer() == &target.buffer()) {
+    if (source.offset() == target.offset()) return;
+    const u64 gap =
+        std::max(source.offset(), target.offset()) - std::min(source.offset(), target.offset());
+    require(gap >= source.size(), "copy: the source and the target overlap");
+  }
   device.copy(source.buffer(), byte_offset(source), target.buffer(), byte_offset(target), bytes);
 }
 
@@ -77,7 +83,8 @@ void launch(Device& device, const Module& module, std::string_view name, Grid gr
     require(given == parameters[i], "kernel {}: argument {} must be {}, not {}", name, i + 1,
             describe(parameters[i]), describe(given));
   }
-  require(grid.group_size > 0, "kernel {}: a group needs at least one item", name);
+  require(grid.group_size > 0 && grid.group_size <= kMaxGroupSize,
+          "kernel {}: a group has 1 to {} items, not {}", name, kMaxGroupSize, grid.group_size);
   if (grid.groups > 0) device.enqueue(kernel, grid, {arguments.begin(), arguments.size()});
 }
 

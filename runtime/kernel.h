@@ -27,6 +27,9 @@ struct Argument {
   u64 bits = 0;  ///< The scalar, or the tensor's offset in elements.
 };
 
+/// The largest work-group that every device runs.
+inline constexpr u32 kMaxGroupSize = 256;
+
 /// A one-dimensional launch of `groups` work-groups.
 struct Grid {
   u64 groups = 0;

@@ -1,0 +1,37 @@
+# Finds the compilers of the CUDA and HIP forms of kernels. No GPU is needed.
+include_guard(GLOBAL)
+
+foreach(backend CUDA HIP OPENCL)
+  set(WEFT_${backend} AUTO CACHE STRING "Build for ${backend}: AUTO, ON or OFF")
+  set_property(CACHE WEFT_${backend} PROPERTY STRINGS AUTO ON OFF)
+endforeach()
+set(WEFT_CUDA_ARCHITECTURES 75 80 90 CACHE STRING
+    "Compute capabilities to build machine code for; the first and last also get PTX")
+set(WEFT_HIP_ARCHITECTURES gfx908 gfx90a gfx1030 CACHE STRING "AMD GPUs to build code for")
+
+# weft_settle_backend(BACKEND FOUND NEEDS) sets WEFT_WITH_<BACKEND> from its option and whether
+# what it needs was found.
+function(weft_settle_backend backend found needs)
+  string(TOUPPER "${WEFT_${backend}}" choice)
+  if(choice AND ${found})
+    set(WEFT_WITH_${backend} ON CACHE INTERNAL "")
+    return()
+  endif()
+  set(WEFT_WITH_${backend} OFF CACHE INTERNAL "")
+  if(choice STREQUAL "AUTO")
+    message(STATUS "Weft: building without ${backend}, which needs ${needs}")
+  elseif(choice)
+    message(FATAL_ERROR "WEFT_${backend} is ${WEFT_${backend}}, but it needs ${needs}")
+  endif()
+endfunction()
+
+if(WEFT_CUDA)
+  find_program(WEFT_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_PATH
+               PATHS /usr/local/cuda PATH_SUFFIXES bin)
+endif()
+weft_settle_backend(CUDA WEFT_NVCC "nvcc from the CUDA toolkit")
+
+if(WEFT_HIP)
+  find_program(WEFT_HIPCC hipcc HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin)
+endif()
+weft_settle_backend(HIP WEFT_HIPCC "hipcc")

@@ -1,0 +1,50 @@
+// The kernel dialect in CUDA. docs/kernels.md describes it.
+#pragma once
+
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i32 = int;
+using Float4 = float4;
+
+#define KERNEL extern "C" __global__ __launch_bounds__(256)
+#define FUNCTION static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL __shared__ __attribute__((aligned(16)))
+#define LOCAL_POINTER
+#define UNROLL _Pragma("unroll")
+
+FUNCTION u32 local_index() { return threadIdx.x; }
+FUNCTION u32 group_size() { return blockDim.x; }
+FUNCTION u64 group_index() { return blockIdx.x; }
+FUNCTION u64 group_count() { return gridDim.x; }
+FUNCTION u64 global_index() { return group_index() * group_size() + local_index(); }
+FUNCTION u64 global_size() { return group_count() * group_size(); }
+FUNCTION void group_barrier() { __syncthreads(); }
+
+FUNCTION Float4 make_four(float x, float y, float z, float w) { return make_float4(x, y, z, w); }
+
+// A vector access must be aligned to its size, and rows of 50 floats are aligned to 8 bytes only.
+FUNCTION Float4 load4(const float* p) {
+  if (reinterpret_cast<u64>(p) % 16 == 0) return *reinterpret_cast<const float4*>(p);
+  if (reinterpret_cast<u64>(p) % 8 != 0) return make_four(p[0], p[1], p[2], p[3]);
+  const float2 low = reinterpret_cast<const float2*>(p)[0];
+  const float2 high = reinterpret_cast<const float2*>(p)[1];
+  return make_four(low.x, low.y, high.x, high.y);
+}
+
+FUNCTION void store4(float* p, Float4 v) {
+  if (reinterpret_cast<u64>(p) % 16 == 0) {
+    *reinterpret_cast<float4*>(p) = v;
+  } else if (reinterpret_cast<u64>(p) % 8 == 0) {
+    reinterpret_cast<float2*>(p)[0] = make_float2(v.x, v.y);
+    reinterpret_cast<float2*>(p)[1] = make_float2(v.z, v.w);
+  } else {
+    p[0] = v.x;
+    p[1] = v.y;
+    p[2] = v.z;
+    p[3] = v.w;
+  }
+}
+
+FUNCTION float bits_to_float(u32 bits) { return __uint_as_float(bits); }
+FUNCTION u32 float_to_bits(float value) { return __float_as_uint(value); }

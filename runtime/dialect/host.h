@@ -1,0 +1,56 @@
+// The kernel dialect in host C++. docs/kernels.md describes it.
+#pragma once
+
+#include <bit>
+#include <cmath>
+
+#include "weft/runtime/host_kernel.h"
+
+#define KERNEL static
+#define FUNCTION static inline
+#define GLOBAL
+#define LOCAL static thread_local  // All items of a group run on one thread.
+#define LOCAL_POINTER
+#define UNROLL
+
+namespace weft::dialect {
+
+using i32 = std::int32_t;
+
+struct Float4 {
+  float x, y, z, w;
+};
+
+FUNCTION u32 local_index() { return current_item->local_index; }
+FUNCTION u32 group_size() { return current_item->grid.group_size; }
+FUNCTION u64 group_index() { return current_item->group_index; }
+FUNCTION u64 group_count() { return current_item->grid.groups; }
+FUNCTION u64 global_index() { return group_index() * group_size() + local_index(); }
+FUNCTION u64 global_size() { return group_count() * group_size(); }
+
+FUNCTION void group_barrier() {
+  const HostItem* item = current_item;
+  item->barrier(*item);
+  current_item = item;
+}
+
+FUNCTION Float4 make_four(float x, float y, float z, float w) { return {x, y, z, w}; }
+FUNCTION Float4 load4(const float* p) { return {p[0], p[1], p[2], p[3]}; }
+FUNCTION void store4(float* p, Float4 v) { std::memcpy(p, &v, sizeof v); }
+
+FUNCTION float bits_to_float(u32 bits) { return std::bit_cast<float>(bits); }
+FUNCTION u32 float_to_bits(float value) { return std::bit_cast<u32>(value); }
+
+using std::exp, std::fabs, std::fma, std::fmax, std::fmin, std::log, std::log1p, std::sqrt;
+
+// Both arguments have one type, as OpenCL demands.
+template <class Number>
+FUNCTION Number min(Number a, Number b) {
+  return b < a ? b : a;
+}
+template <class Number>
+FUNCTION Number max(Number a, Number b) {
+  return a < b ? b : a;
+}
+
+}  // namespace weft::dialect

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "weft/runtime/backend.h"
+
+namespace weft {
+
+/// Loads libweft-NAME.so for the life of the process, or throws an Error that says why it cannot.
+/// Looks in WEFT_PLUGIN_PATH, then relative to the binary that holds this code.
+Backend& load_plugin(std::string_view name);
+
+}  // namespace weft

@@ -1,0 +1,136 @@
+#include "weft/runtime/registry.h"
+
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+
+#include "weft/runtime/fail.h"
+#include "weft/runtime/plugin_loader.h"
+
+namespace weft {
+namespace {
+
+struct KnownBackend {
+  std::string_view name;
+  std::string_view to_load;      ///< The remedy for a plugin that is absent or does not load.
+  std::string_view to_find_one;  ///< The remedy for a plugin that sees no device.
+};
+
+constexpr std::array<KnownBackend, 4> kKnownBackends{{
+    {"cpu"},
+    {"cuda", "install NVIDIA's driver and the CUDA toolkit, and build Weft with -DWEFT_CUDA=ON",
+     "check that nvidia-smi lists a card, that the driver is as new as the toolkit, and "
+     "CUDA_VISIBLE_DEVICES"},
+    {"hip", "install ROCm (Debian: hipcc), and build Weft with -DWEFT_HIP=ON",
+     "check that rocminfo lists a card, that you may open /dev/kfd (group render), and "
+     "HIP_VISIBLE_DEVICES"},
+    {"opencl",
+     "install the ICD loader and CLBlast (Debian: ocl-icd-opencl-dev libclblast-dev), and build "
+     "Weft with -DWEFT_OPENCL=ON",
+     "install your device's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd)"},
+}};
+
+struct ProbedBackend {
+  Backend* backend = nullptr;
+  BackendReport report;
+};
+
+ProbedBackend probe_backend(const KnownBackend& known) {
+  ProbedBackend probed{.report = {.name = std::string(known.name)}};
+  try {
+    probed.backend = known.name == "cpu" ? &cpu_backend() : &load_plugin(known.name);
+    probed.report.devices = probed.backend->devices();
+  } catch (const Error& error) {
+    probed.report.reason = error.what();
+    probed.report.remedy = probed.backend == nullptr ? known.to_load : known.to_find_one;
+  }
+  return probed;
+}
+
+struct DeviceChoice {
+  std::string backend;
+  std::optional<u32> index;
+};
+
+DeviceChoice parse_device_choice(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  DeviceChoice choice{std::string(text.substr(0, colon))};
+  for (char& letter : choice.backend) letter = std::tolower(static_cast<unsigned char>(letter));
+  if (colon == std::string_view::npos) return choice;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data() + colon + 1, end, choice.index.emplace());
+  require(parsed.ec == std::errc() && parsed.ptr == end,
+          "backend '{}': what follows the colon must be a device's number, as in cuda:1", text);
+  return choice;
+}
+
+struct FoundDevice {
+  Backend* backend;
+  DeviceInfo info;
+};
+
+/// GPUs by backend, then the CPU. OpenCL on a CPU is slower than oneTBB, so it must be named.
+FoundDevice find_automatically(u32 index) {
+  u32 seen = 0;
+  for (const KnownBackend& known : std::span(kKnownBackends).subspan(1)) {
+    const ProbedBackend probed = probe_backend(known);
+    for (const DeviceInfo& info : probed.report.devices) {
+      if (info.is_gpu && seen++ == index) return {probed.backend, info};
+    }
+  }
+  if (seen == index) return {&cpu_backend(), cpu_backend().devices().front()};
+  fail(ErrorCode::unavailable, "there is no device auto:{}; the last is auto:{}", index, seen);
+}
+
+FoundDevice find_named(const DeviceChoice& choice) {
+  const auto known = std::ranges::find(kKnownBackends, choice.backend, &KnownBackend::name);
+  require(known != kKnownBackends.end(),
+          "unknown backend '{}': choose cpu, cuda, hip, opencl or auto, with an optional :INDEX",
+          choice.backend);
+  const auto [backend, report] = probe_backend(*known);
+  if (report.devices.empty()) {
+    fail(ErrorCode::unavailable, "backend {} is not available: {}. To use it, {}", report.name,
+         report.reason, report.remedy);
+  }
+  if (!choice.index) {
+    const auto gpu = std::ranges::find(report.devices, true, &DeviceInfo::is_gpu);
+    return {backend, gpu != report.devices.end() ? *gpu : report.devices.front()};
+  }
+  if (*choice.index >= report.devices.size()) {
+    fail(ErrorCode::unavailable, "there is no device {}:{}; the last is {}", report.name,
+         *choice.index, report.devices.back().id());
+  }
+  return {backend, report.devices[*choice.index]};
+}
+
+void require_precision(const DeviceInfo& info, Precision precision) {
+  if (std::ranges::count(info.precisions, precision) > 0) return;
+  std::string offered;
+  for (const Precision each : info.precisions) {
+    offered += fmt::format("{}{}", offered.empty() ? "" : ", ", to_string(each));
+  }
+  fail(ErrorCode::unavailable, "{} ({}) has no {} arithmetic; it offers {}", info.id(), info.name,
+       to_string(precision), offered);
+}
+
+}  // namespace
+
+std::vector<BackendReport> list_backends() {
+  std::vector<BackendReport> reports;
+  reports.reserve(kKnownBackends.size());
+  for (const KnownBackend& known : kKnownBackends) reports.push_back(probe_backend(known).report);
+  return reports;
+}
+
+std::shared_ptr<Device> open_device(std::string_view choice, const DeviceOptions& options) {
+  const char* from_environment = std::getenv("WEFT_BACKEND");
+  if (choice.empty() && from_environment != nullptr) choice = from_environment;
+  const DeviceChoice parsed = parse_device_choice(choice.empty() ? "auto" : choice);
+  const FoundDevice found =
+      parsed.backend == "auto" ? find_automatically(parsed.index.value_or(0)) : find_named(parsed);
+  require_precision(found.info, options.precision);
+  return found.backend->open(found.info.index, options, make_threads(options.threads));
+}
+
+}  // namespace weft
