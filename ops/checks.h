@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string_view>
+
+#include "weft/runtime/fail.h"
+#include "weft/runtime/tensor.h"
+
+// Checks of an op's arguments. They allocate only to report a failure.
+namespace weft {
+
+/// Kernels count a matrix's columns, and a product's dimensions, in 32 bits.
+constexpr u64 kMaxDimension = u64{1} << 31;
+
+inline void require_present(std::string_view op, std::string_view name, const Tensor& tensor) {
+  require(static_cast<bool>(tensor), "{}: {} is absent", op, name);
+}
+
+inline void require_shape(std::string_view op, std::string_view name, const Tensor& tensor,
+                          u64 rows, u64 columns) {
+  require_present(op, name, tensor);
+  require(tensor.rows() == rows && tensor.columns() == columns, "{}: {} is {}x{}, not {}x{}", op,
+          name, tensor.rows(), tensor.columns(), rows, columns);
+}
+
+inline void require_contiguous(std::string_view op, std::string_view name, const Tensor& tensor) {
+  require_present(op, name, tensor);
+  require(tensor.contiguous(), "{}: {} must be contiguous, not {}x{} with stride {}", op, name,
+          tensor.rows(), tensor.columns(), tensor.stride());
+}
+
+/// A contiguous tensor of any shape with exactly `size` elements.
+inline void require_size(std::string_view op, std::string_view name, const Tensor& tensor,
+                         u64 size) {
+  require_contiguous(op, name, tensor);
+  require(tensor.size() == size, "{}: {} is {}x{}, not {} elements", op, name, tensor.rows(),
+          tensor.columns(), size);
+}
+
+/// A contiguous tensor of any shape with `size` elements or more.
+inline void require_room(std::string_view op, std::string_view name, const Tensor& tensor,
+                         u64 size) {
+  require_contiguous(op, name, tensor);
+  require(tensor.size() >= size, "{}: {} is {}x{}, less than {} elements", op, name, tensor.rows(),
+          tensor.columns(), size);
+}
+
+template <class Control>
+void require_control(std::string_view op, const Tensor& control) {
+  require_room(op, "the control", control, sizeof(Control) / Tensor::kElementBytes);
+}
+
+}  // namespace weft

@@ -1,0 +1,132 @@
+#include "weft/ops/dense/dense.h"
+
+#include "op_kernels.h"
+#include "weft/ops/checks.h"
+#include "weft/ops/dense/dense_cpu.h"
+#include "weft/ops/launching.h"
+#include "weft/runtime/host.h"
+
+namespace weft {
+namespace {
+
+HostMatrix host_factor(const Tensor& tensor, bool transpose) {
+  const HostMatrix matrix{tensor.host_data(), tensor.stride(), 1};
+  return transpose ? matrix.transposed() : matrix;
+}
+
+struct SliceShape {
+  u32 row_blocks;
+  u32 column_blocks;
+};
+
+/// How many 4×4 blocks a group of the sliced product makes: fewer, and so more slices of the depth,
+/// until there are groups enough for the device or the slices get short.
+SliceShape choose_slices(u64 m, u64 n, u64 k, u64 wanted_groups) {
+  constexpr u32 kFewestBlocks = 4;
+  SliceShape shape{};
+  shape.row_blocks = power_of_two_for(fours_in(m), 16);
+  shape.column_blocks = power_of_two_for(fours_in(n), kGroupSize / shape.row_blocks);
+  shape.row_blocks = power_of_two_for(fours_in(m), kGroupSize / shape.column_blocks);
+  while (true) {
+    const u32 blocks = shape.row_blocks * shape.column_blocks;
+    const u64 groups = ceil_div(m, 4 * shape.row_blocks) * ceil_div(n, 4 * shape.column_blocks);
+    const u32 slices = kGroupSize / blocks;
+    if (blocks <= kFewestBlocks || groups >= wanted_groups || k < 16 * slices) return shape;
+    (shape.row_blocks >= shape.column_blocks ? shape.row_blocks : shape.column_blocks) /= 2;
+  }
+}
+
+void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c, u32 k,
+                     const MatmulOptions& options) {
+  const auto m = static_cast<u32>(c.rows());
+  const auto n = static_cast<u32>(c.columns());
+  const u32 a_along_depth = options.transpose_a ? 0 : 1;
+  const u32 b_along_depth = options.transpose_b ? 1 : 0;
+  const u32 steps =
+      finish_steps(options.accumulate, bool{options.bias}, options.relu, bool{options.mask});
+  const u64 tiles = ceil_div(m, kTile) * ceil_div(n, kTile);
+  const u64 units = device.info().compute_units;
+  const bool thin = std::min(m, n) <= kTile / 4 || k < 8;
+  if (!thin && (tiles >= units || k < 256)) {
+    launch(device, op_kernels(), "matmul_tiled", {tiles, kTileItems},
+           {a, a.stride(), a_along_depth, b, b.stride(), b_along_depth, m, n, k, c, c.stride(),
+            options.bias, options.mask, options.mask.stride(), steps});
+    return;
+  }
+  const auto [row_blocks, column_blocks] = choose_slices(m, n, k, 2 * units);
+  launch(device, op_kernels(), "matmul_sliced",
+         {ceil_div(m, 4 * row_blocks) * ceil_div(n, 4 * column_blocks), kGroupSize},
+         {a, a.stride(), a_along_depth, b, b.stride(), b_along_depth, m, n, k, c, c.stride(),
+          options.bias, options.mask, options.mask.stride(), steps, row_blocks, column_blocks});
+}
+
+void sum_row_blocks(Device& device, const Tensor& x, u64 block_rows, const Tensor& sums) {
+  const u32 lanes = power_of_two_for(fours_in(x.columns()), 8);
+  const u64 groups = ceil_div(x.rows(), block_rows) * ceil_div(fours_in(x.columns()), lanes);
+  launch(device, op_kernels(), "column_sums", {groups, kGroupSize},
+         {x, x.stride(), x.rows(), static_cast<u32>(x.columns()), block_rows, lanes, sums});
+}
+
+}  // namespace
+
+void matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
+            const MatmulOptions& options) {
+  const u64 m = options.transpose_a ? a.columns() : a.rows();
+  const u64 k = options.transpose_a ? a.rows() : a.columns();
+  const u64 n = options.transpose_b ? b.rows() : b.columns();
+  const u64 b_depth = options.transpose_b ? b.columns() : b.rows();
+  require(k == b_depth, "matmul: cannot multiply {}x{} by {}x{}", m, k, b_depth, n);
+  require(std::min({m, n, k}) > 0 && std::max({m, n, k}) <= kMaxDimension,
+          "matmul: {}x{} by {}x{} has a dimension outside 1 to 2^31", m, k, k, n);
+  require_shape("matmul", "the result", c, m, n);
+  if (options.bias) require_shape("matmul", "the bias", options.bias, 1, n);
+  if (options.mask) require_shape("matmul", "the mask", options.mask, m, n);
+
+  const u64 elements = a.size() + b.size() + c.size() * (options.accumulate ? 2 : 1) +
+                       options.bias.size() + options.mask.size();
+  profiled(device, op_event("matmul", 2 * m * n * k, elements), [&] {
+    if (Host* host = device.host()) {
+      host->gemm({.m = m,
+                  .n = n,
+                  .k = k,
+                  .a = host_factor(a, options.transpose_a),
+                  .b = host_factor(b, options.transpose_b),
+                  .c = c.host_data(),
+                  .c_stride = c.stride(),
+                  .accumulate = options.accumulate,
+                  .bias = options.bias.host_data(),
+                  .relu = options.relu,
+                  .mask = options.mask.host_data(),
+                  .mask_stride = options.mask.stride()});
+    } else if (!device.gemm(
+                   {a, b, c, options.transpose_a, options.transpose_b, options.accumulate})) {
+      portable_matmul(device, a, b, c, static_cast<u32>(k), options);
+    } else if (const u32 steps =
+                   finish_steps(false, bool{options.bias}, options.relu, bool{options.mask})) {
+      launch(device, op_kernels(), "matmul_finish", grid_of_fours(m, n),
+             {c, c.stride(), m, n, options.bias, options.mask, options.mask.stride(), steps});
+    }
+  });
+}
+
+u64 column_sums_scratch(u64 rows, u64 columns) {
+  return checked_product(ceil_div(rows, cpu::kColumnSumBlock), columns);
+}
+
+void column_sums(Device& device, const Tensor& x, const Tensor& sums, const Tensor& scratch) {
+  require(x.size() > 0 && x.columns() <= kMaxDimension, "column_sums: cannot sum {}x{}", x.rows(),
+          x.columns());
+  require_shape("column_sums", "the result", sums, 1, x.columns());
+  require_room("column_sums", "the scratch", scratch, column_sums_scratch(x.rows(), x.columns()));
+  profiled(device, op_event("column sums", x.size(), x.size() + sums.size()), [&] {
+    if (device.host()) return cpu::column_sums(device.threads(), x, sums, scratch);
+    constexpr u64 kRowsInOneLaunch = 1024;
+    constexpr u64 kBlockRows = 4 * cpu::kColumnSumBlock;
+    if (x.rows() <= kRowsInOneLaunch) return sum_row_blocks(device, x, x.rows(), sums);
+    const Tensor blocks = scratch.view(0, ceil_div(x.rows(), kBlockRows), x.columns());
+    sum_row_blocks(device, x, kBlockRows, blocks);
+    sum_row_blocks(device, blocks, blocks.rows(), sums);
+  });
+}
+
+}  // namespace weft

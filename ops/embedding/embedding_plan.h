@@ -1,0 +1,119 @@
+#pragma once
+
+#include <vector>
+
+#include "weft/ops/embedding/embedding_kernels.h"
+
+// What tells the dialect kernels where everything lies, so that one launch serves all tables. It is
+// made once, from capacities; the kernels read each batch's counts from the batch itself.
+// Members named as in IdBatch's places are offsets into its words.
+namespace weft {
+
+struct FieldJob {
+  u64 values = 0;  ///< Where the rows from `first_row` on start in the buffer that is read.
+  u32 first_row = 0;
+  u32 rows = 0;
+  u32 width = 0;
+  u32 ids = 0;
+  Pooling pooling = Pooling::none;
+  u32 bag_offsets = 0;
+  u32 column = 0;
+  u32 first_four = 0;  ///< The first of a sample's items that works on this field.
+};
+
+/// A table, or the part of one that lies in a shard.
+struct TableJob {
+  /// The `column` of a table whose uses differ in column or in weight.
+  static constexpr u32 kMixedUses = ~0U;
+
+  u64 values = 0;     ///< Where the part starts in its shard.
+  u64 row_state = 0;  ///< The same, in state with one element for each row.
+  u64 sums = 0;       ///< Where the table starts in an array with a row for each slot.
+  u64 pieces = 0;
+  u32 first_row = 0;
+  u32 rows = 0;
+  u32 width = 0;
+  u32 lanes = 0;  ///< The items that share a row.
+  u32 slot_count = 0;
+  u32 slot_rows = 0;
+  u32 slot_starts = 0;
+  u32 uses = 0;
+  u32 use_capacity = 0;
+  u32 column = 0;  ///< Where the table's one field starts in the output.
+};
+
+/// The job a work-group has, and where in it the group starts.
+struct GroupTask {
+  u32 job = 0;
+  u32 row = 0;
+  u32 column = 0;
+};
+
+/// A row for each struct.
+template <class Struct>
+Tensor upload_structs(Device& device, const std::vector<Struct>& structs) {
+  Tensor tensor = make_tensor(device, structs.size(), sizeof(Struct) / Tensor::kElementBytes);
+  upload(device, tensor, structs.data());
+  return tensor;
+}
+
+/// The first two arguments of a kernel that has a group for each task.
+struct JobList {
+  Tensor jobs;
+  Tensor tasks;
+
+  Grid grid() const;
+};
+
+/// A job for each field, which looks up no rows yet. With a `projected_width`, all have that width
+/// and are added.
+std::vector<FieldJob> field_jobs(const EmbeddingSetup& setup, u32 projected_width = 0);
+
+/// Pools and combines fields from one buffer of rows.
+class LookupPlan {
+ public:
+  LookupPlan(const EmbeddingSetup& setup, const std::vector<FieldJob>& fields, bool add);
+
+  /// `steps` comes from finish_steps().
+  void run(const Tensor& values, const Tensor& output, const Tensor& bias, u32 steps) const;
+
+ private:
+  const EmbeddingSetup* setup_;
+  Tensor fields_;
+  Tensor owners_;
+  u32 fields_added_;
+};
+
+/// Sums a gradient's rows by slot: first the pieces of hot slots, level by level, then the slots.
+class SumPlan {
+ public:
+  /// `sum_offsets` says where each table's sums go.
+  SumPlan(const EmbeddingSetup& setup, const std::vector<FieldJob>& fields,
+          const std::vector<u64>& sum_offsets);
+
+  void sum_pieces(const Tensor& gradient) const;
+  void sum_slots(const Tensor& gradient, const Tensor& sums) const;
+
+  const Tensor& fields() const { return fields_; }
+  const Tensor& pieces() const { return pieces_; }
+  u32 levels() const { return static_cast<u32>(levels_.size()); }
+  const std::vector<TableJob>& tables() const { return tables_; }
+
+ private:
+  const EmbeddingSetup* setup_;
+  std::vector<TableJob> tables_;
+  Tensor fields_;
+  Tensor pieces_;
+  std::vector<JobList> levels_;
+  JobList slots_;
+};
+
+/// A job for each table, with the width and column that its `fields` have.
+std::vector<TableJob> table_jobs(const EmbeddingSetup& setup, const std::vector<FieldJob>& fields,
+                                 const std::vector<u64>& sum_offsets);
+
+/// For each shard, work on the slots of the tables that have a part in it.
+std::vector<JobList> shard_jobs(const EmbeddingSetup& setup, const std::vector<TableJob>& tables,
+                                bool skip_frozen);
+
+}  // namespace weft

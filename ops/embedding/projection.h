@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+
+#include "weft/ops/embedding/embedding_plan.h"
+
+namespace weft {
+
+/// Embedding::project and its backward pass, in the dialect.
+class PortableProjection {
+ public:
+  explicit PortableProjection(const EmbeddingSetup& setup);
+
+  /// The memory it would take: a projected row for each slot that the batch can have.
+  static u64 product_bytes(const EmbeddingSetup& setup);
+
+  void forward(const Tensor& weights, const Tensor& bias, u32 steps, const Tensor& output) const;
+  void backward(const Tensor& output_gradient, const Tensor& weights,
+                const Tensor& weight_gradient) const;
+  bool is_cheaper() const;
+
+ private:
+  void multiply(const Tensor& tasks, bool backward, const Tensor& input, const Tensor& weights,
+                const Tensor& result) const;
+
+  const EmbeddingSetup* setup_;
+  Tensor rows_;      ///< Each slot's row, laid out like the row gradients.
+  Tensor products_;  ///< Each slot's product, then that product's gradient.
+  Tensor jobs_;
+  Tensor product_tasks_;
+  Tensor row_gradient_tasks_;
+  Tensor weight_gradient_tasks_;
+  std::vector<JobList> gathers_;
+  std::unique_ptr<LookupPlan> lookup_;
+  std::unique_ptr<SumPlan> sums_;
+};
+
+}  // namespace weft
