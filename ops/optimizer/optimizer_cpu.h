@@ -4,6 +4,12 @@
 
 namespace weft::cpu {
 
+/// Applies a rule to one row, or to a run of dense weights. Row-wise state is one element.
+using RowUpdate = void (*)(const UpdateRule& rule, const UpdateControl& control,
+                           const float* gradient, float* weights, float* first, float* second,
+                           u64 width);
+RowUpdate row_update(OptimizerKind kind);
+
 void update_dense(Threads& threads, const UpdateRule& rule, const Tensor& control,
                   const Tensor& gradient, const Tensor& weights, const Tensor& first,
                   const Tensor& second);

@@ -1,0 +1,241 @@
+#include "weft/ops/embedding/projection_cpu.h"
+
+#include "weft/runtime/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "weft/ops/embedding/embedding_cpu.cpp"
+#include <hwy/foreach_target.h>
+
+#include <optional>
+
+#include "weft/ops/optimizer/optimizer_cpu.h"
+#include "weft/ops/rows-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+
+/// Enough rows on their way from memory to keep a core's miss buffers full.
+constexpr u64 kRowsAhead = 16;
+
+void look_up_field(const HostField& field, const TableRows& table_rows, u64 begin, u64 end,
+                   bool add, const Rows& out) {
+  const TableRows rows = table_rows;
+  const u64 width = rows.width();
+  const u32* const ids = field.ids;
+  const u64 first_id = field.first_id(begin);
+  const u64 end_id = field.first_id(end);
+  for (u64 i = first_id; i < std::min(end_id, first_id + kRowsAhead); ++i)
+    prefetch(rows[ids[i]], width);
+
+  for (u64 sample = begin; sample < end; ++sample) {
+    float* const target = out[sample] + field.column;
+    if (field.bag_offsets == nullptr && !add) {
+      if (sample + kRowsAhead < end) prefetch(rows[ids[sample + kRowsAhead]], width);
+      copy_row(rows[ids[sample]], width, target);
+      continue;
+    }
+    const u64 first = field.first_id(sample);
+    const u64 last = field.first_id(sample + 1);
+    const float share = first < last ? field.share(sample) : 0;
+    for_sums(width, [&](auto sums) WEFT_VECTOR {
+      if (add) sums.add(target);
+      for (u64 i = first; i < last; ++i) {
+        sums.prefetch(rows[ids[std::min(i + kRowsAhead, end_id - 1)]]);
+        sums.add(rows[ids[i]], share);
+      }
+      sums.store(target);
+    });
+  }
+}
+
+/// Sums the output gradient over the uses of each slot of a run, and hands each sum on.
+template <class Consume>
+HWY_INLINE void for_slot_gradients(const HostView& view, const IdBatch& batch, const SlotRun& run,
+                                   const Rows& above, const Consume& consume) {
+  constexpr u32 kUsesAhead = 8;
+  thread_local Scratch memory;
+  const HostTable& table = view.tables[run.table];
+  const u64 width = table.rows.width();
+  float* const total = memory.floats(width);
+  const HostField* const fields = view.fields.data();
+  const u32* const uses = table.uses;
+  const bool has_mean = table.has_mean;
+  const u32 bits = batch.sample_bits();
+  const u32 sample_mask = (u32{1} << bits) - 1;
+  const u32 last_use = table.slot_starts[run.end] - 1;
+  const auto row_of = [&](u32 use) WEFT_VECTOR {
+    return above[use & sample_mask] + fields[use >> bits].column;
+  };
+  for (u32 slot = run.begin; slot < run.end; ++slot) {
+    const u32 first = table.slot_starts[slot];
+    const u32 end = table.slot_starts[slot + 1];
+    for_sums(width, [&](auto sums) WEFT_VECTOR {
+      for (u32 i = first; i < end; ++i) {
+        sums.prefetch(row_of(uses[std::min(i + kUsesAhead, last_use)]));
+        if (has_mean) {
+          sums.add(row_of(uses[i]), fields[uses[i] >> bits].share(uses[i] & sample_mask));
+        } else {
+          sums.add(row_of(uses[i]));
+        }
+      }
+      sums.store(total);
+    });
+    consume(slot, total);
+  }
+}
+
+class HostEmbedding final : public Embedding::Kernels {
+ public:
+  explicit HostEmbedding(EmbeddingSetup given) : Kernels(std::move(given)), view_(setup) {
+    if (setup.options.projected_width > 0) projection_.emplace(setup, view_);
+    u64 most_runs = 0;
+    for (u32 table = 0; table < view_.tables.size(); ++table) {
+      const IdBatch::TablePlace& place = setup.batch->table(table);
+      most_runs += update_cost(table).runs(place.slot_capacity, place.use_capacity);
+    }
+    runs_.reserve(most_runs);
+  }
+
+  void lookup(const Tensor& output) override {
+    const Rows out(output);
+    const u64 samples = output.rows();
+    const u64 fields = view_.fields.size();
+    const bool adds = setup.options.combine == Combine::add;
+    const u64 ids_in_field = ceil_div(setup.batch->total_ids() + 1, samples * fields);
+    // With long bags, finishing one table before the next keeps its hot rows in the cache. With
+    // single ids it is better that a thread writes the rows it will multiply next.
+    const u64 field_groups = !adds && ids_in_field > 4 ? fields : 1;
+    const u64 fields_in_task = fields / field_groups;
+    constexpr u64 kIdsInTask = 2048;
+    const u64 grain = std::max(kRowsAhead * 2, kIdsInTask / (ids_in_field * fields_in_task));
+    const u64 ranges = ceil_div(samples, grain);
+    threads().run(field_groups * ranges, [&](u64 task) HWY_ATTR {
+      const u64 begin = task % ranges * grain;
+      const u64 first = task / ranges * fields_in_task;
+      for (u64 index = first; index < first + fields_in_task; ++index) {
+        const HostField& field = view_.fields[index];
+        look_up_field(field, view_.tables[field.table].rows, begin,
+                      std::min(samples, begin + grain), adds && index > 0, out);
+      }
+    });
+  }
+
+  void project(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
+               const Tensor& output) override {
+    projection_->forward(weights, bias, accumulate, relu, output);
+  }
+
+  void project_backward(const Tensor& output_gradient, const Tensor& weights,
+                        const Tensor& weight_gradient) override {
+    projection_->backward(output_gradient, weights, weight_gradient);
+  }
+
+  bool projection_is_cheaper() const override { return projection_ && projection_->is_cheaper(); }
+
+  void sum_gradients(const Tensor& output_gradient) override {
+    for_runs(/*with_frozen=*/true, [&](const SlotRun& run) HWY_ATTR {
+      const HostTable& table = view_.tables[run.table];
+      const u64 width = table.rows.width();
+      for_slot_gradients(view_, *setup.batch, run, Rows(output_gradient),
+                         [&](u32 slot, const float* sum)
+                             WEFT_VECTOR { copy_row(sum, width, table.gradients + slot * width); });
+    });
+  }
+
+  void square_sums(const Tensor& partials) override {
+    for_rows(threads(), kNormPartials, setup.batch->total_slots() / 8, [&](u64 part) WEFT_VECTOR {
+      float total = 0;
+      for (u32 index = 0; index < view_.tables.size(); ++index) {
+        const HostTable& table = view_.tables[index];
+        if (table.frozen) continue;
+        const u64 size = setup.batch->slot_count(index) * table.rows.width();
+        const u64 piece = round_up(ceil_div(size, kNormPartials), kFloatsInLine);
+        const u64 first = std::min(size, part * piece);
+        total += sum_of_squares(table.gradients + first, std::min(piece, size - first));
+      }
+      partials.host_data()[part] = total;
+    });
+  }
+
+  void update(const UpdateRule& rule, const Tensor& control, const TableState& state,
+              const Tensor& output_gradient) override {
+    constexpr u32 kSlotsAhead = 6;
+    const RowUpdate update_row = row_update(rule.kind);
+    const auto& step = *reinterpret_cast<const UpdateControl*>(control.host_data());
+    const u32 states = state_count(rule.kind);
+    for_runs(/*with_frozen=*/false, [&](const SlotRun& run) HWY_ATTR {
+      const HostTable& table = view_.tables[run.table];
+      const TableRows weights = table.rows;
+      const TableRows first = states > 0 ? TableRows(state.first, run.table) : TableRows();
+      const TableRows second = states > 1 ? TableRows(state.second, run.table) : TableRows();
+      const auto fetch = [&](u32 slot) WEFT_VECTOR {
+        if (slot >= run.end) return;
+        const u32 row = table.slot_rows[slot];
+        prefetch(weights[row], weights.width());
+        if (first) prefetch(first[row], first.width());
+        if (second) prefetch(second[row], second.width());
+      };
+      const auto apply = [&](u32 slot, const float* gradient) WEFT_VECTOR {
+        fetch(slot + kSlotsAhead);
+        const u32 row = table.slot_rows[slot];
+        update_row(rule, step, gradient, weights[row], first ? first[row] : nullptr,
+                   second ? second[row] : nullptr, weights.width());
+      };
+      for (u32 slot = run.begin; slot < run.begin + kSlotsAhead; ++slot) fetch(slot);
+      if (output_gradient) {
+        return for_slot_gradients(view_, *setup.batch, run, Rows(output_gradient), apply);
+      }
+      for (u32 slot = run.begin; slot < run.end; ++slot) {
+        apply(slot, table.gradients + slot * weights.width());
+      }
+    });
+  }
+
+ private:
+  Threads& threads() const { return setup.device->threads(); }
+
+  SlotCost update_cost(u32 table) const {
+    const u64 row = view_.tables[table].rows.width() + kFloatsInLine;
+    return {.for_slot = 6 * row, .for_use = row, .in_task = 8 * kElementsInTask};
+  }
+
+  void for_runs(bool with_frozen, FunctionRef<void(const SlotRun&)> body) {
+    runs_.clear();
+    for (u32 table = 0; table < view_.tables.size(); ++table) {
+      if (view_.tables[table].frozen && !with_frozen) continue;
+      cut_slots(view_.tables[table], table, setup.batch->slot_count(table), update_cost(table),
+                runs_);
+    }
+    threads().run(runs_.size(), [&](u64 index) { body(runs_[index]); });
+  }
+
+  HostView view_;
+  std::optional<Projection> projection_;
+  std::vector<SlotRun> runs_;
+};
+
+Embedding::Kernels* new_host_embedding(EmbeddingSetup& setup) {
+  return new HostEmbedding(std::move(setup));
+}
+
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft {
+namespace cpu {
+
+HWY_EXPORT(new_host_embedding);
+
+Embedding::Kernels* dispatch_host_embedding(EmbeddingSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(new_host_embedding)(setup);
+}
+
+}  // namespace cpu
+
+std::unique_ptr<Embedding::Kernels> make_host_embedding(EmbeddingSetup setup) {
+  return std::unique_ptr<Embedding::Kernels>(cpu::dispatch_host_embedding(setup));
+}
+
+}  // namespace weft
+#endif

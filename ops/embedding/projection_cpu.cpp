@@ -1,0 +1,246 @@
+#include "weft/ops/embedding/projection_cpu.h"
+
+#include "weft/runtime/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "weft/ops/embedding/projection_cpu.cpp"
+#include <hwy/foreach_target.h>
+
+#include "weft/ops/rows-inl.h"
+#include "weft/runtime/host.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+
+const HostField& field_of(const Projection& p, u32 table) {
+  return p.view.fields[p.setup.batch->table(table).fields[0]];
+}
+
+void multiply_distinct_rows(const Projection& p, const SlotRun& run, const float* weights) {
+  constexpr u32 kRowsAhead = 8;
+  const HostTable& table = p.view.tables[run.table];
+  const u64 width = table.rows.width();
+  float* const rows = p.places[run.table].rows;
+  for (u32 slot = run.begin; slot < run.end + kRowsAhead; ++slot) {
+    if (slot < run.end) prefetch(table.rows[table.slot_rows[slot]], width);
+    if (slot < run.begin + kRowsAhead) continue;
+    const u32 ready = slot - kRowsAhead;
+    copy_row(table.rows[table.slot_rows[ready]], width, rows + ready * width);
+  }
+  p.setup.device->host()->gemm_in_task(
+      {run.end - run.begin,
+       p.units,
+       width,
+       {rows + run.begin * width, width, 1},
+       {weights + field_of(p, run.table).column * p.units, p.units, 1},
+       p.places[run.table].products + run.begin * p.units,
+       p.units});
+}
+
+void run_forward(const Projection& p, const Tensor& weights, const Tensor& bias, bool accumulate,
+                 bool relu, const Tensor& output) {
+  Threads& threads = p.setup.device->threads();
+  threads.run(p.runs.size(), [&](u64 index) HWY_ATTR {
+    multiply_distinct_rows(p, p.runs[index], weights.host_data());
+  });
+
+  const Rows out(output);
+  const float* const offsets = bias.host_data();
+  const u64 units = p.units;
+  const u64 samples = output.rows();
+  const u64 work = units * ceil_div(p.setup.batch->total_ids(), samples) / 2;
+  for_rows(threads, samples, work, [&](u64 sample) WEFT_VECTOR {
+    const u64 next = std::min(sample + 1, samples - 1);
+    for_sums(units, [&](auto sums) WEFT_VECTOR {
+      for (const HostField& field : p.view.fields) {
+        const float* const products = p.places[field.table].products;
+        if (field.bag_offsets == nullptr) {
+          sums.prefetch(products + field.slots[next] * units);
+          sums.add(products + field.slots[sample] * units);
+          continue;
+        }
+        for (u64 i = field.bag_offsets[sample]; i < field.bag_offsets[sample + 1]; ++i) {
+          sums.add(products + field.slots[i] * units, field.share(sample));
+        }
+      }
+      if (accumulate) sums.add(out[sample]);
+      if (offsets) sums.add(offsets);
+      if (relu) sums.relu();
+      sums.store(out[sample]);
+    });
+  });
+}
+
+/// Sums the output gradient for each slot of a run, into rows `pitch` apart.
+void sum_for_slots(const Projection& p, const SlotRun& run, const Rows& above, float* sums_out,
+                   u64 pitch) {
+  constexpr u32 kUsesAhead = 2;
+  // A hot id is summed in pieces, so that the later columns find their rows still in L1's pages.
+  constexpr u32 kUsesInPiece = 8;
+  const HostTable& table = p.view.tables[run.table];
+  const HostField& field = field_of(p, run.table);
+  const u32 sample_mask = (u32{1} << p.setup.batch->sample_bits()) - 1;
+  const u32 last_use = table.slot_starts[run.end] - 1;
+  const u32* const uses = table.uses;
+  for (u32 slot = run.begin; slot < run.end; ++slot) {
+    float* const total = sums_out + (slot - run.begin) * pitch;
+    const u32 begin = table.slot_starts[slot];
+    const u32 end = table.slot_starts[slot + 1];
+    for (u32 first = begin; first < end; first += kUsesInPiece) {
+      const u32 count = std::min(end - first, kUsesInPiece);
+      const u32 ahead = std::max(count, kUsesAhead);
+      for_sums(p.units, [&](auto sums) WEFT_VECTOR {
+        if (first > begin) sums.add(total);
+        for (u32 use = first; use < first + count; ++use) {
+          sums.prefetch(above[uses[std::min(use + ahead, last_use)] & sample_mask]);
+          const u32 sample = uses[use] & sample_mask;
+          if (field.mean) {
+            sums.add(above[sample], field.share(sample));
+          } else {
+            sums.add(above[sample]);
+          }
+        }
+        sums.store(total);
+      });
+    }
+  }
+}
+
+void run_backward(const Projection& p, const Tensor& output_gradient, const Tensor& weights,
+                  const Tensor& weight_gradient) {
+  Threads& threads = p.setup.device->threads();
+  Host& host = *p.setup.device->host();
+  const u64 units = p.units;
+  const auto gradient_of = [&](u32 table) {
+    return weight_gradient.host_data() + field_of(p, table).column * units;
+  };
+
+  threads.run(p.runs.size(), [&](u64 index) HWY_ATTR {
+    thread_local Scratch memory;
+    const SlotRun& run = p.runs[index];
+    const HostTable& table = p.view.tables[run.table];
+    const Projection::Place& place = p.places[run.table];
+    const u64 width = table.rows.width();
+    const u64 slots = run.end - run.begin;
+    // The extra line spreads a column over the cache's sets.
+    const u64 pitch = round_up(units, kFloatsInLine) + kFloatsInLine;
+    float* const sums = memory.floats(slots * pitch);
+    sum_for_slots(p, run, Rows(output_gradient), sums, pitch);
+
+    const HostMatrix own{weights.host_data() + field_of(p, run.table).column * units, units, 1};
+    host.gemm_in_task({slots,
+                       width,
+                       units,
+                       {sums, pitch, 1},
+                       own.transposed(),
+                       table.gradients + run.begin * width,
+                       width});
+    float* const target = place.run_count == 1
+                              ? gradient_of(run.table)
+                              : place.partials + (index - place.first_run) * width * units;
+    host.gemm_in_task({width,
+                       units,
+                       slots,
+                       {place.rows + run.begin * width, 1, width},
+                       {sums, pitch, 1},
+                       target,
+                       units});
+  });
+
+  const auto is_whole = [](const Projection::Place& place) { return place.run_count == 1; };
+  if (std::all_of(p.places.begin(), p.places.end(), is_whole)) return;
+  constexpr u64 kPiecesOfTable = 8;
+  threads.run(p.places.size() * kPiecesOfTable, [&](u64 task) HWY_ATTR {
+    const auto table = static_cast<u32>(task / kPiecesOfTable);
+    const Projection::Place& place = p.places[table];
+    const u64 size = p.view.tables[table].rows.width() * units;
+    const u64 piece = round_up(ceil_div(size, kPiecesOfTable), 8 * kFloatsInLine);
+    const u64 first = task % kPiecesOfTable * piece;
+    if (is_whole(place) || first >= size) return;
+    sum_strided_rows(place.partials + first, place.run_count, size, std::min(piece, size - first),
+                     gradient_of(table) + first);
+  });
+}
+
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::cpu {
+namespace {
+
+/// Summing one gradient row costs about what two elements of a slot's row do in the products. The
+/// cut sets the order of the weight gradient's sum, so it must not depend on the thread count.
+SlotCost projection_cost(u64 width) {
+  constexpr u64 kSlotsInRun = 160;
+  return {.for_slot = width, .for_use = 2, .in_task = kSlotsInRun * std::max<u64>(width, 16)};
+}
+
+}  // namespace
+
+HWY_EXPORT(run_forward);
+HWY_EXPORT(run_backward);
+
+Projection::Projection(const EmbeddingSetup& setup, const HostView& view)
+    : setup(setup), view(view), units(setup.options.projected_width), places(view.tables.size()) {
+  u64 row_elements = 0;
+  u64 slots = 0;
+  u64 partial_rows = 0;
+  u64 most_runs = 0;
+  for (u32 table = 0; table < view.tables.size(); ++table) {
+    const IdBatch::TablePlace& place = setup.batch->table(table);
+    const u64 width = view.tables[table].rows.width();
+    const u64 count = projection_cost(width).runs(place.slot_capacity, place.use_capacity);
+    row_elements += place.slot_capacity * width;
+    slots += place.slot_capacity;
+    partial_rows += count * width;
+    most_runs += count;
+  }
+  rows = make_tensor(*setup.device, 1, row_elements);
+  products = make_tensor(*setup.device, std::max(slots, partial_rows), units);
+  runs.reserve(most_runs);
+}
+
+void Projection::forward(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
+                         const Tensor& output) {
+  runs.clear();
+  Place next{
+      .rows = rows.host_data(), .products = products.host_data(), .partials = products.host_data()};
+  for (u32 table = 0; table < view.tables.size(); ++table) {
+    const u64 width = view.tables[table].rows.width();
+    const u64 slots = setup.batch->slot_count(table);
+    next.first_run = runs.size();
+    cut_slots(view.tables[table], table, slots, projection_cost(width), runs);
+    next.run_count = runs.size() - next.first_run;
+    places[table] = next;
+    next.rows += slots * width;
+    next.products += slots * units;
+    next.partials += next.run_count * width * units;
+  }
+  HWY_DYNAMIC_DISPATCH(run_forward)(*this, weights, bias, accumulate, relu, output);
+}
+
+void Projection::backward(const Tensor& output_gradient, const Tensor& weights,
+                          const Tensor& weight_gradient) {
+  HWY_DYNAMIC_DISPATCH(run_backward)(*this, output_gradient, weights, weight_gradient);
+}
+
+bool Projection::is_cheaper() const {
+  // In multiplications for each unit. Adding an element that comes from L2 or L3 costs about as
+  // much as four of them, and the many small products run a tenth slower than one large one.
+  constexpr double kCostOfAdding = 4;
+  constexpr double kSmallProducts = 1.1;
+  const IdBatch& batch = *setup.batch;
+  if (!batch.grouped()) return false;
+  const double products_made = setup.options.trainable ? 3 : 1;
+  const double passes = setup.options.trainable ? 2 : 1;
+  double projected = passes * kCostOfAdding * static_cast<double>(batch.total_ids());
+  for (u32 table = 0; table < view.tables.size(); ++table) {
+    const u64 elements = batch.slot_count(table) * view.tables[table].rows.width();
+    projected += kSmallProducts * products_made * static_cast<double>(elements);
+  }
+  return projected < products_made * static_cast<double>(batch.samples() * setup.width);
+}
+
+}  // namespace weft::cpu
+#endif
