@@ -1,1 +1,4 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Plugins.cmake)
+
 add_subdirectory(cpu)
+add_subdirectory(opencl)

@@ -14,3 +14,6 @@ add_library(weft::weft ALIAS weft)
 target_link_libraries(weft PRIVATE weft_settings ${libraries})
 target_include_directories(weft INTERFACE $<BUILD_INTERFACE:${WEFT_INCLUDE_DIR}>)
 set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+add_dependencies(weft_internal weft_plugins)
+add_dependencies(weft weft_plugins)

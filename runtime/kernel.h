@@ -22,6 +22,11 @@ struct Argument {
   Argument(std::int32_t value) : Argument(static_cast<u32>(value)) {}
   Argument(u64 value) : kind(ArgumentKind::int64), bits(value) {}
 
+  /// How many bytes of `bits` count. They are its first: every supported host is little-endian.
+  std::size_t bytes() const {
+    return kind == ArgumentKind::float32 || kind == ArgumentKind::int32 ? 4 : 8;
+  }
+
   ArgumentKind kind = ArgumentKind::pointer;
   Buffer* buffer = nullptr;
   u64 bits = 0;  ///< The scalar, or the tensor's offset in elements.

@@ -42,6 +42,8 @@ ProbedBackend probe_backend(const KnownBackend& known) {
     probed.backend = known.name == "cpu" ? &cpu_backend() : &load_plugin(known.name);
     probed.report.devices = probed.backend->devices();
   } catch (const Error& error) {
+    // A mistaken setting is the user's to fix, not a reason to pass over a GPU.
+    if (error.code() == ErrorCode::invalid_argument) throw;
     probed.report.reason = error.what();
     probed.report.remedy = probed.backend == nullptr ? known.to_load : known.to_find_one;
   }

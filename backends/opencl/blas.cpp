@@ -1,0 +1,72 @@
+#include "weft/backends/opencl/blas.h"
+
+#include <clblast.h>
+
+#include <limits>
+#include <mutex>
+
+#include "weft/runtime/fail.h"
+
+namespace weft::opencl {
+namespace {
+
+/// CLBlast's caches belong to the process, and before 1.6.1 two first calls race to fill them.
+std::mutex clblast_mutex;
+
+constexpr u64 kLargestIndex = std::numeric_limits<std::int32_t>::max();
+
+bool has_32_bit_indices(const Tensor& matrix) {
+  return matrix.offset() + matrix.rows() * matrix.stride() <= kLargestIndex;
+}
+
+clblast::Transpose transposition(bool transpose) {
+  return transpose ? clblast::Transpose::kYes : clblast::Transpose::kNo;
+}
+
+void check_clblast(clblast::StatusCode status) {
+  check(static_cast<cl_int>(status), "multiplying with CLBlast (WEFT_GEMM=portable does without)");
+}
+
+}  // namespace
+
+// The cached programs would keep the context, and so the device's memory, alive.
+Blas::~Blas() {
+  const std::scoped_lock lock(clblast_mutex);
+  clblast::ClearCache();
+}
+
+bool Blas::gemm(const Gemm& problem) {
+  const auto& [a, b, c, transpose_a, transpose_b, accumulate] = problem;
+  if (!has_32_bit_indices(a) || !has_32_bit_indices(b) || !has_32_bit_indices(c)) return false;
+  const u64 depth = transpose_a ? a.rows() : a.columns();
+  constexpr auto kLayout = clblast::Layout::kRowMajor;
+  const std::scoped_lock lock(clblast_mutex);
+
+  // Large products work on padded copies, which CLBlast would otherwise allocate on each call.
+  std::size_t scratch_bytes = 0;
+  check_clblast(clblast::GemmTempBufferSize<float>(
+      kLayout, transposition(transpose_a), transposition(transpose_b), c.rows(), c.columns(), depth,
+      a.offset(), a.stride(), b.offset(), b.stride(), c.offset(), c.stride(), &queue_,
+      scratch_bytes));
+  if (scratch_bytes > std::min(device_.info().max_buffer_bytes, kLargestIndex * sizeof(float))) {
+    return false;
+  }
+  if (scratch_bytes > (scratch_ ? scratch_->bytes() : 0)) {
+    scratch_.reset();  // OpenCL frees it once the queued work is done with it.
+    scratch_ = device_.allocate(scratch_bytes);
+  }
+
+  check_clblast(clblast::Gemm<float>(
+      kLayout, transposition(transpose_a), transposition(transpose_b), c.rows(), c.columns(), depth,
+      1, memory_of(a.buffer()), a.offset(), a.stride(), memory_of(b.buffer()), b.offset(),
+      b.stride(), accumulate ? 1 : 0, memory_of(c.buffer()), c.offset(), c.stride(), &queue_,
+      nullptr, scratch_ ? memory_of(*scratch_) : nullptr));
+  return true;
+}
+
+std::string Blas::version() {
+  return fmt::format("CLBlast {}.{}.{}", CLBLAST_VERSION_MAJOR, CLBLAST_VERSION_MINOR,
+                     CLBLAST_VERSION_PATCH);
+}
+
+}  // namespace weft::opencl

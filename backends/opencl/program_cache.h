@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace weft::opencl {
+
+/// A built program on disk. The cache only saves time, so none of its failures is an error.
+class CachedProgram {
+ public:
+  /// `recipe` holds all that the binary depends on.
+  explicit CachedProgram(std::string_view recipe);
+
+  /// Empty if there is none, or it is damaged.
+  std::string load() const;
+  void store(std::string_view binary) const;
+
+ private:
+  std::filesystem::path path_;  ///< Empty if the user has no cache folder.
+};
+
+}  // namespace weft::opencl
