@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weft/runtime/device.h"
+
+namespace weft {
+
+struct ConformanceOptions {
+  bool small = false;  ///< Sizes that a simulator can run.
+  std::string only;    ///< Runs just the checks whose name contains this. It must match some.
+};
+
+struct CheckResult {
+  std::string name;
+  bool passed = false;
+  double error = 0;    ///< The largest error, relative to the size of what was computed.
+  std::string detail;  ///< The first thing that was wrong.
+  u64 digest = 0;      ///< Of every bit that the device computed.
+};
+
+/// Checks every op on `device` against plain double-precision references. A check that throws has
+/// failed, and the others still run.
+WEFT_API std::vector<CheckResult> run_conformance(Device& device,
+                                                  const ConformanceOptions& options = {});
+
+}  // namespace weft

@@ -1,0 +1,103 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "weft/ops/conformance/cases.h"
+#include "weft/ops/dense/dense.h"
+
+namespace weft::conformance {
+namespace {
+
+struct ProductSize {
+  u64 m, n, k;
+};
+
+enum FinishBits : u32 { kAccumulate = 1, kBias = 2, kRelu = 4, kMask = 8 };
+
+void check_matmul(Trial& trial, ProductSize size, u32 transposes, u32 finish) {
+  const auto [m, n, k] = size;
+  MatmulOptions options{.transpose_a = (transposes & 1) != 0,
+                        .transpose_b = (transposes & 2) != 0,
+                        .accumulate = (finish & kAccumulate) != 0,
+                        .relu = (finish & kRelu) != 0};
+  trial.begin(fmt::format("{}x{}x{} {}{}, finish {}", m, n, k, options.transpose_a ? 'T' : 'N',
+                          options.transpose_b ? 'T' : 'N', finish),
+              n);
+  const Matrix a = trial.random(m, k);
+  const Matrix b = trial.random(k, n);
+  const Matrix old = trial.random(options.accumulate ? m : 0, n);
+  const Matrix bias = trial.random((finish & kBias) != 0 ? 1 : 0, n);
+  Matrix mask = trial.random((finish & kMask) != 0 ? m : 0, n);
+  for (double& value : mask.values) value = std::round(2 * value);
+  options.bias = trial.place(bias);
+  options.mask = trial.place(mask);
+  const Tensor left = trial.place(options.transpose_a ? transposed(a) : a);
+  const Tensor right = trial.place(options.transpose_b ? transposed(b) : b);
+  const Tensor c = options.accumulate ? trial.place(old) : trial.poisoned(m, n);
+  matmul(trial.device(), left, right, c, options);
+  trial.expect("c", c, finished(product(a, b), old, bias, options.relu, mask),
+               trial.for_product(k));
+}
+
+/// Each size with each pair of transposes, and another finish each time.
+void check_matmuls(Trial& trial, std::initializer_list<ProductSize> sizes) {
+  u32 finish = 0;
+  for (const ProductSize size : sizes) {
+    for (u32 transposes = 0; transposes < 4; ++transposes) {
+      check_matmul(trial, size, transposes, finish);
+      finish = (finish + 7) % 16;
+    }
+  }
+}
+
+void check_odd_matmuls(Trial& trial) {
+  if (trial.small()) return check_matmuls(trial, {{1, 1, 1}, {7, 5, 3}, {19, 67, 21}});
+  check_matmuls(trial,
+                {{1, 1, 1}, {7, 5, 3}, {19, 67, 21}, {67, 35, 131}, {32, 64, 48}, {5, 50, 9}});
+}
+
+void check_thin_matmuls(Trial& trial) {
+  if (trial.small()) return check_matmuls(trial, {{37, 1, 22}, {18, 21, 1}, {3, 2, 301}});
+  check_matmuls(
+      trial,
+      {{1031, 1, 129}, {1031, 129, 1}, {1, 257, 401}, {129, 1, 4099}, {14, 33, 5003}, {2, 3, 7}});
+}
+
+void check_large_matmuls(Trial& trial) {
+  if (trial.small()) return check_matmul(trial, {65, 32, 16}, 0, kBias | kRelu);
+  check_matmuls(trial, {{515, 261, 403}, {512, 256, 128}, {51, 131, 2053}});
+  // Vendor libraries switch kernels, and start to need scratch, at about this size.
+  check_matmul(trial, {1030, 770, 600}, 1, kAccumulate);
+}
+
+void check_matmul_finishes(Trial& trial) {
+  for (u32 finish = 0; finish < 16; ++finish) {
+    check_matmul(trial, {5, 7, 6}, 0, finish);
+    if (!trial.small()) check_matmul(trial, {70, 45, 300}, 2, finish);
+  }
+}
+
+void check_column_sums(Trial& trial) {
+  for (const Size size : trial.sizes({{1, 1}, {37, 35}, {1027, 3}},
+                                     {{128, 64}, {129, 1}, {1000, 257}, {20011, 50}})) {
+    trial.begin(size);
+    const Matrix x = trial.random(size.rows, size.columns);
+    const Tensor sums = trial.poisoned(1, size.columns);
+    const Tensor scratch = trial.poisoned(1, column_sums_scratch(size.rows, size.columns));
+    trial.allow_writes(scratch);
+    column_sums(trial.device(), trial.place(x), sums, scratch);
+    trial.expect("sums", sums, product(Matrix(1, size.rows, 1), x), for_sum(size.rows));
+  }
+}
+
+}  // namespace
+
+void add_dense_cases(Cases& cases) {
+  cases.push_back({"matmul at odd sizes", check_odd_matmuls});
+  cases.push_back({"matmul at thin sizes", check_thin_matmuls});
+  cases.push_back({"matmul at large sizes", check_large_matmuls});
+  cases.push_back({"matmul with each finish", check_matmul_finishes});
+  cases.push_back({"column sums", check_column_sums});
+}
+
+}  // namespace weft::conformance
