@@ -34,6 +34,8 @@ struct LoadOptions {
   u64 seed = 0;
   /// Where encoded rows are kept on disk and reused. Empty keeps them in memory if they fit.
   std::string cache_directory;
+  /// Encoded rows beyond this many bytes are kept on disk. 0 means half the free memory.
+  u64 memory_budget = 0;
 };
 
 struct TrainingData {

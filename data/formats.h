@@ -1,0 +1,21 @@
+#pragma once
+
+#include "weft/data/records.h"
+#include "weft/data/rows.h"
+
+namespace weft {
+
+/// About how much text one task parses. Its cells then stay in a core's own cache.
+constexpr u64 kChunkBytes = u64{1} << 17;
+
+/// How many rows make a chunk, in formats that come by column.
+constexpr u64 rows_in_chunk(u64 width) {
+  return std::max<u64>(32, 32768 / std::max<u64>(width, 1));
+}
+
+std::unique_ptr<RowReader> read_delimited(RecordCutter cutter, const ReadOptions& options,
+                                          const Expectation& expected, Notes& notes);
+
+std::unique_ptr<RowReader> read_frame(std::shared_ptr<const std::vector<FrameColumn>> frame);
+
+}  // namespace weft

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "weft/runtime/base.h"
+
+namespace weft {
+
+constexpr u64 kMaxCellBytes = u64{1} << 20;
+constexpr u64 kMaxRowBytes = u64{64} << 20;
+constexpr u64 kMaxColumns = 65536;
+constexpr u64 kMaxClasses = 100000;
+constexpr u64 kMaxTableRows = 0xffffffff;
+
+}  // namespace weft

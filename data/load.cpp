@@ -1,0 +1,72 @@
+#include "weft/data/load.h"
+
+#include "weft/data/decide_schema.h"
+#include "weft/data/schema_reader.h"
+#include "weft/data/typed_table.h"
+#include "weft/runtime/fail.h"
+
+namespace weft {
+namespace {
+
+using StoreMaker = FunctionRef<std::shared_ptr<PageStore>()>;
+
+TrainingData read_and_split(const Input& input, const LoadOptions& options, StoreMaker make_store,
+                            Threads& threads) {
+  TypedTable table = read_typed_table(input, options.columns, make_store, threads);
+  const RowSplit held_out = split_rows(
+      table.raw.rows, options.validation ? 0 : options.validation_fraction, options.seed);
+  const Schema schema = decide_schema(table.raw, gather_statistics(table.raw, held_out, threads),
+                                      table.roles, threads, table.notes);
+  const auto store = make_store();
+  auto [train, validation] = Encoder(schema, table.raw).encode(held_out, store, true, threads);
+  if (store->spilled() && options.cache_directory.empty()) {
+    table.notes.emplace_back(
+        "the encoded rows are too many for memory, so they are in a temporary file; --cache DIR "
+        "would keep them for the next run");
+  }
+  return {schema, std::move(train), std::move(validation), std::move(table.notes)};
+}
+
+void add_validation(const Input& input, StoreMaker make_store, Threads& threads,
+                    TrainingData& data) {
+  SchemaReader reader(input, data.schema, {.with_targets = true}, make_store(), threads);
+  while (reader.read_more()) {
+  }
+  data.validation = reader.take(make_store()).data;
+  const EncodeSummary summary = reader.finish();
+  data.notes.insert(data.notes.end(), summary.notes.begin(), summary.notes.end());
+  if (summary.rows == 0) fail(ErrorCode::bad_input, "the validation data has no row with a target");
+}
+
+}  // namespace
+
+TrainingData load_training_data(const Source& source, const LoadOptions& options,
+                                Threads& threads) {
+  split_rows(0, options.validation_fraction, 0);  // Checks the fraction before any reading.
+  Input input(source);
+  std::optional<Input> validation;
+  if (options.validation) validation.emplace(*options.validation);
+  input.keep_streams(options.cache_directory);
+
+  const u64 budget = options.memory_budget > 0 ? options.memory_budget : available_memory() / 2;
+  const auto make_store = [&] {
+    return std::make_shared<PageStore>(budget, options.cache_directory);
+  };
+  TrainingData data = read_and_split(input, options, make_store, threads);
+  if (validation) add_validation(*validation, make_store, threads, data);
+  return data;
+}
+
+EncodeSummary encode_chunks(const Source& source, const Schema& schema,
+                            const EncodeOptions& options, Threads& threads,
+                            const std::function<void(const EncodedChunk&)>& consume) {
+  const Input input(source);
+  SchemaReader reader(input, schema, options, std::make_shared<PageStore>(), threads);
+  while (reader.read_more()) {
+    const EncodedChunk chunk = reader.take(std::make_shared<PageStore>());
+    if (chunk.data.rows > 0) consume(chunk);
+  }
+  return reader.finish();
+}
+
+}  // namespace weft

@@ -1,0 +1,143 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "weft/data/limits.h"
+#include "weft/data/schema_state.h"
+#include "weft/runtime/fail.h"
+
+namespace weft {
+namespace {
+
+std::string describe_target(const Schema::State& state) {
+  if (state.task == Task::regression) {
+    return fmt::format("{}: target, regression, mean {:.6g}, deviation {:.6g}", state.target,
+                       state.target_mean, state.target_scale);
+  }
+  if (state.task == Task::binary) {
+    return fmt::format("{}: target, binary, {} against {}", state.target, shown(state.classes[1]),
+                       shown(state.classes[0]));
+  }
+  const auto first = std::span(state.classes).first(std::min<size_t>(state.classes.size(), 10));
+  return fmt::format("{}: target, multiclass, {} classes: {}{}", state.target, state.classes.size(),
+                     listed(first), first.size() < state.classes.size() ? ", ..." : "");
+}
+
+std::string describe_field(const Schema::State& state, const SchemaField& field) {
+  const SchemaTable& table = state.tables[field.table];
+  if (field.part != ValuePart::whole) return kValuePartNames[static_cast<size_t>(field.part)];
+  if (table.kind == SchemaTable::Kind::values) {
+    return counted(table.values.size(), "frequent value") +
+           (table.has_missing ? ", some missing" : "");
+  }
+  std::string text =
+      counted(table.rows - 1, table.kind == SchemaTable::Kind::ids ? "id" : "bucket");
+  const SchemaColumn& column = state.columns[field.column];
+  if (field.pooling != Pooling::none) {
+    text += fmt::format(", split at {}, {} pooling", shown(column.separator),
+                        field.pooling == Pooling::sum ? "sum" : "mean");
+  }
+  return table.name == column.name ? text : text + ", shared table " + table.name;
+}
+
+}  // namespace
+
+u64 Schema::State::range_of(CrossInput input) const {
+  return input.is_number ? CrossInput::kBins : tables[fields[input.index].table].rows - 1;
+}
+
+u64 Schema::State::combinations(const std::vector<CrossInput>& cross) const {
+  u64 product = 1;
+  for (const CrossInput input : cross) product = std::min(product * range_of(input), kMaxTableRows);
+  return product;
+}
+
+void add_cross(Schema::State& state, std::string name, std::vector<CrossInput> inputs,
+               u64 buckets) {
+  const u64 rows = 1 + std::clamp<u64>(state.combinations(inputs), 1, buckets);
+  state.fields.push_back(
+      {.table = static_cast<u32>(state.tables.size()), .cross = std::move(inputs)});
+  state.tables.push_back({std::move(name), SchemaTable::Kind::cross, rows});
+}
+
+Schema make_schema(Schema::State state) {
+  state.shape = {{}, static_cast<u32>(state.numbers.size())};
+  for (const SchemaTable& table : state.tables) state.shape.ids.table_rows.push_back(table.rows);
+  for (const SchemaField& field : state.fields) {
+    state.shape.ids.fields.push_back({field.table, field.pooling});
+  }
+  return Schema(std::make_shared<Schema::State>(std::move(state)));
+}
+
+const InputShape& Schema::shape() const { return state_->shape; }
+Task Schema::task() const { return state_->task; }
+const std::string& Schema::target() const { return state_->target; }
+const std::vector<std::string>& Schema::classes() const { return state_->classes; }
+double Schema::target_mean() const { return state_->target_mean; }
+double Schema::target_scale() const { return state_->target_scale; }
+std::string Schema::table_name(u32 table) const { return state_->tables.at(table).name; }
+
+u32 Schema::table_of(std::string_view column) const {
+  std::vector<std::string> names;
+  std::vector<u32> tables;
+  for (const SchemaField& field : state_->fields) {
+    const bool is_column = field.cross.empty() && field.part == ValuePart::whole;
+    names.push_back(is_column ? state_->columns[field.column].name : table_name(field.table));
+    tables.push_back(field.table);
+  }
+  if (const auto field = ColumnNames(names).find(column)) return tables[*field];
+  for (u32 table = 0; table < state_->tables.size(); ++table) {
+    if (state_->tables[table].name == column) return table;
+  }
+  fail(ErrorCode::invalid_argument, "the model has no embedding table for {}; it has {}",
+       shown(column), names.empty() ? "none" : "them for: " + listed(names));
+}
+
+std::optional<std::string> Schema::id_of(u32 table, u64 row) const {
+  const SchemaTable& entry = state_->tables.at(table);
+  if (row == kReservedRow || row >= entry.rows) return std::nullopt;
+  if (entry.kind == SchemaTable::Kind::ids && !entry.ids.text(row - 1).empty()) {
+    return std::string(entry.ids.text(row - 1));
+  }
+  if (entry.kind == SchemaTable::Kind::values && row >= SchemaTable::kFirstValueRow) {
+    return fmt::format("{}", entry.values[row - SchemaTable::kFirstValueRow]);
+  }
+  return std::nullopt;
+}
+
+std::optional<u64> Schema::row_of(u32 table, std::string_view id) const {
+  const SchemaTable& entry = state_->tables.at(table);
+  if (entry.kind == SchemaTable::Kind::hashed) {
+    return 1 + static_cast<u32>(hash_bytes(id)) % (entry.rows - 1);
+  }
+  if (const u32 code = entry.ids.find(id); code != Dictionary::kAbsent) return u64{code} + 1;
+  const auto found = std::find(entry.values.begin(), entry.values.end(),
+                               static_cast<float>(read_number(id).usual));
+  if (found == entry.values.end()) return std::nullopt;
+  return SchemaTable::kFirstValueRow + (found - entry.values.begin());
+}
+
+std::vector<std::string> Schema::describe() const {
+  static constexpr const char* kRoles[] = {"categorical", "multi-valued", "numeric", "", "date"};
+  std::vector<std::string> lines = {describe_target(*state_)};
+  for (const SchemaColumn& column : state_->columns) {
+    lines.push_back(column.name + ": " + kRoles[static_cast<size_t>(column.type)]);
+  }
+  for (const SchemaNumber& number : state_->numbers) {
+    if (state_->columns[number.column].type != CellType::number || number.knots.empty()) continue;
+    lines[1 + number.column] +=
+        fmt::format(", {:.7g} to {:.7g}", number.knots.front(), number.knots.back());
+  }
+  for (const SchemaField& field : state_->fields) {
+    const SchemaTable& table = state_->tables[field.table];
+    if (field.cross.empty()) {
+      lines[1 + field.column] += ", " + describe_field(*state_, field);
+    } else {
+      lines.push_back(table.name + ": cross, " + counted(table.rows - 1, "bucket"));
+    }
+  }
+  if (!state_->weight.empty()) lines.push_back(state_->weight + ": sample weight");
+  return lines;
+}
+
+}  // namespace weft

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "weft/data/cell_values.h"
+#include "weft/data/column_roles.h"
+#include "weft/data/schema.h"
+
+namespace weft {
+
+/// A column that the model reads.
+struct SchemaColumn {
+  std::string name;
+  CellType type = CellType::id;
+  std::string separator;
+  std::optional<bool>
+      month_first;  ///< Set if the training dates had day and month in either order.
+};
+
+struct SchemaTable {
+  enum class Kind {
+    ids,     ///< Row 1 + code is that id. The empty id is the missing one.
+    hashed,  ///< Row 1 + hash % (rows - 1).
+    values,  ///< Exact values of a number or of a date part, after the two rows below.
+    cross,
+  };
+  static constexpr u32 kMissingRow = 1;
+  static constexpr u32 kOtherRow = 2;
+  static constexpr u32 kFirstValueRow = 3;
+
+  std::string name;
+  Kind kind = Kind::ids;
+  u64 rows = 0;
+  Dictionary ids;
+  std::vector<float> values;  ///< Rising.
+  bool has_missing = false;   ///< Whether training saw a missing value.
+};
+
+/// A field without pooling, or else a number cut into kBins equal ranges.
+struct CrossInput {
+  static constexpr u32 kBins = 16;
+  bool is_number = false;
+  u32 index = 0;
+};
+
+struct SchemaField {
+  u32 table = 0;
+  u32 column = 0;  ///< Unused by a cross.
+  Pooling pooling = Pooling::none;
+  ValuePart part = ValuePart::whole;
+  std::vector<CrossInput> cross;  ///< Fields among them come earlier than this one.
+};
+
+/// Maps knots[i] to -1 + 2 i / (knots.size() - 1), and is linear between them.
+struct SchemaNumber {
+  u32 column = 0;
+  std::vector<float> knots;
+};
+
+struct Schema::State {
+  std::vector<std::string> source_columns;  ///< Those of the training data, used or not.
+  std::vector<std::string> missing;
+  std::string target;
+  Task task = Task::binary;
+  std::vector<std::string> classes;
+  double target_mean = 0;
+  double target_scale = 1;
+  std::string weight;
+  double weight_scale = 1;  ///< Weights are divided by it, so that they average 1.
+  std::vector<SchemaColumn> columns;
+  std::vector<SchemaTable> tables;
+  std::vector<SchemaField> fields;
+  std::vector<SchemaNumber> numbers;
+  InputShape shape;  ///< Set by make_schema().
+
+  /// How many values a cross's input can take.
+  u64 range_of(CrossInput input) const;
+  /// The product of its inputs' ranges, or kMaxTableRows if that is less.
+  u64 combinations(const std::vector<CrossInput>& cross) const;
+};
+
+Schema make_schema(Schema::State state);
+
+/// Adds a field that crosses others, with a table of its own. Each combination has its own row if
+/// they number no more than `buckets`; otherwise they are hashed.
+void add_cross(Schema::State& state, std::string name, std::vector<CrossInput> inputs, u64 buckets);
+
+}  // namespace weft

@@ -1,0 +1,239 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "weft/data/limits.h"
+#include "weft/data/schema_state.h"
+#include "weft/runtime/fail.h"
+
+namespace weft {
+namespace {
+
+using SchemaJson = nlohmann::json;
+using StoredNames = std::span<const char* const>;
+
+constexpr u64 kSchemaVersion = 1;
+constexpr const char* kTaskNames[] = {"binary", "multiclass", "regression"};
+constexpr const char* kTypeNames[] = {"id", "list", "number", "precise", "date"};
+constexpr const char* kTableKindNames[] = {"ids", "hashed", "values", "cross"};
+constexpr const char* kPoolingNames[] = {"none", "sum", "mean"};
+
+void check_stored(bool condition, const char* what) {
+  if (!condition) fail(ErrorCode::bad_input, "the stored schema is damaged: bad {}", what);
+}
+
+template <class Enum>
+const char* stored_name(Enum value, StoredNames names) {
+  return names[static_cast<size_t>(value)];
+}
+
+template <class Enum>
+Enum stored_enum(const SchemaJson& json, const char* key, StoredNames names) {
+  const auto found = std::find(names.begin(), names.end(), json.at(key).get<std::string>());
+  check_stored(found != names.end(), key);
+  return static_cast<Enum>(found - names.begin());
+}
+
+u64 stored_index(const SchemaJson& json, const char* key, u64 limit) {
+  check_stored(json.at(key).is_number_unsigned() && json.at(key).get<u64>() < limit, key);
+  return json.at(key).get<u64>();
+}
+
+const SchemaJson& stored_array(const SchemaJson& json, const char* key) {
+  check_stored(json.at(key).is_array(), key);
+  return json.at(key);
+}
+
+std::vector<float> stored_rising(const SchemaJson& json, const char* key) {
+  std::vector<float> values;
+  for (const double value : json.at(key).get<std::vector<double>>()) {
+    check_stored(std::abs(value) <= std::numeric_limits<float>::max(), key);
+    check_stored(values.empty() || values.back() < static_cast<float>(value), key);
+    values.push_back(static_cast<float>(value));
+  }
+  return values;
+}
+
+/// Each id is stored as a little-endian 32-bit length and its bytes.
+void take_vocabulary(SchemaTable& table, std::string_view& bytes) {
+  check_stored(table.rows - 1 <= bytes.size() / sizeof(u32), "vocabulary size");
+  table.ids.reserve(table.rows - 1);
+  for (u64 code = 0; code + 1 < table.rows; ++code) {
+    u32 size = 0;
+    check_stored(bytes.copy(reinterpret_cast<char*>(&size), sizeof size) == sizeof size &&
+                     size <= bytes.size() - sizeof size,
+                 "vocabulary size");
+    check_stored(table.ids.add(bytes.substr(sizeof size, size)) == code, "vocabulary");
+    bytes.remove_prefix(sizeof size + size);
+  }
+}
+
+SchemaTable stored_table(const SchemaJson& json, std::string_view& vocabulary) {
+  using Kind = SchemaTable::Kind;
+  SchemaTable table{json.at("name").get<std::string>(),
+                    stored_enum<Kind>(json, "kind", kTableKindNames),
+                    stored_index(json, "rows", kMaxTableRows + 1)};
+  check_stored(table.rows >= (table.kind == Kind::ids ? 1 : 2), "rows");
+  if (table.kind == Kind::ids) take_vocabulary(table, vocabulary);
+  if (table.kind == Kind::values) {
+    table.values = stored_rising(json, "values");
+    table.has_missing = json.at("has_missing").get<bool>();
+    check_stored(table.rows == SchemaTable::kFirstValueRow + table.values.size(), "rows");
+  }
+  return table;
+}
+
+SchemaField stored_field(const SchemaJson& json, const Schema::State& state) {
+  using Kind = SchemaTable::Kind;
+  SchemaField field{static_cast<u32>(stored_index(json, "table", state.tables.size()))};
+  const Kind kind = state.tables[field.table].kind;
+  if (kind == Kind::cross) {
+    for (const SchemaJson& input : stored_array(json, "cross")) {
+      const bool is_number = input.contains("number");
+      const u32 index = is_number ? stored_index(input, "number", state.numbers.size())
+                                  : stored_index(input, "field", state.fields.size());
+      check_stored(is_number || state.fields[index].pooling == Pooling::none, "cross");
+      field.cross.push_back({is_number, index});
+    }
+    check_stored(!field.cross.empty(), "cross");
+    return field;
+  }
+  field.column = stored_index(json, "column", state.columns.size());
+  field.pooling = stored_enum<Pooling>(json, "pooling", kPoolingNames);
+  field.part = stored_enum<ValuePart>(json, "part", kValuePartNames);
+  const CellType type = state.columns[field.column].type;
+  check_stored((field.pooling != Pooling::none) == (type == CellType::list), "pooling");
+  check_stored(field.part == ValuePart::whole || type == CellType::date, "part");
+  check_stored((kind == Kind::values) == (type == CellType::number || type == CellType::date),
+               "table");
+  return field;
+}
+
+void read_stored_target(const SchemaJson& json, Schema::State& state) {
+  json.at("target").get_to(state.target);
+  state.task = stored_enum<Task>(json, "task", kTaskNames);
+  json.at("classes").get_to(state.classes);
+  const u64 classes = state.classes.size();
+  check_stored(state.task == Task::multiclass ? classes >= 2 && classes <= kMaxClasses
+                                              : classes == (state.task == Task::binary ? 2 : 0),
+               "classes");
+  json.at("target_mean").get_to(state.target_mean);
+  json.at("target_scale").get_to(state.target_scale);
+  json.at("weight").get_to(state.weight);
+  json.at("weight_scale").get_to(state.weight_scale);
+  check_stored(state.target_scale > 0 && state.weight_scale > 0, "scale");
+}
+
+Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) {
+  if (const u64 version = stored_index(json, "version", ~u64{0}); version != kSchemaVersion) {
+    fail(ErrorCode::bad_input, "the schema has format version {}, but this Weft reads version {}",
+         version, kSchemaVersion);
+  }
+  Schema::State state;
+  json.at("source_columns").get_to(state.source_columns);
+  json.at("missing").get_to(state.missing);
+  read_stored_target(json, state);
+  for (const SchemaJson& entry : stored_array(json, "columns")) {
+    SchemaColumn column{entry.at("name").get<std::string>(),
+                        stored_enum<CellType>(entry, "type", kTypeNames),
+                        entry.value("separator", "")};
+    if (entry.contains("month_first")) column.month_first = entry.at("month_first").get<bool>();
+    check_stored(column.type != CellType::precise, "type");
+    check_stored(column.separator.empty() == (column.type != CellType::list), "separator");
+    state.columns.push_back(std::move(column));
+  }
+  for (const SchemaJson& entry : stored_array(json, "tables")) {
+    state.tables.push_back(stored_table(entry, vocabulary));
+  }
+  check_stored(vocabulary.empty(), "vocabulary size");
+  for (const SchemaJson& entry : stored_array(json, "numbers")) {
+    const u32 column = stored_index(entry, "column", state.columns.size());
+    const CellType type = state.columns[column].type;
+    check_stored(type == CellType::number || type == CellType::date, "number");
+    state.numbers.push_back({column, stored_rising(entry, "knots")});
+  }
+  std::vector<u32> id_fields(state.columns.size());
+  for (const SchemaJson& entry : stored_array(json, "fields")) {
+    const SchemaField& field = state.fields.emplace_back(stored_field(entry, state));
+    const bool has_ids = state.tables[field.table].kind <= SchemaTable::Kind::hashed;
+    check_stored(!has_ids || id_fields[field.column]++ == 0, "field");
+  }
+  check_stored(!state.fields.empty() || !state.numbers.empty(), "columns");
+  return state;
+}
+
+SchemaJson field_json(const SchemaField& field) {
+  SchemaJson json;
+  json["table"] = field.table;
+  for (const CrossInput input : field.cross) {
+    json["cross"].emplace_back()[input.is_number ? "number" : "field"] = input.index;
+  }
+  if (field.cross.empty()) {
+    json["column"] = field.column;
+    json["pooling"] = stored_name(field.pooling, kPoolingNames);
+    json["part"] = stored_name(field.part, kValuePartNames);
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string Schema::to_json() const {
+  const State& state = *state_;
+  SchemaJson json;
+  json["version"] = kSchemaVersion;
+  json["source_columns"] = state.source_columns;
+  json["missing"] = state.missing;
+  json["target"] = state.target;
+  json["task"] = stored_name(state.task, kTaskNames);
+  json["classes"] = state.classes;
+  json["target_mean"] = state.target_mean;
+  json["target_scale"] = state.target_scale;
+  json["weight"] = state.weight;
+  json["weight_scale"] = state.weight_scale;
+  for (const char* key : {"columns", "tables", "fields", "numbers"})
+    json[key] = SchemaJson::array();
+  for (const SchemaColumn& column : state.columns) {
+    SchemaJson& entry = json["columns"].emplace_back();
+    entry["name"] = column.name;
+    entry["type"] = stored_name(column.type, kTypeNames);
+    if (!column.separator.empty()) entry["separator"] = column.separator;
+    if (column.month_first) entry["month_first"] = *column.month_first;
+  }
+  for (const SchemaTable& table : state.tables) {
+    SchemaJson& entry = json["tables"].emplace_back();
+    entry["name"] = table.name;
+    entry["kind"] = stored_name(table.kind, kTableKindNames);
+    entry["rows"] = table.rows;
+    if (table.kind != SchemaTable::Kind::values) continue;
+    entry["values"] = table.values;
+    entry["has_missing"] = table.has_missing;
+  }
+  for (const SchemaField& field : state.fields) json["fields"].push_back(field_json(field));
+  for (const SchemaNumber& number : state.numbers) {
+    SchemaJson& entry = json["numbers"].emplace_back();
+    entry["column"] = number.column;
+    entry["knots"] = number.knots;
+  }
+  return json.dump(-1, ' ', false, SchemaJson::error_handler_t::replace);
+}
+
+std::string Schema::vocabulary_bytes() const {
+  std::string bytes;
+  for (const SchemaTable& table : state_->tables) {
+    for (u32 code = 0; code < table.ids.size(); ++code) {
+      const u32 size = table.ids.text(code).size();
+      bytes.append(reinterpret_cast<const char*>(&size), sizeof size).append(table.ids.text(code));
+    }
+  }
+  return bytes;
+}
+
+Schema Schema::from_stored(std::string_view json, std::string_view vocabulary_bytes) {
+  try {
+    return make_schema(stored_state(SchemaJson::parse(json), vocabulary_bytes));
+  } catch (const SchemaJson::exception& error) {
+    fail(ErrorCode::bad_input, "the stored schema is damaged: {}", error.what());
+  }
+}
+
+}  // namespace weft
