@@ -1,0 +1,80 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "weft/data/dataset.h"
+#include "weft/ops/elementwise/elementwise.h"
+#include "weft/ops/embedding/id_batch.h"
+#include "weft/ops/loss/loss.h"
+#include "weft/ops/optimizer/optimizer.h"
+
+namespace weft {
+
+/// The most that one batch can hold.
+struct WEFT_API BatchCapacity {
+  u64 samples = 0;
+  std::vector<u64> bag_ids;  ///< For each pooled field.
+
+  /// Enough for any `samples` distinct rows of `data`.
+  static BatchCapacity of(const Dataset& data, u64 samples);
+  bool holds(const BatchCapacity& other) const;
+};
+
+/// Everything that changes between steps, so that a recorded step can be replayed.
+struct StepControls {
+  UpdateControl dense;
+  UpdateControl tables;
+  LossControl loss;
+  DropoutControl dropout;
+};
+
+/// Some rows of a Dataset, on a device.
+class WEFT_API Batch {
+ public:
+  Batch(Device& device, const InputShape& shape, BatchCapacity capacity);
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+
+  /// Copies rows into host memory, where ids() may still be changed. commit() must follow.
+  void gather(const Dataset& data, std::span<const u64> rows);
+  /// Sends the gathered rows to the device. Training needs the ids `grouped`.
+  void commit(const StepControls& controls, bool grouped);
+
+  const BatchCapacity& capacity() const { return capacity_; }
+  u64 samples() const { return samples_; }
+  /// The sum of the samples' weights.
+  double total_weight() const { return total_weight_; }
+  IdBatch& ids() { return ids_; }
+  const IdBatch& ids() const { return ids_; }
+
+  Tensor numbers() const;
+  Tensor targets() const;
+  /// Absent if the data has no weights.
+  Tensor weights() const;
+  /// A row for the dense weights, and one for the tables.
+  Tensor update_controls() const;
+  Tensor loss_control() const;
+  Tensor dropout_control() const;
+
+ private:
+  void check(const Dataset& data, std::span<const u64> rows) const;
+  void gather_bags(const Bags& bags, u32 field, std::span<const u64> rows);
+  float* floats(u64 offset) { return reinterpret_cast<float*>(staging_.words() + offset); }
+
+  Device* device_;
+  BatchCapacity capacity_;
+  u64 number_count_;
+  std::vector<u32> single_fields_;
+  std::vector<u32> pooled_fields_;
+  u64 targets_at_;
+  u64 weights_at_;
+  u64 numbers_at_;
+  IdBatch ids_;
+  Staging staging_;
+  u64 samples_ = 0;
+  bool weighted_ = false;
+  double total_weight_ = 0;
+};
+
+}  // namespace weft

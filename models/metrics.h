@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "weft/data/dataset.h"
+
+namespace weft {
+
+/// What does not apply to the task, or is undefined on these rows, is empty.
+struct WEFT_API Metrics {
+  u64 rows = 0;
+  std::optional<double> auc;
+  std::optional<double> log_loss;
+  std::optional<double> accuracy;
+  std::optional<double> rmse;
+  std::optional<double> mae;
+
+  /// What early stopping lowers: the log loss, or the RMSE.
+  double objective() const { return log_loss.value_or(rmse.value_or(0)); }
+  /// The metrics that are there, by their names in JSON.
+  std::vector<std::pair<std::string, double>> named() const;
+};
+
+/// Gathers metrics over any number of rows, weighted if the data has weights. AUC is exact, with
+/// ties counting half, and is the only metric whose memory grows.
+class WEFT_API MetricsAccumulator {
+ public:
+  /// Regression errors are multiplied by `target_scale`.
+  explicit MetricsAccumulator(Task task, double target_scale = 1)
+      : task_(task), target_scale_(target_scale) {}
+
+  /// `predictions` is what a Predictor gives for `data`.
+  void add(std::span<const double> predictions, const Dataset& data);
+  Metrics finish();
+
+ private:
+  struct Ranked {
+    double score;
+    float weight;
+    bool positive;
+  };
+
+  std::optional<double> area_under_curve();
+
+  Task task_;
+  double target_scale_;
+  u64 rows_ = 0;
+  double weight_ = 0;
+  double loss_ = 0;
+  double correct_ = 0;
+  double absolute_error_ = 0;
+  std::vector<Ranked> ranked_;
+};
+
+}  // namespace weft

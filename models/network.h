@@ -1,0 +1,118 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weft/data/dataset.h"
+#include "weft/ops/embedding/embedding.h"
+
+namespace weft {
+
+class Workspace;
+
+/// A matrix with a row for each sample. A default Value is absent and converts to false.
+struct Value {
+  u32 index = 0;
+  u64 width = 0;
+
+  explicit operator bool() const { return width > 0; }
+};
+
+/// A trained dense matrix.
+struct Parameter {
+  u32 index = 0;
+};
+
+/// One trained table for each table of the input. A network may have several sets.
+struct TableSet {
+  u32 index = 0;
+};
+
+/// One step of a network. Its functions run ops on a Workspace's tensors; since steps are recorded
+/// and replayed, they must do so alike for every batch of one size.
+struct Layer {
+  std::string kind;  ///< Names the mathematics, for exporters.
+  std::vector<Value> inputs;
+  std::vector<Parameter> parameters;
+  std::optional<TableSet> tables;
+  Value output;
+  /// Whether the output has been through ReLU. `backward` then sees the gradient before ReLU.
+  bool rectified = false;
+  /// Whether `backward` applies Workspace::Gradient::mask to its inputs' gradients.
+  bool applies_masks = false;
+  /// The elements of Workspace::scratch that it needs for so many samples.
+  std::function<u64(u64 samples)> scratch;
+  std::function<void(Workspace&)> forward;
+  /// Must write the gradient of each of its parameters, and of each input that needs one.
+  std::function<void(Workspace&)> backward;
+};
+
+/// The description of a network: shapes and layers, with no weights and no device.
+class WEFT_API Network {
+ public:
+  struct ValueInfo {
+    u64 width = 0;
+    bool needs_gradient = true;
+    bool masked_by_users = false;
+  };
+
+  struct ParameterInfo {
+    std::string name;
+    u64 rows = 0;
+    u64 columns = 0;
+    float limit = 0;  ///< It starts uniform in ±limit.
+    u64 offset = 0;   ///< In the one buffer that holds all dense weights.
+  };
+
+  struct TableSetInfo {
+    std::string name;
+    std::vector<TableShape> shapes;
+    float limit = 0;
+    std::optional<EmbeddingOptions> use;  ///< Set by the one layer that reads it.
+  };
+
+  /// `table_names` name the tables in files; without them they are numbered.
+  explicit Network(InputShape input, std::vector<std::string> table_names = {});
+
+  /// The input's numbers; absent if it has none.
+  Value numbers() const { return {0, input_.numbers}; }
+
+  Value add_value(u64 width, bool needs_gradient = true);
+  Parameter add_parameter(std::string name, u64 rows, u64 columns, float limit);
+  /// `widths` holds one width for all tables, or one for each.
+  TableSet add_tables(std::string name, const std::vector<u32>& widths, float limit);
+  void freeze(TableSet set, u32 table);
+  /// Claims a set for one layer, and returns the width of its lookup.
+  u64 use_tables(TableSet set, EmbeddingOptions options);
+  /// Layers run in the order they are added. Returns the layer's output.
+  Value add_layer(Layer layer);
+
+  const InputShape& input() const { return input_; }
+  const std::vector<std::string>& table_names() const { return table_names_; }
+  const std::vector<ValueInfo>& values() const { return values_; }
+  const std::vector<ParameterInfo>& parameters() const { return parameters_; }
+  const std::vector<TableSetInfo>& table_sets() const { return table_sets_; }
+  const std::vector<Layer>& layers() const { return layers_; }
+  /// The last layer's output.
+  Value output() const;
+
+  /// The size of the dense buffer, padding included.
+  u64 dense_elements() const { return dense_elements_; }
+  u64 table_elements() const;
+  u64 weight_count() const;
+
+ private:
+  void check_unused(const std::string& name) const;
+
+  InputShape input_;
+  std::vector<std::string> table_names_;
+  std::vector<ValueInfo> values_;
+  std::vector<ParameterInfo> parameters_;
+  std::vector<TableSetInfo> table_sets_;
+  std::vector<Layer> layers_;
+  u64 dense_elements_ = 0;
+};
+
+}  // namespace weft

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "weft/models/workspace.h"
+
+namespace weft {
+
+struct OptimizerGroup {
+  UpdateRule rule;
+  float learning_rate = 0.01F;
+};
+
+struct OptimizerSettings {
+  OptimizerGroup dense;
+  OptimizerGroup tables;
+  float clip_norm = 0;  ///< The largest norm of the whole gradient, or 0 for no limit.
+};
+
+/// Turns a workspace's gradients into new weights, and keeps the state that takes.
+class WEFT_API Optimizer {
+ public:
+  Optimizer(Device& device, const Network& network, Weights weights, OptimizerSettings settings);
+
+  static u64 state_bytes(const Network& network, const OptimizerSettings& settings);
+
+  /// Fills in the update controls of the step that follows `steps_done` others.
+  void prepare(StepControls& controls, u64 steps_done, float rate_factor,
+               float gradient_scale) const;
+  /// After Workspace::backward.
+  void update(Workspace& space);
+
+  std::vector<NamedMatrix> state() const;
+
+ private:
+  void clip(Workspace& space);
+
+  const Network* network_;
+  Weights weights_;
+  OptimizerSettings settings_;
+  Tensor dense_first_;
+  Tensor dense_second_;
+  std::vector<TableState> table_states_;
+  Tensor norm_partials_;
+};
+
+}  // namespace weft

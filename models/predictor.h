@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "weft/models/metrics.h"
+#include "weft/models/workspace.h"
+
+namespace weft {
+
+/// Runs rows through a network, for one thread at a time. Its memory grows to the largest batch it
+/// has met. The device and the network must outlive it.
+class WEFT_API Predictor {
+ public:
+  Predictor(Device& device, const Network& network, Weights weights, Task task);
+  Predictor(Predictor&&) noexcept = default;
+  ~Predictor();
+
+  /// The predictions for each row: the probability of each class, or the one scaled quantity.
+  u64 width() const;
+
+  /// Adds `share` times each prediction to `predictions`, which has width() for each row.
+  void add_predictions(const Dataset& data, double share, std::span<double> predictions);
+  std::vector<double> predict(const Dataset& data);
+  /// In constant memory, but for AUC.
+  Metrics evaluate(const Dataset& data, double target_scale = 1);
+
+ private:
+  void reserve(const Dataset& data);
+  void run_batch(const Dataset& data, u64 first, u64 count, double share, double* predictions);
+
+  Device* device_;
+  const Network* network_;
+  Weights weights_;
+  Task task_;
+  std::unique_ptr<Workspace> space_;
+  std::vector<u64> rows_;
+  std::vector<float> outputs_;
+};
+
+}  // namespace weft

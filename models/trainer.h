@@ -1,0 +1,112 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weft/models/learner.h"
+#include "weft/models/predictor.h"
+
+namespace weft {
+
+class Snapshot;
+
+/// How the learning rate falls over all the epochs.
+enum class Schedule { constant, linear, cosine };
+
+struct TrainerSettings {
+  LearnerSettings learner;
+  u64 epochs = 1;
+  /// With validation rows, stop after so many epochs with no better result; 0 never stops.
+  u64 patience = 2;
+  Schedule schedule = Schedule::constant;
+  u64 warmup_steps = 0;
+  /// The result is an average of the weights over about so many epochs; 0 takes them as they are.
+  double average_epochs = 0;
+  double target_scale = 1;         ///< Puts regression errors in the target's units.
+  std::string snapshot_directory;  ///< Where large best weights wait; empty for the temporary one.
+};
+
+struct EpochReport {
+  u64 epoch = 0;  ///< From 1.
+  u64 step = 0;
+  double train_loss = 0;
+  double seconds = 0;  ///< Of training alone, since the epoch began or was resumed.
+  double samples_per_second = 0;
+  std::optional<Metrics> validation;
+  bool best = false;
+};
+
+/// Where a run stands. With its matrices, this is all that resuming needs.
+struct TrainerPosition {
+  u64 step = 0;
+  StepLoss epoch_loss;
+  u64 averaged_step = 0;
+  u64 averages = 0;
+  u64 best_epoch = 0;  ///< 0 until the first validation.
+  Metrics best;
+};
+
+/// Trains one network, a little at a time, so that its caller can report, save or stop in between.
+/// The device and the network must outlive it.
+class WEFT_API Trainer {
+ public:
+  /// Trains `weights` in place, from whatever they hold. `validation` may have no rows.
+  Trainer(Device& device, const Network& network, Weights weights, const Dataset& train,
+          Dataset validation, TrainerSettings settings);
+  ~Trainer();
+
+  /// The device memory that the weights and a Trainer take.
+  static u64 estimate_bytes(const Network& network, const Dataset& train,
+                            const TrainerSettings& settings);
+  /// Throws out_of_memory, with the sizes, unless that fits. Call it before making the weights.
+  static void check_fits(const Device& device, const Network& network, const Dataset& train,
+                         const TrainerSettings& settings);
+
+  /// Whether the epochs are over, or validation has stopped improving.
+  bool done() const;
+  /// Takes steps until `pause` says so after one of them, or the epoch ends; then it validates and
+  /// reports. Where it pauses makes no difference to the result. Throws if the loss diverges.
+  std::optional<EpochReport> advance(FunctionRef<bool()> pause = [] { return false; });
+  /// Ends the run, and returns the best weights, or the last ones if there is no validation.
+  Weights finish();
+
+  u64 steps_in_epoch() const { return steps_in_epoch_; }
+  const TrainerPosition& position() const { return position_; }
+
+  // For checkpoints.
+  /// The live weights, the optimiser's state and the average.
+  std::vector<NamedMatrix> state() const;
+  /// The best weights, matrix after matrix; null without validation rows.
+  Snapshot* best_weights() const { return best_.get(); }
+  void set_position(const TrainerPosition& position) { position_ = position; }
+
+ private:
+  const Weights& result() const { return average_.dense ? average_ : weights_; }
+  float rate_factor() const;
+  void take_step();
+  void collect_losses();
+  void update_average();
+  void validate(EpochReport& report);
+  [[noreturn]] void diverged(u64 step, std::string_view what) const;
+
+  Device* device_;
+  const Network* network_;
+  Weights weights_;
+  Weights average_;
+  Dataset validation_;
+  TrainerSettings settings_;
+  u64 train_rows_;
+  u64 steps_in_epoch_;
+  u64 steps_between_averages_;
+  Learner learner_;
+  std::optional<Predictor> predictor_;
+  std::unique_ptr<Snapshot> best_;
+  TrainerPosition position_;
+  std::vector<u64> rows_;
+  double epoch_seconds_ = 0;
+  u64 epoch_samples_ = 0;
+};
+
+}  // namespace weft

@@ -1,0 +1,86 @@
+#include "weft/models/weights.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "weft/runtime/random.h"
+
+namespace weft {
+
+void NamedMatrix::for_pieces(FunctionRef<void(const Tensor&, u64, float*)> visit) const {
+  constexpr u64 kPieceElements = u64{1} << 19;
+  const auto host =
+      std::make_unique_for_overwrite<float[]>(std::min(kPieceElements, rows * columns));
+  u64 first = 0;
+  for (const Tensor& part : parts) {
+    for (u64 done = 0; done < part.size(); done += kPieceElements) {
+      visit(part.view(done, 1, std::min(kPieceElements, part.size() - done)), first + done,
+            host.get());
+    }
+    first += part.size();
+  }
+}
+
+Weights::Weights(Device& device, const Network& network)
+    : dense(zeros(device, 1, network.dense_elements())) {
+  for (const Network::TableSetInfo& set : network.table_sets())
+    tables.emplace_back(device, set.shapes);
+}
+
+void Weights::initialize(Device& device, const Network& network, u64 seed) const {
+  std::vector<float> limits;
+  for (const auto& parameter : network.parameters()) limits.push_back(parameter.limit);
+  for (const auto& set : network.table_sets())
+    limits.insert(limits.end(), set.shapes.size(), set.limit);
+
+  const std::vector<NamedMatrix> all = matrices(network);
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    const Random random = Random(seed).stream(index);
+    const float limit = limits[index];
+    all[index].for_pieces([&](const Tensor& piece, u64 first, float* host) {
+      constexpr u64 kDrawsInTask = 16384;
+      device.threads().run_ranges(piece.size(), kDrawsInTask, [&](u64 begin, u64 end) {
+        // Adding zero turns a -0 into +0.
+        for (u64 i = begin; i < end; ++i) host[i] = random.symmetric(first + i, limit) + 0.0F;
+      });
+      upload(device, piece, host);
+    });
+  }
+}
+
+Tensor Weights::parameter(const Network& network, Parameter parameter) const {
+  const Network::ParameterInfo& info = network.parameters().at(parameter.index);
+  return dense.view(info.offset, info.rows, info.columns);
+}
+
+std::vector<NamedMatrix> Weights::matrices(const Network& network,
+                                           const std::string& prefix) const {
+  std::vector<NamedMatrix> all;
+  for (u32 index = 0; dense && index < network.parameters().size(); ++index) {
+    const Network::ParameterInfo& info = network.parameters()[index];
+    all.push_back({prefix + info.name, info.rows, info.columns, {parameter(network, {index})}});
+  }
+  for (std::size_t set = 0; set < tables.size(); ++set) {
+    for (const Tables::Part& part : tables[set].parts()) {
+      if (part.first_row == 0) {
+        const TableShape& shape = tables[set].shapes()[part.table];
+        all.push_back(
+            {prefix + network.table_sets()[set].name + "." + network.table_names()[part.table],
+             shape.rows,
+             shape.width,
+             {}});
+      }
+      all.back().parts.push_back(part.values);
+    }
+  }
+  return all;
+}
+
+std::vector<Tensor> Weights::buffers() const {
+  std::vector<Tensor> all;
+  if (dense) all.push_back(dense);
+  for (const Tables& set : tables) all.insert(all.end(), set.shards().begin(), set.shards().end());
+  return all;
+}
+
+}  // namespace weft
