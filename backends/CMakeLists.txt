@@ -2,3 +2,5 @@ include(${PROJECT_SOURCE_DIR}/cmake/Plugins.cmake)
 
 add_subdirectory(cpu)
 add_subdirectory(opencl)
+add_subdirectory(cuda)
+add_subdirectory(hip)

@@ -6,7 +6,7 @@ foreach(backend CUDA HIP OPENCL)
   set_property(CACHE WEFT_${backend} PROPERTY STRINGS AUTO ON OFF)
 endforeach()
 set(WEFT_CUDA_ARCHITECTURES 75 80 90 CACHE STRING
-    "Compute capabilities to build machine code for; the first and last also get PTX")
+    "Compute capabilities to build machine code for, oldest first; the first and last get PTX too")
 set(WEFT_HIP_ARCHITECTURES gfx908 gfx90a gfx1030 CACHE STRING "AMD GPUs to build code for")
 
 # weft_settle_backend(BACKEND FOUND NEEDS) sets WEFT_WITH_<BACKEND> from its option and whether

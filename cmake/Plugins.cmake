@@ -10,9 +10,10 @@ function(weft_add_plugin name)
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports}
                       $<$<NOT:$<BOOL:${WEFT_SANITIZE}>>:LINKER:--no-undefined>)
   # A toolkit's folder is seldom on the loader's path, so the installed plugin remembers it too.
+  # CMake would pad a build tree's own path with an empty entry, which means the working directory.
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME weft-${name} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft
-    LINK_DEPENDS ${exports} INSTALL_RPATH_USE_LINK_PATH ON)
+    LINK_DEPENDS ${exports} INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/weft COMPONENT ${name})
   # Whatever holds the registry needs its plugins at run time.
   add_dependencies(weft_plugins ${target})

@@ -99,11 +99,13 @@ FoundDevice find_named(const DeviceChoice& choice) {
     const auto gpu = std::ranges::find(report.devices, true, &DeviceInfo::is_gpu);
     return {backend, gpu != report.devices.end() ? *gpu : report.devices.front()};
   }
-  if (*choice.index >= report.devices.size()) {
-    fail(ErrorCode::unavailable, "there is no device {}:{}; the last is {}", report.name,
-         *choice.index, report.devices.back().id());
+  std::string present;
+  for (const DeviceInfo& info : report.devices) {
+    if (info.index == *choice.index) return {backend, info};
+    present += (present.empty() ? "" : ", ") + info.id();
   }
-  return {backend, report.devices[*choice.index]};
+  fail(ErrorCode::unavailable, "there is no device {}:{}, only {}", report.name, *choice.index,
+       present);
 }
 
 void require_precision(const DeviceInfo& info, Precision precision) {

@@ -21,14 +21,14 @@ inline void skip_without(const std::string& backend, const std::string& reason) 
   MESSAGE("SKIPPED on " << backend << ": " << reason);
 }
 
-/// The backend's device, or null after skip_without().
-inline std::shared_ptr<Device> open_or_skip(const std::string& backend,
+/// The device that `choice` names, or null after skip_without().
+inline std::shared_ptr<Device> open_or_skip(const std::string& choice,
                                             const DeviceOptions& options = {}) {
   try {
-    return open_device(backend, options);
+    return open_device(choice, options);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unavailable) throw;
-    skip_without(backend, error.what());
+    skip_without(choice.substr(0, choice.find(':')), error.what());
   }
   return nullptr;
 }

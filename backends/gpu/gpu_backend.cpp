@@ -1,0 +1,55 @@
+#include "weft/backends/gpu/gpu_device.h"
+#include "weft/backends/plugin.h"
+
+namespace weft::gpu {
+namespace {
+
+Card card_as_used(int ordinal) {
+  Card card = describe_card(ordinal);
+  card.info.backend = kBackendName;
+  card.info.index = ordinal;
+  card.info.is_gpu = true;
+  card.info.max_buffer_bytes = card.info.memory_bytes;
+  const GemmChoice choice = gemm_choice();
+  require(card.has_blas || choice != GemmChoice::library || !card.shortcoming.empty(),
+          "WEFT_GEMM is 'library', but {} has only the {}", card.info.id(), card.info.gemm);
+  if (choice == GemmChoice::portable) {
+    card.has_blas = false;
+    card.info.gemm = "portable kernel";
+    card.info.precisions = {Precision::fp32};
+  }
+  return card;
+}
+
+class GpuBackend final : public Backend {
+ public:
+  // Cards keep the driver's numbers, even where one before them cannot be used.
+  std::vector<DeviceInfo> devices() override {
+    std::vector<DeviceInfo> devices;
+    std::string shortcomings;
+    for (int ordinal = 0, count = count_cards(); ordinal < count; ++ordinal) {
+      Card card = card_as_used(ordinal);
+      if (card.shortcoming.empty()) {
+        devices.push_back(std::move(card.info));
+      } else {
+        shortcomings +=
+            (shortcomings.empty() ? "" : "; ") + card.info.name + " " + card.shortcoming;
+      }
+    }
+    if (devices.empty()) fail(ErrorCode::unavailable, "{}", shortcomings);
+    return devices;
+  }
+
+  std::shared_ptr<Device> open(u32 index, const DeviceOptions& options,
+                               std::shared_ptr<Threads> threads) override {
+    return open_card(card_as_used(static_cast<int>(index)), options, std::move(threads));
+  }
+};
+
+}  // namespace
+}  // namespace weft::gpu
+
+weft::Backend& weft::plugin_backend() {
+  static gpu::GpuBackend backend;
+  return backend;
+}

@@ -1,0 +1,33 @@
+if(WEFT_WITH_HIP)
+  # The ROCm of the hipcc that builds the kernels.
+  file(REAL_PATH ${WEFT_HIPCC} hipcc)
+  cmake_path(GET hipcc PARENT_PATH bin)
+  find_path(WEFT_HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS ${bin}/../include)
+  find_library(WEFT_HIP_LIBRARY amdhip64 HINTS ${bin}/../lib)
+  find_path(WEFT_HIPBLAS_INCLUDE_DIR hipblas/hipblas.h HINTS ${bin}/../include)
+  find_library(WEFT_HIPBLAS_LIBRARY hipblas HINTS ${bin}/../lib)
+  if(WEFT_HIP_INCLUDE_DIR AND WEFT_HIP_LIBRARY)
+    set(hip_runtime ON)
+  endif()
+  weft_settle_backend(HIP hip_runtime "HIP's runtime (Debian: libamdhip64-dev)")
+endif()
+if(NOT WEFT_WITH_HIP)
+  return()
+endif()
+
+list(JOIN WEFT_HIP_ARCHITECTURES , architectures)
+file(GLOB sources CONFIGURE_DEPENDS cards.cpp ../gpu/*.cpp)
+add_library(weft_hip_host OBJECT ${sources})
+target_link_libraries(weft_hip_host PUBLIC weft_settings fmt::fmt ${CMAKE_DL_LIBS})
+target_include_directories(weft_hip_host SYSTEM PUBLIC ${WEFT_HIP_INCLUDE_DIR})
+target_compile_definitions(weft_hip_host PUBLIC WEFT_VENDOR_HIP __HIP_PLATFORM_AMD__
+                           PRIVATE WEFT_HIP_ARCHITECTURE_LIST="${architectures},")
+
+if(WEFT_HIPBLAS_INCLUDE_DIR AND WEFT_HIPBLAS_LIBRARY)
+  weft_add_plugin(hip SOURCES with_hipblas.cpp
+                  LIBRARIES weft_hip_host ${WEFT_HIP_LIBRARY} ${WEFT_HIPBLAS_LIBRARY})
+  target_include_directories(weft_hip SYSTEM PRIVATE ${WEFT_HIPBLAS_INCLUDE_DIR})
+else()
+  message(STATUS "Weft: no hipBLAS, so HIP multiplies with the portable kernel")
+  weft_add_plugin(hip SOURCES without_hipblas.cpp LIBRARIES weft_hip_host ${WEFT_HIP_LIBRARY})
+endif()

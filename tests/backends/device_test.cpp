@@ -1,0 +1,56 @@
+#include <thread>
+
+#include "weft/tests/backends.h"
+#include "weft/tests/backends/device_checks.h"
+
+namespace weft::test {
+
+TEST_CASE("each backend records, transfers and accounts alike") {
+  on_each_backend(check_device_interface);
+}
+
+TEST_CASE("each backend multiplies views in every form") {
+  on_each_backend([](Device& device) { CHECK(product_error(device, 19, 33, 7) < 1e-5); });
+}
+
+TEST_CASE("a device can be closed and opened again, and its buffers outlive it") {
+  for (const char* backend : {"cpu", "opencl", "cuda", "hip"}) {
+    Tensor survivor;
+    for (int round = 0; round < 2; ++round) {
+      const auto device = open_or_skip(backend);
+      if (!device) break;
+      CHECK(device->status().allocated_bytes == 0);
+      check_dialect(*device);
+      survivor = zeros(*device, 3, 3);
+    }
+  }
+}
+
+TEST_CASE("the CPU aligns small buffers to cache lines") {
+  const auto device = open_device("cpu");
+  for (const u64 bytes : {4, 100, 5'000'000}) {
+    CHECK(reinterpret_cast<std::uintptr_t>(device->allocate(bytes)->host_data()) % 64 == 0);
+  }
+}
+
+TEST_CASE("many threads may use the CPU at once") {
+  const auto device = open_device("cpu", {.threads = 3, .portable_kernels = true});
+  std::vector<double> errors(4, 1);
+  {
+    std::vector<std::jthread> users;
+    users.reserve(errors.size());
+    for (double& error : errors) {
+      users.emplace_back([&device, &error] { error = product_error(*device, 70, 40, 20); });
+    }
+  }
+  for (const double error : errors) CHECK(error < 1e-5);
+  CHECK(device->status().allocated_bytes == 0);
+}
+
+TEST_CASE("a copy onto part of itself is refused") {
+  const auto device = open_device("cpu");
+  const Tensor x = zeros(*device, 1, 10);
+  CHECK_FAILS_WITH(copy(*device, x.view(0, 1, 6), x.view(4, 1, 6)), "overlap");
+}
+
+}  // namespace weft::test

@@ -1,0 +1,123 @@
+#include <sys/stat.h>
+
+#include "weft/tests/backends.h"
+#include "weft/tests/backends/device_checks.h"
+
+#ifdef WEFT_TEST_CLBLAST
+#include <clblast.h>
+#endif
+
+namespace weft::test {
+namespace {
+
+/// A module of OpenCL source alone, whose one kernel writes 7.
+struct SevenModule {
+  explicit SevenModule(std::string_view body)
+      : source(
+            "#define KERNEL __kernel\n#define GLOBAL __global\n"
+            "typedef uint u32; typedef ulong u64;\n"
+            "KERNEL void seven(\n    GLOBAL float* x) {\n" +
+            std::string(body) + "}\n") {}
+
+  float run(Device& device) const {
+    const Tensor x = zeros(device, 1, 2);
+    launch(device, module, "seven", {1, 1}, {x.view(1, 1, 1)});
+    return download(device, x)[1];
+  }
+
+  std::string source;
+  ArgumentKind parameter = ArgumentKind::pointer;
+  KernelEntry entry{"seven", {&parameter, 1}};
+  Module module{"sevens", {&entry, 1}, source};
+};
+
+/// A rewritten file is a new one, since it is renamed into place.
+ino_t identity_of(const std::string& path) {
+  struct stat status {};
+  REQUIRE(stat(path.c_str(), &status) == 0);
+  return status.st_ino;
+}
+
+}  // namespace
+
+TEST_CASE("an OpenCL kernel that does not compile is reported with its line") {
+  const auto device = open_or_skip("opencl");
+  if (!device) return;
+  const SevenModule broken("x[0] = undeclared_name;");
+  const std::string message = error_of([&] { broken.run(*device); });
+  CHECK_CONTAINS(message, "module sevens did not compile");
+  CHECK_CONTAINS(message, "undeclared_name");
+  CHECK_CONTAINS(message, ":6:");
+}
+
+TEST_CASE("a built OpenCL program is kept, reused, and rebuilt if damaged") {
+  if (!open_or_skip("opencl")) return;
+  const TempDir cache;
+  const ScopedVariable folder("WEFT_CACHE_DIR", cache.path().c_str());
+  const ScopedVariable without_own_cache("POCL_KERNEL_CACHE", "0");
+  const SevenModule sevens("x[0] = 7.0f;");
+  CHECK(sevens.run(*open_device("opencl")) == 7);
+  REQUIRE(!std::filesystem::is_empty(cache.path()));
+  const std::string path = std::filesystem::directory_iterator(cache.path())->path();
+  const ino_t first = identity_of(path);
+
+  CHECK(sevens.run(*open_device("opencl")) == 7);
+  CHECK(identity_of(path) == first);
+
+  std::filesystem::resize_file(path, std::filesystem::file_size(path) / 2);
+  CHECK(sevens.run(*open_device("opencl")) == 7);
+  CHECK(identity_of(path) != first);
+
+  const ScopedVariable unwritable("WEFT_CACHE_DIR", (path + "/below-a-file").c_str());
+  CHECK(sevens.run(*open_device("opencl")) == 7);
+}
+
+TEST_CASE("OpenCL refuses a buffer past the device's cap, and another backend's tensor") {
+  const auto device = open_or_skip("opencl");
+  if (!device) return;
+  const u64 bytes = device->info().max_buffer_bytes + 4;
+  CHECK_FAILS_WITH(device->allocate(bytes), std::to_string(bytes) + " bytes) needed");
+  CHECK_FAILS_WITH(download(*device, zeros(*open_device("cpu"), 1, 1)), "another backend");
+}
+
+TEST_CASE("WEFT_GEMM chooses the product, and the device says which it is") {
+  if (!open_or_skip("opencl")) return;
+  const auto gemm_under = [](const char* choice) {
+    const ScopedVariable variable("WEFT_GEMM", choice);
+    return open_device("opencl")->info().gemm;
+  };
+  CHECK(gemm_under("portable") == "portable kernel");
+  CHECK_CONTAINS(gemm_under("library"), "CLBlast");
+  CHECK_FAILS_WITH(gemm_under("fast"), "WEFT_GEMM is 'fast'");
+}
+
+#ifdef WEFT_TEST_CLBLAST
+TEST_CASE("CLBlast multiplies by its small and its large path, and reuses its scratch") {
+  const ScopedVariable library("WEFT_GEMM", "library");
+  auto device = open_or_skip("opencl:0");
+  if (!device) return;
+  CHECK(product_error(*device, 19, 33, 7) < 1e-5);
+  CHECK(device->status().allocated_bytes == 0);
+
+  cl_platform_id platform = nullptr;
+  cl_device_id id = nullptr;
+  REQUIRE(clGetPlatformIDs(1, &platform, nullptr) == CL_SUCCESS);
+  REQUIRE(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &id, nullptr) == CL_SUCCESS);
+  std::unordered_map<std::string, std::size_t> stock;
+  clblast::RetrieveParameters(id, "GemmRoutine", clblast::Precision::kSingle, stock);
+  REQUIRE(clblast::OverrideParameters(id, "GemmRoutine", clblast::Precision::kSingle,
+                                      {{"XGEMM_MIN_INDIRECT_SIZE", 0}}) ==
+          clblast::StatusCode::kSuccess);
+
+  device.reset();
+  device = open_device("opencl:0");
+  CHECK(product_error(*device, 19, 33, 7) < 1e-5);
+  const u64 scratch = device->status().allocated_bytes;
+  CHECK(scratch > 0);
+  CHECK(product_error(*device, 17, 5, 3) < 1e-5);
+  CHECK(device->status().allocated_bytes == scratch);
+  clblast::OverrideParameters(id, "GemmRoutine", clblast::Precision::kSingle, stock);
+}
+#endif
+
+}  // namespace weft::test

@@ -1,0 +1,29 @@
+# The CUDA and HIP host code, linked against a simulated driver instead of the vendor's. These are
+# programs, not plugins, so no user can ever be offered the simulated card.
+
+add_library(weft_simulator OBJECT EXCLUDE_FROM_ALL simulator.cpp simulated_blas.cpp)
+target_link_libraries(weft_simulator PRIVATE weft_settings fmt::fmt)
+list(GET WEFT_HIP_ARCHITECTURES 0 architecture)
+add_compile_definitions(WEFT_BUILT_AMD_CARD="${architecture}")
+add_library(weft_stand_in_cases OBJECT EXCLUDE_FROM_ALL host_code_test.cpp)
+target_link_libraries(weft_stand_in_cases PRIVATE weft_test_main weft_device_checks)
+
+foreach(vendor cuda hip)
+  if(NOT TARGET weft_${vendor}_host)
+    # Skipped, or failed where WEFT_REQUIRE_BACKENDS names it.
+    add_test(NAME ${vendor}_stand_in COMMAND sh -c "echo 'built without ${vendor}'
+             case ,$WEFT_REQUIRE_BACKENDS, in *,${vendor}-stand-in,*) exit 1;; esac; exit 77")
+    set_tests_properties(${vendor}_stand_in PROPERTIES SKIP_RETURN_CODE 77)
+    continue()
+  endif()
+  set(program ${vendor}_stand_in_tests)
+  add_executable(${program} ${vendor}_calls.cpp ${vendor}_test.cpp)
+  target_link_libraries(${program} PRIVATE weft_stand_in_cases weft_simulator weft_${vendor}_host
+                        weft_device_checks weft_test_main)
+  add_test(NAME ${vendor}_stand_in COMMAND ${program})
+endforeach()
+
+if(WEFT_WITH_HIP)
+  target_sources(hip_stand_in_tests PRIVATE ${PROJECT_SOURCE_DIR}/backends/hip/with_hipblas.cpp)
+  target_include_directories(hip_stand_in_tests PRIVATE include)
+endif()

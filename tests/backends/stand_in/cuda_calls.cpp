@@ -1,0 +1,160 @@
+// The calls of CUDA's driver and of cuBLAS that Weft makes, on the simulator.
+#include <cublas_v2.h>
+#include <cuda.h>
+
+#include <cstdio>
+
+#include "weft/tests/backends/stand_in/simulated_blas.h"
+
+using weft::Precision;
+using namespace weft::stand_in;
+
+namespace {
+
+Simulator& gpus = simulator();
+bool started = false;
+
+CUresult driver_call(const char* name, weft::FunctionRef<void()> call) {
+  constexpr std::array kResults{CUDA_SUCCESS, CUDA_ERROR_OUT_OF_MEMORY, CUDA_ERROR_NO_DEVICE,
+                                CUDA_ERROR_INVALID_VALUE};
+  return kResults.at(static_cast<int>(gpus.attempt(name, [&] {
+    rule(started, "cuInit comes first");
+    call();
+  })));
+}
+
+cublasStatus_t cublas_call(const char* name, weft::FunctionRef<void()> call) {
+  return driver_call(name, call) == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS
+                                                 : CUBLAS_STATUS_INVALID_VALUE;
+}
+
+int capability() {
+  return gpus.settings.architecture.empty() ? 120 : std::stoi(gpus.settings.architecture.substr(3));
+}
+
+Precision precision_of(cublasComputeType_t type) {
+  if (type == CUBLAS_COMPUTE_32F) return Precision::fp32;
+  if (type == CUBLAS_COMPUTE_32F_FAST_16F) return Precision::fp16;
+  rule(capability() >= 80, "TF32 and BF16 need sm_80");
+  if (type == CUBLAS_COMPUTE_32F_FAST_TF32) return Precision::tf32;
+  rule(type == CUBLAS_COMPUTE_32F_FAST_16BF, "FP32 matrices need a 32F compute type");
+  return Precision::bf16;
+}
+
+}  // namespace
+
+#define DRIVER(...)                                     \
+  {                                                     \
+    return driver_call(__func__, [&] { __VA_ARGS__; }); \
+  }
+#define CUBLAS(...)                                     \
+  {                                                     \
+    return cublas_call(__func__, [&] { __VA_ARGS__; }); \
+  }
+
+// clang-format off
+CUresult cuInit(unsigned flags) {
+  started = true;
+  DRIVER(rule(flags == 0, "flags must be 0"); gpus.count_cards())
+}
+CUresult cuGetErrorString(CUresult, const char** text) DRIVER(*text = "refused by the stand-in")
+CUresult cuDriverGetVersion(int* version)
+    DRIVER(*version = gpus.settings.version != 0 ? gpus.settings.version : CUDA_VERSION)
+CUresult cuDeviceGetCount(int* count) DRIVER(*count = gpus.count_cards())
+CUresult cuDeviceGet(CUdevice* device, int ordinal)
+    DRIVER(gpus.check_card(ordinal); *device = ordinal)
+CUresult cuDeviceGetName(char* name, int size, CUdevice) DRIVER(snprintf(name, size, "stand-in"))
+CUresult cuDeviceGetPCIBusId(char* id, int size, CUdevice) DRIVER(snprintf(id, size, "none"))
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) DRIVER(*bytes = gpus.settings.memory_bytes)
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) DRIVER(
+    *value = std::map<CUdevice_attribute, int>{
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability() / 10},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability() % 10},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 108}}.at(attribute))
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device)
+    DRIVER(++gpus.context_holds; *context = reinterpret_cast<CUcontext>(std::intptr_t{device} + 1))
+CUresult cuDevicePrimaryCtxRelease(CUdevice)
+    DRIVER(rule(gpus.context_holds-- > 0, "a context must be held"))
+CUresult cuCtxPushCurrent(CUcontext context) DRIVER(
+    rule(gpus.context_holds > 0, "a context must be held");
+    gpus.current_cards.push_back(reinterpret_cast<std::intptr_t>(context) - 1))
+CUresult cuCtxPopCurrent(CUcontext*) DRIVER(gpus.current_card(); gpus.current_cards.pop_back())
+
+CUresult cuMemGetInfo(size_t* free, size_t* total)
+    DRIVER(*free = gpus.free_bytes(); *total = gpus.settings.memory_bytes)
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) DRIVER(*address = gpus.allocate(bytes))
+CUresult cuMemFree(CUdeviceptr address) DRIVER(gpus.free(address))
+CUresult cuMemHostAlloc(void** memory, size_t bytes, unsigned) DRIVER(*memory = gpus.pin(bytes))
+CUresult cuMemFreeHost(void* memory) DRIVER(gpus.destroy<Pinned>(memory))
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream)
+    DRIVER(gpus.upload(to, from, bytes, stream))
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream)
+    DRIVER(gpus.download(to, from, bytes, stream))
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+    DRIVER(gpus.copy(to, from, bytes, stream))
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned pattern, size_t words, CUstream stream)
+    DRIVER(gpus.fill(to, pattern, words, stream))
+
+CUresult cuStreamCreate(CUstream* stream, unsigned)
+    DRIVER(*stream = static_cast<CUstream>(gpus.create<Stream>()))
+CUresult cuStreamDestroy(CUstream stream) DRIVER(gpus.destroy<Stream>(stream))
+CUresult cuStreamSynchronize(CUstream stream) DRIVER(gpus.synchronize(stream))
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned)
+    DRIVER(gpus.wait(stream, event))
+CUresult cuEventCreate(CUevent* event, unsigned flags)
+    DRIVER(*event = static_cast<CUevent>(gpus.create_event(!(flags & CU_EVENT_DISABLE_TIMING))))
+CUresult cuEventDestroy(CUevent event) DRIVER(gpus.destroy<Event>(event))
+CUresult cuEventRecord(CUevent event, CUstream stream) DRIVER(gpus.record(event, stream))
+CUresult cuEventSynchronize(CUevent event) DRIVER(gpus.wait_on_host(event))
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent stop)
+    DRIVER(*milliseconds = gpus.milliseconds(start, stop))
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode)
+    DRIVER(gpus.begin_capture(stream))
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph)
+    DRIVER(*graph = static_cast<CUgraph>(gpus.end_capture(stream)))
+CUresult cuGraphDestroy(CUgraph graph) DRIVER(gpus.destroy<Graph>(graph))
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* replay, CUgraph graph, unsigned long long)
+    DRIVER(*replay = static_cast<CUgraphExec>(gpus.instantiate(graph)))
+CUresult cuGraphLaunch(CUgraphExec replay, CUstream stream) DRIVER(gpus.replay(replay, stream))
+CUresult cuGraphExecDestroy(CUgraphExec replay) DRIVER(gpus.destroy<Replay>(replay))
+
+CUresult cuModuleLoadData(CUmodule* code, const void* image) DRIVER(
+    rule(*static_cast<const weft::u32*>(image) == 0xba55ed50, "an image must be a fatbin");
+    *code = static_cast<CUmodule>(gpus.load(image, &weft::Module::cuda_fatbin)))
+CUresult cuModuleUnload(CUmodule code) DRIVER(gpus.destroy<Code>(code))
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule code, const char* name)
+    DRIVER(*function = static_cast<CUfunction>(gpus.find_function(code, name)))
+CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned groups_y, unsigned groups_z,
+                        unsigned items, unsigned items_y, unsigned items_z, unsigned,
+                        CUstream stream, void** arguments, void** extra) DRIVER(
+    rule(groups_y * groups_z * items_y * items_z == 1, "the dialect has one dimension");
+    rule(arguments != nullptr && extra == nullptr, "arguments come in one way only");
+    gpus.launch(function, {groups, items}, stream, [&](size_t) { return *arguments++; }))
+
+const char* cublasGetStatusString(cublasStatus_t) { return "refused by the stand-in"; }
+cublasStatus_t cublasGetProperty(libraryPropertyType, int* value) CUBLAS(*value = 0)
+cublasStatus_t cublasCreate(cublasHandle_t* handle)
+    CUBLAS(gpus.outside_capture(); *handle = static_cast<cublasHandle_t>(gpus.create<Blas>()))
+cublasStatus_t cublasDestroy(cublasHandle_t handle) CUBLAS(gpus.destroy<Blas>(handle))
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) CUBLAS(
+    gpus.get<Blas>(handle)->stream = stream;
+    gpus.get<Blas>(handle)->has_workspace = false)
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t bytes) CUBLAS(
+    rule(reinterpret_cast<weft::u64>(workspace) % 256 == 0, "a workspace is aligned to 256 bytes");
+    gpus.resolve(reinterpret_cast<weft::u64>(workspace), bytes);
+    gpus.get<Blas>(handle)->has_workspace = true)
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_op, cublasOperation_t b_op,
+                            int m, int n, int k, const void* alpha,
+                            const void* a, cudaDataType a_type, int lda,
+                            const void* b, cudaDataType b_type, int ldb, const void* beta,
+                            void* c, cudaDataType c_type, int ldc,
+                            cublasComputeType_t compute_type, cublasGemmAlgo_t) CUBLAS(
+    const auto blas = gpus.get<Blas>(handle);
+    rule(a_type == CUDA_R_32F && b_type == CUDA_R_32F && c_type == CUDA_R_32F, "memory is FP32");
+    if (!blas->has_workspace) gpus.outside_capture();
+    blas->gemm(m, n, k, *static_cast<const float*>(alpha), {a, lda, a_op == CUBLAS_OP_T},
+               {b, ldb, b_op == CUBLAS_OP_T}, *static_cast<const float*>(beta), {c, ldc},
+               precision_of(compute_type)))
+    // clang-format on

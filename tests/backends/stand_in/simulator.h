@@ -1,0 +1,181 @@
+// A machine with two GPUs, as the vendors' documents describe them, at their least forgiving: work
+// runs only when something waits for it, freeing waits for nothing, new memory holds NaNs, and the
+// host cannot follow a device address. Kernels run through their host form.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weft/runtime/device.h"
+
+namespace weft::stand_in {
+
+using Work = std::function<void()>;
+
+/// Each has its own error code. Only `broken_rule` is the caller's fault.
+enum class Outcome { success, out_of_memory, no_device, broken_rule };
+
+/// Throws, to the nearest Simulator::attempt(), unless the rule is kept.
+void rule(bool kept, const char* text);
+
+/// What a handle stands for. It may be used only while its card is current.
+struct Object {
+  virtual ~Object() = default;
+  int card = -1;
+};
+
+struct Stream : Object {
+  std::deque<Work> pending;
+  u64 finished = 0;
+  std::optional<std::vector<Work>> capture;
+  bool capture_spoilt = false;
+
+  void add(Work work);
+  u64 end() const { return finished + pending.size(); }
+  void run_until(u64 position);
+};
+
+struct Event : Object {
+  bool timed = false;
+  std::shared_ptr<Stream> stream;  ///< Where it was last recorded.
+  u64 position = 0;
+  double seconds = 0;
+};
+
+struct Graph : Object {
+  std::vector<Work> nodes;
+};
+
+struct Replay : Object {
+  std::vector<Work> nodes;
+};
+
+struct Code : Object {
+  const Module* module = nullptr;
+};
+
+struct Function {
+  const KernelEntry* entry;
+  const void* code;
+};
+
+struct Pinned : Object {
+  std::vector<std::byte> bytes;
+};
+
+struct Settings {
+  int cards = 2;
+  u64 memory_bytes = u64{1} << 30;
+  int version = 0;           ///< Of the driver. 0 is one that supports everything.
+  std::string architecture;  ///< Empty is one that the build supports.
+  std::vector<const Module*> modules;
+};
+
+struct Counts {
+  u64 launches = 0;  ///< Of kernels and products, outside graphs.
+  u64 replays = 0;
+  u64 allocations = 0;
+  u64 overlapped_uploads = 0;  ///< On another stream than the last launch.
+};
+
+class Simulator {
+ public:
+  Settings settings;
+  Counts counts;
+  std::vector<std::string> broken_rules;
+  std::vector<int> current_cards;  ///< The last one is current.
+  int context_holds = 0;
+
+  /// Runs one call of the driver.
+  Outcome attempt(const char* name, FunctionRef<void()> call);
+
+  void check_card(int card) const;
+  int count_cards() const;
+  int current_card() const;
+  u64 free_bytes() const;
+  /// Handles and allocations that were never released.
+  u64 leaks() const { return objects_.size() + memory_.size() + context_holds; }
+  u64 pending_work() const;
+
+  /// For the calls that a capture does not allow, and that spoil it.
+  void outside_capture();
+
+  template <class Kind>
+  void* create(std::shared_ptr<Kind> object = std::make_shared<Kind>()) {
+    object->card = current_card();
+    return objects_.emplace(object.get(), object).first->first;
+  }
+
+  template <class Kind>
+  std::shared_ptr<Kind> get(const void* handle) const {
+    const auto found = objects_.find(handle);
+    auto object =
+        found != objects_.end() ? std::dynamic_pointer_cast<Kind>(found->second) : nullptr;
+    rule(object != nullptr, "a handle must be live and of the right kind");
+    rule(object->card == current_card(), "a handle's card must be current");
+    return object;
+  }
+
+  template <class Kind>
+  void destroy(void* handle) {
+    get<Kind>(handle);
+    objects_.erase(handle);
+  }
+
+  u64 allocate(u64 bytes);
+  void free(u64 address);
+  void* pin(u64 bytes);
+  /// The memory behind a range of device addresses, which must lie in one live allocation.
+  float* resolve(u64 address, u64 bytes) const;
+
+  void upload(u64 target, const void* source, u64 bytes, void* stream);
+  void download(void* target, u64 source, u64 bytes, void* stream);
+  void copy(u64 target, u64 source, u64 bytes, void* stream);
+  void fill(u64 target, u32 pattern, u64 words, void* stream);
+
+  void synchronize(void* stream);
+  void* create_event(bool timed);
+  void record(void* event, void* stream);
+  void wait(void* stream, void* event);
+  void wait_on_host(void* event);
+  float milliseconds(void* start, void* stop) const;
+
+  void begin_capture(void* stream);
+  void* end_capture(void* stream);
+  void* instantiate(void* graph);
+  void replay(void* replay, void* stream);
+
+  /// `form` is the member of Module that `image` must point into.
+  void* load(const void* image, std::string_view Module::*form);
+  void* find_function(void* code, std::string_view name);
+  /// `next_argument` gives the address of each argument in turn, given its size.
+  void launch(void* function, Grid grid, void* stream,
+              FunctionRef<const void*(std::size_t bytes)> next_argument);
+  /// Queues work that counts as a launch.
+  void compute(void* stream, Work work);
+
+ private:
+  struct Allocation {
+    Tensor storage;
+    int card;
+  };
+
+  Tensor from_address_on(u64 address) const;
+  Device& host_device();
+
+  std::map<void*, std::shared_ptr<Object>, std::less<>> objects_;
+  std::map<u64, Allocation> memory_;
+  std::deque<Function> functions_;
+  u64 next_address_ = u64{1} << 60;
+  const void* compute_stream_ = nullptr;
+  std::shared_ptr<Device> host_device_;
+};
+
+Simulator& simulator();
+
+}  // namespace weft::stand_in

@@ -1,0 +1,4 @@
+#ifdef WEFT_FAULT_other_version
+extern "C" const char* weft_plugin_version() { return "0.0.0 revision 0"; }
+extern "C" void* weft_plugin_backend() { __builtin_trap(); }
+#endif
