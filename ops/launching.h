@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "weft/ops/optimizer/optimizer.h"
 #include "weft/runtime/profiler.h"
 
 // The host's side of common.kernel and product.kernel.
@@ -19,6 +20,12 @@ constexpr Grid grid_of_items(u64 items) { return {ceil_div(items, kGroupSize), k
 /// An item for every four elements of each row.
 constexpr Grid grid_of_fours(u64 rows, u64 columns) {
   return grid_of_items(rows * fours_in(columns));
+}
+
+/// For a sum of squares over up to `elements`: a group for each partial sum that is worth one.
+constexpr Grid grid_of_partials(u64 elements) {
+  static_assert(kNormPartials <= kGroupSize, "one group clears the unused partial sums");
+  return {std::clamp<u64>(grid_of_fours(1, elements).groups, 1, kNormPartials), kGroupSize};
 }
 
 /// The power of two that covers `count`, or `limit` if that is less.

@@ -47,8 +47,10 @@ void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Ten
   const u64 tiles = ceil_div(m, kTile) * ceil_div(n, kTile);
   const u64 units = device.info().compute_units;
   const bool thin = std::min(m, n) <= kTile / 4 || k < 8;
-  if (!thin && (tiles >= units || k < 256)) {
-    launch(device, op_kernels(), "matmul_tiled", {tiles, kTileItems},
+  const bool is_gpu = device.info().is_gpu;
+  if (!is_gpu || (!thin && (tiles >= units || k < 256))) {
+    launch(device, op_kernels(), is_gpu ? "matmul_tiled" : "matmul_packed",
+           {tiles, is_gpu ? kTileItems : 1},
            {a, a.stride(), a_along_depth, b, b.stride(), b_along_depth, m, n, k, c, c.stride(),
             options.bias, options.mask, options.mask.stride(), steps});
     return;

@@ -61,9 +61,11 @@ Tensor upload_structs(Device& device, const std::vector<Struct>& structs) {
 struct JobList {
   Tensor jobs;
   Tensor tasks;
-
-  Grid grid() const;
+  Grid grid;
 };
+
+/// Whether an item takes whole rows, as suits a processor, or one four of a row, as suits a GPU.
+inline bool takes_whole_rows(const EmbeddingSetup& setup) { return !setup.device->info().is_gpu; }
 
 /// A job for each field, which looks up no rows yet. With a `projected_width`, all have that width
 /// and are added.

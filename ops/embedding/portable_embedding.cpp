@@ -45,7 +45,8 @@ class PortableEmbedding final : public Embedding::Kernels {
   }
 
   void square_sums(const Tensor& partials) override {
-    launch(*setup.device, op_kernels(), "embedding_square_sums", {kNormPartials, kGroupSize},
+    launch(*setup.device, op_kernels(), "embedding_square_sums",
+           grid_of_partials(setup.row_gradients.size()),
            {learning_tables_, static_cast<u32>(learning_tables_.rows()), setup.batch->tensor(),
             setup.row_gradients, partials});
   }
@@ -53,9 +54,14 @@ class PortableEmbedding final : public Embedding::Kernels {
   void update(const UpdateRule& rule, const Tensor& control, const TableState& state,
               const Tensor& output_gradient) override {
     if (learning_tables_.rows() == 0) return;
-    if (output_gradient) sums_->sum_pieces(output_gradient);
-    const Tensor& gradient = output_gradient ? output_gradient : setup.row_gradients;
-    const u32 summed = output_gradient ? 0 : 1;
+    const bool fused = output_gradient && !takes_whole_rows(setup);
+    if (fused) {
+      sums_->sum_pieces(output_gradient);
+    } else if (output_gradient) {
+      sum_gradients(output_gradient);
+    }
+    const Tensor& gradient = fused ? output_gradient : setup.row_gradients;
+    const u32 summed = fused ? 0 : 1;
     const IdBatch& batch = *setup.batch;
     const u32 states = state_count(rule.kind);
     for (u32 shard = 0; shard < updates_.size(); ++shard) {
@@ -64,14 +70,14 @@ class PortableEmbedding final : public Embedding::Kernels {
       const Tensor first = states > 0 ? state.first.shards()[shard] : Tensor();
       const Tensor second = states > 1 ? state.second.shards()[shard] : Tensor();
       if (rule.kind == OptimizerKind::rowwise_adagrad) {
-        launch(*setup.device, op_kernels(), "embedding_update_rowwise", list.grid(),
+        launch(*setup.device, op_kernels(), "embedding_update_rowwise", list.grid,
                {list.jobs, list.tasks, sums_->fields(), batch.tensor(), batch.sample_bits(),
                 gradient, gradient.stride(), sums_->pieces(), sums_->levels(), summed, control,
                 values, first, rule.weight_decay, rule.epsilon});
         continue;
       }
       // clang-format off
-      launch(*setup.device, op_kernels(), "embedding_update", list.grid(),
+      launch(*setup.device, op_kernels(), "embedding_update", list.grid,
              {list.jobs, list.tasks, sums_->fields(), batch.tensor(), batch.sample_bits(),
               gradient, gradient.stride(), sums_->pieces(), sums_->levels(), summed, control,
               values, first, second, static_cast<u32>(rule.kind), rule.weight_decay, rule.l1,

@@ -15,8 +15,8 @@ struct ProjectionJob {
   u32 slot_count = 0;
 };
 
-// A group makes this many 4×4 blocks each way of the weight gradient.
-constexpr u32 kGradientBlocks = 4;
+// On a GPU the weight gradient, which is small and deep, is a sliced product with tiles this size.
+constexpr u32 kSlicedTile = 16;
 
 void add_tile_tasks(std::vector<GroupTask>& tasks, u32 job, u64 rows, u32 columns, u32 tile) {
   for (u32 row = 0; row < rows; row += tile) {
@@ -57,7 +57,8 @@ PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&se
     row_elements = setup.gradient_offsets[table] + place.slot_capacity * width;
     add_tile_tasks(product_tasks, table, place.slot_capacity, outputs, kTile);
     add_tile_tasks(row_gradient_tasks, table, place.slot_capacity, width, kTile);
-    add_tile_tasks(weight_gradient_tasks, table, width, outputs, 4 * kGradientBlocks);
+    add_tile_tasks(weight_gradient_tasks, table, width, outputs,
+                   device.info().is_gpu ? kSlicedTile : kTile);
   }
   rows_ = make_tensor(device, 1, row_elements);
   products_ = make_tensor(device, 1, product_elements);
@@ -71,32 +72,36 @@ PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&se
   sums_ = std::make_unique<SumPlan>(setup, fields, product_offsets);
 }
 
-void PortableProjection::multiply(const Tensor& tasks, bool backward, const Tensor& input,
-                                  const Tensor& weights, const Tensor& result) const {
-  launch(*setup_->device, op_kernels(), "projection_multiply", {tasks.rows(), kTileItems},
-         {jobs_, tasks, setup_->batch->tensor(), setup_->options.projected_width,
-          backward ? 1U : 0U, input, weights, result});
+void PortableProjection::multiply(ProjectionProduct kind, const Tensor& tasks, const Tensor& a,
+                                  const Tensor& b, const Tensor& c) const {
+  const auto run = [&](std::string_view kernel, u32 group_size) {
+    launch(*setup_->device, op_kernels(), kernel, {tasks.rows(), group_size},
+           {jobs_, tasks, setup_->batch->tensor(), setup_->options.projected_width,
+            static_cast<u32>(kind), a, b, c});
+  };
+  if (!setup_->device->info().is_gpu) return run("projection_packed", 1);
+  if (kind == ProjectionProduct::weight_gradient) return run("projection_sliced", kGroupSize);
+  run("projection_tiled", kTileItems);
 }
 
 void PortableProjection::forward(const Tensor& weights, const Tensor& bias, u32 steps,
                                  const Tensor& output) const {
   for (u32 shard = 0; shard < gathers_.size(); ++shard) {
     const JobList& list = gathers_[shard];
-    launch(*setup_->device, op_kernels(), "projection_gather", list.grid(),
+    launch(*setup_->device, op_kernels(), "projection_gather", list.grid,
            {list.jobs, list.tasks, setup_->batch->tensor(), setup_->tables.shards()[shard], rows_});
   }
-  multiply(product_tasks_, false, rows_, weights, products_);
+  multiply(ProjectionProduct::rows, product_tasks_, rows_, weights, products_);
   lookup_->run(products_, output, bias, steps);
 }
 
 void PortableProjection::backward(const Tensor& output_gradient, const Tensor& weights,
                                   const Tensor& weight_gradient) const {
   sums_->sum_slots(output_gradient, products_);
-  multiply(row_gradient_tasks_, true, products_, weights, setup_->row_gradients);
-  launch(*setup_->device, op_kernels(), "projection_weight_gradient",
-         {weight_gradient_tasks_.rows(), kGroupSize},
-         {jobs_, weight_gradient_tasks_, setup_->batch->tensor(), setup_->options.projected_width,
-          kGradientBlocks, rows_, products_, weight_gradient});
+  multiply(ProjectionProduct::row_gradients, row_gradient_tasks_, products_, weights,
+           setup_->row_gradients);
+  multiply(ProjectionProduct::weight_gradient, weight_gradient_tasks_, rows_, products_,
+           weight_gradient);
 }
 
 // Costs are in multiply-adds of the device's own FP32 product. The weights for GPUs come from the

@@ -6,6 +6,12 @@
 
 namespace weft {
 
+enum class ProjectionProduct : u32 {
+  rows,             ///< products = rows · weights
+  row_gradients,    ///< row gradients = product gradients · weightsᵀ
+  weight_gradient,  ///< weight gradient = rowsᵀ · product gradients
+};
+
 /// Embedding::project and its backward pass, in the dialect.
 class PortableProjection {
  public:
@@ -20,8 +26,8 @@ class PortableProjection {
   bool is_cheaper() const;
 
  private:
-  void multiply(const Tensor& tasks, bool backward, const Tensor& input, const Tensor& weights,
-                const Tensor& result) const;
+  void multiply(ProjectionProduct kind, const Tensor& tasks, const Tensor& a, const Tensor& b,
+                const Tensor& c) const;
 
   const EmbeddingSetup* setup_;
   Tensor rows_;      ///< Each slot's row, laid out like the row gradients.

@@ -36,7 +36,7 @@ void square_sums(Device& device, const Tensor& x, const Tensor& partials) {
   require_size("square_sums", "the result", partials, kNormPartials);
   profiled(device, op_event("square sums", 2 * x.size(), x.size()), [&] {
     if (device.host()) return cpu::square_sums(device.threads(), x, partials);
-    launch(device, op_kernels(), "square_sums", {kNormPartials, kGroupSize},
+    launch(device, op_kernels(), "square_sums", grid_of_partials(x.size()),
            {x, x.size(), partials});
   });
 }

@@ -23,6 +23,7 @@ void check_backend(const std::string& backend) {
 std::string failure_with(const std::string& only, std::string_view kernel,
                          const std::function<void(PortableDevice::Launch&)>& tamper) {
   PortableDevice device(portable_cpu());
+  pose_as_gpu(device);
   device.tamper = [&](PortableDevice::Launch& launch) {
     if (launch.kernel->entry().name == kernel) tamper(launch);
   };
@@ -46,13 +47,13 @@ TEST_CASE("launches shaped for a GPU and replayed as a graph conform") {
   check_conformance(device);
 }
 
-TEST_CASE("the portable matrix product conforms on OpenCL") {
+TEST_CASE("the kernels shaped for a GPU conform on OpenCL") {
   const auto opencl = open_or_skip("opencl");
   if (!opencl) return;
   PortableDevice device(opencl);
-  check_conformance(device, {.only = "matmul"});
   pose_as_gpu(device);
   check_conformance(device, {.only = "matmul"});
+  check_conformance(device, {.only = "embedding"});
 }
 
 TEST_CASE("every op gives the same bits with 1, 2 and 5 threads") {

@@ -165,6 +165,7 @@ TEST_CASE("an embedding whose products would not fit does without projection") {
 TEST_CASE("an embedding step takes as many launches for 200 tables as for 2") {
   const auto launches_for = [](u32 count) {
     PortableDevice device(portable_cpu());
+    pose_as_gpu(device);
     IdBatch batch(device, one_field_for_each(count, 9), 100);
     commit_cycles(batch, 9);
     const Tables tables(device, std::vector<TableShape>(count, {9, 3}));

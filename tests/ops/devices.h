@@ -9,7 +9,7 @@ namespace weft::test {
 
 /// Runs dialect kernels on another device, matrix products included. A test may change what the
 /// device claims to be, and how kernels are queued.
-class PortableDevice final : public Device {
+class PortableDevice : public Device {
  public:
   explicit PortableDevice(std::shared_ptr<Device> device)
       : Device(device->options(), make_threads(1)),

@@ -13,7 +13,8 @@ if(NOT oclgrind OR NOT HAS_OPENCL)
 endif()
 
 set(log ${CMAKE_CURRENT_BINARY_DIR}/oclgrind.log)
-file(REMOVE ${log})
+set(ENV{WEFT_CACHE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/oclgrind_cache)
+file(REMOVE_RECURSE ${log} $ENV{WEFT_CACHE_DIR})
 execute_process(
   COMMAND ${oclgrind} --data-races --uniform-writes --uninitialized --check-api --max-errors 20
           --log ${log} ${TESTS} --no-skip "--test-case=*under Oclgrind"
