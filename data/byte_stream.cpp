@@ -14,10 +14,8 @@ namespace {
 
 class FileStream : public ByteStream {
  public:
-  FileStream(std::shared_ptr<const File> file, std::string name, bool from_start)
-      : ByteStream(std::move(name)), file_(std::move(file)) {
-    if (from_start) offset_ = 0;
-  }
+  FileStream(std::shared_ptr<const File> file, std::string name, std::optional<u64> offset)
+      : ByteStream(std::move(name)), file_(std::move(file)), offset_(offset) {}
 
  private:
   u64 read_some(char* bytes, u64 capacity) override {
@@ -161,13 +159,12 @@ std::string ByteStream::read_all() {
 }
 
 std::unique_ptr<ByteStream> open_bytes(const std::string& path) {
-  auto file = std::make_shared<File>(File::open(path));
-  return decompressed(std::make_unique<FileStream>(file, file->name(), false));
+  return decompressed(file_bytes(std::make_shared<File>(File::open(path)), name_of_path(path)));
 }
 
-std::unique_ptr<ByteStream> file_bytes(std::shared_ptr<const File> file, std::string name) {
-  const bool regular = file->size().has_value();
-  return std::make_unique<FileStream>(std::move(file), std::move(name), regular);
+std::unique_ptr<ByteStream> file_bytes(std::shared_ptr<const File> file, std::string name,
+                                       std::optional<u64> offset) {
+  return std::make_unique<FileStream>(std::move(file), std::move(name), offset);
 }
 
 std::unique_ptr<ByteStream> memory_bytes(std::string bytes, std::string name) {

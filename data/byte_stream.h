@@ -38,8 +38,9 @@ class ByteStream {
 /// A file, or standard input for "-". gzip and zstd are recognised by content and decompressed.
 std::unique_ptr<ByteStream> open_bytes(const std::string& path);
 
-/// The bytes as they are. A regular file is read from its start, and may be shared.
-std::unique_ptr<ByteStream> file_bytes(std::shared_ptr<const File> file, std::string name);
+/// The bytes as they are, from the file's current place, or from an offset if it is shared.
+std::unique_ptr<ByteStream> file_bytes(std::shared_ptr<const File> file, std::string name,
+                                       std::optional<u64> offset = std::nullopt);
 std::unique_ptr<ByteStream> memory_bytes(std::string bytes, std::string name);
 std::unique_ptr<ByteStream> decompressed(std::unique_ptr<ByteStream> stream);
 

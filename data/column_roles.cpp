@@ -35,6 +35,9 @@ class RoleAssigner {
     for (const auto& entry : options.cross) add_cross(entry);
     for (const auto& entry : options.share) add_share(entry);
 
+    for (size_t i = 0; i < origin_.types.size(); ++i) {
+      if (!roles_.columns[i].type && i != roles_.target) roles_.columns[i].type = origin_.types[i];
+    }
     if (origin_.is_sparse) {
       for (ColumnRole& role : roles_.columns) role.pooling = Pooling::sum;
     }

@@ -8,9 +8,6 @@
 
 namespace weft {
 
-/// How a column's cells are read. `precise` is a number kept as a double.
-enum class CellType { id, list, number, precise, date };
-
 /// What the options say of one column.
 struct ColumnRole {
   std::optional<CellType> type;

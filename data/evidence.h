@@ -27,7 +27,7 @@ struct Tally {
   }
   void merge(const Tally& later);
   /// "'abc' at 'a.csv' line 7".
-  std::string example() const { return shown(text) + " at " + place; }
+  std::string example() const { return text.empty() ? place : shown(text) + " at " + place; }
 };
 
 /// What came of reading a column's cells as numbers, or as dates. Missing cells are not counted.

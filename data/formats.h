@@ -16,6 +16,19 @@ constexpr u64 rows_in_chunk(u64 width) {
 std::unique_ptr<RowReader> read_delimited(RecordCutter cutter, const ReadOptions& options,
                                           const Expectation& expected, Notes& notes);
 
+/// Whether the lines are libsvm, libfm or libffm rows.
+bool looks_sparse(const RecordText& head);
+/// Reads all parts to name the columns that their indices will make.
+std::vector<std::string> survey_sparse(size_t parts, FunctionRef<RecordCutter(size_t)> open,
+                                       Notes& notes);
+std::unique_ptr<RowReader> read_sparse(RecordCutter cutter, const std::vector<std::string>& columns,
+                                       const std::string& target);
+
+/// Whether this build has Apache Arrow.
+bool reads_parquet();
+/// `file` holds the same bytes as `stream`, or is null.
+std::unique_ptr<RowReader> read_parquet(ByteStream& stream, const File* file);
+
 std::unique_ptr<RowReader> read_frame(std::shared_ptr<const std::vector<FrameColumn>> frame);
 
 }  // namespace weft

@@ -1,5 +1,9 @@
 #include "weft/data/load.h"
 
+#include <filesystem>
+
+#include "weft/data/atomic_file.h"
+#include "weft/data/cache.h"
 #include "weft/data/decide_schema.h"
 #include "weft/data/schema_reader.h"
 #include "weft/data/typed_table.h"
@@ -38,23 +42,51 @@ void add_validation(const Input& input, StoreMaker make_store, Threads& threads,
   if (summary.rows == 0) fail(ErrorCode::bad_input, "the validation data has no row with a target");
 }
 
+TrainingData encode_inputs(const Input& input, const Input* validation, const LoadOptions& options,
+                           Threads& threads) {
+  const u64 budget = options.memory_budget > 0 ? options.memory_budget : available_memory() / 2;
+  const auto make_store = [&] {
+    return std::make_shared<PageStore>(budget, options.cache_directory);
+  };
+  TrainingData data = read_and_split(input, options, make_store, threads);
+  if (validation != nullptr) add_validation(*validation, make_store, threads, data);
+  return data;
+}
+
+TrainingData load_through_cache(const Input& input, const Input* validation,
+                                const LoadOptions& options, Threads& threads) {
+  const EncodedCache cache(input, validation, options);
+  if (auto data = cache.load()) {
+    data->notes.push_back(fmt::format("reused the encoded rows in '{}'", cache.path()));
+    return std::move(*data);
+  }
+  check_writable(cache.path(), {});
+  TrainingData data = encode_inputs(input, validation, options, threads);
+  cache.save(data);
+  // The system can drop the pages of the file when it needs the memory.
+  if (auto mapped = cache.load()) data = std::move(*mapped);
+  data.notes.push_back(fmt::format("saved the encoded rows in '{}'", cache.path()));
+  return data;
+}
+
 }  // namespace
 
 TrainingData load_training_data(const Source& source, const LoadOptions& options,
                                 Threads& threads) {
   split_rows(0, options.validation_fraction, 0);  // Checks the fraction before any reading.
   Input input(source);
-  std::optional<Input> validation;
-  if (options.validation) validation.emplace(*options.validation);
-  input.keep_streams(options.cache_directory);
-
-  const u64 budget = options.memory_budget > 0 ? options.memory_budget : available_memory() / 2;
-  const auto make_store = [&] {
-    return std::make_shared<PageStore>(budget, options.cache_directory);
-  };
-  TrainingData data = read_and_split(input, options, make_store, threads);
-  if (validation) add_validation(*validation, make_store, threads, data);
-  return data;
+  const auto validation =
+      options.validation ? std::make_unique<Input>(*options.validation) : nullptr;
+  const std::string& directory = options.cache_directory;
+  if (std::error_code error; !directory.empty()) {
+    std::filesystem::create_directories(directory, error);
+    if (error)
+      fail(ErrorCode::io, "cannot make the --cache folder '{}': {}", directory, error.message());
+    if (validation) validation->keep_streams(directory);
+  }
+  input.keep_streams(directory);
+  return directory.empty() ? encode_inputs(input, validation.get(), options, threads)
+                           : load_through_cache(input, validation.get(), options, threads);
 }
 
 EncodeSummary encode_chunks(const Source& source, const Schema& schema,

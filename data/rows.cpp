@@ -2,10 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <array>
-#include <charconv>
-#include <cmath>
-
 #include "weft/data/formats.h"
 #include "weft/data/limits.h"
 #include "weft/runtime/fail.h"
@@ -13,13 +9,40 @@
 namespace weft {
 namespace {
 
+RecordCutter lines_of(std::unique_ptr<ByteStream> stream, const ReadOptions& read) {
+  RecordCutter cutter(std::move(stream), encoding_named(read.encoding));
+  cutter.skip_lines(read.skip_lines.value_or(0));
+  return cutter;
+}
+
 std::unique_ptr<RowReader> read_part(const Input& input, size_t part, const Expectation& expected,
                                      Notes& notes) {
   const Source& source = input.source();
   if (source.frame) return read_frame(source.frame);
-  RecordCutter cutter(decompressed(input.stored_bytes(part)), encoding_named(source.read.encoding));
-  cutter.skip_lines(source.read.skip_lines.value_or(0));
-  return read_delimited(std::move(cutter), source.read, expected, notes);
+  const ReadOptions& read = source.read;
+  auto stream = input.stored_bytes(part);
+  const auto is_parquet = [&] {
+    // A header could start with PAR1 too, but would not go on with a control character.
+    const std::string_view magic = stream->peek(5);
+    return (read.format.empty() || read.format == "parquet") && magic.size() == 5 &&
+           magic.starts_with("PAR1") && (magic[4] & 0xe0) == 0 && magic[4] != '\t' &&
+           magic[4] != '\n' && magic[4] != '\r';
+  };
+  if (is_parquet()) return read_parquet(*stream, input.regular_file(part).get());
+  stream = decompressed(std::move(stream));
+  if (read.format == "parquet" || is_parquet()) return read_parquet(*stream, nullptr);
+
+  RecordCutter cutter = lines_of(std::move(stream), read);
+  const bool is_sparse = read.format.empty() ? read.separator.empty() && looks_sparse(cutter.head())
+                                             : read.format != "text";
+  if (!is_sparse) return read_delimited(std::move(cutter), read, expected, notes);
+  if (!expected.columns.empty())
+    return read_sparse(std::move(cutter), expected.columns, expected.target);
+  notes.push_back(fmt::format("{}: sparse rows of INDEX:VALUE (see --format)", cutter.name()));
+  const auto open = [&](size_t other) {
+    return lines_of(decompressed(input.stored_bytes(other)), read);
+  };
+  return read_sparse(std::move(cutter), survey_sparse(input.parts(), open, notes), expected.target);
 }
 
 class PartsReader : public RowReader {
@@ -87,14 +110,7 @@ void WrittenChunk::write_cell(std::string_view cell) {
 }
 
 void WrittenChunk::write_cell(double value) {
-  std::array<char, 40> digits;
-  char* end = digits.data();
-  if (std::abs(value) < 0x1p63 && value == std::trunc(value)) {
-    end = std::to_chars(end, end + digits.size(), static_cast<std::int64_t>(value)).ptr;
-  } else if (!std::isnan(value)) {
-    end = std::to_chars(end, end + digits.size(), value).ptr;
-  }
-  text_.append(digits.data(), end);
+  append_number_text(text_, value);
   ends_.push_back(text_.size());
 }
 
@@ -155,8 +171,8 @@ void Input::keep_streams(const std::string& directory) {
 std::unique_ptr<ByteStream> Input::stored_bytes(size_t part) const {
   const std::string& path = source_.paths[part];
   if (bytes_) return memory_bytes(*bytes_, "the data");
-  return file_bytes(copies_[part] ? copies_[part] : std::make_shared<File>(File::open(path)),
-                    name_of_path(path));
+  if (copies_[part]) return file_bytes(copies_[part], name_of_path(path), 0);
+  return file_bytes(std::make_shared<File>(File::open(path)), name_of_path(path));
 }
 
 std::unique_ptr<RowReader> Input::rows(const Expectation& expected, Notes& notes) const {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <charconv>
+#include <cmath>
 #include <map>
 #include <memory>
 #include <string>
@@ -21,6 +24,9 @@ struct Expectation {
   std::string target;
 };
 
+/// How a column's cells are read. `precise` is a number kept as a double.
+enum class CellType { id, list, number, precise, date };
+
 /// One file or frame.
 struct RowOrigin {
   std::string name;
@@ -28,6 +34,7 @@ struct RowOrigin {
   ColumnNames columns;
   bool has_header = true;
   bool is_sparse = false;
+  std::vector<std::optional<CellType>> types;  ///< Where the format fixes them; may be empty.
 
   /// "'a.csv' line 7".
   std::string place(u64 line) const;
@@ -70,6 +77,20 @@ class RowChunk {
  private:
   bool parsed_ = false;
 };
+
+/// Appends the shortest text that reads back as `value`: no point if it is whole, nothing for NaN.
+template <class Number>
+void append_number_text(std::string& text, Number value) {
+  if constexpr (std::is_floating_point_v<Number>) {
+    if (std::isnan(value)) return;
+    if (std::abs(value) < 0x1p63 && value == std::trunc(value)) {
+      return append_number_text(text, static_cast<std::int64_t>(value));
+    }
+  }
+  std::array<char, 40> digits;
+  text.append(digits.data(),
+              std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+}
 
 /// A chunk whose cells are not in its input as they stand, and so are written out one by one.
 class WrittenChunk : public RowChunk {

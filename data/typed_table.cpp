@@ -106,7 +106,8 @@ class TypeFinder {
     scanner.sample(column.plan.name, "", [&](std::string_view cell, const CellPlace&) {
       if (!plan_.missing.contains(cell)) seen.add(cell);
     });
-    const bool fractional = column.evidence.fractions > 0 && seen.size() > 2;
+    const bool fractional =
+        column.evidence.fractions + column.evidence.ambiguous.count > 0 && seen.size() > 2;
     return fractional || seen.size() > kManyTargetValues ? CellType::precise : CellType::id;
   }
 
@@ -134,7 +135,7 @@ class TypeFinder {
         return set_type(column, CellType::date);
       }
     }
-    if (lists > 0 && (20 * lists >= cells || scanner.origin().is_sparse)) {
+    if (lists > 0 && 20 * lists >= cells) {
       return set_type(column, CellType::list);
     }
     if (units.count == cells) {
@@ -143,7 +144,7 @@ class TypeFinder {
           "to make it numeric",
           shown(name), units.example()));
     }
-    take_as_ids(column, column.evidence.values > column.evidence.words.count ? reason : "");
+    take_as_ids(column, reason);
   }
 
   void set_type(RawColumn& column, CellType type) const {
@@ -154,7 +155,7 @@ class TypeFinder {
   }
 
   void take_as_ids(RawColumn& column, const std::string& reason) {
-    if (!reason.empty()) {
+    if (column.evidence.values > column.evidence.words.count) {
       notes_.push_back(fmt::format("column {} is read as ids, because {} (see {})",
                                    shown(column.plan.name), reason,
                                    column.plan.type == CellType::date ? "--dates" : "--numeric"));
