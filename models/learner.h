@@ -11,6 +11,11 @@ namespace weft {
 
 class IdDropout;
 
+constexpr LossKind loss_for(Task task) {
+  if (task == Task::regression) return LossKind::squared;
+  return task == Task::binary ? LossKind::logistic : LossKind::softmax;
+}
+
 struct LearnerSettings {
   LossKind loss = LossKind::logistic;
   OptimizerSettings optimizer;

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdio>
-#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "weft/data/file.h"
 #include "weft/models/weights.h"
 
 namespace weft {
@@ -26,9 +26,8 @@ class Snapshot {
 
  private:
   u64 size_;
-  std::string directory_;
   std::vector<float> memory_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, nullptr};
+  std::optional<File> file_;
 };
 
 }  // namespace weft

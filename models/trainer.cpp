@@ -29,18 +29,6 @@ u64 average_spacing(const Network& network, u64 batch_size) {
   return ceil_div(network.weight_count(), kWeightsForEachSample * batch_size);
 }
 
-bool all_finite(Device& device, const std::vector<NamedMatrix>& matrices) {
-  bool finite = true;
-  for (const NamedMatrix& matrix : matrices) {
-    matrix.for_pieces([&](const Tensor& piece, u64, float* host) {
-      download(device, piece, host);
-      finite = finite &&
-               std::all_of(host, host + piece.size(), [](float w) { return std::isfinite(w); });
-    });
-  }
-  return finite;
-}
-
 }  // namespace
 
 Trainer::Trainer(Device& device, const Network& network, Weights weights, const Dataset& train,
@@ -74,8 +62,10 @@ u64 Trainer::estimate_bytes(const Network& network, const Dataset& train,
 }
 
 void Trainer::check_fits(const Device& device, const Network& network, const Dataset& train,
-                         const TrainerSettings& settings) {
-  const u64 needed = estimate_bytes(network, train, settings);
+                         const TrainerSettings& settings, u64 networks) {
+  const u64 needed =
+      estimate_bytes(network, train, settings) +
+      checked_product(network.weight_count(), (networks - 1) * Tensor::kElementBytes);
   const u64 free = device.status().free_bytes;
   if (needed <= free) return;
   fail(ErrorCode::out_of_memory,
@@ -140,6 +130,21 @@ void Trainer::collect_losses() {
   }
 }
 
+void Trainer::check_finite(const Weights& weights) const {
+  for (const NamedMatrix& matrix : weights.matrices(*network_)) {
+    matrix.for_pieces([&](const Tensor& piece, u64, float* host) {
+      download(*device_, piece, host);
+      if (std::all_of(host, host + piece.size(), [](float w) { return std::isfinite(w); })) return;
+      diverged(position_.step, matrix.name + " is not finite");
+    });
+  }
+}
+
+double Trainer::epoch_loss() const {
+  const double scale = settings_.learner.loss == LossKind::squared ? settings_.target_scale : 1;
+  return position_.epoch_loss.mean() * scale * scale;
+}
+
 void Trainer::update_average() {
   if (!average_.dense || position_.averaged_step == position_.step) return;
   const auto elapsed = static_cast<double>(position_.step - position_.averaged_step);
@@ -192,12 +197,11 @@ std::optional<EpochReport> Trainer::advance(FunctionRef<bool()> pause) {
 
   EpochReport report{.epoch = position_.step / steps_in_epoch_,
                      .step = position_.step,
-                     .train_loss = std::exchange(position_.epoch_loss, {}).mean(),
+                     .train_loss = epoch_loss(),
                      .seconds = std::exchange(epoch_seconds_, 0)};
   report.samples_per_second =
       static_cast<double>(std::exchange(epoch_samples_, 0)) / report.seconds;
-  if (settings_.learner.loss == LossKind::squared)
-    report.train_loss *= settings_.target_scale * settings_.target_scale;
+  position_.epoch_loss = {};
   validate(report);
   return report;
 }
@@ -210,8 +214,7 @@ Weights Trainer::finish() {
   }
   const Weights& final = position_.averages > 0 ? average_ : weights_;
   if (best_ && position_.best_epoch > 0) best_->restore(*device_, final.matrices(*network_));
-  if (!all_finite(*device_, final.matrices(*network_)))
-    diverged(position_.step, "some weights are not finite");
+  check_finite(final);
   return final;
 }
 

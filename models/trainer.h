@@ -60,9 +60,10 @@ class WEFT_API Trainer {
   /// The device memory that the weights and a Trainer take.
   static u64 estimate_bytes(const Network& network, const Dataset& train,
                             const TrainerSettings& settings);
-  /// Throws out_of_memory, with the sizes, unless that fits. Call it before making the weights.
+  /// Throws out_of_memory, with the sizes, unless that fits, beside the finished ones of `networks`
+  /// trained in turn. Call it before making the weights.
   static void check_fits(const Device& device, const Network& network, const Dataset& train,
-                         const TrainerSettings& settings);
+                         const TrainerSettings& settings, u64 networks = 1);
 
   /// Whether the epochs are over, or validation has stopped improving.
   bool done() const;
@@ -72,10 +73,14 @@ class WEFT_API Trainer {
   /// Ends the run, and returns the best weights, or the last ones if there is no validation.
   Weights finish();
 
+  /// The mean loss of this epoch so far, in the target's units.
+  double epoch_loss() const;
   u64 steps_in_epoch() const { return steps_in_epoch_; }
   const TrainerPosition& position() const { return position_; }
 
   // For checkpoints.
+  /// Throws if the last step left weights that are not finite, which no loss has shown yet.
+  void check_finite() const { check_finite(weights_); }
   /// The live weights, the optimiser's state and the average.
   std::vector<NamedMatrix> state() const;
   /// The best weights, matrix after matrix; null without validation rows.
@@ -87,6 +92,7 @@ class WEFT_API Trainer {
   float rate_factor() const;
   void take_step();
   void collect_losses();
+  void check_finite(const Weights& weights) const;
   void update_average();
   void validate(EpochReport& report);
   [[noreturn]] void diverged(u64 step, std::string_view what) const;

@@ -16,7 +16,7 @@ u64 contiguous_bytes(std::string_view operation, const Tensor& tensor) {
   return tensor.size() * Tensor::kElementBytes;
 }
 
-std::string_view describe(ArgumentKind kind) {
+std::string_view kind_name(ArgumentKind kind) {
   constexpr std::array names{"a tensor", "a float", "a 32-bit integer", "a 64-bit integer"};
   return names.at(static_cast<std::size_t>(kind));
 }
@@ -81,11 +81,20 @@ void launch(Device& device, const Module& module, std::string_view name, Grid gr
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const ArgumentKind given = arguments.begin()[i].kind;
     require(given == parameters[i], "kernel {}: argument {} must be {}, not {}", name, i + 1,
-            describe(parameters[i]), describe(given));
+            kind_name(parameters[i]), kind_name(given));
   }
   require(grid.group_size > 0 && grid.group_size <= kMaxGroupSize,
           "kernel {}: a group has 1 to {} items, not {}", name, kMaxGroupSize, grid.group_size);
   if (grid.groups > 0) device.enqueue(kernel, grid, {arguments.begin(), arguments.size()});
+}
+
+std::string describe(const Device& device) {
+  const DeviceInfo& info = device.info();
+  const u32 threads = device.threads().count();
+  const std::string detail = info.backend == "cpu"
+                                 ? fmt::format("{} thread{}", threads, threads == 1 ? "" : "s")
+                                 : format_bytes(info.memory_bytes);
+  return fmt::format("{} ({}, {})", info.id(), info.name, detail);
 }
 
 std::string_view to_string(Precision precision) {

@@ -136,5 +136,7 @@ WEFT_API void launch(Device& device, const Module& module, std::string_view kern
                      std::initializer_list<Argument> arguments);
 
 WEFT_API std::string_view to_string(Precision precision);
+/// "cpu:0 (NAME, 8 threads)", for telling the user what runs.
+WEFT_API std::string describe(const Device& device);
 
 }  // namespace weft

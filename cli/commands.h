@@ -1,0 +1,17 @@
+#pragma once
+
+#include "weft/cli/command_line.h"
+
+// main.cpp lists these in the order that help shows them.
+namespace weft::cli {
+
+Command train_command();
+Command predict_command();
+Command eval_command();
+Command info_command();
+Command embeddings_command();
+Command neighbors_command();
+Command devices_command();
+Command selftest_command();
+
+}  // namespace weft::cli

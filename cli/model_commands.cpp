@@ -1,0 +1,109 @@
+#include "weft/cli/commands.h"
+#include "weft/cli/terminal.h"
+#include "weft/data/atomic_file.h"
+#include "weft/models/embeddings.h"
+#include "weft/models/option_values.h"
+#include "weft/models/settings.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/registry.h"
+
+namespace weft::cli {
+namespace {
+
+Flag model_argument() { return {"MODEL", Takes::argument, "", "A model that `weft train` saved"}; }
+Flag column_argument() { return {"COLUMN", Takes::argument, "", "One of its id columns"}; }
+
+std::string info_text(const ModelDescription& model) {
+  const u64 weights =
+      network_for(model.architecture, model.schema).weight_count() * model.members.size();
+  std::string text = fmt::format("model: {} with {} weights, trained on {} rows\n",
+                                 model.architecture.name, weights, model.train_rows);
+  for (const std::string& line : model.schema.describe()) text += "  " + line + '\n';
+  for (const MemberSummary& member : model.members) {
+    text += fmt::format("training: {} epochs, {} steps", member.epochs, member.steps);
+    if (member.best_epoch > 0)
+      text += fmt::format("; kept epoch {}, validation", member.best_epoch);
+    for (const auto& [name, value] : member.validation.named())
+      text += fmt::format(" {} {:.4f}", name, value);
+    text += '\n';
+  }
+  return text + "config: " + model.options.to_json();
+}
+
+int run_info(const Arguments& arguments) {
+  const ModelDescription model = Model::describe(arguments.text("MODEL"));
+  if (arguments.has("config")) {
+    print(model.options.to_json());
+  } else {
+    print(arguments.has("json") ? to_json(model) : info_text(model));
+  }
+  print("\n");
+  return 0;
+}
+
+/// Nothing is computed, so no GPU is woken.
+Vectors column_vectors(const Arguments& arguments) {
+  return embeddings_of(Model::load(arguments.text("MODEL"), open_device("cpu")),
+                       arguments.text("COLUMN"));
+}
+
+int run_embeddings(const Arguments& arguments) {
+  const std::string out = arguments.text("out");
+  require(!out.empty(), "name the file for the vectors with --out");
+  VectorFormat format = vector_format_of(out);
+  if (arguments.has("format")) {
+    format = static_cast<VectorFormat>(
+        parse_choice("--format", arguments.text("format"), {"tsv", "word2vec", "npy"}));
+  }
+  const bool ids_apart = format != VectorFormat::word2vec;
+  check_writable(out, arguments.all("MODEL"));
+  if (ids_apart) check_writable(ids_path(out), arguments.all("MODEL"));
+  const Vectors vectors = column_vectors(arguments);
+  write_vectors(out, format, vectors);
+  say(fmt::format("saved {} vectors of size {} to {}{}", vectors.ids.size(), vectors.width, out,
+                  ids_apart ? ", and their ids to " + ids_path(out) : ""));
+  return 0;
+}
+
+int run_neighbors(const Arguments& arguments) {
+  const auto nearest = nearest_neighbors(column_vectors(arguments), arguments.text("ID"),
+                                         arguments.whole("count", 10));
+  print("id,similarity\n");
+  for (const Neighbor& neighbor : nearest)
+    print(fmt::format("{},{:.6f}\n", csv_cell(neighbor.id), neighbor.similarity));
+  return 0;
+}
+
+}  // namespace
+
+Command info_command() {
+  return {
+      "info",
+      "Describe a model, and print the config that reproduces it",
+      {model_argument(),
+       {"config", Takes::nothing, "", "Print the config alone, as `weft train --config` takes it"},
+       {"json", Takes::nothing, "", "Print JSON"}},
+      run_info};
+}
+
+Command embeddings_command() {
+  return {"embeddings",
+          "Save a column's vectors with their ids",
+          {model_argument(),
+           column_argument(),
+           {"out", Takes::value, "FILE", "Where to save them"},
+           {"format", Takes::value, "NAME", "tsv, word2vec or npy (by the file's ending)"}},
+          run_embeddings};
+}
+
+Command neighbors_command() {
+  return {"neighbors",
+          "List the ids whose vectors are nearest to one id's, as CSV",
+          {model_argument(),
+           column_argument(),
+           {"ID", Takes::argument, "", "The id to start from"},
+           {"count", Takes::value, "N", "How many to list (10)"}},
+          run_neighbors};
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <iterator>
+
+#include "weft/cli/commands.h"
+#include "weft/cli/option_flags.h"
+#include "weft/cli/terminal.h"
+#include "weft/data/text.h"
+#include "weft/models/model.h"
+#include "weft/models/settings.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/registry.h"
+
+namespace weft::cli {
+namespace {
+
+std::vector<Flag> scoring_flags(const Flag& own) {
+  std::vector<Flag> flags{{"MODEL", Takes::argument, "", "A model that `weft train` saved"},
+                          {"FILE", Takes::arguments, "", "The rows; - is standard input"},
+                          own};
+  add_option_flags(flags, {"Files", "backend", "threads", "precision"});
+  return flags;
+}
+
+struct Scoring {
+  Model model;
+  Source source;
+};
+
+Scoring open_scoring(const Arguments& arguments) {
+  const TrainOptions options = apply_option_flags(arguments);
+  Model model =
+      Model::load(arguments.text("MODEL"), open_device(options.backend, device_options(options)));
+  say("device: " + describe(model.device()));
+  return {std::move(model), {.paths = arguments.all("FILE"), .read = options.read}};
+}
+
+void report_input(const EncodeSummary& input) {
+  for (const std::string& line : input.notes) say(line);
+  for (const auto& [column, count] : input.unseen_ids) {
+    say(fmt::format("{}: {} went to the reserved row", column, counted(count, "unseen id")));
+  }
+}
+
+int run_predict(const Arguments& arguments) {
+  const Scoring scoring = open_scoring(arguments);
+  const std::vector<std::string> keep = arguments.list("keep");
+  std::vector<std::string> labels;
+  std::string text;
+  for (const std::string& column : keep) text += csv_cell(column) + ',';
+  text += "prediction";
+  for (const std::string& label : scoring.model.schema().classes()) {
+    labels.push_back(csv_cell(label));
+    text += ',' + csv_cell("p_" + label);
+  }
+  text += '\n';
+
+  const u64 width = scoring.model.prediction_width();
+  const auto write_rows = [&](const EncodedChunk& chunk, std::span<const double> predictions) {
+    for (u64 row = 0; row < chunk.data.rows; ++row) {
+      for (const auto& cells : chunk.kept) text += csv_cell(cells[row]) + ',';
+      const auto values = predictions.subspan(row * width, width);
+      if (labels.empty()) {
+        fmt::format_to(std::back_inserter(text), "{:.10g}", values[0]);
+      } else {
+        text += labels[std::ranges::max_element(values) - values.begin()];
+        for (const double value : values)
+          fmt::format_to(std::back_inserter(text), ",{}", static_cast<float>(value));
+      }
+      text += '\n';
+    }
+    print(text);
+    text.clear();
+  };
+  report_input(scoring.model.predict(scoring.source, keep, write_rows));
+  print(text);
+  return 0;
+}
+
+int run_eval(const Arguments& arguments) {
+  const Scoring scoring = open_scoring(arguments);
+  const Evaluation result = scoring.model.evaluate(scoring.source);
+  report_input(result.input);
+  if (!arguments.has("json")) {
+    print(fmt::format("rows      {}\n", result.metrics.rows));
+    for (const auto& [name, value] : result.metrics.named())
+      print(fmt::format("{:<10}{:.6f}\n", name, value));
+    return 0;
+  }
+  std::string json = fmt::format(R"({{"rows": {})", result.metrics.rows);
+  for (const auto& [name, value] : result.metrics.named())
+    json += fmt::format(R"(, "{}": {})", name, value);
+  std::string unseen;
+  for (const auto& [column, count] : result.input.unseen_ids) {
+    unseen += fmt::format("{}{}: {}", unseen.empty() ? "" : ", ", json_string(column), count);
+  }
+  print(fmt::format("{}, \"rows_without_target\": {}, \"unseen_ids\": {{{}}}}}\n", json,
+                    result.input.rows_without_target, unseen));
+  return 0;
+}
+
+}  // namespace
+
+Command predict_command() {
+  return {"predict", "Write a prediction for each row, as CSV",
+          scoring_flags({"keep", Takes::value, "A,B", "Input columns to copy to the output"}),
+          run_predict};
+}
+
+Command eval_command() {
+  return {"eval", "Score a model on rows that have targets",
+          scoring_flags({"json", Takes::nothing, "", "Print JSON"}), run_eval};
+}
+
+}  // namespace weft::cli

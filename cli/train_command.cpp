@@ -1,0 +1,81 @@
+#include <algorithm>
+
+#include "weft/cli/commands.h"
+#include "weft/cli/option_flags.h"
+#include "weft/cli/terminal.h"
+#include "weft/data/atomic_file.h"
+#include "weft/models/train.h"
+#include "weft/runtime/fail.h"
+
+namespace weft::cli {
+namespace {
+
+std::string epoch_label(const TrainProgress& progress) {
+  const std::string member =
+      progress.members > 1 ? fmt::format("member {}/{} ", progress.member, progress.members) : "";
+  return fmt::format("{}epoch {}/{}", member, progress.epoch, progress.epochs);
+}
+
+std::string progress_bar(const TrainProgress& progress) {
+  constexpr u64 kBarWidth = 16;
+  const std::string filled(kBarWidth * progress.step_in_epoch / progress.steps_in_epoch, '#');
+  const auto seconds = static_cast<u64>(progress.seconds_left_in_epoch + 0.5);
+  return fmt::format("{} [{:<{}}] {:.0f} samples/s  {}:{:02} left  loss {:.4f}",
+                     epoch_label(progress), filled, kBarWidth, progress.samples_per_second,
+                     seconds / 60, seconds % 60, progress.train_loss);
+}
+
+std::string epoch_line(const TrainProgress& progress, const EpochReport& epoch) {
+  std::string line = fmt::format("{}: loss {:.4f}", epoch_label(progress), epoch.train_loss);
+  if (epoch.validation) {
+    line += ", validation";
+    for (const auto& [name, value] : epoch.validation->named())
+      line += fmt::format(" {} {:.4f}", name, value);
+  }
+  return line + fmt::format(", {:.2f} s, {:.0f} samples/s{}", epoch.seconds,
+                            epoch.samples_per_second, epoch.best ? " *" : "");
+}
+
+TrainOptions train_options(const Arguments& arguments) {
+  TrainOptions options = apply_option_flags(arguments);
+  require(!options.out.empty(), "name the file for the model with --out");
+  check_writable(options.out, arguments.all("config"));
+  if (!arguments.has("resume") && options.resume.empty()) return options;
+  const std::string checkpoint = !options.resume.empty()       ? options.resume
+                                 : !options.checkpoint.empty() ? options.checkpoint
+                                                               : options.out + ".checkpoint";
+  options = apply_option_flags(arguments, options_to_resume(checkpoint));
+  options.resume = checkpoint;
+  return options;
+}
+
+int run_train(const Arguments& arguments) {
+  const TrainOptions options = train_options(arguments);
+  const bool quiet = arguments.has("quiet");
+  TrainHooks hooks;
+  if (!quiet) hooks.note = [](const std::string& line) { say(line); };
+  // Until the first step there is nothing to save, and a signal may end the process as usual.
+  hooks.started = catch_interrupts;
+  hooks.progress = [&](const TrainProgress& progress) {
+    if (!quiet && progress.finished) say(epoch_line(progress, *progress.finished));
+    if (!quiet && !progress.finished) show_status(progress_bar(progress));
+    return !interrupted();
+  };
+  train(Source{.paths = arguments.all("FILE"), .read = options.read}, options, hooks);
+  if (!quiet) say("saved " + options.out);
+  return 0;
+}
+
+}  // namespace
+
+Command train_command() {
+  std::vector<Flag> flags{
+      {"FILE", Takes::arguments, "",
+       "The training rows; several files are one set, and - is standard input"},
+      {"config", Takes::value, "FILE", "A JSON object of these options; flags override it"},
+      {"quiet", Takes::nothing, "", "Print errors only"}};
+  add_option_flags(flags, {"Files", "Columns", "Model", "Training", "Run"});
+  return {"train", "Train a model from a file", flags, run_train};
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "weft/data/load.h"
+#include "weft/models/options.h"
+#include "weft/models/vector_files.h"
+
+namespace weft {
+
+/// What a run's networks start from: random weights, an output bias that already predicts the base
+/// rate, and any vectors named by --init-embeddings.
+class FirstWeights {
+ public:
+  /// Reads the vectors, and adds their sizes to `options.embedding_size`.
+  FirstWeights(const TrainingData& data, TrainOptions& options,
+               const std::function<void(const std::string&)>& note);
+
+  Weights make(Device& device, const Network& network, u64 seed) const;
+
+ private:
+  struct GivenTable {
+    u32 table;
+    u64 width;
+    std::vector<u64> rows;
+    std::vector<float> values;
+  };
+
+  void write_given(Device& device, const Tables& tables, const GivenTable& given) const;
+
+  std::vector<float> output_bias_;
+  std::vector<GivenTable> given_;
+};
+
+}  // namespace weft

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "weft/data/load.h"
+#include "weft/models/architectures.h"
+#include "weft/models/options.h"
+
+namespace weft {
+
+/// How one network of a model came about.
+struct MemberSummary {
+  u64 steps = 0;
+  u64 epochs = 0;
+  u64 best_epoch = 0;  ///< The one whose weights were kept; 0 without validation.
+  Metrics validation;
+};
+
+/// All of a model but its weights.
+struct ModelDescription {
+  Schema schema;
+  TrainOptions options;  ///< Complete: they reproduce the model.
+  Architecture architecture;
+  u64 train_rows = 0;
+  std::vector<MemberSummary> members;
+};
+
+struct Evaluation {
+  Metrics metrics;
+  EncodeSummary input;
+};
+
+/// A trained network, or an ensemble of them, with the schema that feeds it. It cannot change,
+/// copies share it, and many threads may use it at once.
+class WEFT_API Model {
+ public:
+  Model(std::shared_ptr<Device> device, ModelDescription description, std::vector<Weights> members);
+
+  /// Without a device it opens the one WEFT_BACKEND names.
+  static Model load(const std::string& path, std::shared_ptr<Device> device = nullptr);
+  /// Checks the whole file, but needs no device.
+  static ModelDescription describe(const std::string& path);
+  void save(const std::string& path) const;
+
+  const ModelDescription& description() const;
+  const Schema& schema() const { return description().schema; }
+  const Network& network() const;
+  Device& device() const;
+
+  /// The predictions for each row: the probability of each class, or the one quantity.
+  u64 prediction_width() const;
+  std::vector<double> predict(const Dataset& rows) const;
+  /// Reads, encodes and predicts in constant memory, handing over the rows in order.
+  EncodeSummary predict(
+      const Source& source, const std::vector<std::string>& keep,
+      const std::function<void(const EncodedChunk&, std::span<const double>)>& consume) const;
+  Evaluation evaluate(const Source& source) const;
+
+  /// Copies a matrix of one member, by its name in the model file, such as "hidden0.bias".
+  std::vector<float> matrix(std::string_view name, u64 member = 0) const;
+
+ private:
+  struct State;
+
+  std::vector<double> scaled_predictions(const Dataset& rows) const;
+
+  std::shared_ptr<State> state_;
+};
+
+/// A description as JSON, for people and scripts.
+WEFT_API std::string to_json(const ModelDescription& description);
+
+}  // namespace weft

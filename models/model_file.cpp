@@ -1,0 +1,192 @@
+#include "weft/models/model_file.h"
+
+#include <nlohmann/json.hpp>
+
+#include "weft/data/text.h"
+#include "weft/models/option_values.h"
+#include "weft/models/settings.h"
+#include "weft/models/snapshot.h"
+#include "weft/runtime/fail.h"
+
+namespace weft {
+
+// These names are the stored format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, name, outputs, embedding_sizes, hidden, bottom,
+                                   cross_layers, number_pieces, dropout, frozen_tables)
+
+void to_json(nlohmann::json& json, const Metrics& metrics) {
+  json = {{"rows", metrics.rows}};
+  for (const auto& [name, value] : metrics.named()) json[name] = value;
+}
+
+void from_json(const nlohmann::json& json, Metrics& metrics) {
+  const auto read = [&](const char* name) {
+    return json.contains(name) ? std::optional(json[name].get<double>()) : std::nullopt;
+  };
+  metrics = {json.at("rows").get<u64>(), read("auc"),  read("log_loss"),
+             read("accuracy"),           read("rmse"), read("mae")};
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberSummary, steps, epochs, best_epoch, validation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepLoss, total, weight)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainerPosition, step, epoch_loss, averaged_step, averages,
+                                   best_epoch, best)
+
+namespace {
+
+constexpr const char* kBestTensor = "best";
+constexpr u64 kBestPiece = u64{1} << 18;
+
+const char* format_name(FileKind kind) {
+  return kind == FileKind::model ? "weft-model" : "weft-checkpoint";
+}
+
+std::string member_prefix(u64 member) {
+  return member == 0 ? "" : fmt::format("member{}.", member);
+}
+
+void check_identity(const SafetensorsReader& reader, FileKind kind) {
+  const std::string format = reader.metadata("format");
+  if (format != format_name(kind)) {
+    const char* what = "is a safetensors file, but not one that Weft saved";
+    if (format == format_name(FileKind::model)) what = "is a finished model, not a checkpoint";
+    if (format == format_name(FileKind::checkpoint))
+      what = "is a checkpoint, not a model; finish it with `weft train --resume`";
+    fail(ErrorCode::bad_input, "{} {}", reader.name(), what);
+  }
+  const u64 version = parse_count(reader.metadata("format_version")).value_or(0);
+  if (version == 0) reader.damaged("it has no format version");
+  if (version > kModelFormatVersion) {
+    fail(ErrorCode::bad_input,
+         "{} has format version {}, and this Weft reads up to {}; use a newer Weft", reader.name(),
+         version, kModelFormatVersion);
+  }
+}
+
+/// Runs `parse`, and blames the file for whatever it cannot make sense of.
+template <class Parse>
+auto parse_stored(const SafetensorsReader& reader, const Parse& parse) {
+  try {
+    return parse();
+  } catch (const nlohmann::json::exception& error) {
+    reader.damaged(error.what());
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::io) throw;
+    reader.damaged(error.what());
+  }
+}
+
+ModelDescription read_description(const SafetensorsReader& reader, FileKind kind) {
+  check_identity(reader, kind);
+  reader.verify();
+  const std::string vocabularies = reader.read_bytes("vocabularies");
+  return parse_stored(reader, [&] {
+    ModelDescription description{.schema =
+                                     Schema::from_stored(reader.metadata("schema"), vocabularies)};
+    description.options.merge_json(reader.metadata("config"), "its config");
+    nlohmann::json::parse(reader.metadata("architecture")).get_to(description.architecture);
+    const auto training = nlohmann::json::parse(reader.metadata("training"));
+    training.at("rows").get_to(description.train_rows);
+    training.at("members").get_to(description.members);
+
+    const Architecture& architecture = description.architecture;
+    const Schema& schema = description.schema;
+    require(kind == FileKind::checkpoint || !description.members.empty(), "it holds no network");
+    require(
+        architecture.outputs == (schema.task() == Task::multiclass ? schema.classes().size() : 1),
+        "its outputs do not fit its task");
+    // Sizes come from the file, so they are held to it before any memory is taken on their word.
+    require(architecture.cross_layers < reader.size() &&
+                checked_product(network_for(architecture, schema).weight_count(),
+                                description.members.size()) < reader.size(),
+            "its network has more weights than it holds");
+    return description;
+  });
+}
+
+}  // namespace
+
+SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescription& description,
+                               const Network& network, const std::vector<Weights>& members) {
+  SafetensorsWriter writer;
+  writer.set_metadata("format", format_name(kind));
+  writer.set_metadata("format_version", std::to_string(kModelFormatVersion));
+  writer.set_metadata("schema", description.schema.to_json());
+  writer.set_metadata("config", description.options.to_json());
+  writer.set_metadata("architecture", nlohmann::json(description.architecture).dump());
+  writer.set_metadata(
+      "training",
+      nlohmann::json{{"rows", description.train_rows}, {"members", description.members}}.dump());
+  writer.add_bytes("vocabularies", description.schema.vocabulary_bytes());
+  for (std::size_t member = 0; member < members.size(); ++member) {
+    writer.add_matrices(device, members[member].matrices(network, member_prefix(member)));
+  }
+  return writer;
+}
+
+void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& trainer,
+                 u64 fingerprint) {
+  writer.set_metadata("position", nlohmann::json(trainer.position()).dump());
+  writer.set_metadata("data_fingerprint", nlohmann::json(fingerprint).dump());
+  writer.add_matrices(device, trainer.state());
+  if (trainer.position().best_epoch == 0) return;
+  const Snapshot& best = *trainer.best_weights();
+  writer.add_floats(kBestTensor, 1, best.size(), [&best](SafetensorsWriter::Sink sink) {
+    std::vector<float> piece;
+    for (u64 first = 0; first < best.size(); first += kBestPiece) {
+      piece.resize(std::min(kBestPiece, best.size() - first));
+      best.read(first, piece);
+      sink(piece.data(), piece.size() * sizeof(float));
+    }
+  });
+}
+
+ModelFile::ModelFile(const std::string& path, FileKind kind)
+    : reader_(path), description_(read_description(reader_, kind)) {
+  if (kind == FileKind::model) return;
+  parse_stored(reader_, [&] {
+    nlohmann::json::parse(reader_.metadata("position")).get_to(position_);
+    nlohmann::json::parse(reader_.metadata("data_fingerprint")).get_to(fingerprint_);
+  });
+}
+
+std::vector<Weights> ModelFile::read_members(Device& device) const {
+  const Network network = network_for(description_.architecture, description_.schema);
+  std::vector<Weights> members;
+  for (std::size_t member = 0; member < description_.members.size(); ++member) {
+    reader_.read_matrices(
+        device, members.emplace_back(device, network).matrices(network, member_prefix(member)));
+  }
+  return members;
+}
+
+void ModelFile::restore(Device& device, Trainer& trainer) const {
+  reader_.read_matrices(device, trainer.state());
+  trainer.set_position(position_);
+  if (position_.best_epoch == 0) return;
+  Snapshot* const best = trainer.best_weights();
+  if (best == nullptr) reader_.damaged("it has best weights but no validation rows");
+  std::vector<float> piece;
+  for (u64 first = 0; first < best->size(); first += kBestPiece) {
+    piece.resize(std::min(kBestPiece, best->size() - first));
+    reader_.read_floats(kBestTensor, 1, best->size(), first, piece);
+    best->write(first, piece);
+  }
+}
+
+std::string to_json(const ModelDescription& description) {
+  const Schema& schema = description.schema;
+  const u64 weights = network_for(description.architecture, schema).weight_count();
+  const nlohmann::json json{{"model", description.architecture.name},
+                            {"task", name_of(schema.task())},
+                            {"target", schema.target()},
+                            {"classes", schema.classes()},
+                            {"columns", schema.describe()},
+                            {"weights", weights * description.members.size()},
+                            {"train_rows", description.train_rows},
+                            {"members", description.members},
+                            {"config", nlohmann::json::parse(description.options.to_json())}};
+  return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace weft

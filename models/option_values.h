@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/models/options.h"
+
+// Option values from text. A bad one throws invalid_argument naming `flag`, such as "--lr".
+namespace weft {
+
+u64 parse_whole(std::string_view flag, std::string_view text);
+/// Finite and not negative.
+double parse_amount(std::string_view flag, std::string_view text);
+bool parse_switch(std::string_view flag, std::string_view text);
+/// The index of `text` among `choices`, in any letter case.
+std::size_t parse_choice(std::string_view flag, std::string_view text,
+                         const std::vector<std::string>& choices);
+/// The pieces between commas; none for empty text.
+std::vector<std::string> split_list(std::string_view text);
+
+/// An enumeration's names, in the order of its values.
+const std::vector<std::string>& names_of(Task);
+const std::vector<std::string>& names_of(OptimizerKind);
+const std::vector<std::string>& names_of(Schedule);
+const std::vector<std::string>& names_of(Precision);
+
+template <class Enum>
+Enum parse_enum(std::string_view flag, std::string_view text) {
+  return static_cast<Enum>(parse_choice(flag, text, names_of(Enum{})));
+}
+
+template <class Enum>
+const std::string& name_of(Enum value) {
+  return names_of(value).at(static_cast<std::size_t>(value));
+}
+
+/// NAME=VALUE, or a bare VALUE with an empty name.
+struct Assignment {
+  std::string name;
+  std::string value;
+};
+Assignment split_assignment(std::string_view entry);
+
+}  // namespace weft

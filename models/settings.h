@@ -1,0 +1,23 @@
+#pragma once
+
+#include "weft/data/load.h"
+#include "weft/models/architectures.h"
+#include "weft/models/options.h"
+
+// From a user's options to what each part takes.
+namespace weft {
+
+/// Refuses values that cannot be right, before any data is read.
+void check_options(const TrainOptions& options);
+
+DeviceOptions device_options(const TrainOptions& options);
+LoadOptions load_options(const TrainOptions& options);
+
+/// These two take options that have been through with_defaults.
+Architecture architecture_for(const TrainOptions& options, const Schema& schema);
+TrainerSettings trainer_settings(const TrainOptions& options, const Schema& schema);
+
+/// The architecture's network, with its tables named after the schema's.
+Network network_for(const Architecture& architecture, const Schema& schema);
+
+}  // namespace weft

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "weft/models/architectures.h"
+#include "weft/models/learner.h"
+
+namespace weft {
+
+/// A small generated problem that has every kind of input, for checking that training works.
+struct ToyTask {
+  /// Three id fields and a bag, three numbers, and targets that depend on them all. With
+  /// `shared_table`, two of the fields use one table.
+  ToyTask(Task task, u64 rows, bool shared_table = false);
+
+  /// A small network of this name that fits the task.
+  Network network(const std::string& name, float dropout = 0) const;
+
+  /// The mean loss of each of so many steps from fresh weights.
+  std::vector<double> losses(Device& device, const Network& network, LearnerSettings settings,
+                             u64 steps) const;
+
+  Task task;
+  InputShape shape;
+  Dataset data;
+};
+
+}  // namespace weft
