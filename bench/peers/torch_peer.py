@@ -1,0 +1,152 @@
+"""Times a workload in PyTorch, in each set-up that may be its fastest. Prints JSON Lines."""
+
+import argparse
+import warnings
+from collections.abc import Callable
+
+import peer
+import torch
+import torch_networks as networks
+from torch import Tensor, nn
+
+Batch = tuple[Tensor, Tensor, Tensor]
+Step = Callable[[Batch], object]
+
+SETUPS = {
+    "wide": ["sparse Adagrad", "sparse Adagrad, separate tables", "dense fused Adam", "compiled"],
+    "dlrm": ["sparse Adagrad", "FBGEMM tables", "FBGEMM tables, compiled"],
+    "lookup": ["FBGEMM tables"],
+    "predict": ["eager", "traced and frozen", "compiled"],
+}
+ROWS = {"wide": 262_144, "dlrm": 65_536, "lookup": 16_384, "predict": 4096}
+GRAPHED = "dense fused Adam, CUDA graph"
+
+
+def batches(rows: peer.Rows, size: int, setup: str, device: str) -> list[Batch]:
+    """Every batch, already on the device and in the layout that the tables take."""
+    parts = [torch.from_numpy(array).to(device) for array in (rows.ids, rows.numbers, rows.labels)]
+    result = []
+    for first in range(0, len(rows.labels) - size + 1, size):
+        ids, numbers, labels = (part[first : first + size] for part in parts)
+        result.append(
+            (ids.transpose(0, 1).flatten() if "FBGEMM" in setup else ids, numbers, labels)
+        )
+    return result
+
+
+def lookup_step(size: int, bag: int, device: str) -> Step:
+    table_rows = peer.TABLE_ROWS["lookup"]
+    tables = networks.fbgemm_tables(table_rows, 64, device)
+    offsets = torch.arange(len(table_rows) * size + 1, device=device) * bag
+    gradient = torch.randn(size, len(table_rows) * 64, device=device) / size
+    return lambda batch: tables(batch[0], offsets).backward(gradient)
+
+
+def predict_step(setup: str, example: Batch, device: str) -> Step:
+    rows = peer.TABLE_ROWS["wide"]
+    tables = networks.OneTable(rows, networks.Wide.WIDTH, sparse=False)
+    network = nn.Sequential(tables, networks.Wide(len(rows)).layers, nn.Sigmoid()).to(device).eval()
+    run: Callable[[Tensor], Tensor] = network.requires_grad_(False)
+    if setup == "traced and frozen":
+        run = torch.jit.freeze(torch.jit.trace(network, example[0]))
+    if setup == "compiled":
+        run = torch.compile(network)
+    return lambda batch: run(batch[0]).item()
+
+
+def train_step(workload: str, setup: str, size: int, device: str) -> Step:
+    rows = peer.TABLE_ROWS[workload]
+    top = (networks.Wide if workload == "wide" else networks.Dlrm)(len(rows)).to(device)
+    extra = []
+    if "FBGEMM" in setup:
+        tables = networks.fbgemm_tables(rows, top.WIDTH, device)
+        extra = [torch.arange(len(rows) * size + 1, device=device)]
+    elif "separate" in setup:
+        tables = networks.SeparateTables(rows, top.WIDTH).to(device)
+    else:
+        tables = networks.OneTable(rows, top.WIDTH, sparse="Adam" not in setup).to(device)
+
+    optimizers: list[torch.optim.Optimizer]
+    if "Adam" in setup:
+        weights = [*tables.parameters(), *top.parameters()]
+        optimizers = [torch.optim.Adam(weights, fused=True, capturable=setup == GRAPHED)]
+    else:
+        rate = peer.LEARNING_RATE
+        optimizers = [torch.optim.Adagrad(top.parameters(), rate, fused=device == "cpu")]
+        if "FBGEMM" not in setup:
+            optimizers.append(torch.optim.Adagrad(tables.parameters(), rate))
+
+    def loss_of(vectors: Tensor, numbers: Tensor, labels: Tensor) -> Tensor:
+        return nn.functional.binary_cross_entropy_with_logits(top(vectors, numbers), labels)
+
+    # Sparse gradients cannot be compiled, so the tables stay eager.
+    loss = torch.compile(loss_of, dynamic=False) if "compiled" in setup else loss_of
+
+    def step(batch: Batch) -> None:
+        for optimizer in optimizers:
+            optimizer.zero_grad()
+        torch.autograd.backward(loss(tables(batch[0], *extra), batch[1], batch[2]))
+        for optimizer in optimizers:
+            optimizer.step()
+
+    return step
+
+
+def graphed(step: Step, example: Batch) -> Step:
+    """Records a step once, and replays it on copies of each batch."""
+    held = (example[0].clone(), example[1].clone(), example[2].clone())
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(3):
+            step(held)
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step(held)
+
+    def replay(batch: Batch) -> None:
+        for target, source in zip(held, batch, strict=True):
+            target.copy_(source)
+        graph.replay()
+
+    return replay
+
+
+def measure(options: argparse.Namespace, rows: peer.Rows, setup: str, size: int) -> None:
+    data = batches(rows, size, setup, options.device)
+    if options.workload == "lookup":
+        step = lookup_step(size, rows.ids.shape[2], options.device)
+    elif options.workload == "predict":
+        step = predict_step(setup, data[0], options.device)
+    else:
+        step = train_step(options.workload, setup, size, options.device)
+    if setup == GRAPHED:
+        step = graphed(step, data[0])
+    wait = torch.cuda.synchronize if options.device == "cuda" else lambda: None
+    with torch.inference_mode(options.workload == "predict"):
+        rate = peer.steps_per_second(lambda i: step(data[i % len(data)]), options.seconds, wait)
+    peer.report(f"PyTorch {torch.__version__.split('+')[0]}", setup, size, rate)
+
+
+def main() -> None:
+    parser = peer.parser(__doc__)
+    parser.add_argument("workload", choices=SETUPS)
+    parser.add_argument("--batch-size", type=peer.whole_numbers, default=[1024])
+    parser.add_argument("--ids", default="zipf")
+    parser.add_argument("--setup", action="append", help="only this set-up")
+    options = parser.parse_args()
+
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(options.threads)
+    torch.set_flush_denormal(True)
+    source = "wide" if options.workload == "predict" else options.workload
+    rows = peer.generated_rows(options.weft, source, ROWS[options.workload], options.ids)
+    setups = SETUPS[options.workload]
+    if options.device == "cuda" and options.workload == "wide":
+        setups = [*setups, GRAPHED]
+    for size in options.batch_size:
+        for setup in options.setup or setups:
+            measure(options, rows, setup, size)
+
+
+if __name__ == "__main__":
+    main()
