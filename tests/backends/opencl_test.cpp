@@ -96,9 +96,8 @@ TEST_CASE("CLBlast multiplies by its small and its large path, and reuses its sc
   const ScopedVariable library("WEFT_GEMM", "library");
   auto device = open_or_skip("opencl:0");
   if (!device) return;
-  CHECK(product_error(*device, 19, 33, 7) < 1e-5);
-  CHECK(device->status().allocated_bytes == 0);
 
+  // Products of 16³ multiplications and more now take the large path.
   cl_platform_id platform = nullptr;
   cl_device_id id = nullptr;
   REQUIRE(clGetPlatformIDs(1, &platform, nullptr) == CL_SUCCESS);
@@ -106,16 +105,20 @@ TEST_CASE("CLBlast multiplies by its small and its large path, and reuses its sc
   std::unordered_map<std::string, std::size_t> stock;
   clblast::RetrieveParameters(id, "GemmRoutine", clblast::Precision::kSingle, stock);
   REQUIRE(clblast::OverrideParameters(id, "GemmRoutine", clblast::Precision::kSingle,
-                                      {{"XGEMM_MIN_INDIRECT_SIZE", 0}}) ==
+                                      {{"XGEMM_MIN_INDIRECT_SIZE", 16}}) ==
           clblast::StatusCode::kSuccess);
 
-  device.reset();
-  device = open_device("opencl:0");
+  CHECK(product_error(*device, 17, 5, 3) < 1e-5);
+  CHECK(device->status().allocated_bytes == 0);
   CHECK(product_error(*device, 19, 33, 7) < 1e-5);
   const u64 scratch = device->status().allocated_bytes;
   CHECK(scratch > 0);
-  CHECK(product_error(*device, 17, 5, 3) < 1e-5);
+  CHECK(product_error(*device, 19, 32, 7) < 1e-5);
   CHECK(device->status().allocated_bytes == scratch);
+
+  // What CLBlast cached for the closed device must not reach the next.
+  device.reset();
+  CHECK(product_error(*open_device("opencl:0"), 17, 5, 3) < 1e-5);
   clblast::OverrideParameters(id, "GemmRoutine", clblast::Precision::kSingle, stock);
 }
 #endif

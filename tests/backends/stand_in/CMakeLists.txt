@@ -5,7 +5,7 @@ add_library(weft_simulator OBJECT EXCLUDE_FROM_ALL simulator.cpp simulated_blas.
 target_link_libraries(weft_simulator PRIVATE weft_settings fmt::fmt)
 list(GET WEFT_HIP_ARCHITECTURES 0 architecture)
 add_compile_definitions(WEFT_BUILT_AMD_CARD="${architecture}")
-add_library(weft_stand_in_cases OBJECT EXCLUDE_FROM_ALL host_code_test.cpp)
+add_library(weft_stand_in_cases OBJECT EXCLUDE_FROM_ALL host_code_test.cpp training_test.cpp)
 target_link_libraries(weft_stand_in_cases PRIVATE weft_test_main weft_device_checks)
 
 foreach(vendor cuda hip)
