@@ -57,7 +57,7 @@ void refuse_if_truncated(const std::filesystem::path& path) {
   const auto size = static_cast<u64>(file.seekg(0, std::ios::end).tellg());
   const u64 needed = header.e_shoff + u64{header.e_shnum} * header.e_shentsize;
   if (size < needed) {
-    fail(ErrorCode::unavailable, "{} is damaged: it has {} of its {} bytes", path.string(), size,
+    fail(ErrorCode::bad_input, "{} is damaged: it has {} of its {} bytes", path.string(), size,
          needed);
   }
 }
@@ -67,18 +67,21 @@ Backend& open_plugin(const std::filesystem::path& path) {
   // Never closed: buffers may outlive their device, and drivers do not survive being unloaded.
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
-    fail(ErrorCode::unavailable, "{} did not load: {}", path.string(), dlerror());
+    // The message starts with the file at fault: the plugin, or a library that it needs.
+    const std::string_view reason = dlerror();
+    fail(reason.starts_with(path.string()) ? ErrorCode::bad_input : ErrorCode::unavailable,
+         "{} did not load: {}", path.string(), reason);
   }
   const auto version =
       reinterpret_cast<decltype(&weft_plugin_version)>(dlsym(library, "weft_plugin_version"));
   const auto backend =
       reinterpret_cast<decltype(&weft_plugin_backend)>(dlsym(library, "weft_plugin_backend"));
   if (version == nullptr || backend == nullptr) {
-    fail(ErrorCode::unavailable, "{} is not a Weft plugin", path.string());
+    fail(ErrorCode::bad_input, "{} is not a Weft plugin", path.string());
   }
   if (std::string_view(version()) != WEFT_PLUGIN_VERSION) {
-    fail(ErrorCode::unavailable, "{} was built for Weft {}, and this is {}", path.string(),
-         version(), WEFT_PLUGIN_VERSION);
+    fail(ErrorCode::bad_input, "{} was built for Weft {}, and this is {}", path.string(), version(),
+         WEFT_PLUGIN_VERSION);
   }
   return *backend();
 }

@@ -6,7 +6,8 @@
 
 namespace weft {
 
-/// Loads libweft-NAME.so for the life of the process, or throws an Error that says why it cannot.
+/// Loads libweft-NAME.so for the life of the process, or throws an Error that says why it cannot:
+/// bad_input where the file itself is at fault, else unavailable.
 /// Looks in WEFT_PLUGIN_PATH, then relative to the binary that holds this code.
 Backend& load_plugin(std::string_view name);
 

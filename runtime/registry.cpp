@@ -1,5 +1,7 @@
 #include "weft/runtime/registry.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <cctype>
 #include <charconv>
@@ -31,19 +33,33 @@ constexpr std::array<KnownBackend, 4> kKnownBackends{{
      "install your device's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd)"},
 }};
 
+/// Whether the kernel offers a GPU of the kind that the backend drives.
+bool has_hardware_for(std::string_view backend) {
+  const auto any_of = [](std::initializer_list<const char*> nodes) {
+    return std::ranges::any_of(nodes, [](const char* node) { return access(node, F_OK) == 0; });
+  };
+  const bool nvidia = any_of({"/dev/nvidiactl", "/dev/nvgpu", "/dev/nvhost-gpu"});
+  const bool amd = any_of({"/dev/kfd"});
+  if (backend == "cuda") return nvidia;
+  if (backend == "hip") return amd;
+  return nvidia || amd || any_of({"/dev/dri", "/dev/dxg", "/dev/mali0", "/dev/kgsl-3d0"});
+}
+
 struct ProbedBackend {
   Backend* backend = nullptr;
+  bool damaged = false;
   BackendReport report;
 };
 
-ProbedBackend probe_backend(const KnownBackend& known) {
+ProbedBackend probe_backend(const KnownBackend& known, bool list_devices = true) {
   ProbedBackend probed{.report = {.name = std::string(known.name)}};
   try {
     probed.backend = known.name == "cpu" ? &cpu_backend() : &load_plugin(known.name);
-    probed.report.devices = probed.backend->devices();
+    if (list_devices) probed.report.devices = probed.backend->devices();
   } catch (const Error& error) {
     // A mistaken setting is the user's to fix, not a reason to pass over a GPU.
     if (error.code() == ErrorCode::invalid_argument) throw;
+    probed.damaged = error.code() == ErrorCode::bad_input;
     probed.report.reason = error.what();
     probed.report.remedy = probed.backend == nullptr ? known.to_load : known.to_find_one;
   }
@@ -76,6 +92,8 @@ struct FoundDevice {
 FoundDevice find_automatically(u32 index) {
   u32 seen = 0;
   for (const KnownBackend& known : std::span(kKnownBackends).subspan(1)) {
+    // Starting PoCL only to learn that it has no GPU would cost every run 60 MB.
+    if (known.name == "opencl" && !has_hardware_for(known.name)) continue;
     const ProbedBackend probed = probe_backend(known);
     for (const DeviceInfo& info : probed.report.devices) {
       if (info.is_gpu && seen++ == index) return {probed.backend, info};
@@ -90,7 +108,7 @@ FoundDevice find_named(const DeviceChoice& choice) {
   require(known != kKnownBackends.end(),
           "unknown backend '{}': choose cpu, cuda, hip, opencl or auto, with an optional :INDEX",
           choice.backend);
-  const auto [backend, report] = probe_backend(*known);
+  const auto [backend, damaged, report] = probe_backend(*known);
   if (report.devices.empty()) {
     fail(ErrorCode::unavailable, "backend {} is not available: {}. To use it, {}", report.name,
          report.reason, report.remedy);
@@ -124,6 +142,19 @@ std::vector<BackendReport> list_backends() {
   std::vector<BackendReport> reports;
   reports.reserve(kKnownBackends.size());
   for (const KnownBackend& known : kKnownBackends) reports.push_back(probe_backend(known).report);
+  return reports;
+}
+
+std::vector<BackendReport> passed_over_backends() {
+  std::vector<BackendReport> reports;
+  for (const KnownBackend& known : std::span(kKnownBackends).subspan(1)) {
+    // Most servers have a display chip, so OpenCL's hardware proves nothing.
+    const bool expected = known.name != "opencl" && has_hardware_for(known.name);
+    ProbedBackend probed = probe_backend(known, /*list_devices=*/expected);
+    if (probed.damaged || (expected && probed.report.devices.empty())) {
+      reports.push_back(std::move(probed.report));
+    }
+  }
   return reports;
 }
 

@@ -20,6 +20,10 @@ struct BackendReport {
 /// Every backend Weft knows, present or not.
 WEFT_API std::vector<BackendReport> list_backends();
 
+/// What to tell a user for whom "auto" chose the CPU: the backends whose plugin is damaged, or that
+/// cannot use a card the machine has. Empty on a healthy machine with no GPU.
+std::vector<BackendReport> passed_over_backends();
+
 /// Opens "cpu", "cuda", "hip", "opencl" or "auto", with an optional ":INDEX", in any letter case.
 /// An empty choice means WEFT_BACKEND, or "auto" without it. A named backend that is not there is
 /// an error, as is a precision the device lacks.

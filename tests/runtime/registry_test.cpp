@@ -20,6 +20,7 @@ void check_refused(const std::string& folder, const std::string& reason) {
   CHECK_CONTAINS(cuda.remedy, "-DWEFT_CUDA=ON");
   CHECK_FAILS_WITH(open_device("cuda"), reason);
   CHECK(open_device("auto")->info().backend != "cuda");
+  CHECK(std::ranges::count(passed_over_backends(), cuda.reason, &BackendReport::reason) == 1);
 }
 
 bool in_child_process() { return std::getenv("WEFT_TEST_CHILD") != nullptr; }
@@ -62,7 +63,11 @@ TEST_CASE("a choice is read in any letter case, from the argument or else WEFT_B
 TEST_CASE("auto takes a GPU or else oneTBB") {
   const ScopedVariable unset("WEFT_BACKEND", nullptr);
   const DeviceInfo chosen = open_device()->info();
-  CHECK((chosen.is_gpu || chosen.backend == "cpu"));
+  bool has_gpu = false;
+  for (const BackendReport& report : list_backends()) {
+    has_gpu |= std::ranges::any_of(report.devices, &DeviceInfo::is_gpu);
+  }
+  CHECK((has_gpu ? chosen.is_gpu : chosen.backend == "cpu"));
 }
 
 TEST_CASE("a device takes its options, and names a precision it lacks") {
