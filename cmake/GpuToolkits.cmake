@@ -7,7 +7,6 @@ foreach(backend CUDA HIP OPENCL)
 endforeach()
 set(WEFT_CUDA_ARCHITECTURES 75 80 90 CACHE STRING
     "Compute capabilities to build machine code for, oldest first; the first and last get PTX too")
-set(WEFT_HIP_ARCHITECTURES gfx908 gfx90a gfx1030 CACHE STRING "AMD GPUs to build code for")
 
 # weft_settle_backend(BACKEND FOUND NEEDS) sets WEFT_WITH_<BACKEND> from its option and whether
 # what it needs was found.
@@ -35,3 +34,17 @@ if(WEFT_HIP)
   find_program(WEFT_HIPCC hipcc HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin)
 endif()
 weft_settle_backend(HIP WEFT_HIPCC "hipcc")
+
+# AMD has no PTX, so a card runs only what was built for it. Newer compilers know more cards.
+set(amd_cards gfx908 gfx90a gfx1030)
+if(WEFT_WITH_HIP AND NOT WEFT_HIP_ARCHITECTURES)
+  execute_process(COMMAND ${WEFT_HIPCC} --version OUTPUT_VARIABLE hip_version ERROR_QUIET)
+  string(REGEX MATCH "HIP version: ([0-9]+\\.[0-9]+)" hip_version "${hip_version}")
+  if(hip_version AND CMAKE_MATCH_1 VERSION_GREATER_EQUAL 5.7)
+    list(APPEND amd_cards gfx1100)
+  endif()
+  if(hip_version AND CMAKE_MATCH_1 VERSION_GREATER_EQUAL 6.0)
+    list(APPEND amd_cards gfx942)
+  endif()
+endif()
+set(WEFT_HIP_ARCHITECTURES ${amd_cards} CACHE STRING "AMD GPUs to build code for")

@@ -85,11 +85,13 @@ class GpuDevice final : public Device {
         card_(std::move(card)),
         session_(std::make_shared<Session>(card_.info.index)),
         uploader_(session_) {
+    const auto alone = exclude_captures();
     const auto scope = session_->enter();
     if (card_.has_blas) blas_ = open_blas(stream(), options.precision);
   }
 
   ~GpuDevice() override {
+    const auto alone = exclude_captures();
     const auto scope = session_->enter();
     static_cast<void>(stream_synchronize(stream()));
     blas_.reset();
@@ -187,6 +189,7 @@ class GpuDevice final : public Device {
 
   std::function<void()> record(std::function<void()> step) override {
     if (!card_.has_graphs || mode_ != Mode::running) return step;
+    const auto alone = exclude_captures();
     const auto scope = session_->enter();
     // Nothing may be loaded or allocated during a capture, so a rehearsal does all that first.
     run_as(Mode::rehearsing, step);
@@ -253,7 +256,7 @@ class GpuDevice final : public Device {
     step();
   }
 
-  /// The stream leaves capture whatever happens. Other threads' calls are not affected.
+  /// The stream leaves capture whatever happens. Other threads may go on launching and copying.
   Owned<Graph, graph_destroy> capture(const std::function<void()>& step) {
     Owned<Graph, graph_destroy> graph(session_);
     const auto end = [&](Graph* captured) { return capture_end(stream(), captured); };

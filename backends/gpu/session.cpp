@@ -9,6 +9,11 @@ void check(Status status, std::string_view action) {
        static_cast<int>(status));
 }
 
+std::unique_lock<std::recursive_mutex> exclude_captures() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
+
 // A blocking stream would wait for whatever else the process runs on the default stream.
 Session::Session(int ordinal) : context_(ordinal) {
   const auto scope = enter();

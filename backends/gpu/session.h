@@ -1,11 +1,16 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "weft/backends/gpu/vendor.h"
 #include "weft/runtime/memory_ledger.h"
 
 namespace weft::gpu {
+
+/// Releasing a handle, and opening or closing BLAS, may wait for the whole card, which spoils a
+/// capture on any other thread. Such calls, and captures, belong inside the lock that this returns.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> exclude_captures();
 
 /// What a device shares with all that it makes, which may outlive it.
 class Session {
@@ -45,6 +50,7 @@ class Owned {
   // Errors here repeat one that was reported, or come from a driver that is shutting down.
   ~Owned() {
     if (handle_ == Handle{}) return;
+    const auto alone = exclude_captures();
     const auto scope = session_->enter();
     static_cast<void>(stream_synchronize(session_->stream()));
     static_cast<void>(release(handle_));
@@ -52,6 +58,7 @@ class Owned {
 
   Status acquire(auto& create, auto... arguments) {
     Handle handle{};
+    const auto alone = exclude_captures();
     const auto scope = session_->enter();
     const Status status = create(&handle, arguments...);
     if (status == kSuccess) handle_ = handle;
