@@ -31,6 +31,7 @@ void check_clblast(clblast::StatusCode status) {
 
 // The cached programs would keep the context, and so the device's memory, alive.
 Blas::~Blas() {
+  if (!used_) return;
   const std::scoped_lock lock(clblast_mutex);
   clblast::ClearCache();
 }
@@ -41,6 +42,7 @@ bool Blas::gemm(const Gemm& problem) {
   const u64 depth = transpose_a ? a.rows() : a.columns();
   constexpr auto kLayout = clblast::Layout::kRowMajor;
   const std::scoped_lock lock(clblast_mutex);
+  used_ = true;
 
   // Large products work on padded copies, which CLBlast would otherwise allocate on each call.
   std::size_t scratch_bytes = 0;

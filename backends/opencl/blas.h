@@ -23,6 +23,7 @@ class Blas {
   Device& device_;
   cl_command_queue queue_;
   std::shared_ptr<Buffer> scratch_;
+  bool used_ = false;
 };
 
 }  // namespace weft::opencl

@@ -47,12 +47,19 @@ std::string_view shortcoming(cl_device_id device) {
   return {};
 }
 
+std::string describe_gemm(GemmChoice choice) {
+  if (choice == GemmChoice::portable) return "portable kernel";
+  const std::string library = Blas::version() + ", untuned";
+  return choice == GemmChoice::library
+             ? library
+             : "portable kernel, or " + library + ", where that is faster";
+}
+
 Adapter describe_adapter(cl_platform_id platform, cl_device_id device, u32 index) {
   const auto type = query<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE);
   // Simulators claim every type at once.
   const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0 && (type & CL_DEVICE_TYPE_CPU) == 0;
   const GemmChoice choice = gemm_choice();
-  const bool use_clblast = choice == GemmChoice::automatic ? is_gpu : choice == GemmChoice::library;
   DeviceInfo info{
       .backend = "opencl",
       .index = index,
@@ -60,13 +67,12 @@ Adapter describe_adapter(cl_platform_id platform, cl_device_id device, u32 index
       .driver = query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME) + " " +
                 query_text(clGetDeviceInfo, device, CL_DRIVER_VERSION),
       .libraries = Blas::version(),
-      .gemm =
-          use_clblast ? Blas::version() + ", untuned (its stock parameters)" : "portable kernel",
+      .gemm = describe_gemm(choice),
       .is_gpu = is_gpu,
       .memory_bytes = query<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .max_buffer_bytes = query<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       .compute_units = query<cl_uint>(clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS)};
-  return {platform, device, std::move(info), use_clblast};
+  return {platform, device, std::move(info), choice};
 }
 
 std::vector<Adapter> find_adapters() {

@@ -4,7 +4,9 @@
 #include <map>
 
 #include "weft/backends/opencl/blas.h"
+#include "weft/backends/opencl/gemm_verdicts.h"
 #include "weft/backends/opencl/program.h"
+#include "weft/runtime/gemm_contest.h"
 #include "weft/runtime/kernel_table.h"
 #include "weft/runtime/memory_ledger.h"
 #include "weft/runtime/profiler.h"
@@ -65,7 +67,7 @@ Context create_context(const Adapter& adapter) {
                          &adapter.device, nullptr, nullptr);
 }
 
-class OpenclDevice final : public Device {
+class OpenclDevice final : public Device, public GemmContest {
  public:
   OpenclDevice(const Adapter& adapter, const DeviceOptions& options, std::shared_ptr<Threads> pool)
       : Device(options, std::move(pool)),
@@ -73,7 +75,7 @@ class OpenclDevice final : public Device {
         context_(create_context(adapter)),
         queue_(create<Queue>("making a queue", clCreateCommandQueue, context_.get(), adapter.device,
                              0)) {
-    if (adapter.use_clblast) blas_.emplace(*this, queue());
+    if (adapter.gemm != GemmChoice::portable) blas_.emplace(*this, queue());
   }
 
   ~OpenclDevice() override { clFinish(queue()); }
@@ -158,6 +160,11 @@ class OpenclDevice final : public Device {
 
   bool gemm(const Gemm& problem) override { return blas_ && blas_->gemm(problem); }
 
+  bool library_wins(const Gemm& problem, FunctionRef<bool()> measure) override {
+    return adapter_.gemm == GemmChoice::automatic ? verdicts_.library_wins(problem, measure)
+                                                  : adapter_.gemm == GemmChoice::library;
+  }
+
   void synchronize() override { check(clFinish(queue()), "waiting for the device"); }
 
   // By the host's clock: a profiling queue slows every launch, and drivers time markers unevenly.
@@ -198,6 +205,7 @@ class OpenclDevice final : public Device {
   std::map<const Module*, Program> programs_;
   KernelTable kernels_;
   std::optional<Blas> blas_;
+  GemmVerdicts verdicts_{adapter_.info};
   std::unique_ptr<char[]> staging_ =
       std::make_unique_for_overwrite<char[]>(kUploadSlots * kUploadSlotBytes);
   std::array<Event, kUploadSlots> uploaded_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "weft/backends/opencl/api.h"
-#include "weft/runtime/device.h"
+#include "weft/backends/plugin.h"
 
 namespace weft::opencl {
 
@@ -10,7 +10,7 @@ struct Adapter {
   cl_platform_id platform = nullptr;
   cl_device_id device = nullptr;
   DeviceInfo info;
-  bool use_clblast = false;
+  GemmChoice gemm = GemmChoice::automatic;
 };
 
 std::shared_ptr<Device> open_adapter(const Adapter& adapter, const DeviceOptions& options,

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "weft/backends/opencl/program_cache.h"
+#include "weft/backends/opencl/cache_entry.h"
 #include "weft/backends/opencl/signatures.h"
 #include "weft/runtime/fail.h"
 
@@ -73,8 +73,7 @@ Program build_program(cl_context context, cl_device_id device, const DeviceInfo&
   if (driver_keeps_binaries(info))
     return from_source(context, device, module.name, source, options);
 
-  const CachedProgram cached(
-      fmt::format("{}\n{}\n{}\n{}", info.name, info.driver, options, source));
+  const CacheEntry cached(fmt::format("{}\n{}\n{}\n{}", info.name, info.driver, options, source));
   if (Program program = from_binary(context, device, cached.load(), options)) return program;
   Program program = from_source(context, device, module.name, source, options);
   cached.store(binary_of(program.get()));

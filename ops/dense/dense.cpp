@@ -4,6 +4,7 @@
 #include "weft/ops/checks.h"
 #include "weft/ops/dense/dense_cpu.h"
 #include "weft/ops/launching.h"
+#include "weft/runtime/gemm_contest.h"
 #include "weft/runtime/host.h"
 
 namespace weft {
@@ -100,9 +101,14 @@ void matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
                   .relu = options.relu,
                   .mask = options.mask.host_data(),
                   .mask_stride = options.mask.stride()});
-    } else if (!device.gemm(
-                   {a, b, c, options.transpose_a, options.transpose_b, options.accumulate})) {
-      portable_matmul(device, a, b, c, static_cast<u32>(k), options);
+      return;
+    }
+    const Gemm problem{a, b, c, options.transpose_a, options.transpose_b, options.accumulate};
+    const auto portable = [&](const Tensor& target) {
+      portable_matmul(device, a, b, target, static_cast<u32>(k), options);
+    };
+    if (!prefers_library(device, problem, portable) || !device.gemm(problem)) {
+      portable(c);
     } else if (const u32 steps =
                    finish_steps(false, bool{options.bias}, options.relu, bool{options.mask})) {
       launch(device, op_kernels(), "matmul_finish", grid_of_fours(m, n),

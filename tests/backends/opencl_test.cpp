@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "weft/runtime/gemm_contest.h"
 #include "weft/tests/backends.h"
 #include "weft/tests/backends/device_checks.h"
 
@@ -91,6 +92,36 @@ TEST_CASE("WEFT_GEMM chooses the product, and the device says which it is") {
   CHECK_FAILS_WITH(gemm_under("fast"), "WEFT_GEMM is 'fast'");
 }
 
+TEST_CASE("a large product is measured once for its class of shapes, and the device says who won") {
+  if (!open_or_skip("opencl")) return;
+  const TempDir cache;
+  const ScopedVariable folder("WEFT_CACHE_DIR", cache.path().c_str());
+  const ScopedVariable automatic("WEFT_GEMM", nullptr);
+  int measurements = 0;
+  const auto library_wins = [&](Device& device, u64 size, bool measured) {
+    const Tensor x = make_tensor(device, size, size);
+    return dynamic_cast<GemmContest&>(device).library_wins({x, x, x}, [&] {
+      ++measurements;
+      return measured;
+    });
+  };
+
+  const auto first = open_device("opencl");
+  CHECK(!library_wins(*first, 30, true));
+  CHECK(measurements == 0);
+  CHECK(first->info().gemm == "portable kernel");
+  CHECK(library_wins(*first, 300, true));
+  CHECK(library_wins(*first, 310, false));
+  CHECK(!library_wins(*first, 600, false));
+  CHECK(measurements == 2);
+  CHECK_CONTAINS(first->info().gemm, "untuned, for 1 of 3 shapes");
+
+  const auto second = open_device("opencl");
+  CHECK(library_wins(*second, 300, false));
+  CHECK(!library_wins(*second, 600, true));
+  CHECK(measurements == 2);
+}
+
 #ifdef WEFT_TEST_CLBLAST
 TEST_CASE("CLBlast multiplies by its small and its large path, and reuses its scratch") {
   const ScopedVariable library("WEFT_GEMM", "library");
@@ -115,6 +146,15 @@ TEST_CASE("CLBlast multiplies by its small and its large path, and reuses its sc
   CHECK(scratch > 0);
   CHECK(product_error(*device, 19, 32, 7) < 1e-5);
   CHECK(device->status().allocated_bytes == scratch);
+
+  // Measuring must leave the result alone, whoever wins.
+  {
+    const TempDir cache;
+    const ScopedVariable folder("WEFT_CACHE_DIR", cache.path().c_str());
+    const ScopedVariable automatic("WEFT_GEMM", nullptr);
+    CHECK(product_error(*open_device("opencl:0"), 256, 128, 128) < 1e-4);
+    CHECK(!std::filesystem::is_empty(cache.path()));
+  }
 
   // What CLBlast cached for the closed device must not reach the next.
   device.reset();

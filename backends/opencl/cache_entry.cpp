@@ -1,4 +1,4 @@
-#include "weft/backends/opencl/program_cache.h"
+#include "weft/backends/opencl/cache_entry.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -28,25 +28,25 @@ std::string digest(std::string_view bytes) {
 }
 
 /// The format's version and a checksum: drivers crash on damaged binaries.
-std::string first_line(std::string_view binary) { return "weft-program 1 " + digest(binary); }
+std::string first_line(std::string_view content) { return "weft-cache 1 " + digest(content); }
 
 }  // namespace
 
-CachedProgram::CachedProgram(std::string_view recipe) : path_(cache_folder()) {
+CacheEntry::CacheEntry(std::string_view recipe) : path_(cache_folder()) {
   if (!path_.empty()) path_ /= "opencl-" + digest(recipe) + ".bin";
 }
 
-std::string CachedProgram::load() const {
+std::string CacheEntry::load() const {
   std::ifstream file(path_, std::ios::binary);
   std::string line;
   std::ostringstream rest;
   if (!std::getline(file, line) || !(rest << file.rdbuf())) return {};
-  std::string binary = std::move(rest).str();
-  return line == first_line(binary) ? binary : std::string();
+  std::string content = std::move(rest).str();
+  return line == first_line(content) ? content : std::string();
 }
 
-void CachedProgram::store(std::string_view binary) const {
-  if (path_.empty() || binary.empty()) return;
+void CacheEntry::store(std::string_view content) const {
+  if (path_.empty() || content.empty()) return;
   std::error_code ignored;
   std::filesystem::create_directories(path_.parent_path(), ignored);
   std::string draft = path_.string() + ".XXXXXX";
@@ -54,7 +54,7 @@ void CachedProgram::store(std::string_view binary) const {
   if (descriptor < 0) return;
   close(descriptor);
   std::ofstream file(draft, std::ios::binary);
-  file << first_line(binary) << '\n' << binary << std::flush;
+  file << first_line(content) << '\n' << content << std::flush;
   if (file) std::filesystem::rename(draft, path_, ignored);
   std::filesystem::remove(draft, ignored);
 }
