@@ -1,10 +1,13 @@
-# weft_add_plugin(NAME SOURCES file... LIBRARIES lib...) builds lib/weft/libweft-NAME.so. It links
-# nothing of libweft.so, and exports two functions.
+# weft_add_plugin(NAME [NO_DEVICES] SOURCES file... LIBRARIES lib...) builds
+# lib/weft/libweft-NAME.so. It links nothing of libweft.so, and exports two functions.
 function(weft_add_plugin name)
-  cmake_parse_arguments(PARSE_ARGV 1 plugin "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 plugin NO_DEVICES "" "SOURCES;LIBRARIES")
   set(target weft_${name})
   set(exports ${PROJECT_SOURCE_DIR}/backends/plugin.map)
-  add_library(${target} MODULE ${plugin_SOURCES} ${PROJECT_SOURCE_DIR}/backends/plugin.cpp)
+  add_library(${target} MODULE ${plugin_SOURCES} ${PROJECT_SOURCE_DIR}/backends/plugin_version.cpp)
+  if(NOT plugin_NO_DEVICES)
+    target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/backends/plugin.cpp)
+  endif()
   target_link_libraries(${target} PRIVATE weft_settings fmt::fmt ${plugin_LIBRARIES})
   target_compile_definitions(${target} PRIVATE WEFT_PROJECT_VERSION="${PROJECT_VERSION}")
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports}

@@ -62,7 +62,7 @@ void refuse_if_truncated(const std::filesystem::path& path) {
   }
 }
 
-Backend& open_plugin(const std::filesystem::path& path) {
+void* entry_in(const std::filesystem::path& path, const char* entry_name) {
   refuse_if_truncated(path);
   // Never closed: buffers may outlive their device, and drivers do not survive being unloaded.
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -74,31 +74,41 @@ Backend& open_plugin(const std::filesystem::path& path) {
   }
   const auto version =
       reinterpret_cast<decltype(&weft_plugin_version)>(dlsym(library, "weft_plugin_version"));
-  const auto backend =
-      reinterpret_cast<decltype(&weft_plugin_backend)>(dlsym(library, "weft_plugin_backend"));
-  if (version == nullptr || backend == nullptr) {
+  void* entry = dlsym(library, entry_name);
+  if (version == nullptr || entry == nullptr) {
     fail(ErrorCode::bad_input, "{} is not a Weft plugin", path.string());
   }
   if (std::string_view(version()) != WEFT_PLUGIN_VERSION) {
     fail(ErrorCode::bad_input, "{} was built for Weft {}, and this is {}", path.string(), version(),
          WEFT_PLUGIN_VERSION);
   }
-  return *backend();
+  return entry;
 }
 
-}  // namespace
-
-Backend& load_plugin(std::string_view name) {
+void* plugin_entry(std::string_view name, const char* entry_name) {
   const std::string file = fmt::format("libweft-{}.so", name);
   std::string searched;
   for (const std::filesystem::path& folder : plugin_folders()) {
     std::error_code unreadable;
-    if (std::filesystem::exists(folder / file, unreadable)) return open_plugin(folder / file);
+    if (std::filesystem::exists(folder / file, unreadable))
+      return entry_in(folder / file, entry_name);
     if (std::filesystem::is_regular_file(folder, unreadable)) continue;
     searched += (searched.empty() ? "" : ", ") + folder.string();
   }
   fail(ErrorCode::unavailable, "its plugin was not built or installed (no {} in {})", file,
        searched);
+}
+
+}  // namespace
+
+Backend& load_plugin(std::string_view name) {
+  void* entry = plugin_entry(name, "weft_plugin_backend");
+  return *reinterpret_cast<decltype(&weft_plugin_backend)>(entry)();
+}
+
+Communicator& load_mpi_plugin() {
+  void* entry = plugin_entry("mpi", "weft_plugin_communicator");
+  return *reinterpret_cast<decltype(&weft_plugin_communicator)>(entry)();
 }
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "weft/runtime/backend.h"
+#include "weft/runtime/communicator.h"
 
 namespace weft {
 
@@ -10,5 +11,7 @@ namespace weft {
 /// bad_input where the file itself is at fault, else unavailable.
 /// Looks in WEFT_PLUGIN_PATH, then relative to the binary that holds this code.
 Backend& load_plugin(std::string_view name);
+/// The same for libweft-mpi.so, which also joins the job.
+Communicator& load_mpi_plugin();
 
 }  // namespace weft

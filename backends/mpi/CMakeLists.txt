@@ -1,0 +1,12 @@
+set(WEFT_MPI AUTO CACHE STRING "Build the MPI plugin: AUTO, ON or OFF")
+set_property(CACHE WEFT_MPI PROPERTY STRINGS AUTO ON OFF)
+if(WEFT_MPI)
+  find_package(MPI 3.0 QUIET COMPONENTS C)
+endif()
+weft_settle_backend(MPI MPI_C_FOUND "Open MPI (Debian: libopenmpi-dev)")
+if(NOT WEFT_WITH_MPI)
+  return()
+endif()
+
+weft_add_plugin(mpi NO_DEVICES SOURCES mpi_communicator.cpp LIBRARIES MPI::MPI_C)
+target_compile_definitions(weft_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)

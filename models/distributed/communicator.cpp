@@ -1,0 +1,96 @@
+#include "weft/models/distributed/communicator.h"
+
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include "weft/data/text.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/plugin_loader.h"
+
+namespace weft {
+namespace {
+
+/// Within a step a wait is short, and sleeping would cost more than it. A long one, for a rank
+/// that reads or saves, should not burn a core.
+void wait_until(FunctionRef<bool()> done) {
+  using namespace std::chrono_literals;
+  const auto patience = std::chrono::steady_clock::now() + 100ms;
+  while (!done()) {
+    std::this_thread::yield();
+    if (std::chrono::steady_clock::now() < patience) continue;
+    // A large transfer moves only while it is polled, so polls come in bursts.
+    for (int poll = 0; poll < 32; ++poll) {
+      if (done()) return;
+    }
+    std::this_thread::sleep_for(200us);
+  }
+}
+
+}  // namespace
+
+u32 launched_ranks() {
+  const auto count_in = [](const char* variable) {
+    const char* text = std::getenv(variable);
+    return text != nullptr ? parse_count(text) : std::nullopt;
+  };
+  // Slurm's tasks are one job only if srun was told to connect them.
+  const auto slurm = count_in("PMIX_RANK") ? count_in("SLURM_STEP_NUM_TASKS") : std::nullopt;
+  return static_cast<u32>(
+      count_in("OMPI_COMM_WORLD_SIZE").value_or(count_in("PMI_SIZE").value_or(slurm.value_or(1))));
+}
+
+Communicator* join_job() {
+  const u32 launched = launched_ranks();
+  if (launched <= 1) return nullptr;
+  Communicator* job = nullptr;
+  try {
+    job = &load_mpi_plugin();
+  } catch (const Error& error) {
+    fail(ErrorCode::unavailable,
+         "this process is one of {} ranks, but MPI is not available: {}. To use it, install Open "
+         "MPI (Debian: libopenmpi-dev), and build Weft with -DWEFT_MPI=ON",
+         launched, error.what());
+  }
+  if (job->size() != launched) {
+    fail(ErrorCode::unavailable,
+         "the launcher started {} ranks, but {} sees {}: use the mpirun that came with it",
+         launched, job->library(), job->size());
+  }
+  return job;
+}
+
+Message receive_message(Communicator& job, std::optional<u32> from) {
+  std::optional<Message> message;
+  wait_until([&] { return (message = job.poll_message(from)).has_value(); });
+  return std::move(message).value();
+}
+
+void wait_for_transfers(Communicator& job) {
+  wait_until([&] { return job.progress(); });
+}
+
+std::vector<std::string> gather_from_all(Communicator& job, const std::string& mine) {
+  std::vector<std::string> all(job.size());
+  if (job.rank() != 0) {
+    job.send_message(0, mine);
+    for (std::string& each : all) each = receive_message(job, 0).bytes;
+    return all;
+  }
+  all[0] = mine;
+  for (u32 rank = 1; rank < job.size(); ++rank) all[rank] = receive_message(job, rank).bytes;
+  for (u32 rank = 1; rank < job.size(); ++rank) {
+    for (const std::string& each : all) job.send_message(rank, each);
+  }
+  return all;
+}
+
+bool any_rank(Communicator& job, bool mine) {
+  const float vote = mine ? 1 : 0;
+  float votes = 0;
+  job.start_sum({&vote, 1}, {&votes, 1});
+  wait_for_transfers(job);
+  return votes > 0;
+}
+
+}  // namespace weft

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weft/runtime/communicator.h"
+
+// Joining the job that mpirun started, and the few patterns that its ranks talk in.
+namespace weft {
+
+/// How many ranks the launcher says it started; 1 without one. It loads nothing.
+u32 launched_ranks();
+
+/// The job that this process is a rank of, or null if it runs alone, which needs no MPI. Call its
+/// finish() on success. After an error just exit with a failure, which ends the other ranks.
+Communicator* join_job();
+
+/// Waits for a message from `from`, or from any rank, and leaves the core to others meanwhile.
+Message receive_message(Communicator& job, std::optional<u32> from = {});
+/// Waits for the started transfers.
+void wait_for_transfers(Communicator& job);
+
+// Every rank calls these, in the same order, with no other messages under way.
+/// What each rank gave, by rank.
+std::vector<std::string> gather_from_all(Communicator& job, const std::string& mine);
+/// Whether any rank says yes.
+bool any_rank(Communicator& job, bool mine);
+
+}  // namespace weft
