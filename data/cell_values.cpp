@@ -31,8 +31,26 @@ double plain_number(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size() ? value : kNoValue;
 }
 
+constexpr std::string_view kNumberSigns[] = {"%", "$", "€", "£", "¥", "₹"};
+
+/// Takes a currency sign from either end, or a percent sign from the back.
+std::string_view take_number_sign(std::string_view& text) {
+  for (const std::string_view sign : kNumberSigns) {
+    if (text.ends_with(sign)) {
+      text.remove_suffix(sign.size());
+    } else if (sign == "%" || !take_prefix(text, sign)) {
+      continue;
+    }
+    if (text.ends_with("\u00a0")) text.remove_suffix(2);
+    text = trimmed(text);
+    return sign;
+  }
+  return {};
+}
+
 double written_number(std::string_view text, char decimal) {
   std::string plain;
+  std::string_view sign = take_number_sign(text);
   if (text.size() > 2 && text.front() == '(' && text.back() == ')') {
     plain = "-";
     text = text.substr(1, text.size() - 2);
@@ -44,6 +62,7 @@ double written_number(std::string_view text, char decimal) {
   } else {
     take_prefix(text, "+");
   }
+  if (sign.empty()) sign = take_number_sign(text);
   const std::string_view lead = take_while(text, is_digit);
   plain += lead;
   if (!lead.empty() && lead.size() <= 3 && lead[0] != '0') {
@@ -62,7 +81,7 @@ double written_number(std::string_view text, char decimal) {
   } else if (lead.empty() || (!text.empty() && (text[0] | 0x20) != 'e')) {
     return kNoValue;
   }
-  return plain_number(plain.append(text));
+  return plain_number(plain.append(text)) / (sign == "%" ? 100 : 1);
 }
 
 /// A number of one to `most` digits, or -1.
@@ -73,7 +92,7 @@ int take_digits(std::string_view& text, size_t most) {
 
 struct DateWord {
   int value = -1;
-  bool is_year = false;
+  size_t digits = 0;
   bool is_month_name = false;
 };
 
@@ -81,14 +100,14 @@ DateWord take_date_word(std::string_view& text) {
   if (text.empty() || !is_letter(text[0])) {
     const size_t before = text.size();
     const int value = take_digits(text, 4);
-    return {value, before - text.size() == 4};
+    return {value, before - text.size()};
   }
   static constexpr std::string_view kMonths[] = {"january",   "february", "march",    "april",
                                                  "may",       "june",     "july",     "august",
                                                  "september", "october",  "november", "december"};
   const std::string name = lowered(take_while(text, is_letter));
   for (int month = 0; month < 12; ++month) {
-    if (name.size() >= 3 && kMonths[month].starts_with(name)) return {month + 1, false, true};
+    if (name.size() >= 3 && kMonths[month].starts_with(name)) return {month + 1, 0, true};
   }
   return {};
 }
@@ -151,8 +170,16 @@ Readings read_number(std::string_view cell) {
   return {value, point + 4 == cell.size() ? written_number(cell, ',') : kNoValue};
 }
 
-Readings read_date(std::string_view cell, bool from_number) {
-  if (const double seconds = from_number ? date_from_number(cell) : kNoValue;
+u32 currencies_in(std::string_view cell) {
+  u32 found = 0;
+  for (size_t i = 1; i < std::size(kNumberSigns); ++i) {
+    if (cell.find(kNumberSigns[i]) != std::string_view::npos) found |= 1U << i;
+  }
+  return found;
+}
+
+Readings read_date(std::string_view cell, bool is_expected) {
+  if (const double seconds = is_expected ? date_from_number(cell) : kNoValue;
       !std::isnan(seconds)) {
     return {seconds, seconds};
   }
@@ -165,13 +192,14 @@ Readings read_date(std::string_view cell, bool from_number) {
   }
   const auto& [a, b, c] = words;
   const double time = seconds_of_day(cell);
-  if (a.is_year) {
+  if (a.digits == 4) {
     const double seconds = seconds_at(a.value, b.value, c.value) + time;
     return {seconds, seconds};
   }
-  if (!c.is_year) return {};
-  const double day_first = seconds_at(c.value, b.value, a.value) + time;
-  const double month_first = seconds_at(c.value, a.value, b.value) + time;
+  if (c.digits != 4 && (c.digits != 2 || !is_expected)) return {};
+  const int year = c.digits == 4 ? c.value : c.value + (c.value < 69 ? 2000 : 1900);  // As POSIX.
+  const double day_first = seconds_at(year, b.value, a.value) + time;
+  const double month_first = seconds_at(year, a.value, b.value) + time;
   if (a.is_month_name) return {month_first, month_first};
   if (b.is_month_name || mark == ".") return {day_first, day_first};
   return {day_first, month_first};

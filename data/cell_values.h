@@ -40,12 +40,17 @@ struct Readings {
   bool valid() const { return !std::isnan(usual) || !std::isnan(other); }
 };
 
-/// Takes signs, exponents, infinity, grouped thousands and negatives as accountants write them.
+/// Takes signs, exponents, infinity, grouped thousands, negatives as accountants write them, money
+/// and percentages.
 Readings read_number(std::string_view cell);
 
-/// Seconds since 1970 on the clock as written; a time zone is dropped. The year needs four digits.
-/// With `from_number`, also takes YYYYMMDD and Unix times.
-Readings read_date(std::string_view cell, bool from_number);
+/// A bit for each currency sign in the cell.
+u32 currencies_in(std::string_view cell);
+
+/// Seconds since 1970 on the clock as written; a time zone is dropped. Only where a date
+/// `is_expected` does it take what could be something else: YYYYMMDD, a Unix time, or a last part
+/// of two digits as the year.
+Readings read_date(std::string_view cell, bool is_expected);
 
 /// `whole` is the number itself, or for a date the days since 1970.
 enum class ValuePart { whole, month, day, weekday, hour };

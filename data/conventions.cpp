@@ -42,6 +42,9 @@ void review_column(const RawColumn& column, bool is_required, Notes& notes) {
         "--missing)",
         name, kind, counted(evidence.words.count, "other cell"), evidence.words.example()));
   }
+  if (std::popcount(evidence.currencies) > 1) {
+    notes.push_back(fmt::format("column {} mixes currencies, which are not converted", name));
+  }
   if (column.plan.other_convention && column.plan.type != CellType::date) {
     notes.push_back(fmt::format("column {} has decimal commas (see --decimal)", name));
   }
@@ -50,11 +53,11 @@ void review_column(const RawColumn& column, bool is_required, Notes& notes) {
 }  // namespace
 
 Evidence sample_evidence(Scanner& scanner, const std::string& column, const char* wanted_by,
-                         const MissingCells& missing, bool as_dates, bool dates_from_numbers) {
+                         const MissingCells& missing, bool as_dates, bool dates_expected) {
   Evidence evidence;
   scanner.sample(column, wanted_by, [&](std::string_view cell, const CellPlace& place) {
     if (missing.contains(cell)) return;
-    as_dates ? evidence.add(cell, read_date(cell, dates_from_numbers), place)
+    as_dates ? evidence.add(cell, read_date(cell, dates_expected), place)
              : evidence.add_number(cell, place);
   });
   return evidence;

@@ -9,8 +9,7 @@ namespace weft {
 
 /// Reads a column's sampled cells as numbers, or as dates.
 Evidence sample_evidence(Scanner& scanner, const std::string& column, const char* wanted_by,
-                         const MissingCells& missing, bool as_dates,
-                         bool dates_from_numbers = true);
+                         const MissingCells& missing, bool as_dates, bool dates_expected = true);
 
 /// Settles, for each column of numbers or dates, which of the two Readings holds.
 class Conventions {

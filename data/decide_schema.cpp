@@ -4,6 +4,7 @@
 #include <map>
 
 #include "weft/data/labels.h"
+#include "weft/data/look_alikes.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {
@@ -126,6 +127,7 @@ class SchemaBuilder {
     const u32 column = state_.columns.size();
     state_.columns.push_back({plan.name, plan.type, plan.separator});
     if (plan.has_ids()) {
+      note_look_alikes(raw, notes_);
       const Pooling pooling = plan.type == CellType::list ? role_of(index).pooling : Pooling::none;
       if (pooling == Pooling::none)
         inputs_[plan.name] = {false, static_cast<u32>(state_.fields.size())};

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include <array>
 #include <bit>
 
 #include "weft/data/limits.h"
@@ -10,6 +11,20 @@
 namespace weft {
 
 u64 hash_bytes(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+void Dictionary::find_each(const std::string_view* texts, u64 stride, std::span<u32> codes) const {
+  std::array<u64, 64> keys;
+  for (u64 first = 0; first < codes.size(); first += keys.size()) {
+    const u64 count = std::min<u64>(keys.size(), codes.size() - first);
+    for (u64 i = 0; i < count; ++i) {
+      keys[i] = key_of(texts[(first + i) * stride]);
+      __builtin_prefetch(&slots_[home_of(keys[i])]);
+    }
+    for (u64 i = 0; i < count; ++i) {
+      codes[first + i] = slots_[slot_of(texts[(first + i) * stride], keys[i])].code;
+    }
+  }
+}
 
 u32 Dictionary::add(std::string_view text) {
   reserve(u64{size()} + 1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,8 @@ class Dictionary {
   }
 
   u32 find(std::string_view text) const { return slots_[slot_of(text, key_of(text))].code; }
+  /// The codes of texts[0], texts[stride] and so on. Faster than find(), as cache misses overlap.
+  void find_each(const std::string_view* texts, u64 stride, std::span<u32> codes) const;
   /// The code of `text`, which is added if it is new.
   u32 add(std::string_view text);
   void reserve(u64 entries);

@@ -40,6 +40,7 @@ Readings Evidence::add_written_number(std::string_view cell, const CellPlace& wh
   const Readings readings = add(cell, read_number(cell), where);
   ++decorated;
   if (!readings.valid()) return readings;
+  if (!is_digit(cell.back()) || !is_digit(cell[cell[0] == '-'])) currencies |= currencies_in(cell);
   const double value = std::isnan(readings.usual) ? readings.other : readings.usual;
   if (value != std::trunc(value)) {
     ++fractions;
@@ -59,6 +60,7 @@ void Evidence::merge(const Evidence& later) {
   ambiguous.merge(later.ambiguous);
   fractions += later.fractions;
   decorated += later.decorated;
+  currencies |= later.currencies;
   id_spellings.merge(later.id_spellings);
 }
 

@@ -40,6 +40,7 @@ struct Evidence {
   Tally ambiguous;     ///< Valid under both, with different values.
   u64 fractions = 0;   ///< Not whole numbers.
   u64 decorated = 0;   ///< Anything more than digits.
+  u32 currencies = 0;  ///< As currencies_in() gives them.
   Tally id_spellings;  ///< Digits that a number would lose: leading zeros, or over 15 of them.
 
   static constexpr size_t kFewWords = 3;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,6 +28,9 @@ u64 available_memory() {
   std::ifstream memory("/proc/meminfo");
   for (std::string word; memory >> word;) {
     if (u64 kibibytes = 0; word == "MemAvailable:" && memory >> kibibytes) bytes = kibibytes << 10;
+  }
+  if (rlimit data{}; ::getrlimit(RLIMIT_DATA, &data) == 0) {
+    bytes = std::min<u64>(bytes, data.rlim_cur);
   }
   // A job scheduler may set the limit on any control group above ours.
   std::ifstream groups("/proc/self/cgroup");

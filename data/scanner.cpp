@@ -81,9 +81,13 @@ class BlockBuilder {
 
   std::string where(u64 row) const { return chunk_->origin->place(chunk_->lines[row]); }
 
+  u64 index_of(const std::string& column) const {
+    return chunk_->origin->index_of(column, "is needed");
+  }
+
   template <class Visit>
   void for_each_cell(const std::string& column, const Visit& visit) const {
-    const u64 index = chunk_->origin->index_of(column, "is needed");
+    const u64 index = index_of(column);
     const u64 width = chunk_->width();
     const u64 rows = chunk_->rows();
     const std::string_view* cells = chunk_->cells.data();
@@ -121,33 +125,49 @@ class BlockBuilder {
   }
 
   void convert(const RawTable& table, size_t index) {
+    const ColumnPlan& plan = table.columns[index].plan;
+    if (plan.type == CellType::list) return convert_lists(table, index);
+    if (plan.type == CellType::id) return convert_ids(table, index);
+    convert_values(table, index);
+  }
+
+  void defer_id(size_t index, std::string_view id, u64 word) {
+    columns_[index].new_ids.push_back(
+        {id.data(), static_cast<u32>(id.size()), static_cast<u32>(word)});
+  }
+
+  void convert_ids(const RawTable& table, size_t index) {
     const RawColumn& column = table.columns[index];
     const MissingCells& missing = table.plan.missing;
-    const bool is_list = column.plan.type == CellType::list;
-    u32* const words = block_.words.data();
-    const u64 first = column.offset * block_.rows;
-    const auto store_id = [&](u64 word, std::string_view id) {
-      if (column.plan.hashed) {
-        words[word] = static_cast<u32>(hash_bytes(!is_list && missing.contains(id) ? "" : id));
-      } else if (const u32 code = column.dictionary.find(id); code != Dictionary::kAbsent) {
-        words[word] = code;
-      } else if (is_list || !missing.contains(id)) {
-        columns_[index].new_ids.push_back(
-            {id.data(), static_cast<u32>(id.size()), static_cast<u32>(word)});
-      }
-    };
-    if (is_list) {
-      for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
-        words[first + 2 * row] = list_end_;
-        for_each_id(cell, column, table, [&](std::string_view id) { store_id(list_end_++, id); });
-        words[first + 2 * row + 1] = list_end_;
+    const std::span<u32> codes(block_.cells(column), block_.rows);
+    if (column.plan.hashed) {
+      return for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
+        codes[row] = static_cast<u32>(hash_bytes(missing.contains(cell) ? "" : cell));
       });
-    } else if (column.plan.type == CellType::id) {
-      for_each_cell(column.plan.name,
-                    [&](u64 row, std::string_view cell) { store_id(first + row, cell); });
-    } else {
-      convert_values(table, index);
     }
+    const u64 place = index_of(column.plan.name);
+    if (codes.empty()) return;
+    column.dictionary.find_each(&chunk_->cells[place], chunk_->width(), codes);
+    for_each_cell(column.plan.name, [&](u64 row, const std::string_view& cell) {
+      if (codes[row] != Dictionary::kAbsent) return;
+      codes[row] = 0;
+      if (!missing.contains(cell)) defer_id(index, cell, column.offset * block_.rows + row);
+    });
+  }
+
+  void convert_lists(const RawTable& table, size_t index) {
+    const RawColumn& column = table.columns[index];
+    u32* const bounds = block_.cells(column);
+    for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
+      bounds[2 * row] = list_end_;
+      for_each_id(cell, column, table, [&](std::string_view id) {
+        const u32 code =
+            column.plan.hashed ? static_cast<u32>(hash_bytes(id)) : column.dictionary.find(id);
+        if (!column.plan.hashed && code == Dictionary::kAbsent) defer_id(index, id, list_end_);
+        block_.words[list_end_++] = code;
+      });
+      bounds[2 * row + 1] = list_end_;
+    });
   }
 
   void convert_values(const RawTable& table, size_t index) {

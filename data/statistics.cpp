@@ -130,14 +130,19 @@ ColumnStatistics summarize_values(const RawTable& table, const RawColumn& column
 std::vector<u64> count_ids(const RawTable& table, const RawColumn& column,
                            const RowSplit& held_out) {
   std::vector<u64> counts(column.dictionary.size());
-  const bool is_list = column.plan.type == CellType::list;
-  for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
-    if (is_list) {
+  if (column.plan.type == CellType::list) {
+    for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
       for (const u32 code : block.list(column, row)) ++counts[code];
-    } else {
-      ++counts[block.cells(column)[row]];
+    });
+    return counts;
+  }
+  // A branch on the split would be mispredicted for each row held out.
+  auto is_held_out = held_out.begin();
+  for (const RawBlock& block : table.blocks) {
+    for (const u32 code : std::span(block.cells(column), block.rows)) {
+      counts[code] += *is_held_out++ ? 0 : 1;
     }
-  });
+  }
   return counts;
 }
 

@@ -11,6 +11,7 @@ namespace {
 
 /// A target with more distinct numbers than this is not worth a dictionary.
 constexpr u64 kManyTargetValues = 256;
+constexpr const char* kNamedLikeIds = "of its name";
 
 /// Why a column that was read as numbers or dates holds ids after all, or "" if it does not.
 std::string reason_for_ids(const RawColumn& column) {
@@ -18,12 +19,12 @@ std::string reason_for_ids(const RawColumn& column) {
   if (evidence.mostly_words()) return "it has words such as " + evidence.words.example();
   if (column.plan.type == CellType::date || evidence.fractions > 0 || evidence.values == 0)
     return "";
-  if (names_an_id(column.plan.name)) return "of its name";
+  if (names_an_id(column.plan.name)) return kNamedLikeIds;
   if (evidence.id_spellings.count == 0) return "";
   return "it has codes such as " + evidence.id_spellings.example();
 }
 
-/// True for a cell such as "12 kg", "$5" or "40%".
+/// True for a cell such as "12 kg" or "20°C".
 bool is_number_with_unit(std::string_view cell) {
   const size_t first = cell.find_first_of("-0123456789");
   const size_t last = cell.find_last_of("0123456789");
@@ -45,7 +46,14 @@ class TypeFinder {
   }
 
   const ReadPlan& plan() const { return plan_; }
-  const Notes& notes() const { return notes_; }
+
+  void tell(Notes& notes) const {
+    if (!named_like_ids_.empty()) {
+      notes.push_back("named like ids, and so not read as quantities (see --numeric): " +
+                      listed(named_like_ids_));
+    }
+    notes.insert(notes.end(), notes_.begin(), notes_.end());
+  }
 
   void guess(Scanner& scanner) {
     std::vector<RawColumn> columns;
@@ -122,9 +130,14 @@ class TypeFinder {
     u64 lists = 0;
     u64 dates = 0;
     Tally units;
+    Tally short_years;
     scanner.sample(name, "", [&](std::string_view cell, const CellPlace& place) {
       lists += cell.find('|') != std::string_view::npos;
-      dates += read_date(cell, false).valid();
+      if (read_date(cell, false).valid()) {
+        ++dates;
+      } else if (!read_number(cell).valid() && read_date(cell, true).valid()) {
+        short_years.add(cell, place);
+      }
       if (is_number_with_unit(cell)) units.add(cell, place);
     });
     const u64 cells = column.evidence.values + column.evidence.words.count;
@@ -138,7 +151,12 @@ class TypeFinder {
     if (lists > 0 && 20 * lists >= cells) {
       return set_type(column, CellType::list);
     }
-    if (units.count == cells) {
+    if (2 * short_years.count > cells) {
+      notes_.push_back(fmt::format(
+          "column '{0}' is read as ids, because the year of {1} is not plain; if it comes last, "
+          "give --dates {0}=dmy or --dates {0}=mdy",
+          name, short_years.example()));
+    } else if (units.count == cells) {
       notes_.push_back(fmt::format(
           "column {} is read as ids, because its numbers carry a unit, as in {}; remove the unit "
           "to make it numeric",
@@ -155,7 +173,9 @@ class TypeFinder {
   }
 
   void take_as_ids(RawColumn& column, const std::string& reason) {
-    if (column.evidence.values > column.evidence.words.count) {
+    if (reason == kNamedLikeIds) {
+      named_like_ids_.push_back(column.plan.name);
+    } else if (column.evidence.values > column.evidence.words.count) {
       notes_.push_back(fmt::format("column {} is read as ids, because {} (see {})",
                                    shown(column.plan.name), reason,
                                    column.plan.type == CellType::date ? "--dates" : "--numeric"));
@@ -183,6 +203,7 @@ class TypeFinder {
   const ReadOptions& options_;
   ReadPlan plan_;
   Notes notes_;
+  std::vector<std::string> named_like_ids_;
 };
 
 }  // namespace
@@ -207,7 +228,7 @@ TypedTable read_typed_table(const Input& input, const ColumnOptions& options,
     }
     if (!finder.revise(table, threads)) {
       review_reading(table, notes);
-      notes.insert(notes.end(), finder.notes().begin(), finder.notes().end());
+      finder.tell(notes);
       return {roles, std::move(table), std::move(notes)};
     }
     notes.clear();

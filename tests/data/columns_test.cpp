@@ -75,6 +75,23 @@ TEST_CASE("a stray word does not retype a column, but many words do, however lat
   CHECK_CONTAINS(told(load_text("a,y\n12 kg,1\n7.5 kg,0\n")), "numbers carry a unit");
 }
 
+TEST_CASE("money and percentages are numbers, and mixed currencies are pointed out") {
+  const TrainingData dollars = load_text("a,b,y\n$5,50%,1\n\"$1,200.50\",0.25,0\n");
+  CHECK(same_data(dollars, load_text("a,b,y\n5,0.5,1\n1200.5,0.25,0\n")));
+  CHECK(dollars.notes.empty());
+  CHECK_CONTAINS(told(load_text("a,y\n-$5,1\n7 €,0\n")), "'a' mixes currencies");
+}
+
+TEST_CASE("ids that look alike stay apart, and are pointed out") {
+  for (const std::string twin :
+       {"sÃo tomé", "São Tomé.", "São\u00a0Tomé", "Sa\u0303o Tomé", "Ｓão Tomé"}) {
+    const std::string text = told(load_text("a,y\nSão Tomé,1\nLima,1\n" + twin + ",0\n"));
+    CHECK_CONTAINS(text, "a: categorical, 3 ids");
+    CHECK_CONTAINS(text, "kept apart: 'São Tomé' and '" + twin);
+  }
+  CHECK(load_text("a,y\nA+,1\nA-,0\n東京,1\n京都,0\nМир,1\nМор,0\n").notes.empty());
+}
+
 TEST_CASE("a comma that could be either mark is not guessed") {
   const std::string text = "a;y\n1,234;1\n5,678;0\n";
   CHECK_FAILS_WITH(load_text(text), "Give --decimal");
@@ -224,6 +241,13 @@ TEST_CASE("dates are split into parts, and an unclear order is not guessed") {
         Floats{1, -1});
   CHECK(vector_of(load_text(unclear, {.target = "y", .dates = {"d=mdy"}}).train.numbers) ==
         Floats{-1, 1});
+}
+
+TEST_CASE("a year of two digits is taken only when the column is declared") {
+  const std::string text = "d,y\n12/31/99,1\n2/1/24,0\n";
+  CHECK_CONTAINS(told(load_text(text)), "give --dates d=dmy or --dates d=mdy");
+  CHECK(same_data(load_text(text, {.target = "y", .dates = {"d"}}),
+                  load_text("d,y\n12/31/1999,1\n2/1/2024,0\n")));
 }
 
 TEST_CASE("weights are scaled to average 1") {
