@@ -11,6 +11,10 @@ Command eval_command();
 Command info_command();
 Command embeddings_command();
 Command neighbors_command();
+Command bench_command();
+Command compare_command();
+Command cost_command();
+Command report_command();
 Command devices_command();
 Command selftest_command();
 

@@ -9,7 +9,8 @@ int main(int argc, char** argv) {
   try {
     const std::vector<Command> commands{
         train_command(),      predict_command(),   eval_command(),    info_command(),
-        embeddings_command(), neighbors_command(), devices_command(), selftest_command(),
+        embeddings_command(), neighbors_command(), bench_command(),   compare_command(),
+        cost_command(),       report_command(),    devices_command(), selftest_command(),
     };
     survive_file_size_limit();
     const int status = run_command_line(commands, argc, argv);

@@ -6,17 +6,20 @@
 
 namespace weft::cli {
 
+Flag flag_for(const OptionInfo& option) {
+  Takes takes = option.value.empty() ? Takes::yes_or_no : Takes::value;
+  if (option.name == "resume") takes = Takes::maybe_value;
+  return {std::string(option.name), takes, std::string(option.value), std::string(option.help),
+          std::string(option.group)};
+}
+
 void add_option_flags(std::vector<Flag>& flags,
                       const std::vector<std::string_view>& groups_or_names) {
   const auto is_listed = [&](std::string_view word) {
     return std::ranges::find(groups_or_names, word) != groups_or_names.end();
   };
   for (const OptionInfo& option : option_list()) {
-    if (!is_listed(option.group) && !is_listed(option.name)) continue;
-    Takes takes = option.value.empty() ? Takes::yes_or_no : Takes::value;
-    if (option.name == "resume") takes = Takes::maybe_value;
-    flags.push_back({std::string(option.name), takes, std::string(option.value),
-                     std::string(option.help), std::string(option.group)});
+    if (is_listed(option.group) || is_listed(option.name)) flags.push_back(flag_for(option));
   }
 }
 

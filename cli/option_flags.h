@@ -8,6 +8,8 @@
 
 namespace weft::cli {
 
+Flag flag_for(const OptionInfo& option);
+
 /// Appends a flag for each training option whose group or own name is listed.
 void add_option_flags(std::vector<Flag>& flags,
                       const std::vector<std::string_view>& groups_or_names);

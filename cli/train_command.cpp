@@ -1,11 +1,15 @@
 #include <algorithm>
 
+#include "weft/bench/files.h"
+#include "weft/bench/profile.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/terminal.h"
 #include "weft/data/atomic_file.h"
+#include "weft/models/settings.h"
 #include "weft/models/train.h"
 #include "weft/runtime/fail.h"
+#include "weft/runtime/registry.h"
 
 namespace weft::cli {
 namespace {
@@ -49,6 +53,30 @@ TrainOptions train_options(const Arguments& arguments) {
   return options;
 }
 
+/// Trains as usual, with the first seconds under a profiler.
+void train_profiled(const Arguments& arguments, const Source& source, const TrainOptions& options,
+                    const TrainHooks& hooks) {
+  const std::string trace_path = arguments.text("trace");
+  std::vector<std::string> taken = source.paths;
+  taken.insert(taken.end(), {options.out, options.validation});
+  if (!trace_path.empty()) check_writable(trace_path, taken);
+  const auto device = open_device(options.backend, device_options(options));
+  bench::Trace trace;
+  std::optional<bench::TrainingProfile> profile;
+  TrainHooks watching = hooks;
+  watching.started = [&] {
+    hooks.started();
+    profile.emplace(*device, trace_path.empty() ? nullptr : &trace);
+  };
+  watching.progress = [&](const TrainProgress& progress) {
+    if (profile) profile->advance();
+    return hooks.progress(progress);
+  };
+  const Model model = train(source, options, watching, device);
+  if (profile) print(profile->finish(model.description().options.batch_size.value_or(0)));
+  if (!trace_path.empty()) bench::write_text_file(trace_path, trace_json(trace));
+}
+
 int run_train(const Arguments& arguments) {
   const TrainOptions options = train_options(arguments);
   const bool quiet = arguments.has("quiet");
@@ -61,7 +89,12 @@ int run_train(const Arguments& arguments) {
     if (!quiet && !progress.finished) show_status(progress_bar(progress));
     return !interrupted();
   };
-  train(Source{.paths = arguments.all("FILE"), .read = options.read}, options, hooks);
+  const Source source{.paths = arguments.all("FILE"), .read = options.read};
+  if (arguments.has("profile") || arguments.has("trace")) {
+    train_profiled(arguments, source, options, hooks);
+  } else {
+    train(source, options, hooks);
+  }
   if (!quiet) say("saved " + options.out);
   return 0;
 }
@@ -73,6 +106,8 @@ Command train_command() {
       {"FILE", Takes::arguments, "",
        "The training rows; several files are one set, and - is standard input"},
       {"config", Takes::value, "FILE", "A JSON object of these options; flags override it"},
+      {"profile", Takes::nothing, "", "Time each op, and say what limits a step"},
+      {"trace", Takes::value, "FILE", "Profile, and write a Chrome trace"},
       {"quiet", Takes::nothing, "", "Print errors only"}};
   add_option_flags(flags, {"Files", "Columns", "Model", "Training", "Run"});
   return {"train", "Train a model from a file", flags, run_train};

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "weft/runtime/device.h"
+
+namespace weft::bench {
+
+/// The most that a device was measured to do.
+struct Ceilings {
+  double flops_per_second = 0;    ///< FP32 multiply-adds from registers.
+  double bytes_per_second = 0;    ///< Read plus written, in a copy far larger than the caches.
+  double launch_seconds = 0;      ///< For each tiny op in a long queue of them.
+  double round_trip_seconds = 0;  ///< For a tiny op that is waited for, as under a profiler.
+};
+
+/// Takes about a third of a second.
+Ceilings measure_ceilings(Device& device);
+
+/// Some arithmetic, and the time it took.
+struct Burst {
+  double flops = 0;
+  double seconds = 0;
+};
+
+/// Runs the FMA loop for about `seconds`: on a CPU on all of the device's host threads, and
+/// elsewhere as a kernel.
+Burst fma_burst(Device& device, double seconds);
+Burst fma_kernel_burst(Device& device, double seconds);
+
+}  // namespace weft::bench

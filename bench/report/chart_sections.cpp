@@ -1,0 +1,141 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "weft/bench/curves.h"
+#include "weft/bench/report/chart.h"
+#include "weft/bench/report/html.h"
+#include "weft/bench/report/sections.h"
+
+namespace weft::bench {
+namespace {
+
+std::string size_chart(const ReportInput& input, const CurveSet& set, u64 Case::*size,
+                       const std::string& size_name) {
+  const bool trains = set.shared.mode == "train" && set.shared.samples > 0;
+  const double samples = trains ? static_cast<double>(set.shared.samples) : 1;
+  Chart chart{.x = {size_name, Chart::Scale::measured},
+              .y = {trains ? fmt::format("time for an epoch of {} samples", with_prefix(samples))
+                           : "time for each sample",
+                    Chart::Scale::logarithmic, as_duration}};
+  for (const CurveSet::Curve& curve : set.curves) {
+    Chart::Series series{curve.run->name, input.colour_of(curve.run->name)};
+    for (const Result* result : curve.points) {
+      const Spread step = step_of(*result);
+      const double steps = samples / std::max<u64>(result->spec.batch_size, 1);
+      const std::string time =
+          with_spread(as_duration(step.mean * steps), step.mean, result->step_seconds_sd);
+      series.points.push_back({static_cast<double>(result->spec.*size), step.mean * steps,
+                               step.sd * steps, describe(result->spec) + ": " + time});
+    }
+    chart.series.push_back(std::move(series));
+  }
+  return chart_html(std::move(chart));
+}
+
+std::string roofline_chart(const Run& run, std::vector<std::string>& workloads) {
+  const double peak = run.highest(&Result::peak_flops_per_second);
+  const double bandwidth = run.highest(&Result::peak_bytes_per_second);
+  if (peak <= 0 || bandwidth <= 0) return "";
+  Chart chart{.x = {"FLOP for each byte"}, .y = {"FLOP/s"}};
+  const double ridge = peak / bandwidth;
+  double least = ridge / 4;
+  double most = ridge * 4;
+  for (const Result& result : run.results) {
+    const double flops = result.flops_per_second.value_or(0);
+    const double bytes = result.bytes_per_second.value_or(0);
+    const std::string& name = result.spec.workload;
+    if (!result.timed() || flops <= 0 || bytes <= 0 || name == "launch") continue;
+    auto series = std::ranges::find(chart.series, name, &Chart::Series::name);
+    if (series == chart.series.end()) {
+      if (std::ranges::count(workloads, name) == 0) workloads.push_back(name);
+      const std::size_t colour = std::ranges::find(workloads, name) - workloads.begin();
+      series = chart.series.insert(series, {name, colour, {}, Chart::Line::none});
+    }
+    series->points.push_back(
+        {flops / bytes, flops, 0, describe(result.spec) + ": " + with_prefix(flops, "FLOP/s")});
+    least = std::min(least, flops / bytes / 1.2);
+    most = std::max(most, flops / bytes * 1.2);
+  }
+  if (chart.series.empty()) return "";
+  constexpr std::size_t kGrey = 6;
+  chart.series.insert(
+      chart.series.begin(),
+      {"measured ceiling", kGrey, {{least, least * bandwidth}, {ridge, peak}, {most, peak}}});
+  return html::card(run.name, chart_html(std::move(chart)));
+}
+
+std::string cost_chart(const Prices& prices, const CostReport& costs) {
+  std::vector<BreakEven> evens;
+  for (const auto& even : {costs.raw, costs.adjusted}) {
+    if (even) evens.push_back(*even);
+  }
+  double hours = 365 * prices.hours_a_day;
+  for (const BreakEven& even : evens) hours = std::max(hours, 1.5 * even.hours.value_or(0));
+  const auto owning = [&](double after) {
+    return prices.purchase.value_or(0) + after * costs.owned_per_hour.value_or(0);
+  };
+  Chart chart{.x = {"hours of work on the owned device", Chart::Scale::linear},
+              .y = {"total cost", Chart::Scale::linear},
+              .series = {{"buying", 2, {{0, owning(0)}, {hours, owning(hours)}}}}};
+  for (const BreakEven& even : evens) {
+    const bool raw = &even == &evens.front();
+    Chart::Series renting{raw ? "renting, at equal speed"
+                              : fmt::format("renting, {:.3g}× as long", even.rented_slowdown),
+                          raw ? 3U : 4U,
+                          {{0, 0}},
+                          raw ? Chart::Line::dashed : Chart::Line::solid};
+    if (const Figure at = even.hours)
+      renting.points.push_back(
+          {*at, owning(*at), 0, fmt::format("break-even at {:.0f} hours", *at)});
+    renting.points.push_back({hours, hours * even.rented_slowdown * prices.rent.value_or(0)});
+    chart.series.push_back(std::move(renting));
+  }
+  return evens.empty() ? "" : html::card("Buying against renting", chart_html(std::move(chart)));
+}
+
+}  // namespace
+
+std::string sizes_section(const ReportInput& input) {
+  std::string all;
+  for (const CurveSet& set : curves_along(input.runs, &Case::batch_size)) {
+    all +=
+        html::card(describe(set.shared), size_chart(input, set, &Case::batch_size, "batch size") +
+                                             html::list(overtakings(set)));
+  }
+  for (const CurveSet& set : curves_along(input.runs, &Case::embedding_size))
+    all += html::card(describe(set.shared),
+                      size_chart(input, set, &Case::embedding_size, "embedding size"));
+  if (all.empty()) return "";
+  return html::note(
+             "Lower is faster. Bars show one standard deviation. An epoch's time is derived "
+             "from the timed steps.") +
+         html::cards(all);
+}
+
+std::string roofline_section(const ReportInput& input) {
+  std::string all;
+  std::vector<std::string> workloads;
+  for (const Run& run : input.runs) all += roofline_chart(run, workloads);
+  if (all.empty()) return "";
+  return html::note(
+             "Each point is a whole step. Under the slope, memory bandwidth is the limit; "
+             "under the flat part, arithmetic. Work that stays in the caches can rise above "
+             "the slope.") +
+         html::cards(all);
+}
+
+std::string cost_section(const ReportInput& input) {
+  if (!input.prices.any()) {
+    return html::note(
+        "For cost curves, give `weft report` your prices: --purchase, --watts, "
+        "--electricity and --rent.");
+  }
+  const CostReport costs = work_out_costs(input.runs, input.prices);
+  const std::vector<std::string> lines = break_even_lines(costs, input.prices);
+  return html::cards(cost_chart(input.prices, costs) +
+                     (lines.empty() ? "" : html::card("At your prices", html::list(lines)))) +
+         html::table(epoch_cost_table(costs));
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weft/bench/cost.h"
+
+namespace weft::bench {
+
+/// One self-contained page. An empty `baseline` is the first run.
+std::string report_html(const std::vector<Run>& runs, const std::string& baseline = "",
+                        const Prices& prices = {});
+
+}  // namespace weft::bench

@@ -1,0 +1,140 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "weft/bench/profile.h"
+#include "weft/bench/report/html.h"
+#include "weft/bench/report/sections.h"
+
+namespace weft::bench {
+namespace {
+
+std::string device_facts(const Run& run) {
+  const Result& first = run.results.front();
+  std::string facts;
+  const auto add = [&](std::string_view name, const std::string& text) {
+    if (!text.empty())
+      facts += html::element("dt", "", name) + html::element("dd", "", html::escaped(text));
+  };
+  const auto add_highest = [&](std::string_view name, Figure Result::*figure, double factor,
+                               std::string_view unit) {
+    if (const double value = run.highest(figure); value > 0)
+      add(name, with_prefix(value * factor, unit));
+  };
+  add_highest("FMA peak", &Result::peak_flops_per_second, 1, "FLOP/s");
+  add_highest("Copy", &Result::peak_bytes_per_second, 1, "B/s");
+  add_highest("Core clock", &Result::core_clock_mhz, 1e6, "Hz");
+  add_highest("Memory clock", &Result::memory_clock_mhz, 1e6, "Hz");
+  add_highest("Power", &Result::power_watts, 1, "W");
+  add("Host", fmt::format("{}, threads: {}", first.host_cpu, first.spec.threads));
+  add("Driver", first.driver);
+  add("Libraries", first.libraries);
+  add("GEMM", first.gemm);
+  add("Weft", fmt::format("{} {}, {}", first.weft_version, first.commit, first.date.substr(0, 10)));
+  return html::element("dl", "", facts);
+}
+
+std::string bar(std::size_t colour, double share, std::string_view hint) {
+  return fmt::format(R"(<i class="{}" style="width:{:.1f}%" title="{}"></i>)", html::colour(colour),
+                     100 * std::clamp(share, 0.0, 1.0), html::escaped(hint));
+}
+
+/// A bar for each run, as long as its speed.
+std::string work_bars(const ReportInput& input, const Comparison::Work& work) {
+  std::string rows = html::element("h4", "", html::escaped(input.comparison.name_of(work)));
+  for (const Comparison::Entry& entry : work.entries) {
+    const double seconds = entry.step.mean;
+    const std::string speed =
+        entry.speed ? (entry.within_noise ? "≈ " : "") + as_factor(entry.speed.value_or(0)) : "";
+    rows += html::element(
+        "span", "track",
+        bar(input.colour_of(entry.run), work.entries[0].step.mean / seconds, entry.run));
+    rows +=
+        html::element("span", "",
+                      work.spec.batch_size > 0 ? with_prefix(work.spec.batch_size / seconds) + "/s"
+                                               : as_duration(seconds));
+    rows += html::element("span", "", speed);
+  }
+  return rows;
+}
+
+std::string folded(std::string_view summary, std::string_view content) {
+  return html::element("details", "",
+                       html::element("summary", "", html::escaped(summary)).append(content));
+}
+
+std::string profile_card(const Run& run, const Result& result, const Profile& profile) {
+  std::string bars;
+  std::string legend;
+  std::size_t colour = 0;
+  for (const auto& [name, share] : named_shares(profile)) {
+    const std::string text = fmt::format("{} {}", name, as_percent(share));
+    if (share >= 0.001) {
+      bars += bar(colour, share, text);
+      legend += html::keyed(colour, text);
+    }
+    ++colour;
+  }
+  const Table ops = profile_table(profile, result.peak_flops_per_second.value_or(0),
+                                  result.peak_bytes_per_second.value_or(0));
+  return html::card(describe(result.spec) + " on " + run.name,
+                    html::element("div", "track", bars) + html::element("div", "legend", legend) +
+                        html::note(profile.verdict) + folded("Each op", html::table(ops)));
+}
+
+}  // namespace
+
+std::string devices_section(const ReportInput& input) {
+  std::string all;
+  for (const Run& run : input.runs) {
+    const std::string title = html::keyed(input.colour_of(run.name), run.name);
+    all += html::element("div", "card", html::element("h3", "", title) + device_facts(run));
+  }
+  return html::cards(all);
+}
+
+std::string comparison_section(const ReportInput& input) {
+  const Comparison& comparison = input.comparison;
+  std::vector<std::pair<std::string, std::string>> groups;
+  for (const Comparison::Work& work : comparison.works) {
+    const std::string title = describe({.workload = work.spec.workload, .mode = work.spec.mode});
+    auto group = std::ranges::find(groups, title, &decltype(groups)::value_type::first);
+    if (group == groups.end()) group = groups.insert(group, {title, ""});
+    group->second += work_bars(input, work);
+  }
+  std::string all;
+  for (const auto& [title, bars] : groups)
+    all += html::card(title, html::element("div", "bars", bars));
+  std::string legend;
+  for (const Run& run : input.runs) legend += html::keyed(input.colour_of(run.name), run.name);
+  const std::string unranked = comparison.not_ranked.empty()
+                                   ? ""
+                                   : html::card("Not ranked", html::list(comparison.not_ranked));
+  return html::note("Samples a second, or an op's time, and the speed as a multiple of " +
+                    comparison.baseline +
+                    ". Longer is faster; ≈ marks a difference within the noise.") +
+         html::element("div", "legend", legend) + html::element("div", "columns", all) + unranked;
+}
+
+std::string profile_section(const ReportInput& input) {
+  std::string all;
+  for (const Run& run : input.runs) {
+    for (const Result& result : run.results) {
+      if (result.timed() && result.profile) all += profile_card(run, result, *result.profile);
+    }
+  }
+  return html::cards(all);
+}
+
+std::string clocks_section(const ReportInput& input) {
+  return html::table(clock_table(input.comparison));
+}
+
+std::string results_section(const ReportInput& input) {
+  std::string all;
+  for (const Run& run : input.runs)
+    all += folded(run.name, html::table(results_table(run.results)));
+  return all;
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,142 @@
+#include "weft/bench/request.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "weft/data/text.h"
+#include "weft/models/defaults.h"
+#include "weft/models/option_values.h"
+#include "weft/models/settings.h"
+#include "weft/runtime/fail.h"
+
+namespace weft::bench {
+namespace {
+
+bool is_case_field(const std::string& name) {
+  bool found = false;
+  const Case any;
+  visit_case(any, [&](const char* field, const auto&) { found = found || name == field; });
+  return found;
+}
+
+Workload own_workload(const Source& source, TrainOptions options) {
+  options.validation = "0";
+  check_options(options);
+  const TrainingData data = load_training_data(source, load_options(options), *make_threads());
+  options = with_defaults(std::move(options), data);
+  const std::string name = source.paths.empty() ? "" : source.paths.front();
+  return {.name = "file:" + std::filesystem::path(name).filename().string(),
+          .architecture = architecture_for(options, data.schema),
+          .settings = trainer_settings(options, data.schema),
+          .input = data.schema.shape(),
+          .data = data.train};
+}
+
+bool names_workloads(const CaseGrid& grid) {
+  return std::ranges::count(grid, "workload", &CaseGrid::value_type::first) > 0;
+}
+
+CaseGrid with_workloads(CaseGrid grid, std::vector<std::string> names) {
+  grid.emplace_back("workload", std::move(names));
+  return grid;
+}
+
+}  // namespace
+
+std::vector<OptionInfo> request_options() {
+  // clang-format off
+  return {
+    {"suite", "NAME|FILE", "Cases", "A built-in suite, such as quick, embedding, ops or inference, or a JSON file"},
+    {"workload", "A,B", "Cases", "Such as wide, dlrm, lookup or tabular; or an op: gemm, copy, upload or launch", true},
+    {"mode", "A,B", "Cases", "train (default) or predict; lookup also has update", true},
+    {"batch-size", "A,B", "Cases", "Samples in each step", true},
+    {"embedding-size", "A,B", "Cases", "The width of the tables", true},
+    {"ids", "A,B", "Cases", "zipf (default) or uniform", true},
+    {"table-scale", "A,B", "Cases", "Multiplies the rows of each table", true},
+    {"samples", "N", "Cases", "Generated rows", true},
+    {"seed", "N", "Cases", "Of the rows, their order and the first weights (0)", true},
+    {"shape", "A,B", "Cases", "gemm: MxNxK:NN, :NT or :TN; copy and upload: MiB", true},
+    {"precision", "A,B", "Cases", "fp32 (default), tf32, fp16 or bf16", true},
+    {"threads", "A,B", "Cases", "Host threads (every core)", true},
+    {"backends", "A,B:N", "Timing", "The devices (those of WEFT_BACKEND, or else all)", true},
+    {"runs", "N", "Timing", "Timed runs of each case (5); the fastest and the slowest are dropped"},
+    {"seconds", "X", "Timing", "About how long a run takes (0.5)"},
+    {"steps", "N", "Timing", "Steps in a run, in place of --seconds"},
+    {"label", "TEXT", "Timing", "Names these results in comparisons"},
+    {"profile", "", "Timing", "Time each op, and say what limits the step"},
+  };
+  // clang-format on
+}
+
+void Request::set(std::string_view name, std::string_view value) {
+  std::string key(name);
+  std::ranges::replace(key, '-', '_');
+  const std::string flag = fmt::format("--{}", name);
+  const bool sizes_one_table = key == "embedding_size" && value.find('=') != std::string_view::npos;
+  if (is_case_field(key) && !sizes_one_table) {
+    std::erase_if(fields, [&](const auto& field) { return field.first == key; });
+    fields.emplace_back(key, split_list(value));
+  } else if (key == "suite") {
+    suite = value;
+  } else if (key == "backends" || key == "backend") {
+    backends = split_list(value);
+  } else if (key == "runs") {
+    runs = parse_whole(flag, value);
+  } else if (key == "seconds") {
+    seconds = parse_amount(flag, value);
+  } else if (key == "steps") {
+    steps = parse_whole(flag, value);
+  } else if (key == "label") {
+    label = value;
+  } else if (key == "profile") {
+    profile = parse_switch(flag, value);
+  } else {
+    options.set(name, value);
+  }
+}
+
+Plan make_plan(const Request& request) {
+  Suite suite = request.suite.empty() ? Suite{.grids = {CaseGrid()}} : find_suite(request.suite);
+  Plan plan{.timing = suite.timing, .label = request.label, .profile = request.profile};
+  if (request.runs) plan.timing.runs = *request.runs;
+  if (request.seconds) plan.timing = {plan.timing.runs, *request.seconds};
+  if (request.steps) plan.timing.steps = *request.steps;
+
+  if (request.source) {
+    require(!names_workloads(request.fields), "give a file or --workload, not both");
+    plan.own = own_workload(*request.source, request.options);
+    // The file takes the place of `wide`, so that a suite sweeps it alike.
+    plan.cases = expand(suite, with_workloads(request.fields, {"wide"}));
+    for (Case& spec : plan.cases) spec.workload = plan.own->name;
+    return plan;
+  }
+  require(request.options.to_json() == TrainOptions().to_json(),
+          "options for reading, columns, the model and training apply to a file of your own; the "
+          "workloads are fixed, so that results compare");
+  const bool all = request.suite.empty() && !names_workloads(request.fields);
+  plan.cases =
+      expand(suite, all ? with_workloads(request.fields, workload_names()) : request.fields);
+  return plan;
+}
+
+ResultFile run_benchmark(const Request& request, const RunHooks& hooks) {
+  const std::vector<std::string> devices = choose_devices(request.backends);
+  return run_plan(make_plan(request), devices, hooks);
+}
+
+void write_workload_rows(const Request& request, const std::string& path) {
+  require(names_workloads(request.fields) && !request.source,
+          "name the workload whose rows to write, as in --workload wide");
+  std::optional<DataRecipe> recipe;
+  for (Case spec : make_plan(request).cases) {
+    require(find_op_benchmark(spec.workload) == nullptr, "{} has no rows", spec.workload);
+    Workload workload = built_in_workload(spec.workload);
+    reconcile(spec, workload);
+    require(!recipe || *recipe == workload.recipe,
+            "these cases have several sets of rows; choose one");
+    recipe = workload.recipe;
+  }
+  write_generated(recipe.value_or(DataRecipe()), path, *make_threads());
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/bench/case.h"
+
+namespace weft::bench {
+
+using Figure = std::optional<double>;
+
+/// One op of a step, summed over the profiled steps.
+struct OpTotal {
+  std::string name;
+  std::string activity;  ///< "compute", "input", "transfer", "communication" or "waiting".
+  u64 calls = 0;
+  double seconds = 0;
+  double flops = 0;
+  double bytes = 0;
+};
+
+/// Where a step's time goes. The shares add up to 1.
+struct Profile {
+  u64 steps = 0;
+  std::vector<OpTotal> ops;
+  double compute_share = 0;  ///< Ops that the FMA peak limits,
+  double memory_share = 0;   ///< and those that bandwidth limits.
+  double input_share = 0;
+  double transfer_share = 0;
+  double launch_share = 0;
+  double communication_share = 0;
+  std::string verdict;
+};
+
+constexpr std::string_view kOk = "ok";
+constexpr std::string_view kWrong = "wrong";
+constexpr std::string_view kDoesNotFit = "does_not_fit";
+constexpr std::string_view kUnavailable = "unavailable";
+constexpr std::string_view kFailed = "failed";
+
+/// One case on one device. docs/benchmarking.md describes each field. Only a verified result has
+/// times.
+struct Result {
+  Case spec;
+  std::string label;
+  std::string status;
+  std::string message;
+  std::string fingerprint;
+  bool verified = false;
+  Figure reference_error;
+
+  std::string backend;
+  u64 device_index = 0;
+  std::string device;
+  bool gpu = false;
+  std::string driver;
+  std::string libraries;
+  std::string gemm;
+  std::string host_cpu;
+  std::string weft_version;
+  std::string commit;
+  std::string date;
+  Figure core_clock_mhz;
+  Figure memory_clock_mhz;
+  Figure cpu_clock_mhz;
+  Figure power_watts;
+  u64 peak_memory_bytes = 0;
+
+  u64 steps_per_run = 0;
+  std::vector<double> run_seconds;
+  std::vector<u64> run_samples;
+  Figure samples_per_second;
+  Figure samples_per_second_sd;
+  Figure step_seconds;
+  Figure step_seconds_sd;
+  Figure epoch_seconds;
+  Figure epoch_seconds_sd;
+  Figure p50_seconds;
+  Figure p99_seconds;
+  Figure setup_seconds;
+  Figure compile_seconds;
+  Figure warmup_seconds;
+  Figure transfer_seconds;
+  Figure first_loss;
+  Figure last_loss;
+
+  Figure flops_per_second;
+  Figure bytes_per_second;
+  Figure peak_flops_per_second;
+  Figure peak_bytes_per_second;
+  Figure share_of_peak;
+  std::vector<std::string> derived;  ///< The fields that are computed from others, not timed.
+  std::optional<Profile> profile;
+
+  bool timed() const { return status == kOk && verified && step_seconds.has_value(); }
+  /// "cuda:0".
+  std::string device_id() const { return backend + ":" + std::to_string(device_index); }
+};
+
+/// Calls visit(name, member) for each field but the profile, in the order of files.
+template <class SomeResult, class Visit>
+void visit_result(SomeResult& result, const Visit& visit) {
+  visit_case(result.spec, visit);
+#define WEFT_FIELD(name) visit(#name, result.name)
+  WEFT_FIELD(backend), WEFT_FIELD(device_index), WEFT_FIELD(device), WEFT_FIELD(label);
+  WEFT_FIELD(status), WEFT_FIELD(message), WEFT_FIELD(verified), WEFT_FIELD(reference_error);
+  WEFT_FIELD(fingerprint), WEFT_FIELD(samples_per_second), WEFT_FIELD(samples_per_second_sd);
+  WEFT_FIELD(step_seconds), WEFT_FIELD(step_seconds_sd), WEFT_FIELD(epoch_seconds);
+  WEFT_FIELD(epoch_seconds_sd), WEFT_FIELD(p50_seconds), WEFT_FIELD(p99_seconds);
+  WEFT_FIELD(steps_per_run), WEFT_FIELD(run_seconds), WEFT_FIELD(run_samples);
+  WEFT_FIELD(setup_seconds), WEFT_FIELD(compile_seconds), WEFT_FIELD(warmup_seconds);
+  WEFT_FIELD(transfer_seconds), WEFT_FIELD(first_loss), WEFT_FIELD(last_loss);
+  WEFT_FIELD(flops_per_second), WEFT_FIELD(bytes_per_second), WEFT_FIELD(peak_flops_per_second);
+  WEFT_FIELD(peak_bytes_per_second), WEFT_FIELD(share_of_peak), WEFT_FIELD(derived);
+  WEFT_FIELD(peak_memory_bytes), WEFT_FIELD(core_clock_mhz), WEFT_FIELD(memory_clock_mhz);
+  WEFT_FIELD(cpu_clock_mhz), WEFT_FIELD(power_watts), WEFT_FIELD(gpu), WEFT_FIELD(driver);
+  WEFT_FIELD(libraries), WEFT_FIELD(gemm), WEFT_FIELD(host_cpu), WEFT_FIELD(weft_version);
+  WEFT_FIELD(commit), WEFT_FIELD(date);
+#undef WEFT_FIELD
+}
+
+struct ResultFile {
+  std::vector<Result> results;
+  bool complete = true;  ///< False until the last case has run.
+};
+
+}  // namespace weft::bench

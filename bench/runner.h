@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weft/bench/profile.h"
+#include "weft/bench/timing.h"
+#include "weft/runtime/registry.h"
+
+namespace weft::bench {
+
+struct Plan {
+  std::vector<Case> cases;
+  Timing timing;
+  std::string label;
+  bool profile = false;
+  /// The user's own rows and network, for the cases that bear its name.
+  std::optional<Workload> own;
+};
+
+struct RunHooks {
+  /// Asked between runs. After it says so, the case in hand is dropped and no other starts.
+  std::function<bool()> interrupted = [] { return false; };
+  /// Hears of all results so far, each time there is one more. Nothing is being timed then.
+  std::function<void(const ResultFile&, u64 total)> progress = [](const ResultFile&, u64) {};
+  std::function<std::shared_ptr<Device>(std::string_view, const DeviceOptions&)> open = open_device;
+  Trace* trace = nullptr;  ///< Receives the profiled steps.
+};
+
+/// The ids of the devices that `names` stand for, where a bare backend means all of its devices.
+/// Without names they are those of WEFT_BACKEND, or else all there are.
+std::vector<std::string> choose_devices(std::vector<std::string> names);
+
+/// Fills in what the cases leave open and drops repeats. Throws if one cannot be right.
+std::vector<Case> resolve_cases(const Plan& plan);
+
+/// Runs each case on each device. A case that goes wrong is a result too.
+ResultFile run_plan(const Plan& plan, const std::vector<std::string>& devices,
+                    const RunHooks& hooks = {});
+
+}  // namespace weft::bench

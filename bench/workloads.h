@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weft/bench/case.h"
+#include "weft/bench/generator.h"
+#include "weft/models/architectures.h"
+#include "weft/models/trainer.h"
+
+namespace weft::bench {
+
+/// A network to train, and what to train it on.
+struct Workload {
+  std::string name;
+  Architecture architecture;
+  TrainerSettings settings;
+  /// Only the lookup and the update of the tables run, against a fixed gradient.
+  bool tables_only = false;
+  DataRecipe recipe;  ///< Unused if `data` has rows.
+  InputShape input;
+  Dataset data;
+
+  Network network() const;
+};
+
+std::vector<std::string> workload_names();
+
+/// A built-in workload at its own sizes. Its rows are not generated yet.
+Workload built_in_workload(const std::string& name);
+
+/// Applies what `spec` sets to `workload`, and fills in from `workload` what `spec` leaves open.
+void reconcile(Case& spec, Workload& workload);
+
+}  // namespace weft::bench

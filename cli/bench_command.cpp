@@ -1,0 +1,140 @@
+#include <fmt/format.h>
+
+#include "weft/bench/files.h"
+#include "weft/bench/request.h"
+#include "weft/bench/text_table.h"
+#include "weft/cli/commands.h"
+#include "weft/cli/option_flags.h"
+#include "weft/cli/terminal.h"
+#include "weft/data/atomic_file.h"
+#include "weft/data/text.h"
+#include "weft/runtime/fail.h"
+
+namespace weft::cli {
+namespace {
+
+/// The training options that apply to the user's own file.
+std::vector<Flag> own_file_flags() {
+  std::vector<Flag> flags{{"config", Takes::value, "FILE", "A JSON object of training options"}};
+  add_option_flags(flags, {"Files", "Columns", "Model", "Training"});
+  std::erase_if(flags, [](const Flag& flag) {
+    return is_one_of(
+        flag.name,
+        "embedding-size batch-size precision seed validation epochs patience max-steps "
+        "schedule warmup ensemble init-embeddings");
+  });
+  for (Flag& flag : flags) flag.group = "With a FILE of your own, as for `weft train`";
+  return flags;
+}
+
+bench::Request bench_request(const Arguments& arguments) {
+  std::map<std::string, std::vector<std::string>> for_training;
+  for (const Flag& flag : own_file_flags()) {
+    if (arguments.has(flag.name)) for_training[flag.name] = arguments.all(flag.name);
+  }
+  bench::Request request{.options = apply_option_flags(Arguments(std::move(for_training)))};
+  for (const OptionInfo& option : bench::request_options()) {
+    const std::string name(option.name);
+    if (!arguments.has(name)) continue;
+    request.set(name, option.is_list ? fmt::format("{}", fmt::join(arguments.all(name), ","))
+                                     : arguments.text(name));
+  }
+  if (arguments.has("trace")) request.profile = true;
+  if (arguments.has("FILE"))
+    request.source = Source{.paths = arguments.all("FILE"), .read = request.options.read};
+  return request;
+}
+
+std::string case_on_device(const bench::Result& result) {
+  return bench::printable(bench::describe(result.spec)) + " on " + result.device_id();
+}
+
+std::string results_text(const std::vector<bench::Result>& results) {
+  std::string text;
+  for (const bench::Result& result : results) {
+    const std::string line = fmt::format("{}: {}, {}\n", result.device_id(), result.device,
+                                         counted(result.spec.threads, "host thread"));
+    if (text.find(line) == std::string::npos) text += line;
+  }
+  text += "\n" + to_text(bench::results_table(results));
+  for (const bench::Result& result : results) {
+    if (!result.profile) continue;
+    text += fmt::format("\n{}\n{}", case_on_device(result),
+                        profile_text(*result.profile, result.peak_flops_per_second.value_or(0),
+                                     result.peak_bytes_per_second.value_or(0)));
+  }
+  return text;
+}
+
+/// A case that does not fit a device is an answer. A wrong one, or none at all, is a failure.
+int bench_status(const bench::ResultFile& file) {
+  bool failed = std::ranges::none_of(file.results, &bench::Result::timed);
+  for (const bench::Result& result : file.results) {
+    if (!result.timed()) say(fmt::format("{}: {}", case_on_device(result), result.message));
+    failed = failed || result.status == bench::kWrong || result.status == bench::kFailed;
+  }
+  if (file.complete) return failed ? 1 : 0;
+  say("weft: interrupted after " + counted(file.results.size(), "result"));
+  return interrupt_status();
+}
+
+int run_bench(const Arguments& arguments) {
+  const bench::Request request = bench_request(arguments);
+  require(!arguments.has("json") || !arguments.has("csv"), "choose one of --json and --csv");
+  std::vector<std::string> inputs = arguments.all("FILE");
+  inputs.insert(inputs.end(), {request.suite, arguments.text("config")});
+  for (const char* output : {"out", "trace", "write-data"}) {
+    if (arguments.has(output)) check_writable(arguments.text(output), inputs);
+  }
+  if (arguments.has("write-data")) {
+    bench::write_workload_rows(request, arguments.text("write-data"));
+    return 0;
+  }
+
+  const std::string out = arguments.text("out");
+  const auto save = [&](const bench::ResultFile& file) {
+    if (out.empty() || file.results.empty()) return;
+    bench::write_text_file(out, out.ends_with(".csv") ? results_csv(file) : results_json(file));
+  };
+  bench::Trace trace;
+  bench::RunHooks hooks{.interrupted = interrupted};
+  if (arguments.has("trace")) hooks.trace = &trace;
+  hooks.progress = [&](const bench::ResultFile& file, u64 total) {
+    // A pipe or a terminal cannot take back what it was given.
+    if (!out.starts_with("/dev/")) save(file);
+    show_status(fmt::format("{} of {}: {}", file.results.size(), total,
+                            case_on_device(file.results.back())));
+  };
+  catch_interrupts();
+  const bench::ResultFile file = bench::run_benchmark(request, hooks);
+  show_status("");
+  if (arguments.has("json")) {
+    print(results_json(file));
+  } else {
+    print(arguments.has("csv") ? results_csv(file) : results_text(file.results));
+  }
+  flush_output();
+  save(file);
+  if (arguments.has("trace")) bench::write_text_file(arguments.text("trace"), trace_json(trace));
+  return bench_status(file);
+}
+
+}  // namespace
+
+Command bench_command() {
+  std::vector<Flag> flags{
+      {"FILE", Takes::any_arguments, "", "Rows of your own, to measure in place of the workloads"}};
+  for (const OptionInfo& option : bench::request_options()) flags.push_back(flag_for(option));
+  flags.insert(
+      flags.end(),
+      {{"json", Takes::nothing, "", "Print JSON", "Output"},
+       {"csv", Takes::nothing, "", "Print CSV", "Output"},
+       {"out", Takes::value, "FILE", "Save the results after each case, as JSON or FILE.csv",
+        "Output"},
+       {"trace", Takes::value, "FILE", "Profile, and write a Chrome trace", "Output"},
+       {"write-data", Takes::value, "FILE", "Only write the workload's rows, as CSV", "Output"}});
+  std::ranges::move(own_file_flags(), std::back_inserter(flags));
+  return {"bench", "Measure each device on identical, verified work", flags, run_bench};
+}
+
+}  // namespace weft::cli
