@@ -13,10 +13,31 @@
 
 namespace weft {
 
+/// Text that repeats: row r holds texts[codes[r]], or no value if its code is negative.
+struct CodedTexts {
+  /// `lists` are ids joined by |. ColumnOptions override this.
+  enum class Meaning { inferred, ids, lists };
+
+  std::vector<std::int32_t> codes;
+  std::vector<std::string> texts;
+  Meaning meaning = Meaning::inferred;
+
+  std::size_t size() const { return codes.size(); }
+};
+
+/// Dates, as seconds since 1970 on the local clock.
+struct Timestamps {
+  std::vector<double> seconds;
+
+  std::size_t size() const { return seconds.size(); }
+};
+
 /// A column in memory. A NaN or an empty string is a missing value.
 struct FrameColumn {
   std::string name;
-  std::variant<std::vector<double>, std::vector<std::string>> values;
+  std::variant<std::vector<double>, std::vector<float>, std::vector<std::int64_t>,
+               std::vector<std::string>, CodedTexts, Timestamps>
+      values;
 };
 
 /// Raw rows: files read as one set ("-" is standard input), or else columns in memory.
@@ -46,7 +67,8 @@ struct TrainingData {
   std::vector<std::string> notes;
 };
 
-TrainingData load_training_data(const Source& source, const LoadOptions& options, Threads& threads);
+WEFT_API TrainingData load_training_data(const Source& source, const LoadOptions& options,
+                                         Threads& threads);
 
 /// A run of input rows, in order.
 struct EncodedChunk {
@@ -68,8 +90,8 @@ struct EncodeSummary {
 };
 
 /// Encodes `source` with an existing schema in constant memory, matching columns by name.
-EncodeSummary encode_chunks(const Source& source, const Schema& schema,
-                            const EncodeOptions& options, Threads& threads,
-                            const std::function<void(const EncodedChunk&)>& consume);
+WEFT_API EncodeSummary encode_chunks(const Source& source, const Schema& schema,
+                                     const EncodeOptions& options, Threads& threads,
+                                     const std::function<void(const EncodedChunk&)>& consume);
 
 }  // namespace weft

@@ -109,11 +109,6 @@ void WrittenChunk::write_cell(std::string_view cell) {
   ends_.push_back(text_.size());
 }
 
-void WrittenChunk::write_cell(double value) {
-  append_number_text(text_, value);
-  ends_.push_back(text_.size());
-}
-
 void WrittenChunk::split_rows() {
   write_rows();
   cells.reserve(ends_.size());

@@ -99,7 +99,12 @@ class WrittenChunk : public RowChunk {
 
   virtual void write_rows() = 0;
   void write_cell(std::string_view cell);
-  void write_cell(double value);
+  template <class Number>
+  requires std::is_arithmetic_v<Number>
+  void write_cell(Number value) {
+    append_number_text(text_, value);
+    ends_.push_back(text_.size());
+  }
 
  private:
   void split_rows() final;

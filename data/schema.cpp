@@ -77,6 +77,20 @@ double Schema::target_mean() const { return state_->target_mean; }
 double Schema::target_scale() const { return state_->target_scale; }
 std::string Schema::table_name(u32 table) const { return state_->tables.at(table).name; }
 
+std::vector<std::string> Schema::features() const {
+  std::vector<std::string> names = state_->source_columns;
+  std::erase(names, state_->target);
+  std::erase(names, state_->weight);
+  return names;
+}
+
+std::vector<std::string> Schema::needed_columns() const {
+  std::vector<std::string> names;
+  names.reserve(state_->columns.size());
+  for (const SchemaColumn& column : state_->columns) names.push_back(column.name);
+  return names;
+}
+
 u32 Schema::table_of(std::string_view column) const {
   std::vector<std::string> names;
   std::vector<u32> tables;

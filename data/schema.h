@@ -13,7 +13,7 @@ namespace weft {
 
 /// How raw columns become a Dataset, as learnt from the training rows. Immutable, and cheap to
 /// copy.
-class Schema {
+class WEFT_API Schema {
  public:
   /// Every table's row for ids that are unseen or too rare.
   static constexpr u32 kReservedRow = 0;
@@ -25,6 +25,10 @@ class Schema {
   const InputShape& shape() const;
   Task task() const;
   const std::string& target() const;
+  /// The columns of the training data, but for the target and the weight.
+  std::vector<std::string> features() const;
+  /// Those of them that new rows must have.
+  std::vector<std::string> needed_columns() const;
   /// The labels by class index; for a binary task the positive one is last. Empty for regression.
   const std::vector<std::string>& classes() const;
   /// A regression target is stored as (value - target_mean()) / target_scale().

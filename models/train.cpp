@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 #include "weft/data/atomic_file.h"
 #include "weft/data/text.h"
@@ -22,8 +23,28 @@ constexpr double kSecondsBetweenReports = 0.1;
 /// Unasked, a long run still saves this often, so that a crash costs minutes and not hours.
 constexpr double kSecondsBetweenCheckpoints = 600;
 
-void check_outputs(const Source& source, const TrainOptions& options) {
+/// The readers go back to their threads for each few chunks, which is the time to ask the hook.
+class WatchedThreads : public Threads {
+ public:
+  WatchedThreads(Threads& threads, const TrainHooks& hooks) : threads_(threads), hooks_(hooks) {}
+
+  u32 count() const override { return threads_.count(); }
+  void run(u64 tasks, FunctionRef<void(u64)> task) override {
+    if (hooks_.reading && std::this_thread::get_id() == caller_ && !hooks_.reading())
+      fail(ErrorCode::cancelled, "training was stopped while the data was read");
+    threads_.run(tasks, task);
+  }
+
+ private:
+  Threads& threads_;
+  const TrainHooks& hooks_;
+  std::thread::id caller_ = std::this_thread::get_id();
+};
+
+void check_outputs(const Source& source, const std::optional<Source>& validation,
+                   const TrainOptions& options) {
   std::vector<std::string> taken = source.paths;
+  if (validation) taken.insert(taken.end(), validation->paths.begin(), validation->paths.end());
   if (load_options(options).validation) taken.push_back(options.validation);
   for (const std::string& entry : options.init_embeddings)
     taken.push_back(split_assignment(entry).value);
@@ -208,15 +229,18 @@ Model train(const TrainingData& data, const TrainOptions& options, const TrainHo
 }
 
 Model train(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
-            std::shared_ptr<Device> device) {
+            std::shared_ptr<Device> device, const std::optional<Source>& validation) {
   check_options(options);
-  check_outputs(source, options);
+  check_outputs(source, validation, options);
   if (!device) device = open_device(options.backend, device_options(options));
   const auto note = hooks.note ? hooks.note : [](const std::string&) {};
   note("device: " + describe(*device));
 
   const double start = now_seconds();
-  const TrainingData data = load_training_data(source, load_options(options), device->threads());
+  LoadOptions load = load_options(options);
+  if (validation) load.validation = validation;
+  WatchedThreads threads(device->threads(), hooks);
+  const TrainingData data = load_training_data(source, load, threads);
   for (const std::string& line : data.notes) note(line);
   note(fmt::format("data: {} for training and {} for validation, read in {:.2f} s",
                    counted(data.train.rows, "row"), data.validation.rows, now_seconds() - start));

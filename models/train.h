@@ -25,6 +25,8 @@ struct TrainProgress {
 struct TrainHooks {
   /// A line that the user should see: the device, what was inferred, what was skipped.
   std::function<void(const std::string&)> note;
+  /// Called now and then while the data is read. Returning false stops the run.
+  std::function<bool()> reading;
   /// Called once, when the data is read and every check has passed.
   std::function<void()> started;
   /// Called about ten times a second, and after each epoch. Returning false stops the run: it saves
@@ -33,9 +35,11 @@ struct TrainHooks {
 };
 
 /// Reads the data and trains a model. If `options.out` is set it is checked first, and saved to
-/// last. Without a device it opens the one that the options name.
+/// last. Without a device it opens the one that the options name. `validation` takes the place
+/// of `options.validation`.
 WEFT_API Model train(const Source& source, const TrainOptions& options,
-                     const TrainHooks& hooks = {}, std::shared_ptr<Device> device = nullptr);
+                     const TrainHooks& hooks = {}, std::shared_ptr<Device> device = nullptr,
+                     const std::optional<Source>& validation = std::nullopt);
 
 /// The same, on data that is already encoded.
 WEFT_API Model train(const TrainingData& data, const TrainOptions& options, const TrainHooks& hooks,
