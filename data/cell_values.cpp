@@ -28,7 +28,9 @@ std::string_view take_while(std::string_view& text, bool (*test)(char)) {
 double plain_number(std::string_view text) {
   double value = 0;
   const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? value : kNoValue;
+  if (error != std::errc() || end != text.data() + text.size()) return kNoValue;
+  // 1e884741 is a hash, not infinity.
+  return std::isinf(value) && is_digit(text.back()) ? kNoValue : value;
 }
 
 constexpr std::string_view kNumberSigns[] = {"%", "$", "€", "£", "¥", "₹"};
@@ -145,7 +147,13 @@ double date_from_number(std::string_view cell) {
     const auto digits = static_cast<int>(value);
     return seconds_at(digits / 10000, digits / 100 % 100, digits % 100);
   }
-  // Smaller numbers are years or spreadsheet day counts far more often than days of January 1970.
+  // Spreadsheets count days from the end of 1899.
+  constexpr double kSerialOf1970 = 25569;
+  constexpr double kSerialOf2100 = 73051;
+  if (value >= kSerialOf1970 && value < kSerialOf2100) {
+    return std::round((value - kSerialOf1970) * kDaySeconds);
+  }
+  // Other small numbers are years far more often than days of January 1970.
   if (!(std::abs(value) >= 1e6 && std::abs(value) < 1e20)) return kNoValue;
   while (std::abs(value) >= 1e11) value /= 1000;
   return value;

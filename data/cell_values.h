@@ -48,8 +48,8 @@ Readings read_number(std::string_view cell);
 u32 currencies_in(std::string_view cell);
 
 /// Seconds since 1970 on the clock as written; a time zone is dropped. Only where a date
-/// `is_expected` does it take what could be something else: YYYYMMDD, a Unix time, or a last part
-/// of two digits as the year.
+/// `is_expected` does it take what could be something else: YYYYMMDD, a Unix time, a
+/// spreadsheet's day number, or a last part of two digits as the year.
 Readings read_date(std::string_view cell, bool is_expected);
 
 /// `whole` is the number itself, or for a date the days since 1970.

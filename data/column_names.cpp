@@ -20,6 +20,13 @@ std::vector<std::string> words_of_name(std::string_view name) {
   return words;
 }
 
+/// The same for "User ID", "user_id" and, as NumPy writes a first name, "# user_id".
+std::string loose_spelling(std::string_view name) {
+  std::string spelling = "~" + lowered(name.starts_with("# ") ? name.substr(2) : name);
+  std::replace(spelling.begin(), spelling.end(), ' ', '_');
+  return spelling;
+}
+
 bool names_an_entity(std::string_view word) {
   return is_one_of(
       word,
@@ -31,7 +38,7 @@ bool names_an_entity(std::string_view word) {
 
 ColumnNames::ColumnNames(std::vector<std::string> names) : names_(std::move(names)) {
   for (u32 column = 0; column < names_.size(); ++column) {
-    for (const std::string& spelling : {"=" + names_[column], "~" + lowered(names_[column])}) {
+    for (const std::string& spelling : {"=" + names_[column], loose_spelling(names_[column])}) {
       const u32 code = spellings_.add(spelling);
       if (code < columns_.size()) {
         columns_[code] = Dictionary::kAbsent;
@@ -45,7 +52,7 @@ ColumnNames::ColumnNames(std::vector<std::string> names) : names_(std::move(name
 std::optional<u32> ColumnNames::find(std::string_view name) const {
   name = trimmed(name);
   u32 code = spellings_.find("=" + std::string(name));
-  if (code == Dictionary::kAbsent) code = spellings_.find("~" + lowered(name));
+  if (code == Dictionary::kAbsent) code = spellings_.find(loose_spelling(name));
   if (code == Dictionary::kAbsent || columns_[code] == Dictionary::kAbsent) return std::nullopt;
   return columns_[code];
 }
@@ -77,7 +84,15 @@ bool names_a_quantity(std::string_view name) {
     return is_one_of(
         word,
         "rating ratings score stars count num amount price quantity qty age sales total "
-        "days hours minutes seconds duration time year");
+        "days hours minutes seconds duration time year population income salary revenue cost "
+        "balance budget distance area volume bytes");
+  });
+}
+
+bool names_a_date(std::string_view name) {
+  const std::vector<std::string> words = words_of_name(name);
+  return std::any_of(words.begin(), words.end(), [](const std::string& word) {
+    return is_one_of(word, "date day time timestamp datetime dt at on created updated joined");
   });
 }
 

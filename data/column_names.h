@@ -9,7 +9,7 @@
 
 namespace weft {
 
-/// Finds columns by name: exactly, or else whatever the letter case, if that leaves one.
+/// Finds columns by name: exactly, or else by a looser spelling, if that leaves one.
 class ColumnNames {
  public:
   explicit ColumnNames(std::vector<std::string> names = {});
@@ -31,5 +31,6 @@ bool is_positional_name(std::string_view name);
 bool names_an_id(std::string_view name);
 /// True for names such as rating and price.
 bool names_a_quantity(std::string_view name);
+bool names_a_date(std::string_view name);
 
 }  // namespace weft

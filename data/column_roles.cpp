@@ -16,9 +16,10 @@ class RoleAssigner {
   }
 
   ColumnRoles assign(const ColumnOptions& options) {
-    require(!options.target.empty(), "--target must name the column to predict; {} has: {}",
-            origin_.name, listed(origin_.columns.all()));
-    roles_.target = index_of(options.target, "--target");
+    require(!options.target.empty() || origin_.is_sparse,
+            "--target must name the column to predict; {} has: {}", origin_.name,
+            listed(origin_.columns.all()));
+    if (!options.target.empty()) roles_.target = index_of(options.target, "--target");
     if (!options.weight.empty()) roles_.weight = index_of(options.weight, "--weight");
     require(roles_.weight != roles_.target, "--weight cannot be the target");
     roles_.task = options.task;

@@ -29,7 +29,7 @@ void review_column(const RawColumn& column, bool is_required, Notes& notes) {
     }
     notes.push_back(message + "; read as missing");
   }
-  if (evidence.words.count > evidence.values) {
+  if (evidence.words.count > evidence.values && !evidence.only_placeholders()) {
     fail(
         ErrorCode::bad_input,
         "column {} should hold {}s, but most cells are like {}. If that means no value, list it in "

@@ -71,9 +71,14 @@ class SchemaBuilder {
     return counts.size() - std::count(counts.begin(), counts.end(), 0);
   }
 
-  bool is_unique(u32 index) const {
+  bool is_nearly_unique(u32 index) const {
     return table_.columns[index].plan.type == CellType::id &&
-           statistics_.rows >= kRowsToJudgeUniqueness && distinct_ids(index) == statistics_.rows;
+           statistics_.rows >= kRowsToJudgeUniqueness &&
+           20 * distinct_ids(index) >= 19 * statistics_.rows;
+  }
+
+  bool is_unique(u32 index) const {
+    return is_nearly_unique(index) && distinct_ids(index) == statistics_.rows;
   }
 
   bool is_constant(u32 index) const {
@@ -103,6 +108,11 @@ class SchemaBuilder {
         notes_.push_back(fmt::format(
             "column {} is unique in each row; if it only names the rows, give it to --ignore",
             shown(name)));
+      } else if (is_nearly_unique(index) && !required) {
+        notes_.push_back(fmt::format(
+            "column {} is nearly unique in each row; give it to --ignore, or if it holds words, "
+            "try --multi-valued {}=space",
+            shown(name), name));
       }
     }
     if (all.empty()) {

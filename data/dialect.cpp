@@ -104,7 +104,7 @@ Trial choose_separator(const RecordText& head, const std::string& file_name,
   // Ties go to the earlier: commas and bars are the likelier to be part of a cell.
   Trial best = try_separator(head, "\t", names, options);
   std::string rival;
-  for (const char* separator : {"::", ";", ",", "|", " "}) {
+  for (const char* separator : {"\x01", "::", ";", ",", "|", " "}) {
     if (head.view().find(separator) == std::string_view::npos) continue;
     Trial trial = try_separator(head, separator, names, options);
     if (trial.separator == " ") {

@@ -26,6 +26,19 @@ float through_knots(std::span<const float> knots, float value) {
   return static_cast<float>(2 * (span + within) / (knots.size() - 1) - 1);
 }
 
+/// Python, R and spreadsheets each write truth values in a letter case of their own.
+u32 find_id(const Dictionary& ids, std::string_view id) {
+  u32 code = ids.find(id);
+  if (code != Dictionary::kAbsent) return code;
+  for (const char* spellings : {"true True TRUE", "false False FALSE"}) {
+    if (!is_one_of(id, spellings)) continue;
+    for (const std::string& spelling : split_text(spellings, " ")) {
+      code = std::min(code, ids.find(spelling));
+    }
+  }
+  return code;
+}
+
 float part_value(const RawBlock& block, const RawColumn& column, u64 row, ValuePart part) {
   const double value = block.value(column, row);
   return column.plan.type == CellType::date ? date_part(value, part) : static_cast<float>(value);
@@ -58,7 +71,8 @@ Encoder::Encoder(Schema schema, const RawTable& table)
       table_(table),
       labels_(state_),
       row_by_code_(state_.fields.size()),
-      unseen_(state_.fields.size()) {
+      unseen_(state_.fields.size()),
+      first_unseen_(state_.fields.size()) {
   // The schema's columns are some of the table's, in the same order.
   u32 index = 0;
   for (const SchemaColumn& column : state_.columns) {
@@ -87,7 +101,11 @@ void Encoder::map_new_codes(Threads& threads) {
     const Dictionary& codes = raw(field.column).dictionary;
     for (u32 code = row_by_code_[index].size(); code < codes.size(); ++code) {
       static_assert(Dictionary::kAbsent + 1 == Schema::kReservedRow);
-      row_by_code_[index].push_back(table.ids.find(codes.text(code)) + 1);
+      const u32 row = find_id(table.ids, codes.text(code)) + 1;
+      row_by_code_[index].push_back(row);
+      if (row == Schema::kReservedRow && first_unseen_[index].empty()) {
+        first_unseen_[index] = codes.text(code);
+      }
     }
   });
   if (!table_.plan.target) return;

@@ -22,6 +22,7 @@ class Encoder {
 
   /// For each field, how many ids have gone to the reserved row.
   const std::vector<u64>& unseen() const { return unseen_; }
+  const std::string& first_unseen(size_t field) const { return first_unseen_[field]; }
 
  private:
   struct Part;
@@ -46,6 +47,7 @@ class Encoder {
   std::vector<std::vector<u32>> row_by_code_;  ///< For each field.
   std::vector<float> target_by_code_;
   std::vector<u64> unseen_;
+  std::vector<std::string> first_unseen_;
 };
 
 }  // namespace weft

@@ -37,10 +37,10 @@ struct Evidence {
   std::vector<std::string> distinct_words;  ///< The first kFewWords + 1.
   Tally only_usual;
   Tally only_other;
-  Tally ambiguous;     ///< Valid under both, with different values.
-  u64 fractions = 0;   ///< Not whole numbers.
-  u64 decorated = 0;   ///< Anything more than digits.
-  u32 currencies = 0;  ///< As currencies_in() gives them.
+  Tally ambiguous;                 ///< Valid under both, with different values.
+  std::array<u64, 2> fractions{};  ///< Not whole numbers, under each convention.
+  u64 decorated = 0;               ///< Anything more than digits.
+  u32 currencies = 0;              ///< As currencies_in() gives them.
   Tally id_spellings;  ///< Digits that a number would lose: leading zeros, or over 15 of them.
 
   static constexpr size_t kFewWords = 3;
@@ -60,6 +60,8 @@ struct Evidence {
   Readings add(std::string_view cell, Readings readings, const CellPlace& where);
   void merge(const Evidence& later);
 
+  /// True if the words, if any, are all like "None" or "-": no value, among numbers or dates.
+  bool only_placeholders() const;
   /// True if the words are too many to be strays among the values.
   bool mostly_words() const;
 

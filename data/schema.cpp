@@ -27,6 +27,7 @@ std::string describe_field(const Schema::State& state, const SchemaField& field)
   const SchemaTable& table = state.tables[field.table];
   if (field.part != ValuePart::whole) return kValuePartNames[static_cast<size_t>(field.part)];
   if (table.kind == SchemaTable::Kind::values) {
+    if (table.values.empty() && table.has_missing) return "some missing";
     return counted(table.values.size(), "frequent value") +
            (table.has_missing ? ", some missing" : "");
   }

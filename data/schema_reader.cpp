@@ -33,8 +33,13 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options) {
                 .keep = options.keep};
   const RowOrigin& origin = scanner_.origin();
   std::vector<RawColumn> columns;
+  std::vector<const std::string*> claims(origin.columns.all().size());
   for (const SchemaColumn& column : state_.columns) {
-    origin.index_of(column.name, "the model needs");
+    const u32 index = origin.index_of(column.name, "the model needs");
+    if (const std::string* rival = std::exchange(claims[index], &column.name)) {
+      fail(ErrorCode::bad_input, "the model needs both {} and {}, but {} has only {}",
+           shown(*rival), shown(column.name), origin.name, shown(origin.columns.all()[index]));
+    }
     columns.push_back({{column.name, column.type, false, column.separator}});
   }
   for (const SchemaField& field : state_.fields) {
@@ -105,9 +110,20 @@ EncodeSummary SchemaReader::finish() {
   summary_.rows_without_target = table_.rows_without_target.count;
   review_reading(table_, summary_.notes);
   for (size_t field = 0; field < state_.fields.size(); ++field) {
-    if (const u64 count = encoder_.unseen()[field]) {
-      summary_.unseen_ids.emplace_back(state_.columns[state_.fields[field].column].name, count);
+    const u64 count = encoder_.unseen()[field];
+    if (count == 0) continue;
+    const SchemaField& about = state_.fields[field];
+    const std::string& name = state_.columns[about.column].name;
+    summary_.unseen_ids.emplace_back(name, count);
+    const Dictionary& known = state_.tables[about.table].ids;
+    const bool nearly_all = count >= 10 && 10 * count >= 9 * summary_.rows;
+    if (about.pooling != Pooling::none || !nearly_all || known.size() == 0) {
+      continue;
     }
+    summary_.notes.push_back(fmt::format(
+        "column {} has ids like {}, but training had ids like {}; check that they are written "
+        "alike",
+        shown(name), shown(encoder_.first_unseen(field)), shown(known.text(known.size() - 1))));
   }
   return std::move(summary_);
 }

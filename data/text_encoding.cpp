@@ -60,18 +60,33 @@ class Utf16Stream : public ByteStream {
 
 void refuse_foreign_format(ByteStream& stream) {
   using namespace std::string_view_literals;
-  static constexpr std::pair<std::string_view, const char*> kFormats[] = {
+  struct Foreign {
+    std::string_view magic;
+    const char* what;
+    size_t offset = 0;
+  };
+  static constexpr Foreign kFormats[] = {
       {"PK\x03\x04", "a zip archive or an Excel workbook; unpack it or save it as CSV"},
       {"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"},
       {"\xfd\x37zXZ", "compressed with xz; pipe it through xzcat, or use gzip or zstd"},
-      {"BZh91AY&SY", "compressed with bzip2; pipe it through bzcat, or use gzip or zstd"},
+      {"1AY&SY", "compressed with bzip2; pipe it through bzcat, or use gzip or zstd", 4},
+      {"ustar\0"sv, "a tar archive; unpack it", 257},
+      {"ustar  \0"sv, "a tar archive; unpack it", 257},
+      {"SQLite format 3", "an SQLite database; export a table as CSV"},
+      {"\x89HDF", "an HDF5 file; save it as CSV or Parquet"},
+      {"\x80\x04\x95", "a Python pickle; save it as CSV or Parquet"},
+      {"\x80\x05\x95", "a Python pickle; save it as CSV or Parquet"},
+      {"[{", "JSON; save it as CSV"},
+      {"[\n", "JSON; save it as CSV"},
+      {"{\n", "JSON; save it as CSV"},
       {"\xff\xfe\0\0"sv, "UTF-32; save it as UTF-8"},
       {"\0\0\xfe\xff"sv, "UTF-32; save it as UTF-8"},
       {"\x93NUMPY", "a NumPy array; save it as CSV"},
       {"ARROW1", "an Arrow file; save it as CSV or Parquet"},
       {"{\"", "JSON; save it as CSV"}};
-  for (const auto& [magic, what] : kFormats) {
-    if (stream.peek(magic.size()) == magic) {
+  for (const auto& [magic, what, offset] : kFormats) {
+    const std::string_view head = stream.peek(offset + magic.size());
+    if (head.size() == offset + magic.size() && head.ends_with(magic)) {
       fail(ErrorCode::bad_input, "{} is {}", stream.name(), what);
     }
   }

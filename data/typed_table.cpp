@@ -11,14 +11,18 @@ namespace {
 
 /// A target with more distinct numbers than this is not worth a dictionary.
 constexpr u64 kManyTargetValues = 256;
+/// From 1990 to 2050, in seconds.
+constexpr std::pair kRecentTimes(6.3e8, 2.5e9);
 constexpr const char* kNamedLikeIds = "of its name";
 
 /// Why a column that was read as numbers or dates holds ids after all, or "" if it does not.
 std::string reason_for_ids(const RawColumn& column) {
   const Evidence& evidence = column.evidence;
   if (evidence.mostly_words()) return "it has words such as " + evidence.words.example();
-  if (column.plan.type == CellType::date || evidence.fractions > 0 || evidence.values == 0)
+  if (column.plan.type == CellType::date || evidence.values == 0 ||
+      evidence.fractions[column.plan.other_convention ? 1 : 0] > 0) {
     return "";
+  }
   if (names_an_id(column.plan.name)) return kNamedLikeIds;
   if (evidence.id_spellings.count == 0) return "";
   return "it has codes such as " + evidence.id_spellings.example();
@@ -115,7 +119,7 @@ class TypeFinder {
       if (!plan_.missing.contains(cell)) seen.add(cell);
     });
     const bool fractional =
-        column.evidence.fractions + column.evidence.ambiguous.count > 0 && seen.size() > 2;
+        column.evidence.fractions[0] + column.evidence.ambiguous.count > 0 && seen.size() > 2;
     return fractional || seen.size() > kManyTargetValues ? CellType::precise : CellType::id;
   }
 
@@ -124,7 +128,7 @@ class TypeFinder {
     if (const auto declared = roles_.of(name).type) return set_type(column, *declared);
     column.plan.type = CellType::number;
     const std::string reason = reason_for_ids(column);
-    if (reason.empty()) return;
+    if (reason.empty()) return review_whole_numbers(scanner, column);
     if (!column.evidence.mostly_words()) return take_as_ids(column, reason);
 
     u64 lists = 0;
@@ -165,6 +169,29 @@ class TypeFinder {
     take_as_ids(column, reason);
   }
 
+  /// Large whole numbers may be dates or codes. Only here, in the sample, are all their digits at
+  /// hand.
+  void review_whole_numbers(Scanner& scanner, RawColumn& column) {
+    const std::string& name = column.plan.name;
+    if (column.evidence.decorated > 0 || column.evidence.values == 0) return;
+    std::vector<u64> numbers;
+    u64 dates = 0;
+    scanner.sample(name, "", [&](std::string_view cell, const CellPlace&) {
+      const auto number = parse_count(cell);
+      if (!number) return;
+      numbers.push_back(*number);
+      const double seconds = read_date(cell, true).usual;
+      dates += seconds > kRecentTimes.first && seconds < kRecentTimes.second;
+    });
+    if (dates == numbers.size() && (numbers[0] > 10'000'000 || names_a_date(name))) {
+      notes_.push_back(fmt::format(
+          "column '{0}' is read as a quantity; if it holds dates, --dates {0} adds their parts",
+          name));
+    } else if (!names_a_quantity(name) && recur_like_codes(std::move(numbers))) {
+      take_as_ids(column, "the same large numbers keep recurring");
+    }
+  }
+
   void set_type(RawColumn& column, CellType type) const {
     const ColumnRole& role = roles_.of(column.plan.name);
     column.plan.type = type;
@@ -175,7 +202,8 @@ class TypeFinder {
   void take_as_ids(RawColumn& column, const std::string& reason) {
     if (reason == kNamedLikeIds) {
       named_like_ids_.push_back(column.plan.name);
-    } else if (column.evidence.values > column.evidence.words.count) {
+    } else if (4 * column.evidence.values + 16 * column.evidence.fractions[0] >
+               column.evidence.words.count) {
       notes_.push_back(fmt::format("column {} is read as ids, because {} (see {})",
                                    shown(column.plan.name), reason,
                                    column.plan.type == CellType::date ? "--dates" : "--numeric"));

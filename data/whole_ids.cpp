@@ -50,6 +50,27 @@ bool counts_look_like_ids(std::span<const u32> counts, u64 total) {
 
 }  // namespace
 
+bool recur_like_codes(std::vector<u64> sample) {
+  std::sort(sample.begin(), sample.end());
+  const auto count_of = [&](u64 number) -> u64 {
+    const auto [begin, end] = std::equal_range(sample.begin(), sample.end(), number);
+    return end - begin;
+  };
+  u64 spikes = 0;
+  u64 in_spikes = 0;
+  u64 beyond_floats = 0;
+  for (u64 at = 0, count = 0; at < sample.size(); at += count) {
+    const u64 number = sample[at];
+    count = count_of(number);
+    if (number < 10000 || number % 5 == 0 || number % 100 == 99) continue;
+    if (count > 1 && number >= static_cast<u64>(kExactLimit)) beyond_floats += count;
+    if (count < 4 || 2 * (count_of(number - 1) + count_of(number + 1)) >= count) continue;
+    ++spikes;
+    in_spikes += count;
+  }
+  return (spikes >= 4 && 10 * in_spikes > sample.size()) || 4 * beyond_floats > sample.size();
+}
+
 bool recode_if_ids(RawColumn& column, std::span<const RawBlock> blocks) {
   const Evidence& evidence = column.evidence;
   if (evidence.decorated > 0 || names_a_quantity(column.plan.name)) return false;

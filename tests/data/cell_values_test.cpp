@@ -42,6 +42,7 @@ TEST_CASE("numbers are read under both decimal marks") {
                                                        {"12 kg", "nan nan"},
                                                        {"-", "nan nan"},
                                                        {"0x10", "nan nan"},
+                                                       {"1e884741", "nan nan"},
                                                        {"1-2", "nan nan"},
                                                        {"--1", "nan nan"},
                                                        {".", "nan nan"}};
@@ -56,7 +57,7 @@ TEST_CASE("dates are read in both orders") {
   constexpr double kDay = 86400;
   for (const char* cell :
        {"2024-01-31", "2024/1/31", "31.01.2024", "31 Jan 2024", "January 31, 2024", "20240131",
-        "1706659200", "1706659200000", "2024-01-31T00:00:00.000Z"}) {
+        "45322", "31-Jan-24", "1706659200", "1706659200000", "2024-01-31T00:00:00.000Z"}) {
     CHECK(both(read_date(cell, true), kDay) == "19753 19753");
   }
   CHECK(both(read_date("31/01/2024 6:00 PM", false), kDay) == "19753.75 nan");

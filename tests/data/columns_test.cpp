@@ -57,6 +57,41 @@ TEST_CASE("whole numbers are ids by their name or their spread, and otherwise qu
   }
 }
 
+TEST_CASE("large whole numbers are codes if odd ones recur, unless they look like dates") {
+  const Random random(2);
+  const auto pick = [&](u64 row) { return static_cast<u64>(std::pow(3000, random.uniform(row))); };
+  const auto kind_of = [](const auto& cell, const std::string& name = "a") {
+    return told(load_text(one_column(5000, cell, name)));
+  };
+  const auto code = [&](u64 row) { return mix64(pick(row)) % 300000; };
+  CHECK_CONTAINS(kind_of(code), "a: categorical");
+  CHECK_CONTAINS(kind_of(code, "population"), "population: numeric");
+  CHECK_CONTAINS(kind_of([](u64 row) { return 16777216 + row % 3; }), "a: categorical, 3 ids");
+  CHECK_CONTAINS(kind_of([&](u64 row) { return 20000 + 500 * pick(row); }), "a: numeric");
+  for (const u64 spread : {100, 1500, 4000, 90000000}) {
+    const auto bell = [&](u64 row) {
+      return 50000 + random.bits(2 * row) % spread + random.bits(2 * row + 1) % spread;
+    };
+    CHECK_CONTAINS(kind_of(bell), "a: numeric");
+  }
+  const std::string times = kind_of([&](u64 row) { return 978300760 + 7 * pick(row); });
+  CHECK_CONTAINS(times, "a: numeric");
+  CHECK_CONTAINS(times, "--dates a adds");
+  CHECK_CONTAINS(told(load_text("user;b;y\n1.011;0,5;1\n1.012;2;0\n")), "user: categorical");
+}
+
+TEST_CASE("a placeholder among numbers is a missing value, however common") {
+  const auto text = [](const std::string& word) {
+    return one_column(90, [&](u64 row) { return row % 3 == 0 ? fmt::format("{}.5", row) : word; });
+  };
+  const TrainingData dashes = load_text(text("-"));
+  CHECK(same_data(dashes, load_text(text(""))));
+  CHECK(same_data(dashes, load_text(text("None"))));
+  CHECK_CONTAINS(told(dashes), "60 other cells such as '-'");
+  CHECK(encode_text("a\nNone\n", dashes.schema).numbers == Floats{0});
+  CHECK_CONTAINS(told(load_text(text("low"))), "read as ids, because it has words such as 'low'");
+}
+
 TEST_CASE("a stray word does not retype a column, but many words do, however late") {
   const auto text = [](u64 first_word, u64 words) {
     return one_column(9000, [=](u64 row) {
@@ -112,6 +147,7 @@ TEST_CASE("useless columns are pointed out and left out, unless they are named")
   CHECK_CONTAINS(told(data), "unique in each row, and so left out (see --categorical): key");
   CHECK_CONTAINS(told(data), "the same in each row, and so left out: same");
   CHECK_CONTAINS(told(data), "column 'row' is unique in each row");
+  CHECK_CONTAINS(told(load_text(text + "k0,s,0,0,0\n")), "column 'key' is nearly unique");
   CHECK_CONTAINS(told(load_text(text, {.target = "y", .categorical = {"key"}})),
                  "key: categorical, 100 ids");
 }

@@ -89,6 +89,7 @@ TEST_CASE("files as people have them give the same data as a clean one") {
       replaced(replaced(text, ",,", ",?,"), "\n,", "\nNA,"),
       replaced(replaced(replaced(text, ",,", ",?,"), "\n,", "\n?,"), ",", "   "),
       replaced(text, ",", " , "),
+      replaced(text, ",", "\x01"),
       replaced(text, "\n", ",\n"),
       replaced(replaced(text, "yes\n", "yes,\n"), "no\n", "no,\n"),
       replaced(text, "cy", "  \n,,\ncy"),
@@ -206,6 +207,9 @@ TEST_CASE("a file that cannot be read gets a message with the cause and the plac
   CHECK_FAILS_WITH(load_text("a,y\n1,\n"), "has no rows with a target");
   CHECK_FAILS_WITH(load_text("y\n1\n0\n"), "no column to learn from");
   CHECK_FAILS_WITH(load_text("PK\x03\x04..."), "zip archive");
+  CHECK_FAILS_WITH(load_text("BZh11AY&SY..."), "bzip2");
+  CHECK_FAILS_WITH(load_text(gzipped(std::string(257, '\0') + "ustar" + '\0')), "tar archive");
+  CHECK_FAILS_WITH(load_text("[\n{\"y\": 1}\n]"), "is JSON");
   CHECK_FAILS_WITH(load_text(std::string(500, '\0')), "is not text");
   CHECK_FAILS_WITH(load_text("a,y\n\xe9,1\n", {"y"}, {.encoding = "utf-8"}),
                    "line 2 is not valid UTF-8");
@@ -234,6 +238,7 @@ TEST_CASE("sparse rows give the same data as the columns they stand for") {
   const TrainingData svm = load_text(libsvm, label);
   CHECK(same_data(svm, load_text("label,x1,x10,features\n+1,0.5,0,3|7\n-1,2,3,7\n-1,0,4,\n",
                                  {.target = "label", .pooling = {"sum"}})));
+  CHECK(same_data(svm, load_text(libsvm, {})));
   CHECK(vector_of(svm.train.targets) == std::vector<float>{1, 0, 0});
   CHECK(encode_text("1:0.5 3:1 7:1\n1:2 10:3 7:1\n10:4\n", svm.schema).numbers ==
         vector_of(svm.train.numbers));

@@ -174,6 +174,17 @@ TEST_CASE("new rows are matched by name, need no target, and can carry columns t
   CHECK_FAILS_WITH(encode_text("a,n\np,many\n", schema), "should hold numbers");
 }
 
+TEST_CASE("new rows that another tool wrote are matched, or else the difference is shown") {
+  const Schema schema = load_text("user_id,ok,y\n7,True,1\n8,False,0\n").schema;
+  CHECK(encode_text("# User ID,OK\n8,TRUE\n7,false\n", schema).ids == std::vector<u32>{2, 2, 1, 1});
+  const std::string floats =
+      make_csv("user_id,ok", 10, [](u64) { return std::string("7.0,True"); });
+  CHECK_CONTAINS(joined(encode_text(floats, schema).summary.notes),
+                 "has ids like '7.0', but training had ids like '8'");
+  CHECK_FAILS_WITH(encode_text("a\np\n", load_text("a,A,y\np,q,1\nq,p,0\n").schema),
+                   "needs both 'a' and 'A'");
+}
+
 TEST_CASE("a schema stored in version 1 still encodes as it did") {
   const Schema schema = Schema::from_stored(read_file(WEFT_TEST_FILES "/schema-v1.json"),
                                             read_file(WEFT_TEST_FILES "/schema-v1.vocabulary"));
