@@ -29,8 +29,12 @@ double copy_bandwidth(Device& device) {
       std::min({u64{256} << 20, device.status().free_bytes / 4, device.info().max_buffer_bytes});
   const Tensor source = zeros(device, 1, bytes / Tensor::kElementBytes);
   const Tensor target = zeros(device, 1, source.size());
-  return 2 * static_cast<double>(bytes) /
-         best_seconds(device, 3, [&] { copy(device, source, target); });
+  // Threads that have slept can take a tenth of a second to get a core each again.
+  constexpr double kSecondsOfTries = 0.3;
+  double best = std::numeric_limits<double>::infinity();
+  for (const double end = now_seconds() + kSecondsOfTries; now_seconds() < end;)
+    best = std::min(best, best_seconds(device, 2, [&] { copy(device, source, target); }));
+  return 2 * static_cast<double>(bytes) / best;
 }
 
 Burst fma_host_burst(Threads& threads, double seconds) {

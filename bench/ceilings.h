@@ -12,7 +12,7 @@ struct Ceilings {
   double round_trip_seconds = 0;  ///< For a tiny op that is waited for, as under a profiler.
 };
 
-/// Takes about a third of a second.
+/// Takes about half a second.
 Ceilings measure_ceilings(Device& device);
 
 /// Some arithmetic, and the time it took.

@@ -30,7 +30,7 @@ std::string launch_verdict(const Profile& profile, u64 batch_size) {
                      std::bit_ceil(static_cast<u64>(static_cast<double>(batch_size) * growth)));
 }
 
-std::string verdict_of(const Profile& profile, u64 batch_size, const Ceilings& ceilings,
+std::string verdict_of(const Profile& profile, const ProfiledWork& work, const Ceilings& ceilings,
                        const OpTotal& arithmetic, const OpTotal& traffic) {
   const double largest =
       std::max({profile.compute_share, profile.memory_share, profile.input_share,
@@ -39,16 +39,26 @@ std::string verdict_of(const Profile& profile, u64 batch_size, const Ceilings& c
   const auto reached = [&](const OpTotal& op) {
     return as_percent(ceiling_share(op, ceilings.flops_per_second, ceilings.bytes_per_second));
   };
-  if (largest == profile.launch_share) return launch_verdict(profile, batch_size);
+  if (largest == profile.launch_share) return launch_verdict(profile, work.batch_size);
   if (largest == profile.compute_share) {
     return fmt::format(
         "compute-bound: arithmetic takes {} of a step and runs at {} of the FMA peak; more FLOP/s "
         "would help most",
         share, reached(arithmetic));
   }
+  constexpr u64 kFitsAnyCache = u64{4} << 20;
+  const bool cached = work.memory_bytes < kFitsAnyCache ||
+                      traffic.bytes > traffic.seconds * ceilings.bytes_per_second;
+  if (largest == profile.memory_share && cached) {
+    return fmt::format(
+        "cache-bound: ops with little arithmetic take {} of a step, on data that stays in the "
+        "caches; faster "
+        "cores would help, and faster memory would not",
+        share);
+  }
   if (largest == profile.memory_share) {
     return fmt::format(
-        "memory-bound: moving rows takes {} of a step and runs at {} of the copy bandwidth; faster "
+        "memory-bound: moving data takes {} of a step and runs at {} of the copy bandwidth; faster "
         "memory would help most",
         share, reached(traffic));
   }
@@ -113,8 +123,8 @@ std::vector<OpTotal> OpRecorder::totals() const {
   return all;
 }
 
-Profile analyse(std::vector<OpTotal> ops, u64 steps, u64 batch_size, const Ceilings& ceilings) {
-  Profile profile{.steps = steps, .ops = std::move(ops)};
+Profile analyse(std::vector<OpTotal> ops, const ProfiledWork& work, const Ceilings& ceilings) {
+  Profile profile{.steps = work.steps, .ops = std::move(ops)};
   OpTotal arithmetic;
   OpTotal traffic;
   for (const OpTotal& op : profile.ops) {
@@ -143,9 +153,9 @@ Profile analyse(std::vector<OpTotal> ops, u64 steps, u64 batch_size, const Ceili
                           &profile.launch_share,  &profile.communication_share};
   double total = 0;
   for (const double* share : shares) total += *share;
-  if (total == 0 || steps == 0) return {.verdict = "no step ran"};
+  if (total == 0 || work.steps == 0) return {.verdict = "no step ran"};
   for (double* share : shares) *share /= total;
-  profile.verdict = verdict_of(profile, batch_size, ceilings, arithmetic, traffic);
+  profile.verdict = verdict_of(profile, work, ceilings, arithmetic, traffic);
   return profile;
 }
 
@@ -161,6 +171,7 @@ void TrainingProfile::stop_recording() {
 
 void TrainingProfile::advance() {
   constexpr double kProfiledSeconds = 2;
+  if (recorder_) memory_bytes_ = device_.status().allocated_bytes;
   if (!warm_since_) {
     // The first steps compile kernels and fault pages in, so they count only if no others follow.
     stop_recording();
@@ -175,8 +186,8 @@ std::string TrainingProfile::finish(u64 batch_size) {
   stop_recording();
   const Ceilings ceilings = measure_ceilings(device_);
   const u64 steps = ops_.empty() ? 0 : ops_.front().calls;
-  return profile_text(analyse(ops_, steps, batch_size, ceilings), ceilings.flops_per_second,
-                      ceilings.bytes_per_second);
+  return profile_text(analyse(ops_, {steps, batch_size, memory_bytes_}, ceilings),
+                      ceilings.flops_per_second, ceilings.bytes_per_second);
 }
 
 std::vector<std::pair<std::string_view, double>> named_shares(const Profile& profile) {

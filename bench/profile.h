@@ -59,9 +59,14 @@ class OpRecorder final : public Profiler {
 
 std::string_view to_string(Activity activity);
 
-/// Splits the time of `steps` steps among its causes, and names the largest. `batch_size` is 0 for
-/// a single op.
-Profile analyse(std::vector<OpTotal> ops, u64 steps, u64 batch_size, const Ceilings& ceilings);
+struct ProfiledWork {
+  u64 steps = 0;
+  u64 batch_size = 0;  ///< 0 for a single op.
+  u64 memory_bytes = 0;
+};
+
+/// Splits the time of the steps among its causes, and names the largest.
+Profile analyse(std::vector<OpTotal> ops, const ProfiledWork& work, const Ceilings& ceilings);
 
 /// Profiles a couple of seconds of a training run, which then goes on at full speed.
 class TrainingProfile {
@@ -82,6 +87,7 @@ class TrainingProfile {
   std::optional<OpRecorder> recorder_;
   std::optional<double> warm_since_;
   std::vector<OpTotal> ops_;
+  u64 memory_bytes_ = 0;
 };
 
 /// The causes that a step's time is split among, always in the same order.

@@ -11,6 +11,7 @@
 #include "weft/bench/text_table.h"
 #include "weft/data/text.h"
 #include "weft/ops/conformance/conformance.h"
+#include "weft/runtime/device_list.h"
 #include "weft/runtime/fail.h"
 
 namespace weft::bench {
@@ -174,10 +175,11 @@ class Runner {
     const u64 steps = std::min<u64>(result.steps_per_run, plan_.profile ? 500 : 2);
     std::vector<OpTotal> ops = record_ops(*subject, device, steps, result);
     subject.reset();
-    if (!open.ceilings || plan_.profile) open.ceilings = measure_ceilings(device);
+    if (!open.ceilings) open.ceilings = measure_ceilings(device);
     add_rates(result, ops, steps, *open.ceilings, timed);
     if (plan_.profile)
-      result.profile = analyse(std::move(ops), steps, spec.batch_size, *open.ceilings);
+      result.profile = analyse(std::move(ops), {steps, spec.batch_size, result.peak_memory_bytes},
+                               *open.ceilings);
     return "";
   }
 
@@ -245,23 +247,11 @@ std::vector<std::string> choose_devices(std::vector<std::string> names) {
   const char* from_environment = std::getenv("WEFT_BACKEND");
   if (names.empty() && from_environment != nullptr && *from_environment != '\0')
     names = {from_environment};
-  std::vector<std::string> ids;
-  const auto add = [&](const DeviceInfo& info) {
-    if (std::ranges::count(ids, info.id()) == 0) ids.push_back(info.id());
-  };
-  const auto add_backends = [&](const std::string& only) {
-    for (const BackendReport& backend : list_backends()) {
-      if (only.empty() || backend.name == only) std::ranges::for_each(backend.devices, add);
-    }
-  };
-  if (names.empty()) add_backends("");
-  for (const std::string& name : names) {
-    // Opening it gives the registry's error for what is not there.
-    const DeviceInfo first = open_device(name)->info();
-    if (first.backend != "cpu" && lowered(name) == first.backend) add_backends(first.backend);
-    add(first);
+  if (!names.empty()) return find_devices(names);
+  for (const BackendReport& backend : list_backends()) {
+    for (const DeviceInfo& info : backend.devices) names.push_back(info.id());
   }
-  return ids;
+  return names;
 }
 
 std::vector<Case> resolve_cases(const Plan& plan) {

@@ -6,6 +6,7 @@
 namespace weft::cli {
 
 Command train_command();
+Command sweep_command();
 Command predict_command();
 Command eval_command();
 Command info_command();

@@ -1,0 +1,79 @@
+#include "weft/models/sweep/journal.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "weft/data/text.h"
+#include "weft/runtime/fail.h"
+
+namespace weft {
+namespace {
+
+constexpr std::string_view kJournalOpening = R"({"format":"weft-sweep-journal","version":)";
+
+File open_locked(const std::string& path) {
+  File file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666), name_of_path(path));
+  if (file.descriptor() < 0) fail_system("open the journal", file.name());
+  // Some network file systems have no locks, and the sweep can do without.
+  if (::flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    fail(ErrorCode::io, "another sweep is using the journal {}", file.name());
+  require(file.size().has_value(), "the journal {} must be a regular file", file.name());
+  return file;
+}
+
+std::string journal_text(const File& file, u64 limit) {
+  std::string text(std::min(file.size().value_or(0), limit), '\0');
+  u64 done = 0;
+  while (const u64 size = file.read(text.data() + done, text.size() - done, done)) done += size;
+  return text.substr(0, done);
+}
+
+}  // namespace
+
+Journal::Journal(const std::string& path) : file_(open_locked(path)) {
+  const std::string first_line = fmt::format("{}{}}}", kJournalOpening, kVersion);
+  const std::string start = journal_text(file_, 2 * first_line.size());
+  if (first_line.starts_with(start)) {
+    append(first_line);
+    return;
+  }
+  check_first_line(std::string_view(start).substr(0, start.find('\n')));
+  const std::string text = journal_text(file_, ~u64{0});
+  size_ = text.find('\n') + 1;
+  for (u64 end = 0; (end = text.find('\n', size_)) != std::string::npos; size_ = end + 1) {
+    try {
+      trials_.push_back(trial_from_json(std::string_view(text).substr(size_, end - size_)));
+    } catch (const Error& error) {
+      fail(error.code(),
+           "the journal {} is damaged at line {}: {}. Delete that line to run its trial again",
+           file_.name(), trials_.size() + 2, error.what());
+    }
+  }
+}
+
+void Journal::check_first_line(std::string_view line) const {
+  std::optional<u64> version;
+  if (line.starts_with(kJournalOpening) && line.ends_with('}'))
+    version =
+        parse_count(line.substr(kJournalOpening.size(), line.size() - kJournalOpening.size() - 1));
+  if (!version)
+    fail(ErrorCode::bad_input, "{} is not a sweep's journal; name another with --journal",
+         file_.name());
+  if (*version <= kVersion) return;
+  fail(ErrorCode::bad_input,
+       "the journal {} has format version {}, from a newer Weft; this one reads up to version {}",
+       file_.name(), *version, kVersion);
+}
+
+void Journal::append(const std::string& line) {
+  const int descriptor = file_.descriptor();
+  if (::ftruncate(descriptor, static_cast<off_t>(size_)) != 0) fail_system("write", file_.name());
+  file_.write((line + '\n').data(), line.size() + 1, size_);
+  if (::fsync(descriptor) != 0) fail_system("write", file_.name());
+  size_ += line.size() + 1;
+}
+
+}  // namespace weft

@@ -1,0 +1,183 @@
+#include "weft/models/sweep/sweep.h"
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <thread>
+
+#include "weft/data/atomic_file.h"
+#include "weft/data/text.h"
+#include "weft/models/settings.h"
+#include "weft/models/sweep/ranks.h"
+#include "weft/models/sweep/trial_runner.h"
+#include "weft/runtime/device_list.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/registry.h"
+
+namespace weft {
+namespace {
+
+/// Threads that stop together if one of them throws.
+class Workers {
+ public:
+  explicit Workers(const SweepHooks& hooks) : hooks_(hooks) {}
+
+  bool giving_up() const { return failed_ || hooks_.interrupted(); }
+
+  /// Works at each seat, and does `meanwhile` on the calling thread.
+  void run(const std::vector<Seat>& seats, const TrialRunner& runner, Referee& referee,
+           FunctionRef<void()> meanwhile) {
+    {
+      std::vector<std::jthread> threads;
+      guarded([&] {
+        for (const Seat& seat : seats) {
+          threads.emplace_back([&] {
+            guarded([&] { runner.work(seat, referee, [this] { return giving_up(); }); });
+          });
+        }
+        meanwhile();
+      });
+    }
+    if (error_) std::rethrow_exception(error_);
+    if (hooks_.interrupted())
+      fail(ErrorCode::cancelled, "the sweep was stopped; the same command goes on from here");
+  }
+
+ private:
+  void guarded(FunctionRef<void()> work) {
+    try {
+      work();
+    } catch (...) {
+      if (!failed_.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
+  const SweepHooks& hooks_;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr error_;
+};
+
+using Devices = std::vector<std::shared_ptr<Device>>;
+
+/// Trials share nothing, so many on one thread each beat one on many threads.
+std::vector<Seat> arrange_seats(const Devices& devices, const SweepOptions& options,
+                                u64 trial_bytes, u64 trials, const std::string& place) {
+  constexpr u64 kTrialsOnGpu = 4;
+  const u64 cores = devices.front()->threads().count();
+  std::vector<Seat> seats;
+  // In rounds, so that a few trials spread over the devices.
+  for (u64 round = 0; seats.size() < trials; ++round) {
+    const std::size_t before = seats.size();
+    for (const auto& device : devices) {
+      const DeviceInfo& info = device->info();
+      const u64 useful = info.backend == "cpu" ? cores : info.is_gpu ? kTrialsOnGpu : 1;
+      const u64 fitting = device->status().free_bytes / 5 * 4 / trial_bytes;
+      // Each trial needs a core, if only to feed its device.
+      const bool wanted = options.jobs > 0 ? round < options.jobs
+                                           : round == 0 || (round < std::min(useful, fitting) &&
+                                                            seats.size() < cores);
+      if (wanted && seats.size() < trials) seats.push_back({info.id(), 1, info.id() + place});
+    }
+    if (seats.size() == before) break;
+  }
+  for (Seat& seat : seats) seat.threads = static_cast<u32>(std::max<u64>(cores / seats.size(), 1));
+  return seats;
+}
+
+std::string journal_path(const Source& source, const SweepOptions& options) {
+  const std::string& out = options.train.out;
+  require(!out.empty(), "name the file for the best model with --out");
+  require(!options.journal.empty() || !out.starts_with("/dev/"),
+          "name the sweep's journal with --journal");
+  std::string path = options.journal.empty() ? out + ".sweep" : options.journal;
+  std::vector<std::string> inputs = source.paths;
+  inputs.push_back(options.train.validation);
+  for (const std::string& output : {out, path}) check_writable(output, inputs);
+  require(std::filesystem::weakly_canonical(std::filesystem::absolute(out)) !=
+              std::filesystem::weakly_canonical(std::filesystem::absolute(path)),
+          "'{}' is named for both the model and the journal", path);
+  return path;
+}
+
+/// It may not, after folds, a crash at the wrong moment, or another sweep to the same file.
+bool holds_model(const std::string& path, const Trial& trial) {
+  try {
+    return std::filesystem::is_regular_file(path) &&
+           key_of_model(Model::describe(path)) == trial.model_key;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void help_first_rank(const Source& source, const SweepOptions& options, const SweepHooks& hooks,
+                     const Devices& devices, Communicator& job) {
+  const SweepHooks silent;
+  const TrialRunner runner(source, options, silent);
+  hooks.started();
+  Workers workers(hooks);
+  RemoteReferee referee(job, [&] { return workers.giving_up(); });
+  workers.run(arrange_seats(devices, options, runner.largest_bytes(),
+                            ceil_div(runner.planned().size(), job.size()),
+                            fmt::format(" on rank {}", job.rank())),
+              runner, referee, [] {});
+  referee.leave();
+}
+
+}  // namespace
+
+Leaderboard sweep(const Source& source, const SweepOptions& options, const SweepHooks& hooks,
+                  Communicator* job) {
+  require(options.folds != 1 && options.folds <= 1000, "--folds must be from 2 to 1000, not {}",
+          options.folds);
+  require(options.jobs <= 1024, "--jobs must be at most 1024, not {}", options.jobs);
+  require(!options.vary.empty() || options.folds > 0,
+          "say what to try, as in --vary lr=0.001,0.01, or give --folds");
+  require(options.folds == 0 || options.train.validation == TrainOptions().validation,
+          "give --folds or --validation, not both");
+  require(options.train.threads <= 1024, "--threads must be at most 1024, not {}",
+          options.train.threads);
+  Devices devices;
+  for (const std::string& id : find_devices(
+           options.backends.empty() ? std::vector{options.train.backend} : options.backends))
+    devices.push_back(open_device(id, device_options(options.train)));
+  if (job != nullptr && job->rank() > 0) {
+    help_first_rank(source, options, hooks, devices, *job);
+    return {};
+  }
+
+  const std::string path = journal_path(source, options);
+  const TrialRunner runner(source, options, hooks);
+  Journal journal(path);
+  const std::vector<Trial> planned = runner.planned();
+  Scoreboard scoreboard(planned, runner.higher_is_better(), options, hooks, journal);
+  const u64 waiting = scoreboard.waiting();
+  const u64 ranks = job != nullptr ? job->size() : 1;
+  const std::vector<Seat> seats =
+      arrange_seats(devices, options, runner.largest_bytes(), ceil_div(waiting, ranks),
+                    job != nullptr ? " on rank 0" : "");
+  for (const auto& device : devices) {
+    hooks.note(fmt::format(
+        "device: {}, with {} at a time", describe(*device),
+        counted(std::ranges::count(seats, device->info().id(), &Seat::device_id), "trial")));
+  }
+  hooks.note(fmt::format("sweep: {} by {}{}; {} already in {}", counted(planned.size(), "trial"),
+                         runner.metric(), ranks > 1 ? fmt::format(" on {} ranks", ranks) : "",
+                         planned.size() - waiting, path));
+  hooks.started();
+  Workers workers(hooks);
+  workers.run(seats, runner, scoreboard, [&] {
+    if (job != nullptr) serve_ranks(*job, scoreboard, [&] { return workers.giving_up(); });
+  });
+
+  Leaderboard leaderboard{runner.metric(), scoreboard.ranking()};
+  const Trial& best = leaderboard.trials.front();
+  if (best.status == TrialStatus::finished && !holds_model(options.train.out, best)) {
+    hooks.note(fmt::format("training trial {} {}", best.number,
+                           options.folds > 0 ? "on all the rows" : "again, for its model"));
+    runner.retrain(best, {devices[0]->info().id(), devices[0]->threads().count()},
+                   options.train.out);
+  }
+  return leaderboard;
+}
+
+}  // namespace weft

@@ -1,0 +1,226 @@
+#include "weft/models/sweep/trial_runner.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "weft/data/text.h"
+#include "weft/models/checkpoint.h"
+#include "weft/models/defaults.h"
+#include "weft/models/option_values.h"
+#include "weft/models/settings.h"
+#include "weft/models/sweep/folds.h"
+#include "weft/models/sweep/search_space.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/profiler.h"
+#include "weft/runtime/registry.h"
+
+namespace weft {
+namespace {
+
+std::string key_of_text(const std::string& text) {
+  return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
+}
+
+std::string encoding_of(const TrainOptions& options) {
+  return TrainOptions{.columns = options.columns}.to_json();
+}
+
+Metrics validation_metrics(const Model& model, const Dataset& rows) {
+  const ModelDescription& description = model.description();
+  if (description.members.size() == 1) return description.members[0].validation;
+  const Schema& schema = model.schema();
+  std::vector<double> predictions = model.predict(rows);
+  if (schema.task() == Task::regression) {
+    for (double& value : predictions)
+      value = (value - schema.target_mean()) / schema.target_scale();
+  }
+  MetricsAccumulator metrics(schema.task(), schema.target_scale());
+  metrics.add(predictions, rows);
+  return metrics.finish();
+}
+
+}  // namespace
+
+std::string key_of_model(const ModelDescription& description) {
+  return key_of_text(to_json(description));
+}
+
+TrialRunner::TrialRunner(const Source& source, const SweepOptions& options, const SweepHooks& hooks)
+    : options_(options), hooks_(hooks) {
+  TrainOptions shared = options.train;
+  shared.out.clear();
+  if (options.folds > 0) shared.validation = "0";
+  for (TrialSettings& settings : plan_trials(options.vary, options.trials, shared.seed)) {
+    Planned planned{{.number = plan_.size() + 1, .settings = std::move(settings)}, shared};
+    for (const auto& [name, value] : planned.trial.settings) planned.options.set(name, value);
+    check_options(planned.options);
+    plan_.push_back(std::move(planned));
+  }
+  read_rows(source);
+  choose_metric();
+
+  std::map<const TrainingData*, u64> fingerprints;
+  for (const auto& [encoding, data] : encodings_) fingerprints[&data] = fingerprint_of(data);
+  for (Planned& planned : plan_) {
+    planned.trial.key = key_of_text(
+        fmt::format("{} {} {} {} {}", fingerprints[planned.data], options.folds, shared.seed,
+                    metric_, with_defaults(planned.options, *planned.data).to_json()));
+  }
+}
+
+void TrialRunner::read_rows(const Source& source) {
+  const auto is_stream = [](const std::string& path) {
+    return path == "-" || std::filesystem::is_fifo(path);
+  };
+  const auto threads = make_threads(static_cast<u32>(options_.train.threads));
+  for (Planned& planned : plan_) {
+    const std::string encoding = encoding_of(planned.options);
+    if (!encodings_.contains(encoding)) {
+      require(encodings_.empty() || std::ranges::none_of(source.paths, is_stream),
+              "varying an option for columns reads the rows again, which a pipe does not allow");
+      LoadOptions load = load_options(planned.options);
+      // All trials are judged on the same rows, whatever their seeds.
+      load.seed = options_.train.seed;
+      encodings_.emplace(encoding, load_training_data(source, load, *threads));
+    }
+    planned.data = &encodings_.at(encoding);
+  }
+  const TrainingData& data = *plan_.front().data;
+  for (const std::string& line : data.notes) hooks_.note(line);
+  const std::string rows = counted(data.train.rows, "row");
+  hooks_.note(options_.folds > 0 ? fmt::format("data: {} in {} folds", rows, options_.folds)
+                                 : fmt::format("data: {} for training and {} for validation", rows,
+                                               data.validation.rows));
+  for (const std::string& line : data.schema.describe()) hooks_.note("  " + line);
+  require(options_.folds <= data.train.rows, "{} cannot make {} folds", rows, options_.folds);
+  require(options_.folds > 0 || data.validation.rows > 0,
+          "a sweep needs rows to judge its trials on: give --validation or --folds");
+}
+
+void TrialRunner::choose_metric() {
+  const Task task = plan_.front().data->schema.task();
+  std::vector<std::string> names{"log_loss", "accuracy"};
+  if (task == Task::binary) names.emplace_back("auc");
+  if (task == Task::regression) names = {"rmse", "mae"};
+  std::string chosen = options_.metric;
+  std::ranges::replace(chosen, '-', '_');
+  metric_ = names[chosen.empty() ? 0 : parse_choice("--metric", chosen, names)];
+}
+
+double TrialRunner::score_of(const Metrics& metrics) const {
+  for (const auto& [name, value] : metrics.named()) {
+    if (name == metric_) return value;
+  }
+  fail(ErrorCode::bad_input, "{} is undefined on these validation rows", metric_);
+}
+
+std::vector<Trial> TrialRunner::planned() const {
+  std::vector<Trial> trials;
+  trials.reserve(plan_.size());
+  for (const Planned& planned : plan_) trials.push_back(planned.trial);
+  return trials;
+}
+
+u64 TrialRunner::largest_bytes() const {
+  u64 largest = 1;
+  for (const Planned& planned : plan_) {
+    const Schema& schema = planned.data->schema;
+    try {
+      const TrainOptions options = with_defaults(planned.options, *planned.data);
+      const Network network = network_for(architecture_for(options, schema), schema);
+      // The finished members of an ensemble, and the best weights of the one in training.
+      const u64 copies =
+          checked_product(network.weight_count(), options.ensemble * Tensor::kElementBytes);
+      largest =
+          std::max(largest, copies + Trainer::estimate_bytes(network, planned.data->train,
+                                                             trainer_settings(options, schema)));
+    } catch (const Error&) {
+      // This trial will fail in the same way when its turn comes, and be recorded.
+    }
+  }
+  return largest;
+}
+
+std::optional<Model> TrialRunner::train_folds(Trial& trial, const std::shared_ptr<Device>& device,
+                                              Referee& referee,
+                                              const std::function<bool()>& give_up) const {
+  const Planned& planned = plan_.at(trial.number - 1);
+  TrainHooks hooks;
+  hooks.progress = [&](const TrainProgress& progress) {
+    if (give_up()) return false;
+    if (!progress.finished) return true;
+    ++trial.epochs;
+    if (progress.member > 1 || !trial.scores.empty()) return true;
+    const EpochReport& epoch = *progress.finished;
+    trial.curve.push_back(epoch.best ? score_of(epoch.validation.value_or(Metrics()))
+                                     : trial.curve.back());
+    if (epoch.best) trial.best_epoch = epoch.epoch;
+    const bool is_over =
+        progress.epoch == progress.epochs && progress.members == 1 && options_.folds == 0;
+    if (!referee.is_hopeless(trial) || is_over) return true;
+    trial.status = TrialStatus::stopped;
+    return false;
+  };
+
+  u64 best_epochs = 0;
+  for (u64 fold = 0;; ++fold) {
+    const TrainingData data =
+        options_.folds > 0 ? hold_out_fold(*planned.data, fold, options_.folds, options_.train.seed)
+                           : *planned.data;
+    const Model model = train(data, planned.options, hooks, device);
+    trial.scores.push_back(score_of(validation_metrics(model, data.validation)));
+    best_epochs += model.description().members[0].best_epoch;
+    if (fold + 1 < options_.folds) continue;
+    trial.best_epoch = (best_epochs + (fold + 1) / 2) / (fold + 1);
+    trial.status = TrialStatus::finished;
+    if (options_.folds > 0) return {};
+    trial.model_key = key_of_model(model.description());
+    return model;
+  }
+}
+
+void TrialRunner::work(const Seat& seat, Referee& referee,
+                       const std::function<bool()>& give_up) const {
+  std::map<Precision, std::shared_ptr<Device>> devices;
+  while (const u64 number = give_up() ? 0 : referee.next_trial()) {
+    require(number <= plan_.size(), "{} has other options than the first rank", seat.name);
+    const Precision precision = plan_[number - 1].options.precision;
+    Trial trial = plan_[number - 1].trial;
+    trial.device = seat.name;
+    std::optional<Model> model;
+    const double start = now_seconds();
+    try {
+      std::shared_ptr<Device>& device = devices[precision];
+      if (!device) device = open_device(seat.device_id, {seat.threads, precision});
+      model = train_folds(trial, device, referee, give_up);
+    } catch (const Error& error) {
+      const bool cancelled = error.code() == ErrorCode::cancelled;
+      if (cancelled && trial.status != TrialStatus::stopped) return;
+      if (!cancelled) trial.message = error.what();
+      if (error.code() == ErrorCode::diverged) trial.status = TrialStatus::diverged;
+      // A driver's error can leave a device unusable.
+      if (error.code() == ErrorCode::device) devices.clear();
+    } catch (const std::bad_alloc&) {
+      trial.message = "the host is out of memory";
+    }
+    trial.seconds = now_seconds() - start;
+    Referee::Saver save;
+    if (model) save = [&](const std::string& path) { model->save(path); };
+    referee.record(trial, save);
+  }
+}
+
+void TrialRunner::retrain(const Trial& trial, const Seat& seat, const std::string& path) const {
+  const Planned& planned = plan_.at(trial.number - 1);
+  TrainOptions options = planned.options;
+  // No rows are left to stop on, so the folds say how long to train.
+  if (options_.folds > 0) options.epochs = std::max<u64>(trial.best_epoch, 1);
+  const TrainHooks hooks{.progress = [&](const TrainProgress&) { return !hooks_.interrupted(); }};
+  train(*planned.data, options, hooks,
+        open_device(seat.device_id, {seat.threads, options.precision}))
+      .save(path);
+}
+
+}  // namespace weft

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "weft/models/sweep/referee.h"
+#include "weft/models/sweep/sweep.h"
+#include "weft/models/train.h"
+
+namespace weft {
+
+/// Where a trial trains.
+struct Seat {
+  std::string device_id;
+  u32 threads = 1;
+  std::string name;  ///< "cpu:0", or "cpu:0 on rank 2".
+};
+
+/// A sweep's trials with their encoded rows. Many threads may run trials at once.
+class TrialRunner {
+ public:
+  /// Checks every trial's options, then reads the rows once for each way of encoding them.
+  TrialRunner(const Source& source, const SweepOptions& options, const SweepHooks& hooks);
+
+  const std::string& metric() const { return metric_; }
+  bool higher_is_better() const { return metric_ == "auc" || metric_ == "accuracy"; }
+  /// With their numbers, settings and keys.
+  std::vector<Trial> planned() const;
+  /// The device memory that the largest trial takes.
+  u64 largest_bytes() const;
+
+  /// Runs the referee's trials until there are none left. One that goes wrong is recorded as such.
+  void work(const Seat& seat, Referee& referee, const std::function<bool()>& give_up) const;
+  /// Trains a finished trial again, and saves it. After folds that is on all the rows.
+  void retrain(const Trial& trial, const Seat& seat, const std::string& path) const;
+
+ private:
+  struct Planned {
+    Trial trial;
+    TrainOptions options;
+    const TrainingData* data = nullptr;
+  };
+
+  void read_rows(const Source& source);
+  void choose_metric();
+  double score_of(const Metrics& metrics) const;
+  /// Fills in the trial's scores, and returns its model if it finished without folds.
+  std::optional<Model> train_folds(Trial& trial, const std::shared_ptr<Device>& device,
+                                   Referee& referee, const std::function<bool()>& give_up) const;
+
+  const SweepOptions& options_;
+  const SweepHooks& hooks_;
+  std::map<std::string, TrainingData> encodings_;
+  std::vector<Planned> plan_;
+  std::string metric_;
+};
+
+/// What Trial::model_key holds.
+std::string key_of_model(const ModelDescription& description);
+
+}  // namespace weft

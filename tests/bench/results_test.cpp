@@ -1,0 +1,149 @@
+#include "weft/bench/curves.h"
+#include "weft/bench/files.h"
+#include "weft/bench/report/report.h"
+#include "weft/tests/support.h"
+
+namespace weft::bench {
+namespace {
+
+Result made_up(const std::string& backend, u64 batch_size, double step_seconds) {
+  return {.spec = {.mode = "train", .batch_size = batch_size, .samples = 1000},
+          .status = std::string(kOk),
+          .fingerprint = "f" + std::to_string(batch_size),
+          .verified = true,
+          .backend = backend,
+          .device = "made up",
+          .gpu = backend != "cpu",
+          .step_seconds = step_seconds,
+          .step_seconds_sd = step_seconds / 100,
+          .epoch_seconds = step_seconds * 1000 / static_cast<double>(batch_size)};
+}
+
+/// Each result in a file of its own.
+std::vector<Run> files_of(const std::vector<Result>& results) {
+  std::vector<std::pair<std::string, ResultFile>> files;
+  for (const Result& result : results)
+    files.emplace_back(std::to_string(files.size()) + ".json", ResultFile{{result}});
+  return runs_of(files);
+}
+
+const Prices kPrices{.purchase = 2500, .watts = 450, .electricity = 0.15, .rent = 0.9};
+
+TEST_CASE("a result file of version 1 opens, and what is written reads back the same") {
+  const ResultFile file = read_results(WEFT_TEST_FILES "/bench-results-v1.json");
+  REQUIRE(file.results.size() == 1);
+  CHECK(file.results[0].timed());
+  CHECK(file.results[0].spec.batch_size == 64);
+  CHECK(file.results[0].run_seconds.size() == 5);
+  CHECK_FALSE(file.results[0].profile.value().ops.empty());
+  const test::TempDir folder;
+  CHECK(results_json(read_results(folder.write("r.json", results_json(file)))) ==
+        results_json(file));
+}
+
+TEST_CASE("a damaged or newer result file gets a clear error") {
+  const test::TempDir folder;
+  const std::string good = results_json({{made_up("cpu", 32, 0.5)}});
+  const auto refusal = [&](const std::string& from, const std::string& to) {
+    std::string text = good;
+    text.replace(text.find(from), from.size(), to);
+    return test::error_of([&] { read_results(folder.write("r.json", text)); });
+  };
+  CHECK_CONTAINS(refusal(R"("version": 1)", R"("version": 2)"),
+                 "r.json: has format version 2, from a newer Weft");
+  CHECK_CONTAINS(refusal(good.substr(200), ""), "r.json: damaged, or not JSON");
+  CHECK_CONTAINS(refusal("weft-bench-results", "other"), "not a result file");
+  CHECK_CONTAINS(refusal(": 0.5,", ": \"soon\","), "result 1: \"step_seconds\" must be a number");
+  CHECK_CONTAINS(refusal(": 0.5,", ": 0,"), "\"step_seconds\" must be above 0");
+  CHECK_CONTAINS(refusal(good, std::string(100000, '[')), "nested too deeply");
+}
+
+TEST_CASE("a comparison normalises, marks noise and ranks only like work") {
+  Result unlike = made_up("opencl", 32, 0.1);
+  unlike.fingerprint = "other";
+  const std::vector<Run> runs = files_of(
+      {made_up("cpu", 32, 1), made_up("cuda", 32, 0.25), made_up("hip", 32, 0.99), unlike});
+  const Comparison comparison = compare(runs);
+  REQUIRE(comparison.works.size() == 2);
+  const std::vector<Comparison::Entry>& ranking = comparison.works[0].entries;
+  REQUIRE(ranking.size() == 3);
+  CHECK(ranking[0].speed == 4);
+  CHECK_FALSE(ranking[0].within_noise);
+  CHECK(ranking[1].within_noise);
+  CHECK_FALSE(comparison.works[1].entries.at(0).speed);
+  CHECK_CONTAINS(comparison.not_ranked.at(0), "not the same work");
+  CHECK(compare(runs, "cuda").works[0].entries[2].speed == 0.25);
+  CHECK_FAILS_WITH(compare(runs, "tpu"), "no run matches 'tpu'");
+}
+
+TEST_CASE("a regression is a slower, a wrong or a missing result") {
+  const auto regressions = [](const Result& after) {
+    return find_regressions(files_of({made_up("cpu", 32, 1), after}), "", 0.9);
+  };
+  CHECK(regressions(made_up("cpu", 32, 1.1)).empty());
+  CHECK_CONTAINS(regressions(made_up("cpu", 32, 1.25)).at(0), "0.800 of the baseline's speed");
+  CHECK_CONTAINS(regressions(made_up("cpu", 64, 1)).at(0), "it did not run");
+  Result wrong = made_up("cpu", 32, 0.1);
+  wrong.verified = false;
+  CHECK_CONTAINS(regressions(wrong).at(0), "not verified");
+}
+
+TEST_CASE("runs at two clocks give the time gained for each percent of clock") {
+  Result stock = made_up("cuda", 32, 1);
+  stock.core_clock_mhz = 1500;
+  stock.memory_clock_mhz = 7000;
+  Result faster = stock;
+  faster.label = "overclocked";
+  faster.core_clock_mhz = 1650;
+  faster.step_seconds = 0.94;
+  const std::vector<ClockGain> gains = compare(files_of({stock, faster})).clock_gains;
+  REQUIRE(gains.size() == 1);
+  CHECK(gains[0].clock == "core");
+  CHECK(gains[0].ratio() == doctest::Approx(0.6));
+}
+
+TEST_CASE("one device overtakes another between two measured batch sizes") {
+  const std::vector<Run> runs = runs_of({{"r.json",
+                                          {{made_up("cpu", 32, 1), made_up("cuda", 32, 2),
+                                            made_up("cpu", 512, 16), made_up("cuda", 512, 8)}}}});
+  CHECK(
+      overtakings(curves_along(runs, &Case::batch_size).at(0)).at(0) ==
+      "cuda:0 made up overtakes cpu:0 made up between batch 32 and 512 (near 128, interpolated).");
+}
+
+TEST_CASE("buying breaks even against renting, raw and adjusted for measured speed") {
+  const CostReport report =
+      work_out_costs(files_of({made_up("cuda", 1000, 3600), made_up("hip", 1000, 5400)}), kPrices);
+  CHECK(report.raw.value().hours.value() == doctest::Approx(3003).epsilon(1e-4));
+  CHECK(report.raw.value().days.value() == doctest::Approx(375.4).epsilon(1e-3));
+  CHECK(report.adjusted.value().hours.value() == doctest::Approx(1949.3).epsilon(1e-4));
+  CHECK(report.epochs.at(0).owned.value() == doctest::Approx(0.0675));
+  CHECK(report.epochs.at(1).rented.value() == doctest::Approx(1.35));
+
+  Prices cheap = kPrices;
+  cheap.rent = 0.05;
+  CHECK_CONTAINS(break_even_lines(work_out_costs({}, cheap), cheap).at(1), "never");
+  CHECK_FAILS_WITH(work_out_costs({}, {.watts = 450}), "--watts and --electricity go together");
+}
+
+TEST_CASE("names from result files stay text in the page and in CSV") {
+  std::vector<Result> results{made_up("cpu", 32, 1), made_up("cpu", 64, 1.5),
+                              made_up("cuda", 32, 2)};
+  for (Result& result : results) {
+    result.label = "=1+1,\"x\"";
+    result.device = result.driver = result.spec.workload = "\"><script>alert(1)</script>";
+    result.flops_per_second = result.bytes_per_second = 1e9;
+    result.peak_flops_per_second = result.peak_bytes_per_second = 1e10;
+    result.profile =
+        Profile{.ops = {{result.device, result.device, 1, 1}}, .verdict = result.device};
+  }
+  const std::string page = report_html(runs_of({{"r.json", {results}}}), "", kPrices);
+  for (const char* part : {"&#60;script&#62;", "Roofline", "class=\"error\"", "break-even at 3003"})
+    CHECK_CONTAINS(page, part);
+  for (const char* part : {"<script", "http:", "https:", "nan", "inf"})
+    CHECK_MESSAGE(page.find(part) == std::string::npos, part);
+  CHECK_CONTAINS(results_csv({results}), R"(,"'=1+1,""x""",)");
+}
+
+}  // namespace
+}  // namespace weft::bench

@@ -1,0 +1,49 @@
+import json
+import signal
+import time
+
+from tool import TRAIN, ToolTest
+
+BRIEF = ["--samples", 640, "--steps", 3, "--threads", 1]
+PRICES = ["--purchase", 2500, "--watts", 450, "--electricity", 0.15, "--rent", 0.9]
+
+
+class BenchTest(ToolTest):
+    def test_from_a_benchmark_to_a_page(self):
+        bench = ["bench", "--workload", "tabular", "--batch-size", "8,64", *BRIEF]
+        results = json.loads(self.weft(*bench, "--json", "--out", "a.json")[0])["results"]
+        self.assertEqual([(r["batch_size"], r["verified"]) for r in results], [(8, True), (64, True)])
+        self.assertEqual([len(r["run_seconds"]) for r in results], [5, 5])
+        self.assertIn("FMA peak", self.weft(*bench, "--label", "again", "--out", "b.json", "--trace", "t")[0])
+        self.assertIn("matmul", {event["name"] for event in json.loads(self.bytes_of("t"))["traceEvents"]})
+
+        self.assertIn("baseline", self.weft("compare", "a.json", "b.json")[0])
+        self.weft("compare", "a.json", "a.json", "--fail-below", 0.99)
+        process = self.start("compare", "a.json", "a.json", "--fail-below", 1.01)
+        self.assertIn("regression", process.communicate()[1])
+        self.assertEqual(process.returncode, 1)
+
+        cost = json.loads(self.weft("cost", "a.json", "a.json", *PRICES, "--json")[0])
+        self.assertEqual(round(cost["adjusted_break_even"]["hours"]), 3003)
+        self.weft("report", "a.json", "b.json", *PRICES, "--out", "page.html")
+        self.assertIn(b"again: cpu:0", self.bytes_of("page.html"))
+        self.assert_refused("rows.csv: damaged", "report", "rows.csv")
+        self.assert_refused("a.json", "report", "a.json", "--out", "a.json")
+
+    def test_an_interrupted_suite_keeps_its_results(self):
+        seeds = ",".join(map(str, range(5000)))
+        process = self.start("bench", "--workload", "tabular", "--seed", seeds, *BRIEF, "--out", "r")
+        while process.poll() is None and not (self.folder / "r").exists():
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+        self.assertEqual(process.returncode, 130)
+        kept = json.loads(self.bytes_of("r"))
+        self.assertFalse(kept["complete"])
+        self.assertTrue(kept["results"][0]["verified"])
+
+    def test_profiling_leaves_the_model_as_it_is(self):
+        self.weft(*TRAIN, "--epochs", 3, "--out", "plain")
+        output = self.weft(*TRAIN, "--epochs", 3, "--out", "profiled", "--profile")[0]
+        self.assertIn("-bound", output.splitlines()[-1])
+        self.assertEqual(self.bytes_of("plain"), self.bytes_of("profiled"))
