@@ -209,7 +209,7 @@ HWY_INLINE void dot_tile(const HostMatrix& a, const HostMatrix& b, u64 rows, u64
     WEFT_UNROLL for (u64 r = 0; r < kDotRows; ++r) row[r] = hn::LoadU(d, left[r] + k);
     WEFT_UNROLL for (u64 j = 0; j < kDotColumns; ++j) {
       auto column = hn::LoadU(d, right[j] + k);
-#if HWY_ARCH_X86
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128
       // Or the compiler loads it again for each row, and the loads become the limit.
       asm("" : "+v"(column.raw));
 #endif
