@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "weft/data/crosses.h"
 #include "weft/data/labels.h"
 #include "weft/data/look_alikes.h"
 #include "weft/runtime/fail.h"
@@ -14,7 +15,6 @@ namespace {
 constexpr u64 kRowsToJudgeUniqueness = 50;
 /// A number gets a table of exact values if one of them fills this share of the rows.
 constexpr double kSpikeShare = 0.02;
-constexpr u64 kMostCrossBuckets = u64{1} << 20;
 
 /// Orders ids by falling count, so that the rows used most lie together, and then by their text.
 Dictionary rank_ids(const Dictionary& ids, const std::vector<u64>& counts, u64 min_count) {
@@ -59,7 +59,7 @@ class SchemaBuilder {
     }
     for (const u32 index : useful_columns()) add_column(index);
     threads.run(members_.size(), [&](u64 table) { fill_vocabulary(table); });
-    for (const CrossRole& cross : roles_.crosses) add_named_cross(cross);
+    for (const CrossRole& cross : roles_.crosses) add_named_cross(state_, cross, statistics_.rows);
     return make_schema(std::move(state_));
   }
 
@@ -139,15 +139,12 @@ class SchemaBuilder {
     if (plan.has_ids()) {
       note_look_alikes(raw, notes_);
       const Pooling pooling = plan.type == CellType::list ? role_of(index).pooling : Pooling::none;
-      if (pooling == Pooling::none)
-        inputs_[plan.name] = {false, static_cast<u32>(state_.fields.size())};
       state_.fields.push_back({id_table_for(index), column, pooling});
       return;
     }
 
     const auto& parts = statistics_.columns[index].parts;
     const ValueSummary& whole = parts[0];
-    inputs_[plan.name] = {true, static_cast<u32>(state_.numbers.size())};
     state_.numbers.push_back({column, whole.knots});
     if (plan.type == CellType::number) {
       const bool spiky = whole.commonest_share >= kSpikeShare && whole.knots.size() > 2;
@@ -169,7 +166,6 @@ class SchemaBuilder {
     SchemaTable table{state_.columns[column].name, SchemaTable::Kind::values};
     if (part != ValuePart::whole) {
       table.name = table.name + "." + kValuePartNames[static_cast<size_t>(part)];
-      inputs_[table.name] = {false, static_cast<u32>(state_.fields.size())};
     }
     if (with_values) table.values = summary.frequent;
     table.rows = SchemaTable::kFirstValueRow + table.values.size();
@@ -235,19 +231,6 @@ class SchemaBuilder {
     table.rows = u64{table.ids.size()} + 1;
   }
 
-  void add_named_cross(const CrossRole& cross) {
-    std::vector<CrossInput> inputs;
-    for (const std::string& name : cross.inputs) {
-      require(inputs_.contains(name),
-              "--cross cannot use {}: it must be a column with one value in each row, or a part of "
-              "a date that varies",
-              shown(name));
-      inputs.push_back(inputs_[name]);
-    }
-    const u64 buckets = std::clamp<u64>(2 * statistics_.rows, 1024, kMostCrossBuckets);
-    add_cross(state_, cross.name, inputs, cross.hash_buckets > 0 ? cross.hash_buckets : buckets);
-  }
-
   const RawTable& table_;
   const Statistics& statistics_;
   const ColumnRoles& roles_;
@@ -255,7 +238,6 @@ class SchemaBuilder {
   Schema::State state_;
   std::vector<std::vector<u32>> members_;  ///< For each table, the raw columns that give it ids.
   std::map<std::string, u32> shared_;
-  std::map<std::string, CrossInput> inputs_;
 };
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "weft/runtime/fail.h"
-#include "weft/runtime/random.h"
 
 namespace weft {
 namespace {
@@ -70,6 +69,7 @@ Encoder::Encoder(Schema schema, const RawTable& table)
       state_(schema_.state()),
       table_(table),
       labels_(state_),
+      crosses_(state_),
       row_by_code_(state_.fields.size()),
       unseen_(state_.fields.size()),
       first_unseen_(state_.fields.size()) {
@@ -159,29 +159,6 @@ void Encoder::encode_values(const Run& run, u32 index) const {
   }
 }
 
-void Encoder::encode_cross(const Run& run, u32 index) const {
-  const SchemaField& field = state_.fields[index];
-  const u64 buckets = state_.tables[field.table].rows - 1;
-  const bool exact = state_.combinations(field.cross) <= buckets;
-  for (u64 row = run.first_row; row < run.first_row + run.rows.size(); ++row) {
-    u32* const ids = &run.part.ids[row * single_ids_];
-    u64 key = 0;
-    bool known = true;
-    for (const CrossInput input : field.cross) {
-      u64 digit = 0;
-      if (input.is_number) {
-        const float number = run.part.numbers[row * state_.numbers.size() + input.index];
-        digit = std::min<u32>((number + 1) / 2 * CrossInput::kBins, CrossInput::kBins - 1);
-      } else {
-        known &= ids[slot_[input.index]] != Schema::kReservedRow;
-        digit = ids[slot_[input.index]] - 1;
-      }
-      key = exact ? key * state_.range_of(input) + digit : mix64(key + digit + 1);
-    }
-    ids[slot_[index]] = known ? 1 + key % buckets : Schema::kReservedRow;
-  }
-}
-
 void Encoder::encode_targets(const Run& run) const {
   if (table_.plan.target) {
     const RawColumn& column = table_.columns[*table_.plan.target];
@@ -216,7 +193,8 @@ void Encoder::encode_run(const Run& run, std::span<u64> unseen) const {
   for (u32 field = 0; field < state_.fields.size(); ++field) {
     const SchemaTable::Kind kind = state_.tables[state_.fields[field].table].kind;
     if (kind == SchemaTable::Kind::cross) {
-      encode_cross(run, field);
+      crosses_.encode(field, run.part.ids, run.part.numbers, run.first_row,
+                      run.first_row + run.rows.size());
     } else if (kind == SchemaTable::Kind::values) {
       encode_values(run, field);
     } else if (const u64 count = encode_ids(run, field)) {

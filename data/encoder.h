@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "weft/data/crosses.h"
 #include "weft/data/labels.h"
 
 namespace weft {
@@ -33,13 +34,13 @@ class Encoder {
   void encode_run(const Run& run, std::span<u64> unseen) const;
   u64 encode_ids(const Run& run, u32 field) const;
   void encode_values(const Run& run, u32 field) const;
-  void encode_cross(const Run& run, u32 field) const;
   void encode_targets(const Run& run) const;
 
   Schema schema_;
   const Schema::State& state_;
   const RawTable& table_;
   LabelEncoder labels_;
+  CrossCoder crosses_;
   std::vector<u32> raw_index_;  ///< For each column of the schema.
   std::vector<u32> slot_;       ///< For each field, its place among the single ids or the bags.
   u32 single_ids_ = 0;

@@ -63,6 +63,7 @@ std::vector<Option> options_of(TrainOptions& o) {
     {"Model", "number-pieces", "N", &o.number_pieces, "Linear pieces for each number; 0 for none"},
     {"Model", "init-embeddings", "COL=FILE", &o.init_embeddings, "Start a table from saved vectors"},
     {"Model", "freeze", "A,B", &o.freeze, "Columns whose embeddings are not trained"},
+    {"Model", "auto-cross", "N", &o.auto_cross, "Look for up to N crosses, unless --cross names some"},
     {"Model", "ensemble", "N", &o.ensemble, "Train N networks and average their predictions"},
 
     {"Training", "validation", "FILE|FRACTION", &o.validation, "Rows for early stopping (0.1); 0 turns both off"},
@@ -76,6 +77,7 @@ std::vector<Option> options_of(TrainOptions& o) {
     {"Training", "table-optimizer", "NAME", &o.table_optimizer, "The tables' optimizer, if it differs"},
     {"Training", "table-lr", "X", &o.table_lr, "The tables' learning rate, if it differs"},
     {"Training", "table-weight-decay", "X", &o.table_weight_decay, "Weight decay of the rows a batch uses"},
+    {"Training", "table-epsilon", "X", &o.table_epsilon, "Added to the tables' step divisor; more slows rare ids"},
     {"Training", "l1", "X", &o.l1, "ftrl: the L1 penalty"},
     {"Training", "dropout", "X", &o.dropout, "The share of hidden units dropped"},
     {"Training", "id-dropout", "X", &o.id_dropout, "Hide an id with probability X / (X + its count)"},

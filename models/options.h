@@ -25,7 +25,8 @@ struct WEFT_API TrainOptions {
   std::optional<u64> number_pieces;
   std::vector<std::string> init_embeddings;
   std::vector<std::string> freeze;
-  u64 ensemble = 1;
+  std::optional<u64> auto_cross;
+  std::optional<u64> ensemble;
 
   std::optional<u64> batch_size;
   std::optional<u64> epochs;
@@ -37,6 +38,7 @@ struct WEFT_API TrainOptions {
   std::optional<double> table_lr;
   std::optional<double> weight_decay;
   std::optional<double> table_weight_decay;
+  std::optional<double> table_epsilon;
   double l1 = 0;
   std::optional<double> dropout;
   std::optional<double> id_dropout;

@@ -53,7 +53,8 @@ void check_options(const TrainOptions& options) {
   for (const u64 units : options.bottom) check_range("--bottom", units, 1, kMostUnits);
   check_range("--cross-layers", options.cross_layers, 1, 64);
   check_range("--number-pieces", options.number_pieces.value_or(0), 0, 1024);
-  check_range("--ensemble", options.ensemble, 1, 1024);
+  check_range("--ensemble", options.ensemble.value_or(1), 1, 1024);
+  check_range("--auto-cross", options.auto_cross.value_or(0), 0, 64);
   check_range("--batch-size", options.batch_size.value_or(1), 1, kMostRows);
   check_range("--epochs", options.epochs.value_or(1), 1, kMostRows);
   check_range("--patience", options.patience.value_or(0), 0, kMostRows);
@@ -61,6 +62,8 @@ void check_options(const TrainOptions& options) {
   require(options.lr.value_or(1) > 0, "--lr must be above 0");
   require(options.table_lr.value_or(1) > 0,
           "--table-lr must be above 0; --freeze keeps a table as it is");
+  require(static_cast<float>(options.table_epsilon.value_or(1)) > 0,
+          "--table-epsilon must be above 0");
   require(options.dropout.value_or(0) < 1, "--dropout must be below 1, not {}",
           options.dropout.value_or(0));
   require(options.l1 == 0 || options.optimizer == OptimizerKind::ftrl ||
@@ -123,6 +126,7 @@ TrainerSettings trainer_settings(const TrainOptions& options, const Schema& sche
                           .batch_size = options.batch_size.value(),
                           .id_dropout = static_cast<float>(options.id_dropout.value()),
                           .seed = options.seed};
+  learner.optimizer.tables.rule.epsilon = static_cast<float>(options.table_epsilon.value());
   // The model will need the same room on the same disk.
   const std::filesystem::path out = options.out;
   const bool has_folder =

@@ -1,5 +1,7 @@
 #include "weft/models/train.h"
 
+#include <fmt/format.h>
+
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -77,7 +79,7 @@ class Run {
     note(fmt::format("model: {} with {} weights; {}, batch size {}", description_.architecture.name,
                      network_.weight_count(), name_of(settings.learner.optimizer.dense.rule.kind),
                      settings.learner.batch_size));
-    Trainer::check_fits(device_, network_, data_.train, settings, options.ensemble);
+    Trainer::check_fits(device_, network_, data_.train, settings, options.ensemble.value());
     std::optional<ModelFile> resumed;
     if (!options.resume.empty()) {
       check_resumable(resumed.emplace(options.resume, FileKind::checkpoint), options,
@@ -88,7 +90,7 @@ class Run {
     if (!options.log.empty()) log_.open(options.log, resumed ? std::ios::app : std::ios::trunc);
     if (hooks_.started) hooks_.started();
 
-    while (members_.size() < options.ensemble) {
+    while (members_.size() < options.ensemble.value()) {
       settings.learner.seed =
           members_.empty() ? options.seed : Random(options.seed).bits(members_.size());
       Trainer trainer(device_, network_,
@@ -158,7 +160,7 @@ class Run {
     const u64 done = (trainer.position().step - 1) % steps + 1;
     return hooks_.progress({
         .member = members_.size() + 1,
-        .members = description_.options.ensemble,
+        .members = description_.options.ensemble.value(),
         .epoch = ceil_div(trainer.position().step, steps),
         .epochs = settings.epochs,
         .step_in_epoch = done,
@@ -224,7 +226,11 @@ class Run {
 Model train(const TrainingData& data, const TrainOptions& options, const TrainHooks& hooks,
             std::shared_ptr<Device> device) {
   check_options(options);
-  Run run(data, options, hooks, *device);
+  TrainOptions crossing = options;
+  const TrainingData crossed = with_found_crosses(data, crossing, device->threads());
+  if (hooks.note && crossing.columns.cross != options.columns.cross)
+    hooks.note(fmt::format("crosses found: {}", fmt::join(crossing.columns.cross, ", ")));
+  Run run(crossed, std::move(crossing), hooks, *device);
   return run.complete(std::move(device));
 }
 

@@ -132,7 +132,7 @@ u64 TrialRunner::largest_bytes() const {
       const Network network = network_for(architecture_for(options, schema), schema);
       // The finished members of an ensemble, and the best weights of the one in training.
       const u64 copies =
-          checked_product(network.weight_count(), options.ensemble * Tensor::kElementBytes);
+          checked_product(network.weight_count(), options.ensemble.value() * Tensor::kElementBytes);
       largest =
           std::max(largest, copies + Trainer::estimate_bytes(network, planned.data->train,
                                                              trainer_settings(options, schema)));

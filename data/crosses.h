@@ -1,0 +1,48 @@
+#pragma once
+
+#include "weft/data/load.h"
+#include "weft/data/schema_state.h"
+
+namespace weft {
+
+/// Something that can be crossed, under the name that --cross knows it by.
+struct Crossable {
+  std::string name;
+  CrossInput input;
+};
+
+std::vector<Crossable> crossables_of(const Schema::State& state);
+
+/// Adds the field and the table of a cross, for a data set of `rows` training rows.
+void add_named_cross(Schema::State& state, const CrossRole& cross, u64 rows);
+
+/// Reads the inputs of crosses from encoded rows, and writes their ids. The state must outlive it.
+class CrossCoder {
+ public:
+  explicit CrossCoder(const Schema::State& state);
+
+  /// From 1 to the input's range, or Schema::kReservedRow for an id that training did not keep.
+  u32 value(CrossInput input, std::span<const u32> ids, std::span<const float> numbers,
+            u64 row) const {
+    if (!input.is_number) return ids[row * single_ids_ + slots_[input.index]];
+    const float share = (numbers[row * numbers_ + input.index] + 1) / 2;
+    return 1 + std::min(static_cast<u32>(share * CrossInput::kBins), CrossInput::kBins - 1);
+  }
+
+  void encode(u32 field, std::span<u32> ids, std::span<const float> numbers, u64 begin,
+              u64 end) const;
+
+  u32 single_ids() const { return single_ids_; }
+
+ private:
+  const Schema::State& state_;
+  std::vector<u32> slots_;
+  u32 single_ids_ = 0;
+  u64 numbers_;
+};
+
+/// The data as loading would have made it, had --cross named these too.
+TrainingData with_crosses(const TrainingData& data, const std::vector<std::string>& names,
+                          Threads& threads);
+
+}  // namespace weft
