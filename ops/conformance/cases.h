@@ -15,6 +15,7 @@ using Cases = std::vector<Case>;
 void add_dense_cases(Cases& cases);
 void add_elementwise_cases(Cases& cases);
 void add_interaction_cases(Cases& cases);
+void add_image_cases(Cases& cases);
 void add_loss_cases(Cases& cases);
 void add_optimizer_cases(Cases& cases);
 void add_embedding_cases(Cases& cases);

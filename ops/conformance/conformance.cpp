@@ -10,6 +10,7 @@ std::vector<CheckResult> run_conformance(Device& device, const ConformanceOption
   conformance::add_dense_cases(cases);
   conformance::add_elementwise_cases(cases);
   conformance::add_interaction_cases(cases);
+  conformance::add_image_cases(cases);
   conformance::add_loss_cases(cases);
   conformance::add_optimizer_cases(cases);
   conformance::add_embedding_cases(cases);

@@ -57,6 +57,25 @@ Matrix finished(Matrix x, const Matrix& old, const Matrix& bias, bool relu, cons
   return x;
 }
 
+void for_each_tap(u64 images, ImageShape image, Window window,
+                  FunctionRef<void(u64 position, u64 tap, u64 pixel)> visit) {
+  u64 position = 0;
+  for (u64 index = 0; index < images; ++index) {
+    for (u64 top = 0; top + window.size <= image.height + 2 * window.padding;
+         top += window.stride) {
+      for (u64 left = 0; left + window.size <= image.width + 2 * window.padding;
+           left += window.stride, ++position) {
+        for (u64 tap = 0; tap < u64{window.size} * window.size; ++tap) {
+          const u64 line = top + tap / window.size - window.padding;
+          const u64 column = left + tap % window.size - window.padding;
+          if (line >= image.height || column >= image.width) continue;
+          visit(position, tap, (index * image.height + line) * image.width + column);
+        }
+      }
+    }
+  }
+}
+
 void update_row(const UpdateRule& rule, const UpdateControl& control, const Matrix& gradient,
                 u64 row, Learner& learner) {
   const double rate = control.learning_rate;

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "weft/ops/image/image_shape.h"
 #include "weft/ops/optimizer/optimizer.h"
 
 // The mathematics that several checks share, written for plainness and in double precision.
@@ -30,6 +31,11 @@ double sum_of_squares(const Matrix& x);
 /// What follows a product. A matrix without rows is left out.
 Matrix finished(Matrix x, const Matrix& old, const Matrix& bias, bool relu,
                 const Matrix& mask = {});
+
+/// Calls visit(the window's number, a place in it, the pixel there) for each place that is not
+/// padding. Windows and pixels are counted over all the images.
+void for_each_tap(u64 images, ImageShape image, Window window,
+                  FunctionRef<void(u64 position, u64 tap, u64 pixel)> visit);
 
 struct NamedOptimizer {
   std::string_view name;

@@ -3,6 +3,8 @@
 #include "weft/ops/dense/dense.h"
 #include "weft/ops/elementwise/elementwise.h"
 #include "weft/ops/embedding/embedding.h"
+#include "weft/ops/image/convolution.h"
+#include "weft/ops/image/max_pool.h"
 #include "weft/ops/interaction/interaction.h"
 #include "weft/ops/loss/loss.h"
 #include "weft/runtime/profiler.h"
@@ -63,6 +65,30 @@ TEST_CASE_FIXTURE(OnCpu, "dense ops name themselves and the shapes that do not f
   CHECK_FAILS_WITH(pair_dots(device, c, 0, a), "vectors of 0 elements");
   CHECK_FAILS_WITH(pair_dots(device, c, 1, a), "pair_dots: y is 2x3, not 2x6");
   CHECK_FAILS_WITH(pair_dots_backward(device, a, 1, a, c, false), "x's gradient is 2x4, not 2x3");
+}
+
+TEST_CASE_FIXTURE(OnCpu, "image ops name the shapes that do not fit") {
+  CHECK_FAILS_WITH(convolution_scratch({{0, 4, 1}, {3}, 2}, 1), "an image of 0x4x1 is empty");
+  CHECK_FAILS_WITH(convolution_scratch({{2, 4, 1}, {3}, 2}, 1), "3 does not fit an image of 2x4");
+  CHECK_FAILS_WITH(convolution_scratch({{4, 4, 1}, {3, 0}, 2}, 1), "the stride must be");
+  CHECK_FAILS_WITH(convolution_scratch({{4, 4, 1}, {3, 1, 3}, 2}, 1), "not 3 with padding 3");
+  CHECK_FAILS_WITH(convolution_scratch({{4, 4, 1}, {3}, 0}, 1), "at least one filter");
+  CHECK_FAILS_WITH(convolution_scratch({{4096, 4096, 64}, {3}, 2}, 1), "over 2^31 elements");
+
+  const Convolution shape{{4, 4, 1}, {3}, 2};
+  const Tensor x = matrix(3, 16);
+  const Tensor w = matrix(9, 2);
+  const Tensor y = matrix(3, 8);
+  const Tensor scratch = matrix(1, convolution_scratch(shape, 3));
+  CHECK_FAILS_WITH(convolve(device, shape, y, w, {}, false, y, scratch), "x is 3x8, not 3x16");
+  CHECK_FAILS_WITH(convolve(device, shape, x, y, {}, false, y, scratch), "is 3x8, not 9x2");
+  CHECK_FAILS_WITH(convolve(device, shape, x, w, {}, false, y, w), "the scratch is 9x2");
+  CHECK_FAILS_WITH(convolve(device, shape, x, w, {}, false, x.slice_columns(0, 8), scratch),
+                   "y must be contiguous");
+  CHECK_FAILS_WITH(convolve_backward(device, shape, x, w, y, {w}, scratch),
+                   "the bias gradient is absent");
+  CHECK_FAILS_WITH(max_pool(device, {{4, 4, 1}}, x, y, y), "max_pool: y is 3x8, not 3x4");
+  CHECK_FAILS_WITH(max_pool(device, {{1, 16, 1}}, x, y, y), "2 does not fit an image of 1x16");
 }
 
 TEST_CASE_FIXTURE(OnCpu, "the loss and the optimiser name the shapes that do not fit") {

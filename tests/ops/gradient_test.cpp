@@ -3,6 +3,8 @@
 #include "weft/ops/conformance/embedding_rig.h"
 #include "weft/ops/dense/dense.h"
 #include "weft/ops/elementwise/elementwise.h"
+#include "weft/ops/image/convolution.h"
+#include "weft/ops/image/max_pool.h"
 #include "weft/ops/interaction/interaction.h"
 #include "weft/ops/loss/loss.h"
 #include "weft/tests/backends.h"
@@ -91,6 +93,72 @@ TEST_CASE("a dense layer's gradients match finite differences") {
     expect_slopes(trial, "dx", x, trial.read(dx), objective);
     expect_slopes(trial, "dw", w, trial.read(dw), objective);
     expect_slopes(trial, "db", bias, trial.read(db), objective);
+  });
+}
+
+TEST_CASE("a convolution's gradients match finite differences") {
+  on_each_trial([](Trial& trial) {
+    const Convolution shape{{4, 5, 2}, {3, 2, 1}, 3};
+    const Tensor x = trial.place_contiguous(trial.random(2, shape.input.size()));
+    const Tensor w = trial.place_contiguous(trial.random(shape.weight_rows(), 3));
+    const Tensor bias = trial.place(trial.random(1, 3));
+    const Matrix dy = trial.random(2, shape.output().size());
+    const Tensor y = trial.poisoned_contiguous(dy.rows, dy.columns);
+    const Tensor scratch = trial.poisoned(1, convolution_scratch(shape, 2));
+    const ConvolutionGradients gradients{trial.poisoned_contiguous(w.rows(), 3),
+                                         trial.poisoned(1, 3),
+                                         trial.poisoned_contiguous(2, x.columns())};
+    convolve_backward(trial.device(), shape, x, w, trial.place_contiguous(dy), gradients, scratch);
+    const auto objective = [&] {
+      convolve(trial.device(), shape, x, w, bias, false, y, scratch);
+      return weighted_sum(trial, y, dy);
+    };
+    expect_slopes(trial, "dx", x, trial.read(gradients.input), objective);
+    expect_slopes(trial, "dw", w, trial.read(gradients.weights), objective);
+    expect_slopes(trial, "db", bias, trial.read(gradients.bias), objective);
+  });
+}
+
+TEST_CASE("the host sums a 3x3 convolution's gradients over more images than it has chunks") {
+  const auto device = open_device("cpu");
+  Trial trial(*device, "chunks", true);
+  const Convolution shape{{32, 32, 16}, {3, 1, 1}, 16};
+  const Tensor x = trial.place(trial.random(1, shape.input.size()));
+  const Tensor dy = trial.place(trial.random(1, shape.output().size()));
+  const auto mean_gradient = [&](u64 copies) {
+    const Tensor xs = make_tensor(*device, copies, x.columns());
+    const Tensor dys = make_tensor(*device, copies, dy.columns());
+    for (u64 i = 0; i < copies; ++i) {
+      copy(*device, x, xs.slice_rows(i, 1));
+      scale_add(*device, 1.0F / static_cast<float>(copies), dy, 0, dys.slice_rows(i, 1));
+    }
+    const Tensor both = trial.poisoned_contiguous(shape.weight_rows() + 1, shape.filters);
+    convolve_backward(*device, shape, xs, zeros(*device, shape.weight_rows(), shape.filters), dys,
+                      {both.slice_rows(1, shape.weight_rows()), both.slice_rows(0, 1)},
+                      make_tensor(*device, 1, convolution_scratch(shape, copies)));
+    return trial.read(both);
+  };
+  trial.expect("gradient", mean_gradient(131), mean_gradient(1), conformance::for_sum(1024));
+  CHECK_MESSAGE(trial.result().passed, trial.result().detail);
+}
+
+TEST_CASE("max-pooling's gradient matches finite differences") {
+  on_each_trial([](Trial& trial) {
+    const MaxPool shape{{4, 5, 2}, {3, 2, 1}};
+    // No two values are so near that a nudge changes the winner.
+    const Tensor x = trial.place(conformance::tabulate(
+        1, shape.input.size(), [](u64, u64 j) { return static_cast<double>(j * 17 % 41) / 16; }));
+    const Matrix dy = trial.random(1, shape.output().size());
+    const Tensor y = trial.poisoned(1, dy.columns);
+    const Tensor choices = trial.poisoned(1, dy.columns);
+    const Tensor dx = trial.poisoned(1, x.columns());
+    const auto objective = [&] {
+      max_pool(trial.device(), shape, x, y, choices);
+      return weighted_sum(trial, y, dy);
+    };
+    objective();
+    max_pool_backward(trial.device(), shape, choices, trial.place(dy), {}, dx, false);
+    expect_slopes(trial, "dx", x, trial.read(dx), objective);
   });
 }
 

@@ -35,7 +35,9 @@ TEST_CASE("the kernels conform under Oclgrind" * doctest::skip()) {
   REQUIRE_MESSAGE(simulator->info().name.find("Oclgrind") != std::string::npos,
                   "run this as: ctest -R ops_oclgrind");
   SimulatedDevice device(simulator);
-  // A processor has kernels of its own for products and embeddings.
+  // A processor has kernels of its own for products and embeddings, and other shares of pixels.
+  check_conformance(device, {.small = true, .only = "convolution at odd"});
+  check_conformance(device, {.small = true, .only = "max pool"});
   check_conformance(device, {.small = true, .only = "matmul"});
   check_conformance(device, {.small = true, .only = "embedding"});
   pose_as_gpu(device);
