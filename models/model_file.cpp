@@ -38,6 +38,7 @@ constexpr const char* kBestTensor = "best";
 constexpr u64 kBestPiece = u64{1} << 18;
 
 const char* format_name(FileKind kind) {
+  if (kind == FileKind::weights) return "weft-weights";
   return kind == FileKind::model ? "weft-model" : "weft-checkpoint";
 }
 
@@ -45,11 +46,23 @@ std::string member_prefix(u64 member) {
   return member == 0 ? "" : fmt::format("member{}.", member);
 }
 
+SafetensorsWriter writer_of(FileKind kind) {
+  SafetensorsWriter writer;
+  writer.set_metadata("format", format_name(kind));
+  writer.set_metadata("format_version", std::to_string(kModelFormatVersion));
+  return writer;
+}
+
 void check_identity(const SafetensorsReader& reader, FileKind kind) {
   const std::string format = reader.metadata("format");
   if (format != format_name(kind)) {
     const char* what = "is a safetensors file, but not one that Weft saved";
-    if (format == format_name(FileKind::model)) what = "is a finished model, not a checkpoint";
+    if (format == format_name(FileKind::model)) {
+      what = kind == FileKind::weights ? "is a whole model; open it with Model::load"
+                                       : "is a finished model, not a checkpoint";
+    }
+    if (format == format_name(FileKind::weights))
+      what = "holds only the weights of a network built in C++; open it with Weights::load";
     if (format == format_name(FileKind::checkpoint))
       what = "is a checkpoint, not a model; finish it with `weft train --resume`";
     fail(ErrorCode::bad_input, "{} {}", reader.name(), what);
@@ -74,6 +87,14 @@ auto parse_stored(const SafetensorsReader& reader, const Parse& parse) {
     if (error.code() == ErrorCode::io) throw;
     reader.damaged(error.what());
   }
+}
+
+/// "NAME 3x4" for each matrix, on a line of its own.
+std::string outline_of(const std::vector<NamedMatrix>& matrices) {
+  std::string text;
+  for (const NamedMatrix& matrix : matrices)
+    text += fmt::format("{} {}x{}\n", matrix.name, matrix.rows, matrix.columns);
+  return text;
 }
 
 ModelDescription read_description(const SafetensorsReader& reader, FileKind kind) {
@@ -108,9 +129,7 @@ ModelDescription read_description(const SafetensorsReader& reader, FileKind kind
 
 SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescription& description,
                                const Network& network, const std::vector<Weights>& members) {
-  SafetensorsWriter writer;
-  writer.set_metadata("format", format_name(kind));
-  writer.set_metadata("format_version", std::to_string(kModelFormatVersion));
+  SafetensorsWriter writer = writer_of(kind);
   writer.set_metadata("schema", description.schema.to_json());
   writer.set_metadata("config", description.options.to_json());
   writer.set_metadata("architecture", nlohmann::json(description.architecture).dump());
@@ -122,6 +141,29 @@ SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescrip
     writer.add_matrices(device, members[member].matrices(network, member_prefix(member)));
   }
   return writer;
+}
+
+void Weights::save(Device& device, const Network& network, const std::string& path) const {
+  SafetensorsWriter writer = writer_of(FileKind::weights);
+  writer.set_metadata("matrices", outline_of(matrices(network)));
+  writer.add_matrices(device, matrices(network));
+  writer.save(path);
+}
+
+Weights Weights::load(Device& device, const Network& network, const std::string& path) {
+  const SafetensorsReader reader(path);
+  check_identity(reader, FileKind::weights);
+  reader.verify();
+  Weights weights(device, network);
+  const auto stored = split_text(reader.metadata("matrices"), "\n");
+  const auto wanted = split_text(outline_of(weights.matrices(network)), "\n");
+  if (const auto [has, needs] = std::ranges::mismatch(stored, wanted); stored != wanted) {
+    fail(ErrorCode::bad_input, "{} is of another network: it has {} where this one has {}",
+         reader.name(), shown(has == stored.end() ? "" : *has),
+         shown(needs == wanted.end() ? "" : *needs));
+  }
+  reader.read_matrices(device, weights.matrices(network));
+  return weights;
 }
 
 void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& trainer,

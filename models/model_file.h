@@ -11,7 +11,7 @@
 // the ensemble's finished members, and the whole state of the one in training.
 namespace weft {
 
-enum class FileKind { model, checkpoint };
+enum class FileKind { model, checkpoint, weights };
 
 /// Raise it with any change that an earlier release would misread, and keep reading the old ones.
 constexpr u64 kModelFormatVersion = 1;

@@ -7,6 +7,7 @@
 
 #include "weft/data/dataset.h"
 #include "weft/ops/embedding/embedding.h"
+#include "weft/ops/image/image_shape.h"
 
 namespace weft {
 
@@ -38,6 +39,9 @@ struct Layer {
   std::vector<Parameter> parameters;
   std::optional<TableSet> tables;
   Value output;
+  /// Of a convolution or a pool: its input, and what slides over it.
+  ImageShape image;
+  Window window;
   /// Whether the output has been through ReLU. `backward` then sees the gradient before ReLU.
   bool rectified = false;
   /// Whether `backward` applies Workspace::Gradient::mask to its inputs' gradients.

@@ -31,6 +31,10 @@ struct WEFT_API Weights {
   /// Draws the starting weights, which are the same on every backend.
   void initialize(Device& device, const Network& network, u64 seed) const;
 
+  /// A safetensors file, for a network of your own, which only your code can describe again.
+  void save(Device& device, const Network& network, const std::string& path) const;
+  static Weights load(Device& device, const Network& network, const std::string& path);
+
   Tensor parameter(const Network& network, Parameter parameter) const;
   /// The parameters, then the tables, each named with `prefix` in front. What is absent is left
   /// out.
