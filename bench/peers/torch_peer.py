@@ -14,10 +14,10 @@ Step = Callable[[Batch], object]
 
 SETUPS = {
     "wide": ["sparse Adagrad", "sparse Adagrad, separate tables", "dense fused Adam", "compiled"],
-    "dlrm": ["sparse Adagrad", "FBGEMM tables", "FBGEMM tables, compiled"],
-    "lookup": ["FBGEMM tables"],
-    "predict": ["eager", "traced and frozen", "compiled"],
+    "dlrm": ["sparse Adagrad", "compiled"],
+    "predict": ["eager", "compiled"],
 }
+FBGEMM_SETUPS = {"dlrm": ["FBGEMM tables", "FBGEMM tables, compiled"], "lookup": ["FBGEMM tables"]}
 ROWS = {"wide": 262_144, "dlrm": 65_536, "lookup": 16_384, "predict": 4096}
 GRAPHED = "dense fused Adam, CUDA graph"
 
@@ -42,13 +42,11 @@ def lookup_step(size: int, bag: int, device: str) -> Step:
     return lambda batch: tables(batch[0], offsets).backward(gradient)
 
 
-def predict_step(setup: str, example: Batch, device: str) -> Step:
+def predict_step(setup: str, device: str) -> Step:
     rows = peer.TABLE_ROWS["wide"]
     tables = networks.OneTable(rows, networks.Wide.WIDTH, sparse=False)
     network = nn.Sequential(tables, networks.Wide(len(rows)).layers, nn.Sigmoid()).to(device).eval()
     run: Callable[[Tensor], Tensor] = network.requires_grad_(False)
-    if setup == "traced and frozen":
-        run = torch.jit.freeze(torch.jit.trace(network, example[0]))
     if setup == "compiled":
         run = torch.compile(network)
     return lambda batch: run(batch[0]).item()
@@ -116,7 +114,7 @@ def measure(options: argparse.Namespace, rows: peer.Rows, setup: str, size: int)
     if options.workload == "lookup":
         step = lookup_step(size, rows.ids.shape[2], options.device)
     elif options.workload == "predict":
-        step = predict_step(setup, data[0], options.device)
+        step = predict_step(setup, options.device)
     else:
         step = train_step(options.workload, setup, size, options.device)
     if setup == GRAPHED:
@@ -129,9 +127,10 @@ def measure(options: argparse.Namespace, rows: peer.Rows, setup: str, size: int)
 
 def main() -> None:
     parser = peer.parser(__doc__)
-    parser.add_argument("workload", choices=SETUPS)
+    parser.add_argument("workload", choices=ROWS)
     parser.add_argument("--batch-size", type=peer.whole_numbers, default=[1024])
     parser.add_argument("--ids", default="zipf")
+    parser.add_argument("--fbgemm", action="store_true", help="the set-ups with FBGEMM's tables")
     parser.add_argument("--setup", action="append", help="only this set-up")
     options = parser.parse_args()
 
@@ -140,7 +139,7 @@ def main() -> None:
     torch.set_flush_denormal(True)
     source = "wide" if options.workload == "predict" else options.workload
     rows = peer.generated_rows(options.weft, source, ROWS[options.workload], options.ids)
-    setups = SETUPS[options.workload]
+    setups = (FBGEMM_SETUPS if options.fbgemm else SETUPS)[options.workload]
     if options.device == "cuda" and options.workload == "wide":
         setups = [*setups, GRAPHED]
     for size in options.batch_size:
