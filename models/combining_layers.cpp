@@ -9,10 +9,16 @@
 namespace weft::layers {
 namespace {
 
+/// Does nothing for a part that the workspace has laid inside its concatenation.
+void copy_or_add(Workspace& space, const Tensor& source, bool accumulate, const Tensor& target) {
+  if (&source.buffer() == &target.buffer() && source.offset() == target.offset()) return;
+  scale_add(space.device(), 1, source, accumulate ? 1 : 0, target);
+}
+
 /// Passes a gradient down unchanged.
 void pass_gradient(Workspace& space, const Tensor& above, Value input) {
   const Workspace::Gradient below = space.claim_gradient(input);
-  if (below.tensor) scale_add(space.device(), 1, above, below.accumulate ? 1 : 0, below.tensor);
+  if (below.tensor) copy_or_add(space, above, below.accumulate, below.tensor);
 }
 
 void check_same_width(const char* layer, const std::vector<Value>& values) {
@@ -72,7 +78,7 @@ Value concatenate(Network& network, std::vector<Value> parts) {
       .forward =
           [=](Workspace& space) {
             for_parts(space.value(y), [&](Value part, const Tensor& columns) {
-              scale_add(space.device(), 1, space.value(part), 0, columns);
+              copy_or_add(space, space.value(part), false, columns);
             });
           },
       .backward =

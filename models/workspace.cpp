@@ -16,6 +16,18 @@ u64 scratch_elements(const Network& network, u64 samples) {
   return most;
 }
 
+/// A lookup or its pairs that nothing but one concatenation reads can be written there directly.
+bool can_lie_in_place(const Network& network, Value part) {
+  u64 uses = 0;
+  bool takes_strides = false;
+  for (const Layer& layer : network.layers()) {
+    uses += std::ranges::count(layer.inputs, part.index, &Value::index);
+    if (layer.output.index == part.index)
+      takes_strides = layer.kind == "embed" || layer.kind == "pair_dots";
+  }
+  return takes_strides && uses == 1;
+}
+
 }  // namespace
 
 Workspace::Workspace(Device& device, const Network& network, Weights weights,
@@ -41,14 +53,32 @@ Workspace::Workspace(Device& device, const Network& network, Weights weights,
     embeddings_.emplace_back(device, batch_.ids(), weights_.tables[index], use);
   }
   const u64 samples = batch_.capacity().samples;
-  for (std::size_t index = 1; index < values_.size(); ++index) {
+  // A concatenation comes after its parts, and so has its memory first.
+  for (std::size_t index = values_.size() - 1; index > 0; --index) {
+    if (values_[index]) continue;
     const Network::ValueInfo& info = network.values()[index];
     values_[index] = make_tensor(device, samples, info.width);
     if (options.training && info.needs_gradient)
       gradients_[index] = make_tensor(device, samples, info.width);
+    place_parts(static_cast<u32>(index));
   }
   if (options.training) dense_gradient_ = zeros(device, 1, network.dense_elements());
   scratch_ = make_tensor(device, 1, scratch_elements(network, samples));
+}
+
+void Workspace::place_parts(u32 whole) {
+  for (const Layer& layer : network_->layers()) {
+    if (layer.output.index != whole || layer.kind != "concatenate") continue;
+    u64 column = 0;
+    for (const Value part : layer.inputs) {
+      if (can_lie_in_place(*network_, part)) {
+        values_[part.index] = values_[whole].slice_columns(column, part.width);
+        if (gradients_[whole])
+          gradients_[part.index] = gradients_[whole].slice_columns(column, part.width);
+      }
+      column += part.width;
+    }
+  }
 }
 
 u64 Workspace::estimate_bytes(const Network& network, const BatchCapacity& capacity,

@@ -64,6 +64,8 @@ class WEFT_API Workspace {
   const Tensor& scratch() const { return scratch_; }
 
  private:
+  void place_parts(u32 whole);
+
   Device* device_;
   const Network* network_;
   Weights weights_;

@@ -4,6 +4,7 @@
 // whose sums are added in order. Both follow from the shape alone, so the work can be shared among
 // threads in any way.
 #include "weft/backends/cpu/gemm.h"
+#include "weft/backends/cpu/machine.h"
 #include "weft/runtime/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -16,10 +17,9 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
 
-// A strip of a stays in L1 while the packed panels of b stream past it from L2.
-constexpr u64 kMostDepth = 256;
-constexpr u64 kPackedFloats = 40 * 1024;
-constexpr u64 kMostPackedRows = 132;
+constexpr u64 kMostDepth = 512;
+// A weight gradient, whose a is transposed, is deep and small. Thinner layers let more threads in.
+constexpr u64 kMostTransposedDepth = 256;
 // A transposed a with a stride up to this is dense enough to be read in place.
 constexpr u64 kDenseStride = 96;
 // Below this many multiplications, waking a thread costs more than it saves.
@@ -30,6 +30,12 @@ u64 even_block(u64 size, u64 most, u64 unit) {
   return round_up(ceil_div(size, ceil_div(size, most)), unit);
 }
 
+/// A strip of a stays in L1 while the packed panels of b, which fill half of L2, stream past it.
+u64 packed_floats() {
+  static const u64 floats = std::clamp<u64>(level2_bytes() / 8, 40 << 10, 128 << 10);
+  return floats;
+}
+
 /// A rectangle of c, and the part of a and b that it needs.
 struct Block {
   HostMatrix a;
@@ -38,6 +44,8 @@ struct Block {
   u64 columns;
   u64 depth;
   Output out;
+  /// The columns from this one on are computed as dot products, and those before it by panels.
+  u64 first_dot = columns;
 
   Block part(u64 row, u64 most_rows, u64 column, u64 most_columns) const {
     return {a.at(row, 0),
@@ -45,7 +53,12 @@ struct Block {
             std::min(most_rows, rows - row),
             std::min(most_columns, columns - column),
             depth,
-            out.at(row, column)};
+            out.at(row, column),
+            std::min(most_columns, first_dot - std::min(first_dot, column))};
+  }
+
+  u64 layer_depth() const {
+    return even_block(depth, a.row_stride == 1 ? kMostTransposedDepth : kMostDepth, 1);
   }
 
   Block layer(u64 k, u64 most_depth) const {
@@ -57,16 +70,38 @@ struct Block {
 
 /// One strip of a against every panel. The first strip of a block packs them.
 void multiply_strip(const Block& strip, float* panels, bool first, bool last) {
+  HostMatrix a = strip.a;
+  const u64 count = ceil_div(strip.columns, kPanelWidth);
+  const bool scattered = a.row_stride == 1 && a.column_stride > kDenseStride;
+  const bool packs_a = scattered && !first && strip.rows == kTileRows && count > 1;
+  // Where the next strip is one run of memory, each tile asks for its share.
+  const u64 next_strip = a.row_stride <= 2 * strip.depth && !last ? kTileRows * a.row_stride : 0;
+  const u64 ahead_step = ceil_div(next_strip, count * strip.depth);
+  HWY_ALIGN float packed_a[kTileRows * kMostTransposedDepth];
+
   for (u64 j = 0; j < strip.columns; j += kPanelWidth) {
     float* const panel = panels + j * strip.depth;
     const u64 columns = std::min(kPanelWidth, strip.columns - j);
-    Tile tile{strip.a, panel, kPanelWidth, strip.depth, columns, panel};
+    Tile tile{a, panel, kPanelWidth, strip.depth, columns, panel};
+    if (!scattered) {
+      tile.ahead += next_strip + j / kPanelWidth * ahead_step * strip.depth;
+      tile.ahead_step = ahead_step;
+    } else if (j == 0) {
+      tile.ahead += kTileRows + kFloatsInLine;
+      tile.ahead_step = a.column_stride;
+    }
     const Output out = strip.out.at(0, j);
+    if (packs_a && j == 0) {
+      tile.packed = packed_a;
+      outer_tile<kTileRows, kTileVectors, Packs::strip>(tile, out);
+      a = {packed_a, 1, kTileRows};
+      continue;
+    }
     if (first && strip.b.column_stride == 1 && columns == kPanelWidth) {
       tile.b = strip.b.data + j;
       tile.b_stride = strip.b.row_stride;
       if (!last) {
-        outer_tile<kTileRows, kTileVectors, true>(tile, out);
+        outer_tile<kTileRows, kTileVectors, Packs::panel>(tile, out);
         continue;
       }
     } else if (first) {
@@ -81,42 +116,30 @@ void multiply_row(Block row, float* panels) {
   constexpr u64 kVectors = 8;
   u64 j = 0;
   for (; row.b.column_stride == 1 && j + kVectors * kLanes <= row.columns; j += kVectors * kLanes) {
-    const Tile tile{row.a, row.b.data + j, row.b.row_stride, row.depth, kVectors * kLanes, nullptr};
-    outer_tile<1, kVectors, false>(tile, row.out.at(0, j));
+    const Tile tile{row.a, row.b.data + j, row.b.row_stride, row.depth, kVectors * kLanes};
+    outer_tile<1, kVectors>(tile, row.out.at(0, j));
   }
-  multiply_strip(row.part(0, 1, j, row.columns), panels, true, true);
+  if (j < row.columns) multiply_strip(row.part(0, 1, j, row.columns), panels, true, true);
 }
 
 /// A block whose panels fit the cache.
 void multiply_cached(const Block& block) {
   thread_local Scratch panel_memory;
-  thread_local Scratch strip_memory;
   float* const panels = panel_memory.floats(block.depth * round_up(block.columns, kPanelWidth));
   if (block.rows == 1) return multiply_row(block, panels);
 
-  const bool packs_a = block.a.row_stride == 1 && block.a.column_stride > kDenseStride;
-  const u64 group = packs_a ? even_block(block.rows, kMostPackedRows, kTileRows) : block.rows;
-  const u64 pitch = strip_pitch(block.depth);
-  float* const strips = packs_a ? strip_memory.floats(group / kTileRows * pitch) : nullptr;
-  for (u64 first = 0; first < block.rows; first += group) {
-    const u64 end = std::min(block.rows, first + group);
-    if (packs_a) pack_strips(block.a.at(first, 0), end - first, block.depth, strips);
-    for (u64 row = first; row < end;) {
-      // Two strips of four beat one of six and one of two, which waits on its own sums.
-      const u64 left = end - row;
-      const u64 rows =
-          !packs_a && row > 0 && left > kTileRows && left < kTileRows + 3 ? 4 : kTileRows;
-      Block strip = block.part(row, rows, 0, block.columns);
-      if (packs_a) strip.a = {strips + (row - first) / kTileRows * pitch, 1, kTileRows};
-      multiply_strip(strip, panels, row == 0, left <= kTileRows);
-      row += rows;
-    }
+  for (u64 row = 0; row < block.rows;) {
+    // Two strips of four beat one of six and one of two, which waits on its own sums.
+    const u64 left = block.rows - row;
+    const u64 rows = row > 0 && left > kTileRows && left < kTileRows + 3 ? 4 : kTileRows;
+    multiply_strip(block.part(row, rows, 0, block.columns), panels, row == 0, left <= kTileRows);
+    row += rows;
   }
 }
 
 void multiply_outer(const Block& block) {
-  const u64 depth = even_block(block.depth, kMostDepth, 1);
-  const u64 columns = even_block(block.columns, kPackedFloats / depth, kPanelWidth);
+  const u64 depth = block.layer_depth();
+  const u64 columns = even_block(block.columns, packed_floats() / depth, kPanelWidth);
   for (u64 j = 0; j < block.columns; j += columns) {
     const Block part = block.part(0, block.rows, j, columns);
     for (u64 k = 0; k < block.depth; k += depth) multiply_cached(part.layer(k, depth));
@@ -125,19 +148,24 @@ void multiply_outer(const Block& block) {
 
 #if HWY_TARGET == HWY_SCALAR
 
-bool dots_are_faster(const Block&) { return false; }
+u64 choose_first_dot(const Block& block) { return block.columns; }
 void multiply_dots(const Block& block) { multiply_outer(block); }
 
 #else
 
-/// Compares the cycles of the two forms, at two FMAs a cycle.
-bool dots_are_faster(const Block& block) {
-  if (block.a.column_stride != 1 || block.b.row_stride != 1 || block.depth < kLanes) return false;
-  constexpr u64 kCyclesToFold = 30;
-  const u64 dots = ceil_div(block.rows, kDotRows) * ceil_div(block.columns, kDotColumns) *
-                   (block.depth / kLanes * 6 + block.depth % kLanes * 6 + kCyclesToFold);
-  const u64 padded = round_up(block.columns, kPanelWidth);
-  return dots < padded * block.depth * block.rows / (2 * kLanes) + padded * block.depth / 2;
+/// Dots pay to fold their sums, and panels to be packed and padded. This compares their cycles, at
+/// two FMAs a cycle, for all columns and for those past the last whole vector.
+u64 choose_first_dot(const Block& block) {
+  const u64 all = block.columns;
+  if (block.a.column_stride != 1 || block.b.row_stride != 1 || block.depth < kLanes) return all;
+  const auto cycles = [&](u64 first_dot) {
+    constexpr u64 kCyclesToFoldRow = 8;
+    const u64 dots = ceil_div(all - first_dot, kDotColumns) *
+                     (ceil_div(block.depth, kLanes) * 9 / 4 + kCyclesToFoldRow);
+    const u64 vectors = ceil_div(first_dot, kLanes) * block.depth;
+    return block.rows * (dots + vectors / 2) + vectors * kLanes / 2;
+  };
+  return std::ranges::min({all, all / kLanes * kLanes, u64{0}}, {}, cycles);
 }
 
 void multiply_dots(const Block& block) {
@@ -148,14 +176,29 @@ void multiply_dots(const Block& block) {
     const u64 end = std::min(block.rows, first + group);
     for (u64 j = 0; j < block.columns; j += kDotColumns) {
       for (u64 row = first; row < end; row += kDotRows) {
-        dot_tile(block.a.at(row, 0), block.b.at(0, j), std::min(kDotRows, end - row),
-                 std::min(kDotColumns, block.columns - j), block.depth, block.out.at(row, j));
+        const u64 rows = std::min(kDotRows, end - row);
+        const auto run = [&](auto tile_rows) HWY_ATTR {
+          dot_tile<tile_rows>(block.a.at(row, 0), block.b.at(0, j), rows,
+                              std::min(kDotColumns, block.columns - j), block.depth,
+                              block.out.at(row, j));
+        };
+        if (rows > 3) {
+          run(std::integral_constant<u64, kDotRows>());
+        } else {
+          run(std::integral_constant<u64, 3>());
+        }
       }
     }
   }
 }
 
 #endif
+
+void multiply_block(const Block& block) {
+  if (block.first_dot > 0) multiply_outer(block.part(0, block.rows, 0, block.first_dot));
+  if (block.first_dot == block.columns) return;
+  multiply_dots(block.part(0, block.rows, block.first_dot, block.columns));
+}
 
 Block whole_problem(const HostGemm& p) {
   Block block{p.a, p.b, p.m,
@@ -164,13 +207,14 @@ Block whole_problem(const HostGemm& p) {
   if (p.n == 1 && p.a.row_stride == 1 && p.c_stride == 1 && !p.bias && !p.mask) {
     block = {p.b.transposed(), p.a.transposed(), 1, p.m, p.k, block.out};
   }
+  block.first_dot = choose_first_dot(block);
   return block;
 }
 
 /// For a small c and a long inner dimension: each block's sums go to memory and are added in order.
 void multiply_by_layers(const Block& block, Threads& threads) {
   thread_local Scratch partial_memory;
-  const u64 depth = even_block(block.depth, kMostDepth, 1);
+  const u64 depth = block.layer_depth();
   const u64 layers = ceil_div(block.depth, depth);
   const u64 size = block.rows * block.columns;
   float* const partials = partial_memory.floats(layers * size);
@@ -193,20 +237,19 @@ void multiply_by_layers(const Block& block, Threads& threads) {
 
 void multiply(const HostGemm& problem, Threads* threads) {
   const Block block = whole_problem(problem);
-  const bool dots = dots_are_faster(block);
-  const auto run = dots ? multiply_dots : multiply_outer;
   // Thin products are bound by memory, and cost as much as ones a tile thick.
   const u64 work = std::max(block.rows, kTileRows) * std::max(block.columns, kLanes) *
                    std::max(block.depth, kLanes);
   const u64 workers = threads ? std::min<u64>(threads->count(), work / kWorkWorthAThread) : 1;
   if (workers <= 1) {
-    if (threads == nullptr) return run(block);
-    return threads->run(1, [&](u64) HWY_ATTR { run(block); });
+    if (threads == nullptr) return multiply_block(block);
+    return threads->run(1, [&](u64) HWY_ATTR { multiply_block(block); });
   }
 
   // A smaller share of c spends too much of its time reading a and b.
   constexpr u64 kSmallestShare = 64 * 64;
-  if (!dots && block.depth > kMostDepth && block.rows * block.columns < workers * kSmallestShare) {
+  if (block.first_dot == block.columns && block.depth > block.layer_depth() &&
+      block.rows * block.columns < workers * kSmallestShare) {
     return multiply_by_layers(block, *threads);
   }
 
@@ -226,7 +269,8 @@ void multiply(const HostGemm& problem, Threads* threads) {
   const u64 columns = round_up(ceil_div(block.columns, column_parts), kPanelWidth);
   column_parts = ceil_div(block.columns, columns);
   threads->run(ceil_div(block.rows, rows) * column_parts, [&](u64 task) HWY_ATTR {
-    run(block.part(task / column_parts * rows, rows, task % column_parts * columns, columns));
+    multiply_block(
+        block.part(task / column_parts * rows, rows, task % column_parts * columns, columns));
   });
 }
 

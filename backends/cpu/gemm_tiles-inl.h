@@ -27,10 +27,11 @@ using Single = hn::CappedTag<float, 1>;
 
 constexpr u64 kLanes = hn::MaxLanes(Wide());
 constexpr u64 kTileRows = 6;
-// A tile's sums, one row of b and one element of a must fit the registers: 16, or 32 on these.
-constexpr u64 kTileVectors = HWY_ARCH_ARM_A64 || HWY_TARGET == HWY_AVX3 ? 4 : 2;
+// A tile's sums and its operands must fit the registers: 16, or 32 on these.
+constexpr bool kManyRegisters = HWY_ARCH_ARM_A64 || HWY_TARGET == HWY_AVX3;
+constexpr u64 kTileVectors = kManyRegisters ? 4 : 2;
 constexpr u64 kPanelWidth = kTileVectors * kLanes;
-constexpr u64 kDotRows = 3;
+constexpr u64 kDotRows = kManyRegisters ? 6 : 3;
 constexpr u64 kDotColumns = 4;
 
 /// Where sums go and what is done to them, from some element of c on.
@@ -107,11 +108,16 @@ struct Tile {
   u64 b_stride;
   u64 depth;
   u64 columns;
-  float* packed;  ///< Where a packing tile leaves its copy of the panel.
+  float* packed = nullptr;  ///< Where a packing tile leaves its copy.
+  /// Memory that a later tile needs, which this one asks for a step at a time.
+  const float* ahead = a.data;
+  u64 ahead_step = 0;
 };
 
-/// With kPack it also copies the panel as it reads it; the stores hide behind the arithmetic.
-template <u64 kRows, u64 kVectors, bool kPack>
+/// What a tile copies as it reads it. The stores hide behind the arithmetic.
+enum class Packs { nothing, strip, panel };
+
+template <u64 kRows, u64 kVectors, Packs kPacks = Packs::nothing>
 HWY_NOINLINE void outer_tile(const Tile& tile, const Output& out) {
   const Wide d;
   WideVector sums[kRows][kVectors];
@@ -128,25 +134,34 @@ HWY_NOINLINE void outer_tile(const Tile& tile, const Output& out) {
   const u64 a_row = tile.a.row_stride;
   const u64 a_step = tile.a.column_stride;
   const u64 b_step = tile.b_stride;
+  const float* ahead = tile.ahead;
+  const u64 ahead_step = tile.ahead_step;
   _Pragma("GCC unroll 2") for (u64 k = tile.depth; k > 0; --k) {
     WideVector row[kVectors];
-    WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) {
-      row[v] = hn::LoadU(d, b + v * kLanes);
-      if constexpr (kPack) hn::Store(row[v], d, packed + v * kLanes);
-    }
+    WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) row[v] = hn::LoadU(d, b + v * kLanes);
     WEFT_UNROLL for (u64 r = 0; r < kRows; ++r) {
       const auto factor = hn::Set(d, a[r * a_row]);
       WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) {
         sums[r][v] = hn::MulAdd(factor, row[v], sums[r][v]);
       }
     }
-    a += a_step;
-    b += b_step;
-    if constexpr (kPack) {
+    if constexpr (kPacks == Packs::panel) {
+      WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) hn::Store(row[v], d, packed + v * kLanes);
       packed += kPanelWidth;
       // The next panel's piece of this row: the hardware does not follow so long a stride.
-      __builtin_prefetch(b - b_step + std::max(kPanelWidth, kFloatsInLine));
+      WEFT_UNROLL for (u64 j = 0; j < kPanelWidth; j += kFloatsInLine) {
+        __builtin_prefetch(b + std::max(kPanelWidth, kFloatsInLine) + j, 0, 2);
+      }
+    } else if constexpr (kRows == kTileRows) {
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += ahead_step;
     }
+    if constexpr (kPacks == Packs::strip) {
+      std::memcpy(packed, a, kRows * sizeof(float));
+      packed += kRows;
+    }
+    a += a_step;
+    b += b_step;
   }
   if (tile.columns == kVectors * kLanes) return finish(d, sums, out);
   HWY_ALIGN float edge[kRows * kVectors * kLanes];
@@ -160,22 +175,40 @@ HWY_INLINE void any_outer_tile(u64 rows, const Tile& tile, const Output& out) {
   if constexpr (kRows > 1) {
     if (rows < kRows) return any_outer_tile<kRows - 1>(rows, tile, out);
   }
-  if (tile.columns <= kPanelWidth / 2) return outer_tile<kRows, kTileVectors / 2, false>(tile, out);
-  outer_tile<kRows, kTileVectors, false>(tile, out);
+  if constexpr (kRows == kTileRows && kTileVectors == 4) {
+    if (tile.columns <= kLanes) return outer_tile<kRows, 1>(tile, out);
+    if (ceil_div(tile.columns, kLanes) == 3) return outer_tile<kRows, 3>(tile, out);
+  }
+  if (tile.columns <= kPanelWidth / 2) return outer_tile<kRows, kTileVectors / 2>(tile, out);
+  outer_tile<kRows, kTileVectors>(tile, out);
 }
 
 #if HWY_TARGET != HWY_SCALAR
 
-HWY_INLINE void transpose(hn::Vec<Quad> (&rows)[4]) {
-  const Quad d;
-  const auto low01 = hn::InterleaveLower(d, rows[0], rows[1]);
-  const auto low23 = hn::InterleaveLower(d, rows[2], rows[3]);
-  const auto high01 = hn::InterleaveUpper(d, rows[0], rows[1]);
-  const auto high23 = hn::InterleaveUpper(d, rows[2], rows[3]);
-  rows[0] = hn::ConcatLowerLower(d, low23, low01);
-  rows[1] = hn::ConcatUpperUpper(d, low23, low01);
-  rows[2] = hn::ConcatLowerLower(d, high23, high01);
-  rows[3] = hn::ConcatUpperUpper(d, high23, high01);
+/// Transposes each 4×4 block that the four vectors make.
+HWY_INLINE void transpose_quads(WideVector (&rows)[4]) {
+  const Wide d;
+  const hn::Repartition<u64, Wide> pairs;
+  const auto low01 = hn::BitCast(pairs, hn::InterleaveLower(d, rows[0], rows[1]));
+  const auto low23 = hn::BitCast(pairs, hn::InterleaveLower(d, rows[2], rows[3]));
+  const auto high01 = hn::BitCast(pairs, hn::InterleaveUpper(d, rows[0], rows[1]));
+  const auto high23 = hn::BitCast(pairs, hn::InterleaveUpper(d, rows[2], rows[3]));
+  rows[0] = hn::BitCast(d, hn::InterleaveLower(pairs, low01, low23));
+  rows[1] = hn::BitCast(d, hn::InterleaveUpper(pairs, low01, low23));
+  rows[2] = hn::BitCast(d, hn::InterleaveLower(pairs, high01, high23));
+  rows[3] = hn::BitCast(d, hn::InterleaveUpper(pairs, high01, high23));
+}
+
+/// A vector of quads that lie `stride` apart.
+template <class D>
+HWY_INLINE hn::Vec<D> load_quads(D d, const float* first, u64 stride) {
+  if constexpr (hn::MaxLanes(D()) == 4) {
+    return hn::LoadU(d, first);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, load_quads(half, first + hn::MaxLanes(half) / 4 * stride, stride),
+                       load_quads(half, first, stride));
+  }
 }
 
 template <class D>
@@ -188,77 +221,86 @@ HWY_INLINE hn::Vec<Quad> fold_to_quad(D, hn::Vec<D> vector) {
   }
 }
 
+/// The sum of each of four vectors' lanes. Transposing at full width first takes the fewest steps.
+HWY_INLINE hn::Vec<Quad> lane_sums(const WideVector (&sums)[4]) {
+  const Wide d;
+  const hn::Repartition<u64, Wide> pairs;
+  const auto merge = [&](u64 i) HWY_ATTR __attribute__((always_inline)) {
+    return hn::BitCast(pairs, hn::InterleaveLower(d, sums[i], sums[i + 1]) +
+                                  hn::InterleaveUpper(d, sums[i], sums[i + 1]));
+  };
+  const auto low = merge(0);
+  const auto high = merge(2);
+  return fold_to_quad(d, hn::BitCast(d, hn::InterleaveLower(pairs, low, high)) +
+                             hn::BitCast(d, hn::InterleaveUpper(pairs, low, high)));
+}
+
 /// Rows of a against columns of b that are contiguous too, so nothing is packed or padded. An edge
-/// tile repeats its last row or column.
+/// tile repeats its last row or column. The depth is at least one vector.
+template <u64 kRows>
 HWY_INLINE void dot_tile(const HostMatrix& a, const HostMatrix& b, u64 rows, u64 columns, u64 depth,
                          const Output& out) {
   const Wide d;
-  const float* left[kDotRows];
+  const float* left[kRows];
   const float* right[kDotColumns];
-  WideVector sums[kDotRows][kDotColumns];
-  WEFT_UNROLL for (u64 r = 0; r < kDotRows; ++r) {
+  WideVector sums[kRows][kDotColumns];
+  WEFT_UNROLL for (u64 r = 0; r < kRows; ++r) {
     left[r] = a.data + std::min(r, rows - 1) * a.row_stride;
     WEFT_UNROLL for (u64 j = 0; j < kDotColumns; ++j) sums[r][j] = hn::Zero(d);
   }
   WEFT_UNROLL for (u64 j = 0; j < kDotColumns; ++j) {
     right[j] = b.data + std::min(j, columns - 1) * b.column_stride;
   }
-  u64 k = 0;
-  for (; k + kLanes <= depth; k += kLanes) {
-    WideVector row[kDotRows];
-    WEFT_UNROLL for (u64 r = 0; r < kDotRows; ++r) row[r] = hn::LoadU(d, left[r] + k);
+  const auto step = [&](u64 k, const auto& trim) HWY_ATTR __attribute__((always_inline)) {
+    WideVector row[kRows];
+    WEFT_UNROLL for (u64 r = 0; r < kRows; ++r) row[r] = hn::LoadU(d, left[r] + k);
     WEFT_UNROLL for (u64 j = 0; j < kDotColumns; ++j) {
-      auto column = hn::LoadU(d, right[j] + k);
+      auto column = trim(hn::LoadU(d, right[j] + k));
 #if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128
       // Or the compiler loads it again for each row, and the loads become the limit.
       asm("" : "+v"(column.raw));
 #endif
-      WEFT_UNROLL for (u64 r = 0; r < kDotRows; ++r) {
+      WEFT_UNROLL for (u64 r = 0; r < kRows; ++r) {
         sums[r][j] = hn::MulAdd(row[r], column, sums[r][j]);
       }
     }
+  };
+  u64 k = 0;
+  for (; k + kLanes <= depth; k += kLanes) step(k, [](auto whole) HWY_ATTR { return whole; });
+  if (k < depth) {
+    // The last vector overlaps the one before it.
+    const auto repeated = hn::FirstN(d, k + kLanes - depth);
+    step(depth - kLanes, [&](auto last) HWY_ATTR { return hn::IfThenZeroElse(repeated, last); });
   }
-  hn::Vec<Quad> totals[kDotRows][1];
-  WEFT_UNROLL for (u64 r = 0; r < kDotRows; ++r) {
-    hn::Vec<Quad> quads[4];
-    WEFT_UNROLL for (u64 j = 0; j < 4; ++j) quads[j] = fold_to_quad(d, sums[r][j]);
-    transpose(quads);
-    totals[r][0] = (quads[0] + quads[1]) + (quads[2] + quads[3]);
-  }
-  for (; k < depth; ++k) {
-    const float column[4] = {right[0][k], right[1][k], right[2][k], right[3][k]};
-    WEFT_UNROLL for (u64 r = 0; r < kDotRows; ++r) {
-      totals[r][0] =
-          hn::MulAdd(hn::Set(Quad(), left[r][k]), hn::LoadU(Quad(), column), totals[r][0]);
-    }
-  }
-  if (rows == kDotRows && columns == kDotColumns) return finish(Quad(), totals, out);
-  HWY_ALIGN float edge[kDotRows * kDotColumns];
+  hn::Vec<Quad> totals[kRows][1];
+  WEFT_UNROLL for (u64 r = 0; r < kRows; ++r) totals[r][0] = lane_sums(sums[r]);
+  if (rows == kRows && columns == kDotColumns) return finish(Quad(), totals, out);
+  HWY_ALIGN float edge[kRows * kDotColumns];
   finish(Quad(), totals, {.c = edge, .stride = kDotColumns});
   finish_from(edge, kDotColumns, rows, columns, out);
 }
 
 #endif
 
-/// Copies depth×columns of b into a panel, padded with zeros.
+/// Copies depth×columns of b into a panel. The sums of its unused columns are thrown away.
 HWY_NOINLINE inline void pack_panel(const HostMatrix& b, u64 depth, u64 columns, float* panel) {
-  if (columns < kPanelWidth) std::fill_n(panel, depth * kPanelWidth, 0.0F);
   u64 done_depth = 0;
   u64 done_columns = 0;
 #if HWY_TARGET != HWY_SCALAR
   if (b.row_stride == 1) {
     done_depth = depth / 4 * 4;
-    done_columns = columns / 4 * 4;
-    for (u64 j = 0; j < done_columns; j += 4) {
+    done_columns = columns / kLanes * kLanes;
+    for (u64 j = 0; j < done_columns; j += kLanes) {
       const float* const source = b.at(0, j).data;
       const u64 stride = b.column_stride;
       for (u64 k = 0; k < done_depth; k += 4) {
-        hn::Vec<Quad> quads[4];
-        WEFT_UNROLL for (u64 i = 0; i < 4; ++i) quads[i] =
-            hn::LoadU(Quad(), source + i * stride + k);
-        transpose(quads);
+        WideVector rows[4];
         WEFT_UNROLL for (u64 i = 0; i < 4; ++i) {
-          hn::Store(quads[i], Quad(), panel + (k + i) * kPanelWidth + j);
+          rows[i] = load_quads(Wide(), source + i * stride + k, 4 * stride);
+        }
+        transpose_quads(rows);
+        WEFT_UNROLL for (u64 i = 0; i < 4; ++i) {
+          hn::Store(rows[i], Wide(), panel + (k + i) * kPanelWidth + j);
         }
       }
     }
@@ -267,29 +309,6 @@ HWY_NOINLINE inline void pack_panel(const HostMatrix& b, u64 depth, u64 columns,
   for (u64 k = done_columns == columns ? done_depth : 0; k < depth; ++k) {
     for (u64 j = k < done_depth ? done_columns : 0; j < columns; ++j) {
       panel[k * kPanelWidth + j] = *b.at(k, j).data;
-    }
-  }
-}
-
-/// The distance between packed strips. The extra line keeps them in different cache sets.
-constexpr u64 strip_pitch(u64 depth) {
-  return round_up(depth * kTileRows, 2 * kFloatsInLine) + kFloatsInLine;
-}
-
-/// Copies rows×depth of a transposed a into strips of kTileRows, reading it in memory order.
-HWY_NOINLINE inline void pack_strips(const HostMatrix& a, u64 rows, u64 depth, float* strips) {
-  constexpr u64 kRowsAhead = 6;
-  const u64 pitch = strip_pitch(depth);
-  const u64 whole = rows / kTileRows * kTileRows;
-  for (u64 k = 0; k < depth; ++k) {
-    const float* source = a.data + k * a.column_stride;
-    prefetch(source + kRowsAhead * a.column_stride, rows);
-    float* target = strips + k * kTileRows;
-    for (u64 r = 0; r < whole; r += kTileRows, target += pitch) {
-      std::memcpy(target, source + r, kTileRows * sizeof(float));
-    }
-    WEFT_UNROLL for (u64 r = 0; r < kTileRows - 1; ++r) {
-      if (whole + r < rows) target[r] = source[whole + r];
     }
   }
 }

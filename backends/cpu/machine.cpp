@@ -71,6 +71,8 @@ std::optional<double> clock_mhz() {
   return std::strtod(megahertz.c_str(), nullptr);
 }
 
+u64 level2_bytes() { return std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 0L); }
+
 u64 memory_limit() {
   const auto installed = static_cast<u64>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   return std::min(installed, cgroup_limit());

@@ -9,6 +9,8 @@ namespace weft::cpu {
 
 std::string processor_name();
 std::optional<double> clock_mhz();
+/// The size of one core's second cache, or 0 if the system does not say.
+u64 level2_bytes();
 
 /// The machine's memory, or the limit of this process's cgroup if that is less.
 u64 memory_limit();

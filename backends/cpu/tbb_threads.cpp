@@ -1,7 +1,9 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
+#include <sched.h>
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <optional>
@@ -76,6 +78,7 @@ class Crew {
   /// Runs the loop with whichever helpers are there. Only the holder of `leading` may call it.
   void lead(u64 tasks, FunctionRef<void(u64)> task, FunctionRef<void(u32)> hire) {
     task_ = &task;
+    note_core(shares_[0]);
     unfinished_.store(tasks, std::memory_order_relaxed);
     const u64 members = std::min<u64>(shares_.size(), tasks);
     members_.store(members, std::memory_order_relaxed);
@@ -83,7 +86,7 @@ class Crew {
       Share& share = shares_[member];
       share.range.store(tasks * member / members << 32 | tasks * (member + 1) / members,
                         std::memory_order_release);
-      if (member > 0 && !share.hired.load(std::memory_order_relaxed)) {
+      if (member > 0 && !share.hired.load(std::memory_order_acquire)) {
         share.hired.store(true, std::memory_order_relaxed);
         hire(static_cast<u32>(member));
       }
@@ -102,7 +105,9 @@ class Crew {
     Share& share = shares_[member];
     const auto has_work = [&] { return !is_empty(share.range.load(std::memory_order_relaxed)); };
     for (bool idle = false; !idle;) {
-      const double deadline = now_seconds() + kIdleSeconds;
+      const double now = now_seconds();
+      if (now > share.next_look) spread_out(share, now);
+      const double deadline = now + kIdleSeconds;
       u32 polls = 0;
       spin_until([&] {
         if (has_work()) return true;
@@ -111,7 +116,7 @@ class Crew {
       });
       if (!idle) work(member);
     }
-    share.hired.store(false, std::memory_order_relaxed);
+    share.hired.store(false, std::memory_order_release);
   }
 
   std::atomic<bool> leading{false};
@@ -120,7 +125,34 @@ class Crew {
   struct alignas(128) Share {
     std::atomic<u64> range{0};  ///< The next task above the end.
     std::atomic<bool> hired{false};
+    std::atomic<int> core{-1};  ///< Where the member was last seen.
+    double next_look = 0;
   };
+
+  static int note_core(Share& share) {
+    const int core = sched_getcpu();
+    share.core.store(core, std::memory_order_relaxed);
+    return core;
+  }
+
+  /// Linux may wake a helper on the core of another member, and leave them there for seconds while
+  /// a core idles. The helper then moves, but stays free to run anywhere.
+  void spread_out(Share& own, double now) {
+    constexpr double kSecondsBetweenLooks = 0.01;
+    own.next_look = now + kSecondsBetweenLooks;
+    const int core = note_core(own);
+    const auto shares_core = [&](const Share& other) { return other.core == core; };
+    cpu_set_t allowed;
+    if (core < 0 || std::none_of(shares_.data(), &own, shares_core) ||
+        sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+      return;
+    }
+    cpu_set_t unused = allowed;
+    for (const Share& other : shares_) CPU_CLR(other.core.load(), &unused);
+    if (CPU_COUNT(&unused) == 0 || sched_setaffinity(0, sizeof unused, &unused) != 0) return;
+    sched_setaffinity(0, sizeof allowed, &allowed);
+    note_core(own);
+  }
 
   static bool is_empty(u64 range) { return range >> 32 == (range & 0xffffffff); }
 

@@ -59,12 +59,14 @@ void run_pair_dots(Device& device, const Tensor& x, u32 width, const Tensor& y) 
     thread_local Scratch memory;
     float* const dots = memory.floats(count * pitch);
     const HostMatrix vectors{in[i], width, 1};
-    // In bands, so that most of the upper triangle is never computed.
+    if (i + 1 < x.rows()) prefetch(in[i + 1], x.columns());
+    // In bands, so that most of the upper triangle is never computed. Whole tiles are the fastest,
+    // so a band's columns are rounded up where there are vectors to spare.
     constexpr u64 kBand = 12;
     for (u64 first = 1; first < count; first += kBand) {
       const u64 rows = std::min(kBand, count - first);
-      host.gemm_in_task({rows, first + rows - 1, width, vectors.at(first, 0), vectors.transposed(),
-                         dots + first * pitch, pitch});
+      host.gemm_in_task({rows, std::min(round_up(first + rows - 1, 4), count), width,
+                         vectors.at(first, 0), vectors.transposed(), dots + first * pitch, pitch});
     }
     for (u64 a = 1; a < count; ++a) copy_row(dots + a * pitch, a, out[i] + a * (a - 1) / 2);
   });

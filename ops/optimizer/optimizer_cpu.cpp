@@ -14,6 +14,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
+/// The square root shares one slow unit with the division after it. An estimate and a step of
+/// Newton's method leave that unit free, and are good to 3e-7.
+template <class D>
+HWY_INLINE hn::Vec<D> root_of(D d, hn::Vec<D> x) {
+  if constexpr (!HWY_ARCH_X86 || HWY_TARGET > HWY_AVX2) return hn::Sqrt(x);
+  // Keeps the estimate finite at zero, far below anything that epsilon would not hide.
+  const auto inverse = hn::ApproximateReciprocalSqrt(x + hn::Set(d, 1e-36F));
+  const auto root = x * inverse;
+  return hn::MulAdd(hn::NegMulAdd(root, root, x), inverse * hn::Set(d, 0.5F), root);
+}
+
 template <OptimizerKind kKind>
 void update_elements(const UpdateRule& rule_in, const UpdateControl& control_in,
                      const float* gradient, float* weights, float* first, float* second,
@@ -37,7 +48,7 @@ void update_elements(const UpdateRule& rule_in, const UpdateControl& control_in,
     } else if constexpr (kKind == OptimizerKind::adagrad) {
       const auto squares = hn::MulAdd(g, g, hn::LoadU(d, first + j));
       hn::StoreU(squares, d, first + j);
-      w = hn::NegMulAdd(rate, g / (hn::Sqrt(squares) + set(rule.epsilon)), w);
+      w = hn::NegMulAdd(rate, g / (root_of(d, squares) + set(rule.epsilon)), w);
     } else if constexpr (kKind == OptimizerKind::ftrl) {
       const auto before = hn::LoadU(d, second + j);
       const auto squares = hn::MulAdd(g, g, before);
@@ -55,7 +66,7 @@ void update_elements(const UpdateRule& rule_in, const UpdateControl& control_in,
           hn::MulAdd(set(rule.beta2), hn::LoadU(d, second + j), set(1 - rule.beta2) * g * g);
       hn::StoreU(mean, d, first + j);
       hn::StoreU(squares, d, second + j);
-      const auto spread = hn::Sqrt(set(control.second_correction) * squares) + set(rule.epsilon);
+      const auto spread = root_of(d, set(control.second_correction) * squares) + set(rule.epsilon);
       w = hn::NegMulAdd(rate * set(control.first_correction), mean / spread, w);
     }
     hn::StoreU(w, d, weights + j);
