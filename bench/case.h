@@ -19,6 +19,9 @@ struct Case {
   std::string shape;  ///< Of an op: "1024x256x400:NT" for a product, or a size in MiB for a copy.
   std::string precision = "fp32";
   u64 threads = 0;
+  u64 ranks = 0;  ///< These three are set where training is spread over MPI.
+  std::string strategy;
+  u64 servers = 0;
 
   bool operator==(const Case&) const = default;
 };
@@ -43,6 +46,9 @@ void visit_case(SomeCase& spec, const Visit& visit) {
   visit("shape", spec.shape);
   visit("precision", spec.precision);
   visit("threads", spec.threads);
+  visit("ranks", spec.ranks);
+  visit("strategy", spec.strategy);
+  visit("servers", spec.servers);
 }
 
 }  // namespace weft::bench

@@ -19,6 +19,15 @@ std::vector<u64> rows_from(u64 first, u64 count) {
   return rows;
 }
 
+u64 samples_in(const Workload& workload, u64 first_step, u64 steps) {
+  const u64 batch_size = workload.settings.learner.batch_size;
+  const u64 in_epoch = ceil_div(workload.data.rows, batch_size);
+  const auto before = [&](u64 step) {
+    return step / in_epoch * workload.data.rows + step % in_epoch * batch_size;
+  };
+  return before(first_step + steps) - before(first_step);
+}
+
 void identify_workload(Check& check, const Workload& workload, const Network& network) {
   const Dataset& data = workload.data;
   check.identify(std::as_bytes(data.ids));
@@ -88,15 +97,8 @@ class TrainSubject final : public NetworkSubject {
   }
 
   u64 run(u64 steps) override {
-    const TrainerPosition& position = trainer_->position();
-    const u64 samples = samples_before(position.step + steps) - samples_before(position.step);
-    for (const u64 end = position.step + steps; position.step < end;) {
-      const StepLoss before = position.epoch_loss;
-      const auto report = trainer_->advance([&] { return position.step == end; });
-      const StepLoss& after = position.epoch_loss;
-      loss_ = report ? report->train_loss
-                     : StepLoss{after.total - before.total, after.weight - before.weight}.mean();
-    }
+    const auto [samples, loss] = take_steps(*trainer_, steps, workload_);
+    loss_ = loss;
     device_.synchronize();
     return samples;
   }
@@ -104,18 +106,9 @@ class TrainSubject final : public NetworkSubject {
   std::optional<double> loss() const override { return loss_; }
 
  private:
-  /// The run has no end, so the rate has no schedule. That changes no step's cost.
   void start(const TrainerSettings& settings) {
     trainer_ =
-        std::make_unique<Trainer>(device_, network_, weights_, data_, Dataset(),
-                                  TrainerSettings{.learner = settings.learner,
-                                                  .epochs = u64{1} << 40,
-                                                  .average_epochs = settings.average_epochs});
-  }
-
-  u64 samples_before(u64 step) const {
-    const u64 in_epoch = trainer_->steps_in_epoch();
-    return step / in_epoch * data_.rows + step % in_epoch * batch_size();
+        std::make_unique<Trainer>(device_, network_, weights_, data_, Dataset(), endless(settings));
   }
 
   void follow_steps(Check& check) {
@@ -127,7 +120,7 @@ class TrainSubject final : public NetworkSubject {
     const u64 in_epoch = trainer_->steps_in_epoch();
     StepLoss previous;
     for (u64 step = 0; step < kCheckedSteps && check.passed(); ++step) {
-      std::vector<u64> rows(samples_before(step + 1) - samples_before(step));
+      std::vector<u64> rows(samples_in(workload_, step, 1));
       Shuffle(data_.rows, learner.seed, step / in_epoch).fill(step % in_epoch * batch_size(), rows);
       StepCheck follower(check, device_, network_, data_, rows, trainer_->state(), step == 0);
       check.step([&] { run(1); });
@@ -292,6 +285,25 @@ class TablesSubject final : public NetworkSubject {
 };
 
 }  // namespace
+
+TrainerSettings endless(const TrainerSettings& settings) {
+  return {.learner = settings.learner,
+          .epochs = u64{1} << 40,
+          .average_epochs = settings.average_epochs};
+}
+
+TakenSteps take_steps(Trainer& trainer, u64 steps, const Workload& workload) {
+  const TrainerPosition& position = trainer.position();
+  TakenSteps taken{samples_in(workload, position.step, steps)};
+  for (const u64 end = position.step + steps; position.step < end;) {
+    const StepLoss before = position.epoch_loss;
+    const auto report = trainer.advance([&] { return position.step == end; });
+    const StepLoss& after = position.epoch_loss;
+    taken.loss = report ? report->train_loss
+                        : StepLoss{after.total - before.total, after.weight - before.weight}.mean();
+  }
+  return taken;
+}
 
 std::unique_ptr<Subject> make_network_subject(Device& device, const Workload& workload,
                                               const std::string& mode) {

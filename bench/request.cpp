@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "weft/bench/scaling.h"
 #include "weft/data/text.h"
 #include "weft/models/defaults.h"
 #include "weft/models/option_values.h"
@@ -32,6 +33,10 @@ Workload own_workload(const Source& source, TrainOptions options) {
           .data = data.train};
 }
 
+Suite suite_of(const Request& request) {
+  return request.suite.empty() ? Suite{.grids = {CaseGrid()}} : find_suite(request.suite);
+}
+
 bool names_workloads(const CaseGrid& grid) {
   return std::ranges::count(grid, "workload", &CaseGrid::value_type::first) > 0;
 }
@@ -46,7 +51,7 @@ CaseGrid with_workloads(CaseGrid grid, std::vector<std::string> names) {
 std::vector<OptionInfo> request_options() {
   // clang-format off
   return {
-    {"suite", "NAME|FILE", "Cases", "A built-in suite, such as quick, embedding, ops or inference, or a JSON file"},
+    {"suite", "NAME|FILE", "Cases", "A built-in suite, such as quick, embedding, ops, inference or scaling, or a JSON file"},
     {"workload", "A,B", "Cases", "Such as wide, dlrm, lookup or tabular; or an op: gemm, copy, upload or launch", true},
     {"mode", "A,B", "Cases", "train (default) or predict; lookup also has update", true},
     {"batch-size", "A,B", "Cases", "Samples in each step", true},
@@ -58,6 +63,9 @@ std::vector<OptionInfo> request_options() {
     {"shape", "A,B", "Cases", "gemm: MxNxK:NN, :NT or :TN; copy and upload: MiB", true},
     {"precision", "A,B", "Cases", "fp32 (default), tf32, fp16 or bf16", true},
     {"threads", "A,B", "Cases", "Host threads (every core)", true},
+    {"ranks", "A,B", "Cases", "MPI ranks to train on, each worker with a batch of its own (2, 4, ...)", true},
+    {"strategy", "A,B", "Cases", "With ranks: allreduce or parameter-server", true},
+    {"servers", "A,B", "Cases", "How many of the ranks are parameter servers (1)", true},
     {"backends", "A,B:N", "Timing", "The devices (those of WEFT_BACKEND, or else all)", true},
     {"runs", "N", "Timing", "Timed runs of each case (5); the fastest and the slowest are dropped"},
     {"seconds", "X", "Timing", "About how long a run takes (0.5)"},
@@ -96,7 +104,7 @@ void Request::set(std::string_view name, std::string_view value) {
 }
 
 Plan make_plan(const Request& request) {
-  Suite suite = request.suite.empty() ? Suite{.grids = {CaseGrid()}} : find_suite(request.suite);
+  Suite suite = suite_of(request);
   Plan plan{.timing = suite.timing, .label = request.label, .profile = request.profile};
   if (request.runs) plan.timing.runs = *request.runs;
   if (request.seconds) plan.timing = {plan.timing.runs, *request.seconds};
@@ -113,15 +121,29 @@ Plan make_plan(const Request& request) {
   require(request.options.to_json() == TrainOptions().to_json(),
           "options for reading, columns, the model and training apply to a file of your own; the "
           "workloads are fixed, so that results compare");
-  const bool all = request.suite.empty() && !names_workloads(request.fields);
+  const bool all =
+      request.suite.empty() && !names_workloads(request.fields) && ranks_needed(request) == 1;
   plan.cases =
       expand(suite, all ? with_workloads(request.fields, workload_names()) : request.fields);
   return plan;
 }
 
+u32 ranks_needed(const Request& request) {
+  const std::vector<Case> cases = expand(suite_of(request), request.fields);
+  return measures_scaling(cases) ? ranks_to_launch(cases) : 1;
+}
+
 ResultFile run_benchmark(const Request& request, const RunHooks& hooks) {
+  if (hooks.job != nullptr) {
+    require(request.backends.size() <= 1 && !request.profile,
+            "ranks take one backend, and split their steps without --profile");
+    return run_scaling(make_plan(request), request.backends.empty() ? "" : request.backends[0],
+                       *hooks.job, hooks);
+  }
   const std::vector<std::string> devices = choose_devices(request.backends);
-  return run_plan(make_plan(request), devices, hooks);
+  const Plan plan = make_plan(request);
+  require(!measures_scaling(plan.cases), "cases with ranks are run by the `weft bench` command");
+  return run_plan(plan, devices, hooks);
 }
 
 void write_workload_rows(const Request& request, const std::string& path) {

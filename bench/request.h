@@ -37,6 +37,9 @@ std::vector<OptionInfo> request_options();
 /// Reads the user's rows, if there are any.
 Plan make_plan(const Request& request);
 
+/// How many ranks to start for it on this machine; 1 if no case has ranks.
+u32 ranks_needed(const Request& request);
+
 /// Throws only for a request that cannot be right. results_json() turns the outcome into records.
 ResultFile run_benchmark(const Request& request, const RunHooks& hooks = {});
 

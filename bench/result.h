@@ -91,6 +91,18 @@ struct Result {
   Figure peak_flops_per_second;
   Figure peak_bytes_per_second;
   Figure share_of_peak;
+
+  // On several ranks; docs/distributed.md describes them.
+  Figure speedup;
+  Figure efficiency;
+  Figure compute_seconds;
+  Figure communication_seconds;
+  Figure waiting_seconds;
+  Figure bytes_sent;
+  Figure server_bytes_sent;
+  Figure table_share;
+  bool oversubscribed = false;
+
   std::vector<std::string> derived;  ///< The fields that are computed from others, not timed.
   std::optional<Profile> profile;
 
@@ -118,6 +130,9 @@ void visit_result(SomeResult& result, const Visit& visit) {
   WEFT_FIELD(cpu_clock_mhz), WEFT_FIELD(power_watts), WEFT_FIELD(gpu), WEFT_FIELD(driver);
   WEFT_FIELD(libraries), WEFT_FIELD(gemm), WEFT_FIELD(host_cpu), WEFT_FIELD(weft_version);
   WEFT_FIELD(commit), WEFT_FIELD(date);
+  WEFT_FIELD(speedup), WEFT_FIELD(efficiency), WEFT_FIELD(compute_seconds);
+  WEFT_FIELD(communication_seconds), WEFT_FIELD(waiting_seconds), WEFT_FIELD(bytes_sent);
+  WEFT_FIELD(server_bytes_sent), WEFT_FIELD(table_share), WEFT_FIELD(oversubscribed);
 #undef WEFT_FIELD
 }
 

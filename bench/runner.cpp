@@ -26,25 +26,11 @@ Precision precision_named(const std::string& name) {
        shown(name));
 }
 
-Workload workload_named(const Plan& plan, const std::string& name) {
-  return plan.own && plan.own->name == name ? *plan.own : built_in_workload(name);
-}
-
 std::string utc_now() {
   const std::time_t now = std::time(nullptr);
   std::tm parts{};
   std::array<char, 32> text{};
   return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&now, &parts))};
-}
-
-void describe_device(Result& result, const DeviceInfo& info) {
-  result.backend = info.backend;
-  result.device_index = info.index;
-  result.device = info.name;
-  result.gpu = info.is_gpu;
-  result.driver = info.driver;
-  result.libraries = info.libraries;
-  result.gemm = info.gemm;
 }
 
 /// A device, and what has been found out about it once for all cases.
@@ -71,12 +57,7 @@ class Runner {
 
   /// Empty if it was interrupted.
   std::optional<Result> run(const Case& spec, const std::string& device_id) {
-    Result result{.spec = spec,
-                  .label = plan_.label,
-                  .host_cpu = host_->info().name,
-                  .weft_version = std::string(build_version()),
-                  .commit = std::string(build_commit()),
-                  .date = utc_now()};
+    Result result = blank_result(plan_, spec, *host_);
     const auto give_up = [&](std::string_view status, const std::string& message) {
       result.status = status;
       result.message = message;
@@ -252,6 +233,29 @@ std::vector<std::string> choose_devices(std::vector<std::string> names) {
     for (const DeviceInfo& info : backend.devices) names.push_back(info.id());
   }
   return names;
+}
+
+Workload workload_named(const Plan& plan, const std::string& name) {
+  return plan.own && plan.own->name == name ? *plan.own : built_in_workload(name);
+}
+
+Result blank_result(const Plan& plan, const Case& spec, const Device& host) {
+  return {.spec = spec,
+          .label = plan.label,
+          .host_cpu = host.info().name,
+          .weft_version = std::string(build_version()),
+          .commit = std::string(build_commit()),
+          .date = utc_now()};
+}
+
+void describe_device(Result& result, const DeviceInfo& info) {
+  result.backend = info.backend;
+  result.device_index = info.index;
+  result.device = info.name;
+  result.gpu = info.is_gpu;
+  result.driver = info.driver;
+  result.libraries = info.libraries;
+  result.gemm = info.gemm;
 }
 
 std::vector<Case> resolve_cases(const Plan& plan) {

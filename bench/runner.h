@@ -8,6 +8,7 @@
 
 #include "weft/bench/profile.h"
 #include "weft/bench/timing.h"
+#include "weft/runtime/communicator.h"
 #include "weft/runtime/registry.h"
 
 namespace weft::bench {
@@ -27,7 +28,8 @@ struct RunHooks {
   /// Hears of all results so far, each time there is one more. Nothing is being timed then.
   std::function<void(const ResultFile&, u64 total)> progress = [](const ResultFile&, u64) {};
   std::function<std::shared_ptr<Device>(std::string_view, const DeviceOptions&)> open = open_device;
-  Trace* trace = nullptr;  ///< Receives the profiled steps.
+  Trace* trace = nullptr;       ///< Receives the profiled steps.
+  Communicator* job = nullptr;  ///< With one, the cases are trained on its ranks.
 };
 
 /// The ids of the devices that `names` stand for, where a bare backend means all of its devices.
@@ -36,6 +38,11 @@ std::vector<std::string> choose_devices(std::vector<std::string> names);
 
 /// Fills in what the cases leave open and drops repeats. Throws if one cannot be right.
 std::vector<Case> resolve_cases(const Plan& plan);
+
+Workload workload_named(const Plan& plan, const std::string& name);
+/// With its label, its date and the build, and no more.
+Result blank_result(const Plan& plan, const Case& spec, const Device& host);
+void describe_device(Result& result, const DeviceInfo& info);
 
 /// Runs each case on each device. A case that goes wrong is a result too.
 ResultFile run_plan(const Plan& plan, const std::vector<std::string>& devices,

@@ -23,6 +23,17 @@ class Subject {
   virtual std::optional<double> loss() const { return {}; }
 };
 
+/// The run has no end, so the rate has no schedule. That changes no step's cost.
+TrainerSettings endless(const TrainerSettings& settings);
+
+struct TakenSteps {
+  u64 samples = 0;
+  double loss = 0;  ///< Of the latest ones.
+};
+
+/// Advances a trainer of the workload.
+TakenSteps take_steps(Trainer& trainer, u64 steps, const Workload& workload);
+
 /// The workload must have its rows, and outlive the subject.
 std::unique_ptr<Subject> make_network_subject(Device& device, const Workload& workload,
                                               const std::string& mode);

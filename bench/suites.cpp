@@ -47,6 +47,10 @@ std::vector<Suite> built_in_suites() {
                  layer_products(2048, 415, 512), grid_from("workload=lookup mode=predict,update"),
                  grid_from("workload=copy,upload,launch")},
        .timing = {.seconds = 0.25}},
+      {.name = "scaling",
+       .grids = {grid_from("workload=wide threads=1 batch_size=256,4096 "
+                           "strategy=allreduce,parameter-server")},
+       .timing = {.seconds = 0.25}},
       {.name = "inference",
        .grids = {grid_from("workload=wide,dlrm,tabular mode=predict batch_size=1,32,1024,8192")}},
   };

@@ -2,9 +2,11 @@
 
 #include "weft/bench/files.h"
 #include "weft/bench/request.h"
+#include "weft/bench/scaling.h"
 #include "weft/bench/text_table.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
+#include "weft/cli/ranks.h"
 #include "weft/cli/terminal.h"
 #include "weft/data/atomic_file.h"
 #include "weft/data/text.h"
@@ -56,6 +58,9 @@ std::string results_text(const std::vector<bench::Result>& results) {
                                          counted(result.spec.threads, "host thread"));
     if (text.find(line) == std::string::npos) text += line;
   }
+  if (const bench::Table scaling = bench::scaling_table(results); !scaling.rows.empty())
+    return fmt::format("{}\n{}\n{}\n", text, to_text(scaling),
+                       fmt::join(bench::scaling_notes(results), "\n"));
   text += "\n" + to_text(bench::results_table(results));
   for (const bench::Result& result : results) {
     if (!result.profile) continue;
@@ -78,8 +83,12 @@ int bench_status(const bench::ResultFile& file) {
   return interrupt_status();
 }
 
-int run_bench(const Arguments& arguments) {
+int run_bench(const Arguments& arguments, Communicator* job) {
   const bench::Request request = bench_request(arguments);
+  if (job != nullptr && job->rank() > 0) {
+    bench::run_benchmark(request, {.job = job});
+    return 0;
+  }
   require(!arguments.has("json") || !arguments.has("csv"), "choose one of --json and --csv");
   std::vector<std::string> inputs = arguments.all("FILE");
   inputs.insert(inputs.end(), {request.suite, arguments.text("config")});
@@ -91,13 +100,16 @@ int run_bench(const Arguments& arguments) {
     return 0;
   }
 
+  if (const u32 ranks = bench::ranks_needed(request); ranks > 1 && job == nullptr)
+    restart_as_ranks(ranks);
+
   const std::string out = arguments.text("out");
   const auto save = [&](const bench::ResultFile& file) {
     if (out.empty() || file.results.empty()) return;
     bench::write_text_file(out, out.ends_with(".csv") ? results_csv(file) : results_json(file));
   };
   bench::Trace trace;
-  bench::RunHooks hooks{.interrupted = interrupted};
+  bench::RunHooks hooks{.interrupted = interrupted, .job = job};
   if (arguments.has("trace")) hooks.trace = &trace;
   hooks.progress = [&](const bench::ResultFile& file, u64 total) {
     // A pipe or a terminal cannot take back what it was given.
@@ -105,7 +117,7 @@ int run_bench(const Arguments& arguments) {
     show_status(fmt::format("{} of {}: {}", file.results.size(), total,
                             case_on_device(file.results.back())));
   };
-  catch_interrupts();
+  if (job == nullptr) catch_interrupts();
   const bench::ResultFile file = bench::run_benchmark(request, hooks);
   show_status("");
   if (arguments.has("json")) {
@@ -134,7 +146,8 @@ Command bench_command() {
        {"trace", Takes::value, "FILE", "Profile, and write a Chrome trace", "Output"},
        {"write-data", Takes::value, "FILE", "Only write the workload's rows, as CSV", "Output"}});
   std::ranges::move(own_file_flags(), std::back_inserter(flags));
-  return {"bench", "Measure each device on identical, verified work", flags, run_bench};
+  return {"bench", "Measure each device on identical, verified work", flags,
+          as_rank_if_launched(run_bench)};
 }
 
 }  // namespace weft::cli

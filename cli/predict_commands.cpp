@@ -31,6 +31,7 @@ Scoring open_scoring(const Arguments& arguments) {
   Model model =
       Model::load(arguments.text("MODEL"), open_device(options.backend, device_options(options)));
   say("device: " + describe(model.device()));
+  for (const std::string& line : passed_over(options.backend, model.device())) say(line);
   return {std::move(model), {.paths = arguments.all("FILE"), .read = options.read}};
 }
 

@@ -4,8 +4,10 @@
 #include "weft/bench/profile.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
+#include "weft/cli/ranks.h"
 #include "weft/cli/terminal.h"
 #include "weft/data/atomic_file.h"
+#include "weft/models/distributed/rank_team.h"
 #include "weft/models/settings.h"
 #include "weft/models/train.h"
 #include "weft/runtime/fail.h"
@@ -40,10 +42,10 @@ std::string epoch_line(const TrainProgress& progress, const EpochReport& epoch) 
                             epoch.samples_per_second, epoch.best ? " *" : "");
 }
 
-TrainOptions train_options(const Arguments& arguments) {
+TrainOptions train_options(const Arguments& arguments, bool leads) {
   TrainOptions options = apply_option_flags(arguments);
   require(!options.out.empty(), "name the file for the model with --out");
-  check_writable(options.out, arguments.all("config"));
+  if (leads) check_writable(options.out, arguments.all("config"));
   if (!arguments.has("resume") && options.resume.empty()) return options;
   const std::string checkpoint = !options.resume.empty()       ? options.resume
                                  : !options.checkpoint.empty() ? options.checkpoint
@@ -77,9 +79,23 @@ void train_profiled(const Arguments& arguments, const Source& source, const Trai
   if (!trace_path.empty()) bench::write_text_file(trace_path, trace_json(trace));
 }
 
-int run_train(const Arguments& arguments) {
-  const TrainOptions options = train_options(arguments);
-  const bool quiet = arguments.has("quiet");
+Distribution distribution_of(const Arguments& arguments) {
+  const Distribution distribution{parse_strategy(arguments.text("strategy", "allreduce")),
+                                  arguments.whole("servers", 1)};
+  require(!arguments.has("servers") || distribution.strategy == Strategy::parameter_server,
+          "--servers needs --strategy parameter-server");
+  return distribution;
+}
+
+int run_train(const Arguments& arguments, Communicator* job) {
+  const bool leads = job == nullptr || job->rank() == 0;
+  const TrainOptions options = train_options(arguments, leads);
+  const Distribution distribution = distribution_of(arguments);
+  const bool quiet = arguments.has("quiet") || !leads;
+  const bool profiles = arguments.has("profile") || arguments.has("trace");
+  require(!profiles || job == nullptr,
+          "--profile and --trace watch one process; for ranks, use weft bench --suite scaling");
+  Roles::check(distribution, job != nullptr ? job->size() : 1);
   TrainHooks hooks;
   if (!quiet) hooks.note = [](const std::string& line) { say(line); };
   // Until the first step there is nothing to save, and a signal may end the process as usual.
@@ -90,7 +106,14 @@ int run_train(const Arguments& arguments) {
     return !interrupted();
   };
   const Source source{.paths = arguments.all("FILE"), .read = options.read};
-  if (arguments.has("profile") || arguments.has("trace")) {
+  if (job != nullptr) {
+    check_options(options);
+    RankTeam team(*job, distribution, options.backend, device_options(options));
+    for (const std::string& line : team.notes()) {
+      if (!quiet) say(line);
+    }
+    train_in_team(source, options, hooks, team.host(), team);
+  } else if (profiles) {
     train_profiled(arguments, source, options, hooks);
   } else {
     train(source, options, hooks);
@@ -110,7 +133,11 @@ Command train_command() {
       {"trace", Takes::value, "FILE", "Profile, and write a Chrome trace"},
       {"quiet", Takes::nothing, "", "Print errors only"}};
   add_option_flags(flags, {"Files", "Columns", "Model", "Training", "Run"});
-  return {"train", "Train a model from a file", flags, run_train};
+  flags.push_back({"strategy", Takes::value, "NAME", "allreduce (default) or parameter-server",
+                   "Under mpirun"});
+  flags.push_back({"servers", Takes::value, "K", "How many of the ranks are parameter servers (1)",
+                   "Under mpirun"});
+  return {"train", "Train a model from a file", flags, as_rank_if_launched(run_train)};
 }
 
 }  // namespace weft::cli

@@ -62,7 +62,7 @@ FirstWeights::FirstWeights(const TrainingData& data, TrainOptions& options,
   }
 }
 
-void FirstWeights::write_given(Device& device, const Tables& tables,
+void FirstWeights::write_given(Device& device, const Tables& tables, const RowSharing* sharing,
                                const GivenTable& given) const {
   const TableShape& shape = tables.shapes()[given.table];
   require(shape.width == given.width,
@@ -71,8 +71,12 @@ void FirstWeights::write_given(Device& device, const Tables& tables,
   std::vector<float> table(shape.rows * shape.width);
   tables.read(device, given.table, 0, table);
   for (std::size_t index = 0; index < given.rows.size(); ++index) {
-    std::copy_n(&given.values[index * given.width], given.width,
-                &table[given.rows[index] * given.width]);
+    u64 row = given.rows[index];
+    if (sharing != nullptr) {
+      if (row % sharing->stride != sharing->first) continue;
+      row /= sharing->stride;
+    }
+    std::copy_n(&given.values[index * given.width], given.width, &table[row * given.width]);
   }
   tables.write(device, given.table, 0, table);
 }
@@ -89,7 +93,7 @@ Weights FirstWeights::make(Device& device, const Network& network, u64 seed) con
   const auto set = std::ranges::find(sets, kEmbeddingTables, &Network::TableSetInfo::name);
   require(set != sets.end(), "--init-embeddings needs a model that has embeddings");
   for (const GivenTable& given : given_)
-    write_given(device, weights.tables[set - sets.begin()], given);
+    write_given(device, weights.tables[set - sets.begin()], network.sharing(), given);
   return weights;
 }
 

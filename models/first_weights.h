@@ -28,7 +28,8 @@ class FirstWeights {
     std::vector<float> values;
   };
 
-  void write_given(Device& device, const Tables& tables, const GivenTable& given) const;
+  void write_given(Device& device, const Tables& tables, const RowSharing* sharing,
+                   const GivenTable& given) const;
 
   std::vector<float> output_bias_;
   std::vector<GivenTable> given_;

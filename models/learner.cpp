@@ -9,17 +9,11 @@
 #include "weft/runtime/profiler.h"
 
 namespace weft {
-namespace {
 
-/// FP16 products lose gradients below 6e-5. This brings one sample's gradient at the output to
-/// about 16, which leaves three orders of magnitude above it and five below.
-float loss_scale_for(const Device& device, u64 batch_size) {
-  return device.options().precision == Precision::fp16
-             ? static_cast<float>(16 * std::bit_ceil(batch_size))
-             : 1;
+float loss_scale_for(Precision precision, u64 batch_size) {
+  return precision == Precision::fp16 ? static_cast<float>(16 * std::bit_ceil(batch_size)) : 1;
 }
 
-/// Dividing by it makes training the same whatever unit the sample weights are in.
 float mean_sample_weight(const Dataset& data) {
   if (data.weights.empty()) return 1;
   const double total = std::accumulate(data.weights.begin(), data.weights.end(), 0.0);
@@ -27,14 +21,13 @@ float mean_sample_weight(const Dataset& data) {
   return static_cast<float>(total / static_cast<double>(data.rows));
 }
 
-}  // namespace
-
 Learner::Learner(Device& device, const Network& network, const Weights& weights, Dataset data,
                  const LearnerSettings& settings)
     : device_(&device),
       data_(std::move(data)),
       loss_(settings.loss),
-      loss_scale_(loss_scale_for(device, std::min(settings.batch_size, data_.rows))),
+      loss_scale_(
+          loss_scale_for(device.options().precision, std::min(settings.batch_size, data_.rows))),
       mean_weight_(mean_sample_weight(data_)),
       space_(device, network, weights, BatchCapacity::of(data_, settings.batch_size),
              {.training = true, .seed = settings.seed, .first_layer = settings.first_layer}),

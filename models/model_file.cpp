@@ -35,7 +35,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainerPosition, step, epoch_loss, averaged_s
 namespace {
 
 constexpr const char* kBestTensor = "best";
-constexpr u64 kBestPiece = u64{1} << 18;
+
+u64 whole_elements(const std::vector<NamedMatrix>& matrices) {
+  u64 elements = 0;
+  for (const NamedMatrix& matrix : matrices) elements += matrix.rows * matrix.columns;
+  return elements;
+}
 
 const char* format_name(FileKind kind) {
   if (kind == FileKind::weights) return "weft-weights";
@@ -173,14 +178,17 @@ void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& train
   writer.add_matrices(device, trainer.state());
   if (trainer.position().best_epoch == 0) return;
   const Snapshot& best = *trainer.best_weights();
-  writer.add_floats(kBestTensor, 1, best.size(), [&best](SafetensorsWriter::Sink sink) {
-    std::vector<float> piece;
-    for (u64 first = 0; first < best.size(); first += kBestPiece) {
-      piece.resize(std::min(kBestPiece, best.size() - first));
-      best.read(first, piece);
-      sink(piece.data(), piece.size() * sizeof(float));
-    }
-  });
+  writer.add_floats(
+      kBestTensor, 1, whole_elements(trainer.best_matrices()),
+      [&best, matrices = trainer.best_matrices()](SafetensorsWriter::Sink sink) {
+        u64 held = 0;
+        for (const NamedMatrix& matrix : matrices) {
+          matrix.stream_whole(
+              [&](u64 first, std::span<float> values) { best.read(held + first, values); },
+              [&](std::span<const float> values) { sink(values.data(), values.size_bytes()); });
+          held += matrix.held_elements();
+        }
+      });
 }
 
 ModelFile::ModelFile(const std::string& path, FileKind kind)
@@ -193,7 +201,10 @@ ModelFile::ModelFile(const std::string& path, FileKind kind)
 }
 
 std::vector<Weights> ModelFile::read_members(Device& device) const {
-  const Network network = network_for(description_.architecture, description_.schema);
+  return read_members(device, network_for(description_.architecture, description_.schema));
+}
+
+std::vector<Weights> ModelFile::read_members(Device& device, const Network& network) const {
   std::vector<Weights> members;
   for (std::size_t member = 0; member < description_.members.size(); ++member) {
     reader_.read_matrices(
@@ -208,11 +219,19 @@ void ModelFile::restore(Device& device, Trainer& trainer) const {
   if (position_.best_epoch == 0) return;
   Snapshot* const best = trainer.best_weights();
   if (best == nullptr) reader_.damaged("it has best weights but no validation rows");
-  std::vector<float> piece;
-  for (u64 first = 0; first < best->size(); first += kBestPiece) {
-    piece.resize(std::min(kBestPiece, best->size() - first));
-    reader_.read_floats(kBestTensor, 1, best->size(), first, piece);
-    best->write(first, piece);
+  const std::vector<NamedMatrix> matrices = trainer.best_matrices();
+  const u64 size = whole_elements(matrices);
+  u64 whole = 0;
+  u64 held = 0;
+  for (const NamedMatrix& matrix : matrices) {
+    matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
+      matrix.pick_held(first, {host, piece.size()}, [&](u64 element, std::span<float> values) {
+        reader_.read_floats(kBestTensor, 1, size, whole + element, values);
+      });
+      best->write(held + first, {host, piece.size()});
+    });
+    whole += matrix.rows * matrix.columns;
+    held += matrix.held_elements();
   }
 }
 

@@ -32,6 +32,8 @@ class ModelFile {
   const std::string& name() const { return reader_.name(); }
   const ModelDescription& description() const { return description_; }
   std::vector<Weights> read_members(Device& device) const;
+  /// `network` is the file's, or a share of it.
+  std::vector<Weights> read_members(Device& device, const Network& network) const;
 
   // Of a checkpoint.
   u64 data_fingerprint() const { return fingerprint_; }

@@ -86,6 +86,17 @@ Value Network::add_layer(Layer layer) {
   return layers_.back().output;
 }
 
+Network Network::with_table_rows(const std::vector<u64>& rows) const {
+  require(rows.size() == table_names_.size(), "network: {} heights for {} tables", rows.size(),
+          table_names_.size());
+  Network resized = *this;
+  resized.input_.ids.table_rows = rows;
+  for (TableSetInfo& set : resized.table_sets_) {
+    for (std::size_t table = 0; table < rows.size(); ++table) set.shapes[table].rows = rows[table];
+  }
+  return resized;
+}
+
 Value Network::output() const {
   require(!layers_.empty(), "network: it has no layers");
   return layers_.back().output;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 
 namespace weft {
 
+class RowSharing;
 class Workspace;
 
 /// A matrix with a row for each sample. A default Value is absent and converts to false.
@@ -93,6 +95,12 @@ class WEFT_API Network {
   /// Layers run in the order they are added. Returns the layer's output.
   Value add_layer(Layer layer);
 
+  /// The same layers on tables of other heights.
+  Network with_table_rows(const std::vector<u64>& rows) const;
+  /// Makes its tables a share of larger ones.
+  void share_rows(std::shared_ptr<const RowSharing> sharing) { sharing_ = std::move(sharing); }
+  const RowSharing* sharing() const { return sharing_.get(); }
+
   const InputShape& input() const { return input_; }
   const std::vector<std::string>& table_names() const { return table_names_; }
   const std::vector<ValueInfo>& values() const { return values_; }
@@ -117,6 +125,7 @@ class WEFT_API Network {
   std::vector<TableSetInfo> table_sets_;
   std::vector<Layer> layers_;
   u64 dense_elements_ = 0;
+  std::shared_ptr<const RowSharing> sharing_;
 };
 
 }  // namespace weft

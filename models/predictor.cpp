@@ -26,6 +26,29 @@ void add_probabilities(std::span<const float> logits, double share, double* prob
 
 }  // namespace
 
+u64 prediction_width(Task task, const Network& network) {
+  return task == Task::binary ? 2 : network.output().width;
+}
+
+void add_prediction(Task task, std::span<const float> outputs, double share, double* predictions) {
+  if (task == Task::regression) {
+    *predictions += share * outputs[0];
+  } else if (task == Task::binary) {
+    const double odds = std::exp(-std::abs(double{outputs[0]}));
+    const bool positive = outputs[0] > 0;
+    predictions[positive ? 1 : 0] += share / (1 + odds);
+    predictions[positive ? 0 : 1] += share * odds / (1 + odds);
+  } else {
+    add_probabilities(outputs, share, predictions);
+  }
+}
+
+Dataset labels_of(const Dataset& data, u64 first, u64 count) {
+  Dataset labels{.rows = count, .targets = data.targets.subspan(first, count)};
+  if (!data.weights.empty()) labels.weights = data.weights.subspan(first, count);
+  return labels;
+}
+
 Predictor::Predictor(Device& device, const Network& network, Weights weights, Task task)
     : device_(&device), network_(&network), weights_(std::move(weights)), task_(task) {
   require((task == Task::multiclass) == (network.output().width > 1),
@@ -33,8 +56,6 @@ Predictor::Predictor(Device& device, const Network& network, Weights weights, Ta
 }
 
 Predictor::~Predictor() = default;
-
-u64 Predictor::width() const { return task_ == Task::binary ? 2 : network_->output().width; }
 
 void Predictor::reserve(const Dataset& data) {
   const u64 most = data.rows <= 32 ? data.rows : prediction_batch_rows(*device_, *network_);
@@ -68,21 +89,12 @@ void Predictor::run_batch(const Dataset& data, u64 first, u64 count, double shar
   download(*device_, space_->forward(), outputs_.data());
 
   constexpr u64 kRowsInTask = 256;
+  const u64 outputs = network_->output().width;
   const u64 columns = width();
   device_->threads().run_ranges(count, kRowsInTask, [&](u64 begin, u64 end) {
-    for (u64 row = begin; row < end; ++row) {
-      double* const target = predictions + row * columns;
-      if (task_ == Task::regression) {
-        *target += share * outputs_[row];
-      } else if (task_ == Task::binary) {
-        const double odds = std::exp(-std::abs(double{outputs_[row]}));
-        const bool positive = outputs_[row] > 0;
-        target[positive ? 1 : 0] += share / (1 + odds);
-        target[positive ? 0 : 1] += share * odds / (1 + odds);
-      } else {
-        add_probabilities(std::span(outputs_).subspan(row * columns, columns), share, target);
-      }
-    }
+    for (u64 row = begin; row < end; ++row)
+      add_prediction(task_, {&outputs_[row * outputs], outputs}, share,
+                     predictions + row * columns);
   });
 }
 
@@ -110,9 +122,7 @@ Metrics Predictor::evaluate(const Dataset& data, double target_scale) {
   if (data.rows > 0) reserve(data);
   std::vector<double> predictions;
   for (u64 first = 0; first < data.rows; first += rows_.size()) {
-    Dataset labels{.rows = std::min<u64>(rows_.size(), data.rows - first)};
-    labels.targets = data.targets.subspan(first, labels.rows);
-    if (!data.weights.empty()) labels.weights = data.weights.subspan(first, labels.rows);
+    const Dataset labels = labels_of(data, first, std::min<u64>(rows_.size(), data.rows - first));
     predictions.assign(labels.rows * width(), 0);
     run_batch(data, first, labels.rows, 1, predictions.data());
     metrics.add(predictions, labels);

@@ -9,6 +9,13 @@
 
 namespace weft {
 
+/// The predictions for each row: the probability of each class, or the one scaled quantity.
+u64 prediction_width(Task task, const Network& network);
+/// Adds `share` times the predictions that one row's outputs stand for.
+void add_prediction(Task task, std::span<const float> outputs, double share, double* predictions);
+/// The targets and weights of some rows.
+Dataset labels_of(const Dataset& data, u64 first, u64 count);
+
 /// Runs rows through a network, for one thread at a time. Its memory grows to the largest batch it
 /// has met. The device and the network must outlive it.
 class WEFT_API Predictor {
@@ -17,8 +24,7 @@ class WEFT_API Predictor {
   Predictor(Predictor&&) noexcept = default;
   ~Predictor();
 
-  /// The predictions for each row: the probability of each class, or the one scaled quantity.
-  u64 width() const;
+  u64 width() const { return prediction_width(task_, *network_); }
 
   /// Adds `share` times each prediction to `predictions`, which has width() for each row.
   void add_predictions(const Dataset& data, double share, std::span<double> predictions);

@@ -47,10 +47,9 @@ void SafetensorsWriter::add_floats(std::string name, u64 rows, u64 columns,
 void SafetensorsWriter::add_matrices(Device& device, const std::vector<NamedMatrix>& matrices) {
   for (const NamedMatrix& matrix : matrices) {
     add_floats(matrix.name, matrix.rows, matrix.columns, [&device, matrix](Sink sink) {
-      matrix.for_pieces([&](const Tensor& piece, u64, float* host) {
-        download(device, piece, host);
-        sink(host, piece.size() * sizeof(float));
-      });
+      matrix.stream_whole(
+          [&](u64 first, std::span<float> values) { matrix.read(device, first, values); },
+          [&](std::span<const float> values) { sink(values.data(), values.size_bytes()); });
     });
   }
 }
@@ -94,6 +93,10 @@ void SafetensorsWriter::save(const std::string& path) const {
   const u64 sum = checksum.value();
   file.write(&sum, sizeof sum);
   file.commit();
+}
+
+void SafetensorsWriter::contribute() const {
+  for (const Entry& entry : entries_) entry.produce([](const void*, u64) {});
 }
 
 SafetensorsReader::SafetensorsReader(const std::string& path)
@@ -209,7 +212,9 @@ void SafetensorsReader::read_matrices(Device& device,
                                       const std::vector<NamedMatrix>& matrices) const {
   for (const NamedMatrix& matrix : matrices) {
     matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
-      read_floats(matrix.name, matrix.rows, matrix.columns, first, {host, piece.size()});
+      matrix.pick_held(first, {host, piece.size()}, [&](u64 element, std::span<float> values) {
+        read_floats(matrix.name, matrix.rows, matrix.columns, element, values);
+      });
       upload(device, piece, host);
     });
   }

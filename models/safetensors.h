@@ -27,6 +27,9 @@ class SafetensorsWriter {
 
   /// The file appears whole or not at all.
   void save(const std::string& path) const;
+  /// Produces every tensor and writes nothing: the part of a process that shares its tables with
+  /// the one that saves.
+  void contribute() const;
 
  private:
   struct Entry {

@@ -13,6 +13,7 @@
 #include "weft/models/first_weights.h"
 #include "weft/models/option_values.h"
 #include "weft/models/settings.h"
+#include "weft/models/team.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/random.h"
@@ -64,53 +65,95 @@ void check_outputs(const Source& source, const std::optional<Source>& validation
 /// One call of train(): the members of an ensemble in turn, with their reports and checkpoints.
 class Run {
  public:
-  Run(const TrainingData& data, TrainOptions options, const TrainHooks& hooks, Device& device)
+  Run(const TrainingData& data, TrainOptions options, const TrainHooks& hooks, Device& device,
+      Team* team = nullptr)
       : data_(data),
         hooks_(hooks),
         device_(device),
+        team_(team),
         first_weights_(data, options, [this](const std::string& line) { note(line); }),
         description_(describe(data, with_defaults(std::move(options), data))),
         network_(network_for(description_.architecture, data.schema)),
+        held_(team != nullptr ? team->held_part(network_) : network_),
         checkpoint_path_(checkpoint_path(description_.options)) {}
 
   Model complete(std::shared_ptr<Device> device) {
+    train_members();
+    Model model(std::move(device), description_, members_);
+    if (!description_.options.out.empty()) model.save(description_.options.out);
+    if (checkpoint_is_spent_) std::filesystem::remove(checkpoint_path_);
+    return model;
+  }
+
+  void complete_in_team() {
+    TrainOptions shared = description_.options;
+    shared.precision = Precision::fp32;
+    team_->require_same("options",
+                        fmt::format("{} {} {} {}", shared.to_json(), shared.checkpoint_every,
+                                    shared.checkpoint.empty(), checkpoint_path_.empty()));
+    fingerprint_ = fingerprint_of(data_);
+    team_->require_same("data: each must read the same files", std::to_string(*fingerprint_));
+    train_members();
+    save(model_writer(FileKind::model, device_, description_, held_, members_), shared.out);
+    if (checkpoint_is_spent_ && leads()) std::filesystem::remove(checkpoint_path_);
+  }
+
+ private:
+  bool leads() const { return team_ == nullptr || team_->leads(); }
+  /// Clocks and signals differ between processes, and all must decide alike.
+  bool anyone(bool mine) const { return team_ != nullptr ? team_->any(mine) : mine; }
+
+  void save(const SafetensorsWriter& writer, const std::string& path) const {
+    leads() ? writer.save(path) : writer.contribute();
+    // A process that left now would end the one that is still writing.
+    anyone(false);
+  }
+
+  std::unique_ptr<Stepper> stepper_for(const Weights& weights,
+                                       const LearnerSettings& settings) const {
+    if (team_ == nullptr) return nullptr;
+    return team_->make_stepper(network_, held_, weights, data_.train, data_.validation, settings);
+  }
+
+  void train_members() {
     const TrainOptions& options = description_.options;
     TrainerSettings settings = trainer_settings(options, data_.schema);
     note(fmt::format("model: {} with {} weights; {}, batch size {}", description_.architecture.name,
                      network_.weight_count(), name_of(settings.learner.optimizer.dense.rule.kind),
                      settings.learner.batch_size));
-    Trainer::check_fits(device_, network_, data_.train, settings, options.ensemble.value());
+    Trainer::check_fits(device_, held_, data_.train, settings, options.ensemble.value());
+    // The model's folder need not exist on the other machines.
+    if (!leads() && !std::filesystem::exists(settings.snapshot_directory))
+      settings.snapshot_directory.clear();
     std::optional<ModelFile> resumed;
     if (!options.resume.empty()) {
       check_resumable(resumed.emplace(options.resume, FileKind::checkpoint), options,
                       fingerprint_of(data_));
-      members_ = resumed->read_members(device_);
+      members_ = resumed->read_members(device_, held_);
       description_.members = resumed->description().members;
     }
-    if (!options.log.empty()) log_.open(options.log, resumed ? std::ios::app : std::ios::trunc);
+    if (!options.log.empty() && leads())
+      log_.open(options.log, resumed ? std::ios::app : std::ios::trunc);
     if (hooks_.started) hooks_.started();
 
     while (members_.size() < options.ensemble.value()) {
       settings.learner.seed =
           members_.empty() ? options.seed : Random(options.seed).bits(members_.size());
-      Trainer trainer(device_, network_,
-                      first_weights_.make(device_, network_, settings.learner.seed), data_.train,
-                      data_.validation, settings);
+      const Weights weights = first_weights_.make(device_, held_, settings.learner.seed);
+      Trainer trainer(device_, held_, weights, data_.train, data_.validation, settings,
+                      stepper_for(weights, settings.learner));
       if (resumed) {
         resumed->restore(device_, trainer);
         note(fmt::format("resuming from step {} of {}", trainer.position().step, resumed->name()));
         resumed.reset();
       }
+      if (team_ != nullptr)
+        team_->require_same("checkpoints",
+                            fmt::format("{} {}", members_.size(), trainer.position().step));
       train_member(trainer, settings);
     }
-
-    Model model(std::move(device), description_, members_);
-    if (!options.out.empty()) model.save(options.out);
-    if (checkpoint_is_spent_) std::filesystem::remove(checkpoint_path_);
-    return model;
   }
 
- private:
   static ModelDescription describe(const TrainingData& data, const TrainOptions& options) {
     return {data.schema, options, architecture_for(options, data.schema), data.train.rows, {}};
   }
@@ -130,14 +173,15 @@ class Run {
       const double start = now_seconds();
       const u64 first_step = step();
       const std::optional<EpochReport> epoch = trainer.advance([&] {
-        return at_limit() || at_interval() || now_seconds() > start + kSecondsBetweenReports;
+        return at_limit() || at_interval() ||
+               anyone(now_seconds() > start + kSecondsBetweenReports);
       });
       const double step_seconds =
           (now_seconds() - start) / static_cast<double>(step() - first_step);
       if (epoch) write_log(*epoch);
-      if (!report(trainer, settings, step_seconds, epoch)) stop(trainer);
+      if (anyone(!report(trainer, settings, step_seconds, epoch))) stop(trainer);
       if (at_limit() || at_interval() || (epoch && !options.checkpoint.empty()) ||
-          now_seconds() > last_checkpoint_ + kSecondsBetweenCheckpoints) {
+          anyone(now_seconds() > last_checkpoint_ + kSecondsBetweenCheckpoints)) {
         save_checkpoint(trainer);
       }
     }
@@ -175,7 +219,7 @@ class Run {
   }
 
   void write_log(const EpochReport& epoch) {
-    if (description_.options.log.empty()) return;
+    if (description_.options.log.empty() || !leads()) return;
     log_ << fmt::format(
         R"({{"member": {}, "epoch": {}, "step": {}, "seconds": {}, "samples_per_second": {}, "train_loss": {})",
         members_.size() + 1, epoch.epoch, epoch.step, epoch.seconds, epoch.samples_per_second,
@@ -191,10 +235,10 @@ class Run {
     if (checkpoint_path_.empty()) return;
     trainer.check_finite();
     SafetensorsWriter writer =
-        model_writer(FileKind::checkpoint, device_, description_, network_, members_);
+        model_writer(FileKind::checkpoint, device_, description_, held_, members_);
     if (!fingerprint_) fingerprint_ = fingerprint_of(data_);
     add_trainer(writer, device_, trainer, *fingerprint_);
-    writer.save(checkpoint_path_);
+    save(writer, checkpoint_path_);
     saved_checkpoint_ = true;
   }
 
@@ -209,9 +253,11 @@ class Run {
   const TrainingData& data_;
   const TrainHooks& hooks_;
   Device& device_;
+  Team* team_;
   FirstWeights first_weights_;
   ModelDescription description_;
   Network network_;
+  Network held_;  ///< The part of it whose weights this process holds.
   std::string checkpoint_path_;
   std::vector<Weights> members_;
   std::ofstream log_;
@@ -221,15 +267,36 @@ class Run {
   bool checkpoint_is_spent_ = false;
 };
 
+TrainingData read_and_tell(const Source& source, const LoadOptions& load, const TrainHooks& hooks,
+                           Threads& threads) {
+  const double start = now_seconds();
+  WatchedThreads watched(threads, hooks);
+  TrainingData data = load_training_data(source, load, watched);
+  if (!hooks.note) return data;
+  for (const std::string& line : data.notes) hooks.note(line);
+  hooks.note(fmt::format("data: {} for training and {} for validation, read in {:.2f} s",
+                         counted(data.train.rows, "row"), data.validation.rows,
+                         now_seconds() - start));
+  for (const std::string& line : data.schema.describe()) hooks.note("  " + line);
+  return data;
+}
+
+TrainingData cross_and_tell(const TrainingData& data, TrainOptions& options,
+                            const TrainHooks& hooks, Threads& threads) {
+  const auto asked = options.columns.cross;
+  TrainingData crossed = with_found_crosses(data, options, threads);
+  if (hooks.note && options.columns.cross != asked)
+    hooks.note(fmt::format("crosses found: {}", fmt::join(options.columns.cross, ", ")));
+  return crossed;
+}
+
 }  // namespace
 
 Model train(const TrainingData& data, const TrainOptions& options, const TrainHooks& hooks,
             std::shared_ptr<Device> device) {
   check_options(options);
   TrainOptions crossing = options;
-  const TrainingData crossed = with_found_crosses(data, crossing, device->threads());
-  if (hooks.note && crossing.columns.cross != options.columns.cross)
-    hooks.note(fmt::format("crosses found: {}", fmt::join(crossing.columns.cross, ", ")));
+  const TrainingData crossed = cross_and_tell(data, crossing, hooks, device->threads());
   Run run(crossed, std::move(crossing), hooks, *device);
   return run.complete(std::move(device));
 }
@@ -238,20 +305,28 @@ Model train(const Source& source, const TrainOptions& options, const TrainHooks&
             std::shared_ptr<Device> device, const std::optional<Source>& validation) {
   check_options(options);
   check_outputs(source, validation, options);
-  if (!device) device = open_device(options.backend, device_options(options));
-  const auto note = hooks.note ? hooks.note : [](const std::string&) {};
-  note("device: " + describe(*device));
-
-  const double start = now_seconds();
+  const bool chooses = !device;
+  if (chooses) device = open_device(options.backend, device_options(options));
+  if (hooks.note) hooks.note("device: " + describe(*device));
+  if (hooks.note && chooses)
+    std::ranges::for_each(passed_over(options.backend, *device), hooks.note);
   LoadOptions load = load_options(options);
   if (validation) load.validation = validation;
-  WatchedThreads threads(device->threads(), hooks);
-  const TrainingData data = load_training_data(source, load, threads);
-  for (const std::string& line : data.notes) note(line);
-  note(fmt::format("data: {} for training and {} for validation, read in {:.2f} s",
-                   counted(data.train.rows, "row"), data.validation.rows, now_seconds() - start));
-  for (const std::string& line : data.schema.describe()) note("  " + line);
+  const TrainingData data = read_and_tell(source, load, hooks, device->threads());
   return train(data, options, hooks, std::move(device));
+}
+
+void train_in_team(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
+                   Device& host, Team& team) {
+  check_options(options);
+  require(!options.out.empty(), "training on several ranks needs --out");
+  require(std::ranges::count(source.paths, "-") == 0 && options.validation != "-",
+          "each rank reads all of the data, so it cannot come from standard input");
+  if (team.leads()) check_outputs(source, std::nullopt, options);
+  const TrainingData data = read_and_tell(source, load_options(options), hooks, host.threads());
+  TrainOptions crossing = options;
+  const TrainingData crossed = cross_and_tell(data, crossing, hooks, host.threads());
+  Run(crossed, std::move(crossing), hooks, host, &team).complete_in_team();
 }
 
 TrainOptions options_to_resume(const std::string& checkpoint) {

@@ -12,11 +12,6 @@
 namespace weft {
 namespace {
 
-Task task_of(LossKind loss) {
-  if (loss == LossKind::squared) return Task::regression;
-  return loss == LossKind::logistic ? Task::binary : Task::multiclass;
-}
-
 u64 checked_steps_in_epoch(u64 rows, u64 batch_size) {
   require(batch_size > 0, "the batch size must be at least 1");
   return ceil_div(rows, batch_size);
@@ -26,13 +21,15 @@ u64 checked_steps_in_epoch(u64 rows, u64 batch_size) {
 /// to a few percent, however large the tables are.
 u64 average_spacing(const Network& network, u64 batch_size) {
   constexpr u64 kWeightsForEachSample = 32;
-  return ceil_div(network.weight_count(), kWeightsForEachSample * batch_size);
+  const RowSharing* const sharing = network.sharing();
+  return ceil_div(sharing != nullptr ? sharing->whole_weight_count : network.weight_count(),
+                  kWeightsForEachSample * batch_size);
 }
 
 }  // namespace
 
 Trainer::Trainer(Device& device, const Network& network, Weights weights, const Dataset& train,
-                 Dataset validation, TrainerSettings settings)
+                 Dataset validation, TrainerSettings settings, std::unique_ptr<Stepper> stepper)
     : device_(&device),
       network_(&network),
       weights_(std::move(weights)),
@@ -41,11 +38,11 @@ Trainer::Trainer(Device& device, const Network& network, Weights weights, const 
       train_rows_(train.rows),
       steps_in_epoch_(checked_steps_in_epoch(train.rows, settings_.learner.batch_size)),
       steps_between_averages_(average_spacing(network, settings_.learner.batch_size)),
-      learner_(device, network, weights_, train, settings_.learner),
+      stepper_(stepper ? std::move(stepper)
+                       : make_lone_stepper(device, network, weights_, train, settings_.learner)),
       rows_(std::min(settings_.learner.batch_size, train.rows)) {
   if (settings_.average_epochs > 0) average_ = Weights(device, network);
   if (validation_.rows > 0) {
-    predictor_.emplace(device, network, result(), task_of(settings_.learner.loss));
     best_ = std::make_unique<Snapshot>(network.weight_count(), settings_.snapshot_directory);
   }
 }
@@ -98,14 +95,15 @@ float Trainer::rate_factor() const {
 void Trainer::take_step() {
   const u64 first = position_.step % steps_in_epoch_ * rows_.size();
   const auto rows = std::span(rows_).first(std::min<u64>(rows_.size(), train_rows_ - first));
+  const SampleRange share = stepper_->share_of(rows.size());
   const Shuffle order(train_rows_, settings_.learner.seed, position_.step / steps_in_epoch_);
   profiled(*device_, {.name = "shuffle", .activity = Activity::input}, [&] {
     constexpr u64 kRowsInTask = 128;
-    device_->threads().run_ranges(rows.size(), kRowsInTask, [&](u64 begin, u64 end) {
-      order.fill(first + begin, rows.subspan(begin, end - begin));
+    device_->threads().run_ranges(share.count, kRowsInTask, [&](u64 begin, u64 end) {
+      order.fill(first + share.first + begin, rows.subspan(share.first + begin, end - begin));
     });
   });
-  learner_.step(position_.step, rows, rate_factor());
+  stepper_->step(position_.step, rows, rate_factor());
   ++position_.step;
   epoch_samples_ += rows.size();
 }
@@ -120,8 +118,8 @@ void Trainer::diverged(u64 step, std::string_view what) const {
 }
 
 void Trainer::collect_losses() {
-  u64 step = position_.step - learner_.pending_steps();
-  for (const StepLoss& loss : learner_.take_losses()) {
+  u64 step = position_.step - stepper_->pending_steps();
+  for (const StepLoss& loss : stepper_->take_losses()) {
     ++step;
     if (!std::isfinite(loss.total))
       diverged(step, std::isnan(loss.total) ? "the loss is NaN" : "the loss is infinite");
@@ -168,8 +166,8 @@ void Trainer::update_average() {
 }
 
 void Trainer::validate(EpochReport& report) {
-  if (!predictor_) return;
-  const Metrics metrics = predictor_->evaluate(validation_, settings_.target_scale);
+  if (!best_) return;
+  const Metrics metrics = stepper_->evaluate(result(), validation_, settings_.target_scale);
   if (!std::isfinite(metrics.objective()))
     diverged(position_.step, "the validation loss is not finite");
   report.validation = metrics;
@@ -189,7 +187,7 @@ std::optional<EpochReport> Trainer::advance(FunctionRef<bool()> pause) {
     epoch_ended = position_.step % steps_in_epoch_ == 0;
     if (epoch_ended || position_.step - position_.averaged_step >= steps_between_averages_)
       update_average();
-    if (learner_.pending_steps() == Learner::kMostPendingSteps) collect_losses();
+    if (stepper_->pending_steps() == Learner::kMostPendingSteps) collect_losses();
   } while (!epoch_ended && !pause());
   collect_losses();
   epoch_seconds_ += now_seconds() - start;
@@ -220,7 +218,7 @@ Weights Trainer::finish() {
 
 std::vector<NamedMatrix> Trainer::state() const {
   std::vector<NamedMatrix> all = weights_.matrices(*network_, "live.");
-  for (NamedMatrix& matrix : learner_.optimizer().state()) all.push_back(std::move(matrix));
+  for (NamedMatrix& matrix : stepper_->optimizer_state()) all.push_back(std::move(matrix));
   for (NamedMatrix& matrix : average_.matrices(*network_, "average."))
     all.push_back(std::move(matrix));
   return all;

@@ -7,6 +7,7 @@
 
 #include "weft/models/learner.h"
 #include "weft/models/predictor.h"
+#include "weft/models/stepper.h"
 
 namespace weft {
 
@@ -52,9 +53,10 @@ struct TrainerPosition {
 /// The device and the network must outlive it.
 class WEFT_API Trainer {
  public:
-  /// Trains `weights` in place, from whatever they hold. `validation` may have no rows.
+  /// Trains `weights` in place, from whatever they hold. `validation` may have no rows. Without
+  /// a stepper it trains alone.
   Trainer(Device& device, const Network& network, Weights weights, const Dataset& train,
-          Dataset validation, TrainerSettings settings);
+          Dataset validation, TrainerSettings settings, std::unique_ptr<Stepper> stepper = nullptr);
   ~Trainer();
 
   /// The device memory that the weights and a Trainer take.
@@ -85,6 +87,8 @@ class WEFT_API Trainer {
   std::vector<NamedMatrix> state() const;
   /// The best weights, matrix after matrix; null without validation rows.
   Snapshot* best_weights() const { return best_.get(); }
+  /// The shapes of those matrices.
+  std::vector<NamedMatrix> best_matrices() const { return result().matrices(*network_); }
   void set_position(const TrainerPosition& position) { position_ = position; }
 
  private:
@@ -106,8 +110,7 @@ class WEFT_API Trainer {
   u64 train_rows_;
   u64 steps_in_epoch_;
   u64 steps_between_averages_;
-  Learner learner_;
-  std::optional<Predictor> predictor_;
+  std::unique_ptr<Stepper> stepper_;
   std::unique_ptr<Snapshot> best_;
   TrainerPosition position_;
   std::vector<u64> rows_;

@@ -6,9 +6,54 @@
 #include "weft/runtime/random.h"
 
 namespace weft {
+namespace {
+
+constexpr u64 kPieceElements = u64{1} << 19;
+
+}  // namespace
+
+u64 NamedMatrix::held_elements() const {
+  u64 elements = 0;
+  for (const Tensor& part : parts) elements += part.size();
+  return elements;
+}
+
+void NamedMatrix::read(Device& device, u64 first, std::span<float> values) const {
+  for (const Tensor& part : parts) {
+    const u64 skipped = std::min(first, part.size());
+    const u64 count = std::min<u64>(values.size(), part.size() - skipped);
+    download(device, part.view(skipped, 1, count), values.data());
+    first -= skipped;
+    values = values.subspan(count);
+  }
+}
+
+void NamedMatrix::pick_held(u64 first, std::span<float> values, ReadFloats read_whole) const {
+  if (sharing == nullptr) return read_whole(first, values);
+  while (!values.empty()) {
+    const u64 row = sharing->first + first / columns * sharing->stride;
+    const auto run = values.first(std::min<u64>(values.size(), columns - first % columns));
+    if (row < rows) {
+      read_whole(row * columns + first % columns, run);
+    } else {
+      std::ranges::fill(run, 0);
+    }
+    first += run.size();
+    values = values.subspan(run.size());
+  }
+}
+
+void NamedMatrix::stream_whole(ReadFloats read_held, TakeFloats take) const {
+  if (sharing != nullptr) return sharing->collect(*this, read_held, take);
+  std::vector<float> piece;
+  for (u64 first = 0; first < rows * columns; first += kPieceElements) {
+    piece.resize(std::min(kPieceElements, rows * columns - first));
+    read_held(first, piece);
+    take(piece);
+  }
+}
 
 void NamedMatrix::for_pieces(FunctionRef<void(const Tensor&, u64, float*)> visit) const {
-  constexpr u64 kPieceElements = u64{1} << 19;
   const auto host =
       std::make_unique_for_overwrite<float[]>(std::min(kPieceElements, rows * columns));
   u64 first = 0;
@@ -37,11 +82,14 @@ void Weights::initialize(Device& device, const Network& network, u64 seed) const
   for (std::size_t index = 0; index < all.size(); ++index) {
     const Random random = Random(seed).stream(index);
     const float limit = limits[index];
+    const auto draw = [&](u64 element, std::span<float> values) {
+      // Adding zero turns a -0 into +0.
+      for (float& value : values) value = random.symmetric(element++, limit) + 0.0F;
+    };
     all[index].for_pieces([&](const Tensor& piece, u64 first, float* host) {
       constexpr u64 kDrawsInTask = 16384;
       device.threads().run_ranges(piece.size(), kDrawsInTask, [&](u64 begin, u64 end) {
-        // Adding zero turns a -0 into +0.
-        for (u64 i = begin; i < end; ++i) host[i] = random.symmetric(first + i, limit) + 0.0F;
+        all[index].pick_held(first + begin, {host + begin, host + end}, draw);
       });
       upload(device, piece, host);
     });
@@ -60,15 +108,17 @@ std::vector<NamedMatrix> Weights::matrices(const Network& network,
     const Network::ParameterInfo& info = network.parameters()[index];
     all.push_back({prefix + info.name, info.rows, info.columns, {parameter(network, {index})}});
   }
+  const RowSharing* const sharing = network.sharing();
   for (std::size_t set = 0; set < tables.size(); ++set) {
     for (const Tables::Part& part : tables[set].parts()) {
       if (part.first_row == 0) {
         const TableShape& shape = tables[set].shapes()[part.table];
         all.push_back(
             {prefix + network.table_sets()[set].name + "." + network.table_names()[part.table],
-             shape.rows,
+             sharing != nullptr ? sharing->whole_rows[part.table] : shape.rows,
              shape.width,
-             {}});
+             {},
+             sharing});
       }
       all.back().parts.push_back(part.values);
     }

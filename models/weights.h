@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -7,16 +8,54 @@
 
 namespace weft {
 
+/// Fills `values` from element `first` on.
+using ReadFloats = FunctionRef<void(u64 first, std::span<float> values)>;
+using TakeFloats = FunctionRef<void(std::span<const float> values)>;
+
 /// A matrix as files know it. A table may lie in several buffers.
 struct WEFT_API NamedMatrix {
   std::string name;
   u64 rows = 0;
   u64 columns = 0;
   std::vector<Tensor> parts;  ///< Contiguous runs of rows, in order.
+  /// Set if the parts hold only this process's share of the rows.
+  const RowSharing* sharing = nullptr;
 
-  /// Visits the elements in order, a few megabytes at a time, so that no copy of the whole is made.
+  u64 held_elements() const;
+  /// Copies held elements to the host.
+  void read(Device& device, u64 first, std::span<float> values) const;
+  /// Fills held elements, from `first` on, from those of the whole matrix.
+  void pick_held(u64 first, std::span<float> values, ReadFloats read_whole) const;
+  /// Hands over the whole matrix in pieces. Of processes that share it, all call this and the first
+  /// gets the pieces.
+  void stream_whole(ReadFloats read_held, TakeFloats take) const;
+
+  /// Visits the held elements in order, a few megabytes at a time, so that no copy of them is made.
   /// `host` has room for the piece.
   void for_pieces(FunctionRef<void(const Tensor& piece, u64 first, float* host)> visit) const;
+};
+
+/// How a process's tables are a share of a whole network's: its row r is row first + r · stride of
+/// the whole table, or padding if that has no such row.
+class RowSharing {
+ public:
+  /// The `first` of a process that holds only padding.
+  static constexpr u64 kNoRows = u64{1} << 32;
+
+  RowSharing(const Network& whole, u64 first_row, u64 row_stride)
+      : first(first_row),
+        stride(row_stride),
+        whole_rows(whole.input().ids.table_rows),
+        whole_weight_count(whole.weight_count()) {}
+  virtual ~RowSharing() = default;
+
+  /// See NamedMatrix::stream_whole.
+  virtual void collect(const NamedMatrix& matrix, ReadFloats read_held, TakeFloats take) const = 0;
+
+  u64 first;
+  u64 stride;
+  std::vector<u64> whole_rows;
+  u64 whole_weight_count;
 };
 
 /// A network's weights on a device. Copies share the memory.

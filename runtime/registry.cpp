@@ -83,6 +83,17 @@ DeviceChoice parse_device_choice(std::string_view text) {
   return choice;
 }
 
+DeviceChoice settled_choice(std::string_view choice) {
+  const char* from_environment = std::getenv("WEFT_BACKEND");
+  if (choice.empty() && from_environment != nullptr) choice = from_environment;
+  return parse_device_choice(choice.empty() ? "auto" : choice);
+}
+
+std::string explain_absence(const BackendReport& report) {
+  return fmt::format("backend {} is not available: {}. To use it, {}", report.name, report.reason,
+                     report.remedy);
+}
+
 struct FoundDevice {
   Backend* backend;
   DeviceInfo info;
@@ -110,8 +121,7 @@ FoundDevice find_named(const DeviceChoice& choice) {
           choice.backend);
   const auto [backend, damaged, report] = probe_backend(*known);
   if (report.devices.empty()) {
-    fail(ErrorCode::unavailable, "backend {} is not available: {}. To use it, {}", report.name,
-         report.reason, report.remedy);
+    fail(ErrorCode::unavailable, "{}", explain_absence(report));
   }
   if (!choice.index) {
     const auto gpu = std::ranges::find(report.devices, true, &DeviceInfo::is_gpu);
@@ -145,25 +155,34 @@ std::vector<BackendReport> list_backends() {
   return reports;
 }
 
-std::vector<BackendReport> passed_over_backends() {
-  std::vector<BackendReport> reports;
+std::vector<std::string> passed_over(std::string_view choice, const Device& chosen) {
+  std::vector<std::string> lines;
+  if (chosen.info().is_gpu || settled_choice(choice).backend != "auto") return lines;
   for (const KnownBackend& known : std::span(kKnownBackends).subspan(1)) {
     // Most servers have a display chip, so OpenCL's hardware proves nothing.
     const bool expected = known.name != "opencl" && has_hardware_for(known.name);
-    ProbedBackend probed = probe_backend(known, /*list_devices=*/expected);
+    const ProbedBackend probed = probe_backend(known, /*list_devices=*/expected);
     if (probed.damaged || (expected && probed.report.devices.empty())) {
-      reports.push_back(std::move(probed.report));
+      lines.push_back(explain_absence(probed.report));
     }
   }
-  return reports;
+  return lines;
 }
 
 std::shared_ptr<Device> open_device(std::string_view choice, const DeviceOptions& options) {
-  const char* from_environment = std::getenv("WEFT_BACKEND");
-  if (choice.empty() && from_environment != nullptr) choice = from_environment;
-  const DeviceChoice parsed = parse_device_choice(choice.empty() ? "auto" : choice);
-  const FoundDevice found =
+  return open_device_in_turn(choice, options, 0);
+}
+
+std::shared_ptr<Device> open_device_in_turn(std::string_view choice, const DeviceOptions& options,
+                                            u32 turn) {
+  const DeviceChoice parsed = settled_choice(choice);
+  FoundDevice found =
       parsed.backend == "auto" ? find_automatically(parsed.index.value_or(0)) : find_named(parsed);
+  if (turn > 0 && !parsed.index && found.info.is_gpu) {
+    std::vector<DeviceInfo> gpus = found.backend->devices();
+    std::erase_if(gpus, [](const DeviceInfo& info) { return !info.is_gpu; });
+    found.info = gpus[turn % gpus.size()];
+  }
   require_precision(found.info, options.precision);
   return found.backend->open(found.info.index, options, make_threads(options.threads));
 }

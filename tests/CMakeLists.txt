@@ -17,6 +17,13 @@ foreach(folder runtime backends ops data models bench)
   endif()
 endforeach()
 
+# Stands for a test that this build lacks. It fails where WEFT_REQUIRE_BACKENDS names `part`.
+function(add_skipped_test name part)
+  add_test(NAME ${name} COMMAND sh -c "echo 'built without ${part}'
+           case ,$WEFT_REQUIRE_BACKENDS, in *,${part},*) exit 1;; esac; exit 77")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
 # A folder that needs more than that says so itself.
 file(GLOB extras CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(extra ${extras})

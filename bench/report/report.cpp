@@ -23,6 +23,7 @@ constexpr Section kSections[] = {
     {"comparison", "Comparison", comparison_section},
     {"roofline", "Roofline", roofline_section},
     {"profiles", "Where the time goes", profile_section},
+    {"scaling", "Scaling over ranks", scaling_section},
     {"clocks", "Clocks", clocks_section},
     {"cost", "Cost", cost_section},
     {"results", "All results", results_section},

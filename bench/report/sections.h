@@ -28,4 +28,6 @@ std::string sizes_section(const ReportInput& input);
 std::string roofline_section(const ReportInput& input);
 std::string cost_section(const ReportInput& input);
 
+std::string scaling_section(const ReportInput& input);
+
 }  // namespace weft::bench

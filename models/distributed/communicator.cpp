@@ -15,15 +15,16 @@ namespace {
 /// that reads or saves, should not burn a core.
 void wait_until(FunctionRef<bool()> done) {
   using namespace std::chrono_literals;
-  const auto patience = std::chrono::steady_clock::now() + 100ms;
+  const auto start = std::chrono::steady_clock::now();
   while (!done()) {
     std::this_thread::yield();
-    if (std::chrono::steady_clock::now() < patience) continue;
+    const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
+    if (waited < 100ms) continue;
     // A large transfer moves only while it is polled, so polls come in bursts.
     for (int poll = 0; poll < 32; ++poll) {
       if (done()) return;
     }
-    std::this_thread::sleep_for(200us);
+    std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(waited / 256, 10ms));
   }
 }
 

@@ -20,7 +20,9 @@ void check_refused(const std::string& folder, const std::string& reason) {
   CHECK_CONTAINS(cuda.remedy, "-DWEFT_CUDA=ON");
   CHECK_FAILS_WITH(open_device("cuda"), reason);
   CHECK(open_device("auto")->info().backend != "cuda");
-  CHECK(std::ranges::count(passed_over_backends(), cuda.reason, &BackendReport::reason) == 1);
+  const auto cpu = open_device("cpu");
+  CHECK_CONTAINS(passed_over("auto", *cpu).at(0), reason);
+  CHECK(passed_over("cpu", *cpu).empty());
 }
 
 bool in_child_process() { return std::getenv("WEFT_TEST_CHILD") != nullptr; }

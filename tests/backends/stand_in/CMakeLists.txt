@@ -10,10 +10,7 @@ target_link_libraries(weft_stand_in_cases PRIVATE weft_test_main weft_device_che
 
 foreach(vendor cuda hip)
   if(NOT TARGET weft_${vendor}_host)
-    # Skipped, or failed where WEFT_REQUIRE_BACKENDS names it.
-    add_test(NAME ${vendor}_stand_in COMMAND sh -c "echo 'built without ${vendor}'
-             case ,$WEFT_REQUIRE_BACKENDS, in *,${vendor}-stand-in,*) exit 1;; esac; exit 77")
-    set_tests_properties(${vendor}_stand_in PROPERTIES SKIP_RETURN_CODE 77)
+    add_skipped_test(${vendor}_stand_in ${vendor}-stand-in)
     continue()
   endif()
   set(program ${vendor}_stand_in_tests)

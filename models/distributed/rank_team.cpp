@@ -1,0 +1,133 @@
+#include "weft/models/distributed/rank_team.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "weft/data/text.h"
+#include "weft/models/distributed/rank_stepper.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/registry.h"
+
+namespace weft {
+namespace {
+
+/// Owners send their rows to the first rank a few megabytes at a time, and it deals them into
+/// order.
+class RankSharing final : public RowSharing {
+ public:
+  RankSharing(Communicator& job, const Roles& roles, const Network& whole)
+      : RowSharing(whole, roles.owns() ? roles.rank : kNoRows, roles.owners), job_(job) {}
+
+  void collect(const NamedMatrix& matrix, ReadFloats read, TakeFloats take) const override {
+    constexpr u64 kElementsAtOnce = u64{1} << 20;
+    if (first == kNoRows) return;
+    const u64 width = matrix.columns;
+    const u64 held_rows = ceil_div(matrix.rows, stride);
+    const u64 rows_at_once = std::min(held_rows, ceil_div(kElementsAtOnce, stride * width));
+    std::vector<float> parts((first == 0 ? stride : 1) * rows_at_once * width);
+    std::vector<float> dealt(first == 0 ? parts.size() : 0);
+    for (u64 row = 0; row < held_rows; row += rows_at_once) {
+      const u64 size = std::min(rows_at_once, held_rows - row) * width;
+      const auto part = [&](u64 owner) { return std::span(parts).subspan(owner * size, size); };
+      read(row * width, part(0));
+      // Without the first rank's go-ahead, small parts would pile up in its memory.
+      if (first != 0) {
+        job_.start_receive(0, {});
+        wait_for_transfers(job_);
+        job_.start_send(0, std::as_bytes(part(0)));
+        wait_for_transfers(job_);
+        continue;
+      }
+      for (u32 owner = 1; owner < stride; ++owner) {
+        job_.start_receive(owner, std::as_writable_bytes(part(owner)));
+        job_.start_send(owner, {});
+      }
+      wait_for_transfers(job_);
+      const u64 whole_rows = std::min(size / width * stride, matrix.rows - row * stride);
+      for (u64 i = 0; i < whole_rows; ++i)
+        std::copy_n(&part(i % stride)[i / stride * width], width, &dealt[i * width]);
+      take(std::span(dealt).first(whole_rows * width));
+    }
+  }
+
+ private:
+  Communicator& job_;
+};
+
+std::string machine_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+/// The cores that the launcher has bound this process to.
+std::string core_set() {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  sched_getaffinity(0, sizeof cores, &cores);
+  return {reinterpret_cast<const char*>(&cores), sizeof cores};
+}
+
+}  // namespace
+
+RankTeam::RankTeam(Communicator& job, const Distribution& distribution, const std::string& backend,
+                   DeviceOptions options)
+    : link_(job), roles_(distribution, job.rank(), job.size()) {
+  require_same("--strategy or --servers", fmt::format("{} {}", roles_.owners, roles_.first_worker));
+  const std::string machine = machine_name();
+  const std::vector<std::string> machines = gather_from_all(job, machine);
+  const std::vector<std::string> places = gather_from_all(job, machine + core_set());
+  const auto neighbours = static_cast<u32>(std::ranges::count(machines, machine));
+  const auto sharers = static_cast<u32>(std::ranges::count(places, places[roles_.rank]));
+  const u32 cores = make_threads()->count();
+  const bool has_idle_cores =
+      options.threads == 0 && 2 * cores * neighbours <= std::thread::hardware_concurrency();
+  if (options.threads == 0) options.threads = std::max(1U, cores / sharers);
+  oversubscribed_ = any(options.threads * sharers > cores);
+
+  if (roles_.works()) {
+    const auto turn = std::count(&machines[roles_.first_worker], &machines[roles_.rank], machine);
+    device_ = open_device_in_turn(backend, options, static_cast<u32>(turn));
+  }
+  host_ = device_ && device_->host() != nullptr ? device_
+                                                : open_device("cpu", {.threads = options.threads});
+  if (!device_) device_ = host_;
+
+  notes_ = gather_from_all(
+      job, fmt::format("  rank {}{} on {}: {}, {}, {}", roles_.rank,
+                       roles_.works() ? "" : ", a server,", machine, device_->info().id(),
+                       device_->info().name, counted(options.threads, "thread")));
+  notes_.insert(notes_.begin(), fmt::format("{} ranks of {}, by {}", roles_.ranks, job.library(),
+                                            strategy_name(distribution.strategy)));
+  if (oversubscribed_) notes_.emplace_back("the ranks have more threads than cores, which is slow");
+  if (any(has_idle_cores)) {
+    notes_.emplace_back(
+        "the launcher bound the ranks to half of a machine's cores or fewer; give them more with "
+        "mpirun --map-by slot:PE=CORES or --bind-to none");
+  }
+}
+
+void RankTeam::require_same(std::string_view what, const std::string& mine) {
+  const std::vector<std::string> all = gather_from_all(link_.job(), mine);
+  const auto other = std::ranges::adjacent_find(all, std::not_equal_to());
+  require(other == all.end(), "ranks 0 and {} have different {}", other - all.begin() + 1, what);
+}
+
+Network RankTeam::held_part(const Network& whole) {
+  return owned_part(whole, roles_.owners,
+                    std::make_shared<RankSharing>(link_.job(), roles_, whole));
+}
+
+std::unique_ptr<Stepper> RankTeam::make_stepper(const Network& whole, const Network& held,
+                                                const Weights& weights, const Dataset& train,
+                                                const Dataset& validation,
+                                                const LearnerSettings& settings) {
+  return std::make_unique<RankStepper>(link_, roles_, RankDevices{*device_, *host_}, whole, held,
+                                       weights, train, validation, settings);
+}
+
+}  // namespace weft
