@@ -4,10 +4,22 @@
 #include <cmath>
 #include <numeric>
 
+#include "weft/data/schema_state.h"
 #include "weft/data/text.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {
+namespace {
+
+/// Beside real ids, a row's number could be taken for one of them.
+std::string name_of_row_without_id(const Schema& schema, u32 table, u64 row) {
+  using Kind = SchemaTable::Kind;
+  const Kind kind = schema.state().tables[table].kind;
+  if (kind == Kind::hashed || kind == Kind::cross) return std::to_string(row);
+  return kind == Kind::values && row == SchemaTable::kOtherRow ? "<other>" : "<missing>";
+}
+
+}  // namespace
 
 Vectors embeddings_of(const Model& model, std::string_view column) {
   const Schema& schema = model.schema();
@@ -18,7 +30,8 @@ Vectors embeddings_of(const Model& model, std::string_view column) {
   vectors.width = vectors.values.size() / rows;
   vectors.values.erase(vectors.values.begin(), vectors.values.begin() + vectors.width);
   for (u64 row = Schema::kReservedRow + 1; row < rows; ++row) {
-    vectors.ids.push_back(schema.id_of(table, row).value_or(std::to_string(row)));
+    vectors.ids.push_back(
+        schema.id_of(table, row).value_or(name_of_row_without_id(schema, table, row)));
   }
   return vectors;
 }
