@@ -8,10 +8,10 @@ int main(int argc, char** argv) {
   using namespace weft::cli;
   try {
     const std::vector<Command> commands{
-        train_command(),    sweep_command(),      predict_command(),   eval_command(),
-        info_command(),     embeddings_command(), neighbors_command(), bench_command(),
-        compare_command(),  cost_command(),       report_command(),    devices_command(),
-        selftest_command(),
+        train_command(),   sweep_command(),      predict_command(),   eval_command(),
+        info_command(),    embeddings_command(), neighbors_command(), export_command(),
+        bench_command(),   compare_command(),    cost_command(),      report_command(),
+        devices_command(), selftest_command(),
     };
     survive_file_size_limit();
     const int status = run_command_line(commands, argc, argv);

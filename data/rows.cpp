@@ -122,6 +122,8 @@ void WrittenChunk::split_rows() {
 }
 
 Input::Input(Source source) : source_(std::move(source)), copies_(source_.paths.size()) {
+  // That is how a frame's numbers are written into cells.
+  if (source_.frame) source_.read.decimal = '.';
   const ReadOptions& read = source_.read;
   require(source_.frame || !source_.paths.empty(), "no input file was given");
   require(read.format.empty() || is_one_of(read.format, "text libsvm libfm libffm parquet"),

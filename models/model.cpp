@@ -106,6 +106,14 @@ EncodeSummary Model::predict(
                        [&](const EncodedChunk& chunk) { consume(chunk, predict(chunk.data)); });
 }
 
+std::vector<double> Model::predict(const Source& source) const {
+  std::vector<double> all;
+  predict(source, {}, [&](const EncodedChunk&, std::span<const double> values) {
+    all.insert(all.end(), values.begin(), values.end());
+  });
+  return all;
+}
+
 Evaluation Model::evaluate(const Source& source) const {
   MetricsAccumulator metrics(schema().task(), schema().target_scale());
   EncodeSummary input = encode_chunks(

@@ -8,6 +8,7 @@
 #include "weft/data/load.h"
 #include "weft/models/architectures.h"
 #include "weft/models/options.h"
+#include "weft/runtime/error.h"
 
 namespace weft {
 
@@ -53,6 +54,7 @@ class WEFT_API Model {
   /// The predictions for each row: the probability of each class, or the one quantity.
   u64 prediction_width() const;
   std::vector<double> predict(const Dataset& rows) const;
+  std::vector<double> predict(const Source& source) const;
   /// Reads, encodes and predicts in constant memory, handing over the rows in order.
   EncodeSummary predict(
       const Source& source, const std::vector<std::string>& keep,

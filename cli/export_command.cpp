@@ -1,0 +1,36 @@
+#include "weft/cli/commands.h"
+#include "weft/cli/terminal.h"
+#include "weft/data/atomic_file.h"
+#include "weft/models/onnx.h"
+#include "weft/runtime/fail.h"
+#include "weft/runtime/registry.h"
+
+namespace weft::cli {
+namespace {
+
+int run_export(const Arguments& arguments) {
+  const std::string out = arguments.text("out");
+  require(!out.empty(), "name the ONNX file with --out");
+  check_writable(out, arguments.all("MODEL"));
+  const OnnxOptions options{.separate_weights = arguments.has("separate-weights")};
+  if (options.separate_weights) check_writable(out + ".data", arguments.all("MODEL"));
+  const OnnxSummary summary =
+      export_onnx(Model::load(arguments.text("MODEL"), open_device("cpu")), out, options);
+  for (const std::string& line : summary.inputs) say("input  " + line);
+  for (const std::string& line : summary.outputs) say("output " + line);
+  say("saved " + out + (summary.weights_path.empty() ? "" : " and " + summary.weights_path));
+  return 0;
+}
+
+}  // namespace
+
+Command export_command() {
+  return {"export",
+          "Save a model as ONNX, to serve it without Weft",
+          {{"MODEL", Takes::argument, "", "A model that `weft train` saved"},
+           {"out", Takes::value, "FILE", "Where to save it"},
+           {"separate-weights", Takes::nothing, "", "Put the weights in FILE.data, as past 2 GiB"}},
+          run_export};
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,238 @@
+#include "weft/models/onnx/columns.h"
+
+#include <numeric>
+
+#include "weft/data/schema_state.h"
+
+namespace weft::onnx {
+namespace {
+
+constexpr Int kSecondsInDay = 86400;
+constexpr Int kPadding = -1;
+
+Port port_of(const SchemaColumn& column, bool hashed) {
+  const std::string& name = column.name;
+  if (column.type == CellType::date)
+    return {name, Type::float64, "seconds since 1970 on the local clock; NaN if missing"};
+  if (column.type == CellType::list && hashed)
+    return {name, Type::int64, "the low 32 bits of each id's XXH3-64; pad with -1", 0, true};
+  if (column.type == CellType::list) return {name, Type::string, "ids; pad with ''", 0, true};
+  if (column.type != CellType::id) return {name, Type::float32, "a number; NaN if missing"};
+  if (hashed) return {name, Type::int64, "the low 32 bits of the id's XXH3-64; of '' if missing"};
+  return {name, Type::string, "an id; '' if missing"};
+}
+
+/// A value of the graph in 64-bit integers, so that formulas read as formulas.
+struct Whole {
+  Graph* graph;
+  Name name;
+
+  Whole with(std::string_view op, const Whole& other) const {
+    return {graph, graph->op(op, {name, other.name})};
+  }
+  Whole with(std::string_view op, Int other) const {
+    return with(op, {graph, graph->constant(other)});
+  }
+  /// For the ops that must take the bits as unsigned.
+  Whole with_unsigned(std::string_view op, u64 other, const std::vector<Message>& how = {}) const {
+    const Name bits = graph->cast(name, Type::uint64);
+    return {graph, graph->cast(graph->op(op, {bits, graph->constant(other)}, how), Type::int64)};
+  }
+
+  Whole operator+(const auto& other) const { return with("Add", other); }
+  Whole operator-(const auto& other) const { return with("Sub", other); }
+  Whole operator*(const auto& other) const { return with("Mul", other); }
+  Whole operator/(Int other) const { return with("Div", other); }
+  Whole operator%(Int other) const { return with("Mod", other); }
+};
+
+/// weft::mix64.
+Whole mixed(Whole value) {
+  const auto fold = [](const Whole& x, u64 bits) {
+    return x.with("BitwiseXor",
+                  x.with_unsigned("BitShift", bits, {attribute("direction", "RIGHT")}));
+  };
+  value = fold(value, 30) * static_cast<Int>(0xbf58476d1ce4e5b9ULL);
+  value = fold(value, 27) * static_cast<Int>(0x94d049bb133111ebULL);
+  return fold(value, 31);
+}
+
+/// `seconds` count from 1 March of the year -400, which starts a cycle of the calendar.
+Whole calendar_part(const Whole& seconds, ValuePart part) {
+  if (part == ValuePart::hour) return seconds % kSecondsInDay / 3600;
+  const Whole days = seconds / kSecondsInDay;
+  if (part == ValuePart::weekday) return (days + 2) % 7 + 1;
+  const Whole in_cycle = days % 146097;
+  const Whole year = (in_cycle - in_cycle / 1460 + in_cycle / 36524 - in_cycle / 146096) / 365;
+  const Whole in_year = in_cycle - (year * 365 + year / 4 - year / 100);
+  const Whole from_march = (in_year * 5 + 2) / 153;
+  if (part == ValuePart::month) return (from_march + 2) % 12 + 1;
+  return in_year - (from_march * 153 + 2) / 5 + 1;
+}
+
+class ColumnEncoder {
+ public:
+  ColumnEncoder(Graph& graph, const Schema::State& state) : graph_(graph), state_(state) {}
+
+  EncodedRows encode() {
+    std::vector<bool> hashed(state_.columns.size());
+    for (const SchemaField& field : state_.fields) {
+      if (state_.tables[field.table].kind == SchemaTable::Kind::hashed) hashed[field.column] = true;
+    }
+    for (std::size_t index = 0; index < hashed.size(); ++index)
+      inputs_.push_back(graph_.input(port_of(state_.columns[index], hashed[index])));
+
+    for (const SchemaNumber& number : state_.numbers) numbers_.push_back(through_knots(number));
+    for (const SchemaField& field : state_.fields) encoded_.fields.push_back(encode_field(field));
+    if (!numbers_.empty()) {
+      std::vector<Name> columns;
+      columns.reserve(numbers_.size());
+      for (const Name& number : numbers_) columns.push_back(graph_.add_axis(number, 1));
+      encoded_.numbers = graph_.concatenate(columns);
+    }
+    const Name rows = graph_.op("Shape", {inputs_.at(0)}, {attribute("end", 1)});
+    encoded_.ones = graph_.add_axis(graph_.op("Expand", {graph_.constant(1.0F), rows}), 1);
+    return encoded_;
+  }
+
+ private:
+  /// The number itself, or a date's days, as a float.
+  Name value_of(u32 column) {
+    if (state_.columns[column].type != CellType::date) return inputs_[column];
+    const Name seconds = graph_.op("Floor", {inputs_[column]});
+    return graph_.cast(graph_.op("Div", {seconds, graph_.constant(double{kSecondsInDay})}),
+                       Type::float32);
+  }
+
+  Name unless_missing(u32 column, const Name& value, const Name& if_missing) {
+    return graph_.op("Where", {graph_.op("IsNaN", {value_of(column)}), if_missing, value});
+  }
+
+  /// Each span between knots adds a ramp from 0 to 1. In doubles, as Encoder computes it.
+  Name through_knots(const SchemaNumber& number) {
+    std::vector<double> starts;
+    std::vector<double> widths;
+    for (std::size_t i = 1; i < number.knots.size(); ++i) {
+      starts.push_back(number.knots[i - 1]);
+      widths.push_back(number.knots[i] - starts.back());
+    }
+    const Name zero = graph_.constant(0.0F);
+    const Name value = value_of(number.column);
+    if (starts.empty()) return graph_.op("Expand", {zero, graph_.op("Shape", {value})});
+    Name x = graph_.add_axis(graph_.cast(value, Type::float64), 1);
+    x = graph_.op("Div",
+                  {graph_.op("Sub", {x, graph_.constants(starts)}), graph_.constants(widths)});
+    x = graph_.sum(graph_.op("Clip", {x, graph_.constant(0.0), graph_.constant(1.0)}), 1, false);
+    x = graph_.op("Div", {x, graph_.constant(static_cast<double>(starts.size()) / 2)});
+    x = graph_.cast(graph_.op("Sub", {x, graph_.constant(1.0)}), Type::float32);
+    return unless_missing(number.column, x, zero);
+  }
+
+  Name look_up(const Name& x, const Message& keys, const std::vector<Int>& rows, Int otherwise) {
+    return graph_.op(
+        "LabelEncoder", {x},
+        {keys, attribute("values_int64s", rows), attribute("default_int64", otherwise)});
+  }
+
+  Name id_rows(const SchemaField& field) {
+    const Dictionary& ids = state_.tables[field.table].ids;
+    const bool is_bag = field.pooling != Pooling::none;
+    const u32 missing_row = ids.find("") + 1;
+    std::vector<std::string_view> keys{""};
+    std::vector<Int> rows{is_bag ? kPadding : missing_row};
+    for (u32 code = 0; code < ids.size(); ++code) {
+      if (ids.text(code).empty()) continue;
+      keys.push_back(ids.text(code));
+      rows.push_back(code + 1);
+    }
+    for (const std::string_view word :
+         std::set<std::string_view>(state_.missing.begin(), state_.missing.end())) {
+      if (is_bag || word.empty() || ids.find(word) != Dictionary::kAbsent) continue;
+      keys.push_back(word);
+      rows.push_back(missing_row);
+    }
+    return look_up(inputs_[field.column], attribute("keys_strings", keys), rows,
+                   Schema::kReservedRow);
+  }
+
+  Name date_part_of(const SchemaField& field) {
+    constexpr double kSecondsTo1970 = double{719468 + 146097} * kSecondsInDay;
+    const Name seconds = graph_.op(
+        "Add", {graph_.op("Floor", {inputs_[field.column]}), graph_.constant(kSecondsTo1970)});
+    const Name known = unless_missing(field.column, seconds, graph_.constant(0.0));
+    const Whole part = calendar_part({&graph_, graph_.cast(known, Type::int64)}, field.part);
+    return graph_.cast(part.name, Type::float32);
+  }
+
+  Name value_rows(const SchemaField& field) {
+    const SchemaTable& table = state_.tables[field.table];
+    const bool is_whole = field.part == ValuePart::whole;
+    const Int other = is_whole ? SchemaTable::kOtherRow : Schema::kReservedRow;
+    Name found = graph_.constant(other);
+    if (!table.values.empty()) {
+      std::vector<Int> rows(table.values.size());
+      std::iota(rows.begin(), rows.end(), SchemaTable::kFirstValueRow);
+      found = look_up(is_whole ? value_of(field.column) : date_part_of(field),
+                      attribute("keys_floats", table.values), rows, other);
+    }
+    const Int missing = table.has_missing ? SchemaTable::kMissingRow : other;
+    return unless_missing(field.column, found, graph_.constant(missing));
+  }
+
+  Whole bin_of(const Name& number) {
+    const Name shifted = graph_.op("Add", {number, graph_.constant(1.0F)});
+    const Name place = graph_.op("Mul", {shifted, graph_.constant(CrossInput::kBins / 2.0F)});
+    return Whole{&graph_, graph_.cast(place, Type::int64)}.with("Min", CrossInput::kBins - 1);
+  }
+
+  Name cross_rows(const SchemaField& field) {
+    const u64 buckets = state_.tables[field.table].rows - 1;
+    const bool exact = state_.combinations(field.cross) <= buckets;
+    Whole key{&graph_, graph_.constant(Int{0})};
+    Whole known{&graph_, graph_.constant(Int{1})};
+    for (const CrossInput input : field.cross) {
+      Whole digit = key;
+      if (input.is_number) {
+        digit = bin_of(numbers_[input.index]);
+      } else {
+        const Whole row{&graph_, encoded_.fields[input.index].rows};
+        known = known.with("Min", row);
+        digit = row - 1;
+      }
+      key = exact ? key * static_cast<Int>(state_.range_of(input)) + digit : mixed(key + digit + 1);
+    }
+    static_assert(Schema::kReservedRow == 0);
+    return ((key.with_unsigned("Mod", buckets) + 1) * known).name;
+  }
+
+  EncodedRows::Field encode_field(const SchemaField& field) {
+    const SchemaTable& table = state_.tables[field.table];
+    if (table.kind == SchemaTable::Kind::cross) return {cross_rows(field)};
+    if (table.kind == SchemaTable::Kind::values) return {value_rows(field)};
+    const bool hashed = table.kind == SchemaTable::Kind::hashed;
+    const Whole given{&graph_, hashed ? inputs_[field.column] : id_rows(field)};
+    const Whole rows = hashed ? given % static_cast<Int>(table.rows - 1) + 1 : given;
+    if (field.pooling == Pooling::none) return {rows.name};
+
+    Name shares = graph_.cast(given.with("Greater", kPadding).name, Type::float32);
+    if (field.pooling == Pooling::mean) {
+      const Name count = graph_.op("Max", {graph_.sum(shares, 1, true), graph_.constant(1.0F)});
+      shares = graph_.op("Div", {shares, count});
+    }
+    return {rows.with("Max", 0).name, graph_.add_axis(shares, 2)};
+  }
+
+  Graph& graph_;
+  const Schema::State& state_;
+  std::vector<Name> inputs_;
+  std::vector<Name> numbers_;
+  EncodedRows encoded_;
+};
+
+}  // namespace
+
+EncodedRows encode_columns(Graph& graph, const Schema& schema) {
+  return ColumnEncoder(graph, schema.state()).encode();
+}
+
+}  // namespace weft::onnx
