@@ -27,6 +27,10 @@ target_include_directories(weft_settings INTERFACE ${WEFT_INCLUDE_DIR})
 target_compile_options(weft_settings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
   $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
+# A project that fetches Weft may set no build type, and would get a library many times slower.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_CXX_FLAGS MATCHES "-O")
+  target_compile_options(weft_settings INTERFACE -O2)
+endif()
 if(WEFT_SANITIZE)
   target_compile_options(weft_settings INTERFACE
     -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)

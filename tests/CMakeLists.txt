@@ -8,7 +8,7 @@ target_compile_definitions(weft_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSER
 target_compile_options(weft_test_main PUBLIC -O0)
 
 # One program for each folder, so that a change rebuilds and reruns little.
-foreach(folder runtime backends ops data models bench)
+foreach(folder runtime backends ops data models bench capi)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
     add_executable(${folder}_tests ${sources})

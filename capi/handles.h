@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weft/capi/boundary.h"
+#include "weft/models/model.h"
+
+namespace weft::capi {
+
+/// Strings, with the array of pointers to them that C wants.
+class StringList {
+ public:
+  explicit StringList(std::vector<std::string> texts) : texts_(std::move(texts)) {
+    for (const std::string& text : texts_) pointers_.push_back(text.c_str());
+  }
+  StringList(const StringList&) = delete;
+  StringList& operator=(const StringList&) = delete;
+
+  std::size_t size() const { return pointers_.size(); }
+  const char* const* data() const { return pointers_.data(); }
+
+ private:
+  std::vector<std::string> texts_;
+  std::vector<const char*> pointers_;
+};
+
+weft_metrics metrics_for_c(const Metrics& metrics);
+
+}  // namespace weft::capi
+
+struct weft_device {
+  std::shared_ptr<weft::Device> device;
+  std::string id;
+  weft_device_info info;
+};
+
+struct weft_data {
+  std::vector<std::string> paths;
+  std::shared_ptr<std::vector<weft::FrameColumn>> frame;
+  std::vector<std::pair<std::string, std::string>> settings;
+
+  /// Its own settings go over those of `options`.
+  weft::Source source(weft::TrainOptions options = {}) const;
+};
+
+struct weft_options {
+  weft::TrainOptions options;
+};
+
+struct weft_model {
+  explicit weft_model(weft::Model trained);
+
+  weft::Model model;
+  weft::capi::StringList classes;
+  weft::capi::StringList columns;
+  std::string json;
+  weft_model_info info;
+};

@@ -1,0 +1,114 @@
+#include <limits>
+
+#include "weft/capi/handles.h"
+#include "weft/models/embeddings.h"
+#include "weft/models/onnx.h"
+
+using namespace weft;
+using namespace weft::capi;
+
+namespace {
+
+struct OwnedPredictions : weft_predictions {
+  std::vector<double> storage;
+};
+
+struct OwnedEmbeddings : weft_embeddings {
+  explicit OwnedEmbeddings(Vectors vectors)
+      : weft_embeddings{sizeof(weft_embeddings), vectors.ids.size(), vectors.width},
+        names(std::move(vectors.ids)),
+        storage(std::move(vectors.values)) {
+    ids = names.data();
+    values = storage.data();
+  }
+
+  StringList names;
+  std::vector<float> storage;
+};
+
+}  // namespace
+
+weft_metrics weft::capi::metrics_for_c(const Metrics& metrics) {
+  constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
+  return {.struct_size = sizeof(weft_metrics),
+          .rows = metrics.rows,
+          .auc = metrics.auc.value_or(kAbsent),
+          .log_loss = metrics.log_loss.value_or(kAbsent),
+          .accuracy = metrics.accuracy.value_or(kAbsent),
+          .rmse = metrics.rmse.value_or(kAbsent),
+          .mae = metrics.mae.value_or(kAbsent)};
+}
+
+weft_model::weft_model(Model trained)
+    : model(std::move(trained)),
+      classes(model.schema().classes()),
+      columns(model.schema().needed_columns()),
+      json(to_json(model.description())),
+      info{.struct_size = sizeof(weft_model_info),
+           .target = model.schema().target().c_str(),
+           .class_count = classes.size(),
+           .classes = classes.data(),
+           .column_count = columns.size(),
+           .columns = columns.data(),
+           .json = json.c_str()} {}
+
+weft_status weft_model_load(const char* path, const weft_device* device, weft_model** model) {
+  return hand_over(model, "model", [&] {
+    return std::make_unique<weft_model>(
+        Model::load(not_null(path, "path"), device != nullptr ? device->device : nullptr));
+  });
+}
+
+weft_status weft_model_save(const weft_model* model, const char* path) {
+  return guarded([&] { not_null(model, "model")->model.save(not_null(path, "path")); });
+}
+
+weft_status weft_model_export_onnx(const weft_model* model, const char* path) {
+  return guarded([&] { export_onnx(not_null(model, "model")->model, not_null(path, "path")); });
+}
+
+const weft_model_info* weft_model_get_info(const weft_model* model) {
+  return model != nullptr ? &model->info : nullptr;
+}
+
+void weft_model_free(weft_model* model) { delete model; }
+
+weft_status weft_predict(const weft_model* model, const weft_data* data,
+                         weft_predictions** predictions) {
+  return hand_over(predictions, "predictions", [&] {
+    auto made = std::make_unique<OwnedPredictions>();
+    made->storage = not_null(model, "model")->model.predict(not_null(data, "data")->source());
+    made->struct_size = sizeof(weft_predictions);
+    made->width = model->model.prediction_width();
+    made->rows = made->storage.size() / made->width;
+    made->values = made->storage.data();
+    return made;
+  });
+}
+
+void weft_predictions_free(weft_predictions* predictions) {
+  delete static_cast<OwnedPredictions*>(predictions);
+}
+
+weft_status weft_evaluate(const weft_model* model, const weft_data* data, weft_metrics* metrics) {
+  constexpr std::size_t kFirstSize = offsetof(weft_metrics, mae) + sizeof(weft_metrics::mae);
+  return guarded([&] {
+    const std::size_t size = shared_size(*not_null(metrics, "metrics"), kFirstSize, "metrics");
+    weft_metrics found = metrics_for_c(
+        not_null(model, "model")->model.evaluate(not_null(data, "data")->source()).metrics);
+    found.struct_size = size;
+    std::memcpy(metrics, &found, size);
+  });
+}
+
+weft_status weft_model_embeddings(const weft_model* model, const char* column,
+                                  weft_embeddings** embeddings) {
+  return hand_over(embeddings, "embeddings", [&] {
+    return std::make_unique<OwnedEmbeddings>(
+        embeddings_of(not_null(model, "model")->model, not_null(column, "column")));
+  });
+}
+
+void weft_embeddings_free(weft_embeddings* embeddings) {
+  delete static_cast<OwnedEmbeddings*>(embeddings);
+}

@@ -1,0 +1,184 @@
+/* Weft's C API. docs/api.md is its guide.
+ *
+ * A function that can fail returns a weft_status, and leaves the reason in weft_last_error(). It
+ * then sets the handle it would have made to NULL. Text is UTF-8, and is copied where it is kept.
+ * Many threads may share any handle that they pass as const. Freeing NULL does nothing.
+ *
+ * Structs only ever grow at the end, and start with their size. In those you fill, zero everything
+ * and set `struct_size` to their sizeof. */
+#ifndef WEFT_H
+#define WEFT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum weft_status {
+  WEFT_OK = 0,
+  WEFT_INVALID_ARGUMENT = 1, /* An option or a call that cannot be right. */
+  WEFT_BAD_INPUT = 2,        /* A file or value whose content cannot be used. */
+  WEFT_IO_ERROR = 3,         /* The system refused a read or a write. */
+  WEFT_UNAVAILABLE = 4,      /* A backend, device or feature that is not there. */
+  WEFT_OUT_OF_MEMORY = 5,
+  WEFT_DEVICE_ERROR = 6, /* A driver or vendor library failed. */
+  WEFT_DIVERGED = 7,
+  WEFT_CANCELLED = 8,
+  WEFT_INTERNAL_ERROR = 100
+} weft_status;
+
+/* "1.2.3". */
+const char* weft_version(void);
+/* The message of this thread's last failure, valid until its next one. Never NULL. */
+const char* weft_last_error(void);
+
+/* Devices. */
+
+typedef struct weft_device weft_device;
+
+typedef struct weft_device_info {
+  size_t struct_size;
+  const char* id; /* "cuda:0", as weft_device_open takes it. */
+  const char* name;
+  const char* driver;
+  uint64_t memory_bytes;
+  int is_gpu;
+} weft_device_info;
+
+/* Calls `visit` for each device. `info` is valid during the call. */
+weft_status weft_list_devices(void (*visit)(const weft_device_info* info, void* user), void* user);
+/* `choice` is "cpu", "cuda", "hip", "opencl" or "auto", with an optional ":INDEX", or NULL for
+ * WEFT_BACKEND. With 0 `threads` it uses every core. */
+weft_status weft_device_open(const char* choice, uint32_t threads, weft_device** device);
+/* Valid until the device is freed. */
+const weft_device_info* weft_device_get_info(const weft_device* device);
+/* Models keep their device open for as long as they need it. */
+void weft_device_free(weft_device* device);
+
+/* Raw rows: either files, or columns in memory. NaN, NULL and "" are missing values. */
+
+typedef struct weft_data weft_data;
+
+weft_status weft_data_create(weft_data** data);
+/* Several files are one set. */
+weft_status weft_data_add_file(weft_data* data, const char* path);
+/* Sets a flag of the "Files" group, such as "separator", where detection is not enough. */
+weft_status weft_data_set(weft_data* data, const char* name, const char* value);
+weft_status weft_data_add_doubles(weft_data* data, const char* column, const double* values,
+                                  size_t rows);
+weft_status weft_data_add_floats(weft_data* data, const char* column, const float* values,
+                                 size_t rows);
+weft_status weft_data_add_integers(weft_data* data, const char* column, const int64_t* values,
+                                   size_t rows);
+weft_status weft_data_add_strings(weft_data* data, const char* column, const char* const* values,
+                                  size_t rows);
+void weft_data_free(weft_data* data);
+
+/* Training. */
+
+typedef struct weft_options weft_options;
+typedef struct weft_model weft_model;
+
+weft_status weft_options_create(weft_options** options);
+/* Any flag of `weft train` without its dashes: ("hidden", "256,128"). */
+weft_status weft_options_set(weft_options* options, const char* name, const char* value);
+/* A JSON object, as `weft train --config` takes it. On failure nothing is set. */
+weft_status weft_options_set_json(weft_options* options, const char* json);
+void weft_options_free(weft_options* options);
+
+/* What does not apply to the task is NaN. */
+typedef struct weft_metrics {
+  size_t struct_size;
+  uint64_t rows;
+  double auc;
+  double log_loss;
+  double accuracy;
+  double rmse;
+  double mae;
+} weft_metrics;
+
+typedef struct weft_progress {
+  size_t struct_size;
+  uint64_t member; /* Of the ensemble, from 1. */
+  uint64_t members;
+  uint64_t epoch; /* From 1. */
+  uint64_t epochs;
+  uint64_t step_in_epoch;
+  uint64_t steps_in_epoch;
+  double train_loss;
+  double samples_per_second;
+  const weft_metrics* validation; /* NULL, unless an epoch with validation rows has just ended. */
+} weft_progress;
+
+/* All are optional, and are called on the thread that trains. */
+typedef struct weft_callbacks {
+  size_t struct_size;
+  void* user;
+  /* About ten times a second, and after each epoch. Return 0 to go on; anything else makes
+   * weft_train return WEFT_CANCELLED. */
+  int (*progress)(const weft_progress* progress, void* user);
+  /* A line that the user should see: the device, what was inferred, what was skipped. */
+  void (*note)(const char* line, void* user);
+} weft_callbacks;
+
+/* `validation`, `callbacks` and `device` may be NULL: the options then choose the validation rows
+ * and the device. */
+weft_status weft_train(const weft_data* data, const weft_data* validation,
+                       const weft_options* options, const weft_callbacks* callbacks,
+                       const weft_device* device, weft_model** model);
+
+/* Models. */
+
+typedef struct weft_model_info {
+  size_t struct_size;
+  const char* target;
+  size_t class_count; /* 0 for regression. */
+  const char* const* classes;
+  size_t column_count; /* The columns that new rows must have. */
+  const char* const* columns;
+  const char* json; /* What `weft info --json` prints. */
+} weft_model_info;
+
+/* With a NULL `device` it opens the one that WEFT_BACKEND names. */
+weft_status weft_model_load(const char* path, const weft_device* device, weft_model** model);
+weft_status weft_model_save(const weft_model* model, const char* path);
+weft_status weft_model_export_onnx(const weft_model* model, const char* path);
+/* Valid until the model is freed. */
+const weft_model_info* weft_model_get_info(const weft_model* model);
+void weft_model_free(weft_model* model);
+
+typedef struct weft_predictions {
+  size_t struct_size;
+  size_t rows;
+  size_t width;         /* A probability for each class, or the one quantity. */
+  const double* values; /* Row-major. */
+} weft_predictions;
+
+weft_status weft_predict(const weft_model* model, const weft_data* data,
+                         weft_predictions** predictions);
+void weft_predictions_free(weft_predictions* predictions);
+
+/* `data` needs the target column. Fills as much of `metrics` as its struct_size allows. */
+weft_status weft_evaluate(const weft_model* model, const weft_data* data, weft_metrics* metrics);
+
+typedef struct weft_embeddings {
+  size_t struct_size;
+  size_t rows;
+  size_t width;
+  const char* const* ids;
+  const float* values; /* Row-major. */
+} weft_embeddings;
+
+weft_status weft_model_embeddings(const weft_model* model, const char* column,
+                                  weft_embeddings** embeddings);
+void weft_embeddings_free(weft_embeddings* embeddings);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

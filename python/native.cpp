@@ -1,0 +1,290 @@
+// The module weft.lib._native. weft/lib/_native.pyi describes it.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "weft/bench/build_info.h"
+#include "weft/bench/files.h"
+#include "weft/bench/request.h"
+#include "weft/data/cell_values.h"
+#include "weft/models/embeddings.h"
+#include "weft/models/onnx.h"
+#include "weft/models/settings.h"
+#include "weft/models/train.h"
+#include "weft/runtime/profiler.h"
+#include "weft/runtime/registry.h"
+
+namespace weft::python {
+namespace {
+
+namespace nb = nanobind;
+
+template <class T>
+using Column = nb::ndarray<const T, nb::ndim<1>, nb::device::cpu>;
+
+template <class T>
+std::vector<T> copy_of(const Column<T>& column) {
+  std::vector<T> values(column.shape(0));
+  const auto view = column.view();
+  for (std::size_t row = 0; row < values.size(); ++row) values[row] = view(row);
+  return values;
+}
+
+template <class T>
+nb::object array_of(std::vector<T> values, u64 width) {
+  auto* const held = new std::vector<T>(std::move(values));
+  const nb::capsule owner(held, [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
+  return nb::cast(nb::ndarray<nb::numpy, T>(held->data(), {held->size() / width, width}, owner));
+}
+
+/// A message may quote a path or a cell that is not UTF-8.
+nb::object text_of(std::string_view text) {
+  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
+}
+
+std::string path_of(const nb::handle& path) {
+  const nb::bytes bytes(nb::module_::import_("os").attr("fsencode")(path));
+  std::string text(bytes.c_str(), bytes.size());
+  if (text.find('\0') != std::string::npos) throw nb::value_error("a path has a null byte in it");
+  return text;
+}
+
+nb::dict dict_of(const Metrics& metrics) {
+  nb::dict values;
+  for (const auto& [name, value] : metrics.named()) values[name.c_str()] = value;
+  return values;
+}
+
+TrainOptions options_of(const std::string& json) {
+  TrainOptions options;
+  options.merge_json(json, "the parameters");
+  check_options(options);
+  return options;
+}
+
+/// Runs work without the GIL, and lets its hooks call back. After a Python exception, which may be
+/// Ctrl-C's, the hooks say no: the work then winds up in its own way before the exception goes on.
+class Unlocked {
+ public:
+  void run(FunctionRef<void()> work) {
+    try {
+      const nb::gil_scoped_release released;
+      work();
+    } catch (const Error&) {
+      if (!raised_) throw;
+    }
+    if (raised_) std::rethrow_exception(raised_);
+  }
+
+  bool call(FunctionRef<void()> python) {
+    if (raised_) return false;
+    const nb::gil_scoped_acquire held;
+    try {
+      python();
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    } catch (const nb::python_error&) {
+      raised_ = std::current_exception();
+    }
+    return !raised_;
+  }
+
+  /// Cheap enough to ask often: another thread may keep the GIL for milliseconds.
+  bool may_go_on() {
+    constexpr double kSecondsBetweenLooks = 0.1;
+    if (now_seconds() < last_look_ + kSecondsBetweenLooks) return !raised_;
+    last_look_ = now_seconds();
+    return call([] {});
+  }
+
+ private:
+  std::exception_ptr raised_;
+  double last_look_ = now_seconds();
+};
+
+struct Rows {
+  std::vector<std::string> paths;
+  std::shared_ptr<std::vector<FrameColumn>> frame;
+
+  void add(FrameColumn column) {
+    if (!frame) frame = std::make_shared<std::vector<FrameColumn>>();
+    frame->push_back(std::move(column));
+  }
+  template <class T>
+  void add_numbers(const std::string& name, const Column<T>& values) {
+    add({name, copy_of(values)});
+  }
+  Source source(const TrainOptions& options) const { return {paths, frame, options.read}; }
+};
+
+nb::dict dict_of(const TrainProgress& now) {
+  nb::dict values;
+  values["member"] = now.member;
+  values["members"] = now.members;
+  values["epoch"] = now.epoch;
+  values["epochs"] = now.epochs;
+  values["share_of_epoch"] = static_cast<double>(now.step_in_epoch) / now.steps_in_epoch;
+  values["train_loss"] = now.train_loss;
+  values["samples_per_second"] = now.samples_per_second;
+  if (!now.finished) return values;
+  values["step"] = now.finished->step;
+  values["seconds"] = now.finished->seconds;
+  values["validation"] = dict_of(now.finished->validation.value_or(Metrics()));
+  return values;
+}
+
+Model train_model(const Rows& rows, const Rows* validation, const std::string& json,
+                  const nb::callable& note, const nb::callable& progress) {
+  const TrainOptions options = options_of(json);
+  Unlocked unlocked;
+  TrainHooks hooks;
+  hooks.note = [&](const std::string& line) { unlocked.call([&] { note(text_of(line)); }); };
+  hooks.reading = [&] { return unlocked.may_go_on(); };
+  hooks.progress = [&](const TrainProgress& now) {
+    return unlocked.call([&] { progress(dict_of(now)); });
+  };
+  std::optional<Source> held_out;
+  if (validation != nullptr) held_out = validation->source(options);
+  std::unique_ptr<Model> model;
+  unlocked.run([&] {
+    model = std::make_unique<Model>(train(rows.source(options), options, hooks, nullptr, held_out));
+  });
+  return *model;
+}
+
+nb::object predict_rows(const Model& model, const Rows& rows, const std::string& json) {
+  const Source source = rows.source(options_of(json));
+  std::vector<double> all;
+  Unlocked unlocked;
+  unlocked.run([&] {
+    model.predict(source, {}, [&](const EncodedChunk&, std::span<const double> values) {
+      if (!unlocked.may_go_on()) throw Error(ErrorCode::cancelled, "predicting was stopped");
+      all.insert(all.end(), values.begin(), values.end());
+    });
+  });
+  return array_of(std::move(all), model.prediction_width());
+}
+
+nb::dict evaluate_rows(const Model& model, const Rows& rows, const std::string& json) {
+  const Source source = rows.source(options_of(json));
+  Metrics metrics;
+  Unlocked().run([&] { metrics = model.evaluate(source).metrics; });
+  nb::dict values = dict_of(metrics);
+  values["rows"] = metrics.rows;
+  return values;
+}
+
+Model load_model(const nb::handle& path, const std::string& json) {
+  const std::string file = path_of(path);
+  const TrainOptions options = options_of(json);
+  const nb::gil_scoped_release released;
+  return Model::load(file, open_device(options.backend, device_options(options)));
+}
+
+std::string run_bench(const Rows* rows,
+                      const std::vector<std::pair<std::string, std::string>>& settings) {
+  bench::Request request;
+  for (const auto& [name, value] : settings) request.set(name, value);
+  if (rows != nullptr) request.source = rows->source(request.options);
+  std::string json;
+  Unlocked unlocked;
+  const bench::RunHooks hooks{.interrupted = [&] { return !unlocked.may_go_on(); }};
+  unlocked.run([&] { json = bench::results_json(bench::run_benchmark(request, hooks)); });
+  return json;
+}
+
+nb::list device_records() {
+  std::vector<BackendReport> backends;
+  Unlocked().run([&] { backends = list_backends(); });
+  nb::list records;
+  for (const BackendReport& backend : backends) {
+    for (const DeviceInfo& info : backend.devices) {
+      nb::dict record;
+      record["id"] = info.id();
+      record["backend"] = info.backend;
+      record["name"] = text_of(info.name);
+      record["driver"] = text_of(info.driver);
+      record["gpu"] = info.is_gpu;
+      record["memory_bytes"] = info.memory_bytes;
+      records.append(record);
+    }
+  }
+  return records;
+}
+
+void raise_in_python(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object raised =
+        nb::module_::import_("weft._errors")
+            .attr("error_for")(static_cast<int>(error.code()), text_of(error.what()));
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+  }
+}
+
+void bind_rows(nb::module_& module) {
+  nb::class_<Rows>(module, "Rows")
+      .def(nb::init<>())
+      .def("add_file",
+           [](Rows& rows, const nb::handle& path) { rows.paths.push_back(path_of(path)); })
+      .def("add_doubles", &Rows::add_numbers<double>)
+      .def("add_floats", &Rows::add_numbers<float>)
+      .def("add_integers", &Rows::add_numbers<std::int64_t>)
+      .def("add_dates",
+           [](Rows& rows, const std::string& name, const Column<double>& seconds) {
+             rows.add({name, Timestamps{copy_of(seconds)}});
+           })
+      .def("add_texts", [](Rows& rows, const std::string& name, const Column<std::int32_t>& codes,
+                           std::vector<std::string> texts, int meaning) {
+        rows.add(
+            {name, CodedTexts{copy_of(codes), std::move(texts), CodedTexts::Meaning{meaning}}});
+      });
+}
+
+void bind_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def("predict", predict_rows)
+      .def("evaluate", evaluate_rows)
+      .def("save",
+           [](const Model& model, const nb::handle& path) {
+             Unlocked().run([&, file = path_of(path)] { model.save(file); });
+           })
+      .def("export_onnx",
+           [](const Model& model, const nb::handle& path, bool separate_weights) {
+             Unlocked().run(
+                 [&, file = path_of(path)] { export_onnx(model, file, {separate_weights}); });
+           })
+      .def("embeddings",
+           [](const Model& model, const std::string& column) {
+             Vectors vectors;
+             Unlocked().run([&] { vectors = embeddings_of(model, column); });
+             return nb::make_tuple(vectors.ids, array_of(std::move(vectors.values), vectors.width));
+           })
+      .def("json", [](const Model& model) { return to_json(model.description()); })
+      .def("features", [](const Model& model) { return model.schema().features(); })
+      .def("needed_columns", [](const Model& model) { return model.schema().needed_columns(); });
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  nb::register_exception_translator(raise_in_python);
+  bind_rows(module);
+  bind_model(module);
+  module.def("train", train_model, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+  module.def("load", load_model);
+  module.def("bench", run_bench, nb::arg().none(), nb::arg());
+  module.def("devices", device_records);
+  module.def("version", [] { return std::string(bench::build_version()); });
+  module.def("missing_words", [] { return MissingCells().words(); });
+  module.def("option_groups", [] {
+    nb::dict groups;
+    for (const OptionInfo& option : option_list())
+      groups[text_of(option.name)] = text_of(option.group);
+    return groups;
+  });
+}
+
+}  // namespace weft::python

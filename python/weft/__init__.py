@@ -1,0 +1,37 @@
+"""Wide embedding networks on CUDA, HIP, OpenCL and oneTBB, as scikit-learn estimators."""
+
+from weft._errors import (
+    BadInputError,
+    DeviceError,
+    DivergedError,
+    Error,
+    FileError,
+    InvalidArgumentError,
+    OutOfMemoryError,
+    UnavailableError,
+)
+from weft._estimators import Classifier, Embeddings, Regressor, load
+from weft._hardware import bench, devices
+from weft.lib import _native
+
+__version__ = _native.version()
+__all__ = [
+    "BadInputError",
+    "Classifier",
+    "DeviceError",
+    "DivergedError",
+    "Embeddings",
+    "Error",
+    "FileError",
+    "InvalidArgumentError",
+    "OutOfMemoryError",
+    "Regressor",
+    "UnavailableError",
+    "bench",
+    "devices",
+    "load",
+]
+
+# Pickles and tracebacks then name `weft.Classifier`, and survive a change of the private modules.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

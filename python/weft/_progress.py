@@ -1,0 +1,58 @@
+"""Shows a training run, and keeps what it reported."""
+
+import sys
+from typing import Any
+
+from weft._errors import in_python_terms
+
+_BAR_WIDTH = 16
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+class Progress:
+    def __init__(self, verbose: bool | None) -> None:
+        self.notes: list[str] = []
+        self.history: list[dict[str, float]] = []
+        self._verbose = bool(verbose)
+        self._in_notebook = (verbose is None or self._verbose) and _in_notebook()
+        self._on_terminal = self._verbose and not self._in_notebook and sys.stderr.isatty()
+        self._display: Any = None
+        self._scores = ""
+
+    def note(self, line: str) -> None:
+        self.notes.append(in_python_terms(line))
+        self._print(self.notes[-1])
+
+    def step(self, now: dict[str, Any]) -> None:
+        place = f"epoch {now['epoch']}/{now['epochs']}"
+        if now["members"] > 1:
+            place = f"member {now['member']}/{now['members']} {place}"
+        speed = f"loss {now['train_loss']:.4f}, {now['samples_per_second']:.0f} samples/s"
+        if "validation" in now:
+            scores = {f"validation_{name}": value for name, value in now["validation"].items()}
+            kept = ("member", "epoch", "step", "seconds", "samples_per_second", "train_loss")
+            self.history.append({name: now[name] for name in kept} | scores)
+            self._scores = "".join(f", {name} {value:.4f}" for name, value in scores.items())
+            self._print(f"{place}: {speed}{self._scores}")
+        bar = f"{place} [{'#' * int(_BAR_WIDTH * now['share_of_epoch']):<{_BAR_WIDTH}}] {speed}"
+        if self._in_notebook:
+            self._show_in_notebook(bar + self._scores)
+        elif self._on_terminal and "validation" not in now:
+            print(f"\r\x1b[K{bar}", end="", file=sys.stderr, flush=True)
+
+    def _print(self, line: str) -> None:
+        if self._verbose:
+            stream = sys.stdout if self._in_notebook else sys.stderr
+            print("\r\x1b[K" * self._on_terminal + line, file=stream)
+
+    def _show_in_notebook(self, line: str) -> None:
+        content = {"text/plain": line}
+        if self._display is None:
+            display = sys.modules["IPython.display"].display
+            self._display = display(content, raw=True, display_id=True)
+        else:
+            self._display.update(content, raw=True)

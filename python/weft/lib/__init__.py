@@ -1,0 +1,1 @@
+"""The compiled module and its plugins. Not part of the API."""

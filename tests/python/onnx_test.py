@@ -1,0 +1,121 @@
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import xxhash
+
+import weft
+
+
+def architectures():
+    """All of them, from the message that refuses an unknown one."""
+    with pytest.raises(weft.InvalidArgumentError) as caught:
+        weft.Regressor(model="?").fit([[0], [1]], [0, 1])
+    return re.findall(r"one of (.*);", str(caught.value))[0].split(", ")
+
+
+def input_values(port, cells):
+    """The mapping of docs/onnx.md."""
+    if port.type == "tensor(float)":
+        return cells.to_numpy(np.float32)
+    if port.type == "tensor(double)":
+        return (cells - pd.Timestamp(0)).dt.total_seconds().to_numpy()
+    hashed = port.type == "tensor(int64)"
+    encode = (lambda id: xxhash.xxh3_64_intdigest(id.encode()) % 2**32) if hashed else str
+    texts = cells.fillna("")
+    if len(port.shape) == 1:
+        return np.array([encode(text) for text in texts], np.int64 if hashed else object)
+    bags = [[encode(id) for id in text.split("|") if id] for text in texts]
+    length = max(map(len, bags), default=0)
+    padded = [bag + [-1 if hashed else ""] * (length - len(bag)) for bag in bags]
+    return np.array(padded, np.int64 if hashed else object).reshape(len(bags), length)
+
+
+def check_against_runtime(model, rows, path):
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options)
+    for part in (rows, rows[:1]):
+        feed = {port.name: input_values(port, part[port.name]) for port in session.get_inputs()}
+        outputs = session.run(None, feed)
+        if isinstance(model, weft.Regressor):
+            np.testing.assert_allclose(outputs[0], model.predict(part), rtol=0, atol=1e-5)
+        else:
+            np.testing.assert_allclose(outputs[1], model.predict_proba(part), rtol=0, atol=1e-5)
+            assert outputs[0].tolist() == model.classes_[outputs[1].argmax(1)].astype(str).tolist()
+
+
+@pytest.fixture
+def check(shop, new_shop, tmp_path):
+    """Trains, exports, and compares on new rows, of which the first are odd."""
+    odd = new_shop[0].copy()
+    odd.loc[0, ["user", "item", "tags"]] = ["stranger", "NA", ""]
+    odd.loc[1, ["user", "tags", "price", "visits"]] = [None, "a|zz|a", np.nan, -0.0]
+    odd.loc[2:5, "price"] = [np.inf, -np.inf, 1e30, 0]
+    odd.loc[2:5, "when"] = pd.to_datetime(["2000-02-29", "1900-03-01", "1970-01-01", "2100-02-28"])
+    odd.loc[6, ["visits", "when"]] = [0.25, pd.Timestamp("1969-12-31 23:59:59")]
+
+    def train_and_check(task="binary", columns=tuple(odd), **parameters):
+        rows, score = shop
+        y = {"binary": score > 0, "multiclass": np.digitize(score, [-1, 1])}.get(task, 50 + score)
+        kind = weft.Regressor if task == "regression" else weft.Classifier
+        model = kind(**parameters).fit(rows[list(columns)], y)
+        model.export_onnx(tmp_path / "model.onnx")
+        check_against_runtime(model, odd, tmp_path / "model.onnx")
+
+    return train_and_check
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize("name", architectures())
+def test_each_architecture(check, small, name, task):
+    check(task, model=name, **small)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_default_options(check, task):
+    check(task, threads=1)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"ensemble": 3},
+        {"ensemble": 2, "task": "regression"},
+        {"hash_buckets": {"user": 17, "item": 5, "tags": 3}},
+        {"pooling": "sum", "min_count": 19, "embedding_size": {"user": 3}, "share": "user+item"},
+        {"min_count": 9999},
+        {"cross": ["user*item", "price*when.weekday*when.month"]},
+        {"cross": ["user*item*when", "visits*when.day"], "hash_buckets": {"visits*when.day": 29}},
+        {"number_pieces": 0, "hidden": []},
+        {"columns": ["price"]},
+        {"columns": ["tags"], "model": "linear"},
+        {"columns": ["user", "item"], "model": "fm"},
+    ],
+    ids=str,
+)
+def test_each_kind_of_column(check, small, parameters):
+    check(**small | parameters)
+
+
+def test_the_command_with_separate_weights_and_awkward_names(shop, small, tmp_path):
+    rows = shop[0].rename(columns={"user": "prediction", "price": "constant_7"}).assign(same=1.0)
+    model = weft.Classifier(**small, numeric="same", out=tmp_path / "model").fit(rows, shop[1] > 0)
+    command = [Path(weft.__file__).parent / "bin" / "weft", "export", "model", "--out"]
+    said = subprocess.check_output(
+        [*command, "a.onnx", "--separate-weights"],
+        cwd=tmp_path,
+        text=True,
+        stderr=subprocess.STDOUT,
+    )
+    assert "input  tags: string[rows, length]" in said
+    assert "output prediction_: string[rows]" in said
+    assert (tmp_path / "a.onnx.data").exists()
+    check_against_runtime(model, rows, tmp_path / "a.onnx")
+    assert subprocess.run([*command, "model"], cwd=tmp_path, check=False).returncode == 1
