@@ -68,7 +68,9 @@ class Table:
         common = [f"--{name}={getattr(self.options, name)}" for name in names]
         path = Path(__file__).with_name(script)
         python = self.options.fbgemm_python if "--fbgemm" in arguments else sys.executable
-        lines = output_of([python, path, *arguments.split(), *common]).splitlines()
+        # Or Linux may leave two of OpenMP's spinning threads on one core.
+        command = ["env", "OMP_PROC_BIND=true", python, path, *arguments.split(), *common]
+        lines = output_of(command).splitlines()
         records = [json.loads(line) for line in lines if line.startswith("{")]
         for record in records:
             print(arguments, record, file=sys.stderr)
@@ -80,10 +82,12 @@ class Table:
         return Row(work, speed(ours), against, ours[SPEED] / theirs[SPEED], target)
 
     def race(self, work: str, workload: str, shared: str, target: float) -> Iterator[Row]:
-        own = "wide --mode predict" if workload == "predict" else workload
+        own = {"predict": "wide --mode predict", "lookup-forward": "lookup --mode predict"}.get(
+            workload, workload
+        )
         [ours] = self.bench(f"--workload {own} {shared}")
         results = []
-        for choice in {"dlrm": ["", "--fbgemm"], "lookup": ["--fbgemm"]}.get(workload, [""]):
+        for choice in {"dlrm": ["", "--fbgemm"], "lookup": ["--fbgemm"]}.get(own.split()[0], [""]):
             results += self.peers("torch_peer.py", f"{workload} {shared} {choice}")
         graphed = [record for record in results if "CUDA graph" in record["setup"]]
         best = fastest([record for record in results if record not in graphed])
@@ -103,7 +107,8 @@ class Table:
         return self.race("`dlrm`, batch 2048", "dlrm", "--batch-size 2048", 1.7)
 
     def lookup(self) -> Iterator[Row]:
-        return self.race("`lookup`", "lookup", "--batch-size 2048", 1.2)
+        yield from self.race("`lookup`", "lookup", "--batch-size 2048", 1.2)
+        yield from self.race("`lookup`, forward alone", "lookup-forward", "--batch-size 2048", 1.2)
 
     def predict(self) -> Iterator[Row]:
         return self.race("predicting one row of `wide`", "predict", "--batch-size 1", 5)

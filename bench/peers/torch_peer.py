@@ -17,8 +17,19 @@ SETUPS = {
     "dlrm": ["sparse Adagrad", "compiled"],
     "predict": ["eager", "compiled"],
 }
-FBGEMM_SETUPS = {"dlrm": ["FBGEMM tables", "FBGEMM tables, compiled"], "lookup": ["FBGEMM tables"]}
-ROWS = {"wide": 262_144, "dlrm": 65_536, "lookup": 16_384, "predict": 4096}
+FBGEMM_SETUPS = {
+    "dlrm": ["FBGEMM tables", "FBGEMM tables, compiled"],
+    "lookup": ["FBGEMM tables"],
+    "lookup-forward": ["FBGEMM tables"],
+}
+# The workload whose rows each one takes, and how many.
+ROWS = {
+    "wide": ("wide", 262_144),
+    "dlrm": ("dlrm", 65_536),
+    "lookup": ("lookup", 16_384),
+    "lookup-forward": ("lookup", 16_384),
+    "predict": ("wide", 4096),
+}
 GRAPHED = "dense fused Adam, CUDA graph"
 
 
@@ -34,10 +45,12 @@ def batches(rows: peer.Rows, size: int, setup: str, device: str) -> list[Batch]:
     return result
 
 
-def lookup_step(size: int, bag: int, device: str) -> Step:
+def lookup_step(size: int, bag: int, device: str, update: bool) -> Step:
     table_rows = peer.TABLE_ROWS["lookup"]
     tables = networks.fbgemm_tables(table_rows, 64, device)
     offsets = torch.arange(len(table_rows) * size + 1, device=device) * bag
+    if not update:
+        return lambda batch: tables(batch[0], offsets)
     gradient = torch.randn(size, len(table_rows) * 64, device=device) / size
     return lambda batch: tables(batch[0], offsets).backward(gradient)
 
@@ -111,8 +124,8 @@ def graphed(step: Step, example: Batch) -> Step:
 
 def measure(options: argparse.Namespace, rows: peer.Rows, setup: str, size: int) -> None:
     data = batches(rows, size, setup, options.device)
-    if options.workload == "lookup":
-        step = lookup_step(size, rows.ids.shape[2], options.device)
+    if options.workload.startswith("lookup"):
+        step = lookup_step(size, rows.ids.shape[2], options.device, options.workload == "lookup")
     elif options.workload == "predict":
         step = predict_step(setup, options.device)
     else:
@@ -137,8 +150,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(options.threads)
     torch.set_flush_denormal(True)
-    source = "wide" if options.workload == "predict" else options.workload
-    rows = peer.generated_rows(options.weft, source, ROWS[options.workload], options.ids)
+    rows = peer.generated_rows(options.weft, *ROWS[options.workload], options.ids)
     setups = (FBGEMM_SETUPS if options.fbgemm else SETUPS)[options.workload]
     if options.device == "cuda" and options.workload == "wide":
         setups = [*setups, GRAPHED]

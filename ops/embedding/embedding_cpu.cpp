@@ -17,11 +17,31 @@ namespace weft::cpu::HWY_NAMESPACE {
 /// Enough rows on their way from memory to keep a core's miss buffers full.
 constexpr u64 kRowsAhead = 16;
 
+/// Rows this narrow, as those of a wide term are, cost more in loops than in arithmetic.
+constexpr u64 kNarrow = 4;
+
+/// Calls body(width), with the width as a constant.
+template <u64 kWidth = kNarrow, class Body>
+HWY_INLINE void with_narrow_width(u64 width, const Body& body) {
+  if constexpr (kWidth > 1) {
+    if (width < kWidth) return with_narrow_width<kWidth - 1>(width, body);
+  }
+  body(std::integral_constant<u64, kWidth>());
+}
+
 void look_up_field(const HostField& field, const TableRows& table_rows, u64 begin, u64 end,
                    bool add, const Rows& out) {
   const TableRows rows = table_rows;
   const u64 width = rows.width();
   const u32* const ids = field.ids;
+  if (add && width <= kNarrow && field.bag_offsets == nullptr) {
+    return with_narrow_width(width, [&, out](auto columns) WEFT_VECTOR {
+      for (u64 sample = begin; sample < end; ++sample) {
+        const float* const row = rows[ids[sample]];
+        for (u64 j = 0; j < columns; ++j) out[sample][j] += row[j];
+      }
+    });
+  }
   const u64 first_id = field.first_id(begin);
   const u64 end_id = field.first_id(end);
   for (u64 i = first_id; i < std::min(end_id, first_id + kRowsAhead); ++i)
@@ -81,6 +101,44 @@ HWY_INLINE void for_slot_gradients(const HostView& view, const IdBatch& batch, c
       sums.store(total);
     });
     consume(slot, total);
+  }
+}
+
+/// Gathers a run's narrow rows side by side, so that the update works on whole vectors. `stored`
+/// holds the weights, then the optimiser's states; `update` gets the gradients before them.
+template <u64 kWidth, class Update>
+void update_narrow_rows(const HostView& view, const IdBatch& batch, const SlotRun& run,
+                        const Rows& above, std::span<const TableRows> stored,
+                        const Update& update) {
+  constexpr u32 kSlots = 64;
+  const HostTable& table = view.tables[run.table];
+  const u32 bits = batch.sample_bits();
+  HWY_ALIGN float gathered[4][kSlots * kWidth];
+  for (u32 first = run.begin; first < run.end; first += kSlots) {
+    const u32 count = std::min(kSlots, run.end - first);
+    const auto for_stored = [&](const auto& move) WEFT_VECTOR {
+      for (u64 kind = 0; kind < stored.size(); ++kind) {
+        const TableRows rows = stored[kind];
+        for (u32 i = 0; i < count; ++i)
+          move(rows[table.slot_rows[first + i]], gathered[kind + 1] + i * kWidth);
+      }
+    };
+    for_stored([](const float* row, float* copy) { std::copy_n(row, kWidth, copy); });
+    if (above.data == nullptr) {
+      std::copy_n(table.gradients + first * kWidth, count * kWidth, gathered[0]);
+    }
+    for (u32 i = 0; above.data != nullptr && i < count; ++i) {
+      float sums[kWidth] = {};
+      for (u32 use = table.slot_starts[first + i]; use < table.slot_starts[first + i + 1]; ++use) {
+        const HostField& field = view.fields[table.uses[use] >> bits];
+        const u32 sample = table.uses[use] & ((u32{1} << bits) - 1);
+        const float share = field.share(sample);
+        for (u64 j = 0; j < kWidth; ++j) sums[j] += share * above[sample][field.column + j];
+      }
+      std::copy_n(sums, kWidth, gathered[0] + i * kWidth);
+    }
+    update(gathered[0], gathered[1], gathered[2], gathered[3], count * kWidth);
+    for_stored([](float* row, const float* copy) { std::copy_n(copy, kWidth, row); });
   }
 }
 
@@ -168,6 +226,14 @@ class HostEmbedding final : public Embedding::Kernels {
       const TableRows weights = table.rows;
       const TableRows first = states > 0 ? TableRows(state.first, run.table) : TableRows();
       const TableRows second = states > 1 ? TableRows(state.second, run.table) : TableRows();
+      if (weights.width() <= kNarrow && rule.kind != OptimizerKind::rowwise_adagrad) {
+        const TableRows stored[] = {weights, first, second};
+        return with_narrow_width(weights.width(), [&](auto width) WEFT_VECTOR {
+          update_narrow_rows<width>(view_, *setup.batch, run, Rows(output_gradient),
+                                    {stored, states + 1},
+                                    [&](auto... arrays) { update_row(rule, step, arrays...); });
+        });
+      }
       const auto fetch = [&](u32 slot) WEFT_VECTOR {
         if (slot >= run.end) return;
         const u32 row = table.slot_rows[slot];
