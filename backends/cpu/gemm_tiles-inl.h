@@ -284,6 +284,10 @@ HWY_INLINE void dot_tile(const HostMatrix& a, const HostMatrix& b, u64 rows, u64
 
 /// Copies depth×columns of b into a panel. The sums of its unused columns are thrown away.
 HWY_NOINLINE inline void pack_panel(const HostMatrix& b, u64 depth, u64 columns, float* panel) {
+  if (b.column_stride == 1 && columns >= kLanes) {
+    for (u64 k = 0; k < depth; ++k) std::copy_n(b.at(k, 0).data, columns, panel + k * kPanelWidth);
+    return;
+  }
   u64 done_depth = 0;
   u64 done_columns = 0;
 #if HWY_TARGET != HWY_SCALAR
