@@ -25,7 +25,9 @@ Image convolution(Network& network, const std::string& name, const Image& x,
   const float limit = filters.gain * std::sqrt(3 / static_cast<float>(shape.weight_rows()));
   const Parameter weights =
       network.add_parameter(name + ".weight", shape.weight_rows(), shape.filters, limit);
-  const Parameter bias = network.add_parameter(name + ".bias", 1, shape.filters, 0);
+  // With a bias of zero, blank parts of an image would sit on ReLU's kink, where rounding decides.
+  constexpr float kBiasLimit = 0.05F;
+  const Parameter bias = network.add_parameter(name + ".bias", 1, shape.filters, kBiasLimit);
   const Value y = network.add_value(shape.output().size());
 
   const auto forward = [=](Workspace& space) {

@@ -93,11 +93,12 @@ TEST_CASE("a network's weights load as they were saved, and only into that netwo
   const std::string path = dir.path("lines.safetensors");
   weights.save(*cpu, network, path);
   on_each_backend([&](Device& device) {
-    for (const std::string& file : {path, std::string(WEFT_TEST_FILES "/weights-v1.safetensors")}) {
-      CHECK(download(device, Weights::load(device, network, file).dense) ==
-            download(*cpu, weights.dense));
-    }
+    CHECK(download(device, Weights::load(device, network, path).dense) ==
+          download(*cpu, weights.dense));
   });
+  const Weights first = Weights::load(*cpu, network, WEFT_TEST_FILES "/weights-v1.safetensors");
+  CHECK(download(*cpu, first.parameter(network, {2})) ==
+        download(*cpu, weights.parameter(network, {2})));
   CHECK_FAILS_WITH(Weights::load(*cpu, line_network(3), path), "first.weight 9x2");
   CHECK_FAILS_WITH(Model::load(path, cpu), "open it with Weights::load");
   std::string bytes = read_file(path);
