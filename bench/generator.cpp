@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "weft/bench/images.h"
 #include "weft/data/atomic_file.h"
 #include "weft/data/pages.h"
 #include "weft/runtime/fail.h"
@@ -81,6 +82,11 @@ class RowMaker {
     const Random noise = random_.stream(0);
     const float spread = std::sqrt(static_cast<float>(sources_.size() + recipe_.numbers));
     for (u64 row = begin; row < end; ++row) {
+      if (const u64 pixels = recipe_.image.size(); pixels > 0) {
+        targets_[row] = static_cast<float>(
+            draw_image(recipe_.image, random_, row, numbers_.subspan(row * pixels, pixels)));
+        continue;
+      }
       const float signal = make_ids(row) + make_numbers(row);
       targets_[row] = 1.5F * signal / spread + bell(noise.bits(row)) > 0 ? 1 : 0;
     }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "weft/data/dataset.h"
+#include "weft/ops/image/image_shape.h"
 #include "weft/runtime/threads.h"
 
 namespace weft::bench {
@@ -15,6 +16,7 @@ struct DataRecipe {
   u32 numbers = 0;
   bool uniform_ids = false;  ///< Otherwise P(rank k) ∝ 1/k, with the ranks scattered.
   u64 seed = 0;
+  ImageShape image;  ///< If it has pixels, they are the numbers.
 
   InputShape shape() const;
   bool operator==(const DataRecipe&) const = default;

@@ -105,6 +105,13 @@ class TrainSubject final : public NetworkSubject {
 
   std::optional<double> loss() const override { return loss_; }
 
+  void score(Result& result) override {
+    if (workload_.test.rows == 0) return;
+    result.epochs = static_cast<double>(samples_before(trainer_->position().step)) / data_.rows;
+    result.test_accuracy =
+        Predictor(device_, network_, weights_, Task::multiclass).evaluate(workload_.test).accuracy;
+  }
+
  private:
   void start(const TrainerSettings& settings) {
     trainer_ =

@@ -75,6 +75,20 @@ void pair_terms(const Terms& terms, u64 count, u64 width, bool dots) {
   }
 }
 
+void pool_terms(const Terms& terms, const Layer& layer) {
+  constexpr u64 kNone = ~u64{0};
+  const u64 channels = layer.image.channels;
+  std::vector<u64> winners(layer.output.width, kNone);
+  conformance::for_each_tap(1, layer.image, layer.window, [&](u64 position, u64, u64 pixel) {
+    for (u64 c = 0; c < channels; ++c) {
+      u64& winner = winners[position * channels + c];
+      const u64 rival = pixel * channels + c;
+      if (winner == kNone || terms.x[0][rival] > terms.x[0][winner]) winner = rival;
+    }
+  });
+  for (u64 i = 0; i < winners.size(); ++i) terms.single(i, 0, winners[i]);
+}
+
 }  // namespace
 
 Reference::Reference(const Network& network, const Dataset& data, std::vector<u64> rows,
@@ -182,6 +196,50 @@ void Reference::apply_dense(const Layer& layer, bool back) {
   }
 }
 
+void Reference::apply_convolution(const Layer& layer, bool back) {
+  const u32 input = layer.inputs[0].index;
+  const u32 kernel = layer.parameters[0].index;
+  const u32 bias = layer.parameters[1].index;
+  const u64 channels = layer.image.channels;
+  const u64 filters = weights[kernel].columns;
+  const Matrix flipped = conformance::transposed(weights[kernel]);
+  Matrix patches(layer.output.width / filters, flipped.columns);
+  Matrix patch_gradients = patches;
+  Matrix pixels(patches.rows, filters);
+  for (u64 sample = 0; sample < rows_.size(); ++sample) {
+    const auto each_element = [&](const auto& visit) {
+      conformance::for_each_tap(1, layer.image, layer.window,
+                                [&](u64 position, u64 tap, u64 pixel) {
+                                  for (u64 c = 0; c < channels; ++c)
+                                    visit(position, tap * channels + c, pixel * channels + c);
+                                });
+    };
+    each_element([&](u64 i, u64 j, u64 at) { patches(i, j) = values_[input](sample, at); });
+    double* const y = &values_[layer.output.index](sample, 0);
+    std::ranges::fill(pixels.values, 0);
+    if (!back) {
+      add_product(threads_, patches, false, weights[kernel], pixels);
+      for (u64 i = 0; i < layer.output.width; ++i) {
+        y[i] = pixels.values[i] + weights[bias].values[i % filters];
+        if (layer.rectified) y[i] = std::max(y[i], 0.0);
+      }
+      continue;
+    }
+    for (u64 i = 0; i < layer.output.width; ++i) {
+      if (layer.rectified && y[i] <= 0) continue;
+      gradients[bias].values[i % filters] += pixels.values[i] =
+          value_gradients_[layer.output.index](sample, i);
+    }
+    add_product(threads_, patches, true, pixels, gradients[kernel]);
+    if (!network_.values()[input].needs_gradient) continue;
+    std::ranges::fill(patch_gradients.values, 0);
+    add_product(threads_, pixels, false, flipped, patch_gradients);
+    each_element([&](u64 i, u64 j, u64 at) {
+      value_gradients_[input](sample, at) += patch_gradients(i, j);
+    });
+  }
+}
+
 void Reference::apply_to_sample(const Layer& layer, u64 sample, bool back) {
   Terms terms{.y = &(back ? value_gradients_ : values_)[layer.output.index](sample, 0),
               .back = back};
@@ -211,6 +269,8 @@ void Reference::apply_to_sample(const Layer& layer, u64 sample, bool back) {
     const u64 pieces = width / std::max<u64>(input_width, 1);
     for (u64 i = 0; !back && i < width; ++i)
       terms.y[i] = std::clamp((terms.x[0][i / pieces] + 1) / 2 * pieces - i % pieces, 0., 1.) - 0.5;
+  } else if (kind == "max_pool") {
+    pool_terms(terms, layer);
   } else if (kind == "one") {
     terms.y[0] = 1;
   } else {
@@ -220,6 +280,7 @@ void Reference::apply_to_sample(const Layer& layer, u64 sample, bool back) {
 
 void Reference::apply(const Layer& layer, bool back) {
   if (layer.kind == "dense") return apply_dense(layer, back);
+  if (layer.kind == "convolution") return apply_convolution(layer, back);
   if (layer.tables)
     return apply_lookup(*layer.tables, (back ? value_gradients_ : values_)[layer.output.index],
                         back);

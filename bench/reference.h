@@ -39,6 +39,7 @@ class Reference {
   void apply(const Layer& layer, bool back);
   void apply_dense(const Layer& layer, bool back);
   void apply_product(const Matrix& x, Matrix& x_gradient, Parameter parameter, Value y, bool back);
+  void apply_convolution(const Layer& layer, bool back);
   void apply_lookup(TableSet set, Matrix& output, bool back);
   void apply_to_sample(const Layer& layer, u64 sample, bool back);
   std::span<const u32> ids_of(u32 field, u64 row) const;

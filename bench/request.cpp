@@ -51,8 +51,9 @@ CaseGrid with_workloads(CaseGrid grid, std::vector<std::string> names) {
 std::vector<OptionInfo> request_options() {
   // clang-format off
   return {
-    {"suite", "NAME|FILE", "Cases", "A built-in suite, such as quick, embedding, ops, inference or scaling, or a JSON file"},
-    {"workload", "A,B", "Cases", "Such as wide, dlrm, lookup or tabular; or an op: gemm, copy, upload or launch", true},
+    {"suite", "NAME|FILE", "Cases", "A built-in suite, such as quick, embedding, ops, inference, precision or scaling, or a JSON file"},
+    {"workload", "A,B", "Cases", "Such as wide, dlrm, lookup, tabular or cnn; or an op: gemm, copy, upload or launch", true},
+    {"data", "DIR", "Cases", "cnn: a folder of MNIST-format IDX files, in place of generated images"},
     {"mode", "A,B", "Cases", "train (default) or predict; lookup also has update", true},
     {"batch-size", "A,B", "Cases", "Samples in each step", true},
     {"embedding-size", "A,B", "Cases", "The width of the tables", true},
@@ -86,6 +87,8 @@ void Request::set(std::string_view name, std::string_view value) {
     fields.emplace_back(key, split_list(value));
   } else if (key == "suite") {
     suite = value;
+  } else if (key == "data") {
+    image_folder = value;
   } else if (key == "backends" || key == "backend") {
     backends = split_list(value);
   } else if (key == "runs") {
@@ -112,6 +115,7 @@ Plan make_plan(const Request& request) {
 
   if (request.source) {
     require(!names_workloads(request.fields), "give a file or --workload, not both");
+    require(request.image_folder.empty(), "give a file or --data, not both");
     plan.own = own_workload(*request.source, request.options);
     // The file takes the place of `wide`, so that a suite sweeps it alike.
     plan.cases = expand(suite, with_workloads(request.fields, {"wide"}));
@@ -121,10 +125,15 @@ Plan make_plan(const Request& request) {
   require(request.options.to_json() == TrainOptions().to_json(),
           "options for reading, columns, the model and training apply to a file of your own; the "
           "workloads are fixed, so that results compare");
-  const bool all =
-      request.suite.empty() && !names_workloads(request.fields) && ranks_needed(request) == 1;
-  plan.cases =
-      expand(suite, all ? with_workloads(request.fields, workload_names()) : request.fields);
+  const bool all = request.suite.empty() && !names_workloads(request.fields) &&
+                   (ranks_needed(request) == 1 || !request.image_folder.empty());
+  const std::vector<std::string> unnamed =
+      request.image_folder.empty() ? workload_names() : std::vector<std::string>{"cnn"};
+  plan.cases = expand(suite, all ? with_workloads(request.fields, unnamed) : request.fields);
+  if (request.image_folder.empty()) return plan;
+  require(std::ranges::count(plan.cases, "cnn", &Case::workload) > 0,
+          "--data holds images for the cnn workload, which is not among the cases");
+  plan.own = image_workload(request.image_folder);
   return plan;
 }
 
@@ -147,7 +156,7 @@ ResultFile run_benchmark(const Request& request, const RunHooks& hooks) {
 }
 
 void write_workload_rows(const Request& request, const std::string& path) {
-  require(names_workloads(request.fields) && !request.source,
+  require(names_workloads(request.fields) && !request.source && request.image_folder.empty(),
           "name the workload whose rows to write, as in --workload wide");
   std::optional<DataRecipe> recipe;
   for (Case spec : make_plan(request).cases) {

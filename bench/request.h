@@ -23,6 +23,7 @@ struct Request {
   std::optional<u64> steps;
   std::string label;
   bool profile = false;
+  std::string image_folder;  ///< IDX files for `cnn`, in place of generated images.
   /// The user's own rows, to measure in place of the workloads, and the model for them.
   std::optional<Source> source;
   TrainOptions options;

@@ -85,6 +85,8 @@ struct Result {
   Figure transfer_seconds;
   Figure first_loss;
   Figure last_loss;
+  Figure epochs;  ///< Trained by the time of the test.
+  Figure test_accuracy;
 
   Figure flops_per_second;
   Figure bytes_per_second;
@@ -124,6 +126,7 @@ void visit_result(SomeResult& result, const Visit& visit) {
   WEFT_FIELD(steps_per_run), WEFT_FIELD(run_seconds), WEFT_FIELD(run_samples);
   WEFT_FIELD(setup_seconds), WEFT_FIELD(compile_seconds), WEFT_FIELD(warmup_seconds);
   WEFT_FIELD(transfer_seconds), WEFT_FIELD(first_loss), WEFT_FIELD(last_loss);
+  WEFT_FIELD(epochs), WEFT_FIELD(test_accuracy);
   WEFT_FIELD(flops_per_second), WEFT_FIELD(bytes_per_second), WEFT_FIELD(peak_flops_per_second);
   WEFT_FIELD(peak_bytes_per_second), WEFT_FIELD(share_of_peak), WEFT_FIELD(derived);
   WEFT_FIELD(peak_memory_bytes), WEFT_FIELD(core_clock_mhz), WEFT_FIELD(memory_clock_mhz);

@@ -145,6 +145,7 @@ class Runner {
     const Timed timed =
         time_subject(*subject, plan_.timing,
                      {device, *host_, op != nullptr && op->against_fma_peak, between_runs}, result);
+    subject->score(result);
     result.status = kOk;
     result.verified = true;
     result.reference_error = check.largest_error();

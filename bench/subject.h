@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "weft/bench/check.h"
+#include "weft/bench/result.h"
 #include "weft/bench/workloads.h"
 
 namespace weft::bench {
@@ -21,6 +22,8 @@ class Subject {
   virtual u64 run(u64 steps) = 0;
   /// The mean loss of the latest steps.
   virtual std::optional<double> loss() const { return {}; }
+  /// Adds what the steps so far have learnt, where there are test rows to tell.
+  virtual void score(Result& /*result*/) {}
 };
 
 /// The run has no end, so the rate has no schedule. That changes no step's cost.

@@ -53,6 +53,10 @@ std::vector<Suite> built_in_suites() {
        .timing = {.seconds = 0.25}},
       {.name = "inference",
        .grids = {grid_from("workload=wide,dlrm,tabular mode=predict batch_size=1,32,1024,8192")}},
+      // Fixed steps, so that every precision ends on the same one and the losses compare.
+      {.name = "precision",
+       .grids = {grid_from("workload=cnn,wide precision=fp32,tf32,fp16,bf16")},
+       .timing = {.steps = 40}},
   };
 }
 

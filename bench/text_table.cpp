@@ -22,6 +22,12 @@ std::string rate_cell(Figure rate, std::string_view unit) {
   return rate.value_or(0) > 0 ? with_prefix(rate.value_or(0), unit) : "";
 }
 
+std::string accuracy_cell(const Result& result) {
+  if (!result.test_accuracy) return "";
+  return fmt::format("{:.2f}% after {:.2f} epochs", 100 * *result.test_accuracy,
+                     result.epochs.value_or(0));
+}
+
 std::string duration_cell(Figure seconds, Figure sd = {}) {
   return seconds ? with_spread(as_duration(*seconds), *seconds, sd) : "";
 }
@@ -114,11 +120,15 @@ std::string describe(const Case& spec) {
 
 Table results_table(const std::vector<Result>& results) {
   Table table{.header = {"case", "device", "threads", "samples/s", "step", "epoch (derived)", "p50",
-                         "p99", "arithmetic", "of FMA peak", "traffic", "memory", "check"},
+                         "p99", "arithmetic", "of FMA peak", "traffic", "memory", "last loss",
+                         "test accuracy", "check"},
               .text_columns = 2,
               .ends_with_text = true};
   const bool threads_vary = std::ranges::any_of(
       results, [&](const Result& other) { return other.spec.threads != results[0].spec.threads; });
+  const bool precisions_vary = std::ranges::any_of(results, [&](const Result& other) {
+    return other.spec.precision != results[0].spec.precision;
+  });
   for (const Result& result : results) {
     std::vector<std::string>& row = table.rows.emplace_back();
     row = {describe(result.spec), result.device_id(),
@@ -131,7 +141,9 @@ Table results_table(const std::vector<Result>& results) {
            duration_cell(result.epoch_seconds), duration_cell(result.p50_seconds),
            duration_cell(result.p99_seconds), rate_cell(result.flops_per_second, "FLOP/s"),
            result.share_of_peak ? as_percent(result.share_of_peak.value_or(0)) : "",
-           rate_cell(result.bytes_per_second, "B/s"), format_bytes(result.peak_memory_bytes)});
+           rate_cell(result.bytes_per_second, "B/s"), format_bytes(result.peak_memory_bytes),
+           precisions_vary && result.last_loss ? fmt::format("{:.5f}", *result.last_loss) : "",
+           accuracy_cell(result)});
     }
     row.resize(table.header.size());
     row.back() = result.timed() ? "verified" : result.status;

@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "weft/bench/images.h"
 #include "weft/bench/subject.h"
+#include "weft/data/idx.h"
 #include "weft/data/text.h"
 #include "weft/models/layers.h"
 #include "weft/runtime/fail.h"
@@ -10,9 +12,11 @@
 namespace weft::bench {
 namespace {
 
-TrainerSettings adagrad_at(u64 batch_size, OptimizerKind on_tables) {
+TrainerSettings adagrad_at(u64 batch_size, OptimizerKind on_tables,
+                           LossKind loss = LossKind::logistic) {
   constexpr float kRate = 0.01F;
-  return {.learner = {.optimizer = {.dense = {{OptimizerKind::adagrad}, kRate},
+  return {.learner = {.loss = loss,
+                      .optimizer = {.dense = {{OptimizerKind::adagrad}, kRate},
                                     .tables = {{on_tables}, kRate}},
                       .batch_size = batch_size}};
 }
@@ -37,6 +41,10 @@ std::vector<Workload> built_in_workloads() {
        .architecture = {.name = "mlp", .hidden = {64, 32}},
        .settings = adagrad_at(1024, OptimizerKind::adagrad),
        .recipe = {.rows = 5'000'000, .numbers = 14}},
+      {.name = "cnn",
+       .architecture = {.outputs = kGeneratedClasses},
+       .settings = adagrad_at(128, OptimizerKind::adagrad, LossKind::softmax),
+       .recipe = {.rows = 60'000, .numbers = 28 * 28, .image = {28, 28}}},
   };
 }
 
@@ -61,6 +69,7 @@ void reconcile_recipe(Case& spec, DataRecipe& recipe) {
 }  // namespace
 
 Network Workload::network() const {
+  if (recipe.image.size() > 0) return image_network(recipe.image, architecture.outputs);
   if (!tables_only) return build_network(architecture, input);
   Network tables(input);
   layers::embed(tables, tables.add_tables(std::string(kEmbeddingTables),
@@ -82,6 +91,17 @@ Workload built_in_workload(const std::string& name) {
   for (const OpBenchmark& op : op_benchmarks()) ops.emplace_back(op.name);
   fail(ErrorCode::invalid_argument, "unknown workload {}; the workloads are {}, and the ops {}",
        shown(name), listed(workload_names()), listed(ops));
+}
+
+Workload image_workload(const std::string& folder) {
+  const LabelledImages images = read_idx_folder(folder);
+  Workload workload = built_in_workload("cnn");
+  workload.architecture.outputs = images.classes;
+  workload.recipe.image = images.shape;
+  workload.input = {.numbers = static_cast<u32>(images.shape.size())};
+  workload.data = images.train;
+  workload.test = images.test;
+  return workload;
 }
 
 void reconcile(Case& spec, Workload& workload) {

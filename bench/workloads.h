@@ -17,9 +17,10 @@ struct Workload {
   TrainerSettings settings;
   /// Only the lookup and the update of the tables run, against a fixed gradient.
   bool tables_only = false;
-  DataRecipe recipe;  ///< Unused if `data` has rows.
+  DataRecipe recipe;  ///< Only its image counts if `data` has rows.
   InputShape input;
   Dataset data;
+  Dataset test;  ///< Scored once training has been timed.
 
   Network network() const;
 };
@@ -28,6 +29,9 @@ std::vector<std::string> workload_names();
 
 /// A built-in workload at its own sizes. Its rows are not generated yet.
 Workload built_in_workload(const std::string& name);
+
+/// `cnn` on the IDX files in a folder.
+Workload image_workload(const std::string& folder);
 
 /// Applies what `spec` sets to `workload`, and fills in from `workload` what `spec` leaves open.
 void reconcile(Case& spec, Workload& workload);

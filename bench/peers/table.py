@@ -113,6 +113,10 @@ class Table:
     def predict(self) -> Iterator[Row]:
         return self.race("predicting one row of `wide`", "predict", "--batch-size 1", 5)
 
+    def cnn(self) -> Iterator[Row]:
+        [ours] = self.bench("--workload cnn --batch-size 128")
+        yield self.versus("`cnn`, batch 128", ours, self.peers("cnn.py", "--batch-size 128")[0], 1)
+
     def keras(self) -> Iterator[Row]:
         for size in self.options.batch_size:
             [ours] = self.bench(f"--workload wide --batch-size {size}")
@@ -181,6 +185,7 @@ PARTS: dict[str, Callable[[Table], Iterator[Row]]] = {
         Table.dlrm,
         Table.lookup,
         Table.predict,
+        Table.cnn,
         Table.keras,
         Table.gemm,
         Table.scaling,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <functional>
 
 #include "weft/ops/conformance/conformance.h"
@@ -18,7 +19,12 @@ class PortableDevice : public Device {
 
   const DeviceInfo& info() const override { return claims; }
   DeviceStatus status() const override { return inner->status(); }
-  std::shared_ptr<Buffer> allocate(u64 bytes) override { return inner->allocate(bytes); }
+  /// Holds the same rubbish each time, so that a kernel that is left out always has one effect.
+  std::shared_ptr<Buffer> allocate(u64 bytes) override {
+    auto buffer = inner->allocate(bytes);
+    inner->fill(*buffer, 0, bytes / 4 * 4, std::bit_cast<u32>(1234.5F));
+    return buffer;
+  }
   void write(Buffer& target, u64 offset, const void* source, u64 bytes) override {
     inner->write(target, offset, source, bytes);
   }

@@ -1,0 +1,81 @@
+"""Times the `cnn` workload in PyTorch, in each set-up that may be fastest. Prints JSON Lines."""
+
+import argparse
+import warnings
+
+import peer
+import torch
+from torch import Tensor, nn
+
+SETUPS = ["contiguous", "channels_last", "channels_last, compiled"]
+ROWS = 4096
+SIDE = 28
+
+
+class Cnn(nn.Module):
+    def __init__(self, channels_last: bool) -> None:
+        super().__init__()
+        self.channels_last = channels_last
+        # ReLU after the pool gives the same values from a quarter of the elements.
+        self.features = nn.Sequential(
+            nn.Conv2d(1, 32, 3),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(32, 64, 3),
+            nn.MaxPool2d(2),
+            nn.ReLU(inplace=True),
+        )
+        self.head = nn.Sequential(
+            nn.Linear(12 * 12 * 64, 128), nn.ReLU(inplace=True), nn.Linear(128, 10)
+        )
+
+    def forward(self, images: Tensor, labels: Tensor) -> Tensor:
+        features = self.features(images)
+        # In the order of memory, so that flattening copies nothing.
+        if self.channels_last:
+            features = features.permute(0, 2, 3, 1)
+        return nn.functional.cross_entropy(self.head(features.flatten(1)), labels)
+
+
+def measure(options: argparse.Namespace, rows: peer.Rows, setup: str, size: int) -> None:
+    device = options.device
+    channels_last = "channels_last" in setup
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    network = Cnn(channels_last).to(device)
+    for weights in network.features.parameters():
+        if weights.dim() == 4:
+            weights.data = weights.data.to(memory_format=layout)
+    optimizer = torch.optim.Adagrad(network.parameters(), peer.LEARNING_RATE, fused=device == "cpu")
+    loss = torch.compile(network, dynamic=False) if "compiled" in setup else network
+    images = torch.from_numpy(rows.numbers).view(-1, 1, SIDE, SIDE).to(device, memory_format=layout)
+    labels = torch.from_numpy(rows.labels).long().to(device)
+
+    def step(index: int) -> None:
+        first = index % (len(labels) // size) * size
+        optimizer.zero_grad()
+        torch.autograd.backward(loss(images[first : first + size], labels[first : first + size]))
+        optimizer.step()
+
+    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
+    rate = peer.steps_per_second(step, options.seconds, wait)
+    peer.report(f"PyTorch {torch.__version__.split('+')[0]}", setup, size, rate)
+
+
+def main() -> None:
+    parser = peer.parser(__doc__)
+    parser.add_argument("--batch-size", type=peer.whole_numbers, default=[128])
+    parser.add_argument("--setup", action="append", choices=SETUPS, help="only this set-up")
+    options = parser.parse_args()
+
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(options.threads)
+    torch.set_flush_denormal(True)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    rows = peer.generated_rows(options.weft, "cnn", max(ROWS, *options.batch_size))
+    for size in options.batch_size:
+        for setup in options.setup or SETUPS:
+            measure(options, rows, setup, size)
+
+
+if __name__ == "__main__":
+    main()
