@@ -107,7 +107,8 @@ class TrainSubject final : public NetworkSubject {
 
   void score(Result& result) override {
     if (workload_.test.rows == 0) return;
-    result.epochs = static_cast<double>(samples_before(trainer_->position().step)) / data_.rows;
+    result.epochs =
+        static_cast<double>(samples_in(workload_, 0, trainer_->position().step)) / data_.rows;
     result.test_accuracy =
         Predictor(device_, network_, weights_, Task::multiclass).evaluate(workload_.test).accuracy;
   }

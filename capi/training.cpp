@@ -7,8 +7,9 @@ using namespace weft::capi;
 namespace {
 
 bool report_progress(const weft_callbacks& callbacks, const TrainProgress& now) {
-  const std::optional<Metrics> scores = now.finished ? now.finished->validation : std::nullopt;
-  const weft_metrics validation = metrics_for_c(scores.value_or(Metrics()));
+  const bool validated = now.finished && now.finished->validation;
+  const weft_metrics validation =
+      validated ? metrics_for_c(*now.finished->validation) : weft_metrics{};
   const weft_progress progress{.struct_size = sizeof(weft_progress),
                                .member = now.member,
                                .members = now.members,
@@ -18,7 +19,7 @@ bool report_progress(const weft_callbacks& callbacks, const TrainProgress& now) 
                                .steps_in_epoch = now.steps_in_epoch,
                                .train_loss = now.train_loss,
                                .samples_per_second = now.samples_per_second,
-                               .validation = scores ? &validation : nullptr};
+                               .validation = validated ? &validation : nullptr};
   return callbacks.progress(&progress, callbacks.user) == 0;
 }
 
