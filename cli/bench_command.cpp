@@ -23,7 +23,7 @@ std::vector<Flag> own_file_flags() {
     return is_one_of(
         flag.name,
         "embedding-size batch-size precision seed validation epochs patience max-steps "
-        "schedule warmup ensemble init-embeddings");
+        "schedule warmup ensemble auto-cross init-embeddings");
   });
   for (Flag& flag : flags) flag.group = "With a FILE of your own, as for `weft train`";
   return flags;

@@ -8,6 +8,7 @@
 #include "weft/data/crosses.h"
 #include "weft/models/cross_search.h"
 #include "weft/models/option_values.h"
+#include "weft/models/settings.h"
 
 namespace weft {
 namespace {
@@ -30,32 +31,74 @@ bool is_adam(OptimizerKind kind) {
   return kind == OptimizerKind::adam || kind == OptimizerKind::adamw;
 }
 
-double dense_rate(OptimizerKind kind) {
-  if (kind == OptimizerKind::sgd) return 0.05;
-  return is_adam(kind) ? 0.003 : 0.02;
+/// Passes over what names no table, which is for building the network to refuse.
+Architecture planned_architecture(TrainOptions options, const Schema& schema) {
+  options.freeze.clear();
+  std::erase_if(options.embedding_size, [&](const std::string& entry) {
+    const std::string name = split_assignment(entry).name;
+    return !name.empty() &&
+           std::ranges::count(schema.state().tables, name, &SchemaTable::name) == 0;
+  });
+  return architecture_for(options, schema);
+}
+
+/// The width of the first layer's input.
+u64 input_width(const Architecture& architecture, const InputShape& shape) {
+  u64 width = u64{shape.numbers} * std::max(architecture.number_pieces, 1U);
+  for (const IdField& field : shape.ids.fields) width += architecture.embedding_sizes[field.table];
+  return width;
+}
+
+/// Adaptive rules move every weight by about the rate, so a unit with many inputs needs a lower
+/// one.
+double dense_rate(OptimizerKind kind, u64 widest_layer) {
+  const double adam = std::clamp(1 / static_cast<double>(widest_layer), 0.0005, 0.003);
+  return rounded(kind == OptimizerKind::sgd ? 20 * adam : is_adam(kind) ? adam : 10 * adam);
 }
 
 /// Every field adds to the output, so the more there are, the less each should move.
-double table_rate(OptimizerKind kind, double fields, double batch_size) {
-  if (kind == OptimizerKind::sgd)
-    return rounded(std::min(batch_size / 200, 1.0) / std::sqrt(fields));
-  return rounded((is_adam(kind) ? 0.01 : 0.15) / std::sqrt(fields));
+double table_rate(OptimizerKind kind, u64 fields, double batch_size, bool damped) {
+  const double rate = std::clamp(0.9 / static_cast<double>(fields + 1), 0.01, 0.1);
+  if (kind == OptimizerKind::sgd) return rate * std::min(batch_size / 16, 8.0);
+  return is_adam(kind) ? rate / 20 : damped ? rate : rate / 2;
 }
 
-void choose_sizes(TrainOptions& options) {
-  const auto is_for_all = [](const std::string& entry) {
-    return split_assignment(entry).name.empty();
+/// Whether the options say what the data means, and nothing of how to learn from it.
+bool leaves_all_open(TrainOptions options) {
+  const TrainOptions blank;
+  options.read = {};
+  options.columns = {};
+  options.validation = blank.validation;
+  options.auto_cross.reset();
+  options.precision = blank.precision;
+  options.seed = blank.seed;
+  return options.to_json() == blank.to_json();
+}
+
+void choose_sizes(TrainOptions& options, const Schema& schema) {
+  constexpr u64 kRowsOfSparseCross = u64{1} << 16;
+  const auto has_size = [&](const std::string& name) {
+    return std::ranges::any_of(options.embedding_size, [&](const std::string& entry) {
+      return split_assignment(entry).name == name;
+    });
   };
-  if (std::ranges::none_of(options.embedding_size, is_for_all)) {
-    options.embedding_size.insert(options.embedding_size.begin(), "16");
-  }
   set_if_empty(options.hidden, std::vector<u64>{128, 64});
   set_if_empty(options.number_pieces, 16);
-  set_if_empty(options.ensemble, 1);
+  if (has_size("")) return;
+  options.embedding_size.insert(options.embedding_size.begin(), "16");
+  // Some of the other models need one size for all.
+  if (options.model != TrainOptions().model) return;
+  for (const SchemaTable& table : schema.state().tables) {
+    if (table.kind == SchemaTable::Kind::cross && table.rows > kRowsOfSparseCross &&
+        !has_size(table.name)) {
+      options.embedding_size.push_back(table.name + "=4");
+    }
+  }
 }
 
-void choose_optimizers(TrainOptions& options, const IdShape& ids) {
-  const bool tables_named = options.table_optimizer || options.optimizer;
+void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 widest_layer) {
+  const bool dense_named = options.optimizer.has_value();
+  const bool tables_named = dense_named || options.table_optimizer;
   set_if_empty(options.table_optimizer, options.optimizer.value_or(OptimizerKind::adagrad));
   set_if_empty(options.optimizer, OptimizerKind::adam);
   const OptimizerKind dense = options.optimizer.value();
@@ -67,14 +110,24 @@ void choose_optimizers(TrainOptions& options, const IdShape& ids) {
   // one sample's gradient, an id moves as far as its evidence warrants. Whoever names both the
   // optimiser and its rate gets the textbook's.
   const auto batch_size = static_cast<double>(options.batch_size.value());
-  const bool damped =
+  const bool may_damp =
       !is_adam(tables) && tables != OptimizerKind::sgd && !(tables_named && options.table_lr);
-  set_if_empty(options.table_epsilon, damped ? rounded(1 / batch_size) : 1e-8);
-  const auto fields = static_cast<double>(std::max<std::size_t>(ids.fields.size(), 2));
-  set_if_empty(options.table_lr, table_rate(tables, fields, batch_size));
-  set_if_empty(options.lr, dense_rate(dense));
-  set_if_empty(options.weight_decay, dense == OptimizerKind::adamw ? 0.01 : 0);
+  set_if_empty(options.table_epsilon, may_damp ? rounded(1 / batch_size) : 1e-8);
+  const bool damped = options.table_epsilon.value() * batch_size > 0.1;
+  const double usual_rate = dense_rate(dense, widest_layer);
+  set_if_empty(options.lr, usual_rate);
+  // Unless the user has set the tables apart, --lr steers them too.
+  const double factor = tables_named ? 1 : options.lr.value() / usual_rate;
+  const u64 fields = data.schema.shape().ids.fields.size();
+  set_if_empty(options.table_lr, rounded(factor * table_rate(tables, fields, batch_size, damped)));
+
+  // A fixed prior on the weights counts for less with each row.
+  const bool few_rows = data.train.rows < kManyRows;
+  const double prior = rounded(std::min(1 / static_cast<double>(data.train.rows), 0.02));
+  if (dense == OptimizerKind::adamw) set_if_empty(options.weight_decay, 0.01);
+  set_if_empty(options.weight_decay, few_rows && !dense_named ? prior : 0);
   set_if_empty(options.table_weight_decay, 0);
+  set_if_empty(options.id_dropout, few_rows && !damped && tables != OptimizerKind::sgd ? 1 : 0);
 }
 
 /// An epoch of a small file is only a few steps, so its limits are set in steps.
@@ -88,21 +141,21 @@ void choose_duration(TrainOptions& options, const TrainingData& data) {
   set_if_empty(options.patience, epochs_for(200, data.train.rows < kManyRows ? 2 : 1));
 }
 
-u64 embedding_weights(const TrainOptions& options, const IdShape& ids) {
-  u64 widest = 0;
-  for (const std::string& entry : options.embedding_size)
-    widest = std::max(widest, parse_whole("--embedding-size", split_assignment(entry).value));
-  return widest * std::accumulate(ids.table_rows.begin(), ids.table_rows.end(), u64{0});
+/// An average is a second copy of the weights.
+double average_epochs(const Architecture& architecture, const TrainingData& data) {
+  constexpr u64 kMostWeightsToCopy = u64{1} << 22;
+  if (data.train.rows < kManyRows) return 2;
+  const std::vector<u64>& rows = data.schema.shape().ids.table_rows;
+  const u64 weights =
+      std::inner_product(rows.begin(), rows.end(), architecture.embedding_sizes.begin(), u64{0});
+  return weights <= kMostWeightsToCopy ? 0.5 : 0;
 }
 
-void choose_regularizers(TrainOptions& options, const TrainingData& data) {
-  constexpr u64 kMostWeightsToCopy = u64{1} << 22;
-  const bool many_rows = data.train.rows >= kManyRows;
-  const bool many_weights =
-      embedding_weights(options, data.schema.shape().ids) > kMostWeightsToCopy;
-  set_if_empty(options.dropout, many_rows ? 0 : 0.1);
-  set_if_empty(options.id_dropout, 0);
-  set_if_empty(options.average, !many_rows ? 2 : many_weights ? 0 : 0.5);
+/// As many networks as train in a few seconds.
+u64 ensemble_size(const TrainingData& data, u64 input_width) {
+  constexpr u64 kInputsInAnEpochOfAll = 200'000'000;
+  if (data.validation.rows == 0 || data.train.rows >= kManyRows) return 1;
+  return std::clamp<u64>(kInputsInAnEpochOfAll / (data.train.rows * input_width + 1), 1, 3);
 }
 
 }  // namespace
@@ -119,13 +172,21 @@ TrainingData with_found_crosses(const TrainingData& data, TrainOptions& options,
 }
 
 TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
+  const bool is_open = leaves_all_open(options);
   set_if_empty(options.columns.task, data.schema.task());
   set_if_empty(options.batch_size,
                std::clamp<u64>(std::bit_floor(data.train.rows / 100), 16, 1024));
-  choose_sizes(options);
-  choose_optimizers(options, data.schema.shape().ids);
+  set_if_empty(options.dropout, data.train.rows < kManyRows ? 0.1 : 0);
+  choose_sizes(options, data.schema);
   choose_duration(options, data);
-  choose_regularizers(options, data);
+
+  const Architecture architecture = planned_architecture(options, data.schema);
+  const u64 inputs = input_width(architecture, data.schema.shape());
+  u64 widest_layer = std::max<u64>(inputs, 1);
+  for (const u64 units : architecture.hidden) widest_layer = std::max(widest_layer, units);
+  choose_optimizers(options, data, widest_layer);
+  set_if_empty(options.average, average_epochs(architecture, data));
+  set_if_empty(options.ensemble, is_open ? ensemble_size(data, inputs) : 1);
   return options;
 }
 

@@ -90,12 +90,14 @@ Value Parts::linear(const std::string& name) {
 
 Value Parts::pair_term(Value embeddings) {
   const u32 size = common_size();
+  // With no ids to meet, the numbers meet each other.
+  const u64 units = embeddings ? size : 2 * u64{size};
   const Value of_numbers =
-      numbers ? layers::dense(network, "number_vector", numbers, {.units = size, .gain = 0.1F})
+      numbers ? layers::dense(network, "number_vector", numbers, {.units = units, .gain = 0.1F})
               : Value();
   const Value vectors = layers::concatenate(network, {embeddings, of_numbers});
   require(vectors.width >= 2 * u64{size},
-          "the {} model needs two id columns, or one and a numeric column, to form pairs",
+          "the {} model needs two id columns, or a numeric column, to form pairs",
           architecture.name);
   const Value pairs = layers::pair_products(network, vectors, size);
   // Classes need scores of their own, so each weighs the dimensions.
