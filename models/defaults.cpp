@@ -75,6 +75,12 @@ bool leaves_all_open(TrainOptions options) {
   return options.to_json() == blank.to_json();
 }
 
+/// What each of so many columns gets of the first layer's input.
+u64 width_for_each(u64 columns) {
+  constexpr u64 kWidthOfAll = 1024;
+  return std::clamp<u64>(std::bit_floor(kWidthOfAll / std::max<u64>(columns, 1)), 4, 16);
+}
+
 void choose_sizes(TrainOptions& options, const Schema& schema) {
   constexpr u64 kRowsOfSparseCross = u64{1} << 16;
   const auto has_size = [&](const std::string& name) {
@@ -83,9 +89,10 @@ void choose_sizes(TrainOptions& options, const Schema& schema) {
     });
   };
   set_if_empty(options.hidden, std::vector<u64>{128, 64});
-  set_if_empty(options.number_pieces, 16);
+  set_if_empty(options.number_pieces, width_for_each(schema.shape().numbers));
   if (has_size("")) return;
-  options.embedding_size.insert(options.embedding_size.begin(), "16");
+  options.embedding_size.insert(options.embedding_size.begin(),
+                                std::to_string(width_for_each(schema.shape().ids.fields.size())));
   // Some of the other models need one size for all.
   if (options.model != TrainOptions().model) return;
   for (const SchemaTable& table : schema.state().tables) {
@@ -130,15 +137,20 @@ void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 wide
   set_if_empty(options.id_dropout, few_rows && !damped && tables != OptimizerKind::sgd ? 1 : 0);
 }
 
+/// Updating a wide first layer costs as much as dozens of rows, however few the batch has.
+u64 batch_size_for(u64 rows, u64 input_width) {
+  return std::clamp<u64>(std::bit_floor(rows / 100), input_width > 2048 ? 64 : 16, 1024);
+}
+
 /// An epoch of a small file is only a few steps, so its limits are set in steps.
 void choose_duration(TrainOptions& options, const TrainingData& data) {
   const u64 steps_in_epoch = ceil_div(data.train.rows, options.batch_size.value());
-  const auto epochs_for = [&](u64 steps, u64 least) {
-    return std::max(ceil_div(steps, steps_in_epoch), least);
+  const auto epochs_for = [&](u64 steps, u64 least, u64 most) {
+    return std::clamp(ceil_div(steps, steps_in_epoch), least, most);
   };
   set_if_empty(options.epochs,
-               data.validation.rows > 0 ? epochs_for(5000, 100) : epochs_for(400, 3));
-  set_if_empty(options.patience, epochs_for(200, data.train.rows < kManyRows ? 2 : 1));
+               data.validation.rows > 0 ? epochs_for(5000, 100, 300) : epochs_for(400, 3, 100));
+  set_if_empty(options.patience, epochs_for(200, data.train.rows < kManyRows ? 2 : 1, 20));
 }
 
 /// An average is a second copy of the weights.
@@ -174,16 +186,15 @@ TrainingData with_found_crosses(const TrainingData& data, TrainOptions& options,
 TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
   const bool is_open = leaves_all_open(options);
   set_if_empty(options.columns.task, data.schema.task());
-  set_if_empty(options.batch_size,
-               std::clamp<u64>(std::bit_floor(data.train.rows / 100), 16, 1024));
   set_if_empty(options.dropout, data.train.rows < kManyRows ? 0.1 : 0);
   choose_sizes(options, data.schema);
-  choose_duration(options, data);
 
   const Architecture architecture = planned_architecture(options, data.schema);
   const u64 inputs = input_width(architecture, data.schema.shape());
   u64 widest_layer = std::max<u64>(inputs, 1);
   for (const u64 units : architecture.hidden) widest_layer = std::max(widest_layer, units);
+  set_if_empty(options.batch_size, batch_size_for(data.train.rows, inputs));
+  choose_duration(options, data);
   choose_optimizers(options, data, widest_layer);
   set_if_empty(options.average, average_epochs(architecture, data));
   set_if_empty(options.ensemble, is_open ? ensemble_size(data, inputs) : 1);
