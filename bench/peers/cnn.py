@@ -1,6 +1,7 @@
 """Times the `cnn` workload in PyTorch, in each set-up that may be fastest. Prints JSON Lines."""
 
 import argparse
+import ctypes
 import warnings
 
 import peer
@@ -36,6 +37,14 @@ class Cnn(nn.Module):
         return nn.functional.cross_entropy(self.head(features.flatten(1)), labels)
 
 
+def keep_freed_memory() -> None:
+    """Or glibc returns each step's activations to the system, and they fault in again."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    libc.mallopt(mmap_max, 0)
+
+
 def measure(options: argparse.Namespace, rows: peer.Rows, setup: str, size: int) -> None:
     device = options.device
     channels_last = "channels_last" in setup
@@ -67,6 +76,7 @@ def main() -> None:
     options = parser.parse_args()
 
     warnings.simplefilter("ignore")
+    keep_freed_memory()
     torch.set_num_threads(options.threads)
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True

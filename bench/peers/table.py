@@ -115,7 +115,8 @@ class Table:
 
     def cnn(self) -> Iterator[Row]:
         [ours] = self.bench("--workload cnn --batch-size 128")
-        yield self.versus("`cnn`, batch 128", ours, self.peers("cnn.py", "--batch-size 128")[0], 1)
+        best = fastest(self.peers("cnn.py", "--batch-size 128"))
+        yield self.versus("`cnn`, batch 128", ours, best, 1)
 
     def keras(self) -> Iterator[Row]:
         for size in self.options.batch_size:

@@ -1,6 +1,10 @@
 #include <bit>
 #include <set>
 
+#include "weft/runtime/simd.h"
+
+#include <hwy/targets.h>
+
 #include "weft/tests/ops/devices.h"
 
 namespace weft::test {
@@ -40,6 +44,17 @@ TEST_CASE("the dialect kernels conform on the CPU") { check_conformance(*portabl
 TEST_CASE("OpenCL conforms") { check_backend("opencl"); }
 TEST_CASE("CUDA conforms") { check_backend("cuda"); }
 TEST_CASE("HIP conforms") { check_backend("hip"); }
+
+TEST_CASE("the tuned CPU kernels conform in every instruction set") {
+  const auto device = open_device("cpu");
+  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+    INFO(std::string(hwy::TargetName(target)));
+    hwy::SetSupportedTargetsForTest(target);
+    check_conformance(*device, {.small = true});
+    check_conformance(*device, {.only = "convolution of 3x3"});
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
 
 TEST_CASE("launches shaped for a GPU and replayed as a graph conform") {
   PortableDevice device(portable_cpu());
