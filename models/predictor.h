@@ -10,7 +10,7 @@
 namespace weft {
 
 /// The predictions for each row: the probability of each class, or the one scaled quantity.
-u64 prediction_width(Task task, const Network& network);
+WEFT_API u64 prediction_width(Task task, const Network& network);
 /// Adds `share` times the predictions that one row's outputs stand for.
 void add_prediction(Task task, std::span<const float> outputs, double share, double* predictions);
 /// The targets and weights of some rows.

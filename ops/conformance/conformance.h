@@ -22,7 +22,6 @@ struct CheckResult {
 
 /// Checks every op on `device` against plain double-precision references. A check that throws has
 /// failed, and the others still run.
-WEFT_API std::vector<CheckResult> run_conformance(Device& device,
-                                                  const ConformanceOptions& options = {});
+std::vector<CheckResult> run_conformance(Device& device, const ConformanceOptions& options = {});
 
 }  // namespace weft
