@@ -46,8 +46,8 @@ void identify_workload(Check& check, const Workload& workload, const Network& ne
                              learner.batch_size, learner.id_dropout, workload.architecture.dropout,
                              learner.optimizer.clip_norm, settings.average_epochs));
   for (const auto& [rule, rate] : {learner.optimizer.dense, learner.optimizer.tables}) {
-    check.identify(
-        fmt::format("{} {} {} {}", static_cast<u32>(rule.kind), rate, rule.weight_decay, rule.l1));
+    check.identify(fmt::format("{} {} {} {} {}", static_cast<u32>(rule.kind), rate, rule.epsilon,
+                               rule.weight_decay, rule.l1));
   }
 }
 

@@ -21,9 +21,10 @@ bool is_case_field(const std::string& name) {
 }
 
 Workload own_workload(const Source& source, TrainOptions options) {
-  options.validation = "0";
   check_options(options);
-  const TrainingData data = load_training_data(source, load_options(options), *make_threads());
+  const auto threads = make_threads();
+  const TrainingData data = with_found_crosses(
+      load_training_data(source, load_options(options), *threads), options, *threads);
   options = with_defaults(std::move(options), data);
   const std::string name = source.paths.empty() ? "" : source.paths.front();
   return {.name = "file:" + std::filesystem::path(name).filename().string(),

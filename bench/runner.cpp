@@ -176,7 +176,7 @@ class Runner {
 
   /// The ops say how much work a step is, and the timed runs how long it takes.
   static void add_rates(Result& result, const std::vector<OpTotal>& ops, u64 steps,
-                        const Ceilings& ceilings, const Timed& timed) {
+                        const Ceilings& ceilings, Timed timed) {
     OpTotal step;
     for (const OpTotal& op : ops) {
       step.flops += op.flops / steps;
@@ -192,6 +192,9 @@ class Runner {
     if (timed.peaks.empty()) return;
     std::vector<double> shares;
     for (std::size_t run = 0; run < timed.peaks.size(); ++run) {
+      // Bursts this slow were interrupted, and would flatter the op.
+      if (timed.peaks[run] < ceilings.flops_per_second / 2)
+        timed.peaks[run] = ceilings.flops_per_second;
       shares.push_back(step.flops * result.run_samples[run] / result.run_seconds[run] /
                        timed.peaks[run]);
     }

@@ -82,16 +82,16 @@ Timed time_subject(Subject& subject, const Timing& timing, const TimingContext& 
     context.between_runs();
     double& seconds = result.run_seconds.emplace_back();
     u64& samples = result.run_samples.emplace_back();
-    Burst bursts;
+    std::vector<double> bursts;
     for (u64 done = 0; done < steps; done += slice) {
       const double start = now_seconds();
       samples += subject.run(std::min(slice, steps - done));
       seconds += slice_seconds.emplace_back(now_seconds() - start);
       if (!context.against_fma_peak) continue;
       const Burst burst = fma_burst(context.device, std::min(slice_seconds.back(), 0.02));
-      bursts = {bursts.flops + burst.flops, bursts.seconds + burst.seconds};
+      bursts.push_back(burst.flops / burst.seconds);
     }
-    if (context.against_fma_peak) timed.peaks.push_back(bursts.flops / bursts.seconds);
+    if (context.against_fma_peak) timed.peaks.push_back(percentile(bursts, 0.5));
     const DeviceStatus status = context.device.status();
     if (result.gpu) core.add(status.core_clock_mhz);
     memory.add(status.memory_clock_mhz);

@@ -17,7 +17,7 @@ struct TimingContext {
 
 /// What time_subject leaves for its caller.
 struct Timed {
-  std::vector<double> peaks;  ///< The FMA loop's FLOP/s during each run, if it ran.
+  std::vector<double> peaks;  ///< The FMA loop's median FLOP/s during each run, if it ran.
 };
 
 /// Warms up, times the runs, and fills in the result's times and clocks.

@@ -30,7 +30,8 @@ std::string device_facts(const Run& run) {
   add("Driver", first.driver);
   add("Libraries", first.libraries);
   add("GEMM", first.gemm);
-  add("Weft", fmt::format("{} {}, {}", first.weft_version, first.commit, first.date.substr(0, 10)));
+  add("Weft", first.weft_version + " " + first.commit);
+  add("Date", first.date.substr(0, 10));
   return html::element("dl", "", facts);
 }
 

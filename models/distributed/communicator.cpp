@@ -1,5 +1,10 @@
 #include "weft/models/distributed/communicator.h"
 
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <thread>
@@ -26,6 +31,20 @@ void wait_until(FunctionRef<bool()> done) {
     }
     std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(waited / 256, 10ms));
   }
+}
+
+std::string machine_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+/// The cores that the launcher has bound this process to.
+std::string core_set() {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  sched_getaffinity(0, sizeof cores, &cores);
+  return {reinterpret_cast<const char*>(&cores), sizeof cores};
 }
 
 }  // namespace
@@ -84,6 +103,13 @@ std::vector<std::string> gather_from_all(Communicator& job, const std::string& m
     for (const std::string& each : all) job.send_message(rank, each);
   }
   return all;
+}
+
+RankPlaces locate_ranks(Communicator& job) {
+  const std::string machine = machine_name();
+  const std::vector<std::string> places = gather_from_all(job, machine + core_set());
+  return {gather_from_all(job, machine),
+          static_cast<u32>(std::ranges::count(places, places[job.rank()]))};
 }
 
 bool any_rank(Communicator& job, bool mine) {

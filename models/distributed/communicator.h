@@ -20,9 +20,15 @@ Message receive_message(Communicator& job, std::optional<u32> from = {});
 /// Waits for the started transfers.
 void wait_for_transfers(Communicator& job);
 
+struct RankPlaces {
+  std::vector<std::string> machines;  ///< By rank.
+  u32 sharers = 1;                    ///< The ranks that are bound to this one's cores, itself too.
+};
+
 // Every rank calls these, in the same order, with no other messages under way.
 /// What each rank gave, by rank.
 std::vector<std::string> gather_from_all(Communicator& job, const std::string& mine);
+RankPlaces locate_ranks(Communicator& job);
 /// Whether any rank says yes.
 bool any_rank(Communicator& job, bool mine);
 

@@ -1,10 +1,6 @@
 #include "weft/models/distributed/rank_team.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <thread>
 
 #include "weft/data/text.h"
@@ -58,31 +54,15 @@ class RankSharing final : public RowSharing {
   Communicator& job_;
 };
 
-std::string machine_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
-/// The cores that the launcher has bound this process to.
-std::string core_set() {
-  cpu_set_t cores;
-  CPU_ZERO(&cores);
-  sched_getaffinity(0, sizeof cores, &cores);
-  return {reinterpret_cast<const char*>(&cores), sizeof cores};
-}
-
 }  // namespace
 
 RankTeam::RankTeam(Communicator& job, const Distribution& distribution, const std::string& backend,
                    DeviceOptions options)
     : link_(job), roles_(distribution, job.rank(), job.size()) {
   require_same("--strategy or --servers", fmt::format("{} {}", roles_.owners, roles_.first_worker));
-  const std::string machine = machine_name();
-  const std::vector<std::string> machines = gather_from_all(job, machine);
-  const std::vector<std::string> places = gather_from_all(job, machine + core_set());
+  const auto [machines, sharers] = locate_ranks(job);
+  const std::string& machine = machines[roles_.rank];
   const auto neighbours = static_cast<u32>(std::ranges::count(machines, machine));
-  const auto sharers = static_cast<u32>(std::ranges::count(places, places[roles_.rank]));
   const u32 cores = make_threads()->count();
   const bool has_idle_cores =
       options.threads == 0 && 2 * cores * neighbours <= std::thread::hardware_concurrency();

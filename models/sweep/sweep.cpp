@@ -59,6 +59,24 @@ class Workers {
 
 using Devices = std::vector<std::shared_ptr<Device>>;
 
+/// The ranks of one machine divide its cores, and take its GPUs in turn.
+Devices open_sweep_devices(const SweepOptions& options, Communicator* job) {
+  DeviceOptions settings = device_options(options.train);
+  u32 turn = 0;
+  if (job != nullptr) {
+    const RankPlaces places = locate_ranks(*job);
+    if (settings.threads == 0)
+      settings.threads = std::max(make_threads()->count() / places.sharers, 1U);
+    turn = static_cast<u32>(std::ranges::count(std::span(places.machines).first(job->rank()),
+                                               places.machines[job->rank()]));
+  }
+  if (options.backends.empty()) return {open_device_in_turn(options.train.backend, settings, turn)};
+  Devices devices;
+  for (const std::string& id : find_devices(options.backends))
+    devices.push_back(open_device(id, settings));
+  return devices;
+}
+
 /// Trials share nothing, so many on one thread each beat one on many threads.
 std::vector<Seat> arrange_seats(const Devices& devices, const SweepOptions& options,
                                 u64 trial_bytes, u64 trials, const std::string& place) {
@@ -136,10 +154,7 @@ Leaderboard sweep(const Source& source, const SweepOptions& options, const Sweep
           "give --folds or --validation, not both");
   require(options.train.threads <= 1024, "--threads must be at most 1024, not {}",
           options.train.threads);
-  Devices devices;
-  for (const std::string& id : find_devices(
-           options.backends.empty() ? std::vector{options.train.backend} : options.backends))
-    devices.push_back(open_device(id, device_options(options.train)));
+  const Devices devices = open_sweep_devices(options, job);
   if (job != nullptr && job->rank() > 0) {
     help_first_rank(source, options, hooks, devices, *job);
     return {};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "weft/data/crosses.h"
 #include "weft/data/text.h"
 #include "weft/models/checkpoint.h"
 #include "weft/models/defaults.h"
@@ -21,10 +22,6 @@ namespace {
 
 std::string key_of_text(const std::string& text) {
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
-}
-
-std::string encoding_of(const TrainOptions& options) {
-  return TrainOptions{.columns = options.columns}.to_json();
 }
 
 Metrics validation_metrics(const Model& model, const Dataset& rows) {
@@ -62,12 +59,29 @@ TrialRunner::TrialRunner(const Source& source, const SweepOptions& options, cons
   choose_metric();
 
   std::map<const TrainingData*, u64> fingerprints;
-  for (const auto& [encoding, data] : encodings_) fingerprints[&data] = fingerprint_of(data);
+  for (const auto& [key, encoding] : encodings_)
+    fingerprints[&encoding.data] = fingerprint_of(encoding.data);
   for (Planned& planned : plan_) {
     planned.trial.key = key_of_text(
         fmt::format("{} {} {} {} {}", fingerprints[planned.data], options.folds, shared.seed,
                     metric_, with_defaults(planned.options, *planned.data).to_json()));
   }
+}
+
+TrialRunner::Encoding TrialRunner::encode(const Source& source, TrainOptions common,
+                                          Threads& threads) const {
+  TrainingData data = load_training_data(source, load_options(common), threads);
+  require(options_.folds <= data.train.rows, "{} cannot make {} folds",
+          counted(data.train.rows, "row"), options_.folds);
+  if (options_.folds == 0) {
+    data = with_found_crosses(data, common, threads);
+  } else if (common.columns.cross.empty()) {
+    with_found_crosses(hold_out_fold(data, 0, options_.folds, common.seed), common, threads);
+    data = with_crosses(data, common.columns.cross, threads);
+  }
+  // Where the search found nothing, no trial need repeat it.
+  if (common.columns.cross.empty()) common.auto_cross = 0;
+  return {std::move(data), common.columns.cross, common.auto_cross};
 }
 
 void TrialRunner::read_rows(const Source& source) {
@@ -76,16 +90,20 @@ void TrialRunner::read_rows(const Source& source) {
   };
   const auto threads = make_threads(static_cast<u32>(options_.train.threads));
   for (Planned& planned : plan_) {
-    const std::string encoding = encoding_of(planned.options);
-    if (!encodings_.contains(encoding)) {
+    TrainOptions common = options_.train;
+    common.columns = planned.options.columns;
+    common.auto_cross = planned.options.auto_cross;
+    common.validation = planned.options.validation;
+    const std::string key = common.to_json();
+    if (!encodings_.contains(key)) {
       require(encodings_.empty() || std::ranges::none_of(source.paths, is_stream),
               "varying an option for columns reads the rows again, which a pipe does not allow");
-      LoadOptions load = load_options(planned.options);
-      // All trials are judged on the same rows, whatever their seeds.
-      load.seed = options_.train.seed;
-      encodings_.emplace(encoding, load_training_data(source, load, *threads));
+      encodings_.emplace(key, encode(source, common, *threads));
     }
-    planned.data = &encodings_.at(encoding);
+    const Encoding& encoding = encodings_.at(key);
+    planned.data = &encoding.data;
+    planned.options.columns.cross = encoding.crosses;
+    planned.options.auto_cross = encoding.auto_cross;
   }
   const TrainingData& data = *plan_.front().data;
   for (const std::string& line : data.notes) hooks_.note(line);
@@ -94,7 +112,6 @@ void TrialRunner::read_rows(const Source& source) {
                                  : fmt::format("data: {} for training and {} for validation", rows,
                                                data.validation.rows));
   for (const std::string& line : data.schema.describe()) hooks_.note("  " + line);
-  require(options_.folds <= data.train.rows, "{} cannot make {} folds", rows, options_.folds);
   require(options_.folds > 0 || data.validation.rows > 0,
           "a sweep needs rows to judge its trials on: give --validation or --folds");
 }

@@ -44,6 +44,14 @@ class TrialRunner {
     const TrainingData* data = nullptr;
   };
 
+  /// Rows that trials share, with the same split and crosses whatever else they vary.
+  struct Encoding {
+    TrainingData data;
+    std::vector<std::string> crosses;
+    std::optional<u64> auto_cross;
+  };
+
+  Encoding encode(const Source& source, TrainOptions common, Threads& threads) const;
   void read_rows(const Source& source);
   void choose_metric();
   double score_of(const Metrics& metrics) const;
@@ -53,7 +61,7 @@ class TrialRunner {
 
   const SweepOptions& options_;
   const SweepHooks& hooks_;
-  std::map<std::string, TrainingData> encodings_;
+  std::map<std::string, Encoding> encodings_;
   std::vector<Planned> plan_;
   std::string metric_;
 };

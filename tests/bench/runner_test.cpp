@@ -130,7 +130,7 @@ TEST_CASE("a user's file verifies with each architecture") {
     const ResultFile file = run_benchmark(request);
     check_verified(file, 1);
     CHECK(file.results[0].spec.workload == "file:rows.csv");
-    CHECK(file.results[0].spec.samples == 120);
+    CHECK(file.results[0].spec.samples == 108);
   }
 }
 

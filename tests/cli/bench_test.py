@@ -12,10 +12,16 @@ class BenchTest(ToolTest):
     def test_from_a_benchmark_to_a_page(self):
         bench = ["bench", "--workload", "tabular", "--batch-size", "8,64", *BRIEF]
         results = json.loads(self.weft(*bench, "--json", "--out", "a.json")[0])["results"]
-        self.assertEqual([(r["batch_size"], r["verified"]) for r in results], [(8, True), (64, True)])
+        self.assertEqual(
+            [(r["batch_size"], r["verified"]) for r in results], [(8, True), (64, True)]
+        )
         self.assertEqual([len(r["run_seconds"]) for r in results], [5, 5])
-        self.assertIn("FMA peak", self.weft(*bench, "--label", "again", "--out", "b.json", "--trace", "t")[0])
-        self.assertIn("matmul", {event["name"] for event in json.loads(self.bytes_of("t"))["traceEvents"]})
+        self.assertIn(
+            "FMA peak", self.weft(*bench, "--label", "again", "--out", "b.json", "--trace", "t")[0]
+        )
+        self.assertIn(
+            "matmul", {event["name"] for event in json.loads(self.bytes_of("t"))["traceEvents"]}
+        )
 
         self.assertIn("baseline", self.weft("compare", "a.json", "b.json")[0])
         self.weft("compare", "a.json", "a.json", "--fail-below", 0.99)
@@ -32,7 +38,9 @@ class BenchTest(ToolTest):
 
     def test_an_interrupted_suite_keeps_its_results(self):
         seeds = ",".join(map(str, range(5000)))
-        process = self.start("bench", "--workload", "tabular", "--seed", seeds, *BRIEF, "--out", "r")
+        process = self.start(
+            "bench", "--workload", "tabular", "--seed", seeds, *BRIEF, "--out", "r"
+        )
         while process.poll() is None and not (self.folder / "r").exists():
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)

@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from sweep_test import SWEEP, scores
 from tool import TRAIN, WEFT, ToolTest, shop_rows
 
 MPIRUN = os.environ["WEFT_MPIRUN"].split()
@@ -140,3 +141,12 @@ class MpirunTest(ToolTest):
                 self.assertTrue(result["oversubscribed"])
         self.weft("report", "s.json", "--out", "s.html")
         self.assertIn(b'id="scaling"', self.bytes_of("s.html"))
+
+    def test_a_sweep_spreads_its_trials_over_the_ranks(self):
+        sweep = [*SWEEP, "--vary", "seed=1,2,3,4,5,6,7,8"]
+        alone = self.weft(*sweep, "--out", "alone")[0]
+        output, messages = self.on_ranks(3, *sweep, "--out", "m")
+        self.assertEqual(scores(output), scores(alone))
+        self.assertGreater(len({trial["device"] for trial in json.loads(output)["trials"]}), 1)
+        self.assertEqual(self.bytes_of("m"), self.bytes_of("alone"))
+        self.assertNotIn("for its model", messages)
