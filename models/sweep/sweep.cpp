@@ -186,9 +186,12 @@ Leaderboard sweep(const Source& source, const SweepOptions& options, const Sweep
 
   Leaderboard leaderboard{runner.metric(), scoreboard.ranking()};
   const Trial& best = leaderboard.trials.front();
-  if (best.status == TrialStatus::finished && !holds_model(options.train.out, best)) {
+  if (best.status != TrialStatus::finished) return leaderboard;
+  const std::optional<u64> ensemble = runner.final_ensemble(best);
+  if (ensemble || !holds_model(options.train.out, best)) {
+    const char* const why = options.folds > 0 ? "on all the rows" : "again, for its model";
     hooks.note(fmt::format("training trial {} {}", best.number,
-                           options.folds > 0 ? "on all the rows" : "again, for its model"));
+                           ensemble ? fmt::format("as an ensemble of {}", *ensemble) : why));
     runner.retrain(best, {devices[0]->info().id(), devices[0]->threads().count()},
                    options.train.out);
   }

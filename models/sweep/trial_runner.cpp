@@ -81,7 +81,8 @@ TrialRunner::Encoding TrialRunner::encode(const Source& source, TrainOptions com
   }
   // Where the search found nothing, no trial need repeat it.
   if (common.columns.cross.empty()) common.auto_cross = 0;
-  return {std::move(data), common.columns.cross, common.auto_cross};
+  const u64 ensemble = with_defaults(common, data).ensemble.value_or(1);
+  return {std::move(data), common.columns.cross, common.auto_cross, ensemble};
 }
 
 void TrialRunner::read_rows(const Source& source) {
@@ -102,6 +103,7 @@ void TrialRunner::read_rows(const Source& source) {
     }
     const Encoding& encoding = encodings_.at(key);
     planned.data = &encoding.data;
+    planned.usual_ensemble = encoding.usual_ensemble;
     planned.options.columns.cross = encoding.crosses;
     planned.options.auto_cross = encoding.auto_cross;
   }
@@ -229,9 +231,18 @@ void TrialRunner::work(const Seat& seat, Referee& referee,
   }
 }
 
+std::optional<u64> TrialRunner::final_ensemble(const Trial& trial) const {
+  const Planned& planned = plan_.at(trial.number - 1);
+  if (planned.options.ensemble ||
+      with_defaults(planned.options, *planned.data).ensemble >= planned.usual_ensemble)
+    return {};
+  return planned.usual_ensemble;
+}
+
 void TrialRunner::retrain(const Trial& trial, const Seat& seat, const std::string& path) const {
   const Planned& planned = plan_.at(trial.number - 1);
   TrainOptions options = planned.options;
+  if (const std::optional<u64> ensemble = final_ensemble(trial)) options.ensemble = ensemble;
   // No rows are left to stop on, so the folds say how long to train.
   if (options_.folds > 0) options.epochs = std::max<u64>(trial.best_epoch, 1);
   const TrainHooks hooks{.progress = [&](const TrainProgress&) { return !hooks_.interrupted(); }};

@@ -34,7 +34,12 @@ class TrialRunner {
 
   /// Runs the referee's trials until there are none left. One that goes wrong is recorded as such.
   void work(const Seat& seat, Referee& referee, const std::function<bool()>& give_up) const;
-  /// Trains a finished trial again, and saves it. After folds that is on all the rows.
+  /// The networks in the model that is kept if this trial wins, where that is more than the
+  /// trial's. `weft train` makes an ensemble unasked, and the best single network might not beat
+  /// that.
+  std::optional<u64> final_ensemble(const Trial& trial) const;
+  /// Trains a finished trial again, as its final ensemble or after folds on all the rows, and saves
+  /// it.
   void retrain(const Trial& trial, const Seat& seat, const std::string& path) const;
 
  private:
@@ -42,6 +47,7 @@ class TrialRunner {
     Trial trial;
     TrainOptions options;
     const TrainingData* data = nullptr;
+    u64 usual_ensemble = 1;
   };
 
   /// Rows that trials share, with the same split and crosses whatever else they vary.
@@ -49,6 +55,7 @@ class TrialRunner {
     TrainingData data;
     std::vector<std::string> crosses;
     std::optional<u64> auto_cross;
+    u64 usual_ensemble = 1;
   };
 
   Encoding encode(const Source& source, TrainOptions common, Threads& threads) const;

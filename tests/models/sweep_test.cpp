@@ -175,6 +175,16 @@ TEST_CASE("each row is held out in one fold, where ids that training lacks are r
   CHECK(reserved > 0);
 }
 
+TEST_CASE("the winner becomes as large an ensemble as a run with no options would be") {
+  ShopSweep shop({"epochs=1,2"});
+  TrainOptions& options = shop.options.train;
+  options = {.columns = options.columns, .backend = "cpu", .threads = 1, .out = options.out};
+  shop.run();
+  const ModelDescription kept = Model::describe(options.out);
+  CHECK(kept.members.size() > 1);
+  CHECK(kept.members.size() == train(shop.source, options).description().members.size());
+}
+
 TEST_CASE("after folds the best trial is trained on all the rows") {
   ShopSweep shop({"lr=0.0001,0.02"});
   shop.options.folds = 3;
