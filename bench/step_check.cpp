@@ -109,7 +109,8 @@ void StepCheck::expect_update(const OptimizerSettings& settings, u64 step) {
   std::array<std::vector<Change>, kStatePrefixes.size()> changes;
   for (std::size_t index = 0; index < names_.size(); ++index) {
     const bool dense = reference_.rows_in_use(index) == nullptr;
-    auto [rule, rate] = dense ? settings.dense : settings.tables;
+    auto [chosen_rule, rate] = dense ? settings.dense : settings.tables;
+    auto& rule = chosen_rule;  // Clang before 16 cannot capture a structured binding.
     if (dense && rule.kind == OptimizerKind::rowwise_adagrad) rule.kind = OptimizerKind::adagrad;
     const UpdateControl control{rate, scale, correction(rule.beta1), correction(rule.beta2)};
     const Matrix& gradient = reference_.gradients[index];

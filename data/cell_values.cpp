@@ -37,6 +37,7 @@ constexpr std::string_view kNumberSigns[] = {"%", "$", "€", "£", "¥", "₹"}
 
 /// Takes a currency sign from either end, or a percent sign from the back.
 std::string_view take_number_sign(std::string_view& text) {
+  if (text.empty() || (is_digit(text.front()) && is_digit(text.back()))) return {};
   for (const std::string_view sign : kNumberSigns) {
     if (text.ends_with(sign)) {
       text.remove_suffix(sign.size());

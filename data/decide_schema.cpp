@@ -40,6 +40,16 @@ Dictionary rank_ids(const Dictionary& ids, const std::vector<u64>& counts, u64 m
   return ranked;
 }
 
+bool holds_fractions(const Dictionary& ids) {
+  const u32 judged = std::min<u32>(ids.size(), 100);
+  u32 fractions = 0;
+  for (u32 code = 1; code < judged; ++code) {
+    const double value = read_number(ids.text(code)).usual;
+    fractions += std::abs(value - std::trunc(value)) > 0 ? 1 : 0;
+  }
+  return 2 * fractions > judged;
+}
+
 class SchemaBuilder {
  public:
   SchemaBuilder(const RawTable& table, const Statistics& statistics, const ColumnRoles& roles,
@@ -138,6 +148,11 @@ class SchemaBuilder {
     state_.columns.push_back({plan.name, plan.type, plan.separator});
     if (plan.has_ids()) {
       note_look_alikes(raw, notes_);
+      if (plan.type == CellType::list && holds_fractions(raw.dictionary)) {
+        notes_.push_back(fmt::format(
+            "column {} holds lists of numbers, which are read as ids; give each quantity a column",
+            shown(plan.name)));
+      }
       const Pooling pooling = plan.type == CellType::list ? role_of(index).pooling : Pooling::none;
       state_.fields.push_back({id_table_for(index), column, pooling});
       return;

@@ -85,8 +85,14 @@ TrainingData load_training_data(const Source& source, const LoadOptions& options
     if (validation) validation->keep_streams(directory);
   }
   input.keep_streams(directory);
-  return directory.empty() ? encode_inputs(input, validation.get(), options, threads)
-                           : load_through_cache(input, validation.get(), options, threads);
+  try {
+    return directory.empty() ? encode_inputs(input, validation.get(), options, threads)
+                             : load_through_cache(input, validation.get(), options, threads);
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory,
+         "out of memory while reading. Rows can go to disk, but each column's distinct ids cannot: "
+         "give columns with very many to --hash-buckets or --ignore");
+  }
 }
 
 EncodeSummary encode_chunks(const Source& source, const Schema& schema,

@@ -165,7 +165,8 @@ u64 choose_first_dot(const Block& block) {
     const u64 vectors = ceil_div(first_dot, kLanes) * block.depth;
     return block.rows * (dots + vectors / 2) + vectors * kLanes / 2;
   };
-  return std::ranges::min({all, all / kLanes * kLanes, u64{0}}, {}, cycles);
+  return std::min({all, all / kLanes * kLanes, u64{0}},
+                  [&](u64 a, u64 b) { return cycles(a) < cycles(b); });
 }
 
 void multiply_dots(const Block& block) {

@@ -235,6 +235,8 @@ TEST_CASE("multi-valued cells become bags, and columns can share a table") {
   CHECK(vector_of(shared.train.bags[0].ids) == Ids{2, 1, 1, 2, 1});
   CHECK(vector_of(shared.train.ids) == Ids{3, 1, 2});
 
+  CHECK_CONTAINS(told(load_text("v,y\n0.1|0.7,1\n-0.3|0.2,0\n")), "holds lists of numbers");
+
   const TrainingData found = load_text(text);
   CHECK(found.schema.shape().ids.fields[0].pooling == Pooling::mean);
   CHECK(

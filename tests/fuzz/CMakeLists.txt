@@ -9,7 +9,7 @@ foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
-  if(name MATCHES "^model")
+  if(name MATCHES "^(model|small_files)_")
     target_link_libraries(${name} PRIVATE weft_internal)
   else()
     # The readers need none of the kernels, which are slow to build with sanitizers.

@@ -25,6 +25,12 @@ inline void expect(bool condition) {
   if (!condition) std::abort();
 }
 
+/// What comes before the first `mark`, and after it.
+inline std::pair<std::string_view, std::string_view> cut_at(std::string_view bytes, char mark) {
+  const size_t end = std::min(bytes.find(mark), bytes.size());
+  return {bytes.substr(0, end), bytes.substr(std::min(end + 1, bytes.size()))};
+}
+
 class OneThread : public Threads {
  public:
   u32 count() const override { return 1; }
