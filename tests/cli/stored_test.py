@@ -1,0 +1,39 @@
+"""Opens the models and checkpoints of each released format. Those files are never made again."""
+
+import csv
+import shutil
+from pathlib import Path
+
+from tool import ToolTest
+
+RELEASED = sorted((Path(__file__).parents[1] / "files").glob("models-v*"))
+
+
+class StoredTest(ToolTest):
+    def assert_predicts(self, model, release, name, tolerance):
+        """Checks a model against NAME.csv, which the release that saved it printed."""
+        found = list(csv.reader(self.weft("predict", model, release / "new.csv")[0].splitlines()))
+        expected = list(csv.reader((release / f"{name}.csv").read_text().splitlines()))
+        self.assertEqual(found[0], expected[0])
+        for found_row, expected_row in zip(found[1:], expected[1:], strict=True):
+            for got, wanted in zip(found_row, expected_row, strict=True):
+                if wanted.isalpha():
+                    self.assertEqual(got, wanted)
+                else:
+                    self.assertAlmostEqual(float(got), float(wanted), delta=tolerance)
+
+    def test_models_predict_as_when_they_were_saved(self):
+        models = [model for release in RELEASED for model in release.glob("*.safetensors")]
+        self.assertGreaterEqual(len(models), 7)
+        for model in models:
+            with self.subTest(model):
+                self.assert_predicts(model, model.parent, model.stem, 1e-5)
+
+    def test_checkpoints_end_as_when_they_were_saved(self):
+        checkpoints = [path for release in RELEASED for path in release.glob("*.checkpoint")]
+        self.assertTrue(checkpoints)
+        for path in checkpoints:
+            with self.subTest(path):
+                shutil.copy(path, self.folder / "m.checkpoint")
+                self.weft("train", path.parent / "rows.csv", "--out", "m", "--resume")
+                self.assert_predicts("m", path.parent, path.stem, 1e-3)
