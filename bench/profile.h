@@ -16,7 +16,7 @@ class Trace {
   using Run = std::pair<std::string, std::vector<ProfileEvent>>;
 
   /// Later events belong to a run of this name.
-  void begin_run(std::string name) { runs_.push_back({std::move(name), {}}); }
+  void begin_run(std::string name) { runs_.emplace_back().first = std::move(name); }
   void add(const ProfileEvent& event) {
     constexpr std::size_t kMostEventsInRun = 50'000;
     if (runs_.back().second.size() < kMostEventsInRun) runs_.back().second.push_back(event);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "weft/bench/files.h"
 #include "weft/bench/profile.h"
@@ -25,7 +26,7 @@ std::string epoch_label(const TrainProgress& progress) {
 std::string progress_bar(const TrainProgress& progress) {
   constexpr u64 kBarWidth = 16;
   const std::string filled(kBarWidth * progress.step_in_epoch / progress.steps_in_epoch, '#');
-  const auto seconds = static_cast<u64>(progress.seconds_left_in_epoch + 0.5);
+  const auto seconds = std::lround(progress.seconds_left_in_epoch);
   return fmt::format("{} [{:<{}}] {:.0f} samples/s  {}:{:02} left  loss {:.4f}",
                      epoch_label(progress), filled, kBarWidth, progress.samples_per_second,
                      seconds / 60, seconds % 60, progress.train_loss);
@@ -76,6 +77,7 @@ void train_profiled(const Arguments& arguments, const Source& source, const Trai
   };
   const Model model = train(source, options, watching, device);
   if (profile) print(profile->finish(model.description().options.batch_size.value_or(0)));
+  flush_output();
   if (!trace_path.empty()) bench::write_text_file(trace_path, trace_json(trace));
 }
 

@@ -183,7 +183,7 @@ void multiply_dots(const Block& block) {
                               std::min(kDotColumns, block.columns - j), block.depth,
                               block.out.at(row, j));
         };
-        if (rows > 3) {
+        if (rows > 3) {  // NOLINT(bugprone-branch-clone): kDotRows is 3 on some targets.
           run(std::integral_constant<u64, kDotRows>());
         } else {
           run(std::integral_constant<u64, 3>());

@@ -22,8 +22,10 @@ Result made_up(const std::string& backend, u64 batch_size, double step_seconds) 
 /// Each result in a file of its own.
 std::vector<Run> files_of(const std::vector<Result>& results) {
   std::vector<std::pair<std::string, ResultFile>> files;
-  for (const Result& result : results)
+  files.reserve(results.size());
+  for (const Result& result : results) {
     files.emplace_back(std::to_string(files.size()) + ".json", ResultFile{{result}});
+  }
   return runs_of(files);
 }
 

@@ -49,8 +49,9 @@ void write_seeds(const std::string& corpus) {
     options.out = scratch_folder() + "/seed";
     options.checkpoint = options.out + ".checkpoint";
     train(setting().data, options, {}, setting().device);
-    std::ofstream(corpus + "/" + model) << unsealed(options.out);
-    std::ofstream(corpus + "/" + model + ".checkpoint") << unsealed(options.checkpoint);
+    const std::string seed = std::filesystem::path(corpus) / model;
+    std::ofstream(seed) << unsealed(options.out);
+    std::ofstream(seed + ".checkpoint") << unsealed(options.checkpoint);
   }
 }
 
