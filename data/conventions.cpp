@@ -93,6 +93,12 @@ std::optional<bool> Conventions::choose(const RawColumn& column,
   return std::nullopt;
 }
 
+bool Conventions::may_group_with_points(const RawColumn& column) const {
+  const Evidence& evidence = column.evidence;
+  return column.plan.type == CellType::number && !given_comma_ && !file_comma_ &&
+         evidence.ambiguous.count > 0 && evidence.ambiguous.count < evidence.values;
+}
+
 void fail_ambiguous(const RawColumn& column) {
   const Evidence& evidence = column.evidence;
   const Tally& doubtful = evidence.ambiguous.count > 0   ? evidence.ambiguous
@@ -105,7 +111,7 @@ void fail_ambiguous(const RawColumn& column) {
        convention_flag(column));
 }
 
-void review_reading(const RawTable& table, Notes& notes) {
+void review_reading(const RawTable& table, const ReadOptions& options, Notes& notes) {
   for (const auto& [what, oddity] : table.oddities) {
     notes.push_back(fmt::format("{}: {}{}", oddity.first_place, what,
                                 oddity.count > 1 ? ", as also further on" : ""));
@@ -114,9 +120,17 @@ void review_reading(const RawTable& table, Notes& notes) {
     notes.push_back(fmt::format("skipped {} with no target, starting with {}",
                                 counted(skipped.count, "row"), skipped.example()));
   }
+  const Conventions conventions(options, table.columns);
   for (size_t i = 0; i < table.columns.size(); ++i) {
-    if (table.columns[i].plan.has_ids()) continue;
-    review_column(table.columns[i], i == table.plan.target || i == table.plan.weight, notes);
+    const RawColumn& column = table.columns[i];
+    if (column.plan.has_ids()) continue;
+    review_column(column, i == table.plan.target || i == table.plan.weight, notes);
+    if (conventions.may_group_with_points(column)) {
+      notes.push_back(fmt::format(
+          "column {} mixes whole numbers with ones like {}, read as fractions. If the point groups "
+          "thousands, give --decimal ,",
+          shown(column.plan.name), column.evidence.ambiguous.example()));
+    }
   }
 }
 

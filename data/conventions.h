@@ -19,6 +19,8 @@ class Conventions {
   /// Empty if the column has cells that could be either. `month_first` is what the user or the
   /// model says of a date column.
   std::optional<bool> choose(const RawColumn& column, std::optional<bool> month_first) const;
+  /// Whether choose() took points for decimal marks on no evidence, in a column like `29, 2.143`.
+  bool may_group_with_points(const RawColumn& column) const;
 
  private:
   std::optional<bool> given_comma_;
@@ -28,6 +30,6 @@ class Conventions {
 [[noreturn]] void fail_ambiguous(const RawColumn& column);
 
 /// Tells of rows skipped and cells that could not be read. Refuses a column that is mostly those.
-void review_reading(const RawTable& table, Notes& notes);
+void review_reading(const RawTable& table, const ReadOptions& options, Notes& notes);
 
 }  // namespace weft

@@ -108,7 +108,7 @@ EncodedChunk SchemaReader::take(const std::shared_ptr<PageStore>& store) {
 
 EncodeSummary SchemaReader::finish() {
   summary_.rows_without_target = table_.rows_without_target.count;
-  review_reading(table_, summary_.notes);
+  review_reading(table_, read_, summary_.notes);
   for (size_t field = 0; field < state_.fields.size(); ++field) {
     const u64 count = encoder_.unseen()[field];
     if (count == 0) continue;

@@ -255,7 +255,7 @@ TypedTable read_typed_table(const Input& input, const ColumnOptions& options,
            table.rows_without_target.count > 0 ? " with a target" : " of data");
     }
     if (!finder.revise(table, threads)) {
-      review_reading(table, notes);
+      review_reading(table, input.source().read, notes);
       finder.tell(notes);
       return {roles, std::move(table), std::move(notes)};
     }

@@ -127,6 +127,14 @@ TEST_CASE("ids that look alike stay apart, and are pointed out") {
   CHECK(load_text("a,y\nA+,1\nA-,0\n東京,1\n京都,0\nМир,1\nМор,0\n").notes.empty());
 }
 
+TEST_CASE("points that may group thousands are pointed out") {
+  const std::string text = "a;y\n29;1\n2.143;0\n506;1\n";
+  CHECK_CONTAINS(told(load_text(text)), "If the point groups thousands, give --decimal ,");
+  CHECK_CONTAINS(told(load_text(text, {"y"}, {.decimal = ","})), "29 to 2143");
+  CHECK(told(load_text(text, {"y"}, {.decimal = "."})).find("thousands") == std::string::npos);
+  CHECK(told(load_text(text + "0.5;0\n")).find("thousands") == std::string::npos);
+}
+
 TEST_CASE("a comma that could be either mark is not guessed") {
   const std::string text = "a;y\n1,234;1\n5,678;0\n";
   CHECK_FAILS_WITH(load_text(text), "Give --decimal");
