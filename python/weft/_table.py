@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from weft._columns import Texts, add_to, as_array, convert, pandas
@@ -34,6 +35,8 @@ class Table:
             for path in X:
                 os.stat(path)  # Raises the FileNotFoundError that Python code expects.
             return cls(paths=list(X))
+        if issparse(X):
+            raise BadInputError("X is a sparse matrix, which is not supported; pass a libsvm file")
         if isinstance(X, Mapping) or (pandas() and isinstance(X, pandas().DataFrame)):
             return cls._of_pairs(list(X.items()))
         matrix = as_array(X) if isinstance(X, list | tuple) else X

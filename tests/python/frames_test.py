@@ -105,7 +105,11 @@ def test_the_cache_tells_frames_apart(small, tmp_path):
 def test_pandas_is_optional():
     script = """
 import sys
-sys.modules["pandas"] = None
+class NoPandas:
+    def find_spec(self, name, *_):
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, NoPandas())
 import weft
 rows, y = [["a", 1.5], [None, 2], ["b", float("nan")]] * 80, ["p", "q", "r"] * 80
 assert weft.Classifier(epochs=9, ensemble=1, threads=1).fit(rows, y).score(rows, y) == 1
