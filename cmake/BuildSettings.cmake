@@ -47,10 +47,6 @@ function(weft_add_part name)
   endif()
   add_library(weft_${name} OBJECT ${sources})
   target_link_libraries(weft_${name} PRIVATE weft_settings fmt::fmt ${part_LIBRARIES})
-  # Unoptimised, the sanitizers' build is several times quicker, but arithmetic would crawl.
-  if(WEFT_SANITIZE AND name MATCHES "^(cpu|ops)$")
-    target_compile_options(weft_${name} PRIVATE -O1)
-  endif()
   list(FILTER sources INCLUDE REGEX "_cpu\\.cpp$")
   set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                               COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

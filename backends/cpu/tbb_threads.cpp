@@ -10,12 +10,16 @@
 #include <thread>
 #include <vector>
 
+#include "weft/backends/cpu/sanitizer.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/threads.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
+#endif
+#if WEFT_ADDRESS_SANITIZER
+#include <sanitizer/lsan_interface.h>
 #endif
 
 namespace weft {
@@ -196,6 +200,10 @@ class TbbThreads final : public Threads {
     if (static_cast<int>(count) > tbb::info::default_concurrency()) {
       oversubscription_.emplace(tbb::global_control::max_allowed_parallelism, count);
     }
+#if WEFT_ADDRESS_SANITIZER
+    // A helper still queued at exit holds the crew from TBB's own heap, which is not scanned.
+    __lsan_ignore_object(crew_.get());
+#endif
   }
 
   u32 count() const override { return count_; }

@@ -3,6 +3,7 @@
 #include <new>
 #include <numeric>
 
+#include "weft/backends/cpu/sanitizer.h"
 #include "weft/models/toy_task.h"
 #include "weft/tests/backends.h"
 
@@ -11,7 +12,7 @@ std::atomic<weft::u64> allocations{0};
 }
 
 // AddressSanitizer pairs its own new and delete, so it keeps them.
-#ifndef __SANITIZE_ADDRESS__
+#if !WEFT_ADDRESS_SANITIZER
 void* operator new(std::size_t bytes) {
   ++allocations;
   if (void* memory = std::malloc(std::max<std::size_t>(bytes, 1))) return memory;
