@@ -4,7 +4,7 @@
 
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include "weft/data/json.h"
 
 #include "weft/bench/compare.h"
 #include "weft/bench/cost.h"

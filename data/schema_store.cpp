@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include "weft/data/json.h"
 
 #include "weft/data/limits.h"
 #include "weft/data/schema_state.h"

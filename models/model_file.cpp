@@ -1,6 +1,6 @@
 #include "weft/models/model_file.h"
 
-#include <nlohmann/json.hpp>
+#include "weft/data/json.h"
 
 #include "weft/data/text.h"
 #include "weft/models/option_values.h"

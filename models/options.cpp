@@ -1,8 +1,8 @@
 #include "weft/models/options.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <variant>
+#include "weft/data/json.h"
 
 #include "weft/data/text.h"
 #include "weft/models/option_values.h"

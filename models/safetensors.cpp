@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
-#include <nlohmann/json.hpp>
+#include "weft/data/json.h"
 
 #include "weft/data/atomic_file.h"
 #include "weft/data/text.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <numeric>
+#include "weft/data/json.h"
 
 #include "weft/data/text.h"
 #include "weft/runtime/fail.h"

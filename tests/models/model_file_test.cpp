@@ -1,3 +1,4 @@
+#include "weft/data/dictionary.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft::test {
@@ -58,6 +59,19 @@ TEST_CASE("foreign and newer files are called what they are") {
                    "use a newer Weft");
   CHECK_FAILS_WITH(open(bytes.substr(0, bytes.size() - 100)), "truncated");
   CHECK_FAILS_WITH(open(bytes + "x"), "after its last tensor");
+}
+
+TEST_CASE("a stored number that does not fit its field is damage, whatever the checksum says") {
+  const Shop shop;
+  const std::string bytes = read_file(shop.save("model"));
+  for (const std::string number : {"-54", "5.4", "5e9"}) {
+    // The same length, so that the header's size holds.
+    std::string body = replaced(bytes.substr(0, bytes.size() - sizeof(u64)), R"(\"rows\":540}")",
+                                R"(\"rows\":)" + number + "}\"");
+    const u64 checksum = hash_bytes(body);
+    body.append(reinterpret_cast<const char*>(&checksum), sizeof checksum);
+    CHECK_FAILS_WITH(Model::describe(shop.folder.write("odd", body)), "not a whole number");
+  }
 }
 
 TEST_CASE("a model predicts the same on every backend") {
