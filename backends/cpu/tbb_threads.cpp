@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "weft/backends/cpu/crew_sizer.h"
 #include "weft/backends/cpu/sanitizer.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/profiler.h"
@@ -84,7 +85,7 @@ class Crew {
     task_ = &task;
     note_core(shares_[0]);
     unfinished_.store(tasks, std::memory_order_relaxed);
-    const u64 members = std::min<u64>(shares_.size(), tasks);
+    const u64 members = std::min<u64>({shares_.size(), tasks, cpu::crew_limit});
     members_.store(members, std::memory_order_relaxed);
     for (u64 member = members; member-- > 0;) {
       Share& share = shares_[member];
