@@ -48,8 +48,9 @@ function(weft_add_part name)
   add_library(weft_${name} OBJECT ${sources})
   target_link_libraries(weft_${name} PRIVATE weft_settings fmt::fmt ${part_LIBRARIES})
   list(FILTER sources INCLUDE REGEX "_cpu\\.cpp$")
+  # Clang takes many minutes to optimise these with a fuzzer's checks in them.
   set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-                              COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+    COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;$<$<BOOL:${WEFT_FUZZ}>:-O0>")
   set_property(GLOBAL APPEND PROPERTY WEFT_PARTS weft_${name})
   set_property(GLOBAL APPEND PROPERTY WEFT_PART_LIBRARIES fmt::fmt ${part_LIBRARIES})
 endfunction()
