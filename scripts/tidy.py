@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+WARNINGS = ["-Wno-unknown-warning-option", "-Wreserved-identifier"]
 # Highway would otherwise have each kernel parsed once for every instruction set.
 ONE_TARGET = ["-DHWY_COMPILE_ONLY_STATIC"] + (
     ["-march=haswell", "-maes"] if platform.machine() == "x86_64" else []
@@ -40,7 +41,7 @@ def units_to_check(build: Path) -> list[Path]:
 
 
 def passes(build: Path, unit: Path, flags: list[str]) -> bool:
-    extra = [f"--extra-arg={flag}" for flag in ["-Wno-unknown-warning-option", *ONE_TARGET, *flags]]
+    extra = [f"--extra-arg={flag}" for flag in [*WARNINGS, *ONE_TARGET, *flags]]
     command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", f"-p={build}"]
     run = subprocess.run([*command, *extra, unit], capture_output=True, text=True, check=False)
     if run.returncode != 0:
