@@ -4,12 +4,12 @@
 
 #include <array>
 #include <cmath>
-#include "weft/data/json.h"
 
 #include "weft/bench/compare.h"
 #include "weft/bench/cost.h"
 #include "weft/bench/profile.h"
 #include "weft/data/atomic_file.h"
+#include "weft/data/json.h"
 #include "weft/data/text.h"
 #include "weft/runtime/fail.h"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include "weft/data/json.h"
 
+#include "weft/data/json.h"
 #include "weft/data/limits.h"
 #include "weft/data/schema_state.h"
 #include "weft/runtime/fail.h"

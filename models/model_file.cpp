@@ -1,7 +1,6 @@
 #include "weft/models/model_file.h"
 
 #include "weft/data/json.h"
-
 #include "weft/data/text.h"
 #include "weft/models/option_values.h"
 #include "weft/models/settings.h"

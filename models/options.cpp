@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <variant>
-#include "weft/data/json.h"
 
+#include "weft/data/json.h"
 #include "weft/data/text.h"
 #include "weft/models/option_values.h"
 #include "weft/runtime/fail.h"

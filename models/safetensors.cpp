@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
-#include "weft/data/json.h"
 
 #include "weft/data/atomic_file.h"
+#include "weft/data/json.h"
 #include "weft/data/text.h"
 #include "weft/runtime/fail.h"
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include "weft/data/json.h"
 
+#include "weft/data/json.h"
 #include "weft/data/text.h"
 #include "weft/runtime/fail.h"
 
