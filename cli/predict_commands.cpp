@@ -7,6 +7,7 @@
 #include "weft/data/text.h"
 #include "weft/models/model.h"
 #include "weft/models/settings.h"
+#include "weft/runtime/device_list.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/registry.h"
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "weft/models/id_dropout.h"
+#include "weft/models/step.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/profiler.h"
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "weft/models/objective.h"
 #include "weft/runtime/fail.h"
 
 namespace weft {

@@ -11,10 +11,6 @@ namespace weft {
 
 /// The predictions for each row: the probability of each class, or the one scaled quantity.
 WEFT_API u64 prediction_width(Task task, const Network& network);
-/// Adds `share` times the predictions that one row's outputs stand for.
-void add_prediction(Task task, std::span<const float> outputs, double share, double* predictions);
-/// The targets and weights of some rows.
-Dataset labels_of(const Dataset& data, u64 first, u64 count);
 
 /// Runs rows through a network, for one thread at a time. Its memory grows to the largest batch it
 /// has met. The device and the network must outlive it.

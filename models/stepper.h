@@ -32,9 +32,4 @@ class Stepper {
   virtual Metrics evaluate(const Weights& weights, const Dataset& data, double target_scale) = 0;
 };
 
-/// For a process that trains alone. The device and the network must outlive it.
-std::unique_ptr<Stepper> make_lone_stepper(Device& device, const Network& network,
-                                           const Weights& weights, const Dataset& train,
-                                           const LearnerSettings& settings);
-
 }  // namespace weft

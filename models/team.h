@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "weft/models/stepper.h"
+#include "weft/models/train.h"
 
 namespace weft {
 
@@ -28,5 +29,10 @@ class Team {
                                                 const Dataset& validation,
                                                 const LearnerSettings& settings) = 0;
 };
+
+/// One process's part in training a model with others. `host` is the CPU, which holds its share of
+/// the weights. The model goes to `options.out` alone, since no process holds all of it.
+void train_in_team(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
+                   Device& host, Team& team);
 
 }  // namespace weft

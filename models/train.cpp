@@ -14,6 +14,7 @@
 #include "weft/models/option_values.h"
 #include "weft/models/settings.h"
 #include "weft/models/team.h"
+#include "weft/runtime/device_list.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/random.h"

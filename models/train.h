@@ -8,8 +8,6 @@
 
 namespace weft {
 
-class Team;
-
 struct TrainProgress {
   u64 member = 0;  ///< Of the ensemble, from 1.
   u64 members = 0;
@@ -46,11 +44,6 @@ WEFT_API Model train(const Source& source, const TrainOptions& options,
 /// The same, on data that is already encoded.
 WEFT_API Model train(const TrainingData& data, const TrainOptions& options, const TrainHooks& hooks,
                      std::shared_ptr<Device> device);
-
-/// One process's part in training a model with others. `host` is the CPU, which holds its share of
-/// the weights. The model goes to `options.out` alone, since no process holds all of it.
-void train_in_team(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
-                   Device& host, Team& team);
 
 /// The options a checkpoint was made with, set to resume from it.
 WEFT_API TrainOptions options_to_resume(const std::string& checkpoint);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "weft/models/lone_stepper.h"
 #include "weft/models/shuffle.h"
 #include "weft/models/snapshot.h"
 #include "weft/runtime/fail.h"

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "weft/runtime/device_list.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/plugin_loader.h"
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "weft/models/objective.h"
 #include "weft/models/predictor.h"
+#include "weft/models/step.h"
 
 namespace weft {
 namespace {

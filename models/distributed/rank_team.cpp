@@ -5,6 +5,7 @@
 
 #include "weft/data/text.h"
 #include "weft/models/distributed/rank_stepper.h"
+#include "weft/runtime/device_list.h"
 #include "weft/runtime/fail.h"
 #include "weft/runtime/registry.h"
 

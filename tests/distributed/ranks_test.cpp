@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "weft/models/distributed/rank_team.h"
+#include "weft/models/lone_stepper.h"
 #include "weft/models/shuffle.h"
 #include "weft/models/toy_task.h"
 #include "weft/tests/backends.h"

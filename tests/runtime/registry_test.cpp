@@ -1,5 +1,7 @@
 #include "weft/tests/backends.h"
 
+#include "weft/runtime/device_list.h"
+
 namespace weft::test {
 namespace {
 

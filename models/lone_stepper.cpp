@@ -1,4 +1,4 @@
-#include "weft/models/stepper.h"
+#include "weft/models/lone_stepper.h"
 
 #include "weft/models/predictor.h"
 
