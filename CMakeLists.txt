@@ -11,7 +11,7 @@ include(cmake/BuildSettings.cmake)
 include(cmake/Dependencies.cmake)
 
 # Each folder may include only those before it.
-foreach(folder runtime backends ops data models bench capi)
+foreach(folder support runtime backends ops data models bench capi)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/Library.cmake)

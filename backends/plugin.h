@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "weft/runtime/backend.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 

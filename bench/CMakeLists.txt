@@ -1,5 +1,5 @@
 weft_add_part(bench LIBRARIES nlohmann_json::nlohmann_json PkgConfig::xxhash hwy::hwy)
-weft_add_kernels(weft_bench NAME bench_kernels FILES peak.kernel)
+weft_add_kernels(weft_bench NAME bench_kernels FILES profile/peak.kernel)
 
 set(build_info ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
 set(write_build_info ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}

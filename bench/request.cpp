@@ -4,11 +4,11 @@
 #include <filesystem>
 
 #include "weft/bench/scaling.h"
-#include "weft/data/text.h"
-#include "weft/models/defaults.h"
-#include "weft/models/option_values.h"
-#include "weft/models/settings.h"
-#include "weft/runtime/fail.h"
+#include "weft/models/tuning/defaults.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/models/tuning/settings.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft::bench {
 namespace {

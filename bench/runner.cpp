@@ -7,12 +7,12 @@
 #include <map>
 
 #include "weft/bench/build_info.h"
-#include "weft/bench/statistics.h"
-#include "weft/bench/text_table.h"
-#include "weft/data/text.h"
+#include "weft/bench/results/statistics.h"
+#include "weft/bench/results/text_table.h"
 #include "weft/ops/conformance/conformance.h"
 #include "weft/runtime/device_list.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft::bench {
 namespace {

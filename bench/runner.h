@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/bench/profile.h"
+#include "weft/bench/profile/profile.h"
 #include "weft/bench/timing.h"
 #include "weft/runtime/communicator.h"
 #include "weft/runtime/registry.h"

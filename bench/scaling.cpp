@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "weft/bench/scaling_subject.h"
-#include "weft/data/text.h"
-#include "weft/models/option_values.h"
-#include "weft/runtime/fail.h"
+#include "weft/bench/workloads/scaling_subject.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft::bench {
 namespace {

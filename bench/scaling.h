@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "weft/bench/results/text_table.h"
 #include "weft/bench/runner.h"
-#include "weft/bench/text_table.h"
 
 // Training on several ranks, against one.
 namespace weft::bench {

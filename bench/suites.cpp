@@ -4,9 +4,9 @@
 #include <charconv>
 #include <filesystem>
 
-#include "weft/bench/files.h"
-#include "weft/data/text.h"
-#include "weft/runtime/fail.h"
+#include "weft/bench/results/files.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft::bench {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "weft/bench/ceilings.h"
-#include "weft/bench/statistics.h"
+#include "weft/bench/profile/ceilings.h"
+#include "weft/bench/results/statistics.h"
 #include "weft/runtime/profiler.h"
 
 namespace weft::bench {

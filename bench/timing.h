@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "weft/bench/result.h"
-#include "weft/bench/subject.h"
+#include "weft/bench/results/result.h"
+#include "weft/bench/workloads/subject.h"
 
 namespace weft::bench {
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "weft/capi/weft.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 // What keeps exceptions, null pointers and structs of other versions from crossing the C API.
 namespace weft::capi {

@@ -1,5 +1,5 @@
 #include "weft/capi/handles.h"
-#include "weft/data/text.h"
+#include "weft/support/text.h"
 
 using namespace weft;
 using namespace weft::capi;

@@ -1,5 +1,5 @@
 #include "weft/capi/handles.h"
-#include "weft/models/settings.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
 
 using namespace weft;

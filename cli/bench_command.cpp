@@ -1,16 +1,16 @@
 #include <fmt/format.h>
 
-#include "weft/bench/files.h"
 #include "weft/bench/request.h"
+#include "weft/bench/results/files.h"
+#include "weft/bench/results/text_table.h"
 #include "weft/bench/scaling.h"
-#include "weft/bench/text_table.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/ranks.h"
 #include "weft/cli/terminal.h"
-#include "weft/data/atomic_file.h"
-#include "weft/data/text.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft::cli {
 namespace {

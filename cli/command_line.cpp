@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "weft/cli/terminal.h"
-#include "weft/models/option_values.h"
+#include "weft/models/tuning/option_values.h"
 
 namespace weft::cli {
 namespace {

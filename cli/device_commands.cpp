@@ -7,10 +7,10 @@
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/terminal.h"
-#include "weft/models/selftest.h"
-#include "weft/models/settings.h"
-#include "weft/runtime/fail.h"
+#include "weft/models/selftest/selftest.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
+#include "weft/support/fail.h"
 
 namespace weft::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include "weft/cli/commands.h"
 #include "weft/cli/terminal.h"
-#include "weft/data/atomic_file.h"
 #include "weft/models/onnx.h"
-#include "weft/runtime/fail.h"
 #include "weft/runtime/registry.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
 
 namespace weft::cli {
 namespace {

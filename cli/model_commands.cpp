@@ -1,11 +1,11 @@
 #include "weft/cli/commands.h"
 #include "weft/cli/terminal.h"
-#include "weft/data/atomic_file.h"
 #include "weft/models/embeddings.h"
-#include "weft/models/option_values.h"
-#include "weft/models/settings.h"
-#include "weft/runtime/fail.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
 
 namespace weft::cli {
 namespace {

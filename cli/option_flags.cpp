@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/data/byte_stream.h"
+#include "weft/support/byte_stream.h"
 
 namespace weft::cli {
 

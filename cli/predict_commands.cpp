@@ -4,12 +4,12 @@
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/terminal.h"
-#include "weft/data/text.h"
 #include "weft/models/model.h"
-#include "weft/models/settings.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/runtime/device_list.h"
-#include "weft/runtime/fail.h"
 #include "weft/runtime/registry.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft::cli {
 namespace {

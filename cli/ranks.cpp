@@ -10,7 +10,7 @@
 #include <fstream>
 #include <thread>
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft::cli {
 

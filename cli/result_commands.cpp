@@ -1,10 +1,10 @@
-#include "weft/bench/curves.h"
-#include "weft/bench/files.h"
 #include "weft/bench/report/report.h"
+#include "weft/bench/results/curves.h"
+#include "weft/bench/results/files.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/terminal.h"
-#include "weft/data/atomic_file.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
 
 // The commands that read what `weft bench --out` wrote.
 namespace weft::cli {

@@ -1,13 +1,13 @@
-#include "weft/bench/text_table.h"
+#include "weft/bench/results/text_table.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/terminal.h"
-#include "weft/data/atomic_file.h"
-#include "weft/data/text.h"
 #include "weft/models/distributed/communicator.h"
-#include "weft/models/option_values.h"
 #include "weft/models/sweep/sweep.h"
-#include "weft/runtime/fail.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft::cli {
 namespace {

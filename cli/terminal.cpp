@@ -7,8 +7,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "weft/data/file.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
+#include "weft/support/file.h"
 
 namespace weft::cli {
 namespace {

@@ -1,18 +1,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "weft/bench/files.h"
-#include "weft/bench/profile.h"
+#include "weft/bench/profile/profile.h"
+#include "weft/bench/results/files.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/ranks.h"
 #include "weft/cli/terminal.h"
-#include "weft/data/atomic_file.h"
 #include "weft/models/distributed/rank_team.h"
-#include "weft/models/settings.h"
 #include "weft/models/train.h"
-#include "weft/runtime/fail.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
 
 namespace weft::cli {
 namespace {

@@ -6,11 +6,11 @@ if(Parquet_FOUND AND Parquet_VERSION VERSION_GREATER_EQUAL 19)
   set(parquet $<LINK_ONLY:Parquet::parquet_shared>)
   get_target_property(folders Arrow::arrow_shared INTERFACE_INCLUDE_DIRECTORIES)
   list(TRANSFORM folders PREPEND -idirafter)
-  set_source_files_properties(parquet_rows.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_PARQUET
+  set_source_files_properties(read/parquet_rows.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_PARQUET
                               COMPILE_OPTIONS "${folders}")
 else()
   message(STATUS "Parquet input: off, as Apache Arrow 19 or later was not found")
 endif()
 
-weft_add_part(data LIBRARIES nlohmann_json::nlohmann_json FastFloat::fast_float ZLIB::ZLIB
-              PkgConfig::zstd PkgConfig::xxhash ${parquet})
+weft_add_part(data LIBRARIES nlohmann_json::nlohmann_json FastFloat::fast_float
+              PkgConfig::xxhash ${parquet})

@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
-#include "weft/data/atomic_file.h"
-#include "weft/data/cache.h"
-#include "weft/data/decide_schema.h"
-#include "weft/data/schema_reader.h"
-#include "weft/data/typed_table.h"
-#include "weft/runtime/fail.h"
+#include "weft/data/encode/cache.h"
+#include "weft/data/encode/schema_reader.h"
+#include "weft/data/infer/decide_schema.h"
+#include "weft/data/infer/typed_table.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 namespace {

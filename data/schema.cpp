@@ -4,7 +4,7 @@
 
 #include "weft/data/limits.h"
 #include "weft/data/schema_state.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 namespace {

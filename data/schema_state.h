@@ -1,7 +1,7 @@
 #pragma once
 
-#include "weft/data/cell_values.h"
-#include "weft/data/column_roles.h"
+#include "weft/data/infer/column_roles.h"
+#include "weft/data/read/cell_values.h"
 #include "weft/data/schema.h"
 
 namespace weft {

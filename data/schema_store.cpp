@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "weft/data/json.h"
 #include "weft/data/limits.h"
 #include "weft/data/schema_state.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
+#include "weft/support/json.h"
 
 namespace weft {
 namespace {

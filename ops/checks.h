@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "weft/runtime/fail.h"
 #include "weft/runtime/tensor.h"
+#include "weft/support/fail.h"
 
 // Checks of an op's arguments. They allocate only to report a failure.
 namespace weft {

@@ -6,13 +6,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "weft/bench/build_info.h"
-#include "weft/bench/files.h"
 #include "weft/bench/request.h"
-#include "weft/data/cell_values.h"
+#include "weft/bench/results/files.h"
+#include "weft/data/read/cell_values.h"
 #include "weft/models/embeddings.h"
 #include "weft/models/onnx.h"
-#include "weft/models/settings.h"
 #include "weft/models/train.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/registry.h"
 

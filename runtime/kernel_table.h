@@ -3,8 +3,8 @@
 #include <map>
 #include <memory>
 
-#include "weft/runtime/fail.h"
 #include "weft/runtime/kernel.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 

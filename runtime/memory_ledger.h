@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "weft/runtime/device.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 

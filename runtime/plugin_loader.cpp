@@ -8,7 +8,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 namespace {

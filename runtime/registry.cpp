@@ -8,8 +8,8 @@
 #include <cstdlib>
 
 #include "weft/runtime/device_list.h"
-#include "weft/runtime/fail.h"
 #include "weft/runtime/plugin_loader.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 namespace {

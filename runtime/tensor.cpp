@@ -1,6 +1,6 @@
 #include "weft/runtime/tensor.h"
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 

@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "weft/backends/cpu/fiber.h"
-#include "weft/runtime/fail.h"
 #include "weft/runtime/host_kernel.h"
+#include "weft/support/fail.h"
 
 namespace weft::cpu {
 namespace {

@@ -12,9 +12,9 @@
 
 #include "weft/backends/cpu/crew_sizer.h"
 #include "weft/backends/cpu/sanitizer.h"
-#include "weft/runtime/fail.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/threads.h"
+#include "weft/support/fail.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft::gpu {
 

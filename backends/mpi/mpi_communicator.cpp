@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "weft/runtime/communicator.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft::mpi {
 namespace {

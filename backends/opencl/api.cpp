@@ -1,6 +1,6 @@
 #include "weft/backends/opencl/api.h"
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft::opencl {
 namespace {

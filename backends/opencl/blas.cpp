@@ -5,7 +5,7 @@
 #include <limits>
 #include <mutex>
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft::opencl {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "weft/backends/opencl/cache_entry.h"
 #include "weft/backends/opencl/signatures.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft::opencl {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft::opencl {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "weft/bench/curves.h"
 #include "weft/bench/report/chart.h"
 #include "weft/bench/report/html.h"
 #include "weft/bench/report/sections.h"
+#include "weft/bench/results/curves.h"
 
 namespace weft::bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/bench/text_table.h"
+#include "weft/bench/results/text_table.h"
 
 // Pieces of a page. A parameter named `html` is taken as it is; any other text is escaped.
 namespace weft::bench::html {

@@ -6,7 +6,7 @@
 
 #include "weft/bench/report/html.h"
 #include "weft/bench/report/sections.h"
-#include "weft/data/text.h"
+#include "weft/support/text.h"
 
 namespace weft::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/bench/cost.h"
+#include "weft/bench/results/cost.h"
 
 namespace weft::bench {
 

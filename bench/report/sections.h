@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/bench/cost.h"
+#include "weft/bench/results/cost.h"
 
 // Each section returns its HTML, or nothing if the results have nothing for it. report.cpp lists
 // them.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/bench/profile.h"
+#include "weft/bench/profile/profile.h"
 #include "weft/bench/report/html.h"
 #include "weft/bench/report/sections.h"
 

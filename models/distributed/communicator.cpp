@@ -9,9 +9,9 @@
 #include <cstdlib>
 #include <thread>
 
-#include "weft/data/text.h"
-#include "weft/runtime/fail.h"
 #include "weft/runtime/plugin_loader.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 

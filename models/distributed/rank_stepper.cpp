@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "weft/models/objective.h"
+#include "weft/models/layers/objective.h"
 #include "weft/models/predictor.h"
-#include "weft/models/step.h"
+#include "weft/models/training/step.h"
 
 namespace weft {
 namespace {

@@ -7,7 +7,7 @@
 #include "weft/models/distributed/roles.h"
 #include "weft/models/distributed/row_borrower.h"
 #include "weft/models/distributed/row_owner.h"
-#include "weft/models/id_dropout.h"
+#include "weft/models/training/id_dropout.h"
 
 namespace weft {
 

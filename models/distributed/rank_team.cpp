@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <thread>
 
-#include "weft/data/text.h"
 #include "weft/models/distributed/rank_stepper.h"
 #include "weft/runtime/device_list.h"
-#include "weft/runtime/fail.h"
 #include "weft/runtime/registry.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "weft/models/distributed/link.h"
 #include "weft/models/distributed/roles.h"
-#include "weft/models/team.h"
+#include "weft/models/training/team.h"
 
 namespace weft {
 

@@ -1,7 +1,7 @@
 #include "weft/models/distributed/roles.h"
 
-#include "weft/models/option_values.h"
-#include "weft/runtime/fail.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 

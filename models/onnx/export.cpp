@@ -1,5 +1,5 @@
-#include "weft/data/text.h"
 #include "weft/models/onnx/network.h"
+#include "weft/support/text.h"
 
 namespace weft::onnx {
 namespace {

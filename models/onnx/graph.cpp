@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <optional>
 
-#include "weft/data/atomic_file.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
 
 namespace weft::onnx {
 namespace {

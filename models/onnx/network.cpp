@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "weft/data/text.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft::onnx {
 namespace {

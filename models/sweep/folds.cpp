@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "weft/data/pages.h"
 #include "weft/runtime/random.h"
+#include "weft/support/pages.h"
 
 namespace weft {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <cerrno>
 
-#include "weft/data/text.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {

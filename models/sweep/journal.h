@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "weft/data/file.h"
 #include "weft/models/sweep/trial.h"
+#include "weft/support/file.h"
 
 namespace weft {
 

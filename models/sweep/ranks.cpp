@@ -7,10 +7,10 @@
 #include <filesystem>
 #include <thread>
 
-#include "weft/data/atomic_file.h"
-#include "weft/data/byte_stream.h"
-#include "weft/data/text.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/byte_stream.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 

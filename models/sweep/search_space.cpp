@@ -4,10 +4,10 @@
 #include <cmath>
 #include <set>
 
-#include "weft/data/text.h"
-#include "weft/models/option_values.h"
-#include "weft/runtime/fail.h"
+#include "weft/models/tuning/option_values.h"
 #include "weft/runtime/random.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {

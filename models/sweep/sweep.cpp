@@ -5,14 +5,14 @@
 #include <filesystem>
 #include <thread>
 
-#include "weft/data/atomic_file.h"
-#include "weft/data/text.h"
-#include "weft/models/settings.h"
 #include "weft/models/sweep/ranks.h"
 #include "weft/models/sweep/trial_runner.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/runtime/device_list.h"
-#include "weft/runtime/fail.h"
 #include "weft/runtime/registry.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "weft/data/json.h"
-#include "weft/data/text.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
+#include "weft/support/json.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {

@@ -5,17 +5,17 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "weft/data/crosses.h"
-#include "weft/data/text.h"
-#include "weft/models/checkpoint.h"
-#include "weft/models/defaults.h"
-#include "weft/models/option_values.h"
-#include "weft/models/settings.h"
+#include "weft/data/encode/crosses.h"
+#include "weft/models/store/checkpoint.h"
 #include "weft/models/sweep/folds.h"
 #include "weft/models/sweep/search_space.h"
-#include "weft/runtime/fail.h"
+#include "weft/models/tuning/defaults.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/registry.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {

@@ -1,7 +1,7 @@
 #include "weft/ops/conformance/conformance.h"
 
 #include "weft/ops/conformance/cases.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 

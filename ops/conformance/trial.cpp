@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft::conformance {
 namespace {

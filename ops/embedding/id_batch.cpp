@@ -5,8 +5,8 @@
 #include <bit>
 #include <limits>
 
-#include "weft/runtime/fail.h"
 #include "weft/runtime/profiler.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 namespace {

@@ -2,7 +2,7 @@
 #include "weft/ops/embedding/embedding_plan.h"
 #include "weft/ops/embedding/projection.h"
 #include "weft/ops/launching.h"
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 namespace {

@@ -1,6 +1,6 @@
 #include "weft/ops/embedding/tables.h"
 
-#include "weft/runtime/fail.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 namespace {

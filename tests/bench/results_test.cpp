@@ -1,6 +1,6 @@
-#include "weft/bench/curves.h"
-#include "weft/bench/files.h"
 #include "weft/bench/report/report.h"
+#include "weft/bench/results/curves.h"
+#include "weft/bench/results/files.h"
 #include "weft/tests/support.h"
 
 namespace weft::bench {

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <set>
 
-#include "weft/bench/files.h"
 #include "weft/bench/request.h"
-#include "weft/bench/statistics.h"
+#include "weft/bench/results/files.h"
+#include "weft/bench/results/statistics.h"
 #include "weft/tests/ops/devices.h"
 
 namespace weft::bench {

@@ -1,7 +1,7 @@
-#include "weft/data/cell_values.h"
+#include "weft/data/read/cell_values.h"
 
-#include "weft/data/column_names.h"
-#include "weft/data/text_encoding.h"
+#include "weft/data/read/column_names.h"
+#include "weft/data/read/text_encoding.h"
 #include "weft/tests/data/loading.h"
 
 namespace weft::test {

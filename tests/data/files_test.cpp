@@ -3,8 +3,8 @@
 
 #include <csignal>
 
-#include "weft/data/atomic_file.h"
-#include "weft/data/byte_stream.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/byte_stream.h"
 #include "weft/tests/data/loading.h"
 
 namespace weft::test {

@@ -1,8 +1,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "weft/data/formats.h"
 #include "weft/data/limits.h"
+#include "weft/data/read/formats.h"
 #include "weft/tests/data/loading.h"
 
 namespace weft::test {

@@ -1,6 +1,6 @@
-#include "weft/data/decide_schema.h"
-#include "weft/data/encoder.h"
-#include "weft/data/typed_table.h"
+#include "weft/data/encode/encoder.h"
+#include "weft/data/infer/decide_schema.h"
+#include "weft/data/infer/typed_table.h"
 #include "weft/tests/data/loading.h"
 
 namespace weft::test {

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "weft/models/distributed/rank_team.h"
-#include "weft/models/lone_stepper.h"
+#include "weft/models/selftest/toy_task.h"
 #include "weft/models/shuffle.h"
-#include "weft/models/toy_task.h"
+#include "weft/models/training/lone_stepper.h"
 #include "weft/tests/backends.h"
 
 namespace weft::test {

@@ -13,6 +13,6 @@ foreach(source ${sources})
     target_link_libraries(${name} PRIVATE weft_internal)
   else()
     # The readers need none of the kernels, which are slow to build with sanitizers.
-    target_link_libraries(${name} PRIVATE weft_data weft_settings fmt::fmt)
+    target_link_libraries(${name} PRIVATE weft_support weft_data weft_settings fmt::fmt)
   endif()
 endforeach()

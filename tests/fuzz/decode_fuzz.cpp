@@ -1,4 +1,4 @@
-#include "weft/data/records.h"
+#include "weft/data/read/records.h"
 #include "weft/tests/fuzz/fuzz.h"
 
 namespace weft::fuzz {

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "weft/data/decide_schema.h"
-#include "weft/data/schema_reader.h"
-#include "weft/data/typed_table.h"
+#include "weft/data/encode/schema_reader.h"
+#include "weft/data/infer/decide_schema.h"
+#include "weft/data/infer/typed_table.h"
 #include "weft/runtime/error.h"
 
 /// Defines the entry point. An Error is the right answer to bad input; anything else is a finding.

@@ -1,7 +1,7 @@
-#include "weft/models/model_file.h"
+#include "weft/models/store/model_file.h"
 #include "weft/models/train.h"
-#include "weft/runtime/fail.h"
 #include "weft/runtime/registry.h"
+#include "weft/support/fail.h"
 #include "weft/tests/fuzz/fuzz.h"
 #include "weft/tests/fuzz/scratch.h"
 

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "weft/backends/cpu/sanitizer.h"
-#include "weft/models/toy_task.h"
+#include "weft/models/selftest/toy_task.h"
 #include "weft/tests/backends.h"
 
 namespace {

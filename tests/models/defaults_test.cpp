@@ -1,8 +1,8 @@
-#include "weft/models/defaults.h"
+#include "weft/models/tuning/defaults.h"
 
-#include "weft/data/crosses.h"
-#include "weft/models/cross_search.h"
-#include "weft/models/settings.h"
+#include "weft/data/encode/crosses.h"
+#include "weft/models/tuning/cross_search.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft::test {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "weft/models/toy_task.h"
+#include "weft/models/selftest/toy_task.h"
 #include "weft/runtime/random.h"
 #include "weft/tests/backends.h"
 

@@ -1,4 +1,4 @@
-#include "weft/data/dictionary.h"
+#include "weft/data/read/dictionary.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft::test {

@@ -4,10 +4,10 @@
 #include <atomic>
 #include <set>
 
-#include "weft/models/settings.h"
 #include "weft/models/sweep/folds.h"
 #include "weft/models/sweep/scoreboard.h"
 #include "weft/models/sweep/search_space.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft {

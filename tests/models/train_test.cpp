@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "weft/models/selftest/toy_task.h"
 #include "weft/models/shuffle.h"
-#include "weft/models/toy_task.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft::test {

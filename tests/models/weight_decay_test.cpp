@@ -1,7 +1,7 @@
 #include <numeric>
 
-#include "weft/models/settings.h"
 #include "weft/models/shuffle.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft::test {

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weft/bench/results/result.h"
+#include "weft/bench/results/statistics.h"
+#include "weft/bench/results/text_table.h"
+
+namespace weft::bench {
+
+/// The results of one device in one file, under one label and thread count.
+struct Run {
+  std::string name;  ///< As short as tells it from the others.
+  std::string path;
+  std::size_t file = 0;
+  std::vector<Result> results;
+
+  /// The timed result of the same work, or null.
+  const Result* find(const Result& like) const;
+  /// The highest that `figure` is in the timed results, or 0.
+  double highest(Figure Result::*figure) const;
+};
+
+std::vector<Run> runs_of(const std::vector<std::pair<std::string, ResultFile>>& files);
+std::vector<Run> read_runs(const std::vector<std::string>& paths);
+
+/// The runs that have `choice` as their name, label, file or device, or else in their name.
+/// Throws, with the names, if there is none.
+std::vector<const Run*> choose_runs(const std::vector<Run>& runs, const std::string& choice);
+
+Spread step_of(const Result& result);
+
+/// What a faster clock bought on one device.
+struct ClockGain {
+  std::string work;
+  std::string from;
+  std::string to;
+  std::string clock;      ///< "core", "memory" or "CPU".
+  double clock_gain = 0;  ///< 0.1 for a clock 10% faster.
+  double time_gain = 0;   ///< 0.05 for 5% less time.
+  bool within_noise = false;
+  bool confounded = false;  ///< Another clock changed too.
+
+  double ratio() const { return time_gain / clock_gain; }
+};
+
+struct Comparison {
+  struct Entry {
+    std::string run;
+    Spread step;
+    Figure speed;  ///< As a multiple of the baseline's, if that ran this work.
+    bool within_noise = false;
+    bool baseline = false;
+  };
+
+  /// One fingerprint, fastest first.
+  struct Work {
+    Case spec;
+    std::string fingerprint;
+    std::vector<Entry> entries;
+  };
+
+  std::string baseline;
+  std::vector<Work> works;
+  std::vector<std::string> not_ranked;  ///< What has no time, or is not the same work, and why.
+  std::vector<ClockGain> clock_gains;
+
+  /// With the start of its fingerprint, if other work goes by the same name.
+  std::string name_of(const Work& work) const;
+};
+
+/// An empty `baseline` is the first run.
+Comparison compare(const std::vector<Run>& runs, const std::string& baseline = "");
+
+/// Says where a run is below `least_speed` times the baseline's speed, or has no time for work that
+/// the baseline timed. The baseline is `baseline`'s runs, or else the first file's. Where it has
+/// several, each run is held against that of its own device.
+std::vector<std::string> find_regressions(const std::vector<Run>& runs, const std::string& baseline,
+                                          double least_speed);
+
+Table comparison_table(const Comparison& comparison);
+Table clock_table(const Comparison& comparison);
+
+}  // namespace weft::bench

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "weft/bench/results/result.h"
+#include "weft/bench/workloads/subject.h"
+#include "weft/models/distributed/rank_team.h"
+
+namespace weft::bench {
+
+/// One rank's part in training a workload. The first rank uses it as any Subject, while the others
+/// follow(). A team of one trains as a lone process does. All it is given must outlive it.
+class ScalingSubject final : public Subject {
+ public:
+  ScalingSubject(RankTeam& team, const Workload& workload);
+
+  /// Holds the first losses to those of one process, and that process to the reference.
+  void verify(Check& check) override;
+  u64 run(u64 steps) override;
+  std::optional<double> loss() const override { return loss_; }
+
+  /// Takes more steps in lockstep, notes where their time goes, and releases the other ranks.
+  void finish(u64 steps, Result& result);
+  /// Does what the first rank does, until that finishes.
+  void follow();
+
+ private:
+  struct Order {
+    u64 steps = 0;
+    bool last = false;
+  };
+
+  /// For each step of one rank.
+  struct StepCosts {
+    double seconds = 0;
+    double communication = 0;
+    double waiting = 0;
+    double bytes = 0;
+  };
+
+  void announce(const Order& order);
+  std::vector<StepCosts> gather_costs(u64 steps);
+  std::unique_ptr<Trainer> lone_trainer(Device& device) const;
+
+  RankTeam& team_;
+  const Workload& workload_;
+  TrainerSettings settings_;
+  Network whole_;
+  Network held_;
+  std::unique_ptr<Trainer> trainer_;
+  double loss_ = 0;
+};
+
+}  // namespace weft::bench

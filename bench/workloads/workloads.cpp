@@ -1,0 +1,140 @@
+#include "weft/bench/workloads/workloads.h"
+
+#include <cmath>
+
+#include "weft/bench/workloads/images.h"
+#include "weft/bench/workloads/subject.h"
+#include "weft/data/idx.h"
+#include "weft/models/layers.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
+
+namespace weft::bench {
+namespace {
+
+TrainerSettings adagrad_at(u64 batch_size, OptimizerKind on_tables,
+                           LossKind loss = LossKind::logistic) {
+  constexpr float kRate = 0.01F;
+  return {.learner = {.loss = loss,
+                      .optimizer = {.dense = {{OptimizerKind::adagrad}, kRate},
+                                    .tables = {{on_tables}, kRate}},
+                      .batch_size = batch_size}};
+}
+
+std::vector<Workload> built_in_workloads() {
+  return {
+      {.name = "wide",
+       .architecture = {.name = "mlp", .embedding_sizes = {50}, .hidden = {256, 128}},
+       .settings = adagrad_at(1024, OptimizerKind::adagrad),
+       .recipe = {.rows = 1'000'000, .table_rows = {60000, 40000, 12000, 4000, 1000, 300, 24, 7}}},
+      {.name = "dlrm",
+       .architecture =
+           {.name = "dlrm", .embedding_sizes = {64}, .hidden = {512, 256}, .bottom = {512, 256}},
+       .settings = adagrad_at(2048, OptimizerKind::rowwise_adagrad),
+       .recipe = {.rows = 524'288, .table_rows = std::vector<u64>(26, 200'000), .numbers = 13}},
+      {.name = "lookup",
+       .architecture = {.embedding_sizes = {64}},
+       .settings = adagrad_at(2048, OptimizerKind::rowwise_adagrad),
+       .tables_only = true,
+       .recipe = {.rows = 65'536, .table_rows = std::vector<u64>(16, 500'000), .bag = 20}},
+      {.name = "tabular",
+       .architecture = {.name = "mlp", .hidden = {64, 32}},
+       .settings = adagrad_at(1024, OptimizerKind::adagrad),
+       .recipe = {.rows = 5'000'000, .numbers = 14}},
+      {.name = "cnn",
+       .architecture = {.outputs = kGeneratedClasses},
+       .settings = adagrad_at(128, OptimizerKind::adagrad, LossKind::softmax),
+       .recipe = {.rows = 60'000, .numbers = 28 * 28, .image = {28, 28}}},
+  };
+}
+
+void reconcile_recipe(Case& spec, DataRecipe& recipe) {
+  if (spec.samples == 0) spec.samples = recipe.rows;
+  recipe.rows = spec.samples;
+  recipe.seed = spec.seed;
+  if (spec.ids.empty()) spec.ids = "zipf";
+  require(is_one_of(spec.ids, "zipf uniform"), "ids must be zipf or uniform, not {}",
+          shown(spec.ids));
+  recipe.uniform_ids = spec.ids == "uniform";
+  if (spec.table_scale == 0) spec.table_scale = 1;
+  for (u64& rows : recipe.table_rows) {
+    const double scaled = std::round(static_cast<double>(rows) * spec.table_scale);
+    require(spec.table_scale > 0 && scaled < 0x1p32,
+            "the table scale must be above 0 and keep each table below 2^32 rows, not {}",
+            spec.table_scale);
+    rows = std::max<u64>(static_cast<u64>(scaled), 1);
+  }
+}
+
+}  // namespace
+
+Network Workload::network() const {
+  if (recipe.image.size() > 0) return image_network(recipe.image, architecture.outputs);
+  if (!tables_only) return build_network(architecture, input);
+  Network tables(input);
+  layers::embed(tables, tables.add_tables(std::string(kEmbeddingTables),
+                                          architecture.embedding_sizes, 0.05F));
+  return tables;
+}
+
+std::vector<std::string> workload_names() {
+  std::vector<std::string> names;
+  for (const Workload& workload : built_in_workloads()) names.push_back(workload.name);
+  return names;
+}
+
+Workload built_in_workload(const std::string& name) {
+  for (Workload& workload : built_in_workloads()) {
+    if (workload.name == name) return std::move(workload);
+  }
+  std::vector<std::string> ops;
+  for (const OpBenchmark& op : op_benchmarks()) ops.emplace_back(op.name);
+  fail(ErrorCode::invalid_argument, "unknown workload {}; the workloads are {}, and the ops {}",
+       shown(name), listed(workload_names()), listed(ops));
+}
+
+Workload image_workload(const std::string& folder) {
+  const LabelledImages images = read_idx_folder(folder);
+  Workload workload = built_in_workload("cnn");
+  workload.architecture.outputs = images.classes;
+  workload.recipe.image = images.shape;
+  workload.input = {.numbers = static_cast<u32>(images.shape.size())};
+  workload.data = images.train;
+  workload.test = images.test;
+  return workload;
+}
+
+void reconcile(Case& spec, Workload& workload) {
+  if (spec.mode.empty()) spec.mode = "train";
+  require(is_one_of(spec.mode, workload.tables_only ? "train predict update" : "train predict"),
+          "workload {} has no mode {}; choose train or predict{}", workload.name, shown(spec.mode),
+          workload.tables_only ? " or update" : "");
+  require(spec.shape.empty(), "workload {} takes no shape", workload.name);
+  if (workload.data.rows == 0) {
+    reconcile_recipe(spec, workload.recipe);
+    workload.input = workload.recipe.shape();
+  } else {
+    require((spec.samples == 0 || spec.samples == workload.data.rows) && spec.ids.empty() &&
+                spec.table_scale == 0,
+            "samples, ids and table scale shape generated data, and do not apply to a file");
+    spec.samples = workload.data.rows;
+  }
+
+  LearnerSettings& learner = workload.settings.learner;
+  learner.seed = spec.seed;
+  spec.batch_size =
+      std::min(spec.batch_size > 0 ? spec.batch_size : learner.batch_size, spec.samples);
+  learner.batch_size = spec.batch_size;
+
+  std::vector<u32>& sizes = workload.architecture.embedding_sizes;
+  require(spec.embedding_size >> 31 == 0, "cannot have embeddings of size {}", spec.embedding_size);
+  if (spec.embedding_size > 0) sizes = {static_cast<u32>(spec.embedding_size)};
+  if (sizes.size() == 1) spec.embedding_size = sizes[0];
+  if (workload.input.ids.fields.empty()) {
+    spec.ids.clear();
+    spec.table_scale = 0;
+    spec.embedding_size = 0;
+  }
+}
+
+}  // namespace weft::bench

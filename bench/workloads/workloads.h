@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weft/bench/case.h"
+#include "weft/bench/workloads/generator.h"
+#include "weft/models/architectures.h"
+#include "weft/models/trainer.h"
+
+namespace weft::bench {
+
+/// A network to train, and what to train it on.
+struct Workload {
+  std::string name;
+  Architecture architecture;
+  TrainerSettings settings;
+  /// Only the lookup and the update of the tables run, against a fixed gradient.
+  bool tables_only = false;
+  DataRecipe recipe;  ///< Only its image counts if `data` has rows.
+  InputShape input;
+  Dataset data;
+  Dataset test;  ///< Scored once training has been timed.
+
+  Network network() const;
+};
+
+std::vector<std::string> workload_names();
+
+/// A built-in workload at its own sizes. Its rows are not generated yet.
+Workload built_in_workload(const std::string& name);
+
+/// `cnn` on the IDX files in a folder.
+Workload image_workload(const std::string& folder);
+
+/// Applies what `spec` sets to `workload`, and fills in from `workload` what `spec` leaves open.
+void reconcile(Case& spec, Workload& workload);
+
+}  // namespace weft::bench

@@ -1,0 +1,248 @@
+#include "weft/data/encode/cache.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <filesystem>
+
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+/// Must rise with any change to the layout, or to how rows are encoded. Older files are replaced.
+constexpr u64 kCacheVersion = 1;
+constexpr u64 kCacheMagic = 0x4548434143544657;  // "WFTCACHE"
+constexpr u64 kSectionAlignment = 64;
+
+/// Sections follow, each a size and then, at the next multiple of kSectionAlignment, its bytes.
+struct CacheHeader {
+  u64 magic = kCacheMagic;
+  u64 version = kCacheVersion;
+  u64 input_hash = 0;
+  u64 checksum = 0;  ///< Of all that follows.
+};
+
+class Hasher {
+ public:
+  Hasher() {
+    if (!state_) throw std::bad_alloc();
+    XXH3_64bits_reset(state_.get());
+  }
+
+  void add_bytes(const void* bytes, u64 size) { XXH3_64bits_update(state_.get(), bytes, size); }
+  u64 digest() const { return XXH3_64bits_digest(state_.get()); }
+
+  template <class T>
+  void add(const T& value) {
+    if constexpr (std::is_scalar_v<T>) {
+      add_bytes(&value, sizeof value);
+    } else if constexpr (std::is_same_v<T, CodedTexts>) {
+      add_all(value.codes, value.texts, value.meaning);
+    } else if constexpr (std::is_same_v<T, Timestamps>) {
+      add(value.seconds);
+    } else if constexpr (requires { value.has_value(); }) {
+      add(value.has_value());
+      if (value.has_value()) add(*value);
+    } else if constexpr (std::is_scalar_v<typename T::value_type>) {
+      add(value.size());
+      add_bytes(value.data(), value.size() * sizeof(typename T::value_type));
+    } else {
+      add(value.size());
+      for (const auto& item : value) add(item);
+    }
+  }
+
+  template <class... T>
+  void add_all(const T&... values) {
+    (add(values), ...);
+  }
+
+ private:
+  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
+                                                                  XXH3_freeState};
+};
+
+/// The bindings stop compiling when an option is added, so that none can be forgotten here.
+u64 hash_settings(std::span<const Input* const> inputs, const LoadOptions& options) {
+  Hasher hasher;
+  for (const Input* input : inputs) {
+    const auto& [paths, frame, read] = input->source();
+    hasher.add(paths.size());
+    for (const std::string& path : paths) {
+      std::error_code ignored;
+      hasher.add(std::filesystem::absolute(path, ignored).lexically_normal().string());
+    }
+    const auto& [format, separator, encoding, decimal, header, skip_lines, missing] = read;
+    hasher.add_all(format, separator, encoding, decimal, header, skip_lines, missing);
+  }
+  const auto& [columns, fraction, validation, seed, cache_directory, memory_budget] = options;
+  if (!validation && fraction > 0) hasher.add_all(fraction, seed);
+  const auto& [target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,
+               min_count, hash_buckets, cross, share] = columns;
+  hasher.add_all(target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,
+                 min_count, hash_buckets, cross, share);
+  return hasher.digest();
+}
+
+class SectionWriter {
+ public:
+  explicit SectionWriter(const std::string& path) : file_(path) {
+    file_.write(&header_, sizeof header_);
+  }
+
+  template <class Items>
+  void write(const Items& items) {
+    const u64 size = items.size() * sizeof(*items.data());
+    append(&size, sizeof size);
+    static constexpr char kZeros[kSectionAlignment] = {};
+    append(kZeros, round_up(offset_, kSectionAlignment) - offset_);
+    append(items.data(), size);
+  }
+
+  void commit(u64 input_hash) {
+    header_.input_hash = input_hash;
+    header_.checksum = hasher_.digest();
+    file_.write_at(0, &header_, sizeof header_);
+    file_.commit();
+  }
+
+ private:
+  void append(const void* bytes, u64 size) {
+    hasher_.add_bytes(bytes, size);
+    file_.write(bytes, size);
+    offset_ += size;
+  }
+
+  AtomicFile file_;
+  CacheHeader header_;
+  Hasher hasher_;
+  u64 offset_ = sizeof(CacheHeader);
+};
+
+class SectionReader {
+ public:
+  explicit SectionReader(std::string_view file) : file_(file) {}
+
+  bool done() const { return offset_ == file_.size(); }
+
+  std::string_view text() {
+    u64 size = 0;
+    const u64 start = round_up(offset_ + sizeof size, kSectionAlignment);
+    if (start <= file_.size()) file_.copy(reinterpret_cast<char*>(&size), sizeof size, offset_);
+    if (start > file_.size() || size > file_.size() - start)
+      fail(ErrorCode::bad_input, "cut short");
+    offset_ = start + size;
+    return file_.substr(start, size);
+  }
+
+  template <class T>
+  void read(std::span<const T>& items) {
+    const std::string_view bytes = text();
+    items = {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+  }
+
+ private:
+  std::string_view file_;
+  u64 offset_ = sizeof(CacheHeader);
+};
+
+/// Visits the arrays of a Dataset in their stored order.
+template <class Data, class Visit>
+void for_each_array(Data& data, const Visit& visit) {
+  visit(data.ids);
+  visit(data.numbers);
+  visit(data.targets);
+  visit(data.weights);
+  for (auto& bags : data.bags) {
+    visit(bags.offsets);
+    visit(bags.ids);
+  }
+}
+
+TrainingData read_sections(std::string_view file, const std::shared_ptr<const void>& storage) {
+  SectionReader reader(file);
+  const std::string_view json = reader.text();
+  TrainingData data{Schema::from_stored(json, reader.text())};
+  for (Dataset* dataset : {&data.train, &data.validation}) {
+    for (const IdField& field : data.schema.shape().ids.fields) {
+      if (field.pooling != Pooling::none) dataset->bags.emplace_back();
+    }
+    for_each_array(*dataset, [&](auto& items) { reader.read(items); });
+    dataset->rows = dataset->targets.size();
+    dataset->storage = storage;
+  }
+  while (!reader.done()) data.notes.emplace_back(reader.text());
+  return data;
+}
+
+}  // namespace
+
+EncodedCache::EncodedCache(const Input& input, const Input* validation, const LoadOptions& options)
+    : inputs_(validation != nullptr ? std::vector{&input, validation} : std::vector{&input}),
+      input_hash_(hash_inputs()),
+      path_(fmt::format("{}/{:016x}.weft-cache", options.cache_directory,
+                        hash_settings(inputs_, options))) {}
+
+u64 EncodedCache::hash_inputs() const {
+  Hasher hasher;
+  std::vector<char> buffer(1 << 18);
+  for (const Input* input : inputs_) {
+    if (const auto& frame = input->source().frame) {
+      for (const FrameColumn& column : *frame) {
+        hasher.add_all(column.name, column.values.index());
+        std::visit([&](const auto& values) { hasher.add(values); }, column.values);
+      }
+      continue;
+    }
+    for (size_t part = 0; part < input->parts(); ++part) {
+      const auto stream = input->stored_bytes(part);
+      while (const u64 size = stream->read(buffer.data(), buffer.size())) {
+        hasher.add(std::string_view(buffer.data(), size));
+      }
+      hasher.add(part);
+    }
+  }
+  return hasher.digest();
+}
+
+std::optional<TrainingData> EncodedCache::load() const {
+  if (::access(path_.c_str(), R_OK) != 0) return std::nullopt;
+  const File file = File::open(path_);
+  const u64 size = file.size().value_or(0);
+  CacheHeader header;
+  if (size < sizeof header || file.read(&header, sizeof header, 0) != sizeof header ||
+      header.magic != kCacheMagic || header.version != kCacheVersion ||
+      header.input_hash != input_hash_) {
+    return std::nullopt;
+  }
+  void* start = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
+  if (start == MAP_FAILED) fail_system("map", file.name());
+  const std::shared_ptr<void> mapping(start, [size](void* at) { ::munmap(at, size); });
+  const std::string_view bytes(static_cast<const char*>(start), size);
+  if (hash_bytes(bytes.substr(sizeof header)) != header.checksum) return std::nullopt;
+  try {
+    return read_sections(bytes, mapping);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void EncodedCache::save(const TrainingData& data) const {
+  if (hash_inputs() != input_hash_) {
+    fail(ErrorCode::bad_input,
+         "the input changed while it was being read; try again once it is whole");
+  }
+  SectionWriter writer(path_);
+  writer.write(data.schema.to_json());
+  writer.write(data.schema.vocabulary_bytes());
+  for (const Dataset* dataset : {&data.train, &data.validation}) {
+    for_each_array(*dataset, [&](const auto& items) { writer.write(items); });
+  }
+  for (const std::string& note : data.notes) writer.write(note);
+  writer.commit(input_hash_);
+}
+
+}  // namespace weft

@@ -1,0 +1,270 @@
+#include "weft/data/encode/encoder.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+/// The index of the last of `rising` that is not above `value`, or 0. Has no branch to mispredict.
+size_t last_at_most(std::span<const float> rising, float value) {
+  size_t index = 0;
+  for (size_t left = rising.size(); left > 1; left -= left / 2) {
+    index += rising[index + left / 2] <= value ? left / 2 : 0;
+  }
+  return index;
+}
+
+float through_knots(std::span<const float> knots, float value) {
+  if (std::isnan(value) || knots.size() < 2) return 0;
+  value = std::clamp(value, knots.front(), knots.back());
+  const size_t span = last_at_most(knots.first(knots.size() - 1), value);
+  const double within = (double{value} - knots[span]) / (double{knots[span + 1]} - knots[span]);
+  return static_cast<float>(2 * (span + within) / (knots.size() - 1) - 1);
+}
+
+/// Python, R and spreadsheets each write truth values in a letter case of their own.
+u32 find_id(const Dictionary& ids, std::string_view id) {
+  u32 code = ids.find(id);
+  if (code != Dictionary::kAbsent) return code;
+  for (const char* spellings : {"true True TRUE", "false False FALSE"}) {
+    if (!is_one_of(id, spellings)) continue;
+    for (const std::string& spelling : split_text(spellings, " ")) {
+      code = std::min(code, ids.find(spelling));
+    }
+  }
+  return code;
+}
+
+float part_value(const RawBlock& block, const RawColumn& column, u64 row, ValuePart part) {
+  const double value = block.value(column, row);
+  return column.plan.type == CellType::date ? date_part(value, part) : static_cast<float>(value);
+}
+
+}  // namespace
+
+/// The arrays of one Dataset while they are written.
+struct Encoder::Part {
+  std::span<u32> ids;
+  std::vector<std::span<u64>> bag_offsets;
+  std::vector<std::span<u32>> bag_ids;
+  std::span<float> numbers;
+  std::span<float> targets;
+  std::span<float> weights;
+};
+
+/// The rows of one block that go to one part.
+struct Encoder::Run {
+  const RawBlock& block;
+  std::span<const u32> rows;
+  const Part& part;
+  u64 first_row;
+  std::span<const u64> first_bag_id;
+};
+
+Encoder::Encoder(Schema schema, const RawTable& table)
+    : schema_(std::move(schema)),
+      state_(schema_.state()),
+      table_(table),
+      labels_(state_),
+      crosses_(state_),
+      row_by_code_(state_.fields.size()),
+      unseen_(state_.fields.size()),
+      first_unseen_(state_.fields.size()) {
+  // The schema's columns are some of the table's, in the same order.
+  u32 index = 0;
+  for (const SchemaColumn& column : state_.columns) {
+    while (index < table.columns.size() && table.columns[index].plan.name != column.name) ++index;
+    require(index < table.columns.size() && table.columns[index].plan.type == column.type,
+            "column {} was not read as the schema needs it", shown(column.name));
+    raw_index_.push_back(index++);
+  }
+  for (u32 field = 0; field < state_.fields.size(); ++field) {
+    const bool pooled = state_.fields[field].pooling != Pooling::none;
+    slot_.push_back(pooled ? pooled_fields_.size() : single_ids_++);
+    if (pooled) pooled_fields_.push_back(field);
+  }
+}
+
+void Encoder::forget_codes() {
+  for (auto& rows : row_by_code_) rows.clear();
+  target_by_code_.clear();
+}
+
+void Encoder::map_new_codes(Threads& threads) {
+  threads.run(state_.fields.size(), [&](u64 index) {
+    const SchemaField& field = state_.fields[index];
+    const SchemaTable& table = state_.tables[field.table];
+    if (table.kind != SchemaTable::Kind::ids) return;
+    const Dictionary& codes = raw(field.column).dictionary;
+    for (u32 code = row_by_code_[index].size(); code < codes.size(); ++code) {
+      static_assert(Dictionary::kAbsent + 1 == Schema::kReservedRow);
+      const u32 row = find_id(table.ids, codes.text(code)) + 1;
+      row_by_code_[index].push_back(row);
+      if (row == Schema::kReservedRow && first_unseen_[index].empty()) {
+        first_unseen_[index] = codes.text(code);
+      }
+    }
+  });
+  if (!table_.plan.target) return;
+  const u32 labels = table_.columns[*table_.plan.target].dictionary.size();
+  for (u32 code = target_by_code_.size(); code < labels; ++code) {
+    target_by_code_.push_back(code == 0 ? 0 : labels_.encode(table_, code));
+  }
+}
+
+u64 Encoder::encode_ids(const Run& run, u32 index) const {
+  const SchemaField& field = state_.fields[index];
+  const RawColumn& column = raw(field.column);
+  const u32 buckets = column.plan.hashed ? state_.tables[field.table].rows - 1 : 0;
+  const u32* const rows = row_by_code_[index].data();
+  u64 unseen = 0;
+  const auto row_of = [&](u32 code) {
+    const u32 row = buckets > 0 ? 1 + code % buckets : rows[code];
+    unseen += row == Schema::kReservedRow;
+    return row;
+  };
+  const u32 slot = slot_[index];
+  if (field.pooling == Pooling::none) {
+    const u32* const codes = run.block.cells(column);
+    const u64 stride = single_ids_;
+    u32* const out = &run.part.ids[run.first_row * stride + slot];
+    for (size_t i = 0; i < run.rows.size(); ++i) out[i * stride] = row_of(codes[run.rows[i]]);
+    return unseen;
+  }
+  u64 end = run.first_bag_id[slot];
+  for (size_t i = 0; i < run.rows.size(); ++i) {
+    for (const u32 code : run.block.list(column, run.rows[i])) {
+      run.part.bag_ids[slot][end++] = row_of(code);
+    }
+    run.part.bag_offsets[slot][run.first_row + i + 1] = end;
+  }
+  return unseen;
+}
+
+void Encoder::encode_values(const Run& run, u32 index) const {
+  const SchemaField& field = state_.fields[index];
+  const SchemaTable& table = state_.tables[field.table];
+  const RawColumn& column = raw(field.column);
+  // Training saw every value that a date part has a row for, so it never used the row for others.
+  const u32 other = field.part == ValuePart::whole ? SchemaTable::kOtherRow : Schema::kReservedRow;
+  for (size_t i = 0; i < run.rows.size(); ++i) {
+    const float value = part_value(run.block, column, run.rows[i], field.part);
+    const size_t at = last_at_most(table.values, value);
+    u32 row = std::isnan(value) && table.has_missing ? SchemaTable::kMissingRow : other;
+    if (!table.values.empty() && table.values[at] == value) row = SchemaTable::kFirstValueRow + at;
+    run.part.ids[(run.first_row + i) * single_ids_ + slot_[index]] = row;
+  }
+}
+
+void Encoder::encode_targets(const Run& run) const {
+  if (table_.plan.target) {
+    const RawColumn& column = table_.columns[*table_.plan.target];
+    for (size_t i = 0; i < run.rows.size(); ++i) {
+      run.part.targets[run.first_row + i] =
+          column.plan.has_ids() ? target_by_code_[run.block.cells(column)[run.rows[i]]]
+                                : static_cast<float>(std::clamp(
+                                      (run.block.value(column, run.rows[i]) - state_.target_mean) /
+                                          state_.target_scale,
+                                      -1e30, 1e30));
+    }
+  }
+  if (table_.plan.weight) {
+    const RawColumn& column = table_.columns[*table_.plan.weight];
+    for (size_t i = 0; i < run.rows.size(); ++i) {
+      run.part.weights[run.first_row + i] = static_cast<float>(
+          std::min(run.block.value(column, run.rows[i]) / state_.weight_scale, 1e30));
+    }
+  }
+}
+
+void Encoder::encode_run(const Run& run, std::span<u64> unseen) const {
+  const size_t numbers = state_.numbers.size();
+  for (size_t index = 0; index < numbers; ++index) {
+    const SchemaNumber& number = state_.numbers[index];
+    const RawColumn& column = raw(number.column);
+    for (size_t i = 0; i < run.rows.size(); ++i) {
+      run.part.numbers[(run.first_row + i) * numbers + index] =
+          through_knots(number.knots, part_value(run.block, column, run.rows[i], ValuePart::whole));
+    }
+  }
+  for (u32 field = 0; field < state_.fields.size(); ++field) {
+    const SchemaTable::Kind kind = state_.tables[state_.fields[field].table].kind;
+    if (kind == SchemaTable::Kind::cross) {
+      crosses_.encode(field, run.part.ids, run.part.numbers, run.first_row,
+                      run.first_row + run.rows.size());
+    } else if (kind == SchemaTable::Kind::values) {
+      encode_values(run, field);
+    } else if (const u64 count = encode_ids(run, field)) {
+      std::atomic_ref(unseen[field]).fetch_add(count, std::memory_order_relaxed);
+    }
+  }
+  encode_targets(run);
+}
+
+std::array<Dataset, 2> Encoder::encode(const RowSplit& held_out,
+                                       const std::shared_ptr<PageStore>& store, bool consume,
+                                       Threads& threads) {
+  map_new_codes(threads);
+  const std::vector<RawBlock>& blocks = table_.blocks;
+  const auto rows_of = [&](const RawBlock& block) {
+    std::array<std::vector<u32>, 2> rows;
+    rows[0].reserve(block.rows);
+    for (u32 row = 0; row < block.rows; ++row) rows[held_out[block.first_row + row]].push_back(row);
+    return rows;
+  };
+
+  // For each block and part: the rows before it, then the ids before it in each pooled field.
+  const size_t counters = 1 + pooled_fields_.size();
+  std::vector<u64> before((blocks.size() + 1) * 2 * counters);
+  const auto counts = [&](size_t block, size_t part) {
+    return std::span(before).subspan((2 * block + part) * counters, counters);
+  };
+  threads.run(blocks.size(), [&](u64 index) {
+    const auto rows = rows_of(blocks[index]);
+    for (size_t part = 0; part < 2; ++part) {
+      const std::span<u64> count = counts(index + 1, part);
+      count[0] = rows[part].size();
+      for (size_t bag = 0; bag < pooled_fields_.size(); ++bag) {
+        const RawColumn& column = raw(state_.fields[pooled_fields_[bag]].column);
+        for (const u32 row : rows[part]) count[1 + bag] += blocks[index].list(column, row).size();
+      }
+    }
+  });
+  for (size_t i = 2 * counters; i < before.size(); ++i) before[i] += before[i - 2 * counters];
+
+  std::array<Part, 2> parts;
+  std::array<Dataset, 2> datasets;
+  for (size_t index = 0; index < 2; ++index) {
+    const std::span<const u64> total = counts(blocks.size(), index);
+    const u64 rows = total[0];
+    Part& part = parts[index];
+    part.ids = store->allocate<u32>(rows * single_ids_);
+    part.numbers = store->allocate<float>(rows * state_.numbers.size());
+    part.targets = store->allocate<float>(table_.plan.target ? rows : 0);
+    part.weights = store->allocate<float>(table_.plan.weight ? rows : 0);
+    datasets[index] = {rows, part.ids, {}, part.numbers, part.targets, part.weights, store};
+    for (const u64 ids : total.subspan(1)) {
+      datasets[index].bags.push_back({part.bag_offsets.emplace_back(store->allocate<u64>(rows + 1)),
+                                      part.bag_ids.emplace_back(store->allocate<u32>(ids))});
+    }
+  }
+
+  // Blocks are taken in order, so that pages are filled no faster than others are freed.
+  std::atomic<u64> next_block = 0;
+  threads.run(blocks.size(), [&](u64) {
+    const u64 index = next_block++;
+    const auto rows = rows_of(blocks[index]);
+    for (size_t part = 0; part < 2; ++part) {
+      if (rows[part].empty()) continue;
+      const std::span<const u64> first = counts(index, part);
+      encode_run({blocks[index], rows[part], parts[part], first[0], first.subspan(1)}, unseen_);
+    }
+    if (consume) table_.store->release(std::as_bytes(blocks[index].words));
+  });
+  return datasets;
+}
+
+}  // namespace weft

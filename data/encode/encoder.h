@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+
+#include "weft/data/encode/crosses.h"
+#include "weft/data/infer/labels.h"
+
+namespace weft {
+
+/// Turns the rows of a RawTable into Datasets by a Schema. The table may grow, or have its rows
+/// replaced, between calls.
+class Encoder {
+ public:
+  Encoder(Schema schema, const RawTable& table);
+
+  /// Returns the rows that are not held out, and those that are. With `consume`, the table's rows
+  /// are freed as they are encoded, so that the data is never held twice.
+  std::array<Dataset, 2> encode(const RowSplit& held_out, const std::shared_ptr<PageStore>& store,
+                                bool consume, Threads& threads);
+
+  /// Must be called when the table's dictionaries have been emptied.
+  void forget_codes();
+
+  /// For each field, how many ids have gone to the reserved row.
+  const std::vector<u64>& unseen() const { return unseen_; }
+  const std::string& first_unseen(size_t field) const { return first_unseen_[field]; }
+
+ private:
+  struct Part;
+  struct Run;
+
+  const RawColumn& raw(u32 column) const { return table_.columns[raw_index_[column]]; }
+  void map_new_codes(Threads& threads);
+  void encode_run(const Run& run, std::span<u64> unseen) const;
+  u64 encode_ids(const Run& run, u32 field) const;
+  void encode_values(const Run& run, u32 field) const;
+  void encode_targets(const Run& run) const;
+
+  Schema schema_;
+  const Schema::State& state_;
+  const RawTable& table_;
+  LabelEncoder labels_;
+  CrossCoder crosses_;
+  std::vector<u32> raw_index_;  ///< For each column of the schema.
+  std::vector<u32> slot_;       ///< For each field, its place among the single ids or the bags.
+  u32 single_ids_ = 0;
+  std::vector<u32> pooled_fields_;
+  std::vector<std::vector<u32>> row_by_code_;  ///< For each field.
+  std::vector<float> target_by_code_;
+  std::vector<u64> unseen_;
+  std::vector<std::string> first_unseen_;
+};
+
+}  // namespace weft

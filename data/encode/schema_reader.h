@@ -1,0 +1,33 @@
+#pragma once
+
+#include "weft/data/encode/encoder.h"
+#include "weft/data/infer/scanner.h"
+
+namespace weft {
+
+/// Reads rows for a schema that exists, in one pass.
+class SchemaReader {
+ public:
+  SchemaReader(const Input& input, const Schema& schema, const EncodeOptions& options,
+               std::shared_ptr<PageStore> store, Threads& threads);
+
+  /// Parses some more rows. Returns false at the end.
+  bool read_more();
+  /// Encodes the rows parsed since the last call into `store`, and forgets them.
+  EncodedChunk take(const std::shared_ptr<PageStore>& store);
+  EncodeSummary finish();
+
+ private:
+  ReadPlan make_plan(const EncodeOptions& options);
+  std::optional<bool> month_first(size_t column) const;
+
+  const ReadOptions& read_;
+  const Schema::State& state_;
+  Threads& threads_;
+  EncodeSummary summary_;
+  Scanner scanner_;
+  RawTable table_;
+  Encoder encoder_;
+};
+
+}  // namespace weft

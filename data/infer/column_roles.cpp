@@ -1,0 +1,206 @@
+#include "weft/data/infer/column_roles.h"
+
+#include <algorithm>
+
+#include "weft/data/limits.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+class RoleAssigner {
+ public:
+  explicit RoleAssigner(const RowOrigin& origin) : origin_(origin) {
+    roles_.names = origin.columns;
+    roles_.columns.resize(origin.columns.all().size());
+  }
+
+  ColumnRoles assign(const ColumnOptions& options) {
+    require(!options.target.empty() || origin_.is_sparse,
+            "--target must name the column to predict; {} has: {}", origin_.name,
+            listed(origin_.columns.all()));
+    if (!options.target.empty()) roles_.target = index_of(options.target, "--target");
+    if (!options.weight.empty()) roles_.weight = index_of(options.weight, "--weight");
+    require(roles_.weight != roles_.target, "--weight cannot be the target");
+    roles_.task = options.task;
+
+    for (const auto& name : options.ignore) feature(name, "--ignore").ignored = true;
+    for (const auto& name : options.categorical) declare(name, CellType::id, "--categorical");
+    for (const auto& name : options.numeric) declare(name, CellType::number, "--numeric");
+    for (const auto& entry : options.dates) declare_date(entry);
+    for (const auto& entry : options.multi_valued) {
+      const auto [name, separator] = name_and_value(entry);
+      ColumnRole& role = declare(name, CellType::list, "--multi-valued");
+      if (!separator.empty()) role.separator = separator == "space" ? " " : separator;
+    }
+    for (const auto& entry : options.cross) add_cross(entry);
+    for (const auto& entry : options.share) add_share(entry);
+
+    for (size_t i = 0; i < origin_.types.size(); ++i) {
+      if (!roles_.columns[i].type && i != roles_.target) roles_.columns[i].type = origin_.types[i];
+    }
+    if (origin_.is_sparse) {
+      for (ColumnRole& role : roles_.columns) role.pooling = Pooling::sum;
+    }
+    apply(options.pooling, "--pooling", CellType::list, [](ColumnRole& role, const auto& value) {
+      require(is_one_of(value, "sum mean"), "--pooling must be sum or mean, not {}", shown(value));
+      role.pooling = value == "sum" ? Pooling::sum : Pooling::mean;
+    });
+    apply(options.min_count, "--min-count", CellType::id, [](ColumnRole& role, const auto& value) {
+      role.min_count = positive_count(value, "--min-count");
+    });
+    apply(take_cross_buckets(options.hash_buckets), "--hash-buckets", CellType::id,
+          [](ColumnRole& role, const auto& value) {
+            role.hash_buckets = positive_count(value, "--hash-buckets");
+          });
+    return std::move(roles_);
+  }
+
+ private:
+  static u64 positive_count(std::string_view text, const char* flag) {
+    const u64 count = parse_count(trimmed(text)).value_or(0);
+    require(count > 0 && count < kMaxTableRows, "{} needs a whole number from 1 to {}, not {}",
+            flag, kMaxTableRows - 1, shown(text));
+    return count;
+  }
+
+  u32 index_of(std::string_view name, const char* flag) const {
+    return origin_.index_of(name, fmt::format("{} names", flag));
+  }
+
+  ColumnRole& feature(std::string_view name, const char* flag) {
+    const u32 index = index_of(name, flag);
+    ColumnRole& role = roles_.columns[index];
+    require(index != roles_.target && index != roles_.weight, "{} cannot name {}: it is the {}",
+            flag, shown(name), index == roles_.target ? "target" : "weight");
+    require(!role.ignored || flag == std::string_view("--ignore"),
+            "{} names {}, but so does --ignore", flag, shown(name));
+    role.required = true;
+    return role;
+  }
+
+  ColumnRole& declare(std::string_view name, CellType type, const char* flag) {
+    const bool types_target =
+        index_of(name, flag) == roles_.target && (type == CellType::id || type == CellType::number);
+    ColumnRole& role = types_target ? roles_.columns[roles_.target] : feature(name, flag);
+    require(role.type.value_or(type) == type,
+            "{} names {}, but another option gives it another type", flag, shown(name));
+    role.type = type;
+    return role;
+  }
+
+  std::pair<std::string, std::string> name_and_value(const std::string& entry) const {
+    const size_t equals = entry.rfind('=', entry.size() - 2);
+    if (equals == std::string::npos || origin_.columns.find(entry)) return {entry, ""};
+    return {entry.substr(0, equals), entry.substr(equals + 1)};
+  }
+
+  void declare_date(const std::string& entry) {
+    const auto [name, order] = name_and_value(entry);
+    ColumnRole& role = declare(name, CellType::date, "--dates");
+    if (order.empty()) return;
+    require(is_one_of(order, "dmy mdy"), "--dates takes NAME, NAME=dmy or NAME=mdy, not {}",
+            shown(entry));
+    role.month_first = order == "mdy";
+  }
+
+  /// Applies the bare values to every column, then the NAME=VALUE entries.
+  template <class Set>
+  void apply(const std::vector<std::string>& entries, const char* flag, CellType implied,
+             const Set& set) {
+    for (const bool bare : {true, false}) {
+      for (const std::string& entry : entries) {
+        const size_t equals = entry.rfind('=');
+        if (bare && equals == std::string::npos) {
+          for (ColumnRole& role : roles_.columns) set(role, entry);
+        } else if (!bare && equals != std::string::npos) {
+          const std::string name = entry.substr(0, equals);
+          const bool is_list = feature(name, flag).type == CellType::list;
+          set(declare(name, is_list ? CellType::list : implied, flag), entry.substr(equals + 1));
+        }
+      }
+    }
+  }
+
+  std::vector<std::string> cross_inputs(const std::string& entry, const char* flag) {
+    std::vector<std::string> inputs = split_text(entry, "*");
+    for (std::string& input : inputs) {
+      const size_t dot = input.rfind('.');
+      const bool is_part = dot != std::string::npos && !origin_.columns.find(input) &&
+                           is_one_of(input.substr(dot + 1), "month day weekday hour");
+      const std::string column = is_part ? input.substr(0, dot) : input;
+      feature(column, flag);
+      input = origin_.columns.all()[index_of(column, flag)] + input.substr(column.size());
+    }
+    return inputs;
+  }
+
+  void add_cross(const std::string& entry) {
+    CrossRole cross{"", cross_inputs(entry, "--cross")};
+    require(cross.inputs.size() > 1, "--cross takes columns joined by *, as in user*item, not {}",
+            shown(entry));
+    for (const std::string& input : cross.inputs)
+      cross.name += (cross.name.empty() ? "" : "*") + input;
+    for (const CrossRole& earlier : roles_.crosses) {
+      require(earlier.name != cross.name, "--cross names {} twice", shown(entry));
+    }
+    roles_.crosses.push_back(std::move(cross));
+  }
+
+  /// Applies the entries that are for crosses, and returns the others.
+  std::vector<std::string> take_cross_buckets(const std::vector<std::string>& entries) {
+    std::vector<std::string> others;
+    for (const std::string& entry : entries) {
+      const auto [name, value] = name_and_value(entry);
+      if (name.find('*') == std::string::npos || origin_.columns.find(name)) {
+        others.push_back(entry);
+        continue;
+      }
+      const auto cross =
+          std::find_if(roles_.crosses.begin(), roles_.crosses.end(),
+                       [inputs = cross_inputs(name, "--hash-buckets")](const CrossRole& other) {
+                         return other.inputs == inputs;
+                       });
+      require(cross != roles_.crosses.end(), "--hash-buckets names {}, but --cross does not",
+              shown(name));
+      cross->hash_buckets = positive_count(value, "--hash-buckets");
+    }
+    return others;
+  }
+
+  void add_share(const std::string& entry) {
+    std::vector<std::string> group = split_text(entry, "+");
+    require(group.size() > 1, "--share takes columns joined by +, as in origin+dest, not {}",
+            shown(entry));
+    for (std::string& name : group) {
+      if (feature(name, "--share").type != CellType::list) declare(name, CellType::id, "--share");
+      name = origin_.columns.all()[index_of(name, "--share")];
+      require(shared_.find(name) == Dictionary::kAbsent, "--share names {} twice", shown(name));
+      shared_.add(name);
+    }
+    roles_.shares.push_back(std::move(group));
+  }
+
+  const RowOrigin& origin_;
+  ColumnRoles roles_;
+  Dictionary shared_;
+};
+
+}  // namespace
+
+Expectation expectation_of(const ColumnOptions& options) {
+  std::vector<std::string> names = {options.target, options.weight};
+  for (const auto* list : {&options.categorical, &options.numeric, &options.ignore}) {
+    names.insert(names.end(), list->begin(), list->end());
+  }
+  std::sort(names.begin(), names.end());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  std::erase(names, "");
+  return {names, {}, options.target};
+}
+
+ColumnRoles assign_roles(const ColumnOptions& options, const RowOrigin& origin) {
+  return RoleAssigner(origin).assign(options);
+}
+
+}  // namespace weft

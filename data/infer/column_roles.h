@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weft/data/read/rows.h"
+
+namespace weft {
+
+/// What the options say of one column.
+struct ColumnRole {
+  std::optional<CellType> type;
+  bool ignored = false;
+  bool required = false;  ///< Named by an option, and so never left out as useless.
+  std::string separator = "|";
+  std::optional<bool> month_first;
+  Pooling pooling = Pooling::mean;
+  u64 min_count = 1;
+  u64 hash_buckets = 0;
+};
+
+struct CrossRole {
+  std::string name;
+  std::vector<std::string> inputs;  ///< Each a column, or a date part such as "day.month".
+  u64 hash_buckets = 0;
+};
+
+/// ColumnOptions, checked and matched with a file's columns.
+struct ColumnRoles {
+  ColumnNames names;
+  std::vector<ColumnRole> columns;
+  u32 target = 0;
+  std::optional<u32> weight;
+  std::optional<Task> task;
+  std::vector<CrossRole> crosses;
+  std::vector<std::vector<std::string>> shares;
+
+  const ColumnRole& of(std::string_view name) const {
+    return columns[names.find(name).value_or(0)];
+  }
+};
+
+/// The columns that `options` plainly name.
+Expectation expectation_of(const ColumnOptions& options);
+
+ColumnRoles assign_roles(const ColumnOptions& options, const RowOrigin& origin);
+
+}  // namespace weft

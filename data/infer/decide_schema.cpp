@@ -1,0 +1,265 @@
+#include "weft/data/infer/decide_schema.h"
+
+#include <algorithm>
+#include <map>
+
+#include "weft/data/encode/crosses.h"
+#include "weft/data/infer/labels.h"
+#include "weft/data/infer/look_alikes.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+/// In fewer rows than this, it means nothing that no id recurs.
+constexpr u64 kRowsToJudgeUniqueness = 50;
+/// A number gets a table of exact values if one of them fills this share of the rows.
+constexpr double kSpikeShare = 0.02;
+
+/// Orders ids by falling count, so that the rows used most lie together, and then by their text.
+Dictionary rank_ids(const Dictionary& ids, const std::vector<u64>& counts, u64 min_count) {
+  struct Entry {
+    u64 count;
+    u64 prefix;
+    u32 code;
+  };
+  std::vector<Entry> entries;
+  for (u32 code = 0; code < ids.size(); ++code) {
+    if (counts[code] < min_count) continue;
+    u64 prefix = 0;
+    ids.text(code).copy(reinterpret_cast<char*>(&prefix), sizeof prefix);
+    entries.push_back({counts[code], __builtin_bswap64(prefix), code});
+  }
+  std::sort(entries.begin(), entries.end(), [&](const Entry& a, const Entry& b) {
+    if (a.count != b.count) return a.count > b.count;
+    return a.prefix != b.prefix ? a.prefix < b.prefix : ids.text(a.code) < ids.text(b.code);
+  });
+  Dictionary ranked;
+  ranked.reserve(entries.size());
+  for (const Entry& entry : entries) ranked.add(ids.text(entry.code));
+  return ranked;
+}
+
+bool holds_fractions(const Dictionary& ids) {
+  const u32 judged = std::min<u32>(ids.size(), 100);
+  u32 fractions = 0;
+  for (u32 code = 1; code < judged; ++code) {
+    const double value = read_number(ids.text(code)).usual;
+    fractions += std::abs(value - std::trunc(value)) > 0 ? 1 : 0;
+  }
+  return 2 * fractions > judged;
+}
+
+class SchemaBuilder {
+ public:
+  SchemaBuilder(const RawTable& table, const Statistics& statistics, const ColumnRoles& roles,
+                Notes& notes)
+      : table_(table), statistics_(statistics), roles_(roles), notes_(notes) {}
+
+  Schema build(Threads& threads) {
+    state_.source_columns = roles_.names.all();
+    state_.missing = table_.plan.missing.words();
+    decide_target(table_, statistics_, roles_, state_, notes_);
+    if (table_.plan.weight) {
+      state_.weight = table_.columns[*table_.plan.weight].plan.name;
+      state_.weight_scale = statistics_.weight_mean;
+      if (!(state_.weight_scale > 0)) {
+        fail(ErrorCode::bad_input, "the weight {} is zero in every row", shown(state_.weight));
+      }
+    }
+    for (const u32 index : useful_columns()) add_column(index);
+    threads.run(members_.size(), [&](u64 table) { fill_vocabulary(table); });
+    for (const CrossRole& cross : roles_.crosses) add_named_cross(state_, cross, statistics_.rows);
+    return make_schema(std::move(state_));
+  }
+
+ private:
+  const ColumnRole& role_of(u32 index) const { return roles_.of(table_.columns[index].plan.name); }
+
+  u64 distinct_ids(u32 index) const {
+    const auto& counts = statistics_.columns[index].id_counts;
+    return counts.size() - std::count(counts.begin(), counts.end(), 0);
+  }
+
+  bool is_nearly_unique(u32 index) const {
+    return table_.columns[index].plan.type == CellType::id &&
+           statistics_.rows >= kRowsToJudgeUniqueness &&
+           20 * distinct_ids(index) >= 19 * statistics_.rows;
+  }
+
+  bool is_unique(u32 index) const {
+    return is_nearly_unique(index) && distinct_ids(index) == statistics_.rows;
+  }
+
+  bool is_constant(u32 index) const {
+    const ColumnPlan& plan = table_.columns[index].plan;
+    if (plan.has_ids()) return !plan.hashed && distinct_ids(index) <= (plan.type == CellType::id);
+    const ValueSummary& summary = statistics_.columns[index].parts[0];
+    return summary.knots.size() + (summary.missing > 0) <= 1;
+  }
+
+  std::vector<u32> useful_columns() {
+    std::vector<u32> all;
+    std::vector<u32> useful;
+    std::vector<std::string> constant;
+    std::vector<std::string> unique;
+    for (u32 index = 0; index < table_.columns.size(); ++index) {
+      if (index == table_.plan.target || index == table_.plan.weight) continue;
+      all.push_back(index);
+      const std::string& name = table_.columns[index].plan.name;
+      const bool required = role_of(index).required;
+      if (!required && (is_constant(index) || is_unique(index))) {
+        (is_constant(index) ? constant : unique).push_back(name);
+        continue;
+      }
+      useful.push_back(index);
+      if (is_unique(index) || (statistics_.columns[index].parts[0].counts_rows && !required &&
+                               statistics_.rows >= kRowsToJudgeUniqueness)) {
+        notes_.push_back(fmt::format(
+            "column {} is unique in each row; if it only names the rows, give it to --ignore",
+            shown(name)));
+      } else if (is_nearly_unique(index) && !required) {
+        notes_.push_back(fmt::format(
+            "column {} is nearly unique in each row; give it to --ignore, or if it holds words, "
+            "try --multi-valued {}=space",
+            shown(name), name));
+      }
+    }
+    if (all.empty()) {
+      fail(ErrorCode::bad_input,
+           "there is no column to learn from besides the target {}; check --separator and --ignore",
+           shown(state_.target));
+    }
+    const char* fate = useful.empty() ? "of little use" : "left out";
+    if (!unique.empty()) {
+      notes_.push_back(fmt::format("unique in each row, and so {} (see --categorical): {}", fate,
+                                   listed(unique)));
+    }
+    if (!constant.empty()) {
+      notes_.push_back(fmt::format("the same in each row, and so {}: {}", fate, listed(constant)));
+    }
+    return useful.empty() ? all : useful;
+  }
+
+  void add_column(u32 index) {
+    const RawColumn& raw = table_.columns[index];
+    const ColumnPlan& plan = raw.plan;
+    const u32 column = state_.columns.size();
+    state_.columns.push_back({plan.name, plan.type, plan.separator});
+    if (plan.has_ids()) {
+      note_look_alikes(raw, notes_);
+      if (plan.type == CellType::list && holds_fractions(raw.dictionary)) {
+        notes_.push_back(fmt::format(
+            "column {} holds lists of numbers, which are read as ids; give each quantity a column",
+            shown(plan.name)));
+      }
+      const Pooling pooling = plan.type == CellType::list ? role_of(index).pooling : Pooling::none;
+      state_.fields.push_back({id_table_for(index), column, pooling});
+      return;
+    }
+
+    const auto& parts = statistics_.columns[index].parts;
+    const ValueSummary& whole = parts[0];
+    state_.numbers.push_back({column, whole.knots});
+    if (plan.type == CellType::number) {
+      const bool spiky = whole.commonest_share >= kSpikeShare && whole.knots.size() > 2;
+      if (spiky || whole.missing > 0) add_value_field(ValuePart::whole, whole, spiky);
+      return;
+    }
+    const Evidence& evidence = raw.evidence;
+    if (evidence.only_usual.count + evidence.only_other.count + evidence.ambiguous.count > 0) {
+      state_.columns.back().month_first = plan.other_convention;
+    }
+    for (size_t part = 1; part < parts.size(); ++part) {
+      if (parts[part].frequent.size() < 2) continue;
+      add_value_field(static_cast<ValuePart>(part), parts[part], true);
+    }
+  }
+
+  void add_value_field(ValuePart part, const ValueSummary& summary, bool with_values) {
+    const u32 column = state_.columns.size() - 1;
+    SchemaTable table{state_.columns[column].name, SchemaTable::Kind::values};
+    if (part != ValuePart::whole) {
+      table.name = table.name + "." + kValuePartNames[static_cast<size_t>(part)];
+    }
+    if (with_values) table.values = summary.frequent;
+    table.rows = SchemaTable::kFirstValueRow + table.values.size();
+    table.has_missing = summary.missing > 0;
+    state_.fields.push_back({add_table(std::move(table)), column, Pooling::none, part});
+  }
+
+  u32 add_table(SchemaTable table) {
+    state_.tables.push_back(std::move(table));
+    members_.emplace_back();
+    return state_.tables.size() - 1;
+  }
+
+  u32 id_table_for(u32 index) {
+    std::string name = table_.columns[index].plan.name;
+    const auto group = std::find_if(roles_.shares.begin(), roles_.shares.end(), [&](auto& names) {
+      return std::find(names.begin(), names.end(), name) != names.end();
+    });
+    const u64 buckets = role_of(index).hash_buckets;
+    if (group != roles_.shares.end()) {
+      name.clear();
+      for (const std::string& member : *group) {
+        name += (name.empty() ? "" : "+") + member;
+        require(roles_.of(member).hash_buckets == buckets,
+                "{} and {} share a table, so --hash-buckets must be the same for both",
+                shown(member), shown(table_.columns[index].plan.name));
+      }
+    }
+    const u32 table = group == roles_.shares.end()
+                          ? state_.tables.size()
+                          : shared_.try_emplace(name, state_.tables.size()).first->second;
+    if (table == state_.tables.size()) {
+      add_table(
+          {name, buckets > 0 ? SchemaTable::Kind::hashed : SchemaTable::Kind::ids, 1 + buckets});
+    }
+    if (buckets == 0) members_[table].push_back(index);
+    return table;
+  }
+
+  void fill_vocabulary(u64 index) {
+    const std::vector<u32>& members = members_[index];
+    if (members.empty()) return;
+    SchemaTable& table = state_.tables[index];
+    if (members.size() == 1) {
+      table.ids =
+          rank_ids(table_.columns[members[0]].dictionary, statistics_.columns[members[0]].id_counts,
+                   role_of(members[0]).min_count);
+    } else {
+      Dictionary ids;
+      std::vector<u64> counts;
+      u64 min_count = 1;
+      for (const u32 member : members) {
+        const Dictionary& own = table_.columns[member].dictionary;
+        min_count = std::max(min_count, role_of(member).min_count);
+        for (u32 code = 0; code < own.size(); ++code) {
+          const u32 merged = ids.add(own.text(code));
+          counts.resize(ids.size());
+          counts[merged] += statistics_.columns[member].id_counts[code];
+        }
+      }
+      table.ids = rank_ids(ids, counts, min_count);
+    }
+    table.rows = u64{table.ids.size()} + 1;
+  }
+
+  const RawTable& table_;
+  const Statistics& statistics_;
+  const ColumnRoles& roles_;
+  Notes& notes_;
+  Schema::State state_;
+  std::vector<std::vector<u32>> members_;  ///< For each table, the raw columns that give it ids.
+  std::map<std::string, u32> shared_;
+};
+
+}  // namespace
+
+Schema decide_schema(const RawTable& table, const Statistics& statistics, const ColumnRoles& roles,
+                     Threads& threads, Notes& notes) {
+  return SchemaBuilder(table, statistics, roles, notes).build(threads);
+}
+
+}  // namespace weft

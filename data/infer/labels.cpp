@@ -1,0 +1,208 @@
+#include "weft/data/infer/labels.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "weft/data/limits.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+/// More distinct whole numbers than this are taken for a quantity.
+constexpr u64 kMostNumberedClasses = 20;
+
+/// True for a label that means yes, false for one that means no.
+std::optional<bool> polarity(std::string_view label) {
+  const std::string word = lowered(label);
+  if (is_one_of(word, "1 yes y true t positive pos on")) return true;
+  if (is_one_of(word, "0 -1 no n false f negative neg off")) return false;
+  return std::nullopt;
+}
+
+/// What all spellings of a label have in common.
+std::string label_key(std::string_view label) {
+  if (label.size() > 1 && label.back() == '.') label.remove_suffix(1);
+  if (const size_t point = label.find_first_of(".,"); read_number(label).valid()) {
+    const bool whole = point != std::string_view::npos && point > 0 && label.size() - point != 4 &&
+                       label.find_first_not_of('0', point + 1) == std::string_view::npos;
+    if (whole) label = label.substr(0, point);
+    if (label[0] == '+') label.remove_prefix(1);
+  }
+  const std::string lower = lowered(label);
+  return is_one_of(lower, "yes no true false") ? lower : std::string(label);
+}
+
+double label_value(std::string_view label) {
+  const Readings readings = read_number(label);
+  return std::isnan(readings.usual) ? readings.other : readings.usual;
+}
+
+std::string label_example(const RawTable& table, u32 code) {
+  const std::string label =
+      shown(table.columns[table.plan.target.value_or(0)].dictionary.text(code));
+  return code < table.label_places.size() ? label + " at " + table.label_places[code] : label;
+}
+
+double finite_label_value(const RawTable& table, u32 code) {
+  const RawColumn& column = table.columns[table.plan.target.value_or(0)];
+  const double value = label_value(column.dictionary.text(code));
+  if (!(std::abs(value) < 1e38)) {
+    fail(ErrorCode::bad_input,
+         "the target {} holds numbers, but also {}. To skip such rows, list the word in --missing; "
+         "if it is a class, give --task multiclass",
+         shown(column.plan.name), label_example(table, code));
+  }
+  return value;
+}
+
+struct LabelClass {
+  std::string name;
+  u32 code;  ///< Of its first spelling.
+  u64 count;
+};
+
+std::vector<LabelClass> find_classes(const Dictionary& labels, const std::vector<u64>& counts) {
+  Dictionary keys;
+  std::vector<LabelClass> classes;
+  for (u32 code = 1; code < labels.size(); ++code) {
+    const std::string_view label = labels.text(code);
+    const u32 index = keys.add(label_key(label));
+    if (index == classes.size()) classes.push_back({std::string(label), code, 0});
+    classes[index].count += counts[code];
+    if (label.size() < classes[index].name.size()) classes[index].name = label;
+  }
+  return classes;
+}
+
+void sort_classes(std::vector<LabelClass>& classes) {
+  const auto rank = [&](const LabelClass& label) {
+    const double value = label_value(label.name);
+    const auto is_yes = classes.size() == 2 ? polarity(label_key(label.name)) : std::nullopt;
+    const int side = !is_yes || !std::isnan(value) ? 0 : *is_yes ? 1 : -1;
+    return std::tuple(side, std::isnan(value) ? INFINITY : value, std::string_view(label.name));
+  };
+  std::sort(classes.begin(), classes.end(), [&](auto& a, auto& b) { return rank(a) < rank(b); });
+}
+
+Task infer_task(const RawTable& table, const std::vector<LabelClass>& classes, bool is_categorical,
+                Notes& notes) {
+  if (classes.size() <= 2) return Task::binary;
+  if (is_categorical) return Task::multiclass;
+  u64 numbers = 0;
+  u64 words = 0;
+  bool whole = true;
+  for (const LabelClass& label : classes) {
+    const double value = label_value(label.name);
+    (std::isnan(value) ? words : numbers) += std::max<u64>(label.count, 1);
+    whole &= std::isnan(value) || value == std::trunc(value);
+  }
+  if (words > 1 && 50 * words > numbers) return Task::multiclass;
+  for (const LabelClass& label : classes) finite_label_value(table, label.code);
+
+  if (!whole || classes.size() > kMostNumberedClasses) return Task::regression;
+  const std::string& name = table.columns[table.plan.target.value_or(0)].plan.name;
+  const bool is_quantity = names_a_quantity(name);
+  notes.push_back(fmt::format("the target {} has {} different whole numbers, taken as {}",
+                              shown(name), classes.size(),
+                              is_quantity ? "a quantity; for classes, give --task multiclass"
+                                          : "classes; for a quantity, give --task regression"));
+  return is_quantity ? Task::regression : Task::multiclass;
+}
+
+void check_classes(const RawTable& table, const std::vector<LabelClass>& classes,
+                   const Schema::State& state, Notes& notes) {
+  const std::string target = shown(state.target);
+  if (classes.size() < 2) {
+    fail(ErrorCode::bad_input, "the target {} is {} in every row, so there is nothing to learn",
+         target, shown(classes[0].name));
+  }
+  const auto rarest = std::min_element(classes.begin(), classes.end(),
+                                       [](auto& a, auto& b) { return a.count < b.count; });
+  if (state.task == Task::binary && classes.size() > 2) {
+    fail(ErrorCode::bad_input,
+         "--task binary needs two labels, but the target {} has {}; the rarest is {}. Give --task "
+         "multiclass, or list labels to skip in --missing",
+         target, classes.size(), label_example(table, rarest->code));
+  }
+  if (classes.size() > kMaxClasses) {
+    fail(
+        ErrorCode::bad_input,
+        "the target {} has {} labels, more than the limit of {} classes; check --target and --task",
+        target, classes.size(), kMaxClasses);
+  }
+  if (rarest->count <= 1 && table.rows > 10 * classes.size()) {
+    notes.push_back(fmt::format(
+        "the label {} is in {} for training; if it is not a class, list it in --missing",
+        label_example(table, rarest->code), counted(rarest->count, "row")));
+  }
+}
+
+}  // namespace
+
+void decide_target(const RawTable& table, const Statistics& statistics, const ColumnRoles& roles,
+                   Schema::State& state, Notes& notes) {
+  const u32 index = table.plan.target.value_or(0);
+  const RawColumn& column = table.columns[index];
+  const std::vector<u64>& counts = statistics.columns[index].id_counts;
+  state.target = column.plan.name;
+  state.task = Task::regression;
+  double mean = statistics.target_mean;
+  double deviation = statistics.target_deviation;
+
+  if (column.plan.has_ids()) {
+    std::vector<LabelClass> classes = find_classes(column.dictionary, counts);
+    const bool is_categorical = roles.columns[roles.target].type == CellType::id;
+    state.task = roles.task ? *roles.task : infer_task(table, classes, is_categorical, notes);
+    if (state.task != Task::regression) {
+      check_classes(table, classes, state, notes);
+      sort_classes(classes);
+      for (LabelClass& label : classes) state.classes.push_back(std::move(label.name));
+      return;
+    }
+    for (u32 code = 1; code < counts.size(); ++code) {
+      mean += finite_label_value(table, code) * counts[code] / statistics.rows;
+    }
+    for (u32 code = 1; code < counts.size(); ++code) {
+      deviation += std::pow(finite_label_value(table, code) - mean, 2) * counts[code];
+    }
+    deviation = std::sqrt(deviation / statistics.rows);
+  }
+  state.target_mean = mean;
+  state.target_scale = deviation > 1e-14 * std::abs(mean) && deviation > 1e-300 ? deviation : 1;
+}
+
+LabelEncoder::LabelEncoder(const Schema::State& state) : state_(state) {
+  for (const bool ignore_case : {false, true}) {
+    for (u32 index = 0; index < state.classes.size(); ++index) {
+      const std::string key = label_key(state.classes[index]);
+      if (spellings_.add(ignore_case ? lowered(key) : key) == classes_.size()) {
+        classes_.push_back(index);
+      }
+    }
+  }
+}
+
+float LabelEncoder::encode(const RawTable& table, u32 code) const {
+  if (state_.task == Task::regression) {
+    return static_cast<float>((finite_label_value(table, code) - state_.target_mean) /
+                              state_.target_scale);
+  }
+  const std::string key =
+      label_key(table.columns[table.plan.target.value_or(0)].dictionary.text(code));
+  for (const std::string& spelling : {key, lowered(key)}) {
+    if (const u32 found = spellings_.find(spelling); found != Dictionary::kAbsent) {
+      return classes_[found];
+    }
+  }
+  const auto means = [&](size_t index) { return polarity(label_key(state_.classes[index])); };
+  const auto is_yes = polarity(key);
+  if (state_.task == Task::binary && is_yes && means(0) == false && means(1) == true)
+    return *is_yes;
+  fail(ErrorCode::bad_input,
+       "the label {} is not one that the model was trained on: {}. To skip such rows, list it in "
+       "--missing",
+       label_example(table, code), listed(state_.classes));
+}
+
+}  // namespace weft

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <bit>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "weft/data/infer/column_roles.h"
+#include "weft/data/infer/evidence.h"
+#include "weft/support/pages.h"
+
+namespace weft {
+
+/// How to read one column.
+struct ColumnPlan {
+  std::string name;
+  CellType type = CellType::id;
+  bool hashed = false;    ///< Ids are kept as hashes, with no dictionary.
+  std::string separator;  ///< Between the ids of a list.
+  /// The second convention of Readings: a decimal comma, or the month first.
+  bool other_convention = false;
+
+  bool has_ids() const { return type == CellType::id || type == CellType::list; }
+  bool operator==(const ColumnPlan&) const = default;
+};
+
+struct ReadPlan {
+  std::vector<ColumnPlan> columns;
+  std::optional<u32> target;  ///< Rows that lack it are skipped.
+  std::optional<u32> weight;
+  MissingCells missing;
+  std::vector<std::string> keep;
+};
+
+struct RawColumn {
+  ColumnPlan plan;
+  u64 offset = 0;         ///< The words that the columns before it take in each row.
+  Dictionary dictionary;  ///< Code 0 is the missing id.
+  Evidence evidence;
+};
+
+/// A run of rows, column after column, then the ids of all lists. An id or a float takes one word.
+/// A double takes two, as does a list: where its ids begin and end among the words.
+struct RawBlock {
+  u64 first_row = 0;
+  u64 rows = 0;
+  std::span<u32> words;
+
+  u32* cells(const RawColumn& column) const { return words.data() + column.offset * rows; }
+  std::span<const u32> list(const RawColumn& column, u64 row) const {
+    const u32* bounds = cells(column) + 2 * row;
+    return words.subspan(bounds[0], bounds[1] - bounds[0]);
+  }
+  /// A number, or a date in seconds. NaN if it is missing.
+  double value(const RawColumn& column, u64 row) const {
+    if (column.plan.type == CellType::number) return std::bit_cast<float>(cells(column)[row]);
+    const u32* halves = cells(column) + 2 * row;
+    return std::bit_cast<double>(u64{halves[1]} << 32 | halves[0]);
+  }
+};
+
+/// Rows that have been parsed but not yet encoded. They take about as much room as encoded rows,
+/// and depend on no split, so any number of schemas can be learnt from them.
+struct RawTable {
+  RawTable(ReadPlan how, std::shared_ptr<PageStore> pages);
+
+  ReadPlan plan;
+  std::vector<RawColumn> columns;
+  u64 row_words = 0;
+  std::vector<RawBlock> blocks;
+  std::shared_ptr<PageStore> store;
+  u64 rows = 0;
+  Tally rows_without_target;
+  /// Where each of the first codes of the target's dictionary was first seen.
+  std::vector<std::string> label_places;
+  std::vector<std::vector<std::string>> kept;
+  Oddities oddities;
+};
+
+}  // namespace weft

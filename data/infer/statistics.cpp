@@ -1,0 +1,199 @@
+#include "weft/data/infer/statistics.h"
+
+#include <algorithm>
+
+#include "weft/runtime/random.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+constexpr u64 kQuantileSample = 65536;
+constexpr u64 kKnotSpans = 64;
+constexpr u64 kMostFrequentValues = 253;
+
+/// A random item of the `index`th of `runs` equal runs that cover `size` items.
+u64 pick_in_run(const Random& random, u64 index, u64 runs, u64 size) {
+  const auto start = [&](u64 run) {
+    return static_cast<u64>(static_cast<__uint128_t>(run) * size / runs);
+  };
+  return start(index) + random.bits(index) % (start(index + 1) - start(index));
+}
+
+template <class Visit>
+void for_each_training_row(const RawTable& table, const RowSplit& held_out, const Visit& visit) {
+  for (const RawBlock& block : table.blocks) {
+    auto is_held_out = held_out.begin() + block.first_row;
+    for (u64 row = 0; row < block.rows; ++row) {
+      if (!*is_held_out++) visit(block, row);
+    }
+  }
+}
+
+struct ValueRun {
+  float value;
+  u64 count;
+};
+
+std::vector<ValueRun> runs_of(std::vector<float> values) {
+  std::erase_if(values, [](float value) { return !std::isfinite(value); });
+  std::sort(values.begin(), values.end());
+  std::vector<ValueRun> runs;
+  for (const float value : values) {
+    // Adding zero makes -0 and +0 one value.
+    if (runs.empty() || runs.back().value != value) runs.push_back({value + 0.0F, 0});
+    ++runs.back().count;
+  }
+  return runs;
+}
+
+/// One value that fills most rows, as zero often does, would leave few knots for the rest. So no
+/// value counts for more than two spans.
+std::vector<float> knots_of(const std::vector<ValueRun>& runs, u64 total) {
+  std::vector<float> knots;
+  const u64 most = std::max<u64>(1, 2 * total / kKnotSpans);
+  u64 mass = 0;
+  for (const ValueRun& run : runs) mass += std::min(run.count, most);
+  u64 below = 0;
+  for (const ValueRun& run : runs) {
+    const u64 next = below + std::min(run.count, most);
+    if (below == 0 || next * kKnotSpans / mass > below * kKnotSpans / mass)
+      knots.push_back(run.value);
+    below = next;
+  }
+  return knots;
+}
+
+ValueSummary summarize(std::vector<float> sample, u64 missing, u64 least_count) {
+  ValueSummary summary{missing};
+  std::vector<ValueRun> runs = runs_of(std::move(sample));
+  u64 total = 0;
+  for (const ValueRun& run : runs) total += run.count;
+  summary.knots = knots_of(runs, total);
+  summary.counts_rows = runs.size() == total && std::all_of(runs.begin(), runs.end(), [](auto run) {
+                          return run.value == std::trunc(run.value);
+                        });
+
+  std::erase_if(runs, [&](const ValueRun& run) { return run.count < least_count; });
+  std::stable_sort(runs.begin(), runs.end(), [](auto a, auto b) { return a.count > b.count; });
+  runs.resize(std::min<size_t>(runs.size(), kMostFrequentValues));
+  if (!runs.empty()) summary.commonest_share = static_cast<double>(runs[0].count) / total;
+  for (const ValueRun& run : runs) summary.frequent.push_back(run.value);
+  std::sort(summary.frequent.begin(), summary.frequent.end());
+  return summary;
+}
+
+ColumnStatistics summarize_values(const RawTable& table, const RawColumn& column,
+                                  const RowSplit& held_out, u64 rows) {
+  const bool is_date = column.plan.type == CellType::date;
+  const u64 wanted = std::min(rows, kQuantileSample);
+  const Random random(0);
+  std::vector<double> sample;
+  u64 missing = 0;
+  u64 seen = 0;
+  u64 next = pick_in_run(random, 0, wanted, rows);
+  double least = INFINITY;
+  double greatest = -INFINITY;
+  for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
+    const double value = block.value(column, row);
+    missing += std::isnan(value);
+    if (std::isfinite(value)) {
+      least = std::min(least, value);
+      greatest = std::max(greatest, value);
+    }
+    if (seen++ != next) return;
+    sample.push_back(value);
+    next = pick_in_run(random, sample.size(), wanted, rows);
+  });
+  // A rare value must not pass for none because the sample missed it.
+  if (wanted < rows) {
+    for (const double extreme : {least, greatest}) {
+      if (std::find(sample.begin(), sample.end(), extreme) == sample.end())
+        sample.push_back(extreme);
+    }
+  }
+
+  ColumnStatistics statistics;
+  for (size_t part = 0; part < (is_date ? statistics.parts.size() : 1); ++part) {
+    std::vector<float> values;
+    for (const double value : sample) {
+      if (!std::isfinite(value)) continue;
+      values.push_back(is_date ? date_part(value, static_cast<ValuePart>(part)) : value);
+    }
+    const u64 least_count = part > 0 ? 1 : std::max<u64>(8, wanted / 4096);
+    statistics.parts[part] = summarize(std::move(values), missing, least_count);
+  }
+  statistics.parts[0].counts_rows &= !is_date && greatest - least < table.rows;
+  return statistics;
+}
+
+std::vector<u64> count_ids(const RawTable& table, const RawColumn& column,
+                           const RowSplit& held_out) {
+  std::vector<u64> counts(column.dictionary.size());
+  if (column.plan.type == CellType::list) {
+    for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
+      for (const u32 code : block.list(column, row)) ++counts[code];
+    });
+    return counts;
+  }
+  // A branch on the split would be mispredicted for each row held out.
+  auto is_held_out = held_out.begin();
+  for (const RawBlock& block : table.blocks) {
+    for (const u32 code : std::span(block.cells(column), block.rows)) {
+      counts[code] += *is_held_out++ ? 0 : 1;
+    }
+  }
+  return counts;
+}
+
+/// The mean and the standard deviation of `value(block, row)`.
+template <class Value>
+std::pair<double, double> moments(const RawTable& table, const RowSplit& held_out, u64 rows,
+                                  const Value& value) {
+  double sum = 0;
+  for_each_training_row(table, held_out, [&](auto& block, u64 row) { sum += value(block, row); });
+  const double mean = sum / rows;
+  double squares = 0;
+  for_each_training_row(table, held_out, [&](auto& block, u64 row) {
+    squares += (value(block, row) - mean) * (value(block, row) - mean);
+  });
+  return {mean, std::sqrt(squares / rows)};
+}
+
+}  // namespace
+
+RowSplit split_rows(u64 rows, double fraction, u64 seed) {
+  require(fraction >= 0 && fraction < 1,
+          "--validation must be a file, or a fraction from 0 up to but not including 1, not {}",
+          fraction);
+  RowSplit held_out(rows);
+  if (fraction == 0 || rows < 2) return held_out;
+  const u64 count = std::clamp<u64>(std::llround(fraction * rows), 1, rows - 1);
+  const Random random = Random(seed).stream(0x73706c6974);
+  for (u64 i = 0; i < count; ++i) held_out[pick_in_run(random, i, count, rows)] = true;
+  return held_out;
+}
+
+Statistics gather_statistics(const RawTable& table, const RowSplit& held_out, Threads& threads) {
+  Statistics statistics;
+  const u64 rows = statistics.rows = std::count(held_out.begin(), held_out.end(), false);
+  require(held_out.size() == table.rows && rows > 0, "the split leaves no rows to train on");
+  statistics.columns.resize(table.columns.size());
+  threads.run(table.columns.size(), [&](u64 index) {
+    const RawColumn& column = table.columns[index];
+    const auto value = [&](const RawBlock& block, u64 row) { return block.value(column, row); };
+    if (index == table.plan.weight) {
+      statistics.weight_mean = moments(table, held_out, rows, value).first;
+    } else if (index == table.plan.target && !column.plan.has_ids()) {
+      std::tie(statistics.target_mean, statistics.target_deviation) =
+          moments(table, held_out, rows, value);
+    } else if (!column.plan.has_ids()) {
+      statistics.columns[index] = summarize_values(table, column, held_out, rows);
+    } else if (!column.plan.hashed) {
+      statistics.columns[index].id_counts = count_ids(table, column, held_out);
+    }
+  });
+  return statistics;
+}
+
+}  // namespace weft

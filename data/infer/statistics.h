@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "weft/data/infer/raw_table.h"
+
+namespace weft {
+
+/// For each row of a RawTable, whether it is held out of training.
+using RowSplit = std::vector<bool>;
+
+/// Holds out one random row from each of as many equal runs as `fraction` asks for. With two rows
+/// or more and a fraction above 0, each side gets at least one.
+RowSplit split_rows(u64 rows, double fraction, u64 seed);
+
+/// Of a column of numbers, or of one part of a column of dates.
+struct ValueSummary {
+  u64 missing = 0;
+  std::vector<float> knots;     ///< Distinct quantiles, rising from the least to the greatest.
+  std::vector<float> frequent;  ///< Exact values that recur, rising.
+  double commonest_share = 0;
+  bool counts_rows = false;  ///< Each whole number of a range occurs once.
+};
+
+struct ColumnStatistics {
+  std::vector<u64> id_counts;  ///< By dictionary code.
+  std::array<ValueSummary, kValuePartNames.size()> parts;
+};
+
+/// All that a schema is decided from. Held-out rows add nothing to it.
+struct Statistics {
+  u64 rows = 0;
+  std::vector<ColumnStatistics> columns;
+  double target_mean = 0;
+  double target_deviation = 0;
+  double weight_mean = 1;
+};
+
+Statistics gather_statistics(const RawTable& table, const RowSplit& held_out, Threads& threads);
+
+}  // namespace weft

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "weft/data/infer/raw_table.h"
+
+namespace weft {
+
+/// Training data, read once, with the type of each column settled.
+struct TypedTable {
+  ColumnRoles roles;
+  RawTable raw;
+  Notes notes;
+};
+
+/// Guesses types from the first rows, and reads again if the rest prove a guess wrong. `input` must
+/// have had keep_streams().
+TypedTable read_typed_table(const Input& input, const ColumnOptions& options,
+                            FunctionRef<std::shared_ptr<PageStore>()> make_store, Threads& threads);
+
+}  // namespace weft

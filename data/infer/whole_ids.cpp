@@ -1,0 +1,96 @@
+#include "weft/data/infer/whole_ids.h"
+
+#include <algorithm>
+
+namespace weft {
+namespace {
+
+/// Below this a float holds every whole number, so the text can be had back from it.
+constexpr float kExactLimit = 0x1p24F;
+
+template <class Visit>
+void for_each_word(const RawColumn& column, std::span<const RawBlock> blocks, const Visit& visit) {
+  for (const RawBlock& block : blocks) {
+    for (u32& word : std::span(block.cells(column), block.rows)) {
+      visit(word, std::bit_cast<float>(word));
+    }
+  }
+}
+
+/// Neighbouring values of a quantity are about as frequent as each other, and thin out towards the
+/// ends. Those of ids have nothing to do with each other, or are all equally frequent.
+bool counts_look_like_ids(std::span<const u32> counts, u64 total) {
+  const u64 distinct = counts.size() - std::count(counts.begin(), counts.end(), 0);
+  if (distinct < 100 || total < 2 * distinct || counts.size() > 8 * distinct) return false;
+
+  u64 pairs = 0;
+  u64 jumps = 0;
+  for (size_t value = 0; value + 1 < counts.size(); ++value) {
+    // People favour round quantities, and prices just below them.
+    if (value % 5 == 0 || value % 5 == 4 || value % 10 == 8) continue;
+    const double a = counts[value];
+    const double b = counts[value + 1];
+    if (a == 0 || b == 0 || a + b < 10) continue;
+    ++pairs;
+    jumps += (a - b) * (a - b) > 4 * (a + b) && std::max(a, b) > 1.5 * std::min(a, b);
+  }
+  if (pairs >= 20 && 3 * jumps > pairs) return true;
+
+  // Equally frequent values that count up from 0 or 1, and are more than a year has days.
+  if (distinct < 500 || counts[0] + counts[1] + counts[2] + counts[3] == 0) return false;
+  if (10 * distinct < 8 * counts.size()) return false;
+  constexpr u64 kParts = 8;
+  std::array<u64, kParts> parts{};
+  for (size_t value = 0; value < counts.size(); ++value) {
+    parts[value * kParts / counts.size()] += counts[value];
+  }
+  const auto [least, most] = std::minmax_element(parts.begin(), parts.end());
+  return 2 * *most < 3 * *least;
+}
+
+}  // namespace
+
+bool recur_like_codes(std::vector<u64> sample) {
+  std::sort(sample.begin(), sample.end());
+  const auto count_of = [&](u64 number) -> u64 {
+    const auto [begin, end] = std::equal_range(sample.begin(), sample.end(), number);
+    return end - begin;
+  };
+  u64 spikes = 0;
+  u64 in_spikes = 0;
+  u64 beyond_floats = 0;
+  for (u64 at = 0, count = 0; at < sample.size(); at += count) {
+    const u64 number = sample[at];
+    count = count_of(number);
+    if (number < 10000 || number % 5 == 0 || number % 100 == 99) continue;
+    if (count > 1 && number >= static_cast<u64>(kExactLimit)) beyond_floats += count;
+    if (count < 4 || 2 * (count_of(number - 1) + count_of(number + 1)) >= count) continue;
+    ++spikes;
+    in_spikes += count;
+  }
+  return (spikes >= 4 && 10 * in_spikes > sample.size()) || 4 * beyond_floats > sample.size();
+}
+
+bool recode_if_ids(RawColumn& column, std::span<const RawBlock> blocks) {
+  const Evidence& evidence = column.evidence;
+  if (evidence.decorated > 0 || names_a_quantity(column.plan.name)) return false;
+  float largest = 0;
+  for_each_word(column, blocks, [&](u32, float value) { largest = std::max(largest, value); });
+  if (largest >= kExactLimit || largest > 4.0 * evidence.values) return false;
+
+  std::vector<u32> by_value(static_cast<size_t>(largest) + 1);
+  for_each_word(column, blocks, [&](u32, float value) {
+    if (!std::isnan(value)) ++by_value[static_cast<u32>(value)];
+  });
+  if (!counts_look_like_ids(by_value, evidence.values)) return false;
+
+  for (size_t value = 0; value < by_value.size(); ++value) {
+    if (by_value[value] > 0) by_value[value] = column.dictionary.add(std::to_string(value));
+  }
+  for_each_word(column, blocks, [&](u32& word, float value) {
+    word = std::isnan(value) ? 0 : by_value[static_cast<u32>(value)];
+  });
+  return true;
+}
+
+}  // namespace weft

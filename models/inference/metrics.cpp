@@ -1,0 +1,88 @@
+#include "weft/models/metrics.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "weft/support/fail.h"
+
+namespace weft {
+
+std::vector<std::pair<std::string, double>> Metrics::named() const {
+  std::vector<std::pair<std::string, double>> all;
+  const auto add = [&](const char* name, const std::optional<double>& value) {
+    if (value) all.emplace_back(name, *value);
+  };
+  add("auc", auc);
+  add("log_loss", log_loss);
+  add("accuracy", accuracy);
+  add("rmse", rmse);
+  add("mae", mae);
+  return all;
+}
+
+void MetricsAccumulator::add(std::span<const double> predictions, const Dataset& data) {
+  constexpr double kSmallestProbability = 1e-15;
+  if (data.rows == 0) return;
+  require(data.targets.size() == data.rows && !predictions.empty() &&
+              predictions.size() % data.rows == 0,
+          "metrics: {} predictions and {} targets do not fit {} rows", predictions.size(),
+          data.targets.size(), data.rows);
+  const u64 width = predictions.size() / data.rows;
+  for (u64 row = 0; row < data.rows; ++row) {
+    const auto predicted = predictions.subspan(row * width, width);
+    const float target = data.targets[row];
+    const float weight = data.weights.empty() ? 1 : data.weights[row];
+    weight_ += weight;
+    if (task_ == Task::regression) {
+      const double error = (predicted[0] - target) * target_scale_;
+      loss_ += weight * error * error;
+      absolute_error_ += weight * std::abs(error);
+      continue;
+    }
+    require(target >= 0 && target < static_cast<float>(width), "metrics: row {} has class {} of {}",
+            row, target, width);
+    const auto label = static_cast<std::ptrdiff_t>(target);
+    loss_ -= weight * std::log(std::max(predicted[label], kSmallestProbability));
+    if (std::ranges::max_element(predicted) - predicted.begin() == label) correct_ += weight;
+    if (task_ == Task::binary) ranked_.push_back({predicted.back(), weight, label == 1});
+  }
+  rows_ += data.rows;
+}
+
+std::optional<double> MetricsAccumulator::area_under_curve() {
+  if (std::ranges::any_of(ranked_, [](const Ranked& row) { return std::isnan(row.score); }))
+    return {};
+  std::ranges::sort(ranked_, {}, &Ranked::score);
+  double negatives = 0;
+  double positives = 0;
+  double ordered_pairs = 0;
+  for (std::size_t next = 0; next < ranked_.size();) {
+    double tied_negatives = 0;
+    double tied_positives = 0;
+    for (const double score = ranked_[next].score;
+         next < ranked_.size() && ranked_[next].score == score; ++next) {
+      (ranked_[next].positive ? tied_positives : tied_negatives) += ranked_[next].weight;
+    }
+    ordered_pairs += tied_positives * (negatives + tied_negatives / 2);
+    negatives += tied_negatives;
+    positives += tied_positives;
+  }
+  if (negatives == 0 || positives == 0) return {};
+  return ordered_pairs / (negatives * positives);
+}
+
+Metrics MetricsAccumulator::finish() {
+  Metrics metrics{.rows = rows_};
+  if (weight_ <= 0) return metrics;
+  if (task_ == Task::regression) {
+    metrics.rmse = std::sqrt(loss_ / weight_);
+    metrics.mae = absolute_error_ / weight_;
+  } else {
+    metrics.auc = area_under_curve();
+    metrics.log_loss = loss_ / weight_;
+    metrics.accuracy = correct_ / weight_;
+  }
+  return metrics;
+}
+
+}  // namespace weft

@@ -1,0 +1,146 @@
+#include "weft/models/model.h"
+
+#include <mutex>
+
+#include "weft/models/store/model_file.h"
+#include "weft/models/tuning/settings.h"
+#include "weft/runtime/registry.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
+
+namespace weft {
+namespace {
+
+/// A device with a queue takes one thread at a time, and several models may share it.
+std::unique_lock<std::mutex> take_turn(Device& device) {
+  static std::mutex queues;
+  return device.host() == nullptr ? std::unique_lock(queues) : std::unique_lock<std::mutex>();
+}
+
+}  // namespace
+
+struct Model::State {
+  std::shared_ptr<Device> device;
+  ModelDescription description;
+  Network network;
+  std::vector<Weights> members;
+
+  /// Sets of a predictor for each member that no thread is using.
+  std::vector<std::vector<Predictor>> idle;
+  std::mutex idle_mutex;
+
+  std::vector<Predictor> borrow_predictors() {
+    std::vector<Predictor> predictors;
+    const std::lock_guard lock(idle_mutex);
+    if (idle.empty()) {
+      for (const Weights& weights : members)
+        predictors.emplace_back(*device, network, weights, description.schema.task());
+    } else {
+      predictors = std::move(idle.back());
+      idle.pop_back();
+    }
+    return predictors;
+  }
+};
+
+Model::Model(std::shared_ptr<Device> device, ModelDescription description,
+             std::vector<Weights> members) {
+  require(device && !members.empty() && members.size() == description.members.size(),
+          "model: needs a device, and weights for each of its {} members",
+          description.members.size());
+  Network network = network_for(description.architecture, description.schema);
+  state_.reset(
+      new State{std::move(device), std::move(description), std::move(network), std::move(members)});
+}
+
+Model Model::load(const std::string& path, std::shared_ptr<Device> device) {
+  const ModelFile file(path, FileKind::model);
+  if (!device) device = open_device();
+  const auto turn = take_turn(*device);
+  std::vector<Weights> members = file.read_members(*device);
+  return {std::move(device), file.description(), std::move(members)};
+}
+
+ModelDescription Model::describe(const std::string& path) {
+  return ModelFile(path, FileKind::model).description();
+}
+
+void Model::save(const std::string& path) const {
+  const auto turn = take_turn(device());
+  model_writer(FileKind::model, device(), description(), network(), state_->members).save(path);
+}
+
+const ModelDescription& Model::description() const { return state_->description; }
+
+const Network& Model::network() const { return state_->network; }
+
+Device& Model::device() const { return *state_->device; }
+
+u64 Model::prediction_width() const { return std::max<u64>(schema().classes().size(), 1); }
+
+std::vector<double> Model::scaled_predictions(const Dataset& rows) const {
+  std::vector<double> predictions(rows.rows * prediction_width());
+  const auto turn = take_turn(device());
+  std::vector<Predictor> predictors = state_->borrow_predictors();
+  for (Predictor& predictor : predictors) {
+    predictor.add_predictions(rows, 1 / static_cast<double>(predictors.size()), predictions);
+  }
+  const std::lock_guard lock(state_->idle_mutex);
+  state_->idle.push_back(std::move(predictors));
+  return predictions;
+}
+
+std::vector<double> Model::predict(const Dataset& rows) const {
+  std::vector<double> predictions = scaled_predictions(rows);
+  if (schema().task() == Task::regression) {
+    for (double& value : predictions)
+      value = value * schema().target_scale() + schema().target_mean();
+  }
+  return predictions;
+}
+
+EncodeSummary Model::predict(
+    const Source& source, const std::vector<std::string>& keep,
+    const std::function<void(const EncodedChunk&, std::span<const double>)>& consume) const {
+  return encode_chunks(source, schema(), {.keep = keep}, device().threads(),
+                       [&](const EncodedChunk& chunk) { consume(chunk, predict(chunk.data)); });
+}
+
+std::vector<double> Model::predict(const Source& source) const {
+  std::vector<double> all;
+  predict(source, {}, [&](const EncodedChunk&, std::span<const double> values) {
+    all.insert(all.end(), values.begin(), values.end());
+  });
+  return all;
+}
+
+Evaluation Model::evaluate(const Source& source) const {
+  MetricsAccumulator metrics(schema().task(), schema().target_scale());
+  EncodeSummary input = encode_chunks(
+      source, schema(), {.with_targets = true}, device().threads(),
+      [&](const EncodedChunk& chunk) { metrics.add(scaled_predictions(chunk.data), chunk.data); });
+  Evaluation evaluation{metrics.finish(), std::move(input)};
+  if (evaluation.metrics.rows == 0)
+    fail(ErrorCode::bad_input, "there are no rows with a target to evaluate on");
+  return evaluation;
+}
+
+std::vector<float> Model::matrix(std::string_view name, u64 member) const {
+  require(member < state_->members.size(), "the model has {} members, so none numbered {}",
+          state_->members.size(), member);
+  std::vector<std::string> names;
+  for (const NamedMatrix& matrix : state_->members[member].matrices(network())) {
+    names.push_back(matrix.name);
+    if (matrix.name != name) continue;
+    std::vector<float> values(matrix.rows * matrix.columns);
+    float* next = values.data();
+    const auto turn = take_turn(device());
+    for (const Tensor& part : matrix.parts)
+      download(device(), part, std::exchange(next, next + part.size()));
+    return values;
+  }
+  fail(ErrorCode::invalid_argument, "the {} model has no matrix {}; it has {}",
+       description().architecture.name, shown(name), listed(names));
+}
+
+}  // namespace weft

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <cmath>
+
+#include "weft/models/layers.h"
+#include "weft/models/workspace.h"
+#include "weft/ops/dense/dense.h"
+#include "weft/runtime/random.h"
+#include "weft/support/fail.h"
+
+namespace weft::layers {
+namespace {
+
+/// One input of a dense layer, and the weights that multiply it.
+struct Term {
+  Value input;
+  Parameter weights;
+};
+
+void term_backward(Workspace& space, const Term& term, const Tensor& above) {
+  matmul(space.device(), space.value(term.input), above, space.parameter_gradient(term.weights),
+         {.transpose_a = true});
+  const auto [below, accumulate, mask] = space.claim_gradient(term.input);
+  if (!below) return;
+  matmul(space.device(), above, space.parameter(term.weights), below,
+         {.transpose_b = true, .accumulate = accumulate, .mask = mask});
+}
+
+/// Either term may have an absent input.
+struct DenseLayer {
+  Dense options;
+  Term plain;
+  Term embedded;
+  TableSet tables;
+  Parameter bias;
+  Value output;
+
+  /// In place. On the gradient, the same call is the backward pass.
+  void drop(Workspace& space, const Tensor& tensor) const {
+    if (options.dropout == 0 || !space.options().training) return;
+    const auto seed = static_cast<u32>(Random(space.options().seed).bits(output.index));
+    dropout(space.device(), tensor, tensor, options.dropout, seed, space.batch().dropout_control());
+  }
+
+  void forward(Workspace& space) const {
+    const Tensor y = space.value(output);
+    const MatmulOptions finish{.accumulate = plain.input && embedded.input,
+                               .bias = space.parameter(bias),
+                               .relu = options.relu};
+    if (plain.input) {
+      matmul(space.device(), space.value(plain.input), space.parameter(plain.weights), y,
+             embedded.input ? MatmulOptions{} : finish);
+    }
+    if (embedded.input) {
+      const Tensor weights = space.parameter(embedded.weights);
+      if (space.projects(tables)) {
+        space.embedding(tables).project(weights, finish.bias, finish.accumulate, finish.relu, y);
+      } else {
+        space.embedding(tables).lookup(space.value(embedded.input));
+        matmul(space.device(), space.value(embedded.input), weights, y, finish);
+      }
+    }
+    drop(space, y);
+  }
+
+  void backward(Workspace& space) const {
+    const Tensor above = space.gradient(output);
+    drop(space, above);
+    column_sums(space.device(), above, space.parameter_gradient(bias), space.scratch());
+    if (plain.input) term_backward(space, plain, above);
+    if (!embedded.input) return;
+    if (space.projects(tables)) {
+      space.embedding(tables).project_backward(above, space.parameter(embedded.weights),
+                                               space.parameter_gradient(embedded.weights));
+      space.unsummed_gradient(tables) = {};
+    } else {
+      term_backward(space, embedded, above);
+      space.unsummed_gradient(tables) = space.gradient(embedded.input);
+    }
+  }
+};
+
+Value add_dense(Network& network, const std::string& name, std::optional<TableSet> tables, Value x,
+                const Dense& options) {
+  require(options.units > 0 && options.units >> 31 == 0, "layer {}: cannot have {} units", name,
+          options.units);
+  require(options.dropout >= 0 && options.dropout < 1,
+          "layer {}: dropout must be at least 0 and below 1, not {}", name, options.dropout);
+  require(x || tables, "layer {}: it has no input", name);
+  DenseLayer dense{.options = options, .plain = {x, {}}};
+  Layer layer{.kind = "dense", .tables = tables, .rectified = options.relu, .applies_masks = true};
+  if (tables) {
+    // A row that two fields share meets two blocks of the weights, so it cannot be multiplied once.
+    const IdShape& ids = network.input().ids;
+    const bool shared = ids.fields.size() != ids.table_rows.size();
+    const auto projected = static_cast<u32>(shared ? 0 : options.units);
+    dense.tables = *tables;
+    dense.embedded.input =
+        network.add_value(network.use_tables(*tables, {.projected_width = projected}));
+  }
+
+  const float limit =
+      options.gain * std::sqrt(3 / static_cast<float>(x.width + dense.embedded.input.width));
+  const auto add_weights = [&](Term& term, const char* suffix) {
+    if (!term.input) return;
+    term.weights = network.add_parameter(name + suffix, term.input.width, options.units, limit);
+    layer.parameters.push_back(term.weights);
+  };
+  add_weights(dense.embedded, ".embedding_weight");
+  add_weights(dense.plain, ".weight");
+  dense.bias = network.add_parameter(name + ".bias", 1, options.units, 0);
+  layer.parameters.push_back(dense.bias);
+  if (x) layer.inputs.push_back(x);
+  layer.output = dense.output = network.add_value(options.units);
+  layer.scratch = [units = options.units](u64 samples) {
+    return column_sums_scratch(samples, units);
+  };
+  layer.forward = [dense](Workspace& space) { dense.forward(space); };
+  layer.backward = [dense](Workspace& space) { dense.backward(space); };
+  return network.add_layer(std::move(layer));
+}
+
+}  // namespace
+
+Value dense(Network& network, const std::string& name, Value x, const Dense& options) {
+  return add_dense(network, name, std::nullopt, x, options);
+}
+
+Value embed_dense(Network& network, const std::string& name, TableSet tables, Value x,
+                  const Dense& options) {
+  return add_dense(network, name, tables, x, options);
+}
+
+Value embed(Network& network, TableSet tables, Combine combine) {
+  const Value y = network.add_value(network.use_tables(tables, {.combine = combine}));
+  return network.add_layer({
+      .kind = combine == Combine::add ? "embed_add" : "embed",
+      .tables = tables,
+      .output = y,
+      .forward = [=](Workspace& space) { space.embedding(tables).lookup(space.value(y)); },
+      .backward = [=](Workspace& space) { space.unsummed_gradient(tables) = space.gradient(y); },
+  });
+}
+
+}  // namespace weft::layers

@@ -1,0 +1,88 @@
+#include "weft/models/selftest/toy_task.h"
+
+#include "weft/models/shuffle.h"
+
+namespace weft {
+namespace {
+
+constexpr u32 kToyNumbers = 3;
+constexpr u64 kToyClasses = 3;
+
+struct ToyArrays {
+  std::vector<u32> ids;
+  std::vector<u64> bag_offsets{0};
+  std::vector<u32> bag_ids;
+  std::vector<float> numbers;
+  std::vector<float> targets;
+};
+
+float toy_target(Task task, float score) {
+  if (task == Task::regression) return score;
+  if (task == Task::binary) return score > 0 ? 1 : 0;
+  return score < -0.5F ? 0 : score < 0.5F ? 1 : 2;
+}
+
+}  // namespace
+
+ToyTask::ToyTask(Task task, u64 rows, bool shared_table) : task(task) {
+  shape = {{{211, 37, 13}, {{0}, {1}, {2, Pooling::mean}, {1}}}, kToyNumbers};
+  if (!shared_table) {
+    shape.ids.table_rows.push_back(5);
+    shape.ids.fields.back().table = 3;
+  }
+  const auto arrays = std::make_shared<ToyArrays>();
+  const Random effects(1);
+  const Random draws(2);
+  u64 draw = 0;
+  for (u64 row = 0; row < rows; ++row) {
+    float score = draws.symmetric(draw++, 0.3F);
+    for (const IdField& field : shape.ids.fields) {
+      const bool pooled = field.pooling != Pooling::none;
+      for (u64 left = pooled ? draws.bits(draw++) % 4 : 1; left > 0; --left) {
+        // Squaring makes the low ids hot.
+        const float place = draws.uniform(draw++);
+        const auto id =
+            static_cast<u32>(place * place * static_cast<float>(shape.ids.table_rows[field.table]));
+        (pooled ? arrays->bag_ids : arrays->ids).push_back(id);
+        score += effects.stream(field.table).symmetric(id, pooled ? 0.3F : 1);
+      }
+    }
+    arrays->bag_offsets.push_back(arrays->bag_ids.size());
+    for (u32 number = 0; number < kToyNumbers; ++number)
+      score += arrays->numbers.emplace_back(draws.symmetric(draw++, 1)) / 2;
+    arrays->targets.push_back(toy_target(task, score));
+  }
+  data = {
+      rows, arrays->ids, {{arrays->bag_offsets, arrays->bag_ids}}, arrays->numbers, arrays->targets,
+      {},   arrays};
+}
+
+Network ToyTask::network(const std::string& name, float dropout) const {
+  return build_network({.name = name,
+                        .outputs = task == Task::multiclass ? kToyClasses : 1,
+                        .embedding_sizes = {6},
+                        .hidden = {19, 9},
+                        .bottom = {7},
+                        .number_pieces = 3,
+                        .dropout = dropout},
+                       shape);
+}
+
+std::vector<double> ToyTask::losses(Device& device, const Network& network,
+                                    LearnerSettings settings, u64 steps) const {
+  settings.loss = loss_for(task);
+  const Weights weights(device, network);
+  weights.initialize(device, network, settings.seed);
+  Learner learner(device, network, weights, data, settings);
+  std::vector<u64> rows(settings.batch_size);
+  std::vector<double> means;
+  for (u64 step = 0; step < steps; ++step) {
+    Shuffle(data.rows, settings.seed, step).fill(0, rows);
+    learner.step(step, rows);
+    if (learner.pending_steps() < Learner::kMostPendingSteps && step + 1 < steps) continue;
+    for (const StepLoss& loss : learner.take_losses()) means.push_back(loss.mean());
+  }
+  return means;
+}
+
+}  // namespace weft

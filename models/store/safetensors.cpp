@@ -1,0 +1,223 @@
+#include "weft/models/store/safetensors.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
+#include "weft/support/json.h"
+#include "weft/support/text.h"
+
+namespace weft {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
+
+constexpr const char* kChecksumTensor = "checksum";
+// The limit of the format's reference reader.
+constexpr u64 kLargestHeader = 100'000'000;
+
+class RunningChecksum {
+ public:
+  RunningChecksum() {
+    if (!state_) throw std::bad_alloc();
+    XXH3_64bits_reset(state_.get());
+  }
+  void add(const void* bytes, u64 size) { XXH3_64bits_update(state_.get(), bytes, size); }
+  u64 value() const { return XXH3_64bits_digest(state_.get()); }
+
+ private:
+  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
+                                                                  XXH3_freeState};
+};
+
+}  // namespace
+
+void SafetensorsWriter::add_floats(std::string name, u64 rows, u64 columns,
+                                   std::function<void(Sink)> produce) {
+  // Floats go before bytes, which keeps them aligned for readers that map the file.
+  const auto first_bytes =
+      std::ranges::find_if(entries_, [](const Entry& entry) { return entry.shape.size() == 1; });
+  entries_.insert(first_bytes, {std::move(name), {rows, columns}, std::move(produce)});
+}
+
+void SafetensorsWriter::add_matrices(Device& device, const std::vector<NamedMatrix>& matrices) {
+  for (const NamedMatrix& matrix : matrices) {
+    add_floats(matrix.name, matrix.rows, matrix.columns, [&device, matrix](Sink sink) {
+      matrix.stream_whole(
+          [&](u64 first, std::span<float> values) { matrix.read(device, first, values); },
+          [&](std::span<const float> values) { sink(values.data(), values.size_bytes()); });
+    });
+  }
+}
+
+void SafetensorsWriter::add_bytes(std::string name, std::string bytes) {
+  const u64 size = bytes.size();
+  entries_.push_back({std::move(name), {size}, [bytes = std::move(bytes)](Sink sink) {
+                        sink(bytes.data(), bytes.size());
+                      }});
+}
+
+void SafetensorsWriter::save(const std::string& path) const {
+  nlohmann::json header{{"__metadata__", metadata_}};
+  u64 offset = 0;
+  const auto describe = [&](const std::string& name, const std::vector<u64>& shape) {
+    require(!header.contains(name), "cannot save {}: two tensors are named '{}'", path, name);
+    const u64 size = shape.size() == 1 ? shape[0] : shape[0] * shape[1] * sizeof(float);
+    header[name] = {{"dtype", shape.size() == 1 ? "U8" : "F32"},
+                    {"shape", shape},
+                    {"data_offsets", {offset, offset + size}}};
+    offset += size;
+  };
+  for (const Entry& entry : entries_) describe(entry.name, entry.shape);
+  describe(kChecksumTensor, {sizeof(u64)});
+  std::string text = header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  text.resize(round_up(text.size(), sizeof(u64)), ' ');
+  const u64 header_size = text.size();
+  require(header_size <= kLargestHeader,
+          "cannot save {}: its description takes {}, over the format's limit", path,
+          format_bytes(header_size));
+
+  AtomicFile file(path);
+  RunningChecksum checksum;
+  const auto write = [&](const void* bytes, u64 size) {
+    checksum.add(bytes, size);
+    file.write(bytes, size);
+  };
+  write(&header_size, sizeof header_size);
+  write(text.data(), text.size());
+  for (const Entry& entry : entries_) entry.produce(write);
+  const u64 sum = checksum.value();
+  file.write(&sum, sizeof sum);
+  file.commit();
+}
+
+void SafetensorsWriter::contribute() const {
+  for (const Entry& entry : entries_) entry.produce([](const void*, u64) {});
+}
+
+SafetensorsReader::SafetensorsReader(const std::string& path)
+    : file_(File::open(path)), size_(file_.size().value_or(0)) {
+  struct {
+    u64 header_size = 0;
+    char brace = 0;
+  } start;
+  constexpr u64 kStartSize = sizeof(u64) + 1;
+  if (size_ >= kStartSize) read_exactly(0, &start, kStartSize);
+  if (start.brace != '{' || start.header_size > kLargestHeader) {
+    fail(ErrorCode::bad_input, "{} is not a Weft model: {}", name(),
+         size_ == 0 ? "it is empty, or not a regular file"
+                    : "it does not start like a safetensors file");
+  }
+  data_begin_ = sizeof(u64) + start.header_size;
+  if (data_begin_ > size_)
+    fail(ErrorCode::bad_input, "{} is truncated: it ends inside its header, after {} bytes", name(),
+         size_);
+  std::string header(start.header_size, ' ');
+  read_exactly(sizeof(u64), header.data(), header.size());
+  parse_header(header);
+}
+
+void SafetensorsReader::parse_header(const std::string& header) {
+  try {
+    const nlohmann::json parsed = nlohmann::json::parse(header);
+    for (const auto& item : parsed.items()) {
+      const nlohmann::json& value = item.value();
+      if (item.key() == "__metadata__") {
+        value.get_to(metadata_);
+        continue;
+      }
+      Entry& entry = entries_[item.key()];
+      value.at("dtype").get_to(entry.type);
+      value.at("shape").get_to(entry.shape);
+      value.at("data_offsets").at(0).get_to(entry.begin);
+      value.at("data_offsets").at(1).get_to(entry.end);
+      if (entry.begin > entry.end) damaged("a tensor ends before it begins");
+      data_size_ = std::max(data_size_, entry.end);
+    }
+  } catch (const nlohmann::json::exception&) {
+    damaged("its header is not a valid list of tensors");
+  }
+}
+
+void SafetensorsReader::damaged(std::string_view what) const {
+  fail(ErrorCode::bad_input, "{} is damaged: {}", name(), what);
+}
+
+void SafetensorsReader::read_exactly(u64 offset, void* bytes, u64 size) const {
+  for (u64 done = 0; done < size;) {
+    const u64 count = file_.read(static_cast<char*>(bytes) + done, size - done, offset + done);
+    if (count == 0) damaged("it ends early");
+    done += count;
+  }
+}
+
+void SafetensorsReader::verify() const {
+  const u64 present = size_ - data_begin_;
+  if (present < data_size_) {
+    fail(ErrorCode::bad_input,
+         "{} is truncated: it has {} bytes of tensors, and its header lists {}", name(), present,
+         data_size_);
+  }
+  if (present > data_size_) damaged("there are bytes after its last tensor");
+  if (present < sizeof(u64)) damaged("it has no checksum");
+  const u64 covered = size_ - sizeof(u64);
+  std::vector<char> piece(std::min<u64>(covered, 256 << 10));
+  RunningChecksum checksum;
+  for (u64 done = 0; done < covered; done += piece.size()) {
+    const u64 count = std::min<u64>(piece.size(), covered - done);
+    read_exactly(done, piece.data(), count);
+    checksum.add(piece.data(), count);
+  }
+  u64 stored = 0;
+  read_exactly(covered, &stored, sizeof stored);
+  if (stored != checksum.value())
+    damaged("its checksum does not match, so it was altered after it was saved");
+}
+
+std::string SafetensorsReader::metadata(const std::string& key) const {
+  const auto found = metadata_.find(key);
+  return found == metadata_.end() ? "" : found->second;
+}
+
+const SafetensorsReader::Entry& SafetensorsReader::entry(const std::string& tensor) const {
+  const auto found = entries_.find(tensor);
+  if (found == entries_.end()) damaged("it lacks the tensor " + shown(tensor));
+  if (found->second.end > size_ - data_begin_) damaged("it ends early");
+  return found->second;
+}
+
+std::string SafetensorsReader::read_bytes(const std::string& tensor) const {
+  const Entry& found = entry(tensor);
+  std::string bytes(found.end - found.begin, 0);
+  read_exactly(data_begin_ + found.begin, bytes.data(), bytes.size());
+  return bytes;
+}
+
+void SafetensorsReader::read_floats(const std::string& tensor, u64 rows, u64 columns, u64 first,
+                                    std::span<float> values) const {
+  const Entry& found = entry(tensor);
+  if (found.type != "F32" || found.shape != std::vector{rows, columns} ||
+      found.end - found.begin != rows * columns * sizeof(float)) {
+    damaged(fmt::format("the tensor {} is not {}x{} floats", shown(tensor), rows, columns));
+  }
+  read_exactly(data_begin_ + found.begin + first * sizeof(float), values.data(),
+               values.size_bytes());
+}
+
+void SafetensorsReader::read_matrices(Device& device,
+                                      const std::vector<NamedMatrix>& matrices) const {
+  for (const NamedMatrix& matrix : matrices) {
+    matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
+      matrix.pick_held(first, {host, piece.size()}, [&](u64 element, std::span<float> values) {
+        read_floats(matrix.name, matrix.rows, matrix.columns, element, values);
+      });
+      upload(device, piece, host);
+    });
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "weft/models/weights.h"
+#include "weft/support/file.h"
+
+// The safetensors container, written and read in pieces. Weft adds one last tensor, "checksum":
+// the XXH3-64 of every byte before it, header included.
+namespace weft {
+
+class SafetensorsWriter {
+ public:
+  using Sink = FunctionRef<void(const void* bytes, u64 size)>;
+
+  void set_metadata(const std::string& key, std::string value) {
+    metadata_[key] = std::move(value);
+  }
+  /// `produce` is called by save(), and must hand over all rows × columns floats in order.
+  void add_floats(std::string name, u64 rows, u64 columns, std::function<void(Sink)> produce);
+  void add_matrices(Device& device, const std::vector<NamedMatrix>& matrices);
+  void add_bytes(std::string name, std::string bytes);
+
+  /// The file appears whole or not at all.
+  void save(const std::string& path) const;
+  /// Produces every tensor and writes nothing: the part of a process that shares its tables with
+  /// the one that saves.
+  void contribute() const;
+
+ private:
+  struct Entry {
+    std::string name;
+    std::vector<u64> shape;  ///< One dimension for bytes, two for floats.
+    std::function<void(Sink)> produce;
+  };
+
+  std::map<std::string, std::string> metadata_;
+  std::vector<Entry> entries_;
+};
+
+class SafetensorsReader {
+ public:
+  /// Reads the header. Nothing else can be trusted until verify() has passed.
+  explicit SafetensorsReader(const std::string& path);
+
+  /// Checks the length and the checksum.
+  void verify() const;
+
+  /// As messages show it.
+  const std::string& name() const { return file_.name(); }
+  u64 size() const { return size_; }
+  /// Empty if it is not there.
+  std::string metadata(const std::string& key) const;
+  bool has(const std::string& tensor) const { return entries_.contains(tensor); }
+
+  std::string read_bytes(const std::string& tensor) const;
+  /// Floats from element `first` on, of a tensor that must have this shape.
+  void read_floats(const std::string& tensor, u64 rows, u64 columns, u64 first,
+                   std::span<float> values) const;
+  void read_matrices(Device& device, const std::vector<NamedMatrix>& matrices) const;
+
+  [[noreturn]] void damaged(std::string_view what) const;
+
+ private:
+  struct Entry {
+    std::string type;
+    std::vector<u64> shape;
+    u64 begin = 0;
+    u64 end = 0;
+  };
+
+  void parse_header(const std::string& header);
+  const Entry& entry(const std::string& tensor) const;
+  void read_exactly(u64 offset, void* bytes, u64 size) const;
+
+  File file_;
+  u64 size_;
+  u64 data_begin_ = 0;
+  u64 data_size_ = 0;
+  std::map<std::string, std::string> metadata_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace weft

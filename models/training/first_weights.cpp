@@ -1,0 +1,100 @@
+#include "weft/models/training/first_weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "weft/models/architectures.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
+
+namespace weft {
+namespace {
+
+std::vector<float> base_rate_logits(const TrainingData& data) {
+  if (data.schema.task() == Task::regression) return {0};
+  const Dataset& rows = data.train;
+  std::vector<double> shares(data.schema.classes().size());
+  for (u64 row = 0; row < rows.rows; ++row) {
+    shares.at(static_cast<u64>(rows.targets[row])) += rows.weights.empty() ? 1 : rows.weights[row];
+  }
+  // One imagined row of each class keeps the logarithm finite.
+  const double one_row =
+      std::accumulate(shares.begin(), shares.end(), 0.0) / static_cast<double>(rows.rows);
+  std::vector<float> logits;
+  logits.reserve(shares.size());
+  for (const double share : shares)
+    logits.push_back(static_cast<float>(std::log((share + one_row) / (shares[0] + one_row))));
+  if (data.schema.task() == Task::binary) logits.erase(logits.begin());
+  return logits;
+}
+
+}  // namespace
+
+FirstWeights::FirstWeights(const TrainingData& data, TrainOptions& options,
+                           const std::function<void(const std::string&)>& note)
+    : output_bias_(base_rate_logits(data)) {
+  for (const std::string& entry : options.init_embeddings) {
+    const Assignment source = split_assignment(entry);
+    const Vectors vectors = read_vectors(source.value);
+    GivenTable& given =
+        given_.emplace_back(GivenTable{data.schema.table_of(source.name), vectors.width});
+    for (std::size_t index = 0; index < vectors.ids.size(); ++index) {
+      const std::optional<u64> row = data.schema.row_of(given.table, vectors.ids[index]);
+      if (!row || *row == Schema::kReservedRow) continue;
+      given.rows.push_back(*row);
+      const auto vector = vectors.values.begin() + index * vectors.width;
+      given.values.insert(given.values.end(), vector, vector + vectors.width);
+    }
+    if (given.rows.empty()) {
+      fail(ErrorCode::bad_input, "none of the {} ids in {} occurs in column {}", vectors.ids.size(),
+           shown(source.value), shown(source.name));
+    }
+    note(fmt::format("{}: {} of its {} ids start from {}", source.name, given.rows.size(),
+                     data.schema.shape().ids.table_rows[given.table] - 1, shown(source.value)));
+    const auto is_for_column = [&](const std::string& size) {
+      return split_assignment(size).name == source.name;
+    };
+    if (std::ranges::none_of(options.embedding_size, is_for_column)) {
+      options.embedding_size.push_back(fmt::format("{}={}", source.name, vectors.width));
+    }
+  }
+}
+
+void FirstWeights::write_given(Device& device, const Tables& tables, const RowSharing* sharing,
+                               const GivenTable& given) const {
+  const TableShape& shape = tables.shapes()[given.table];
+  require(shape.width == given.width,
+          "--init-embeddings has vectors of size {}, and --embedding-size gives their column {}",
+          given.width, shape.width);
+  std::vector<float> table(shape.rows * shape.width);
+  tables.read(device, given.table, 0, table);
+  for (std::size_t index = 0; index < given.rows.size(); ++index) {
+    u64 row = given.rows[index];
+    if (sharing != nullptr) {
+      if (row % sharing->stride != sharing->first) continue;
+      row /= sharing->stride;
+    }
+    std::copy_n(&given.values[index * given.width], given.width, &table[row * given.width]);
+  }
+  tables.write(device, given.table, 0, table);
+}
+
+Weights FirstWeights::make(Device& device, const Network& network, u64 seed) const {
+  Weights weights(device, network);
+  weights.initialize(device, network, seed);
+  for (u32 index = 0; index < network.parameters().size(); ++index) {
+    if (network.parameters()[index].name == kOutputBias)
+      upload(device, weights.parameter(network, {index}), output_bias_.data());
+  }
+  if (given_.empty()) return weights;
+  const auto& sets = network.table_sets();
+  const auto set = std::ranges::find(sets, kEmbeddingTables, &Network::TableSetInfo::name);
+  require(set != sets.end(), "--init-embeddings needs a model that has embeddings");
+  for (const GivenTable& given : given_)
+    write_given(device, weights.tables[set - sets.begin()], network.sharing(), given);
+  return weights;
+}
+
+}  // namespace weft

@@ -1,0 +1,90 @@
+#include "weft/models/optimizer.h"
+
+#include <cmath>
+
+#include "weft/support/fail.h"
+
+namespace weft {
+
+Optimizer::Optimizer(Device& device, const Network& network, Weights weights,
+                     OptimizerSettings settings)
+    : network_(&network), weights_(std::move(weights)), settings_(settings) {
+  const u32 dense_states = state_count(settings.dense.rule.kind);
+  if (dense_states > 0) dense_first_ = zeros(device, 1, network.dense_elements());
+  if (dense_states > 1) dense_second_ = zeros(device, 1, network.dense_elements());
+  const OptimizerKind kind = settings.tables.rule.kind;
+  for (const Tables& tables : weights_.tables) {
+    TableState& state = table_states_.emplace_back();
+    if (state_count(kind) > 0)
+      state.first = tables.zeros_like(device, kind == OptimizerKind::rowwise_adagrad);
+    if (state_count(kind) > 1) state.second = tables.zeros_like(device);
+  }
+  if (settings.clip_norm > 0)
+    norm_partials_ = zeros(device, 1, (weights_.tables.size() + 1) * kNormPartials);
+}
+
+u64 Optimizer::state_bytes(const Network& network, const OptimizerSettings& settings) {
+  u64 elements = state_count(settings.dense.rule.kind) * network.dense_elements();
+  if (settings.tables.rule.kind == OptimizerKind::rowwise_adagrad) {
+    for (const u64 rows : network.input().ids.table_rows)
+      elements += rows * network.table_sets().size();
+  } else {
+    elements += state_count(settings.tables.rule.kind) * network.table_elements();
+  }
+  return checked_product(elements, Tensor::kElementBytes);
+}
+
+void Optimizer::prepare(StepControls& controls, u64 steps_done, float rate_factor,
+                        float gradient_scale) const {
+  const auto correction = [&](double beta) {
+    return static_cast<float>(1 / (1 - std::pow(beta, static_cast<double>(steps_done + 1))));
+  };
+  const auto control = [&](const OptimizerGroup& group) {
+    return UpdateControl{group.learning_rate * rate_factor, gradient_scale,
+                         correction(group.rule.beta1), correction(group.rule.beta2)};
+  };
+  controls.dense = control(settings_.dense);
+  controls.tables = control(settings_.tables);
+}
+
+void Optimizer::clip(Workspace& space) {
+  const auto partials = [&](u64 index) {
+    return norm_partials_.view(index * kNormPartials, 1, kNormPartials);
+  };
+  square_sums(space.device(), space.dense_gradient(), partials(0));
+  for (u32 set = 0; set < table_states_.size(); ++set) {
+    const Tensor unsummed = std::exchange(space.unsummed_gradient({set}), Tensor());
+    if (unsummed) space.embedding({set}).sum_gradients(unsummed);
+    space.embedding({set}).square_sums(partials(set + 1));
+  }
+  clip_gradients(space.device(), norm_partials_, settings_.clip_norm,
+                 space.batch().update_controls());
+}
+
+void Optimizer::update(Workspace& space) {
+  if (norm_partials_) clip(space);
+  const Tensor controls = space.batch().update_controls();
+  update_dense(space.device(), settings_.dense.rule, controls.slice_rows(0, 1),
+               space.dense_gradient(), weights_.dense, dense_first_, dense_second_);
+  for (u32 set = 0; set < table_states_.size(); ++set) {
+    space.embedding({set}).update(settings_.tables.rule, controls.slice_rows(1, 1),
+                                  table_states_[set], space.unsummed_gradient({set}));
+  }
+}
+
+std::vector<NamedMatrix> Optimizer::state() const {
+  Weights first;
+  Weights second;
+  first.dense = dense_first_;
+  second.dense = dense_second_;
+  for (const TableState& state : table_states_) {
+    first.tables.push_back(state.first);
+    second.tables.push_back(state.second);
+  }
+  std::vector<NamedMatrix> all = first.matrices(*network_, "first.");
+  for (NamedMatrix& matrix : second.matrices(*network_, "second."))
+    all.push_back(std::move(matrix));
+  return all;
+}
+
+}  // namespace weft

@@ -1,0 +1,228 @@
+#include "weft/models/trainer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "weft/models/shuffle.h"
+#include "weft/models/training/lone_stepper.h"
+#include "weft/models/training/snapshot.h"
+#include "weft/runtime/profiler.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+u64 checked_steps_in_epoch(u64 rows, u64 batch_size) {
+  require(batch_size > 0, "the batch size must be at least 1");
+  return ceil_div(rows, batch_size);
+}
+
+/// Averaging reads every weight. Spacing it by the size of the model keeps its share of the time
+/// to a few percent, however large the tables are.
+u64 average_spacing(const Network& network, u64 batch_size) {
+  constexpr u64 kWeightsForEachSample = 32;
+  const RowSharing* const sharing = network.sharing();
+  return ceil_div(sharing != nullptr ? sharing->whole_weight_count : network.weight_count(),
+                  kWeightsForEachSample * batch_size);
+}
+
+}  // namespace
+
+Trainer::Trainer(Device& device, const Network& network, Weights weights, const Dataset& train,
+                 Dataset validation, TrainerSettings settings, std::unique_ptr<Stepper> stepper)
+    : device_(&device),
+      network_(&network),
+      weights_(std::move(weights)),
+      validation_(std::move(validation)),
+      settings_(std::move(settings)),
+      train_rows_(train.rows),
+      steps_in_epoch_(checked_steps_in_epoch(train.rows, settings_.learner.batch_size)),
+      steps_between_averages_(average_spacing(network, settings_.learner.batch_size)),
+      stepper_(stepper ? std::move(stepper)
+                       : make_lone_stepper(device, network, weights_, train, settings_.learner)),
+      rows_(std::min(settings_.learner.batch_size, train.rows)) {
+  if (settings_.average_epochs > 0) average_ = Weights(device, network);
+  if (validation_.rows > 0) {
+    best_ = std::make_unique<Snapshot>(network.weight_count(), settings_.snapshot_directory);
+  }
+}
+
+Trainer::~Trainer() = default;
+
+u64 Trainer::estimate_bytes(const Network& network, const Dataset& train,
+                            const TrainerSettings& settings) {
+  const u64 copies = settings.average_epochs > 0 ? 2 : 1;
+  return checked_product(network.weight_count(), copies * Tensor::kElementBytes) +
+         Optimizer::state_bytes(network, settings.learner.optimizer) +
+         Workspace::estimate_bytes(network, BatchCapacity::of(train, settings.learner.batch_size),
+                                   true);
+}
+
+void Trainer::check_fits(const Device& device, const Network& network, const Dataset& train,
+                         const TrainerSettings& settings, u64 networks) {
+  const u64 needed =
+      estimate_bytes(network, train, settings) +
+      checked_product(network.weight_count(), (networks - 1) * Tensor::kElementBytes);
+  const u64 free = device.status().free_bytes;
+  if (needed <= free) return;
+  fail(ErrorCode::out_of_memory,
+       "training {} weights needs {} ({} bytes) with the optimiser's state and a batch, and {} has "
+       "{} "
+       "({} bytes) free; lower --embedding-size or --batch-size, or use --min-count, "
+       "--hash-buckets or "
+       "--table-optimizer rowwise-adagrad",
+       network.weight_count(), format_bytes(needed), needed, device.info().id(), format_bytes(free),
+       free);
+}
+
+bool Trainer::done() const {
+  const u64 epochs = position_.step / steps_in_epoch_;
+  return epochs >= settings_.epochs ||
+         (best_ && settings_.patience > 0 && epochs >= position_.best_epoch + settings_.patience);
+}
+
+float Trainer::rate_factor() const {
+  const auto step = static_cast<double>(position_.step);
+  const double progress =
+      step / (static_cast<double>(settings_.epochs) * static_cast<double>(steps_in_epoch_));
+  double factor = std::min(1.0, (step + 1) / static_cast<double>(settings_.warmup_steps + 1));
+  if (settings_.schedule == Schedule::linear) factor *= 1 - progress;
+  if (settings_.schedule == Schedule::cosine)
+    factor *= (1 + std::cos(std::numbers::pi * progress)) / 2;
+  return static_cast<float>(factor);
+}
+
+void Trainer::take_step() {
+  const u64 first = position_.step % steps_in_epoch_ * rows_.size();
+  const auto rows = std::span(rows_).first(std::min<u64>(rows_.size(), train_rows_ - first));
+  const SampleRange share = stepper_->share_of(rows.size());
+  const Shuffle order(train_rows_, settings_.learner.seed, position_.step / steps_in_epoch_);
+  profiled(*device_, {.name = "shuffle", .activity = Activity::input}, [&] {
+    constexpr u64 kRowsInTask = 128;
+    device_->threads().run_ranges(share.count, kRowsInTask, [&](u64 begin, u64 end) {
+      order.fill(first + share.first + begin, rows.subspan(share.first + begin, end - begin));
+    });
+  });
+  stepper_->step(position_.step, rows, rate_factor());
+  ++position_.step;
+  epoch_samples_ += rows.size();
+}
+
+void Trainer::diverged(u64 step, std::string_view what) const {
+  const bool half = device_->options().precision == Precision::fp16;
+  fail(ErrorCode::diverged,
+       "training diverged: {} at step {} (epoch {}). The learning rate is probably too high; lower "
+       "--lr or set --clip{}",
+       what, step, ceil_div(step, steps_in_epoch_),
+       half ? ", or use --precision bf16, which cannot overflow" : "");
+}
+
+void Trainer::collect_losses() {
+  u64 step = position_.step - stepper_->pending_steps();
+  for (const StepLoss& loss : stepper_->take_losses()) {
+    ++step;
+    if (!std::isfinite(loss.total))
+      diverged(step, std::isnan(loss.total) ? "the loss is NaN" : "the loss is infinite");
+    position_.epoch_loss.total += loss.total;
+    position_.epoch_loss.weight += loss.weight;
+  }
+}
+
+void Trainer::check_finite(const Weights& weights) const {
+  for (const NamedMatrix& matrix : weights.matrices(*network_)) {
+    matrix.for_pieces([&](const Tensor& piece, u64, float* host) {
+      download(*device_, piece, host);
+      if (std::all_of(host, host + piece.size(), [](float w) { return std::isfinite(w); })) return;
+      diverged(position_.step, matrix.name + " is not finite");
+    });
+  }
+}
+
+double Trainer::epoch_loss() const {
+  const double scale = settings_.learner.loss == LossKind::squared ? settings_.target_scale : 1;
+  return position_.epoch_loss.mean() * scale * scale;
+}
+
+void Trainer::update_average() {
+  if (!average_.dense || position_.averaged_step == position_.step) return;
+  const auto elapsed = static_cast<double>(position_.step - position_.averaged_step);
+  const double horizon = settings_.average_epochs * static_cast<double>(steps_in_epoch_);
+  // Early on, the newest weights count for more, so that the untrained ones soon fade.
+  const double early = 4 / (static_cast<double>(position_.averages) + 4);
+  const auto share = static_cast<float>(std::max(early, 1 - std::exp(-elapsed / horizon)));
+  const std::vector<Tensor> live = weights_.buffers();
+  const std::vector<Tensor> averaged = average_.buffers();
+  for (std::size_t i = 0; i < live.size(); ++i) {
+    if (position_.averages == 0) {
+      copy(*device_, live[i], averaged[i]);
+      continue;
+    }
+    // Through the difference, so that a weight that has not moved keeps its exact value.
+    scale_add(*device_, -1, live[i], 1, averaged[i]);
+    scale_add(*device_, 1, live[i], 1 - share, averaged[i]);
+  }
+  position_.averaged_step = position_.step;
+  ++position_.averages;
+}
+
+void Trainer::validate(EpochReport& report) {
+  if (!best_) return;
+  const Metrics metrics = stepper_->evaluate(result(), validation_, settings_.target_scale);
+  if (!std::isfinite(metrics.objective()))
+    diverged(position_.step, "the validation loss is not finite");
+  report.validation = metrics;
+  report.best = position_.best_epoch == 0 || metrics.objective() < position_.best.objective();
+  if (!report.best) return;
+  best_->take(*device_, result().matrices(*network_));
+  position_.best_epoch = report.epoch;
+  position_.best = metrics;
+}
+
+std::optional<EpochReport> Trainer::advance(FunctionRef<bool()> pause) {
+  require(!done(), "trainer: the run is over");
+  const double start = now_seconds();
+  bool epoch_ended = false;
+  do {
+    take_step();
+    epoch_ended = position_.step % steps_in_epoch_ == 0;
+    if (epoch_ended || position_.step - position_.averaged_step >= steps_between_averages_)
+      update_average();
+    if (stepper_->pending_steps() == Learner::kMostPendingSteps) collect_losses();
+  } while (!epoch_ended && !pause());
+  collect_losses();
+  epoch_seconds_ += now_seconds() - start;
+  if (!epoch_ended) return {};
+
+  EpochReport report{.epoch = position_.step / steps_in_epoch_,
+                     .step = position_.step,
+                     .train_loss = epoch_loss(),
+                     .seconds = std::exchange(epoch_seconds_, 0)};
+  report.samples_per_second =
+      static_cast<double>(std::exchange(epoch_samples_, 0)) / report.seconds;
+  position_.epoch_loss = {};
+  validate(report);
+  return report;
+}
+
+Weights Trainer::finish() {
+  if (position_.step % steps_in_epoch_ != 0) {
+    update_average();
+    EpochReport partial{.epoch = ceil_div(position_.step, steps_in_epoch_)};
+    validate(partial);
+  }
+  const Weights& final = position_.averages > 0 ? average_ : weights_;
+  if (best_ && position_.best_epoch > 0) best_->restore(*device_, final.matrices(*network_));
+  check_finite(final);
+  return final;
+}
+
+std::vector<NamedMatrix> Trainer::state() const {
+  std::vector<NamedMatrix> all = weights_.matrices(*network_, "live.");
+  for (NamedMatrix& matrix : stepper_->optimizer_state()) all.push_back(std::move(matrix));
+  for (NamedMatrix& matrix : average_.matrices(*network_, "average."))
+    all.push_back(std::move(matrix));
+  return all;
+}
+
+}  // namespace weft

@@ -1,0 +1,204 @@
+#include "weft/models/tuning/defaults.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "weft/data/encode/crosses.h"
+#include "weft/models/tuning/cross_search.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/models/tuning/settings.h"
+
+namespace weft {
+namespace {
+
+/// From here on a network overfits late, and time and memory matter more than regularisers.
+constexpr u64 kManyRows = 500'000;
+
+template <class T, class Value>
+void set_if_empty(std::optional<T>& option, Value value) {
+  if (!option) option = static_cast<T>(std::move(value));
+}
+
+/// To two digits, so that the config reads as a person would write it.
+double rounded(double value) {
+  const double scale = std::pow(10, 1 - std::floor(std::log10(value)));
+  return std::round(value * scale) / scale;
+}
+
+bool is_adam(OptimizerKind kind) {
+  return kind == OptimizerKind::adam || kind == OptimizerKind::adamw;
+}
+
+/// Passes over what names no table, which is for building the network to refuse.
+Architecture planned_architecture(TrainOptions options, const Schema& schema) {
+  options.freeze.clear();
+  std::erase_if(options.embedding_size, [&](const std::string& entry) {
+    const std::string name = split_assignment(entry).name;
+    return !name.empty() &&
+           std::ranges::count(schema.state().tables, name, &SchemaTable::name) == 0;
+  });
+  return architecture_for(options, schema);
+}
+
+/// The width of the first layer's input.
+u64 input_width(const Architecture& architecture, const InputShape& shape) {
+  u64 width = u64{shape.numbers} * std::max(architecture.number_pieces, 1U);
+  for (const IdField& field : shape.ids.fields) width += architecture.embedding_sizes[field.table];
+  return width;
+}
+
+/// Adaptive rules move every weight by about the rate, so a unit with many inputs needs a lower
+/// one.
+double dense_rate(OptimizerKind kind, u64 widest_layer) {
+  const double adam = std::clamp(1 / static_cast<double>(widest_layer), 0.0005, 0.003);
+  return rounded(kind == OptimizerKind::sgd ? 20 * adam : is_adam(kind) ? adam : 10 * adam);
+}
+
+/// Every field adds to the output, so the more there are, the less each should move.
+double table_rate(OptimizerKind kind, u64 fields, double batch_size, bool damped) {
+  const double rate = std::clamp(0.9 / static_cast<double>(fields + 1), 0.01, 0.1);
+  if (kind == OptimizerKind::sgd) return rate * std::min(batch_size / 16, 8.0);
+  return is_adam(kind) ? rate / 20 : damped ? rate : rate / 2;
+}
+
+/// Whether the options say what the data means, and nothing of how to learn from it.
+bool leaves_all_open(TrainOptions options) {
+  const TrainOptions blank;
+  options.read = {};
+  options.columns = {};
+  options.validation = blank.validation;
+  options.auto_cross.reset();
+  options.precision = blank.precision;
+  options.seed = blank.seed;
+  return options.to_json() == blank.to_json();
+}
+
+/// What each of so many columns gets of the first layer's input.
+u64 width_for_each(u64 columns) {
+  constexpr u64 kWidthOfAll = 1024;
+  return std::clamp<u64>(std::bit_floor(kWidthOfAll / std::max<u64>(columns, 1)), 4, 16);
+}
+
+void choose_sizes(TrainOptions& options, const Schema& schema) {
+  constexpr u64 kRowsOfSparseCross = u64{1} << 16;
+  const auto has_size = [&](const std::string& name) {
+    return std::ranges::any_of(options.embedding_size, [&](const std::string& entry) {
+      return split_assignment(entry).name == name;
+    });
+  };
+  set_if_empty(options.hidden, std::vector<u64>{128, 64});
+  set_if_empty(options.number_pieces, width_for_each(schema.shape().numbers));
+  if (has_size("")) return;
+  options.embedding_size.insert(options.embedding_size.begin(),
+                                std::to_string(width_for_each(schema.shape().ids.fields.size())));
+  // Some of the other models need one size for all.
+  if (options.model != TrainOptions().model) return;
+  for (const SchemaTable& table : schema.state().tables) {
+    if (table.kind == SchemaTable::Kind::cross && table.rows > kRowsOfSparseCross &&
+        !has_size(table.name)) {
+      options.embedding_size.push_back(table.name + "=4");
+    }
+  }
+}
+
+void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 widest_layer) {
+  const bool dense_named = options.optimizer.has_value();
+  const bool tables_named = dense_named || options.table_optimizer;
+  set_if_empty(options.table_optimizer, options.optimizer.value_or(OptimizerKind::adagrad));
+  set_if_empty(options.optimizer, OptimizerKind::adam);
+  const OptimizerKind dense = options.optimizer.value();
+  const OptimizerKind tables = options.table_optimizer.value();
+  // A rate is only meaningful for the optimiser it was given for.
+  if (options.lr && tables == dense) set_if_empty(options.table_lr, *options.lr);
+
+  // Adagrad gives an id's first gradient a full step, which fits noise. With an epsilon the size of
+  // one sample's gradient, an id moves as far as its evidence warrants. Whoever names both the
+  // optimiser and its rate gets the textbook's.
+  const auto batch_size = static_cast<double>(options.batch_size.value());
+  const bool may_damp =
+      !is_adam(tables) && tables != OptimizerKind::sgd && !(tables_named && options.table_lr);
+  set_if_empty(options.table_epsilon, may_damp ? rounded(1 / batch_size) : 1e-8);
+  const bool damped = options.table_epsilon.value() * batch_size > 0.1;
+  const double usual_rate = dense_rate(dense, widest_layer);
+  set_if_empty(options.lr, usual_rate);
+  // Unless the user has set the tables apart, --lr steers them too.
+  const double factor = tables_named ? 1 : options.lr.value() / usual_rate;
+  const u64 fields = data.schema.shape().ids.fields.size();
+  set_if_empty(options.table_lr, rounded(factor * table_rate(tables, fields, batch_size, damped)));
+
+  // A fixed prior on the weights counts for less with each row.
+  const bool few_rows = data.train.rows < kManyRows;
+  const double prior = rounded(std::min(1 / static_cast<double>(data.train.rows), 0.02));
+  if (dense == OptimizerKind::adamw) set_if_empty(options.weight_decay, 0.01);
+  set_if_empty(options.weight_decay, few_rows && !dense_named ? prior : 0);
+  set_if_empty(options.table_weight_decay, 0);
+  set_if_empty(options.id_dropout, few_rows && !damped && tables != OptimizerKind::sgd ? 1 : 0);
+}
+
+/// Updating a wide first layer costs as much as dozens of rows, however few the batch has.
+u64 batch_size_for(u64 rows, u64 input_width) {
+  return std::clamp<u64>(std::bit_floor(rows / 100), input_width > 2048 ? 64 : 16, 1024);
+}
+
+/// An epoch of a small file is only a few steps, so its limits are set in steps.
+void choose_duration(TrainOptions& options, const TrainingData& data) {
+  const u64 steps_in_epoch = ceil_div(data.train.rows, options.batch_size.value());
+  const auto epochs_for = [&](u64 steps, u64 least, u64 most) {
+    return std::clamp(ceil_div(steps, steps_in_epoch), least, most);
+  };
+  set_if_empty(options.epochs,
+               data.validation.rows > 0 ? epochs_for(5000, 100, 300) : epochs_for(400, 3, 100));
+  set_if_empty(options.patience, epochs_for(200, data.train.rows < kManyRows ? 2 : 1, 20));
+}
+
+/// An average is a second copy of the weights.
+double average_epochs(const Architecture& architecture, const TrainingData& data) {
+  constexpr u64 kMostWeightsToCopy = u64{1} << 22;
+  if (data.train.rows < kManyRows) return 2;
+  const std::vector<u64>& rows = data.schema.shape().ids.table_rows;
+  const u64 weights =
+      std::inner_product(rows.begin(), rows.end(), architecture.embedding_sizes.begin(), u64{0});
+  return weights <= kMostWeightsToCopy ? 0.5 : 0;
+}
+
+/// As many networks as train in a few seconds.
+u64 ensemble_size(const TrainingData& data, u64 input_width) {
+  constexpr u64 kInputsInAnEpochOfAll = 200'000'000;
+  if (data.validation.rows == 0 || data.train.rows >= kManyRows) return 1;
+  return std::clamp<u64>(kInputsInAnEpochOfAll / (data.train.rows * input_width + 1), 1, 3);
+}
+
+}  // namespace
+
+TrainingData with_found_crosses(const TrainingData& data, TrainOptions& options, Threads& threads) {
+  constexpr u64 kMostCrosses = 8;
+  // Whoever gives the network a shape expects that shape.
+  const bool is_open = options.model == TrainOptions().model && !options.hidden &&
+                       options.embedding_size.empty() && options.columns.cross.empty();
+  set_if_empty(options.auto_cross, is_open && data.validation.rows > 0 ? kMostCrosses : 0);
+  if (!options.columns.cross.empty()) return data;
+  options.columns.cross = find_crosses(data, options.auto_cross.value(), threads);
+  return with_crosses(data, options.columns.cross, threads);
+}
+
+TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
+  const bool is_open = leaves_all_open(options);
+  set_if_empty(options.columns.task, data.schema.task());
+  set_if_empty(options.dropout, data.train.rows < kManyRows ? 0.1 : 0);
+  choose_sizes(options, data.schema);
+
+  const Architecture architecture = planned_architecture(options, data.schema);
+  const u64 inputs = input_width(architecture, data.schema.shape());
+  u64 widest_layer = std::max<u64>(inputs, 1);
+  for (const u64 units : architecture.hidden) widest_layer = std::max(widest_layer, units);
+  set_if_empty(options.batch_size, batch_size_for(data.train.rows, inputs));
+  choose_duration(options, data);
+  choose_optimizers(options, data, widest_layer);
+  set_if_empty(options.average, average_epochs(architecture, data));
+  set_if_empty(options.ensemble, is_open ? ensemble_size(data, inputs) : 1);
+  return options;
+}
+
+}  // namespace weft

@@ -1,0 +1,81 @@
+#include "weft/models/tuning/option_values.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
+
+namespace weft {
+
+u64 parse_whole(std::string_view flag, std::string_view text) {
+  const std::optional<u64> value = parse_count(trimmed(text));
+  if (!value)
+    fail(ErrorCode::invalid_argument, "{} takes a whole number, not {}", flag, shown(text));
+  return *value;
+}
+
+double parse_amount(std::string_view flag, std::string_view text) {
+  text = trimmed(text);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value) ||
+      value < 0) {
+    fail(ErrorCode::invalid_argument, "{} takes a number that is not negative, not {}", flag,
+         shown(text));
+  }
+  return value;
+}
+
+bool parse_switch(std::string_view flag, std::string_view text) {
+  return parse_choice(flag, text, {"false", "true"}) == 1;
+}
+
+std::size_t parse_choice(std::string_view flag, std::string_view text,
+                         const std::vector<std::string>& choices) {
+  std::string word = lowered(trimmed(text));
+  std::ranges::replace(word, '_', '-');
+  const auto found = std::ranges::find(choices, word);
+  if (found == choices.end()) {
+    fail(ErrorCode::invalid_argument, "{} takes one of {}; not {}", flag, listed(choices),
+         shown(text));
+  }
+  return found - choices.begin();
+}
+
+std::vector<std::string> split_list(std::string_view text) {
+  return trimmed(text).empty() ? std::vector<std::string>() : split_text(text, ",");
+}
+
+const std::vector<std::string>& names_of(Task) {
+  static const std::vector<std::string> names{"binary", "multiclass", "regression"};
+  return names;
+}
+
+const std::vector<std::string>& names_of(OptimizerKind) {
+  static const std::vector<std::string> names{"sgd",  "adagrad", "rowwise-adagrad",
+                                              "adam", "adamw",   "ftrl"};
+  return names;
+}
+
+const std::vector<std::string>& names_of(Schedule) {
+  static const std::vector<std::string> names{"constant", "linear", "cosine"};
+  return names;
+}
+
+const std::vector<std::string>& names_of(Precision) {
+  static const std::vector<std::string> names{
+      std::string(to_string(Precision::fp32)), std::string(to_string(Precision::tf32)),
+      std::string(to_string(Precision::fp16)), std::string(to_string(Precision::bf16))};
+  return names;
+}
+
+Assignment split_assignment(std::string_view entry) {
+  const std::size_t equals = entry.find('=');
+  if (equals == std::string_view::npos) return {"", std::string(trimmed(entry))};
+  return {std::string(trimmed(entry.substr(0, equals))),
+          std::string(trimmed(entry.substr(equals + 1)))};
+}
+
+}  // namespace weft

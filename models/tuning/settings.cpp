@@ -1,0 +1,152 @@
+#include "weft/models/tuning/settings.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "weft/models/tuning/option_values.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
+
+namespace weft {
+namespace {
+
+constexpr u64 kMostUnits = u64{1} << 20;
+
+void check_range(std::string_view flag, u64 value, u64 least, u64 most) {
+  require(value >= least && value <= most, "{} must be from {} to {}, not {}", flag, least, most,
+          value);
+}
+
+u32 embedding_size_in(const std::string& entry) {
+  const u64 size = parse_whole("--embedding-size", split_assignment(entry).value);
+  check_range("--embedding-size", size, 1, kMostUnits);
+  return static_cast<u32>(size);
+}
+
+/// Empty if --validation names a file.
+std::optional<double> validation_fraction(const std::string& text) {
+  if (text.find_first_not_of("0123456789.eE+-") != std::string::npos || text == "-") return {};
+  const double fraction = parse_amount("--validation", text);
+  require(fraction < 1, "--validation takes a file or a fraction below 1, not {}", text);
+  return fraction;
+}
+
+OptimizerGroup optimizer_group(const std::optional<OptimizerKind>& kind,
+                               const std::optional<double>& rate,
+                               const std::optional<double>& decay, double l1) {
+  return {.rule = {.kind = kind.value(),
+                   .weight_decay = static_cast<float>(decay.value()),
+                   .l1 = static_cast<float>(l1)},
+          .learning_rate = static_cast<float>(rate.value())};
+}
+
+}  // namespace
+
+void check_options(const TrainOptions& options) {
+  constexpr u64 kMostRows = u64{1} << 24;
+
+  parse_choice("--model", options.model, architecture_names());
+  validation_fraction(options.validation);
+  for (const std::string& entry : options.embedding_size) embedding_size_in(entry);
+  for (const u64 units : options.hidden.value_or(std::vector<u64>()))
+    check_range("--hidden", units, 1, kMostUnits);
+  for (const u64 units : options.bottom) check_range("--bottom", units, 1, kMostUnits);
+  check_range("--cross-layers", options.cross_layers, 1, 64);
+  check_range("--number-pieces", options.number_pieces.value_or(0), 0, 1024);
+  check_range("--ensemble", options.ensemble.value_or(1), 1, 1024);
+  check_range("--auto-cross", options.auto_cross.value_or(0), 0, 64);
+  check_range("--batch-size", options.batch_size.value_or(1), 1, kMostRows);
+  check_range("--epochs", options.epochs.value_or(1), 1, kMostRows);
+  check_range("--patience", options.patience.value_or(0), 0, kMostRows);
+  check_range("--threads", options.threads, 0, 1024);
+  require(options.lr.value_or(1) > 0, "--lr must be above 0");
+  require(options.table_lr.value_or(1) > 0,
+          "--table-lr must be above 0; --freeze keeps a table as it is");
+  require(static_cast<float>(options.table_epsilon.value_or(1)) > 0,
+          "--table-epsilon must be above 0");
+  require(options.dropout.value_or(0) < 1, "--dropout must be below 1, not {}",
+          options.dropout.value_or(0));
+  require(options.l1 == 0 || options.optimizer == OptimizerKind::ftrl ||
+              options.table_optimizer == OptimizerKind::ftrl,
+          "--l1 needs --optimizer ftrl or --table-optimizer ftrl");
+  for (const std::string& entry : options.init_embeddings) {
+    if (split_assignment(entry).name.empty()) {
+      fail(ErrorCode::invalid_argument, "--init-embeddings takes COLUMN=FILE, not {}",
+           shown(entry));
+    }
+  }
+}
+
+DeviceOptions device_options(const TrainOptions& options) {
+  return {.threads = static_cast<u32>(options.threads), .precision = options.precision};
+}
+
+LoadOptions load_options(const TrainOptions& options) {
+  LoadOptions load{
+      .columns = options.columns, .seed = options.seed, .cache_directory = options.cache};
+  if (const std::optional<double> fraction = validation_fraction(options.validation)) {
+    load.validation_fraction = *fraction;
+  } else {
+    load.validation = Source{.paths = {options.validation}, .read = options.read};
+  }
+  return load;
+}
+
+Architecture architecture_for(const TrainOptions& options, const Schema& schema) {
+  const std::vector<std::string> names = architecture_names();
+  Architecture architecture{
+      .name = names[parse_choice("--model", options.model, names)],
+      .outputs = schema.task() == Task::multiclass ? schema.classes().size() : 1,
+      .hidden = options.hidden.value(),
+      .bottom = options.bottom,
+      .cross_layers = options.cross_layers,
+      .number_pieces = static_cast<u32>(options.number_pieces.value()),
+      .dropout = static_cast<float>(options.dropout.value())};
+  std::vector<u32>& sizes = architecture.embedding_sizes;
+  const std::size_t tables = std::max<std::size_t>(schema.shape().ids.table_rows.size(), 1);
+  for (const std::string& entry : options.embedding_size) {
+    if (split_assignment(entry).name.empty()) sizes.assign(tables, embedding_size_in(entry));
+  }
+  for (const std::string& entry : options.embedding_size) {
+    const std::string column = split_assignment(entry).name;
+    if (!column.empty()) sizes.at(schema.table_of(column)) = embedding_size_in(entry);
+  }
+  for (const std::string& column : options.freeze)
+    architecture.frozen_tables.push_back(schema.table_of(column));
+  return architecture;
+}
+
+TrainerSettings trainer_settings(const TrainOptions& options, const Schema& schema) {
+  LearnerSettings learner{.loss = loss_for(schema.task()),
+                          .optimizer = {optimizer_group(options.optimizer, options.lr,
+                                                        options.weight_decay, options.l1),
+                                        optimizer_group(options.table_optimizer, options.table_lr,
+                                                        options.table_weight_decay, options.l1),
+                                        static_cast<float>(options.clip)},
+                          .batch_size = options.batch_size.value(),
+                          .id_dropout = static_cast<float>(options.id_dropout.value()),
+                          .seed = options.seed};
+  learner.optimizer.tables.rule.epsilon = static_cast<float>(options.table_epsilon.value());
+  // The model will need the same room on the same disk.
+  const std::filesystem::path out = options.out;
+  const bool has_folder =
+      !out.empty() && (!std::filesystem::exists(out) || std::filesystem::is_regular_file(out));
+  return {.learner = learner,
+          .epochs = options.epochs.value(),
+          .patience = options.patience.value(),
+          .schedule = options.schedule,
+          .warmup_steps = options.warmup,
+          .average_epochs = options.average.value(),
+          .target_scale = schema.target_scale(),
+          .snapshot_directory =
+              has_folder ? std::filesystem::absolute(out).parent_path().string() : ""};
+}
+
+Network network_for(const Architecture& architecture, const Schema& schema) {
+  std::vector<std::string> names;
+  for (u32 table = 0; table < schema.shape().ids.table_rows.size(); ++table)
+    names.push_back(schema.table_name(table));
+  return build_network(architecture, schema.shape(), std::move(names));
+}
+
+}  // namespace weft

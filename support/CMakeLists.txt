@@ -1,0 +1,1 @@
+weft_add_part(support LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::zstd)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weft/support/file.h"
+
+namespace weft {
+
+/// A file that appears at its path whole, on commit(), or not at all. Until then whatever was there
+/// is untouched. A link is followed, and a device or pipe such as /dev/null is written in place.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::string& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  /// Continues after the previous write().
+  void write(const void* bytes, u64 size) { file_.write(bytes, size, std::nullopt); }
+  void write_at(u64 offset, const void* bytes, u64 size) { file_.write(bytes, size, offset); }
+  void commit();
+
+ private:
+  File create(const std::string& name);
+
+  std::string path_;
+  std::string draft_path_;  ///< Empty while the draft has no name.
+  bool in_place_ = false;
+  File file_;
+};
+
+/// Throws now if writing `path` later would fail, or would replace one of `inputs`.
+void check_writable(const std::string& path, const std::vector<std::string>& inputs);
+
+}  // namespace weft

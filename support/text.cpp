@@ -1,0 +1,69 @@
+#include "weft/support/text.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace weft {
+
+std::string lowered(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (is_letter(c)) c |= 0x20;
+  }
+  return result;
+}
+
+bool is_one_of(std::string_view word, std::string_view words) {
+  while (true) {
+    const size_t end = words.find(' ');
+    if (words.substr(0, end) == word) return true;
+    if (end == std::string_view::npos) return false;
+    words.remove_prefix(end + 1);
+  }
+}
+
+std::vector<std::string> split_text(std::string_view text, std::string_view separator) {
+  std::vector<std::string> pieces;
+  while (true) {
+    const size_t end = text.find(separator);
+    pieces.emplace_back(trimmed(text.substr(0, end)));
+    if (end == std::string_view::npos) return pieces;
+    text.remove_prefix(end + separator.size());
+  }
+}
+
+std::optional<u64> parse_count(std::string_view text) {
+  u64 count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return count;
+}
+
+std::string shown(std::string_view text) {
+  size_t size = std::min<size_t>(text.size(), 60);
+  while (size > 0 && size < text.size() && (text[size] & 0xc0) == 0x80) --size;
+  std::string result = "'";
+  for (const char c : text.substr(0, size)) {
+    const auto byte = static_cast<unsigned char>(c);
+    result += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
+  }
+  return result + (size < text.size() ? "...'" : "'");
+}
+
+std::string listed(std::span<const std::string> names) {
+  constexpr size_t kMost = 60;
+  std::string result;
+  for (size_t i = 0; i < std::min(names.size(), kMost); ++i) {
+    const std::string name = shown(names[i]);
+    result += (i > 0 ? ", " : "") + name.substr(1, name.size() - 2);
+  }
+  if (names.size() > kMost) result += fmt::format(" and {} more", names.size() - kMost);
+  return result;
+}
+
+std::string counted(u64 count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace weft
