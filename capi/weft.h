@@ -153,7 +153,7 @@ void weft_model_free(weft_model* model);
 typedef struct weft_predictions {
   size_t struct_size;
   size_t rows;
-  size_t width;         /* A probability for each class, or the one quantity. */
+  size_t width;         /* A probability for each class, or the regression value. */
   const double* values; /* Row-major. */
 } weft_predictions;
 

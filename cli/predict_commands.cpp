@@ -39,7 +39,8 @@ Scoring open_scoring(const Arguments& arguments) {
 void report_input(const EncodeSummary& input) {
   for (const std::string& line : input.notes) say(line);
   for (const auto& [column, count] : input.unseen_ids) {
-    say(fmt::format("{}: {} went to the reserved row", column, counted(count, "unseen id")));
+    say(fmt::format("{}: {} got the out-of-vocabulary embedding", column,
+                    counted(count, "unseen id")));
   }
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "weft/bench/profile/profile.h"
 #include "weft/bench/results/files.h"
@@ -18,8 +19,9 @@ namespace weft::cli {
 namespace {
 
 std::string epoch_label(const TrainProgress& progress) {
-  const std::string member =
-      progress.members > 1 ? fmt::format("member {}/{} ", progress.member, progress.members) : "";
+  const std::string member = progress.members > 1 ? fmt::format("ensemble member {}/{}, ",
+                                                                progress.member, progress.members)
+                                                  : "";
   return fmt::format("{}epoch {}/{}", member, progress.epoch, progress.epochs);
 }
 
@@ -40,7 +42,7 @@ std::string epoch_line(const TrainProgress& progress, const EpochReport& epoch) 
       line += fmt::format(" {} {:.4f}", name, value);
   }
   return line + fmt::format(", {:.2f} s, {:.0f} samples/s{}", epoch.seconds,
-                            epoch.samples_per_second, epoch.best ? " *" : "");
+                            epoch.samples_per_second, epoch.best ? ", best so far" : "");
 }
 
 TrainOptions train_options(const Arguments& arguments, bool leads) {
@@ -102,7 +104,14 @@ int run_train(const Arguments& arguments, Communicator* job) {
   if (!quiet) hooks.note = [](const std::string& line) { say(line); };
   // Until the first step there is nothing to save, and a signal may end the process as usual.
   hooks.started = catch_interrupts;
+  bool ensemble_explained = quiet || options.ensemble.has_value();
   hooks.progress = [&](const TrainProgress& progress) {
+    if (!std::exchange(ensemble_explained, true) && progress.members > 1) {
+      say(
+          fmt::format("ensemble: {} networks whose predictions are averaged, the default for data "
+                      "of this size; --ensemble 1 trains one",
+                      progress.members));
+    }
     if (!quiet && progress.finished) say(epoch_line(progress, *progress.finished));
     if (!quiet && !progress.finished) show_status(progress_bar(progress));
     return !interrupted();

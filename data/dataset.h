@@ -29,7 +29,7 @@ struct Dataset {
   std::span<const u32> ids;        ///< For each row, one id for each field without pooling.
   std::vector<Bags> bags;          ///< For each pooled field, in field order.
   std::span<const float> numbers;  ///< For each row, InputShape::numbers finite values.
-  /// The class index, or the scaled quantity. Empty when only predicting.
+  /// The class index, or the standardised regression target. Empty when only predicting.
   std::span<const float> targets;
   std::span<const float> weights;  ///< Empty when all are 1.
   std::shared_ptr<const void> storage;

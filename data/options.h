@@ -31,7 +31,7 @@ struct ColumnOptions {
   std::vector<std::string> dates;
   std::vector<std::string> multi_valued;  ///< NAME, or NAME=SEPARATOR.
   std::vector<std::string> pooling;       ///< "sum" or "mean", for multi-valued columns.
-  std::vector<std::string> min_count;     ///< Rarer ids go to the reserved row.
+  std::vector<std::string> min_count;     ///< Rarer ids share the out-of-vocabulary row.
   std::vector<std::string> hash_buckets;
   std::vector<std::string> cross;  ///< Each A*B or A*B*C.
   std::vector<std::string> share;  ///< Each A+B: columns that use one table.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/data/encode/crosses.h"
 #include "weft/data/limits.h"
 #include "weft/data/schema_state.h"
 #include "weft/support/fail.h"
@@ -11,12 +12,12 @@ namespace {
 
 std::string describe_target(const Schema::State& state) {
   if (state.task == Task::regression) {
-    return fmt::format("{}: target, regression, mean {:.6g}, deviation {:.6g}", state.target,
-                       state.target_mean, state.target_scale);
+    return fmt::format("{}: target, regression, mean {:.6g}, standard deviation {:.6g}",
+                       state.target, state.target_mean, state.target_scale);
   }
   if (state.task == Task::binary) {
-    return fmt::format("{}: target, binary, {} against {}", state.target, shown(state.classes[1]),
-                       shown(state.classes[0]));
+    return fmt::format("{}: target, binary, positive class {}, negative class {}", state.target,
+                       shown(state.classes[1]), shown(state.classes[0]));
   }
   const auto first = std::span(state.classes).first(std::min<size_t>(state.classes.size(), 10));
   return fmt::format("{}: target, multiclass, {} classes: {}{}", state.target, state.classes.size(),
@@ -28,7 +29,7 @@ std::string describe_field(const Schema::State& state, const SchemaField& field)
   if (field.part != ValuePart::whole) return kValuePartNames[static_cast<size_t>(field.part)];
   if (table.kind == SchemaTable::Kind::values) {
     if (table.values.empty() && table.has_missing) return "some missing";
-    return counted(table.values.size(), "frequent value") +
+    return "with embeddings for " + counted(table.values.size(), "common value") +
            (table.has_missing ? ", some missing" : "");
   }
   std::string text =
@@ -133,7 +134,8 @@ std::optional<u64> Schema::row_of(u32 table, std::string_view id) const {
 }
 
 std::vector<std::string> Schema::describe() const {
-  static constexpr const char* kRoles[] = {"categorical", "multi-valued", "numeric", "", "date"};
+  static constexpr const char* kRoles[] = {"categorical", "multi-valued", "numeric", "",
+                                           "date, used as a time"};
   std::vector<std::string> lines = {describe_target(*state_)};
   for (const SchemaColumn& column : state_->columns) {
     lines.push_back(column.name + ": " + kRoles[static_cast<size_t>(column.type)]);
@@ -148,7 +150,8 @@ std::vector<std::string> Schema::describe() const {
     if (field.cross.empty()) {
       lines[1 + field.column] += ", " + describe_field(*state_, field);
     } else {
-      lines.push_back(table.name + ": cross, " + counted(table.rows - 1, "bucket"));
+      lines.push_back(table.name + ": cross, " + counted(table.rows - 1, "bucket") +
+                      binned_inputs(*state_, {&field, 1}));
     }
   }
   if (!state_->weight.empty()) lines.push_back(state_->weight + ": sample weight");

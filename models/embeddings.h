@@ -9,7 +9,7 @@
 
 namespace weft {
 
-/// A column's ids and their vectors, without the reserved row. The ids of a hashed column are its
+/// A column's ids and their vectors, without out-of-vocabulary row 0. A hashed column's ids are its
 /// bucket numbers. An ensemble gives its first member's.
 WEFT_API Vectors embeddings_of(const Model& model, std::string_view column);
 

@@ -37,7 +37,7 @@ WEFT_API Value multiply_add(Network& network, Value a, Value b, Value c);
 /// The sum of each row.
 WEFT_API Value sum(Network& network, Value x);
 
-/// The input's numbers, each spread over `pieces` ramps; as they are if `pieces` is 0.
+/// The numeric inputs in a piecewise-linear encoding of `pieces` bins; as they are if that is 0.
 WEFT_API Value piecewise_numbers(Network& network, u32 pieces);
 
 /// The ops of the same names, on the vectors of `width` elements that make up x.

@@ -25,7 +25,7 @@ struct LearnerSettings {
   LossKind loss = LossKind::logistic;
   OptimizerSettings optimizer;
   u64 batch_size = 1024;
-  /// An id becomes the reserved row with probability id_dropout / (id_dropout + its count).
+  /// An id becomes out-of-vocabulary with probability id_dropout / (id_dropout + its count).
   float id_dropout = 0;
   u64 seed = 0;
   FirstLayer first_layer = FirstLayer::by_cost;

@@ -51,7 +51,7 @@ class WEFT_API Model {
   const Network& network() const;
   Device& device() const;
 
-  /// The predictions for each row: the probability of each class, or the one quantity.
+  /// The predictions for each row: the probability of each class, or the regression value.
   u64 prediction_width() const;
   std::vector<double> predict(const Dataset& rows) const;
   std::vector<double> predict(const Source& source) const;

@@ -9,7 +9,7 @@
 
 namespace weft {
 
-/// The predictions for each row: the probability of each class, or the one scaled quantity.
+/// The predictions for each row: the probability of each class, or the standardised target.
 WEFT_API u64 prediction_width(Task task, const Network& network);
 
 /// Runs rows through a network, for one thread at a time. Its memory grows to the largest batch it

@@ -17,7 +17,7 @@ namespace weft {
 class Host;
 class Profiler;
 
-/// The arithmetic of matrix products. Everything in memory stays FP32.
+/// The precision of matrix products. Everything in memory stays FP32.
 enum class Precision { fp32, tf32, fp16, bf16 };
 
 struct DeviceInfo {

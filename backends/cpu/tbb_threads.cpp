@@ -74,7 +74,7 @@ void spin_until(const Condition& done) {
 }
 
 /// A training step is a dozen parallel loops of a few microseconds each, and spawning TBB tasks for
-/// each would cost as much as the work. So TBB's workers are hired once, as long tasks that watch
+/// each would cost as much as the work. So TBB's workers are started once, as long tasks that watch
 /// their own share of each loop, and go back to the pool when no loop has come for a while.
 class Crew {
  public:

@@ -25,7 +25,7 @@ std::string launch_verdict(const Profile& profile, u64 batch_size) {
   constexpr double kTolerableShare = 0.1;
   const double growth = profile.launch_share / std::max(1 - profile.launch_share, 1.0 / 64) *
                         (1 - kTolerableShare) / kTolerableShare;
-  return fmt::format("launch-bound: at batch {}, starting ops takes {} of a step; try {}",
+  return fmt::format("launch-bound: at batch {}, launching kernels takes {} of a step; try {}",
                      batch_size, as_percent(profile.launch_share),
                      std::bit_ceil(static_cast<u64>(static_cast<double>(batch_size) * growth)));
 }
@@ -42,7 +42,8 @@ std::string verdict_of(const Profile& profile, const ProfiledWork& work, const C
   if (largest == profile.launch_share) return launch_verdict(profile, work.batch_size);
   if (largest == profile.compute_share) {
     return fmt::format(
-        "compute-bound: arithmetic takes {} of a step and runs at {} of the FMA peak; more FLOP/s "
+        "compute-bound: FLOP-heavy ops take {} of a step and run at {} of the FMA peak; more "
+        "FLOP/s "
         "would help most",
         share, reached(arithmetic));
   }
@@ -51,9 +52,8 @@ std::string verdict_of(const Profile& profile, const ProfiledWork& work, const C
                       traffic.bytes > traffic.seconds * ceilings.bytes_per_second;
   if (largest == profile.memory_share && cached) {
     return fmt::format(
-        "cache-bound: ops with little arithmetic take {} of a step, on data that stays in the "
-        "caches; faster "
-        "cores would help, and faster memory would not",
+        "cache-bound: ops with few FLOPs take {} of a step, on data that stays in the "
+        "caches; faster cores would help, and faster memory would not",
         share);
   }
   if (largest == profile.memory_share) {
@@ -200,7 +200,7 @@ Table profile_table(const Profile& profile, double peak_flops, double peak_bytes
   double total = 0;
   for (const OpTotal& op : profile.ops) total += op.seconds;
   const auto steps = static_cast<double>(std::max<u64>(profile.steps, 1));
-  Table table{.header = {"op", "kind", "a step", "share", "arithmetic", "traffic", "of ceiling"},
+  Table table{.header = {"op", "kind", "per step", "share", "FLOP/s", "bandwidth", "of peak"},
               .text_columns = 2};
   for (const OpTotal& op : profile.ops) {
     const auto rate = [&](double amount, std::string_view unit) {
@@ -224,7 +224,7 @@ std::string profile_text(const Profile& profile, double peak_flops, double peak_
       shares += fmt::format("{}{} {}", shares.empty() ? "" : ", ", name, as_percent(share));
   }
   return fmt::format(
-      "{}{} steps, waiting after each op. Measured ceilings: {} FMA peak, {} copy.\n"
+      "{}{} steps, waiting after each op. Measured peaks: {} of FMA, {} of copy bandwidth.\n"
       "Without the waits: {}\n{}\n",
       to_text(profile_table(profile, peak_flops, peak_bytes)), profile.steps,
       with_prefix(peak_flops, "FLOP/s"), with_prefix(peak_bytes, "B/s"), shares, profile.verdict);

@@ -120,7 +120,7 @@ std::string roofline_section(const ReportInput& input) {
   if (all.empty()) return "";
   return html::note(
              "Each point is a whole step. Under the slope, memory bandwidth is the limit; "
-             "under the flat part, arithmetic. Work that stays in the caches can rise above "
+             "under the flat part, peak FLOP/s. Work that stays in the caches can rise above "
              "the slope.") +
          html::cards(all);
 }

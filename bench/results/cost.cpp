@@ -139,7 +139,9 @@ std::vector<std::string> break_even_lines(const CostReport& report, const Prices
   lines.push_back(fmt::format("With the rented device taking {:.3g}× as long: {}.",
                               report.adjusted->rented_slowdown,
                               in_words(*report.adjusted, prices.hours_a_day)));
-  lines.push_back("That factor is " + report.adjustment + ".");
+  lines.push_back(prices.rented_slowdown
+                      ? "That slowdown was given with --rented-slowdown, not measured."
+                      : "That slowdown is " + report.adjustment + ".");
   return lines;
 }
 

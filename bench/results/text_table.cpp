@@ -120,7 +120,7 @@ std::string describe(const Case& spec) {
 
 Table results_table(const std::vector<Result>& results) {
   Table table{.header = {"case", "device", "threads", "samples/s", "step", "epoch (derived)", "p50",
-                         "p99", "arithmetic", "of FMA peak", "traffic", "memory", "last loss",
+                         "p99", "FLOP/s", "of FMA peak", "bandwidth", "memory", "last loss",
                          "test accuracy", "check"},
               .text_columns = 2,
               .ends_with_text = true};

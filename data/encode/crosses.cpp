@@ -1,5 +1,7 @@
 #include "weft/data/encode/crosses.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "weft/runtime/random.h"
@@ -11,7 +13,7 @@ namespace weft {
 namespace {
 
 constexpr u64 kMostCrossBuckets = u64{1} << 20;
-/// A number with no more frequent values than this, such as a day of the month, is crossed by them.
+/// A numeric column that embeds at most this many values, such as a day, is crossed by value.
 constexpr u64 kMostValuesToCross = 32;
 
 Dataset with_room_for_crosses(const Dataset& data, const Schema::State& state, u32 crosses,
@@ -76,6 +78,21 @@ void add_named_cross(Schema::State& state, const CrossRole& cross, u64 rows) {
   }
   const u64 buckets = std::clamp<u64>(2 * rows, 1024, kMostCrossBuckets);
   add_cross(state, cross.name, inputs, cross.hash_buckets > 0 ? cross.hash_buckets : buckets);
+}
+
+std::string binned_inputs(const Schema::State& state, std::span<const SchemaField> fields) {
+  std::vector<std::string> phrases;
+  for (const SchemaField& field : fields) {
+    for (const CrossInput input : field.cross) {
+      if (!input.is_number) continue;
+      const SchemaColumn& column = state.columns[state.numbers[input.index].column];
+      std::string phrase =
+          fmt::format("{} is cut into {} {}", column.name, CrossInput::kBins,
+                      column.type == CellType::date ? "periods of time" : "quantile bins");
+      if (std::ranges::find(phrases, phrase) == phrases.end()) phrases.push_back(std::move(phrase));
+    }
+  }
+  return phrases.empty() ? "" : fmt::format(" ({})", fmt::join(phrases, "; "));
 }
 
 CrossCoder::CrossCoder(const Schema::State& state) : state_(state), numbers_(state.numbers.size()) {

@@ -13,6 +13,9 @@ struct Crossable {
 
 std::vector<Crossable> crossables_of(const Schema::State& state);
 
+/// A remark in brackets on the numeric and date columns that these crosses take in bins, if any.
+std::string binned_inputs(const Schema::State& state, std::span<const SchemaField> fields);
+
 /// Adds the field and the table of a cross, for a data set of `rows` training rows.
 void add_named_cross(Schema::State& state, const CrossRole& cross, u64 rows);
 

@@ -21,7 +21,7 @@ class Encoder {
   /// Must be called when the table's dictionaries have been emptied.
   void forget_codes();
 
-  /// For each field, how many ids have gone to the reserved row.
+  /// For each field, how many ids have gone to the out-of-vocabulary row.
   const std::vector<u64>& unseen() const { return unseen_; }
   const std::string& first_unseen(size_t field) const { return first_unseen_[field]; }
 

@@ -150,7 +150,7 @@ class SchemaBuilder {
       note_look_alikes(raw, notes_);
       if (plan.type == CellType::list && holds_fractions(raw.dictionary)) {
         notes_.push_back(fmt::format(
-            "column {} holds lists of numbers, which are read as ids; give each quantity a column",
+            "column {} holds lists of numbers, which are read as ids; give each number a column",
             shown(plan.name)));
       }
       const Pooling pooling = plan.type == CellType::list ? role_of(index).pooling : Pooling::none;

@@ -9,7 +9,7 @@
 namespace weft {
 namespace {
 
-/// More distinct whole numbers than this are taken for a quantity.
+/// More distinct whole numbers than this mean regression.
 constexpr u64 kMostNumberedClasses = 20;
 
 /// True for a label that means yes, false for one that means no.
@@ -103,10 +103,10 @@ Task infer_task(const RawTable& table, const std::vector<LabelClass>& classes, b
   if (!whole || classes.size() > kMostNumberedClasses) return Task::regression;
   const std::string& name = table.columns[table.plan.target.value_or(0)].plan.name;
   const bool is_quantity = names_a_quantity(name);
-  notes.push_back(fmt::format("the target {} has {} different whole numbers, taken as {}",
-                              shown(name), classes.size(),
-                              is_quantity ? "a quantity; for classes, give --task multiclass"
-                                          : "classes; for a quantity, give --task regression"));
+  notes.push_back(fmt::format(
+      "the target {} has {} different whole numbers, taken as {}", shown(name), classes.size(),
+      is_quantity ? "regression; for classes, give --task multiclass"
+                  : "classes; to predict a number, give --task regression"));
   return is_quantity ? Task::regression : Task::multiclass;
 }
 

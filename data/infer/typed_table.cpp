@@ -53,7 +53,7 @@ class TypeFinder {
 
   void tell(Notes& notes) const {
     if (!named_like_ids_.empty()) {
-      notes.push_back("named like ids, and so not read as quantities (see --numeric): " +
+      notes.push_back("read as categorical, since their names suggest ids (see --numeric): " +
                       listed(named_like_ids_));
     }
     notes.insert(notes.end(), notes_.begin(), notes_.end());
@@ -102,7 +102,8 @@ class TypeFinder {
                 [&](u64 i) { are_ids[i] = recode_if_ids(*candidates[i], table.blocks); });
     for (size_t i = 0; i < candidates.size(); ++i) {
       if (are_ids[i] == 0) continue;
-      take_as_ids(*candidates[i], "its whole numbers are spread like ids");
+      take_as_ids(*candidates[i],
+                  "its whole numbers repeat like ids, with no trend from one value to the next");
       changed |= candidates[i]->plan.hashed;
     }
     return settle_conventions(table.columns, true) || changed;
@@ -156,15 +157,17 @@ class TypeFinder {
       return set_type(column, CellType::list);
     }
     if (2 * short_years.count > cells) {
-      notes_.push_back(fmt::format(
-          "column '{0}' is read as ids, because the year of {1} is not plain; if it comes last, "
-          "give --dates {0}=dmy or --dates {0}=mdy",
-          name, short_years.example()));
+      notes_.push_back(
+          fmt::format("column '{0}' is read as categorical, because the year of {1} is not plain; "
+                      "if it comes last, "
+                      "give --dates {0}=dmy or --dates {0}=mdy",
+                      name, short_years.example()));
     } else if (units.count == cells) {
-      notes_.push_back(fmt::format(
-          "column {} is read as ids, because its numbers carry a unit, as in {}; remove the unit "
-          "to make it numeric",
-          shown(name), units.example()));
+      notes_.push_back(
+          fmt::format("column {} is read as categorical, because its numbers carry a unit, as in "
+                      "{}; remove the unit "
+                      "to make it numeric",
+                      shown(name), units.example()));
     }
     take_as_ids(column, reason);
   }
@@ -185,7 +188,7 @@ class TypeFinder {
     });
     if (dates == numbers.size() && (numbers[0] > 10'000'000 || names_a_date(name))) {
       notes_.push_back(fmt::format(
-          "column '{0}' is read as a quantity; if it holds dates, --dates {0} adds their parts",
+          "column '{0}' is read as numeric; if it holds dates, --dates {0} adds their parts",
           name));
     } else if (!names_a_quantity(name) && recur_like_codes(std::move(numbers))) {
       take_as_ids(column, "the same large numbers keep recurring");
@@ -204,7 +207,7 @@ class TypeFinder {
       named_like_ids_.push_back(column.plan.name);
     } else if (4 * column.evidence.values + 16 * column.evidence.fractions[0] >
                column.evidence.words.count) {
-      notes_.push_back(fmt::format("column {} is read as ids, because {} (see {})",
+      notes_.push_back(fmt::format("column {} is read as categorical, because {} (see {})",
                                    shown(column.plan.name), reason,
                                    column.plan.type == CellType::date ? "--dates" : "--numeric"));
     }

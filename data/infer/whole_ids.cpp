@@ -17,7 +17,7 @@ void for_each_word(const RawColumn& column, std::span<const RawBlock> blocks, co
   }
 }
 
-/// Neighbouring values of a quantity are about as frequent as each other, and thin out towards the
+/// Neighbouring values of a measure are about as frequent as each other, and thin out towards the
 /// ends. Those of ids have nothing to do with each other, or are all equally frequent.
 bool counts_look_like_ids(std::span<const u32> counts, u64 total) {
   const u64 distinct = counts.size() - std::count(counts.begin(), counts.end(), 0);
@@ -26,7 +26,7 @@ bool counts_look_like_ids(std::span<const u32> counts, u64 total) {
   u64 pairs = 0;
   u64 jumps = 0;
   for (size_t value = 0; value + 1 < counts.size(); ++value) {
-    // People favour round quantities, and prices just below them.
+    // People favour round amounts, and prices just below them.
     if (value % 5 == 0 || value % 5 == 4 || value % 10 == 8) continue;
     const double a = counts[value];
     const double b = counts[value + 1];

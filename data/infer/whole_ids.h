@@ -11,7 +11,7 @@ namespace weft {
 bool recode_if_ids(RawColumn& column, std::span<const RawBlock> blocks);
 
 /// True if much of a sample is a few large, odd numbers, as employee or product codes are. A
-/// quantity of that size repeats only at round values, or where its neighbours do too.
+/// measure of that size repeats only at round values, or where its neighbours do too.
 bool recur_like_codes(std::vector<u64> sample);
 
 }  // namespace weft

@@ -9,7 +9,7 @@
 
 namespace weft {
 
-/// Replaces an id by the reserved row with probability strength / (strength + its count). That
+/// Makes an id out-of-vocabulary with probability strength / (strength + its count). That
 /// trains the row that unseen ids will use, and keeps a network from memorising rare ones.
 class IdDropout {
  public:

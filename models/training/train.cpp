@@ -6,6 +6,7 @@
 #include <fstream>
 #include <thread>
 
+#include "weft/data/encode/crosses.h"
 #include "weft/models/store/checkpoint.h"
 #include "weft/models/training/first_weights.h"
 #include "weft/models/training/team.h"
@@ -287,7 +288,8 @@ TrainingData cross_and_tell(const TrainingData& data, TrainOptions& options,
   const auto asked = options.columns.cross;
   TrainingData crossed = with_found_crosses(data, options, threads);
   if (hooks.note && options.columns.cross != asked)
-    hooks.note(fmt::format("crosses found: {}", fmt::join(options.columns.cross, ", ")));
+    hooks.note(fmt::format("crosses found: {}{}", fmt::join(options.columns.cross, ", "),
+                           binned_inputs(crossed.schema.state(), crossed.schema.state().fields)));
   return crossed;
 }
 

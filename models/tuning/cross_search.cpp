@@ -42,7 +42,7 @@ Grouping crossed(const Grouping& a, const Grouping& b) {
 }
 
 /// A sum of one effect for each group of each grouping, fitted by Newton steps on one grouping at a
-/// time: logistic for targets of 0 and 1, least squares for quantities.
+/// time: logistic for targets of 0 and 1, least squares for regression.
 class AdditiveFit {
  public:
   AdditiveFit(std::vector<float> targets, std::vector<float> weights, bool logistic)

@@ -40,7 +40,7 @@ constexpr u32 kDropoutColumnGap = 0x9e3779b9U;
 WEFT_API void dropout(Device& device, const Tensor& x, const Tensor& y, float rate, u32 seed,
                       const Tensor& control);
 
-/// Spreads each x in [-1, 1] over pieces = y.columns / x.columns ramps, so that a dense layer can
+/// Encodes each x in [-1, 1] in pieces = y.columns / x.columns bins, so that a dense layer can
 /// learn a piecewise-linear function of it:
 /// y[i][c·pieces + p] = clamp((x[i][c] + 1) / 2 · pieces - p, 0, 1) - 1/2.
 WEFT_API void piecewise_linear(Device& device, const Tensor& x, const Tensor& y);

@@ -82,7 +82,7 @@ def _texts(values: Any) -> Texts:
     texts = [value if type(value) is str else text_of(value) for value in distinct]
     if any(issubclass(kind, _LISTS) for kind in set(map(type, distinct))):
         return Texts(codes, texts, Meaning.LISTS)
-    # Whole numbers that someone has kept as strings are names, not quantities.
+    # Whole numbers that someone has kept as strings are ids, not numbers.
     pairs = zip(distinct, texts, strict=True)
     are_ids = any(texts) and all(isinstance(v, str) and text.isdigit() for v, text in pairs if text)
     return Texts(codes, texts, Meaning.IDS if are_ids else Meaning.INFERRED)

@@ -251,7 +251,7 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
-    """Predicts a quantity. Its parameters are those of `weft.Classifier`."""
+    """Predicts a number. Its parameters are those of `weft.Classifier`."""
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """A value for each row."""

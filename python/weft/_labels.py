@@ -40,7 +40,7 @@ class Labels:
         classes = np.sort(_coded(y)[1])
         if any(isinstance(c, float | np.floating) and not c.is_integer() for c in classes):
             raise BadInputError(
-                "Unknown label type: continuous. For a quantity, use weft.Regressor"
+                "Unknown label type: continuous. For regression, use weft.Regressor"
             )
         if len(classes) < 2:
             raise BadInputError(f"y has {len(classes)} class, so there is nothing to learn")

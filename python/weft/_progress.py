@@ -30,7 +30,7 @@ class Progress:
     def step(self, now: dict[str, Any]) -> None:
         place = f"epoch {now['epoch']}/{now['epochs']}"
         if now["members"] > 1:
-            place = f"member {now['member']}/{now['members']} {place}"
+            place = f"ensemble member {now['member']}/{now['members']}, {place}"
         speed = f"loss {now['train_loss']:.4f}, {now['samples_per_second']:.0f} samples/s"
         if "validation" in now:
             scores = {f"validation_{name}": value for name, value in now["validation"].items()}

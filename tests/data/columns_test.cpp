@@ -23,7 +23,7 @@ using Floats = std::vector<float>;
 
 }  // namespace
 
-TEST_CASE("ids are text, ranked by count, after the reserved row") {
+TEST_CASE("ids are text, ranked by count, after the out-of-vocabulary row") {
   const Texts ids = {"007", "7", "16777216", "16777217", "9007199254740992", "9007199254740993",
                      "7",   "NA"};
   const TrainingData data = load_text(one_column(ids.size(), [&](u64 row) { return ids[row]; }));
@@ -89,7 +89,8 @@ TEST_CASE("a placeholder among numbers is a missing value, however common") {
   CHECK(same_data(dashes, load_text(text("None"))));
   CHECK_CONTAINS(told(dashes), "60 other cells such as '-'");
   CHECK(encode_text("a\nNone\n", dashes.schema).numbers == Floats{0});
-  CHECK_CONTAINS(told(load_text(text("low"))), "read as ids, because it has words such as 'low'");
+  CHECK_CONTAINS(told(load_text(text("low"))),
+                 "read as categorical, because it has words such as 'low'");
 }
 
 TEST_CASE("a stray word does not retype a column, but many words do, however late") {
@@ -218,7 +219,7 @@ TEST_CASE("a quantity is scaled without losing digits") {
   CHECK_FAILS_WITH(load_text(with_labels({"1.5", "inf"}), {"y", Task::regression}), "finite");
 }
 
-TEST_CASE("rare ids go to the reserved row, and hashed ones to a bucket") {
+TEST_CASE("rare ids go to the out-of-vocabulary row, and hashed ones to a bucket") {
   const std::string text = "a,b,y\np,p,1\np,q,0\nq,r,1\n";
   const TrainingData rare = load_text(text, {.target = "y", .min_count = {"b=1", "2"}});
   CHECK(vector_of(rare.train.ids) == Ids{1, 1, 1, 2, 0, 3});
@@ -271,8 +272,12 @@ TEST_CASE("a cross has a row for each combination, or is hashed into fewer") {
 TEST_CASE("dates are split into parts, and an unclear order is not guessed") {
   const TrainingData iso = load_text("d,y\n2024-01-31,1\n2024-02-01,0\n2024-02-08,0\n",
                                      {.target = "y", .cross = {"d.month*d.weekday"}});
-  CHECK_CONTAINS(told(iso), "d: date, month, day, weekday\nd.month*d.weekday: cross");
+  CHECK_CONTAINS(told(iso),
+                 "d: date, used as a time, month, day, weekday\nd.month*d.weekday: cross");
   CHECK(vector_of(iso.train.numbers) == Floats{-1, 0, 1});
+  CHECK_CONTAINS(
+      told(load_text("d,n,y\n2024-01-31,a,1\n2024-02-01,b,0\n", {.target = "y", .cross = {"d*n"}})),
+      "(d is cut into 16 periods of time)");
   CHECK(iso.schema.id_of(iso.schema.table_of("d.weekday"), id_column(iso.train, 2)[0]) == "3");
 
   const TrainingData american = load_text("d,y\n1/31/2024,1\n2/1/2024,0\n2/8/2024,0\n",
