@@ -3,9 +3,11 @@
 #include <functional>
 #include <initializer_list>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "weft/runtime/kernel.h"
@@ -32,7 +34,10 @@ struct DeviceInfo {
   u64 max_buffer_bytes = 0;
   u32 compute_units = 0;
   std::vector<Precision> precisions{Precision::fp32};
+  bool gpu_forms = false;  ///< Takes a GPU's kernels without being one: WEFT_OPENCL_FORMS=gpu.
 
+  /// Whether ops should choose the kernels and launch shapes that suit a GPU.
+  bool takes_gpu_forms() const { return is_gpu || gpu_forms; }
   /// "cuda:0", as WEFT_BACKEND takes it.
   std::string id() const { return backend + ":" + std::to_string(index); }
 };
@@ -52,6 +57,12 @@ struct DeviceStatus {
   std::optional<double> core_clock_mhz;
   std::optional<double> memory_clock_mhz;
   std::optional<double> power_watts;
+
+  // Running totals since the device was opened. They stay 0 on the CPU, which has no queue.
+  u64 launches = 0;  ///< Kernels, library products, fills and copies, those in graphs included.
+  u64 uploaded_bytes = 0;
+  u64 waits = 0;              ///< Reads, synchronizations and timings.
+  double waited_seconds = 0;  ///< The host's time in those, and held back by a full queue.
 };
 
 /// c = op(a) · op(b), added to the old c if `accumulate`. No dimension is zero.
@@ -107,6 +118,19 @@ class Device {
   /// Not null where tuned host kernels should run instead of dialect kernels.
   virtual Host* host() { return nullptr; }
 
+  /// Queues the product, then adds the 1×n `bias` to each row and applies ReLU if `relu`, in one
+  /// library call. Returns false, with nothing queued, where the library cannot.
+  virtual bool gemm_with_bias(const Gemm& /*problem*/, const Tensor& /*bias*/, bool /*relu*/) {
+    return false;
+  }
+
+  /// Threads that share a device with a queue hold this while they drive it.
+  std::mutex& turn() { return turn_; }
+
+  /// What the user should hear, such as that graphs were given up, or nothing. Each notice is
+  /// given out once. Ask after record().
+  std::string take_notice() { return std::exchange(notice_, {}); }
+
   const DeviceOptions& options() const { return options_; }
   /// The host threads that prepare this device's input.
   Threads& threads() const { return *threads_; }
@@ -114,10 +138,15 @@ class Device {
   Profiler* profiler() const { return profiler_; }
   void set_profiler(Profiler* profiler) { profiler_ = profiler; }
 
+ protected:
+  void post_notice(std::string notice) { notice_ = std::move(notice); }
+
  private:
   DeviceOptions options_;
   std::shared_ptr<Threads> threads_;
   Profiler* profiler_ = nullptr;
+  std::mutex turn_;
+  std::string notice_;
 };
 
 /// An uninitialised matrix.

@@ -87,6 +87,10 @@ class GpuDevice final : public Device {
         uploader_(session_) {
     const auto alone = exclude_captures();
     const auto scope = session_->enter();
+    marks_.reserve(QueueMeter::kMarks);
+    while (marks_.size() < QueueMeter::kMarks) {
+      marks_.emplace_back(session_, "opening the card", event_create, kUntimedEvent);
+    }
     if (card_.has_blas) blas_ = open_blas(stream(), options.precision);
   }
 
@@ -102,7 +106,7 @@ class GpuDevice final : public Device {
   DeviceStatus status() const override {
     DeviceStatus status = session_->ledger().status(free_bytes());
     read_sensors(card_, status);
-    return status;
+    return meter().added_to(status);
   }
 
   std::shared_ptr<Buffer> allocate(u64 bytes) override {
@@ -119,7 +123,11 @@ class GpuDevice final : public Device {
   void read(const Buffer& source, u64 byte_offset, void* target, u64 bytes) override {
     refuse_in_recording("download");
     const auto scope = session_->enter();
-    check(copy_to_host(target, address_of(source, byte_offset), bytes, stream()), "downloading");
+    // A copy to pageable memory may itself wait for the queue.
+    check(meter().blocked([&] {
+      return copy_to_host(target, address_of(source, byte_offset), bytes, stream());
+    }),
+          "downloading");
     synchronize();
   }
 
@@ -130,6 +138,7 @@ class GpuDevice final : public Device {
     check(copy_on_device(address_of(target, target_byte_offset),
                          address_of(source, source_byte_offset), bytes, stream()),
           "copying");
+    count_launches(1);
   }
 
   void fill(Buffer& target, u64 byte_offset, u64 bytes, u32 pattern) override {
@@ -137,6 +146,7 @@ class GpuDevice final : public Device {
     const auto scope = session_->enter();
     check(fill_words(address_of(target, byte_offset), pattern, bytes / sizeof pattern, stream()),
           "filling");
+    count_launches(1);
   }
 
   const Kernel& kernel(const Module& module, std::string_view name) override {
@@ -152,6 +162,7 @@ class GpuDevice final : public Device {
     if (mode_ == Mode::rehearsing) return;
     const auto scope = session_->enter();
     static_cast<const GpuKernel&>(kernel).enqueue(stream(), grid, arguments);
+    count_launches(1);
   }
 
   bool gemm(const Gemm& problem) override {
@@ -163,6 +174,7 @@ class GpuDevice final : public Device {
       rehearse_gemm(problem);
     } else {
       blas_->gemm(in_column_order(problem));
+      count_launches(1);
     }
     return true;
   }
@@ -170,7 +182,7 @@ class GpuDevice final : public Device {
   void synchronize() override {
     refuse_in_recording("wait");
     const auto scope = session_->enter();
-    check(stream_synchronize(stream()), "waiting for the device");
+    check(meter().wait([&] { return stream_synchronize(stream()); }), "waiting for the device");
   }
 
   double time(FunctionRef<void()> work) override {
@@ -181,7 +193,7 @@ class GpuDevice final : public Device {
     check(event_record(start.get(), stream()), "timing");
     work();
     check(event_record(stop.get(), stream()), "timing");
-    check(event_synchronize(stop.get()), "waiting for the device");
+    check(meter().wait([&] { return event_synchronize(stop.get()); }), "waiting for the device");
     float milliseconds = 0;
     check(event_milliseconds(&milliseconds, start.get(), stop.get()), "timing");
     return milliseconds / 1000.0;
@@ -193,19 +205,35 @@ class GpuDevice final : public Device {
     const auto scope = session_->enter();
     // Nothing may be loaded or allocated during a capture, so a rehearsal does all that first.
     run_as(Mode::rehearsing, step);
+    captured_launches_ = 0;
     auto replay = std::make_shared<Owned<Replay, replay_destroy>>(
         session_, "recording a step", replay_create, capture(step).get(), 0ULL);
-    return [this, step = std::move(step), replay = std::move(replay)] {
-      if (profiler() != nullptr || mode_ != Mode::running) return step();
-      const auto replay_scope = session_->enter();
-      check(replay_launch(replay->get(), stream()), "replaying a step");
-    };
+    return
+        [this, step = std::move(step), replay = std::move(replay), launches = captured_launches_] {
+          if (profiler() != nullptr || mode_ != Mode::running) return step();
+          const auto replay_scope = session_->enter();
+          check(replay_launch(replay->get(), stream()), "replaying a step");
+          count_launches(launches);
+        };
   }
 
  private:
   enum class Mode { running, rehearsing, capturing };
 
   Stream stream() const { return session_->stream(); }
+  QueueMeter& meter() const { return session_->meter(); }
+
+  /// The card must be current. An event that was never recorded counts as complete.
+  void count_launches(u64 count) {
+    if (mode_ == Mode::capturing) {
+      captured_launches_ += count;
+    } else if (meter().add_launches(count)) {
+      check(event_record(marks_[next_mark_].get(), stream()), "queueing work");
+      next_mark_ = (next_mark_ + 1) % marks_.size();
+      check(meter().blocked([&] { return event_synchronize(marks_[next_mark_].get()); }),
+            "waiting for the device");
+    }
+  }
 
   u64 free_bytes() const {
     const auto scope = session_->enter();
@@ -217,7 +245,8 @@ class GpuDevice final : public Device {
 
   std::shared_ptr<Buffer> make_buffer(u64 bytes) {
     OwnedMemory memory(session_);
-    const Status status = memory.acquire(memory_allocate, bytes);
+    const Status status =
+        !session_->ledger().allows(bytes) ? kOutOfMemory : memory.acquire(memory_allocate, bytes);
     if (status == kOutOfMemory) session_->ledger().refuse(info(), bytes, free_bytes());
     check(status, "allocating");
     return std::make_shared<GpuBuffer>(bytes, std::move(memory));
@@ -277,7 +306,10 @@ class GpuDevice final : public Device {
   std::unique_ptr<Blas> blas_;
   std::map<const Module*, Owned<Code, code_unload>> modules_;
   KernelTable kernels_;
+  std::vector<OwnedEvent> marks_;
+  std::size_t next_mark_ = 0;
   Mode mode_ = Mode::running;
+  u64 captured_launches_ = 0;
 };
 
 }  // namespace

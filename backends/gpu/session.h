@@ -4,7 +4,8 @@
 #include <mutex>
 
 #include "weft/backends/gpu/vendor.h"
-#include "weft/runtime/memory_ledger.h"
+#include "weft/backends/plugin.h"
+#include "weft/backends/queue_meter.h"
 
 namespace weft::gpu {
 
@@ -25,11 +26,13 @@ class Session {
   /// The device's one queue.
   Stream stream() const { return stream_; }
   MemoryLedger& ledger() { return ledger_; }
+  QueueMeter& meter() { return meter_; }
 
  private:
+  MemoryLedger ledger_{device_memory_limit()};
+  QueueMeter meter_;
   Context context_;
   Stream stream_ = nullptr;
-  MemoryLedger ledger_;
 };
 
 /// Owns one of the driver's handles, and releases it once the queue can no longer be using it.

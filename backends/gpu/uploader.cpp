@@ -28,6 +28,7 @@ Uploader::~Uploader() {
 }
 
 void Uploader::send(Address target, const void* source, u64 bytes) {
+  bus_.session().meter().add_upload(bytes);
   for (u64 done = 0; done < bytes; done += kSlotBytes) {
     send_piece(target + done, static_cast<const char*>(source) + done,
                std::min(kSlotBytes, bytes - done));
@@ -38,7 +39,8 @@ void Uploader::send_piece(Address target, const char* source, u64 bytes) {
   const u64 slot = pieces_++ % kSlots;
   Stream queue = bus_.session().stream();
   // An event that was never recorded counts as complete.
-  check(event_synchronize(emptied_[slot].get()), "waiting for an upload");
+  check(bus_.session().meter().blocked([&] { return event_synchronize(emptied_[slot].get()); }),
+        "waiting for an upload");
   void* pinned = static_cast<char*>(host_slots_.get()) + slot * kSlotBytes;
   std::memcpy(pinned, source, bytes);
   if (bytes <= kDirectBytes) {

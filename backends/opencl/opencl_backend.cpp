@@ -55,6 +55,13 @@ std::string describe_gemm(GemmChoice choice) {
              : "portable kernel, or " + library + ", where that is faster";
 }
 
+bool gpu_forms_asked() {
+  const std::string_view forms = setting("WEFT_OPENCL_FORMS");
+  require(forms.empty() || forms == "auto" || forms == "gpu",
+          "WEFT_OPENCL_FORMS is '{}': choose auto or gpu", forms);
+  return forms == "gpu";
+}
+
 Adapter describe_adapter(cl_platform_id platform, cl_device_id device, u32 index) {
   const auto type = query<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE);
   // Simulators claim every type at once.
@@ -71,7 +78,8 @@ Adapter describe_adapter(cl_platform_id platform, cl_device_id device, u32 index
       .is_gpu = is_gpu,
       .memory_bytes = query<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .max_buffer_bytes = query<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-      .compute_units = query<cl_uint>(clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS)};
+      .compute_units = query<cl_uint>(clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS),
+      .gpu_forms = gpu_forms_asked()};
   return {platform, device, std::move(info), choice};
 }
 

@@ -6,6 +6,7 @@
 #include "weft/backends/opencl/blas.h"
 #include "weft/backends/opencl/gemm_verdicts.h"
 #include "weft/backends/opencl/program.h"
+#include "weft/backends/queue_meter.h"
 #include "weft/runtime/gemm_contest.h"
 #include "weft/runtime/kernel_table.h"
 #include "weft/runtime/memory_ledger.h"
@@ -83,10 +84,10 @@ class OpenclDevice final : public Device, public GemmContest {
   const DeviceInfo& info() const override { return adapter_.info; }
 
   // OpenCL does not tell what other processes hold.
-  DeviceStatus status() const override { return ledger_->status(room()); }
+  DeviceStatus status() const override { return meter_.added_to(ledger_->status(room())); }
 
   std::shared_ptr<Buffer> allocate(u64 bytes) override {
-    if (bytes > room()) ledger_->refuse(info(), bytes, room());
+    if (bytes > room() || !ledger_->allows(bytes)) ledger_->refuse(info(), bytes, room());
     if (bytes > info().max_buffer_bytes) {
       fail(ErrorCode::out_of_memory,
            "{}: out of memory: {} ({} bytes) needed in one buffer, which holds at most {} ({} "
@@ -107,16 +108,19 @@ class OpenclDevice final : public Device, public GemmContest {
 
   // A blocking write would wait for the whole queue. From a copy, the host can run ahead.
   void write(Buffer& target, u64 byte_offset, const void* source, u64 bytes) override {
+    meter_.add_upload(bytes);
     if (bytes > kUploadSlots * kUploadSlotBytes / 2) {
-      return check(clEnqueueWriteBuffer(queue(), memory_of(target), CL_TRUE, byte_offset, bytes,
-                                        source, 0, nullptr, nullptr),
+      return check(meter_.blocked([&] {
+        return clEnqueueWriteBuffer(queue(), memory_of(target), CL_TRUE, byte_offset, bytes, source,
+                                    0, nullptr, nullptr);
+      }),
                    "uploading");
     }
     for (u64 done = 0; done < bytes; done += kUploadSlotBytes) {
       const u64 piece = std::min(kUploadSlotBytes, bytes - done);
       const u64 slot = uploads_++ % kUploadSlots;
-      cl_event event = uploaded_[slot].get();
-      if (event != nullptr) check(clWaitForEvents(1, &event), "waiting for an upload");
+      await(uploaded_[slot]);
+      cl_event event = nullptr;
       char* staged = staging_.get() + slot * kUploadSlotBytes;
       std::memcpy(staged, static_cast<const char*>(source) + done, piece);
       check(clEnqueueWriteBuffer(queue(), memory_of(target), CL_FALSE, byte_offset + done, piece,
@@ -128,8 +132,10 @@ class OpenclDevice final : public Device, public GemmContest {
   }
 
   void read(const Buffer& source, u64 byte_offset, void* target, u64 bytes) override {
-    check(clEnqueueReadBuffer(queue(), memory_of(source), CL_TRUE, byte_offset, bytes, target, 0,
-                              nullptr, nullptr),
+    check(meter_.wait([&] {
+      return clEnqueueReadBuffer(queue(), memory_of(source), CL_TRUE, byte_offset, bytes, target, 0,
+                                 nullptr, nullptr);
+    }),
           "downloading");
   }
 
@@ -138,12 +144,14 @@ class OpenclDevice final : public Device, public GemmContest {
     check(clEnqueueCopyBuffer(queue(), memory_of(source), memory_of(target), source_byte_offset,
                               target_byte_offset, bytes, 0, nullptr, nullptr),
           "copying");
+    count_launch();
   }
 
   void fill(Buffer& target, u64 byte_offset, u64 bytes, u32 pattern) override {
     check(clEnqueueFillBuffer(queue(), memory_of(target), &pattern, sizeof pattern, byte_offset,
                               bytes, 0, nullptr, nullptr),
           "filling");
+    count_launch();
   }
 
   const Kernel& kernel(const Module& module, std::string_view name) override {
@@ -156,20 +164,27 @@ class OpenclDevice final : public Device, public GemmContest {
 
   void enqueue(const Kernel& kernel, Grid grid, std::span<const Argument> arguments) override {
     static_cast<const OpenclKernel&>(kernel).enqueue(queue(), grid, arguments);
+    count_launch();
   }
 
-  bool gemm(const Gemm& problem) override { return blas_ && blas_->gemm(problem); }
+  bool gemm(const Gemm& problem) override {
+    if (!blas_ || !blas_->gemm(problem)) return false;
+    count_launch();
+    return true;
+  }
 
   bool library_wins(const Gemm& problem, FunctionRef<bool()> measure) override {
     return adapter_.gemm == GemmChoice::automatic ? verdicts_.library_wins(problem, measure)
                                                   : adapter_.gemm == GemmChoice::library;
   }
 
-  void synchronize() override { check(clFinish(queue()), "waiting for the device"); }
+  void synchronize() override {
+    check(meter_.wait([&] { return clFinish(queue()); }), "waiting for the device");
+  }
 
   // By the host's clock: a profiling queue slows every launch, and drivers time markers unevenly.
   double time(FunctionRef<void()> work) override {
-    synchronize();
+    check(meter_.blocked([&] { return clFinish(queue()); }), "waiting for the device");
     const double start = now_seconds();
     work();
     synchronize();
@@ -191,6 +206,22 @@ class OpenclDevice final : public Device, public GemmContest {
   cl_command_queue queue() const { return queue_.get(); }
   u64 room() const { return ledger_->room(info().memory_bytes); }
 
+  void await(const Event& awaited) {
+    cl_event event = awaited.get();
+    if (event == nullptr) return;
+    check(meter_.blocked([&] { return clWaitForEvents(1, &event); }), "waiting for the device");
+  }
+
+  void count_launch() {
+    if (!meter_.add_launches(1)) return;
+    cl_event mark = nullptr;
+    check(clEnqueueMarkerWithWaitList(queue(), 0, nullptr, &mark), "queueing work");
+    marks_.front().reset(mark);
+    std::ranges::rotate(marks_, marks_.begin() + 1);
+    check(clFlush(queue()), "queueing work");
+    await(marks_.front());
+  }
+
   /// GPU drivers allocate on first use, so running out would surface in some later kernel.
   cl_int claim(cl_mem memory) const {
     const cl_int status = clEnqueueMigrateMemObjects(
@@ -201,7 +232,9 @@ class OpenclDevice final : public Device, public GemmContest {
   Adapter adapter_;
   Context context_;
   Queue queue_;
-  std::shared_ptr<MemoryLedger> ledger_ = std::make_shared<MemoryLedger>();
+  std::shared_ptr<MemoryLedger> ledger_ = std::make_shared<MemoryLedger>(device_memory_limit());
+  QueueMeter meter_;
+  std::array<Event, QueueMeter::kMarks> marks_;
   std::map<const Module*, Program> programs_;
   KernelTable kernels_;
   std::optional<Blas> blas_;

@@ -48,10 +48,10 @@ void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Ten
   const u64 tiles = ceil_div(m, kTile) * ceil_div(n, kTile);
   const u64 units = device.info().compute_units;
   const bool thin = std::min(m, n) <= kTile / 4 || k < 8;
-  const bool is_gpu = device.info().is_gpu;
-  if (!is_gpu || (!thin && (tiles >= units || k < 256))) {
-    launch(device, op_kernels(), is_gpu ? "matmul_tiled" : "matmul_packed",
-           {tiles, is_gpu ? kTileItems : 1},
+  const bool gpu_forms = device.info().takes_gpu_forms();
+  if (!gpu_forms || (!thin && (tiles >= units || k < 256))) {
+    launch(device, op_kernels(), gpu_forms ? "matmul_tiled" : "matmul_packed",
+           {tiles, gpu_forms ? kTileItems : 1},
            {a, a.stride(), a_along_depth, b, b.stride(), b_along_depth, m, n, k, c, c.stride(),
             options.bias, options.mask, options.mask.stride(), steps});
     return;
@@ -107,7 +107,12 @@ void matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
     const auto portable = [&](const Tensor& target) {
       portable_matmul(device, a, b, target, static_cast<u32>(k), options);
     };
-    if (!prefers_library(device, problem, portable) || !device.gemm(problem)) {
+    const bool library = prefers_library(device, problem, portable);
+    if (library && options.bias && !options.mask &&
+        device.gemm_with_bias(problem, options.bias, options.relu)) {
+      return;
+    }
+    if (!library || !device.gemm(problem)) {
       portable(c);
     } else if (const u32 steps =
                    finish_steps(false, bool{options.bias}, options.relu, bool{options.mask})) {

@@ -65,7 +65,9 @@ struct JobList {
 };
 
 /// Whether an item takes whole rows, as suits a processor, or one four of a row, as suits a GPU.
-inline bool takes_whole_rows(const EmbeddingSetup& setup) { return !setup.device->info().is_gpu; }
+inline bool takes_whole_rows(const EmbeddingSetup& setup) {
+  return !setup.device->info().takes_gpu_forms();
+}
 
 /// A job for each field, which looks up no rows yet. With a `projected_width`, all have that width
 /// and are added.

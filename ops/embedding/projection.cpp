@@ -58,7 +58,7 @@ PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&se
     add_tile_tasks(product_tasks, table, place.slot_capacity, outputs, kTile);
     add_tile_tasks(row_gradient_tasks, table, place.slot_capacity, width, kTile);
     add_tile_tasks(weight_gradient_tasks, table, width, outputs,
-                   device.info().is_gpu ? kSlicedTile : kTile);
+                   device.info().takes_gpu_forms() ? kSlicedTile : kTile);
   }
   rows_ = make_tensor(device, 1, row_elements);
   products_ = make_tensor(device, 1, product_elements);
@@ -79,7 +79,7 @@ void PortableProjection::multiply(ProjectionProduct kind, const Tensor& tasks, c
            {jobs_, tasks, setup_->batch->tensor(), setup_->options.projected_width,
             static_cast<u32>(kind), a, b, c});
   };
-  if (!setup_->device->info().is_gpu) return run("projection_packed", 1);
+  if (!setup_->device->info().takes_gpu_forms()) return run("projection_packed", 1);
   if (kind == ProjectionProduct::weight_gradient) return run("projection_sliced", kGroupSize);
   run("projection_tiled", kTileItems);
 }
@@ -109,9 +109,9 @@ void PortableProjection::backward(const Tensor& output_gradient, const Tensor& w
 bool PortableProjection::is_cheaper() const {
   const IdBatch& batch = *setup_->batch;
   const DeviceInfo& info = setup_->device->info();
-  const double grouped_product = info.is_gpu ? 2.5 : 1;
-  const double moved_element = info.is_gpu ? 25 : 6;
-  const double extra_launches = info.is_gpu ? 1e6 * info.compute_units : 1e5;
+  const double grouped_product = info.takes_gpu_forms() ? 2.5 : 1;
+  const double moved_element = info.takes_gpu_forms() ? 25 : 6;
+  const double extra_launches = info.takes_gpu_forms() ? 1e6 * info.compute_units : 1e5;
   const double plain_product = setup_->device->options().precision == Precision::fp32 ? 1 : 0.25;
   const double products = setup_->options.trainable ? 3 : 1;
   const double passes = setup_->options.trainable ? 2 : 1;

@@ -21,7 +21,7 @@ u64 patched_images(const Convolution& shape, u64 images, bool on_gpu) {
 /// Calls visit(first image, images, their patches) for even blocks that cover x.
 void for_patches(Device& device, const Convolution& shape, const Tensor& x, const Tensor& scratch,
                  FunctionRef<void(u64 first, u64 count, const Tensor& patches)> visit) {
-  const u64 most = patched_images(shape, x.rows(), device.info().is_gpu);
+  const u64 most = patched_images(shape, x.rows(), device.info().takes_gpu_forms());
   const u64 block = ceil_div(x.rows(), ceil_div(x.rows(), most));
   for (u64 first = 0; first < x.rows(); first += block) {
     const Tensor images = x.slice_rows(first, std::min(block, x.rows() - first));

@@ -38,7 +38,8 @@ inline void require_dense(std::string_view op, std::string_view name, const Tens
 template <class... Rest>
 void launch_on_pixels(Device& device, std::string_view kernel, ImageShape image, Window window,
                       u64 pixels, const Rest&... rest) {
-  const auto lanes = static_cast<u32>(device.info().is_gpu ? fours_in(image.channels) : 1);
+  const auto lanes =
+      static_cast<u32>(device.info().takes_gpu_forms() ? fours_in(image.channels) : 1);
   launch(device, op_kernels(), kernel, grid_of_items(pixels * lanes),
          {image.height, image.width, image.channels, window.size, window.stride, window.padding,
           window.positions(image.height), window.positions(image.width), lanes, pixels, rest...});

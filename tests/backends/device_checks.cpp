@@ -7,7 +7,7 @@
 #include "test_kernels.h"
 #include "weft/ops/dense/dense.h"
 #include "weft/runtime/random.h"
-#include "weft/tests/support.h"
+#include "weft/tests/backends.h"
 
 namespace weft::test {
 namespace {
@@ -145,7 +145,45 @@ void check_accounting(Device& device) {
   CHECK(download(device, zeros(device, 1, 2)) == std::vector<float>{0, 0});
 }
 
+/// Past the point where the queue is paced.
+void check_totals(Device& device) {
+  if (device.info().backend == "cpu") return;
+  const Tensor x = counting(device, 4);
+  const Tensor y = zeros(device, 1, 4);
+  const auto step = [&] {
+    fill(device, y, 1);
+    launch(device, test_kernels(), "reverse_fours", {1, 1}, {x, y});
+    copy(device, y, x);
+  };
+  const DeviceStatus before = device.status();
+  const auto replay = device.record(step);
+  step();
+  for (int round = 0; round < 300; ++round) replay();
+  CHECK(device.status().waited_seconds > before.waited_seconds);
+  CHECK(download(device, x) == std::vector<float>{3, 2, 1, 0});
+  upload(device, y, std::array<float, 4>{}.data());
+  device.synchronize();
+  const DeviceStatus after = device.status();
+  CHECK(after.launches - before.launches == 903);
+  CHECK(after.uploaded_bytes - before.uploaded_bytes == 16);
+  CHECK(after.waits - before.waits == 2);
+}
+
 }  // namespace
+
+void check_memory_limit(FunctionRef<std::shared_ptr<Device>()> open) {
+  const ScopedVariable limit("WEFT_DEVICE_MEMORY", "1000000");
+  const auto device = open();
+  const auto held = device->allocate(600'000);
+  CHECK(device->status().free_bytes == 400'000);
+  const std::string message = error_of([&] { device->allocate(400'004); });
+  CHECK_CONTAINS(message, "(400004 bytes) needed");
+  CHECK_CONTAINS(message, "(400000 bytes) free");
+  CHECK_CONTAINS(message, "a higher WEFT_DEVICE_MEMORY");
+  CHECK(device->allocate(400'000)->bytes() == 400'000);
+  const ScopedVariable mistaken("WEFT_DEVICE_MEMORY", "4GB");
+  CHECK_FAILS_WITH(open(), "WEFT_DEVICE_MEMORY is '4GB'");
+}
 
 void check_dialect(Device& device) {
   check_places(device);
@@ -160,6 +198,7 @@ void check_device_interface(Device& device) {
   check_transfers(device);
   check_order(device);
   check_accounting(device);
+  check_totals(device);
 }
 
 double product_error(Device& device, u64 m, u64 n, u64 k) {

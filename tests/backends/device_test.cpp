@@ -26,6 +26,25 @@ TEST_CASE("a device can be closed and opened again, and its buffers outlive it")
   }
 }
 
+TEST_CASE("WEFT_DEVICE_MEMORY limits each backend with a queue") {
+  for (const char* backend : {"opencl", "cuda", "hip"}) {
+    if (open_or_skip(backend)) check_memory_limit([&] { return open_device(backend); });
+  }
+}
+
+TEST_CASE("WEFT_OPENCL_FORMS gives a device a GPU's kernels, and not its rank") {
+  const auto plain = open_or_skip("opencl");
+  if (!plain) return;
+  CHECK(plain->info().takes_gpu_forms() == plain->info().is_gpu);
+  const ScopedVariable forms("WEFT_OPENCL_FORMS", "gpu");
+  const auto device = open_device("opencl");
+  CHECK(device->info().takes_gpu_forms());
+  CHECK(device->info().is_gpu == plain->info().is_gpu);
+  CHECK(product_error(*device, 19, 33, 7) < 1e-5);
+  const ScopedVariable mistaken("WEFT_OPENCL_FORMS", "fast");
+  CHECK_FAILS_WITH(open_device("opencl"), "WEFT_OPENCL_FORMS is 'fast'");
+}
+
 TEST_CASE("the CPU aligns small buffers to cache lines") {
   const auto device = open_device("cpu");
   for (const u64 bytes : {4, 100, 5'000'000}) {

@@ -28,6 +28,7 @@ TEST_CASE_FIXTURE(StandIn, "the device does what every backend must") {
   check_dialect(*device);
   CHECK(product_error(*device, 19, 33, 7) < 1e-5);
   CHECK(product_error(*device, 1, 1, 40) < 1e-5);
+  check_memory_limit([] { return open(); });
 }
 
 TEST_CASE_FIXTURE(StandIn, "WEFT_GEMM=portable does without BLAS") {
