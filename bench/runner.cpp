@@ -7,8 +7,8 @@
 #include <map>
 
 #include "weft/bench/build_info.h"
+#include "weft/bench/results/describe.h"
 #include "weft/bench/results/statistics.h"
-#include "weft/bench/results/text_table.h"
 #include "weft/ops/conformance/conformance.h"
 #include "weft/runtime/device_list.h"
 #include "weft/support/fail.h"

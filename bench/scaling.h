@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/bench/results/text_table.h"
+#include "weft/bench/results/describe.h"
 #include "weft/bench/runner.h"
 
 // Training on several ranks, against one.
@@ -26,7 +26,7 @@ Case for_each_worker(Case spec);
 std::string describe_strategy(const Case& spec);
 
 /// A row for each result of run_scaling, and the lines that explain it.
-Table scaling_table(const std::vector<Result>& results);
+TextTable scaling_table(const std::vector<Result>& results);
 std::vector<std::string> scaling_notes(const std::vector<Result>& results);
 
 }  // namespace weft::bench

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <filesystem>
 
-#include "weft/bench/results/files.h"
+#include "weft/bench/suite_file.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 

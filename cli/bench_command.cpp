@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "weft/bench/request.h"
+#include "weft/bench/results/describe.h"
 #include "weft/bench/results/files.h"
-#include "weft/bench/results/text_table.h"
 #include "weft/bench/scaling.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
@@ -47,7 +47,7 @@ bench::Request bench_request(const Arguments& arguments) {
 }
 
 std::string case_on_device(const bench::Result& result) {
-  return bench::printable(bench::describe(result.spec)) + " on " + result.device_id();
+  return printable(bench::describe(result.spec)) + " on " + result.device_id();
 }
 
 std::string results_text(const std::vector<bench::Result>& results) {
@@ -57,7 +57,7 @@ std::string results_text(const std::vector<bench::Result>& results) {
                                          counted(result.spec.threads, "host thread"));
     if (text.find(line) == std::string::npos) text += line;
   }
-  if (const bench::Table scaling = bench::scaling_table(results); !scaling.rows.empty())
+  if (const TextTable scaling = bench::scaling_table(results); !scaling.rows.empty())
     return fmt::format("{}\n{}\n{}\n", text, to_text(scaling),
                        fmt::join(bench::scaling_notes(results), "\n"));
   text += "\n" + to_text(bench::results_table(results));
@@ -105,7 +105,7 @@ int run_bench(const Arguments& arguments, Communicator* job) {
   const std::string out = arguments.text("out");
   const auto save = [&](const bench::ResultFile& file) {
     if (out.empty() || file.results.empty()) return;
-    bench::write_text_file(out, out.ends_with(".csv") ? results_csv(file) : results_json(file));
+    write_text_file(out, out.ends_with(".csv") ? results_csv(file) : results_json(file));
   };
   bench::Trace trace;
   bench::RunHooks hooks{.interrupted = interrupted, .job = job};
@@ -126,7 +126,7 @@ int run_bench(const Arguments& arguments, Communicator* job) {
   }
   flush_output();
   save(file);
-  if (arguments.has("trace")) bench::write_text_file(arguments.text("trace"), trace_json(trace));
+  if (arguments.has("trace")) write_text_file(arguments.text("trace"), trace_json(trace));
   return bench_status(file);
 }
 

@@ -5,6 +5,7 @@
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/atomic_file.h"
+#include "weft/support/csv.h"
 #include "weft/support/fail.h"
 
 namespace weft::cli {

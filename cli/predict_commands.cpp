@@ -8,7 +8,9 @@
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/device_list.h"
 #include "weft/runtime/registry.h"
+#include "weft/support/csv.h"
 #include "weft/support/fail.h"
+#include "weft/support/json.h"
 #include "weft/support/text.h"
 
 namespace weft::cli {
@@ -89,15 +91,12 @@ int run_eval(const Arguments& arguments) {
       print(fmt::format("{:<10}{:.6f}\n", name, value));
     return 0;
   }
-  std::string json = fmt::format(R"({{"rows": {})", result.metrics.rows);
-  for (const auto& [name, value] : result.metrics.named())
-    json += fmt::format(R"(, "{}": {})", name, value);
-  std::string unseen;
-  for (const auto& [column, count] : result.input.unseen_ids) {
-    unseen += fmt::format("{}{}: {}", unseen.empty() ? "" : ", ", json_string(column), count);
-  }
-  print(fmt::format("{}, \"rows_without_target\": {}, \"unseen_ids\": {{{}}}}}\n", json,
-                    result.input.rows_without_target, unseen));
+  nlohmann::ordered_json json{{"rows", result.metrics.rows}};
+  for (const auto& [name, value] : result.metrics.named()) json[std::string(name)] = value;
+  json["rows_without_target"] = result.input.rows_without_target;
+  auto& unseen = json["unseen_ids"] = nlohmann::ordered_json::object();
+  for (const auto& [column, count] : result.input.unseen_ids) unseen[column] = count;
+  print(json_text(json) + "\n");
   return 0;
 }
 

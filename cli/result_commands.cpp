@@ -1,6 +1,5 @@
 #include "weft/bench/report/report.h"
 #include "weft/bench/results/curves.h"
-#include "weft/bench/results/files.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/terminal.h"
 #include "weft/support/atomic_file.h"
@@ -47,8 +46,8 @@ bench::Prices prices_in(const Arguments& arguments) {
 }
 
 void print_lines(const std::string& heading, const std::vector<std::string>& lines) {
-  if (!lines.empty()) print("\n" + bench::printable(heading) + ":\n");
-  for (const std::string& line : lines) print("  " + bench::printable(line) + "\n");
+  if (!lines.empty()) print("\n" + printable(heading) + ":\n");
+  for (const std::string& line : lines) print("  " + printable(line) + "\n");
 }
 
 int run_compare(const Arguments& arguments) {
@@ -68,7 +67,7 @@ int run_compare(const Arguments& arguments) {
     print_lines("Not ranked", comparison.not_ranked);
   }
   flush_output();
-  for (const std::string& line : regressions) say("regression: " + bench::printable(line));
+  for (const std::string& line : regressions) say("regression: " + printable(line));
   return regressions.empty() ? 0 : 1;
 }
 
@@ -83,16 +82,15 @@ int run_cost(const Arguments& arguments) {
     return 0;
   }
   if (!costs.epochs.empty()) print(to_text(epoch_cost_table(costs)) + "\n");
-  for (const std::string& line : break_even_lines(costs, prices))
-    print(bench::printable(line) + "\n");
+  for (const std::string& line : break_even_lines(costs, prices)) print(printable(line) + "\n");
   return 0;
 }
 
 int run_report(const Arguments& arguments) {
   const std::string out = arguments.text("out", "report.html");
   check_writable(out, arguments.all("RESULTS"));
-  bench::write_text_file(out, report_html(bench::read_runs(arguments.all("RESULTS")),
-                                          arguments.text("baseline"), prices_in(arguments)));
+  write_text_file(out, report_html(bench::read_runs(arguments.all("RESULTS")),
+                                   arguments.text("baseline"), prices_in(arguments)));
   say("saved " + out);
   return 0;
 }

@@ -1,4 +1,3 @@
-#include "weft/bench/results/text_table.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/terminal.h"
@@ -7,7 +6,10 @@
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
+#include "weft/support/json.h"
 #include "weft/support/text.h"
+#include "weft/support/text_table.h"
+#include "weft/support/units.h"
 
 namespace weft::cli {
 namespace {
@@ -27,7 +29,7 @@ void say_trial(const Trial& trial, u64 done, u64 total) {
 }
 
 std::string leaderboard_text(const Leaderboard& leaderboard) {
-  bench::Table table{.header = {"trial"}, .ends_with_text = true};
+  TextTable table{.header = {"trial"}, .ends_with_text = true};
   for (const auto& [name, value] : leaderboard.trials.front().settings)
     table.header.push_back(name);
   table.text_columns = table.header.size();
@@ -37,17 +39,17 @@ std::string leaderboard_text(const Leaderboard& leaderboard) {
     std::vector<std::string>& row = table.rows.emplace_back(1, std::to_string(trial.number));
     for (const auto& [name, value] : trial.settings) row.push_back(value);
     row.insert(row.end(), {score_text(trial), trial.score() ? std::to_string(trial.best_epoch) : "",
-                           std::to_string(trial.epochs), bench::as_duration(trial.seconds),
-                           trial.device, std::string(to_string(trial.status))});
+                           std::to_string(trial.epochs), as_duration(trial.seconds), trial.device,
+                           std::string(to_string(trial.status))});
   }
   return to_text(table);
 }
 
 std::string leaderboard_json(const Leaderboard& leaderboard) {
-  std::string trials;
+  auto trials = nlohmann::ordered_json::array();
   for (const Trial& trial : leaderboard.trials)
-    trials += (trials.empty() ? "\n" : ",\n") + to_json(trial);
-  return fmt::format("{{\"metric\": \"{}\", \"trials\": [{}\n]}}\n", leaderboard.metric, trials);
+    trials.push_back(nlohmann::ordered_json::parse(to_json(trial)));
+  return json_text({{"metric", leaderboard.metric}, {"trials", trials}}, 2) + "\n";
 }
 
 int run_sweep(const Arguments& arguments) {

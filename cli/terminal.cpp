@@ -9,6 +9,7 @@
 
 #include "weft/support/fail.h"
 #include "weft/support/file.h"
+#include "weft/support/json.h"
 
 namespace weft::cli {
 namespace {
@@ -59,20 +60,6 @@ int interrupt_status() { return 128 + caught_signal; }
 
 void survive_file_size_limit() { std::signal(SIGXFSZ, SIG_IGN); }
 
-std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += static_cast<unsigned char>(c) < ' ' ? fmt::format("\\u{:04x}", c) : std::string(1, c);
-  }
-  return quoted + '"';
-}
-
-std::string csv_cell(std::string_view text) {
-  if (text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
-}
+std::string json_string(std::string_view text) { return json_text(text); }
 
 }  // namespace weft::cli

@@ -26,7 +26,5 @@ void survive_file_size_limit();
 
 /// With quotes, and with JSON's escapes.
 std::string json_string(std::string_view text);
-/// In quotes only if CSV needs them.
-std::string csv_cell(std::string_view text);
 
 }  // namespace weft::cli

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "weft/bench/profile/profile.h"
-#include "weft/bench/results/files.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/ranks.h"
@@ -80,7 +79,7 @@ void train_profiled(const Arguments& arguments, const Source& source, const Trai
   const Model model = train(source, options, watching, device);
   if (profile) print(profile->finish(model.description().options.batch_size.value_or(0)));
   flush_output();
-  if (!trace_path.empty()) bench::write_text_file(trace_path, trace_json(trace));
+  if (!trace_path.empty()) write_text_file(trace_path, trace_json(trace));
 }
 
 Distribution distribution_of(const Arguments& arguments) {

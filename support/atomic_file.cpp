@@ -99,6 +99,12 @@ void AtomicFile::commit() {
   if (folder.descriptor() >= 0) ::fsync(folder.descriptor());
 }
 
+void write_text_file(const std::string& path, std::string_view text) {
+  AtomicFile file(path);
+  file.write(text.data(), text.size());
+  file.commit();
+}
+
 void check_writable(const std::string& path, const std::vector<std::string>& inputs) {
   if (is_stream(path)) {
     if (::access(path.c_str(), W_OK) != 0) fail_system("write", "'" + path + "'");

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "weft/support/file.h"
@@ -30,6 +31,9 @@ class AtomicFile {
   bool in_place_ = false;
   File file_;
 };
+
+/// Whole or not at all.
+void write_text_file(const std::string& path, std::string_view text);
 
 /// Throws now if writing `path` later would fail, or would replace one of `inputs`.
 void check_writable(const std::string& path, const std::vector<std::string>& inputs);

@@ -31,3 +31,12 @@ struct nlohmann::adl_serializer<Whole> {
     nlohmann::from_json(json, value);
   }
 };
+
+namespace weft {
+
+/// On one line, or indented. Bytes that are not UTF-8 are replaced, where dump() would throw.
+inline std::string json_text(const nlohmann::ordered_json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+}  // namespace weft

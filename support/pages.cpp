@@ -2,12 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <fstream>
+#include <utility>
 
 #include "weft/support/fail.h"
 
@@ -16,36 +15,7 @@ namespace {
 
 u64 whole_pages(u64 bytes) { return round_up(bytes, ::sysconf(_SC_PAGESIZE)); }
 
-u64 limit_in(const std::string& path) {
-  u64 limit = 0;
-  return std::ifstream(path) >> limit ? limit : ~u64{0};
-}
-
 }  // namespace
-
-u64 available_memory() {
-  u64 bytes = static_cast<u64>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
-  std::ifstream memory("/proc/meminfo");
-  for (std::string word; memory >> word;) {
-    if (u64 kibibytes = 0; word == "MemAvailable:" && memory >> kibibytes) bytes = kibibytes << 10;
-  }
-  if (rlimit data{}; ::getrlimit(RLIMIT_DATA, &data) == 0) {
-    bytes = std::min<u64>(bytes, data.rlim_cur);
-  }
-  // A job scheduler may set the limit on any control group above ours.
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool unified = line.starts_with("0::");
-    if (!unified && line.find(":memory:") == std::string::npos) continue;
-    for (std::string group = line.substr(line.rfind(':') + 1) + "/"; !group.empty();) {
-      group.resize(std::min(group.rfind('/'), group.size() - 1));
-      bytes = std::min(
-          bytes, limit_in(unified ? "/sys/fs/cgroup" + group + "/memory.max"
-                                  : "/sys/fs/cgroup/memory" + group + "/memory.limit_in_bytes"));
-    }
-  }
-  return bytes;
-}
 
 PageStore::~PageStore() {
   for (const auto segment : segments_) ::munmap(segment.data(), segment.size());

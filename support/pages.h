@@ -8,11 +8,9 @@
 #include <vector>
 
 #include "weft/support/file.h"
+#include "weft/support/machine.h"
 
 namespace weft {
-
-/// The memory this process may still take, within its container's limit.
-u64 available_memory();
 
 /// Zeroed arrays that live as long as the store: in memory up to a budget, and beyond it in a
 /// temporary file that the system pages in and out. Many threads may use it at once.

@@ -37,6 +37,9 @@ std::optional<u64> parse_count(std::string_view text);
 /// `text` in quotes for a message: shortened, with control characters escaped.
 std::string shown(std::string_view text);
 
+/// Control characters become spaces, so that a name from a file cannot drive a terminal.
+std::string printable(std::string text);
+
 /// "a, b, c", cut short if there are very many.
 std::string listed(std::span<const std::string> names);
 

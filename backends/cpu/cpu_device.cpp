@@ -1,5 +1,4 @@
 #include <hwy/highway.h>
-#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/version.h>
 #include <sys/utsname.h>
 
@@ -9,11 +8,11 @@
 #include "weft/backends/cpu/crew_sizer.h"
 #include "weft/backends/cpu/gemm.h"
 #include "weft/backends/cpu/kernel_runner.h"
-#include "weft/backends/cpu/machine.h"
 #include "weft/backends/cpu/memory.h"
 #include "weft/runtime/backend.h"
 #include "weft/runtime/kernel_table.h"
 #include "weft/runtime/profiler.h"
+#include "weft/support/machine.h"
 
 namespace weft {
 namespace {
@@ -21,9 +20,9 @@ namespace {
 DeviceInfo describe_cpu(u32 threads, bool portable_kernels) {
   utsname system{};
   uname(&system);
-  const u64 memory = cpu::memory_limit();
+  const u64 memory = memory_limit();
   return {.backend = "cpu",
-          .name = cpu::processor_name(),
+          .name = processor_name(),
           .driver = fmt::format("{} {}", system.sysname, system.release),
           .libraries = fmt::format("oneTBB {}, Highway {}.{}.{}", TBB_runtime_version(), HWY_MAJOR,
                                    HWY_MINOR, HWY_PATCH),
@@ -53,7 +52,7 @@ class CpuDevice final : public Device, private Host {
 
   DeviceStatus status() const override {
     DeviceStatus status = ledger_->status(free_bytes());
-    status.core_clock_mhz = cpu::clock_mhz();
+    status.core_clock_mhz = clock_mhz();
     return status;
   }
 
@@ -130,9 +129,7 @@ class CpuDevice final : public Device, private Host {
   void gemm(const HostGemm& problem) override { cpu::gemm(problem, &threads()); }
   void gemm_in_task(const HostGemm& problem) override { cpu::gemm(problem, nullptr); }
 
-  u64 free_bytes() const {
-    return std::min(ledger_->room(info_.memory_bytes), cpu::memory_available());
-  }
+  u64 free_bytes() const { return std::min(ledger_->room(info_.memory_bytes), memory_with_swap()); }
 
   /// A piece is a huge page, so that threads do not wait on each other's page faults.
   void in_pieces(u64 bytes, FunctionRef<void(u64, u64)> piece) {
@@ -156,9 +153,7 @@ class CpuDevice final : public Device, private Host {
 
 class CpuBackend final : public Backend {
  public:
-  std::vector<DeviceInfo> devices() override {
-    return {describe_cpu(tbb::info::default_concurrency(), false)};
-  }
+  std::vector<DeviceInfo> devices() override { return {describe_cpu(usable_cores(), false)}; }
 
   std::shared_ptr<Device> open(u32, const DeviceOptions& options,
                                std::shared_ptr<Threads> threads) override {

@@ -4,8 +4,8 @@
 // whose sums are added in order. Both follow from the shape alone, so the work can be shared among
 // threads in any way.
 #include "weft/backends/cpu/gemm.h"
-#include "weft/backends/cpu/machine.h"
 #include "weft/runtime/simd.h"
+#include "weft/support/machine.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "weft/backends/cpu/gemm_cpu.cpp"

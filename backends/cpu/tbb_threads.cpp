@@ -15,6 +15,7 @@
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/threads.h"
 #include "weft/support/fail.h"
+#include "weft/support/machine.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -236,7 +237,7 @@ class TbbThreads final : public Threads {
 std::shared_ptr<Threads> make_threads(u32 count) {
   constexpr u32 kMostThreads = 1024;
   require(count <= kMostThreads, "threads: {} is more than the limit of {}", count, kMostThreads);
-  return std::make_shared<TbbThreads>(count > 0 ? count : tbb::info::default_concurrency());
+  return std::make_shared<TbbThreads>(count > 0 ? count : usable_cores());
 }
 
 }  // namespace weft

@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-#include "weft/bench/results/text_table.h"
+#include "weft/bench/results/describe.h"
 #include "weft/support/fail.h"
 
 namespace weft::bench {
@@ -76,11 +76,6 @@ std::string verdict_of(const Profile& profile, const ProfiledWork& work, const C
 }
 
 }  // namespace
-
-std::string_view to_string(Activity activity) {
-  constexpr std::array kNames{"compute", "input", "transfer", "communication", "waiting"};
-  return kNames.at(static_cast<std::size_t>(activity));
-}
 
 OpRecorder::OpRecorder(Device& device, Trace* trace) : device_(device), trace_(trace) {
   device.set_profiler(this);
@@ -196,12 +191,12 @@ std::vector<std::pair<std::string_view, double>> named_shares(const Profile& pro
           {"launch", profile.launch_share},   {"communication", profile.communication_share}};
 }
 
-Table profile_table(const Profile& profile, double peak_flops, double peak_bytes) {
+TextTable profile_table(const Profile& profile, double peak_flops, double peak_bytes) {
   double total = 0;
   for (const OpTotal& op : profile.ops) total += op.seconds;
   const auto steps = static_cast<double>(std::max<u64>(profile.steps, 1));
-  Table table{.header = {"op", "kind", "per step", "share", "FLOP/s", "bandwidth", "of peak"},
-              .text_columns = 2};
+  TextTable table{.header = {"op", "kind", "per step", "share", "FLOP/s", "bandwidth", "of peak"},
+                  .text_columns = 2};
   for (const OpTotal& op : profile.ops) {
     const auto rate = [&](double amount, std::string_view unit) {
       return amount > 0 ? with_prefix(amount / op.seconds, unit) : "";
@@ -224,7 +219,7 @@ std::string profile_text(const Profile& profile, double peak_flops, double peak_
       shares += fmt::format("{}{} {}", shares.empty() ? "" : ", ", name, as_percent(share));
   }
   return fmt::format(
-      "{}{} steps, waiting after each op. Measured peaks: {} of FMA, {} of copy bandwidth.\n"
+      "{}{} steps, waiting after each op. Measured: {} FMA peak, {} copy bandwidth.\n"
       "Without the waits: {}\n{}\n",
       to_text(profile_table(profile, peak_flops, peak_bytes)), profile.steps,
       with_prefix(peak_flops, "FLOP/s"), with_prefix(peak_bytes, "B/s"), shares, profile.verdict);

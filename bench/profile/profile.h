@@ -4,28 +4,11 @@
 #include <vector>
 
 #include "weft/bench/profile/ceilings.h"
+#include "weft/bench/profile/trace.h"
+#include "weft/bench/results/describe.h"
 #include "weft/bench/results/result.h"
-#include "weft/bench/results/text_table.h"
-#include "weft/runtime/profiler.h"
 
 namespace weft::bench {
-
-/// Events for chrome://tracing or Perfetto. It keeps the first ones of each run, up to a limit.
-class Trace {
- public:
-  using Run = std::pair<std::string, std::vector<ProfileEvent>>;
-
-  /// Later events belong to a run of this name.
-  void begin_run(std::string name) { runs_.emplace_back().first = std::move(name); }
-  void add(const ProfileEvent& event) {
-    constexpr std::size_t kMostEventsInRun = 50'000;
-    if (runs_.back().second.size() < kMostEventsInRun) runs_.back().second.push_back(event);
-  }
-  const std::vector<Run>& runs() const { return runs_; }
-
- private:
-  std::vector<Run> runs_;
-};
 
 /// Sums up each op of a device for as long as it lives.
 class OpRecorder final : public Profiler {
@@ -56,8 +39,6 @@ class OpRecorder final : public Profiler {
   bool just_shuffled_ = false;
   bool validating_ = false;
 };
-
-std::string_view to_string(Activity activity);
 
 struct ProfiledWork {
   u64 steps = 0;
@@ -93,7 +74,7 @@ class TrainingProfile {
 /// The causes that a step's time is split among, always in the same order.
 std::vector<std::pair<std::string_view, double>> named_shares(const Profile& profile);
 
-Table profile_table(const Profile& profile, double peak_flops, double peak_bytes);
+TextTable profile_table(const Profile& profile, double peak_flops, double peak_bytes);
 /// A table of the ops against the ceilings, the shares and the verdict.
 std::string profile_text(const Profile& profile, double peak_flops, double peak_bytes);
 

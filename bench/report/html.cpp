@@ -82,8 +82,8 @@ std::string list(const std::vector<std::string>& lines) {
   return lines.empty() ? "" : element("ul", "", items);
 }
 
-std::string table(const Table& table) {
-  const Table shown = table.pruned();
+std::string table(const TextTable& table) {
+  const TextTable shown = table.pruned();
   const auto row_of = [&](std::string_view tag, const std::vector<std::string>& texts) {
     std::string cells;
     for (std::size_t i = 0; i < texts.size(); ++i)

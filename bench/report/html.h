@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/bench/results/text_table.h"
+#include "weft/bench/results/describe.h"
 
 // Pieces of a page. A parameter named `html` is taken as it is; any other text is escaped.
 namespace weft::bench::html {
@@ -18,7 +18,7 @@ std::string note(std::string_view text);
 /// Nothing if there are no lines.
 std::string list(const std::vector<std::string>& lines);
 /// It scrolls sideways where it does not fit.
-std::string table(const Table& table);
+std::string table(const TextTable& table);
 /// A box with a heading. cards() lays boxes out in as many columns as fit.
 std::string card(std::string_view title, std::string_view html);
 std::string cards(std::string_view html);

@@ -39,7 +39,7 @@ std::string speedup_chart(const std::vector<Result>& results, const Case& work) 
 std::string scaling_section(const ReportInput& input) {
   std::string section;
   for (const Run& run : input.runs) {
-    const Table table = scaling_table(run.results);
+    const TextTable table = scaling_table(run.results);
     if (table.rows.empty()) continue;
     std::string charts;
     for (const Result& result : run.results) {

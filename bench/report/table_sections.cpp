@@ -76,8 +76,8 @@ std::string profile_card(const Run& run, const Result& result, const Profile& pr
     }
     ++colour;
   }
-  const Table ops = profile_table(profile, result.peak_flops_per_second.value_or(0),
-                                  result.peak_bytes_per_second.value_or(0));
+  const TextTable ops = profile_table(profile, result.peak_flops_per_second.value_or(0),
+                                      result.peak_bytes_per_second.value_or(0));
   return html::card(describe(result.spec) + " on " + run.name,
                     html::element("div", "track", bars) + html::element("div", "legend", legend) +
                         html::note(profile.verdict) + folded("Each op", html::table(ops)));

@@ -277,38 +277,4 @@ std::vector<std::string> find_regressions(const std::vector<Run>& runs, const st
   return regressions;
 }
 
-Table comparison_table(const Comparison& comparison) {
-  Table table{.header = {"case", "run", "samples/s", "step", "speed", ""},
-              .text_columns = 2,
-              .ends_with_text = true};
-  for (const Comparison::Work& work : comparison.works) {
-    std::string name = comparison.name_of(work);
-    for (const Comparison::Entry& entry : work.entries) {
-      const auto [mean, sd] = entry.step;
-      const char* note = entry.within_noise ? "within the noise" : "";
-      table.rows.push_back(
-          {std::exchange(name, ""), entry.run,
-           work.spec.batch_size > 0 ? with_prefix(work.spec.batch_size / mean) : "",
-           with_spread(as_duration(mean), mean, sd > 0 ? Figure(sd) : Figure()),
-           entry.speed ? as_factor(entry.speed.value_or(0)) : "",
-           entry.baseline ? "baseline" : note});
-    }
-  }
-  return table;
-}
-
-Table clock_table(const Comparison& comparison) {
-  Table table{.header = {"case", "from", "to", "clock", "faster by", "time saved",
-                         "for each 1% of clock", ""},
-              .text_columns = 4,
-              .ends_with_text = true};
-  for (const ClockGain& gain : comparison.clock_gains) {
-    const char* note = gain.within_noise ? "within the noise" : "";
-    table.rows.push_back({gain.work, gain.from, gain.to, gain.clock, as_percent(gain.clock_gain),
-                          as_percent(gain.time_gain), fmt::format("{:.2f}%", gain.ratio()),
-                          gain.confounded ? "another clock changed too" : note});
-  }
-  return table;
-}
-
 }  // namespace weft::bench

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "weft/bench/results/describe.h"
 #include "weft/bench/results/result.h"
 #include "weft/bench/results/statistics.h"
-#include "weft/bench/results/text_table.h"
 
 namespace weft::bench {
 
@@ -79,7 +79,8 @@ Comparison compare(const std::vector<Run>& runs, const std::string& baseline = "
 std::vector<std::string> find_regressions(const std::vector<Run>& runs, const std::string& baseline,
                                           double least_speed);
 
-Table comparison_table(const Comparison& comparison);
-Table clock_table(const Comparison& comparison);
+TextTable comparison_table(const Comparison& comparison);
+TextTable clock_table(const Comparison& comparison);
+std::string comparison_json(const Comparison& comparison);
 
 }  // namespace weft::bench

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "weft/bench/results/json_fields.h"
 #include "weft/support/fail.h"
 
 namespace weft::bench {
@@ -115,9 +116,10 @@ CostReport work_out_costs(const std::vector<Run>& runs, const Prices& prices) {
   return report;
 }
 
-Table epoch_cost_table(const CostReport& report) {
-  Table table{.header = {"case", "run", "epoch (derived)", "electricity an epoch", "rent an epoch"},
-              .text_columns = 2};
+TextTable epoch_cost_table(const CostReport& report) {
+  TextTable table{
+      .header = {"case", "run", "epoch (derived)", "electricity an epoch", "rent an epoch"},
+      .text_columns = 2};
   for (const EpochCost& epoch : report.epochs) {
     table.rows.push_back({epoch.work, epoch.run, as_duration(epoch.seconds), money(epoch.owned),
                           money(epoch.rented)});
@@ -143,6 +145,27 @@ std::vector<std::string> break_even_lines(const CostReport& report, const Prices
                       ? "That slowdown was given with --rented-slowdown, not measured."
                       : "That slowdown is " + report.adjustment + ".");
   return lines;
+}
+
+std::string cost_json(const CostReport& report) {
+  Json json = Json::object();
+  const JsonWriter write{json};
+  write("owned_cost_per_hour", report.owned_per_hour);
+  const auto write_break_even = [&](const char* name, const std::optional<BreakEven>& even) {
+    if (!even) return;
+    json[name] = {{"never", !even->hours}, {"rented_slowdown", even->rented_slowdown}};
+    JsonWriter{json[name]}("hours", even->hours);
+    JsonWriter{json[name]}("days", even->days);
+  };
+  write_break_even("break_even", report.raw);
+  write_break_even("adjusted_break_even", report.adjusted);
+  json["epochs"] = Json::array();
+  for (const EpochCost& epoch : report.epochs) {
+    const JsonWriter row{json["epochs"].emplace_back(Json::object())};
+    row("case", epoch.work), row("run", epoch.run), row("epoch_seconds", epoch.seconds);
+    row("owned_cost", epoch.owned), row("rented_cost", epoch.rented);
+  }
+  return file_text(json);
 }
 
 }  // namespace weft::bench

@@ -48,8 +48,9 @@ struct CostReport {
 
 CostReport work_out_costs(const std::vector<Run>& runs, const Prices& prices);
 
-Table epoch_cost_table(const CostReport& report);
+TextTable epoch_cost_table(const CostReport& report);
 /// A sentence for each break-even.
 std::vector<std::string> break_even_lines(const CostReport& report, const Prices& prices);
+std::string cost_json(const CostReport& report);
 
 }  // namespace weft::bench

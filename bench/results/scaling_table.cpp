@@ -5,12 +5,12 @@
 
 namespace weft::bench {
 
-Table scaling_table(const std::vector<Result>& results) {
-  Table table{.header = {"case for each worker", "strategy", "ranks", "samples/s", "speed-up",
-                         "efficiency", "compute", "communication", "waiting", "worker sends",
-                         "server sends", "tables held", "check"},
-              .text_columns = 2,
-              .ends_with_text = true};
+TextTable scaling_table(const std::vector<Result>& results) {
+  TextTable table{.header = {"case for each worker", "strategy", "ranks", "samples/s", "speed-up",
+                             "efficiency", "compute", "communication", "waiting", "worker sends",
+                             "server sends", "tables held", "check"},
+                  .text_columns = 2,
+                  .ends_with_text = true};
   const auto cell = [](Figure figure, std::string (*format)(double)) {
     return figure ? format(*figure) : "";
   };

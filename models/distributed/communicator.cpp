@@ -1,6 +1,5 @@
 #include "weft/models/distributed/communicator.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 
 #include "weft/runtime/plugin_loader.h"
 #include "weft/support/fail.h"
+#include "weft/support/machine.h"
 #include "weft/support/text.h"
 
 namespace weft {
@@ -37,14 +37,6 @@ std::string machine_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
-}
-
-/// The cores that the launcher has bound this process to.
-std::string core_set() {
-  cpu_set_t cores;
-  CPU_ZERO(&cores);
-  sched_getaffinity(0, sizeof cores, &cores);
-  return {reinterpret_cast<const char*>(&cores), sizeof cores};
 }
 
 }  // namespace
@@ -107,7 +99,7 @@ std::vector<std::string> gather_from_all(Communicator& job, const std::string& m
 
 RankPlaces locate_ranks(Communicator& job) {
   const std::string machine = machine_name();
-  const std::vector<std::string> places = gather_from_all(job, machine + core_set());
+  const std::vector<std::string> places = gather_from_all(job, machine + core_mask());
   return {gather_from_all(job, machine),
           static_cast<u32>(std::ranges::count(places, places[job.rank()]))};
 }

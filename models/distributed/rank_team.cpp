@@ -1,12 +1,12 @@
 #include "weft/models/distributed/rank_team.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "weft/models/distributed/rank_stepper.h"
 #include "weft/runtime/device_list.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
+#include "weft/support/machine.h"
 #include "weft/support/text.h"
 
 namespace weft {
@@ -65,8 +65,7 @@ RankTeam::RankTeam(Communicator& job, const Distribution& distribution, const st
   const std::string& machine = machines[roles_.rank];
   const auto neighbours = static_cast<u32>(std::ranges::count(machines, machine));
   const u32 cores = make_threads()->count();
-  const bool has_idle_cores =
-      options.threads == 0 && 2 * cores * neighbours <= std::thread::hardware_concurrency();
+  const bool has_idle_cores = options.threads == 0 && 2 * cores * neighbours <= installed_cores();
   if (options.threads == 0) options.threads = std::max(1U, cores / sharers);
   oversubscribed_ = any(options.threads * sharers > cores);
 

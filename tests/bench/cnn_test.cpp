@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "weft/bench/request.h"
-#include "weft/bench/results/text_table.h"
+#include "weft/bench/results/describe.h"
 #include "weft/tests/backends.h"
 #include "weft/tests/data/idx_files.h"
 

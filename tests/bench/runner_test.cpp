@@ -190,7 +190,7 @@ TEST_CASE("a profile's verdict names what takes the most time") {
     return analyse({op}, {10, 32, 1 << 30}, ceilings).verdict;
   };
   CHECK_CONTAINS(verdict({"dense", "compute", 10, 1.1e-4, 1e6, 1e3}), "launch-bound: at batch 32");
-  CHECK_CONTAINS(verdict({"dense", "compute", 10, 2, 1e12, 1e9}), "runs at 50% of the FMA peak");
+  CHECK_CONTAINS(verdict({"dense", "compute", 10, 2, 1e12, 1e9}), "run at 50% of the FMA peak");
   CHECK_CONTAINS(verdict({"lookup", "compute", 10, 1, 1e6, 4e10}), "40% of the copy bandwidth");
   CHECK_CONTAINS(verdict({"lookup", "compute", 10, 1, 1e6, 3e11}), "cache-bound");
   CHECK_CONTAINS(verdict({"gather rows", "input", 10, 1}), "input-bound");

@@ -1,9 +1,11 @@
 import json
 import signal
 import time
+from pathlib import Path
 
 from tool import TRAIN, ToolTest
 
+FILES = Path(__file__).resolve().parents[1] / "files"
 BRIEF = ["--samples", 640, "--steps", 3, "--threads", 1]
 PRICES = ["--purchase", 2500, "--watts", 450, "--electricity", 0.15, "--rent", 0.9]
 
@@ -35,6 +37,22 @@ class BenchTest(ToolTest):
         self.assertIn(b"again: cpu:0", self.bytes_of("page.html"))
         self.assert_refused("rows.csv: damaged", "report", "rows.csv")
         self.assert_refused("a.json", "report", "a.json", "--out", "a.json")
+
+    def test_the_released_files_are_still_used(self):
+        released = FILES / "bench-results-v1.json"
+        [old] = json.loads(released.read_text())["results"]
+        flags = [f"--{name}={old[name]}" for name in ("workload", "samples", "threads")]
+        self.weft("bench", *flags, "--batch-size", old["batch_size"], "--steps", 2, "--out", "new")
+        [case] = json.loads(self.weft("compare", released, "new", "--json")[0])["cases"]
+        self.assertEqual(len(case["ranking"]), 2)
+        [epoch] = json.loads(self.weft("cost", released, "--rent", 3600, "--json")[0])["epochs"]
+        self.assertAlmostEqual(epoch["rented_cost"], old["epoch_seconds"])
+        self.weft("report", released)
+        self.assertIn(old["profile"]["verdict"].encode(), self.bytes_of("report.html"))
+
+        suite = ["--suite", FILES / "bench-suite-v1.json", "--table-scale", 0.01, *BRIEF]
+        results = json.loads(self.weft("bench", *suite, "--json")[0])["results"]
+        self.assertEqual([len(result["run_seconds"]) for result in results], [7] * 5)
 
     def test_an_interrupted_suite_keeps_its_results(self):
         seeds = ",".join(map(str, range(5000)))

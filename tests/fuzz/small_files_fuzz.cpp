@@ -1,5 +1,6 @@
 #include "weft/bench/report/report.h"
 #include "weft/bench/results/files.h"
+#include "weft/bench/suite_file.h"
 #include "weft/data/idx.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/models/vector_files.h"

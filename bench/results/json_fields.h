@@ -1,0 +1,83 @@
+#pragma once
+
+#include <string>
+#include <vector>
+#include "weft/bench/results/result.h"
+#include "weft/support/fail.h"
+#include "weft/support/json.h"
+
+// Between the fields of structs and those of JSON objects.
+namespace weft::bench {
+
+using Json = nlohmann::ordered_json;
+
+/// Collects fields, and leaves out the figures that are absent.
+struct JsonWriter {
+  Json& object;
+
+  template <class Value>
+  void operator()(const char* name, const Value& value) const {
+    object[name] = value;
+  }
+  void operator()(const char* name, const Figure& value) const {
+    if (value) object[name] = *value;
+  }
+};
+
+/// Fills the fields that are there. Others keep their defaults, and unknown ones are ignored.
+struct JsonReader {
+  const Json& object;
+  std::string place;
+
+  template <class Value>
+  void operator()(const char* name, Value& value) const {
+    if (const auto found = object.find(name); found != object.end()) take(name, *found, value);
+  }
+
+  void expect(bool condition, std::string_view name, std::string_view kind) const {
+    if (!condition) fail(ErrorCode::bad_input, "{}: \"{}\" must be {}", place, name, kind);
+  }
+
+  void take(const char* name, const Json& json, std::string& value) const {
+    expect(json.is_string(), name, "text");
+    value = json.get<std::string>();
+  }
+  void take(const char* name, const Json& json, bool& value) const {
+    expect(json.is_boolean(), name, "true or false");
+    value = json.get<bool>();
+  }
+  void take(const char* name, const Json& json, u64& value) const {
+    expect(json.is_number_unsigned(), name, "a whole number, 0 or more");
+    value = json.get<u64>();
+  }
+  void take(const char* name, const Json& json, double& value) const {
+    expect(json.is_number() && json.get<double>() >= 0 && json.get<double>() < 1e30, name,
+           "a number from 0 to 1e30");
+    value = json.get<double>();
+  }
+  void take(const char* name, const Json& json, Figure& value) const {
+    if (!json.is_null()) take(name, json, value.emplace());
+  }
+  template <class Element>
+  void take(const char* name, const Json& json, std::vector<Element>& values) const {
+    expect(json.is_array(), name, "a list");
+    for (const Json& element : json) take(name, element, values.emplace_back());
+  }
+
+  const Json& list(const char* name) const {
+    const auto found = object.find(name);
+    expect(found != object.end() && found->is_array(), name, "a list");
+    for (const Json& element : *found) expect(element.is_object(), name, "a list of objects");
+    return *found;
+  }
+};
+
+/// A file's whole text.
+inline std::string file_text(const Json& json) { return json_text(json, 2) + "\n"; }
+
+/// Refuses what is not one JSON object of a modest size and depth.
+Json parse_json_file(const std::string& path);
+/// Refuses a file whose "version" is above `newest`.
+void check_version(const JsonReader& reader, u64 newest);
+
+}  // namespace weft::bench
