@@ -9,7 +9,8 @@
 
 namespace weft {
 
-class IdDropout;
+class HostBatches;
+class LocalStep;
 
 constexpr LossKind loss_for(Task task) {
   if (task == Task::regression) return LossKind::squared;
@@ -53,34 +54,18 @@ class WEFT_API Learner {
   /// Queues step number `step`, counted from 0, on these rows.
   void step(u64 step, std::span<const u64> rows, float rate_factor = 1);
 
-  u64 pending_steps() const { return pending_.size(); }
+  u64 pending_steps() const;
   /// Waits for the device, and returns the losses of the steps since the last call. They are valid
   /// until the next call.
   std::span<const StepLoss> take_losses();
 
-  const Optimizer& optimizer() const { return optimizer_; }
+  const Optimizer& optimizer() const;
 
  private:
-  struct Pending {
-    u64 samples;
-    double weight;
-  };
-
   void queue_step();
 
-  Device* device_;
-  Dataset data_;
-  LossKind loss_;
-  float loss_scale_;
-  float mean_weight_;
-  Workspace space_;
-  Optimizer optimizer_;
-  std::unique_ptr<IdDropout> id_dropout_;
-  Tensor history_;
-  std::vector<float> host_history_;
-  std::vector<Pending> pending_;
-  std::vector<StepLoss> losses_;
-  std::vector<std::pair<u64, std::function<void()>>> recordings_;
+  std::unique_ptr<LocalStep> step_;
+  std::unique_ptr<HostBatches> batches_;
 };
 
 }  // namespace weft

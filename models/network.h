@@ -12,6 +12,7 @@
 
 namespace weft {
 
+class Objective;
 class RowSharing;
 class Workspace;
 
@@ -101,6 +102,12 @@ class WEFT_API Network {
   void share_rows(std::shared_ptr<const RowSharing> sharing) { sharing_ = std::move(sharing); }
   const RowSharing* sharing() const { return sharing_.get(); }
 
+  /// What its outputs mean. A model's network has one, and a network built from layers has none.
+  const Objective* objective() const { return objective_.get(); }
+  void set_objective(std::shared_ptr<const Objective> objective) {
+    objective_ = std::move(objective);
+  }
+
   const InputShape& input() const { return input_; }
   const std::vector<std::string>& table_names() const { return table_names_; }
   const std::vector<ValueInfo>& values() const { return values_; }
@@ -126,6 +133,7 @@ class WEFT_API Network {
   std::vector<Layer> layers_;
   u64 dense_elements_ = 0;
   std::shared_ptr<const RowSharing> sharing_;
+  std::shared_ptr<const Objective> objective_;
 };
 
 }  // namespace weft

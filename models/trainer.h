@@ -12,6 +12,7 @@
 namespace weft {
 
 class Snapshot;
+class StepQueue;
 
 /// How the learning rate falls over all the epochs.
 enum class Schedule { constant, linear, cosine };
@@ -110,10 +111,9 @@ class WEFT_API Trainer {
   u64 train_rows_;
   u64 steps_in_epoch_;
   u64 steps_between_averages_;
-  std::unique_ptr<Stepper> stepper_;
+  std::unique_ptr<StepQueue> steps_;
   std::unique_ptr<Snapshot> best_;
   TrainerPosition position_;
-  std::vector<u64> rows_;
   double epoch_seconds_ = 0;
   u64 epoch_samples_ = 0;
 };

@@ -45,13 +45,11 @@ RankStepper::RankStepper(Link& link, const Roles& roles, const RankDevices& devi
       devices_(devices),
       whole_(whole),
       weights_(std::move(weights)),
-      train_(std::move(train)),
       settings_(settings),
-      batch_size_(std::min(settings.batch_size, train_.rows)),
-      loss_scale_(loss_scale_for(coarsest_precision(link.job(), devices.device), batch_size_)),
-      mean_weight_(mean_sample_weight(train_)),
+      step_(whole, train, settings, coarsest_precision(link.job(), devices.device)),
       final_from_(final_gradient_offsets(whole)) {
-  const auto capacity = BatchCapacity::of(train_, ceil_div(batch_size_, roles.workers()));
+  const auto capacity = BatchCapacity::of(
+      train, ceil_div(std::min(settings.batch_size, train.rows), roles.workers()));
   validation_capacity_ =
       validation.rows == 0
           ? capacity
@@ -68,8 +66,8 @@ RankStepper::RankStepper(Link& link, const Roles& roles, const RankDevices& devi
   if (!roles.works()) return;
   learner_.emplace(devices.device, devices.host, whole, capacity,
                    WorkspaceOptions{true, settings.seed, settings.first_layer}, roles.owners);
-  if (settings.id_dropout > 0)
-    id_dropout_.emplace(whole.input().ids, train_, settings.id_dropout, ~settings.seed);
+  gatherer_.emplace(devices.device, whole.input().ids, std::move(train),
+                    BatchSettings{.id_dropout = settings.id_dropout, .seed = settings.seed});
   dense_gradient_.resize(whole.dense_elements());
   loss_blocks_ = zeros(devices.device, 1, ceil_div(capacity.samples, kLossBlock));
   host_loss_blocks_.resize(loss_blocks_.size());
@@ -131,12 +129,9 @@ void RankStepper::compute(u64 step, SampleRange share) {
 
   Workspace& space = learner_->space();
   Batch& batch = space.batch();
-  batch.commit({.loss = {loss_scale_ / (static_cast<float>(batch_size_) * mean_weight_)},
-                .dropout = {static_cast<u32>(step), static_cast<u32>(share.first)}},
-               /*grouped=*/true);
-  loss(devices_.device, settings_.loss, space.forward(), batch.targets(), batch.weights(),
-       batch.loss_control(), space.gradient(whole_.output()), loss_blocks_);
-  space.backward([&](const Layer& layer) { after_layer(layer, space.network()); });
+  batch.commit(step_.controls(step, share.first, 0), /*grouped=*/true);
+  step_.queue_gradients(space, loss_blocks_,
+                        [&](const Layer& layer) { after_layer(layer, space.network()); });
   learner_->return_gradients();
   download(devices_.device, loss_blocks_, host_loss_blocks_.data());
   const double total = std::accumulate(
@@ -165,7 +160,7 @@ void RankStepper::return_gradients() {
 void RankStepper::update(u64 step, float rate_factor) {
   if (owner_) {
     StepControls controls;
-    owner_->optimizer().prepare(controls, step, rate_factor, 1 / loss_scale_);
+    owner_->optimizer().prepare(controls, step, rate_factor, step_.gradient_scale());
     owner_->sum_gradients(controls);
   }
   if (settings_.optimizer.clip_norm > 0) {
@@ -183,10 +178,8 @@ void RankStepper::update(u64 step, float rate_factor) {
 void RankStepper::step(u64 step, std::span<const u64> rows, float rate_factor) {
   const SampleRange share = share_of(rows.size());
   if (share.count > 0) {
-    Batch& batch = learner_->space().batch();
-    batch.gather(train_, rows.subspan(share.first, share.count));
-    if (id_dropout_)
-      id_dropout_->apply(batch.ids(), share.count, step, share.first, devices_.device.threads());
+    gatherer_->gather(learner_->space().batch(), step, rows.subspan(share.first, share.count),
+                      share.first);
   }
   borrow_rows(learner_, share.count, weights_);
   own_loss_ = {};
@@ -238,7 +231,8 @@ Metrics RankStepper::evaluate(const Weights& weights, const Dataset& data, doubl
     link_.finish();
     std::vector<double> predictions(labels.rows * width);
     for (u64 row = 0; row < labels.rows; ++row)
-      add_prediction(task, {&all[row * outputs], outputs}, 1, &predictions[row * width]);
+      step_.objective().add_prediction({&all[row * outputs], outputs}, 1,
+                                       &predictions[row * width]);
     metrics.add(predictions, labels);
   }
   return metrics.finish();

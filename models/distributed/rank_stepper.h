@@ -7,7 +7,8 @@
 #include "weft/models/distributed/roles.h"
 #include "weft/models/distributed/row_borrower.h"
 #include "weft/models/distributed/row_owner.h"
-#include "weft/models/training/id_dropout.h"
+#include "weft/models/training/host_batches.h"
+#include "weft/models/training/step.h"
 
 namespace weft {
 
@@ -45,16 +46,13 @@ class RankStepper final : public Stepper {
   RankDevices devices_;
   const Network& whole_;
   Weights weights_;
-  Dataset train_;
   LearnerSettings settings_;
-  u64 batch_size_;
-  float loss_scale_;
-  float mean_weight_;
+  Step step_;
   BatchCapacity validation_capacity_;
   std::optional<RowOwner> owner_;
   std::optional<RowBorrower> learner_;
   std::optional<RowBorrower> predictor_;
-  std::optional<IdDropout> id_dropout_;
+  std::optional<RowGatherer> gatherer_;
 
   /// By layer: where the dense gradient is final from, once the backward pass has been through it.
   std::vector<u64> final_from_;

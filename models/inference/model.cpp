@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "weft/models/layers/objective.h"
 #include "weft/models/store/model_file.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
@@ -76,7 +77,9 @@ const Network& Model::network() const { return state_->network; }
 
 Device& Model::device() const { return *state_->device; }
 
-u64 Model::prediction_width() const { return std::max<u64>(schema().classes().size(), 1); }
+u64 Model::prediction_width() const {
+  return network().objective()->prediction_width(network().output().width);
+}
 
 std::vector<double> Model::scaled_predictions(const Dataset& rows) const {
   std::vector<double> predictions(rows.rows * prediction_width());
@@ -92,10 +95,7 @@ std::vector<double> Model::scaled_predictions(const Dataset& rows) const {
 
 std::vector<double> Model::predict(const Dataset& rows) const {
   std::vector<double> predictions = scaled_predictions(rows);
-  if (schema().task() == Task::regression) {
-    for (double& value : predictions)
-      value = value * schema().target_scale() + schema().target_mean();
-  }
+  network().objective()->to_target_units(predictions);
   return predictions;
 }
 
@@ -115,7 +115,7 @@ std::vector<double> Model::predict(const Source& source) const {
 }
 
 Evaluation Model::evaluate(const Source& source) const {
-  MetricsAccumulator metrics(schema().task(), schema().target_scale());
+  MetricsAccumulator metrics = network().objective()->metrics();
   EncodeSummary input = encode_chunks(
       source, schema(), {.with_targets = true}, device().threads(),
       [&](const EncodedChunk& chunk) { metrics.add(scaled_predictions(chunk.data), chunk.data); });

@@ -1,7 +1,6 @@
 #include "weft/models/predictor.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "weft/models/layers/objective.h"
@@ -18,36 +17,10 @@ u64 prediction_batch_rows(const Device& device, const Network& network) {
   return rows;
 }
 
-void add_probabilities(std::span<const float> logits, double share, double* probabilities) {
-  const double largest = std::ranges::max(logits);
-  double total = 0;
-  for (const float logit : logits) total += std::exp(logit - largest);
-  for (const float logit : logits) *probabilities++ += share * std::exp(logit - largest) / total;
-}
-
 }  // namespace
 
 u64 prediction_width(Task task, const Network& network) {
-  return task == Task::binary ? 2 : network.output().width;
-}
-
-void add_prediction(Task task, std::span<const float> outputs, double share, double* predictions) {
-  if (task == Task::regression) {
-    *predictions += share * outputs[0];
-  } else if (task == Task::binary) {
-    const double odds = std::exp(-std::abs(double{outputs[0]}));
-    const bool positive = outputs[0] > 0;
-    predictions[positive ? 1 : 0] += share / (1 + odds);
-    predictions[positive ? 0 : 1] += share * odds / (1 + odds);
-  } else {
-    add_probabilities(outputs, share, predictions);
-  }
-}
-
-Dataset labels_of(const Dataset& data, u64 first, u64 count) {
-  Dataset labels{.rows = count, .targets = data.targets.subspan(first, count)};
-  if (!data.weights.empty()) labels.weights = data.weights.subspan(first, count);
-  return labels;
+  return Objective(task).prediction_width(network.output().width);
 }
 
 Predictor::Predictor(Device& device, const Network& network, Weights weights, Task task)
@@ -92,10 +65,11 @@ void Predictor::run_batch(const Dataset& data, u64 first, u64 count, double shar
   constexpr u64 kRowsInTask = 256;
   const u64 outputs = network_->output().width;
   const u64 columns = width();
+  const Objective objective = Objective::of(*network_, task_);
   device_->threads().run_ranges(count, kRowsInTask, [&](u64 begin, u64 end) {
     for (u64 row = begin; row < end; ++row)
-      add_prediction(task_, {&outputs_[row * outputs], outputs}, share,
-                     predictions + row * columns);
+      objective.add_prediction({&outputs_[row * outputs], outputs}, share,
+                               predictions + row * columns);
   });
 }
 

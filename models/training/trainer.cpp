@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "weft/models/shuffle.h"
-#include "weft/models/training/lone_stepper.h"
+#include "weft/models/layers/objective.h"
+#include "weft/models/training/lone_queue.h"
 #include "weft/models/training/snapshot.h"
 #include "weft/runtime/profiler.h"
 #include "weft/support/fail.h"
@@ -38,11 +38,10 @@ Trainer::Trainer(Device& device, const Network& network, Weights weights, const 
       settings_(std::move(settings)),
       train_rows_(train.rows),
       steps_in_epoch_(checked_steps_in_epoch(train.rows, settings_.learner.batch_size)),
-      steps_between_averages_(average_spacing(network, settings_.learner.batch_size)),
-      stepper_(stepper ? std::move(stepper)
-                       : make_lone_stepper(device, network, weights_, train, settings_.learner)),
-      rows_(std::min(settings_.learner.batch_size, train.rows)) {
+      steps_between_averages_(average_spacing(network, settings_.learner.batch_size)) {
   if (settings_.average_epochs > 0) average_ = Weights(device, network);
+  steps_ = stepper ? queue_for(std::move(stepper), device, weights_, train.rows, settings_.learner)
+                   : make_lone_queue(device, network, weights_, train, settings_.learner);
   if (validation_.rows > 0) {
     best_ = std::make_unique<Snapshot>(network.weight_count(), settings_.snapshot_directory);
   }
@@ -94,19 +93,12 @@ float Trainer::rate_factor() const {
 }
 
 void Trainer::take_step() {
-  const u64 first = position_.step % steps_in_epoch_ * rows_.size();
-  const auto rows = std::span(rows_).first(std::min<u64>(rows_.size(), train_rows_ - first));
-  const SampleRange share = stepper_->share_of(rows.size());
-  const Shuffle order(train_rows_, settings_.learner.seed, position_.step / steps_in_epoch_);
-  profiled(*device_, {.name = "shuffle", .activity = Activity::input}, [&] {
-    constexpr u64 kRowsInTask = 128;
-    device_->threads().run_ranges(share.count, kRowsInTask, [&](u64 begin, u64 end) {
-      order.fill(first + share.first + begin, rows.subspan(share.first + begin, end - begin));
-    });
-  });
-  stepper_->step(position_.step, rows, rate_factor());
+  const u64 batch_size = std::min(settings_.learner.batch_size, train_rows_);
+  const u64 first = position_.step % steps_in_epoch_ * batch_size;
+  const u64 count = std::min(batch_size, train_rows_ - first);
+  steps_->step({position_.step, position_.step / steps_in_epoch_, first, count}, rate_factor());
   ++position_.step;
-  epoch_samples_ += rows.size();
+  epoch_samples_ += count;
 }
 
 void Trainer::diverged(u64 step, std::string_view what) const {
@@ -119,8 +111,8 @@ void Trainer::diverged(u64 step, std::string_view what) const {
 }
 
 void Trainer::collect_losses() {
-  u64 step = position_.step - stepper_->pending_steps();
-  for (const StepLoss& loss : stepper_->take_losses()) {
+  u64 step = position_.step - steps_->pending_steps();
+  for (const StepLoss& loss : steps_->take_losses()) {
     ++step;
     if (!std::isfinite(loss.total))
       diverged(step, std::isnan(loss.total) ? "the loss is NaN" : "the loss is infinite");
@@ -140,8 +132,8 @@ void Trainer::check_finite(const Weights& weights) const {
 }
 
 double Trainer::epoch_loss() const {
-  const double scale = settings_.learner.loss == LossKind::squared ? settings_.target_scale : 1;
-  return position_.epoch_loss.mean() * scale * scale;
+  return Objective(task_for(settings_.learner.loss), settings_.target_scale)
+      .loss_in_target_units(position_.epoch_loss.mean());
 }
 
 void Trainer::update_average() {
@@ -151,24 +143,14 @@ void Trainer::update_average() {
   // Early on, the newest weights count for more, so that the untrained ones soon fade.
   const double early = 4 / (static_cast<double>(position_.averages) + 4);
   const auto share = static_cast<float>(std::max(early, 1 - std::exp(-elapsed / horizon)));
-  const std::vector<Tensor> live = weights_.buffers();
-  const std::vector<Tensor> averaged = average_.buffers();
-  for (std::size_t i = 0; i < live.size(); ++i) {
-    if (position_.averages == 0) {
-      copy(*device_, live[i], averaged[i]);
-      continue;
-    }
-    // Through the difference, so that a weight that has not moved keeps its exact value.
-    scale_add(*device_, -1, live[i], 1, averaged[i]);
-    scale_add(*device_, 1, live[i], 1 - share, averaged[i]);
-  }
+  steps_->update_average(average_, share);
   position_.averaged_step = position_.step;
   ++position_.averages;
 }
 
 void Trainer::validate(EpochReport& report) {
   if (!best_) return;
-  const Metrics metrics = stepper_->evaluate(result(), validation_, settings_.target_scale);
+  const Metrics metrics = steps_->evaluate(result(), validation_, settings_.target_scale);
   if (!std::isfinite(metrics.objective()))
     diverged(position_.step, "the validation loss is not finite");
   report.validation = metrics;
@@ -188,7 +170,7 @@ std::optional<EpochReport> Trainer::advance(FunctionRef<bool()> pause) {
     epoch_ended = position_.step % steps_in_epoch_ == 0;
     if (epoch_ended || position_.step - position_.averaged_step >= steps_between_averages_)
       update_average();
-    if (stepper_->pending_steps() == Learner::kMostPendingSteps) collect_losses();
+    if (steps_->pending_steps() == steps_->most_pending_steps()) collect_losses();
   } while (!epoch_ended && !pause());
   collect_losses();
   epoch_seconds_ += now_seconds() - start;
@@ -208,6 +190,7 @@ std::optional<EpochReport> Trainer::advance(FunctionRef<bool()> pause) {
 Weights Trainer::finish() {
   if (position_.step % steps_in_epoch_ != 0) {
     update_average();
+    collect_losses();
     EpochReport partial{.epoch = ceil_div(position_.step, steps_in_epoch_)};
     validate(partial);
   }
@@ -219,7 +202,7 @@ Weights Trainer::finish() {
 
 std::vector<NamedMatrix> Trainer::state() const {
   std::vector<NamedMatrix> all = weights_.matrices(*network_, "live.");
-  for (NamedMatrix& matrix : stepper_->optimizer_state()) all.push_back(std::move(matrix));
+  for (NamedMatrix& matrix : steps_->optimizer_state()) all.push_back(std::move(matrix));
   for (NamedMatrix& matrix : average_.matrices(*network_, "average."))
     all.push_back(std::move(matrix));
   return all;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "weft/models/layers/objective.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
@@ -146,7 +147,10 @@ Network network_for(const Architecture& architecture, const Schema& schema) {
   std::vector<std::string> names;
   for (u32 table = 0; table < schema.shape().ids.table_rows.size(); ++table)
     names.push_back(schema.table_name(table));
-  return build_network(architecture, schema.shape(), std::move(names));
+  Network network = build_network(architecture, schema.shape(), std::move(names));
+  network.set_objective(
+      std::make_shared<Objective>(schema.task(), schema.target_scale(), schema.target_mean()));
+  return network;
 }
 
 }  // namespace weft

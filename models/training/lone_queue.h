@@ -1,11 +1,11 @@
 #pragma once
 
-#include "weft/models/stepper.h"
+#include "weft/models/training/step_queue.h"
 
 namespace weft {
 
-/// For a process that trains alone. The device and the network must outlive it.
-std::unique_ptr<Stepper> make_lone_stepper(Device& device, const Network& network,
+/// The steps of a process that trains alone. The device and the network must outlive it.
+std::unique_ptr<StepQueue> make_lone_queue(Device& device, const Network& network,
                                            const Weights& weights, const Dataset& train,
                                            const LearnerSettings& settings);
 

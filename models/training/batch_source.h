@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "weft/models/batch.h"
+
+namespace weft {
+
+/// How rows become batches.
+struct BatchSettings {
+  bool shuffled = true;  ///< Whether each epoch has an order of its own, or that of the data.
+  bool grouped = true;   ///< Whether the ids are grouped by table row, as training needs.
+  float id_dropout = 0;
+  u64 seed = 0;
+};
+
+/// One batch: `count` rows from place `first` in the order of an epoch.
+struct BatchRequest {
+  u64 step = 0;
+  u64 epoch = 0;
+  u64 first = 0;
+  u64 count = 0;
+  StepControls controls;
+};
+
+/// Fills a Batch with the rows that are asked for, and queues the work that it was given on each.
+class BatchSource {
+ public:
+  /// Queues the same launches for every batch of one size and form.
+  using Work = std::function<void()>;
+
+  virtual ~BatchSource() = default;
+
+  /// May hold the batch back, to send it with later ones.
+  virtual void add(const BatchRequest& request) = 0;
+  /// Queues what was held back.
+  virtual void flush() {}
+  /// After flush(): the sum of the sample weights of the latest batch with each history row.
+  virtual void read_total_weights(std::span<double> totals) = 0;
+};
+
+}  // namespace weft
