@@ -1,6 +1,7 @@
 """Opens the models and checkpoints of each released format. Those files are never made again."""
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -24,7 +25,7 @@ class StoredTest(ToolTest):
 
     def test_models_predict_as_when_they_were_saved(self):
         models = [model for release in RELEASED for model in release.glob("*.safetensors")]
-        self.assertGreaterEqual(len(models), 7)
+        self.assertGreaterEqual(len(models), 8)
         for model in models:
             with self.subTest(model):
                 self.assert_predicts(model, model.parent, model.stem, 1e-5)
@@ -37,3 +38,15 @@ class StoredTest(ToolTest):
                 shutil.copy(path, self.folder / "m.checkpoint")
                 self.weft("train", path.parent / "rows.csv", "--out", "m", "--resume")
                 self.assert_predicts("m", path.parent, path.stem, 1e-3)
+
+    def test_a_sweep_goes_on_from_its_journal(self):
+        for release in RELEASED:
+            shutil.copy(release / "lr.sweep", self.folder / "m.sweep")
+            sweep = ["sweep", release / "rows.csv", "--target", "bought", "--ignore", "size,spent"]
+            sweep += ["--hidden", "4", "--epochs", "2", "--no-prune", "--out", "m", "--json"]
+            trials = json.loads(self.weft(*sweep, "--vary", "lr=0.1,0.01,0.001")[0])["trials"]
+            # Two trials come from the journal, with the times that they took then.
+            stored = [json.loads(line) for line in (release / "lr.sweep").read_text().splitlines()]
+            seconds = {trial["seconds"] for trial in trials}
+            self.assertEqual(len(seconds - {trial["seconds"] for trial in stored[1:]}), 1)
+            self.assertEqual(len(seconds), 3)
