@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <string>
 
 #include "weft/models/train.h"
@@ -66,12 +67,15 @@ inline std::vector<double> predictions_of(const Model& model, const Source& sour
   return all;
 }
 
+/// NaN if any difference is, so that it is neither below a tolerance nor above one.
 inline double largest_difference(const std::vector<double>& a, const std::vector<double>& b) {
   REQUIRE(a.size() == b.size());
   REQUIRE(!a.empty());
   double largest = 0;
   for (std::size_t i = 0; i < a.size(); ++i) {
-    if (!(std::abs(a[i] - b[i]) <= largest)) largest = std::abs(a[i] - b[i]);
+    const double difference = std::abs(a[i] - b[i]);
+    if (std::isnan(difference)) return difference;
+    largest = std::max(largest, difference);
   }
   return largest;
 }

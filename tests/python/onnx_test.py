@@ -45,9 +45,13 @@ def check_against_runtime(model, rows, path):
         feed = {port.name: input_values(port, part[port.name]) for port in session.get_inputs()}
         outputs = session.run(None, feed)
         if isinstance(model, weft.Regressor):
-            np.testing.assert_allclose(outputs[0], model.predict(part), rtol=0, atol=1e-5)
+            np.testing.assert_allclose(
+                outputs[0], model.predict(part), rtol=0, atol=1e-5, equal_nan=False
+            )
         else:
-            np.testing.assert_allclose(outputs[1], model.predict_proba(part), rtol=0, atol=1e-5)
+            np.testing.assert_allclose(
+                outputs[1], model.predict_proba(part), rtol=0, atol=1e-5, equal_nan=False
+            )
             assert outputs[0].tolist() == model.classes_[outputs[1].argmax(1)].astype(str).tolist()
 
 
