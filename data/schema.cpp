@@ -123,9 +123,7 @@ std::optional<std::string> Schema::id_of(u32 table, u64 row) const {
 
 std::optional<u64> Schema::row_of(u32 table, std::string_view id) const {
   const SchemaTable& entry = state_->tables.at(table);
-  if (entry.kind == SchemaTable::Kind::hashed) {
-    return 1 + static_cast<u32>(hash_bytes(id)) % (entry.rows - 1);
-  }
+  if (entry.kind == SchemaTable::Kind::hashed) return SchemaTable::hashed_row(id, entry.rows - 1);
   if (const u32 code = entry.ids.find(id); code != Dictionary::kAbsent) return u64{code} + 1;
   const auto found = std::find(entry.values.begin(), entry.values.end(),
                                static_cast<float>(read_number(id).usual));

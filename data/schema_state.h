@@ -26,6 +26,10 @@ struct SchemaTable {
   static constexpr u32 kOtherRow = 2;
   static constexpr u32 kFirstValueRow = 3;
 
+  static u64 hashed_row(std::string_view id, u64 buckets) {
+    return 1 + static_cast<u32>(hash_bytes(id)) % buckets;
+  }
+
   std::string name;
   Kind kind = Kind::ids;
   u64 rows = 0;

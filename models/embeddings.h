@@ -9,8 +9,8 @@
 
 namespace weft {
 
-/// A column's ids and their vectors, without out-of-vocabulary row 0. A hashed column's ids are its
-/// bucket numbers. An ensemble gives its first member's.
+/// A column's ids and their vectors, without the out-of-vocabulary row. Those of a hashed column
+/// are named `<bucket:K/N>`, and the missing id `<missing>`. An ensemble gives its first member's.
 WEFT_API Vectors embeddings_of(const Model& model, std::string_view column);
 
 struct Neighbor {
@@ -19,6 +19,7 @@ struct Neighbor {
 };
 
 /// The `count` other ids whose vectors point most nearly the way this one's does, nearest first.
+/// Among the vectors of a hashed column, an id stands for its bucket.
 WEFT_API std::vector<Neighbor> nearest_neighbors(const Vectors& vectors, std::string_view id,
                                                  u64 count);
 

@@ -4,22 +4,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "weft/data/schema_state.h"
+#include "weft/models/inference/row_names.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
 namespace weft {
-namespace {
-
-/// Beside real ids, a row's number could be taken for one of them.
-std::string name_of_row_without_id(const Schema& schema, u32 table, u64 row) {
-  using Kind = SchemaTable::Kind;
-  const Kind kind = schema.state().tables[table].kind;
-  if (kind == Kind::hashed || kind == Kind::cross) return std::to_string(row);
-  return kind == Kind::values && row == SchemaTable::kOtherRow ? "<other>" : "<missing>";
-}
-
-}  // namespace
 
 Vectors embeddings_of(const Model& model, std::string_view column) {
   const Schema& schema = model.schema();
@@ -29,15 +18,12 @@ Vectors embeddings_of(const Model& model, std::string_view column) {
       .values = model.matrix(fmt::format("{}.{}", kEmbeddingTables, schema.table_name(table)))};
   vectors.width = vectors.values.size() / rows;
   vectors.values.erase(vectors.values.begin(), vectors.values.begin() + vectors.width);
-  for (u64 row = Schema::kReservedRow + 1; row < rows; ++row) {
-    vectors.ids.push_back(
-        schema.id_of(table, row).value_or(name_of_row_without_id(schema, table, row)));
-  }
+  vectors.ids = row_names(schema, table);
   return vectors;
 }
 
 std::vector<Neighbor> nearest_neighbors(const Vectors& vectors, std::string_view id, u64 count) {
-  const std::size_t self = std::ranges::find(vectors.ids, id) - vectors.ids.begin();
+  const std::size_t self = find_name(vectors.ids, id).value_or(vectors.ids.size());
   if (self == vectors.ids.size()) {
     fail(ErrorCode::invalid_argument, "the id {} has no vector; the column's ids include {}",
          shown(id), listed(std::span(vectors.ids).first(std::min<std::size_t>(self, 5))));

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "weft/models/architectures.h"
+#include "weft/models/inference/row_names.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
@@ -40,8 +42,9 @@ FirstWeights::FirstWeights(const TrainingData& data, TrainOptions& options,
     const Vectors vectors = read_vectors(source.value);
     GivenTable& given =
         given_.emplace_back(GivenTable{data.schema.table_of(source.name), vectors.width});
-    for (std::size_t index = 0; index < vectors.ids.size(); ++index) {
-      const std::optional<u64> row = data.schema.row_of(given.table, vectors.ids[index]);
+    const std::vector<std::optional<u64>> rows = rows_named(data.schema, given.table, vectors.ids);
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+      const std::optional<u64>& row = rows[index];
       if (!row || *row == Schema::kReservedRow) continue;
       given.rows.push_back(*row);
       const auto vector = vectors.values.begin() + index * vectors.width;
@@ -51,8 +54,11 @@ FirstWeights::FirstWeights(const TrainingData& data, TrainOptions& options,
       fail(ErrorCode::bad_input, "none of the {} ids in {} occurs in column {}", vectors.ids.size(),
            shown(source.value), shown(source.name));
     }
-    note(fmt::format("{}: {} of its {} ids start from {}", source.name, given.rows.size(),
-                     data.schema.shape().ids.table_rows[given.table] - 1, shown(source.value)));
+    // Several ids may fall into one bucket.
+    if (note)
+      note(fmt::format("{}: {} of its {} ids start from {}", source.name,
+                       std::set(given.rows.begin(), given.rows.end()).size(),
+                       data.schema.shape().ids.table_rows[given.table] - 1, shown(source.value)));
     const auto is_for_column = [&](const std::string& size) {
       return split_assignment(size).name == source.name;
     };

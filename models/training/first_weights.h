@@ -14,7 +14,7 @@ namespace weft {
 /// rate, and any vectors named by --init-embeddings.
 class FirstWeights {
  public:
-  /// Reads the vectors, and adds their sizes to `options.embedding_size`.
+  /// Reads the vectors, and adds their sizes to `options.embedding_size`. `note` may be empty.
   FirstWeights(const TrainingData& data, TrainOptions& options,
                const std::function<void(const std::string&)>& note);
 
