@@ -7,6 +7,7 @@
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
+#include "weft/models/tuning/train_plan.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
@@ -25,11 +26,11 @@ Workload own_workload(const Source& source, TrainOptions options) {
   const auto threads = make_threads();
   const TrainingData data = with_found_crosses(
       load_training_data(source, load_options(options), *threads), options, *threads);
-  options = with_defaults(std::move(options), data);
+  const TrainPlan plan = plan_training(options, data);
   const std::string name = source.paths.empty() ? "" : source.paths.front();
   return {.name = "file:" + std::filesystem::path(name).filename().string(),
-          .architecture = architecture_for(options, data.schema),
-          .settings = trainer_settings(options, data.schema),
+          .architecture = plan.description.architecture,
+          .settings = plan.trainer,
           .input = data.schema.shape(),
           .data = data.train};
 }

@@ -10,8 +10,8 @@
 
 namespace weft {
 
-/// Everything about one training run. Each member is a flag of `weft train` and a key of its config
-/// file; option_list() says what it means. What is left empty is chosen from the data.
+/// What a user asks of one training run. Each member is a flag of `weft train` and a key of its
+/// config file; option_list() says what it means. What is left empty is chosen from the data.
 struct WEFT_API TrainOptions {
   ReadOptions read;
   ColumnOptions columns;

@@ -14,8 +14,8 @@ namespace {
 
 /// A device with a queue takes one thread at a time, and several models may share it.
 std::unique_lock<std::mutex> take_turn(Device& device) {
-  static std::mutex queues;
-  return device.host() == nullptr ? std::unique_lock(queues) : std::unique_lock<std::mutex>();
+  return device.host() == nullptr ? std::unique_lock(device.turn())
+                                  : std::unique_lock<std::mutex>();
 }
 
 }  // namespace

@@ -2,40 +2,27 @@
 
 #include <xxhash.h>
 
-#include <algorithm>
-
-#include "weft/support/fail.h"
-#include "weft/support/text.h"
+#include "weft/models/store/stored_json.h"
+#include "weft/models/training/snapshot.h"
 
 namespace weft {
+
+// These names are the stored format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepLoss, total, weight)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainerPosition, step, epoch_loss, averaged_step, averages,
+                                   best_epoch, best)
+
 namespace {
 
-/// The lines of the config that a resumed run must keep.
-std::vector<std::string> binding_lines(TrainOptions options, bool may_lengthen) {
-  // The fingerprint covers whatever shapes the data.
-  options.read = {};
-  options.columns = {};
-  options.validation.clear();
-  options.precision = Precision::fp32;
-  if (may_lengthen) {
-    options.epochs.reset();
-    options.patience.reset();
-    options.max_steps = 0;
-  }
-  std::vector<std::string> lines = split_text(options.to_json(), "\n");
-  for (std::string& line : lines) {
-    if (line.ends_with(',')) line.pop_back();
-  }
-  return lines;
+constexpr const char* kBestTensor = "best";
+
+u64 whole_elements(const std::vector<NamedMatrix>& matrices) {
+  u64 elements = 0;
+  for (const NamedMatrix& matrix : matrices) elements += matrix.rows * matrix.columns;
+  return elements;
 }
 
 }  // namespace
-
-std::string checkpoint_path(const TrainOptions& options) {
-  if (!options.checkpoint.empty()) return options.checkpoint;
-  if (!options.resume.empty()) return options.resume;
-  return options.out.empty() || options.out.starts_with("/dev/") ? "" : options.out + ".checkpoint";
-}
 
 u64 fingerprint_of(const TrainingData& data) {
   u64 hash = 0;
@@ -56,22 +43,52 @@ u64 fingerprint_of(const TrainingData& data) {
   return hash;
 }
 
-void check_resumable(const ModelFile& checkpoint, const TrainOptions& options, u64 fingerprint) {
-  // An ensemble's finished members cannot be trained further.
-  const bool may_lengthen = checkpoint.description().members.empty();
-  const auto before = binding_lines(checkpoint.description().options, may_lengthen);
-  const auto now = binding_lines(options, may_lengthen);
-  const auto [old_line, new_line] = std::ranges::mismatch(before, now);
-  if (old_line != before.end() && new_line != now.end()) {
-    fail(ErrorCode::invalid_argument,
-         "cannot resume from {}: it was made with {}, and this run has {}", checkpoint.name(),
-         *old_line, *new_line);
-  }
-  if (fingerprint != checkpoint.data_fingerprint()) {
-    fail(ErrorCode::bad_input,
-         "cannot resume from {}: the rows, or the options that encode and split them, are not "
-         "those it was made with",
-         checkpoint.name());
+void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& trainer,
+                 u64 fingerprint) {
+  writer.set_metadata("position", nlohmann::json(trainer.position()).dump());
+  writer.set_metadata("data_fingerprint", nlohmann::json(fingerprint).dump());
+  writer.add_matrices(device, trainer.state());
+  if (trainer.position().best_epoch == 0) return;
+  const Snapshot& best = *trainer.best_weights();
+  writer.add_floats(
+      kBestTensor, 1, whole_elements(trainer.best_matrices()),
+      [&best, matrices = trainer.best_matrices()](SafetensorsWriter::Sink sink) {
+        u64 held = 0;
+        for (const NamedMatrix& matrix : matrices) {
+          matrix.stream_whole(
+              [&](u64 first, std::span<float> values) { best.read(held + first, values); },
+              [&](std::span<const float> values) { sink(values.data(), values.size_bytes()); });
+          held += matrix.held_elements();
+        }
+      });
+}
+
+Checkpoint::Checkpoint(const std::string& path) : ModelFile(path, FileKind::checkpoint) {
+  parse_stored(reader(), [&] {
+    nlohmann::json::parse(reader().metadata("position")).get_to(position_);
+    nlohmann::json::parse(reader().metadata("data_fingerprint")).get_to(fingerprint_);
+  });
+}
+
+void Checkpoint::restore(Device& device, Trainer& trainer) const {
+  reader().read_matrices(device, trainer.state());
+  trainer.set_position(position_);
+  if (position_.best_epoch == 0) return;
+  Snapshot* const best = trainer.best_weights();
+  if (best == nullptr) reader().damaged("it has best weights but no validation rows");
+  const std::vector<NamedMatrix> matrices = trainer.best_matrices();
+  const u64 size = whole_elements(matrices);
+  u64 whole = 0;
+  u64 held = 0;
+  for (const NamedMatrix& matrix : matrices) {
+    matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
+      matrix.pick_held(first, {host, piece.size()}, [&](u64 element, std::span<float> values) {
+        reader().read_floats(kBestTensor, 1, size, whole + element, values);
+      });
+      best->write(held + first, {host, piece.size()});
+    });
+    whole += matrix.rows * matrix.columns;
+    held += matrix.held_elements();
   }
 }
 

@@ -4,16 +4,27 @@
 
 #include "weft/models/store/model_file.h"
 
+// A checkpoint is a model file with the ensemble's finished members, and the whole state of the one
+// in training.
 namespace weft {
-
-/// Where a run's checkpoints go: --checkpoint, or the file it resumed from, or beside the model.
-/// Empty if it has none of these.
-std::string checkpoint_path(const TrainOptions& options);
 
 /// Identifies the encoded rows, so that a run resumes on the data it started with.
 u64 fingerprint_of(const TrainingData& data);
 
-/// Throws unless a run with these complete options and this data continues the checkpoint's.
-void check_resumable(const ModelFile& checkpoint, const TrainOptions& options, u64 fingerprint);
+/// Adds a run in progress. `fingerprint` is that of its data.
+void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& trainer,
+                 u64 fingerprint);
+
+class Checkpoint : public ModelFile {
+ public:
+  explicit Checkpoint(const std::string& path);
+
+  u64 data_fingerprint() const { return fingerprint_; }
+  void restore(Device& device, Trainer& trainer) const;
+
+ private:
+  TrainerPosition position_;
+  u64 fingerprint_ = 0;
+};
 
 }  // namespace weft

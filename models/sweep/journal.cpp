@@ -7,12 +7,13 @@
 #include <cerrno>
 
 #include "weft/support/fail.h"
+#include "weft/support/json.h"
 #include "weft/support/text.h"
 
 namespace weft {
 namespace {
 
-constexpr std::string_view kJournalOpening = R"({"format":"weft-sweep-journal","version":)";
+constexpr std::string_view kJournalFormat = "weft-sweep-journal";
 
 File open_locked(const std::string& path) {
   File file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666), name_of_path(path));
@@ -34,7 +35,8 @@ std::string journal_text(const File& file, u64 limit) {
 }  // namespace
 
 Journal::Journal(const std::string& path) : file_(open_locked(path)) {
-  const std::string first_line = fmt::format("{}{}}}", kJournalOpening, kVersion);
+  const std::string first_line =
+      nlohmann::json{{"format", kJournalFormat}, {"version", kVersion}}.dump();
   const std::string start = journal_text(file_, 2 * first_line.size());
   if (first_line.starts_with(start)) {
     append(first_line);
@@ -55,17 +57,16 @@ Journal::Journal(const std::string& path) : file_(open_locked(path)) {
 }
 
 void Journal::check_first_line(std::string_view line) const {
-  std::optional<u64> version;
-  if (line.starts_with(kJournalOpening) && line.ends_with('}'))
-    version =
-        parse_count(line.substr(kJournalOpening.size(), line.size() - kJournalOpening.size() - 1));
-  if (!version)
+  auto opening = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+  if (!opening.is_object() || opening["format"] != kJournalFormat ||
+      !opening["version"].is_number_unsigned())
     fail(ErrorCode::bad_input, "{} is not a sweep's journal; name another with --journal",
          file_.name());
-  if (*version <= kVersion) return;
+  const auto version = opening["version"].get<u64>();
+  if (version <= kVersion) return;
   fail(ErrorCode::bad_input,
        "the journal {} has format version {}, from a newer Weft; this one reads up to version {}",
-       file_.name(), *version, kVersion);
+       file_.name(), version, kVersion);
 }
 
 void Journal::append(const std::string& line) {

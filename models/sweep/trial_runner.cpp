@@ -12,6 +12,7 @@
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
+#include "weft/models/tuning/train_plan.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
@@ -145,16 +146,13 @@ std::vector<Trial> TrialRunner::planned() const {
 u64 TrialRunner::largest_bytes() const {
   u64 largest = 1;
   for (const Planned& planned : plan_) {
-    const Schema& schema = planned.data->schema;
     try {
-      const TrainOptions options = with_defaults(planned.options, *planned.data);
-      const Network network = network_for(architecture_for(options, schema), schema);
+      const TrainPlan plan = plan_training(planned.options, *planned.data);
       // The finished members of an ensemble, and the best weights of the one in training.
       const u64 copies =
-          checked_product(network.weight_count(), options.ensemble.value() * Tensor::kElementBytes);
-      largest =
-          std::max(largest, copies + Trainer::estimate_bytes(network, planned.data->train,
-                                                             trainer_settings(options, schema)));
+          checked_product(plan.network.weight_count(), plan.members * Tensor::kElementBytes);
+      largest = std::max(largest, copies + Trainer::estimate_bytes(
+                                               plan.network, planned.data->train, plan.trainer));
     } catch (const Error&) {
       // This trial will fail in the same way when its turn comes, and be recorded.
     }

@@ -1,7 +1,6 @@
 #include "weft/models/tuning/settings.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "weft/models/layers/objective.h"
 #include "weft/models/tuning/option_values.h"
@@ -30,15 +29,6 @@ std::optional<double> validation_fraction(const std::string& text) {
   const double fraction = parse_amount("--validation", text);
   require(fraction < 1, "--validation takes a file or a fraction below 1, not {}", text);
   return fraction;
-}
-
-OptimizerGroup optimizer_group(const std::optional<OptimizerKind>& kind,
-                               const std::optional<double>& rate,
-                               const std::optional<double>& decay, double l1) {
-  return {.rule = {.kind = kind.value(),
-                   .weight_decay = static_cast<float>(decay.value()),
-                   .l1 = static_cast<float>(l1)},
-          .learning_rate = static_cast<float>(rate.value())};
 }
 
 }  // namespace
@@ -115,32 +105,6 @@ Architecture architecture_for(const TrainOptions& options, const Schema& schema)
   for (const std::string& column : options.freeze)
     architecture.frozen_tables.push_back(schema.table_of(column));
   return architecture;
-}
-
-TrainerSettings trainer_settings(const TrainOptions& options, const Schema& schema) {
-  LearnerSettings learner{.loss = loss_for(schema.task()),
-                          .optimizer = {optimizer_group(options.optimizer, options.lr,
-                                                        options.weight_decay, options.l1),
-                                        optimizer_group(options.table_optimizer, options.table_lr,
-                                                        options.table_weight_decay, options.l1),
-                                        static_cast<float>(options.clip)},
-                          .batch_size = options.batch_size.value(),
-                          .id_dropout = static_cast<float>(options.id_dropout.value()),
-                          .seed = options.seed};
-  learner.optimizer.tables.rule.epsilon = static_cast<float>(options.table_epsilon.value());
-  // The model will need the same room on the same disk.
-  const std::filesystem::path out = options.out;
-  const bool has_folder =
-      !out.empty() && (!std::filesystem::exists(out) || std::filesystem::is_regular_file(out));
-  return {.learner = learner,
-          .epochs = options.epochs.value(),
-          .patience = options.patience.value(),
-          .schedule = options.schedule,
-          .warmup_steps = options.warmup,
-          .average_epochs = options.average.value(),
-          .target_scale = schema.target_scale(),
-          .snapshot_directory =
-              has_folder ? std::filesystem::absolute(out).parent_path().string() : ""};
 }
 
 Network network_for(const Architecture& architecture, const Schema& schema) {

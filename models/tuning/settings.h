@@ -13,9 +13,8 @@ void check_options(const TrainOptions& options);
 DeviceOptions device_options(const TrainOptions& options);
 LoadOptions load_options(const TrainOptions& options);
 
-/// These two take options that have been through with_defaults.
+/// Takes options whose sizes have been chosen.
 Architecture architecture_for(const TrainOptions& options, const Schema& schema);
-TrainerSettings trainer_settings(const TrainOptions& options, const Schema& schema);
 
 /// The architecture's network, with its tables named after the schema's.
 Network network_for(const Architecture& architecture, const Schema& schema);

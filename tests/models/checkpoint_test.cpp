@@ -89,4 +89,32 @@ TEST_CASE("a disk that fills up leaves the previous model whole") {
   CHECK(std::distance(std::filesystem::directory_iterator(shop.folder.path()), {}) == 2);
 }
 
+TEST_CASE("a refused resume names what changed, and nothing else") {
+  const Shop shop;
+  CHECK_FAILS_WITH(shop.save("parts", "{}", stop_after(1)), "--resume");
+  const std::string path = shop.folder.path("parts.checkpoint");
+  const auto refusal = [&](const std::string& json, const Source& source) {
+    TrainOptions options = shop_options(json);
+    options.resume = path;
+    const std::string message = error_of([&] { train(source, options); });
+    return message.substr(message.find(": ") + 2);
+  };
+  // An option that the checkpoint lacks, and one that other defaults follow.
+  CHECK(refusal(R"({"freeze": "user"})", shop.source) ==
+        R"(it was made with no --freeze, and this run has --freeze ["user"])");
+  CHECK(refusal(R"({"batch-size": 16})", shop.source) ==
+        "it was made with --batch-size 32, and this run has --batch-size 16");
+  // The default weight decay follows the number of rows.
+  const std::string other_rows =
+      "the rows, or the options that encode and split them, are not those it was made with";
+  CHECK(refusal("{}", Shop(900).source) == other_rows);
+  CHECK(refusal(R"({"validation": 0.5})", shop.source) ==
+        other_rows +
+            R"(; it was made with --validation "0.1", and this run has --validation "0.5")");
+
+  CHECK_FAILS_WITH(shop.save("parts", R"({"freeze": "user"})", stop_after(1)), "--resume");
+  CHECK(refusal("{}", shop.source) ==
+        R"(it was made with --freeze ["user"], and this run has no --freeze)");
+}
+
 }  // namespace weft::test

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <future>
 #include <thread>
 
 #include "weft/models/selftest/toy_task.h"
 #include "weft/models/shuffle.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft::test {
@@ -138,6 +140,23 @@ TEST_CASE("many threads predict with one model") {
   for (const auto& result : results) CHECK((result == expected));
 }
 
+TEST_CASE("a prediction waits for its own device, and for no other") {
+  const auto busy = open_or_skip("opencl");
+  if (!busy) return;
+  const Shop shop;
+  const std::string path = shop.save("model");
+  const Model waiting = Model::load(path, busy);
+  const Model free = Model::load(path, open_device("opencl"));
+  const std::vector<double> expected = waiting.predict(shop.source);
+
+  std::unique_lock turn(busy->turn());
+  auto delayed = std::async(std::launch::async, [&] { return waiting.predict(shop.source); });
+  CHECK(delayed.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout);
+  CHECK((free.predict(shop.source) == expected));
+  turn.unlock();
+  CHECK((delayed.get() == expected));
+}
+
 TEST_CASE("each epoch visits every row once, in a new order") {
   for (const u64 count : {u64{1}, u64{2}, u64{1001}, Shuffle::kWindowRows + 4097}) {
     std::vector<u64> first(count);
@@ -149,6 +168,31 @@ TEST_CASE("each epoch visits every row once, in a new order") {
     for (const u64 row : first) seen.at(row) = true;
     CHECK(std::ranges::count(seen, true) == static_cast<std::ptrdiff_t>(count));
   }
+}
+
+TEST_CASE("a NaN is not forgotten by the comparison of predictions") {
+  CHECK(largest_difference({1, 5, 2}, {1, 2, 3}) == 3);
+  CHECK(std::isnan(largest_difference({1, NAN, 2}, {1, 2, 2})));
+  CHECK(std::isnan(largest_difference({INFINITY, 2}, {INFINITY, 2})));
+}
+
+TEST_CASE("encoded rows train without a device, and at the precision that is asked") {
+  const Shop shop;
+  TrainOptions options = shop_options();
+  const auto cpu = open_device("cpu");
+  const TrainingData data = load_training_data(shop.source, load_options(options), cpu->threads());
+  CHECK(train(data, options, {}, nullptr).matrix("hidden0.bias") ==
+        shop.train().matrix("hidden0.bias"));
+
+  options.precision = Precision::tf32;
+  CHECK_FAILS_WITH(train(data, options, {}, nullptr), "tf32");
+  CHECK_FAILS_WITH(train(data, options, {}, cpu), "opened for fp32");
+  CHECK_FAILS_WITH(train(shop.source, options, {}, cpu), "opened for fp32");
+
+  options = shop_options();
+  options.out = shop.folder.path("no/such/folder");
+  CHECK_FAILS_WITH(train(data, options, {.started = [] { FAIL("training began"); }}, cpu),
+                   "no/such/folder");
 }
 
 }  // namespace weft::test

@@ -1,0 +1,52 @@
+#include "weft/models/store/stored_config.h"
+
+#include <fmt/format.h>
+
+#include "weft/models/tuning/option_table.h"
+#include "weft/models/tuning/option_values.h"
+
+namespace weft {
+namespace {
+
+using Config = nlohmann::ordered_json;
+
+/// Null for a member that is not set.
+template <class T>
+Config stored_value(const T& value) {
+  if constexpr (kIsOptional<T>) {
+    if (!value) return nullptr;
+    const Config inner = stored_value(*value);
+    return inner.is_null() ? Config::array() : inner;
+  } else if constexpr (std::is_enum_v<T>) {
+    return name_of(value);
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return value;
+  } else {
+    return value.empty() ? Config() : Config(value);
+  }
+}
+
+}  // namespace
+
+Config stored_config(TrainOptions options) {
+  Config config = Config::object();
+  for (const Option& option : options_of(options)) {
+    Config value =
+        std::visit([](const auto* member) { return stored_value(*member); }, option.member);
+    if (option.group != "Run" && !value.is_null()) config[option.name] = std::move(value);
+  }
+  return config;
+}
+
+std::string TrainOptions::to_json() const {
+  const Config config = stored_config(*this);
+  // A line for each option reads and compares better than the library's line for each list entry.
+  std::vector<std::string> lines;
+  for (const auto& item : config.items()) {
+    lines.push_back("  " + Config(item.key()).dump() + ": " +
+                    item.value().dump(-1, ' ', false, Config::error_handler_t::replace));
+  }
+  return fmt::format("{{\n{}\n}}", fmt::join(lines, ",\n"));
+}
+
+}  // namespace weft

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+
+#include "weft/models/training/epoch_log.h"
+#include "weft/models/training/first_weights.h"
+#include "weft/models/training/team.h"
+#include "weft/models/tuning/train_plan.h"
+
+namespace weft {
+
+class Checkpoint;
+class SafetensorsWriter;
+
+/// Carries out a plan: the members of an ensemble in turn, with their reports and checkpoints. All
+/// that it is given must outlive it.
+class Run {
+ public:
+  /// Without a team it trains alone.
+  Run(const TrainPlan& plan, const TrainingData& data, const FirstWeights& first_weights,
+      const TrainHooks& hooks, Device& device, Team* team);
+
+  /// Goes on from `resumed`, unless that is null, and saves the model if the plan has a path for
+  /// it.
+  void complete(const Checkpoint* resumed);
+
+  const ModelDescription& description() const { return description_; }
+  /// In a team, this process's share of their weights.
+  const std::vector<Weights>& members() const { return members_; }
+
+ private:
+  bool leads() const { return team_ == nullptr || team_->leads(); }
+  /// Clocks and signals differ between processes, and all must decide alike.
+  bool anyone(bool mine) const { return team_ != nullptr ? team_->any(mine) : mine; }
+  void note(const std::string& line) const;
+
+  void train_members(const Checkpoint* resumed);
+  void train_member(Trainer& trainer);
+  bool report(const Trainer& trainer, double step_seconds,
+              const std::optional<EpochReport>& epoch) const;
+  void save(const SafetensorsWriter& writer, const std::string& path) const;
+  void save_checkpoint(const Trainer& trainer);
+  [[noreturn]] void stop(const Trainer& trainer);
+
+  const TrainPlan& plan_;
+  const TrainingData& data_;
+  const FirstWeights& first_weights_;
+  const TrainHooks& hooks_;
+  Device& device_;
+  Team* team_;
+  Network held_;  ///< The part of the network whose weights this process holds.
+  ModelDescription description_;
+  std::vector<Weights> members_;
+  std::optional<EpochLog> log_;
+  std::optional<u64> fingerprint_;
+  double last_checkpoint_;
+  bool saved_checkpoint_ = false;
+  bool stopped_short_ = false;
+};
+
+}  // namespace weft

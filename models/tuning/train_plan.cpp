@@ -1,0 +1,80 @@
+#include "weft/models/tuning/train_plan.h"
+
+#include <filesystem>
+
+#include "weft/models/tuning/defaults.h"
+#include "weft/models/tuning/settings.h"
+
+namespace weft {
+namespace {
+
+OptimizerGroup optimizer_group(const std::optional<OptimizerKind>& kind,
+                               const std::optional<double>& rate,
+                               const std::optional<double>& decay, double l1) {
+  return {.rule = {.kind = kind.value(),
+                   .weight_decay = static_cast<float>(decay.value()),
+                   .l1 = static_cast<float>(l1)},
+          .learning_rate = static_cast<float>(rate.value())};
+}
+
+TrainerSettings trainer_settings(const TrainOptions& options, const Schema& schema) {
+  LearnerSettings learner{.loss = loss_for(schema.task()),
+                          .optimizer = {optimizer_group(options.optimizer, options.lr,
+                                                        options.weight_decay, options.l1),
+                                        optimizer_group(options.table_optimizer, options.table_lr,
+                                                        options.table_weight_decay, options.l1),
+                                        static_cast<float>(options.clip)},
+                          .batch_size = options.batch_size.value(),
+                          .id_dropout = static_cast<float>(options.id_dropout.value()),
+                          .seed = options.seed};
+  learner.optimizer.tables.rule.epsilon = static_cast<float>(options.table_epsilon.value());
+  // The model will need the same room on the same disk.
+  const std::filesystem::path out = options.out;
+  const bool has_folder =
+      !out.empty() && (!std::filesystem::exists(out) || std::filesystem::is_regular_file(out));
+  return {.learner = learner,
+          .epochs = options.epochs.value(),
+          .patience = options.patience.value(),
+          .schedule = options.schedule,
+          .warmup_steps = options.warmup,
+          .average_epochs = options.average.value(),
+          .target_scale = schema.target_scale(),
+          .snapshot_directory =
+              has_folder ? std::filesystem::absolute(out).parent_path().string() : ""};
+}
+
+std::string checkpoint_path(const TrainOptions& options) {
+  if (!options.checkpoint.empty()) return options.checkpoint;
+  if (!options.resume.empty()) return options.resume;
+  return options.out.empty() || options.out.starts_with("/dev/") ? "" : options.out + ".checkpoint";
+}
+
+}  // namespace
+
+RunFiles run_files(const TrainOptions& options) {
+  const std::string checkpoint = checkpoint_path(options);
+  return {.model = options.out,
+          .log = options.log,
+          .resume = options.resume,
+          .checkpoint = checkpoint,
+          .checkpoint_every = options.checkpoint_every,
+          .checkpoint_each_epoch = !options.checkpoint.empty(),
+          .checkpoint_is_safeguard = !options.out.empty() &&
+                                     checkpoint == options.out + ".checkpoint" &&
+                                     options.checkpoint.empty() && options.checkpoint_every == 0};
+}
+
+TrainPlan plan_training(const TrainOptions& options, const TrainingData& data) {
+  const TrainOptions complete = with_defaults(options, data);
+  const Architecture architecture = architecture_for(complete, data.schema);
+  // Apart, because GCC 12 destroys a nested aggregate twice if a later member throws.
+  const ModelDescription description{data.schema, complete, architecture, data.train.rows, {}};
+  return {.description = description,
+          .network = network_for(architecture, data.schema),
+          .trainer = trainer_settings(complete, data.schema),
+          .members = complete.ensemble.value(),
+          .max_steps = complete.max_steps,
+          .files = run_files(complete)};
+}
+
+}  // namespace weft

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "weft/models/model.h"
+
+namespace weft {
+
+/// The files of a run. An empty path means no such file.
+struct RunFiles {
+  std::string model;
+  std::string log;
+  std::string resume;
+  /// --checkpoint, or else the file that the run resumes from, or else one beside the model.
+  std::string checkpoint;
+  u64 checkpoint_every = 0;  ///< In steps; 0 for never.
+  bool checkpoint_each_epoch = false;
+  /// Nobody asked for the checkpoint, so it goes once the model is saved.
+  bool checkpoint_is_safeguard = false;
+};
+
+RunFiles run_files(const TrainOptions& options);
+
+/// A run with every choice made. Training reads this, and never the user's options.
+struct TrainPlan {
+  /// What the model file will say, as yet with no members. Its options are a record, not an input.
+  ModelDescription description;
+  Network network;
+  TrainerSettings trainer;  ///< Of the first member.
+  u64 members = 1;
+  u64 max_steps = 0;  ///< Of each member; 0 for no limit.
+  RunFiles files;
+};
+
+/// Chooses from the data whatever the options leave open.
+TrainPlan plan_training(const TrainOptions& options, const TrainingData& data);
+
+}  // namespace weft
