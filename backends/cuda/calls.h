@@ -6,6 +6,11 @@
 #include "weft/backends/gpu/arguments.h"
 #include "weft/runtime/kernel.h"
 
+// From CUDA 12.8 on, this name stands for a function that older drivers lack. With it the plugin
+// would fail to load before it could say that the driver is too old.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent stop);
+
 namespace weft::gpu {
 
 inline constexpr std::string_view kBackendName = "cuda";
@@ -57,6 +62,9 @@ inline const char* status_text(Status status) {
   const char* text = nullptr;
   return cuGetErrorString(status, &text) == CUDA_SUCCESS ? text : "unknown error";
 }
+
+/// The driver API keeps no last error.
+inline void forget_error() {}
 
 inline u64 most_groups(u32) { return (u64{1} << 31) - 1; }
 

@@ -79,6 +79,7 @@ Card describe_card(int ordinal) {
   Card card{.architecture = fmt::format("sm_{}", capability),
             .pci_address = text_of(device, cuDeviceGetPCIBusId),
             .has_blas = true,
+            .has_epilogues = true,
             .has_graphs = true};
   card.info.name = text_of(device, cuDeviceGetName);
   card.info.driver = fmt::format("{} ({})", nvidia_driver_name(), cuda_release(driver_version()));

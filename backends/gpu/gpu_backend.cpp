@@ -18,6 +18,8 @@ Card card_as_used(int ordinal) {
     card.info.gemm = "portable kernel";
     card.info.precisions = {Precision::fp32};
   }
+  if (!graphs_allowed()) card.has_graphs = false;
+  if (!card.has_graphs) card.info.driver += kNoGraphs;
   return card;
 }
 

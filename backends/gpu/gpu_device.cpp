@@ -1,36 +1,26 @@
 #include "weft/backends/gpu/gpu_device.h"
 
-#include <bit>
-#include <limits>
 #include <map>
 
+#include "weft/backends/gpu/buffer.h"
+#include "weft/backends/gpu/products.h"
 #include "weft/backends/gpu/uploader.h"
 #include "weft/runtime/kernel_table.h"
 
 namespace weft::gpu {
 namespace {
 
-class GpuBuffer final : public Buffer {
- public:
-  GpuBuffer(u64 bytes, OwnedMemory memory) : Buffer(bytes, nullptr), memory_(std::move(memory)) {
-    memory_.session().ledger().add(bytes);
+constexpr std::string_view kRecording = "recording a step";
+
+/// Runs `last` after `work`, even if that throws. Unlike a destructor, it may throw itself.
+void finally(FunctionRef<void()> work, FunctionRef<void()> last) {
+  try {
+    work();
+  } catch (...) {
+    last();
+    throw;
   }
-  ~GpuBuffer() override { memory_.session().ledger().remove(bytes()); }
-
-  Address address() const { return memory_.get(); }
-
- private:
-  OwnedMemory memory_;
-};
-
-Address address_of(const Buffer& buffer, u64 byte_offset) {
-  const auto* own = dynamic_cast<const GpuBuffer*>(&buffer);
-  require(own != nullptr, "{}: a tensor belongs to another backend's device", kBackendName);
-  return own->address() + byte_offset;
-}
-
-float* floats_of(const Buffer& buffer, u64 offset) {
-  return std::bit_cast<float*>(address_of(buffer, offset * sizeof(float)));
+  last();
 }
 
 class GpuKernel final : public Kernel {
@@ -57,27 +47,6 @@ class GpuKernel final : public Kernel {
   Function function_ = nullptr;
 };
 
-bool fits_blas(const Tensor& matrix) {
-  return std::max(matrix.rows(), matrix.stride()) <= u64{std::numeric_limits<int>::max()};
-}
-
-/// A row-major matrix is its own transpose in column-major order, and cᵀ = op(b)ᵀ · op(a)ᵀ.
-ColumnGemm in_column_order(const Gemm& problem) {
-  const auto& [a, b, c, transpose_a, transpose_b, accumulate] = problem;
-  return {.transpose_a = transpose_b,
-          .transpose_b = transpose_a,
-          .m = static_cast<int>(c.columns()),
-          .n = static_cast<int>(c.rows()),
-          .k = static_cast<int>(transpose_a ? a.rows() : a.columns()),
-          .a = floats_of(b.buffer(), b.offset()),
-          .lda = static_cast<int>(b.stride()),
-          .b = floats_of(a.buffer(), a.offset()),
-          .ldb = static_cast<int>(a.stride()),
-          .beta = accumulate ? 1.0F : 0.0F,
-          .c = floats_of(c.buffer(), c.offset()),
-          .ldc = static_cast<int>(c.stride())};
-}
-
 class GpuDevice final : public Device {
  public:
   GpuDevice(Card card, const DeviceOptions& options, std::shared_ptr<Threads> pool)
@@ -91,27 +60,27 @@ class GpuDevice final : public Device {
     while (marks_.size() < QueueMeter::kMarks) {
       marks_.emplace_back(session_, "opening the card", event_create, kUntimedEvent);
     }
-    if (card_.has_blas) blas_ = open_blas(stream(), options.precision);
+    if (card_.has_blas) products_.emplace(*this, session_, card_);
   }
 
   ~GpuDevice() override {
     const auto alone = exclude_captures();
     const auto scope = session_->enter();
     static_cast<void>(stream_synchronize(stream()));
-    blas_.reset();
+    products_.reset();
   }
 
   const DeviceInfo& info() const override { return card_.info; }
 
   DeviceStatus status() const override {
-    DeviceStatus status = session_->ledger().status(free_bytes());
+    DeviceStatus status = session_->ledger().status(session_->free_bytes());
     read_sensors(card_, status);
     return meter().added_to(status);
   }
 
   std::shared_ptr<Buffer> allocate(u64 bytes) override {
     refuse_in_recording("allocate");
-    return make_buffer(bytes);
+    return make_buffer(session_, info(), bytes);
   }
 
   void write(Buffer& target, u64 byte_offset, const void* source, u64 bytes) override {
@@ -165,17 +134,12 @@ class GpuDevice final : public Device {
     count_launches(1);
   }
 
-  bool gemm(const Gemm& problem) override {
-    if (!blas_ || !fits_blas(problem.a) || !fits_blas(problem.b) || !fits_blas(problem.c)) {
-      return false;
-    }
+  bool gemm(const Gemm& problem) override { return gemm_with_bias(problem, {}, false); }
+
+  bool gemm_with_bias(const Gemm& problem, const Tensor& bias, bool relu) override {
     const auto scope = session_->enter();
-    if (mode_ == Mode::rehearsing) {
-      rehearse_gemm(problem);
-    } else {
-      blas_->gemm(in_column_order(problem));
-      count_launches(1);
-    }
+    if (!products_ || !products_->multiply(problem, bias, relu)) return false;
+    if (mode_ != Mode::rehearsing) count_launches(1);
     return true;
   }
 
@@ -200,27 +164,38 @@ class GpuDevice final : public Device {
   }
 
   std::function<void()> record(std::function<void()> step) override {
-    if (!card_.has_graphs || mode_ != Mode::running) return step;
-    const auto alone = exclude_captures();
-    const auto scope = session_->enter();
-    // Nothing may be loaded or allocated during a capture, so a rehearsal does all that first.
-    run_as(Mode::rehearsing, step);
-    captured_launches_ = 0;
-    auto replay = std::make_shared<Owned<Replay, replay_destroy>>(
-        session_, "recording a step", replay_create, capture(step).get(), 0ULL);
-    return
-        [this, step = std::move(step), replay = std::move(replay), launches = captured_launches_] {
-          if (profiler() != nullptr || mode_ != Mode::running) return step();
-          const auto replay_scope = session_->enter();
-          check(replay_launch(replay->get(), stream()), "replaying a step");
-          count_launches(launches);
-        };
+    if (mode_ != Mode::running) return step;
+    if (std::exchange(graphs_refused_, false)) post_notice(without_graphs("WEFT_GRAPHS is 0"));
+    if (!card_.has_graphs) return step;
+    std::shared_ptr<const Recording> recording;
+    try {
+      recording = make_recording(step);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::device && error.code() != ErrorCode::out_of_memory) throw;
+      card_.has_graphs = false;
+      card_.info.driver += kNoGraphs;
+      post_notice(
+          without_graphs(fmt::format("a step could not be made a graph ({})", error.what())));
+      return step;
+    }
+    return [this, step = std::move(step), recording = std::move(recording)] {
+      if (profiler() != nullptr || mode_ != Mode::running) return step();
+      const auto scope = session_->enter();
+      check(replay_launch(recording->replay.get(), stream()), "replaying a step");
+      count_launches(recording->launches);
+    };
   }
 
  private:
   enum class Mode { running, rehearsing, capturing };
 
-  Stream stream() const { return session_->stream(); }
+  struct Recording {
+    std::shared_ptr<Buffer> scratch;
+    Owned<Replay, replay_destroy> replay;
+    u64 launches;
+  };
+
+  Stream stream() const { return stream_; }
   QueueMeter& meter() const { return session_->meter(); }
 
   /// The card must be current. An event that was never recorded counts as complete.
@@ -235,75 +210,71 @@ class GpuDevice final : public Device {
     }
   }
 
-  u64 free_bytes() const {
-    const auto scope = session_->enter();
-    std::size_t free = 0;
-    std::size_t total = 0;
-    check(memory_info(&free, &total), "asking for free memory");
-    return free;
-  }
-
-  std::shared_ptr<Buffer> make_buffer(u64 bytes) {
-    OwnedMemory memory(session_);
-    const Status status =
-        !session_->ledger().allows(bytes) ? kOutOfMemory : memory.acquire(memory_allocate, bytes);
-    if (status == kOutOfMemory) session_->ledger().refuse(info(), bytes, free_bytes());
-    check(status, "allocating");
-    return std::make_shared<GpuBuffer>(bytes, std::move(memory));
-  }
-
   void refuse_in_recording(std::string_view verb) const {
     require(mode_ == Mode::running,
             "{}: a recorded step may launch, multiply, copy and fill, but not {}", kBackendName,
             verb);
   }
 
-  /// BLAS loads a kernel when it first meets a shape and an alignment. This shows it both, with
-  /// the result sent to a scratch buffer.
-  void rehearse_gemm(const Gemm& problem) {
-    constexpr u64 kAlignmentFloats = 64;
-    const u64 offset = problem.c.offset() % kAlignmentFloats;
-    const u64 extent = (problem.c.rows() - 1) * problem.c.stride() + problem.c.columns();
-    const auto scratch = make_buffer((offset + extent) * sizeof(float));
-    ColumnGemm rehearsal = in_column_order(problem);
-    rehearsal.c = floats_of(*scratch, offset);
-    blas_->gemm(rehearsal);
+  std::string without_graphs(std::string_view reason) const {
+    return fmt::format("{}: {}, so kernels are launched one by one, which is slower", info().id(),
+                       reason);
+  }
+
+  void direct_to(Stream stream) {
+    stream_ = stream;
+    if (products_) products_->bind(stream);
   }
 
   /// A profiler would wait for each op, so it is set aside meanwhile.
   void run_as(Mode mode, const std::function<void()>& step) {
-    struct Restore {
-      GpuDevice& device;
-      Profiler* profiler;
-      ~Restore() {
-        device.mode_ = Mode::running;
-        device.set_profiler(profiler);
-      }
-    } const restore{*this, profiler()};
-    mode_ = mode;
-    set_profiler(nullptr);
-    step();
+    Profiler* const kept = profiler();
+    const auto enter = [this](Mode entered, Profiler* profiler) {
+      mode_ = entered;
+      set_profiler(profiler);
+      if (products_) products_->set_rehearsing(entered == Mode::rehearsing);
+    };
+    enter(mode, nullptr);
+    finally(step, [&] { enter(Mode::running, kept); });
   }
 
-  /// The stream leaves capture whatever happens. Other threads may go on launching and copying.
-  Owned<Graph, graph_destroy> capture(const std::function<void()>& step) {
+  std::shared_ptr<Recording> make_recording(const std::function<void()>& step) {
+    const auto alone = exclude_captures();
+    const auto scope = session_->enter();
+    // Nothing may be loaded or allocated during a capture, so a rehearsal does all that first.
+    run_as(Mode::rehearsing, step);
+    // ROCm never again runs work on a stream whose capture failed, so the queue is not risked.
+    const Owned<Stream, stream_destroy> recorder(session_, kRecording, stream_create,
+                                                 kNonBlockingStream);
     Owned<Graph, graph_destroy> graph(session_);
+    finally(
+        [&] {
+          direct_to(recorder.get());
+          capture(step, graph);
+        },
+        [&] { direct_to(session_->stream()); });
+    return std::make_shared<Recording>(
+        Recording{products_ ? products_->memory_in_use() : nullptr,
+                  {session_, kRecording, replay_create, graph.get(), 0ULL},
+                  captured_launches_});
+  }
+
+  /// The thread leaves capture whatever happens. Others may go on launching and copying.
+  void capture(const std::function<void()>& step, Owned<Graph, graph_destroy>& graph) {
     const auto end = [&](Graph* captured) { return capture_end(stream(), captured); };
-    check(capture_begin(stream(), kThreadLocalCapture), "recording a step");
-    try {
-      run_as(Mode::capturing, step);
-    } catch (...) {
-      static_cast<void>(graph.acquire(end));
-      throw;
-    }
-    check(graph.acquire(end), "recording a step");
-    return graph;
+    captured_launches_ = 0;
+    check(capture_begin(stream(), kThreadLocalCapture), kRecording);
+    Status ended = kSuccess;
+    finally([&] { run_as(Mode::capturing, step); }, [&] { ended = graph.acquire(end); });
+    check(ended, kRecording);
   }
 
   Card card_;
   std::shared_ptr<Session> session_;
+  Stream stream_ = session_->stream();       ///< Another one during a capture.
+  bool graphs_refused_ = !graphs_allowed();  ///< And the user has not heard so yet.
   Uploader uploader_;
-  std::unique_ptr<Blas> blas_;
+  std::optional<Products> products_;
   std::map<const Module*, Owned<Code, code_unload>> modules_;
   KernelTable kernels_;
   std::vector<OwnedEvent> marks_;
@@ -313,6 +284,13 @@ class GpuDevice final : public Device {
 };
 
 }  // namespace
+
+bool graphs_allowed() {
+  const std::string_view choice = setting("WEFT_GRAPHS");
+  require(choice.empty() || choice == "0" || choice == "1", "WEFT_GRAPHS is '{}': choose 0 or 1",
+          choice);
+  return choice != "0";
+}
 
 std::shared_ptr<Device> open_card(Card card, const DeviceOptions& options,
                                   std::shared_ptr<Threads> threads) {

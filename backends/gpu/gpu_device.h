@@ -4,6 +4,12 @@
 
 namespace weft::gpu {
 
+/// Ends the driver's name where steps are not replayed as graphs, so that results say so.
+inline constexpr std::string_view kNoGraphs = ", no graphs";
+
+/// False under WEFT_GRAPHS=0.
+bool graphs_allowed();
+
 std::shared_ptr<Device> open_card(Card card, const DeviceOptions& options,
                                   std::shared_ptr<Threads> threads);
 

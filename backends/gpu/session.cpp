@@ -4,9 +4,16 @@ namespace weft::gpu {
 
 void check(Status status, std::string_view action) {
   if (status == kSuccess) return;
-  fail(status == kOutOfMemory ? ErrorCode::out_of_memory : ErrorCode::device,
-       "{}: {}: {} (error {})", kBackendName, action, status_text(status),
-       static_cast<int>(status));
+  fail_in_driver(status == kOutOfMemory, action,
+                 fmt::format("{} (error {})", status_text(status), static_cast<int>(status)));
+}
+
+void fail_in_driver(bool out_of_memory, std::string_view action, std::string_view reason) {
+  forget_error();
+  fail(out_of_memory ? ErrorCode::out_of_memory : ErrorCode::device, "{}: {}: {}{}", kBackendName,
+       action, reason,
+       out_of_memory ? ". Stop other programs on the card, or use a smaller batch or --backend cpu"
+                     : "");
 }
 
 std::unique_lock<std::recursive_mutex> exclude_captures() {
@@ -18,6 +25,14 @@ std::unique_lock<std::recursive_mutex> exclude_captures() {
 Session::Session(int ordinal) : context_(ordinal) {
   const auto scope = enter();
   check(stream_create(&stream_, kNonBlockingStream), "making a stream");
+}
+
+u64 Session::free_bytes() const {
+  const auto scope = enter();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(memory_info(&free, &total), "asking for free memory");
+  return free;
 }
 
 Session::~Session() {

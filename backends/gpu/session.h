@@ -25,6 +25,8 @@ class Session {
   [[nodiscard]] Context::Scope enter() const { return Context::Scope(context_); }
   /// The device's one queue.
   Stream stream() const { return stream_; }
+  /// On the whole card.
+  u64 free_bytes() const;
   MemoryLedger& ledger() { return ledger_; }
   QueueMeter& meter() { return meter_; }
 
@@ -64,7 +66,11 @@ class Owned {
     const auto alone = exclude_captures();
     const auto scope = session_->enter();
     const Status status = create(&handle, arguments...);
-    if (status == kSuccess) handle_ = handle;
+    if (status == kSuccess) {
+      handle_ = handle;
+    } else {
+      forget_error();
+    }
     return status;
   }
 

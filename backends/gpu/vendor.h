@@ -19,12 +19,17 @@ namespace weft::gpu {
 /// Throws unless the call succeeded. `action` says what was being done.
 void check(Status status, std::string_view action);
 
+/// Throws what a driver or one of its libraries reported.
+[[noreturn]] void fail_in_driver(bool out_of_memory, std::string_view action,
+                                 std::string_view reason);
+
 struct Card {
   DeviceInfo info;
   std::string architecture;  ///< "sm_80" or "gfx90a".
   std::string pci_address;
   std::string shortcoming;  ///< Why this build cannot use the card, or nothing.
   bool has_blas = false;
+  bool has_epilogues = false;
   bool has_graphs = false;
 };
 
@@ -45,23 +50,42 @@ struct ColumnGemm {
   int m;
   int n;
   int k;
-  const float* a;
+  const void* a;  ///< Floats, or 16 bits each for a Blas with narrowing().
   int lda;
-  const float* b;
+  const void* b;
   int ldb;
   float beta;
   float* c;
   int ldc;
 };
 
-/// The vendor's matrix product, bound to a stream. Its card must be current for every call.
+struct BlasSetup {
+  Precision precision;
+  void* workspace;  ///< In device memory.
+  u64 workspace_bytes;
+};
+
+/// The vendor's matrix product. Its card must be current for every call.
 class Blas {
  public:
   virtual ~Blas() = default;
+  virtual void bind(Stream stream) = 0;
+  /// Not null if the factors must first be stored in 16 bits, by this module's narrow_factors.
+  virtual const Module* narrowing() const { return nullptr; }
   virtual void gemm(const ColumnGemm& problem) = 0;
 };
 
-/// For a card that has_blas.
-std::unique_ptr<Blas> open_blas(Stream stream, Precision precision);
+/// The vendor's matrix product with a bias for each row of c, and ReLU if asked.
+class Epilogues {
+ public:
+  virtual ~Epilogues() = default;
+  /// Returns what queues the product, or nothing if the library has no kernel for it.
+  virtual std::function<void(Stream)> plan(const ColumnGemm& problem, const float* bias,
+                                           bool relu) = 0;
+};
+
+/// For a card that has_blas, and for one that has_epilogues.
+std::unique_ptr<Blas> open_blas(const BlasSetup& setup);
+std::unique_ptr<Epilogues> open_epilogues(const BlasSetup& setup);
 
 }  // namespace weft::gpu

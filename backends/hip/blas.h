@@ -4,7 +4,7 @@
 
 namespace weft::gpu {
 
-/// Sets has_blas and says so in the card's info. Defined by with_hipblas.cpp or
+/// Sets has_blas and has_epilogues, and says so in the card's info. Defined by with_hipblas.cpp or
 /// without_hipblas.cpp.
 void describe_blas(Card& card);
 

@@ -65,6 +65,9 @@ inline Status copy_on_device(Address target, Address source, std::size_t bytes, 
   return hipMemcpyAsync(target, source, bytes, hipMemcpyDeviceToDevice, stream);
 }
 
+/// From ROCm 7 on an error stays until it is read, and a library would take it for its own.
+inline void forget_error() { static_cast<void>(hipGetLastError()); }
+
 /// HIP counts a grid's items in 32 bits.
 inline u64 most_groups(u32 group_size) { return std::min(0x7fffffffU, 0xffffffffU / group_size); }
 

@@ -48,8 +48,7 @@ Card describe_card(int ordinal) {
             .pci_address = pci_address.data(),
             .has_graphs = version / kMajorVersionStep >= 6};
   card.info.name = properties.name[0] != '\0' ? properties.name : "AMD " + card.architecture;
-  card.info.driver = fmt::format("HIP {}.{}{}", version / kMajorVersionStep,
-                                 version / 100'000 % 100, card.has_graphs ? "" : ", no graphs");
+  card.info.driver = fmt::format("HIP {}.{}", version / kMajorVersionStep, version / 100'000 % 100);
   card.info.libraries = fmt::format("HIP {}.{}", HIP_VERSION_MAJOR, HIP_VERSION_MINOR);
   card.info.memory_bytes = properties.totalGlobalMem;
   card.info.compute_units = properties.multiProcessorCount;

@@ -1,28 +1,38 @@
 #include <dlfcn.h>
-#include <hipblas/hipblas.h>
 
 #include <cstdlib>
 #include <filesystem>
 
-#include "weft/backends/hip/blas.h"
+#include "narrowing_kernels.h"
+#include "weft/backends/hip/blas_calls.h"
 
 namespace weft::gpu {
 namespace {
 
-/// Where rocBLAS, which hipBLAS calls, looks for its kernels.
-std::filesystem::path rocblas_kernel_folder() {
-  if (const char* named = std::getenv("ROCBLAS_TENSILE_LIBPATH")) return named;
-  Dl_info rocblas{};
-  const void* symbol = dlsym(RTLD_DEFAULT, "rocblas_create_handle");
-  if (symbol == nullptr || dladdr(symbol, &rocblas) == 0) return {};
-  return std::filesystem::path(rocblas.dli_fname).parent_path() / "rocblas";
+/// A library whose kernels lie in files, one set for each architecture.
+struct TensileLibrary {
+  const char* folder;    ///< Beside the library.
+  const char* variable;  ///< Names another folder.
+  const char* function;  ///< Any that it exports.
+};
+
+constexpr TensileLibrary kRocblas{"rocblas", "ROCBLAS_TENSILE_LIBPATH", "rocblas_create_handle"};
+constexpr TensileLibrary kHipblasLt{"hipblaslt", "HIPBLASLT_TENSILE_LIBPATH", "hipblasLtCreate"};
+
+std::filesystem::path kernel_folder(const TensileLibrary& library) {
+  if (const char* named = std::getenv(library.variable)) return named;
+  Dl_info file{};
+  const void* symbol = dlsym(RTLD_DEFAULT, library.function);
+  if (symbol == nullptr || dladdr(symbol, &file) == 0) return {};
+  return std::filesystem::path(file.dli_fname).parent_path() / library.folder;
 }
 
-/// rocBLAS aborts the process on a card it has no kernels for, and has no call that tells.
-bool rocblas_has_kernels(const std::string& architecture) {
+/// On a card that it has no kernels for, rocBLAS aborts the process and hipBLASLt prints errors.
+/// Neither has a call that tells.
+bool has_kernels(const TensileLibrary& library, const std::string& architecture) {
   std::error_code error;
   std::filesystem::recursive_directory_iterator file(
-      rocblas_kernel_folder(), std::filesystem::directory_options::follow_directory_symlink, error);
+      kernel_folder(library), std::filesystem::directory_options::follow_directory_symlink, error);
   for (; !error && file != end(file); file.increment(error)) {
     const std::string name = file->path().filename();
     if (name.starts_with("TensileLibrary") && name.find(architecture) != name.npos) return true;
@@ -30,33 +40,40 @@ bool rocblas_has_kernels(const std::string& architecture) {
   return false;
 }
 
-void check_hipblas(hipblasStatus_t status, std::string_view action) {
-  if (status == HIPBLAS_STATUS_SUCCESS) return;
-  fail(status == HIPBLAS_STATUS_ALLOC_FAILED ? ErrorCode::out_of_memory : ErrorCode::device,
-       "hip: {}: {}", action, hipblasStatusToString(status));
-}
-
 class Hipblas final : public Blas {
  public:
-  Hipblas() { check_hipblas(hipblasCreate(&handle_), "starting hipBLAS"); }
+  explicit Hipblas(const BlasSetup& setup) : setup_(setup) {
+    check_blas(hipblasCreate(&handle_), "starting hipBLAS");
+  }
   ~Hipblas() override { hipblasDestroy(handle_); }
 
-  void bind(Stream stream) {
-    check_hipblas(hipblasSetStream(handle_, stream), "starting hipBLAS");
+  void bind(Stream stream) override {
+    constexpr std::string_view kAction = "setting up hipBLAS";
+    check_blas(hipblasSetStream(handle_, stream), kAction);
     // Before ROCm 7 they are allowed, and make sums differ from run to run.
-    check_hipblas(hipblasSetAtomicsMode(handle_, HIPBLAS_ATOMICS_NOT_ALLOWED), "starting hipBLAS");
+    check_blas(hipblasSetAtomicsMode(handle_, HIPBLAS_ATOMICS_NOT_ALLOWED), kAction);
+#if hipblasVersionMajor >= 3  // Before, products stay within a workspace made at the start.
+    check_blas(hipblasSetWorkspace(handle_, setup_.workspace, setup_.workspace_bytes), kAction);
+#endif
+  }
+
+  const Module* narrowing() const override {
+    return setup_.precision == Precision::fp32 ? nullptr : &narrowing_kernels();
   }
 
   void gemm(const ColumnGemm& problem) override {
     const float alpha = 1;
-    check_hipblas(hipblasSgemm(handle_, problem.transpose_a ? HIPBLAS_OP_T : HIPBLAS_OP_N,
-                               problem.transpose_b ? HIPBLAS_OP_T : HIPBLAS_OP_N, problem.m,
-                               problem.n, problem.k, &alpha, problem.a, problem.lda, problem.b,
-                               problem.ldb, &problem.beta, problem.c, problem.ldc),
-                  "multiplying with hipBLAS");
+    const auto factors = factor_type(setup_.precision);
+    check_blas(hipblasGemmEx(handle_, operation(problem.transpose_a),
+                             operation(problem.transpose_b), problem.m, problem.n, problem.k,
+                             &alpha, problem.a, factors, problem.lda, problem.b, factors,
+                             problem.ldb, &problem.beta, problem.c, factor_type(Precision::fp32),
+                             problem.ldc, compute_type(setup_.precision), HIPBLAS_GEMM_DEFAULT),
+               "multiplying with hipBLAS");
   }
 
  private:
+  BlasSetup setup_;
   hipblasHandle_t handle_ = nullptr;
 };
 
@@ -66,16 +83,20 @@ void describe_blas(Card& card) {
   const std::string release = fmt::format("hipBLAS {}.{}.{}", hipblasVersionMajor,
                                           hipblasVersionMinor, hipblasVersionPatch);
   card.info.libraries += ", " + release;
-  card.has_blas = rocblas_has_kernels(card.architecture);
-  card.info.gemm = card.has_blas
-                       ? release
-                       : fmt::format("portable kernel (rocBLAS lacks {})", card.architecture);
+  card.has_blas = has_kernels(kRocblas, card.architecture);
+  if (!card.has_blas) {
+    card.info.gemm = fmt::format("portable kernel (rocBLAS lacks {})", card.architecture);
+    return;
+  }
+  card.has_epilogues = WEFT_WITH_HIPBLASLT && has_kernels(kHipblasLt, card.architecture);
+  card.info.gemm = release + (card.has_epilogues ? " and hipBLASLt" : "");
+  card.info.precisions = {Precision::fp32, Precision::fp16, Precision::bf16};
 }
 
-std::unique_ptr<Blas> open_blas(Stream stream, Precision) {
-  auto blas = std::make_unique<Hipblas>();
-  blas->bind(stream);
-  return blas;
-}
+std::unique_ptr<Blas> open_blas(const BlasSetup& setup) { return std::make_unique<Hipblas>(setup); }
+
+#if !WEFT_WITH_HIPBLASLT
+std::unique_ptr<Epilogues> open_epilogues(const BlasSetup&) { return nullptr; }
+#endif
 
 }  // namespace weft::gpu

@@ -5,7 +5,8 @@ add_library(weft_simulator OBJECT EXCLUDE_FROM_ALL simulator.cpp simulated_blas.
 target_link_libraries(weft_simulator PRIVATE weft_settings fmt::fmt)
 list(GET WEFT_HIP_ARCHITECTURES 0 architecture)
 add_compile_definitions(WEFT_BUILT_AMD_CARD="${architecture}")
-add_library(weft_stand_in_cases OBJECT EXCLUDE_FROM_ALL host_code_test.cpp training_test.cpp)
+add_library(weft_stand_in_cases OBJECT EXCLUDE_FROM_ALL graph_test.cpp host_code_test.cpp
+            products_test.cpp training_test.cpp)
 target_link_libraries(weft_stand_in_cases PRIVATE weft_test_main weft_device_checks)
 
 foreach(vendor cuda hip)
@@ -21,6 +22,9 @@ foreach(vendor cuda hip)
 endforeach()
 
 if(WEFT_WITH_HIP)
-  target_sources(hip_stand_in_tests PRIVATE ${PROJECT_SOURCE_DIR}/backends/hip/with_hipblas.cpp)
+  target_sources(hip_stand_in_tests PRIVATE ${PROJECT_SOURCE_DIR}/backends/hip/with_hipblas.cpp
+                 ${PROJECT_SOURCE_DIR}/backends/gpu/epilogues.cpp)
+  target_compile_definitions(hip_stand_in_tests PRIVATE WEFT_WITH_HIPBLASLT=1)
+  target_link_libraries(hip_stand_in_tests PRIVATE weft_hip_narrowing)
   target_include_directories(hip_stand_in_tests PRIVATE include)
 endif()

@@ -1,4 +1,5 @@
 // The calls of CUDA's driver and of cuBLAS that Weft makes, on the simulator.
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda.h>
 
@@ -16,7 +17,7 @@ bool started = false;
 
 CUresult driver_call(const char* name, weft::FunctionRef<void()> call) {
   constexpr std::array kResults{CUDA_SUCCESS, CUDA_ERROR_OUT_OF_MEMORY, CUDA_ERROR_NO_DEVICE,
-                                CUDA_ERROR_INVALID_VALUE};
+                                CUDA_ERROR_INVALID_VALUE, CUDA_ERROR_NOT_SUPPORTED};
   return kResults.at(static_cast<int>(gpus.attempt(name, [&] {
     rule(started, "cuInit comes first");
     call();
@@ -107,7 +108,8 @@ CUresult cuEventCreate(CUevent* event, unsigned flags)
 CUresult cuEventDestroy(CUevent event) DRIVER(gpus.destroy<Event>(event))
 CUresult cuEventRecord(CUevent event, CUstream stream) DRIVER(gpus.record(event, stream))
 CUresult cuEventSynchronize(CUevent event) DRIVER(gpus.wait_on_host(event))
-CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent stop)
+#undef cuEventElapsedTime  // Drivers before CUDA 12.8 have only the first version.
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent stop)
     DRIVER(*milliseconds = gpus.milliseconds(start, stop))
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode)
@@ -153,8 +155,66 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_op, cubla
                             cublasComputeType_t compute_type, cublasGemmAlgo_t) CUBLAS(
     const auto blas = gpus.get<Blas>(handle);
     rule(a_type == CUDA_R_32F && b_type == CUDA_R_32F && c_type == CUDA_R_32F, "memory is FP32");
-    if (!blas->has_workspace) gpus.outside_capture();
-    blas->gemm(m, n, k, *static_cast<const float*>(alpha), {a, lda, a_op == CUBLAS_OP_T},
-               {b, ldb, b_op == CUBLAS_OP_T}, *static_cast<const float*>(beta), {c, ldc},
-               precision_of(compute_type)))
+    blas->gemm({m, n, k, *static_cast<const float*>(alpha), {a, lda, a_op == CUBLAS_OP_T},
+                {b, ldb, b_op == CUBLAS_OP_T}, *static_cast<const float*>(beta), {c, ldc},
+                precision_of(compute_type)}))
+
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle)
+    CUBLAS(gpus.outside_capture(); *handle = static_cast<cublasLtHandle_t>(gpus.create<Blas>()))
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) CUBLAS(gpus.destroy<Blas>(handle))
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type,
+                                          uint64_t rows, uint64_t columns, int64_t ld) CUBLAS(
+    rule(type == CUDA_R_32F, "memory is FP32");
+    *layout = static_cast<cublasLtMatrixLayout_t>(create_layout(Precision::fp32, rows, columns, ld)))
+cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout)
+    CUBLAS(gpus.destroy<LtLayout>(layout))
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* product, cublasComputeType_t type,
+                                        cudaDataType_t scale_type) CUBLAS(
+    rule(scale_type == CUDA_R_32F, "alpha and beta are FP32");
+    *product = static_cast<cublasLtMatmulDesc_t>(gpus.create<LtProduct>());
+    gpus.get<LtProduct>(*product)->precision = precision_of(type))
+cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t product)
+    CUBLAS(gpus.destroy<LtProduct>(product))
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle,
+                                              cublasLtMatmulDescAttributes_t attribute,
+                                              const void* value, size_t bytes) CUBLAS(
+    LtProduct& product = *gpus.get<LtProduct>(handle);
+    if (attribute == CUBLASLT_MATMUL_DESC_BIAS_POINTER) {
+      product.bias = attribute_value<const void*>(value, bytes);
+    } else if (const auto word = attribute_value<int>(value, bytes);
+               attribute == CUBLASLT_MATMUL_DESC_EPILOGUE) {
+      product.relu = word == CUBLASLT_EPILOGUE_RELU_BIAS;
+      product.has_bias = product.relu || word == CUBLASLT_EPILOGUE_BIAS;
+    } else {
+      (attribute == CUBLASLT_MATMUL_DESC_TRANSA ? product.transpose_a : product.transpose_b) =
+          word == CUBLAS_OP_T;
+    })
+cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference)
+    CUBLAS(*preference = static_cast<cublasLtMatmulPreference_t>(gpus.create<LtPreference>()))
+cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference)
+    CUBLAS(gpus.destroy<LtPreference>(preference))
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
+                                                    cublasLtMatmulPreferenceAttributes_t attribute,
+                                                    const void* value, size_t bytes) CUBLAS(
+    LtLimits& limits = *gpus.get<LtPreference>(preference);
+    if (attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES) {
+      limits.workspace_bytes = attribute_value<uint64_t>(value, bytes);
+    } else {
+      limits.alignments.at(attribute - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES) =
+          attribute_value<uint32_t>(value, bytes);
+    })
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
+    cublasLtHandle_t handle, cublasLtMatmulDesc_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
+    cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatmulPreference_t preference, int,
+    cublasLtMatmulHeuristicResult_t results[], int* found)
+    CUBLAS(*found = choose_algorithm(handle, preference, &results->algo))
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t product,
+                              const void* alpha, const void* a, cublasLtMatrixLayout_t a_layout,
+                              const void* b, cublasLtMatrixLayout_t b_layout, const void* beta,
+                              const void* c, cublasLtMatrixLayout_t c_layout, void* d,
+                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t* algorithm,
+                              void* workspace, size_t bytes, cudaStream_t stream) CUBLAS(
+    lt_multiply(handle, product, alpha, beta,
+                {{{a, a_layout}, {b, b_layout}, {c, c_layout}, {d, d_layout}}}, algorithm,
+                workspace, bytes, stream))
     // clang-format on

@@ -2,6 +2,7 @@
 
 #include "test_kernels.h"
 #include "weft/backends/plugin.h"
+#include "weft/ops/dense/dense.h"
 #include "weft/tests/backends.h"
 #include "weft/tests/backends/device_checks.h"
 #include "weft/tests/backends/stand_in/simulator.h"
@@ -10,13 +11,17 @@ const weft::Module& op_kernels();
 
 namespace weft::test {
 
+/// The modules that only this vendor's host code loads.
+std::vector<const Module*> vendor_modules();
+
 /// A fresh simulator. The test fails if the host code breaks a rule or releases less than it took.
 class StandIn {
  public:
   StandIn() {
     gpus = {};
-    gpus.settings.modules = {&op_kernels(), &test_kernels()};
-    // The host code asks this folder which cards rocBLAS has kernels for.
+    gpus.settings.modules = vendor_modules();
+    gpus.settings.modules.insert(gpus.settings.modules.end(), {&op_kernels(), &test_kernels()});
+    // The host code asks this folder which cards rocBLAS and hipBLASLt have kernels for.
     rocblas_kernels.write("TensileLibrary_lazy_" WEFT_BUILT_AMD_CARD ".dat", "");
   }
   StandIn(const StandIn&) = delete;
@@ -39,7 +44,23 @@ class StandIn {
 
  private:
   ScopedVariable rocblas_folder_{"ROCBLAS_TENSILE_LIBPATH", rocblas_kernels.path().c_str()};
+  ScopedVariable lt_folder_{"HIPBLASLT_TENSILE_LIBPATH", rocblas_kernels.path().c_str()};
+  ScopedVariable graphs_{"WEFT_GRAPHS", nullptr};
   ScopedVariable gemm_choice_{"WEFT_GEMM", nullptr};
+};
+
+/// Adds 2 to a 1×1 tensor, by a fill, a kernel and a product.
+struct AddTwo {
+  explicit AddTwo(Device& device)
+      : total(zeros(device, 1, 1)), step([&device, this, fours = zeros(device, 2, 4)] {
+          fill(device, fours.slice_rows(0, 1), 1);
+          launch(device, test_kernels(), "reverse_fours", {1, 1}, {fours, fours.slice_rows(1, 1)});
+          const Tensor pair = fours.view(4, 1, 2);
+          matmul(device, pair, pair, total, {.transpose_b = true, .accumulate = true});
+        }) {}
+
+  Tensor total;
+  std::function<void()> step;
 };
 
 }  // namespace weft::test

@@ -1,11 +1,12 @@
 // The calls of HIP's runtime and of hipBLAS that Weft makes, on the simulator.
 #include <hip/hip_runtime_api.h>
-#include <hipblas/hipblas.h>
+#include <hipblaslt/hipblaslt.h>
 
 #include <cstdio>
 
 #include "weft/tests/backends/stand_in/simulated_blas.h"
 
+using weft::Precision;
 using weft::u64;
 using namespace weft::stand_in;
 
@@ -15,14 +16,25 @@ Simulator& gpus = simulator();
 
 hipError_t runtime_call(const char* name, weft::FunctionRef<void()> call) {
   constexpr std::array kResults{hipSuccess, hipErrorOutOfMemory, hipErrorNoDevice,
-                                hipErrorInvalidValue};
+                                hipErrorInvalidValue, hipErrorNotSupported};
   if (gpus.current_cards.empty()) gpus.current_cards = {0};  // A thread starts on the first card.
-  return kResults.at(static_cast<int>(gpus.attempt(name, call)));
+  const hipError_t result = kResults.at(static_cast<int>(gpus.attempt(name, call)));
+  gpus.error_unread = gpus.error_unread || result != hipSuccess;
+  return result;
 }
 
 hipblasStatus_t hipblas_call(const char* name, weft::FunctionRef<void()> call) {
   return runtime_call(name, call) == hipSuccess ? HIPBLAS_STATUS_SUCCESS
                                                 : HIPBLAS_STATUS_INVALID_VALUE;
+}
+
+void require_no_stale_error() {
+  rule(!gpus.error_unread, "a library takes an error that nobody read for its own");
+}
+
+Precision stored_as(hipDataType type) {
+  if (type == HIP_R_32F) return Precision::fp32;
+  return type == HIP_R_16F ? Precision::fp16 : Precision::bf16;
 }
 
 u64 address(const void* pointer) { return reinterpret_cast<u64>(pointer); }
@@ -63,6 +75,7 @@ void launch_with_block(void* function, weft::Grid grid, void* stream, void** ext
 
 // clang-format off
 const char* hipGetErrorString(hipError_t) { return "refused by the stand-in"; }
+hipError_t hipGetLastError() RUNTIME(gpus.error_unread = false)
 hipError_t hipRuntimeGetVersion(int* version) RUNTIME(*version = runtime_version())
 hipError_t hipGetDeviceCount(int* count) RUNTIME(*count = gpus.count_cards())
 hipError_t hipGetDevice(int* card) RUNTIME(*card = gpus.current_card())
@@ -140,12 +153,73 @@ hipblasStatus_t hipblasSetStream(hipblasHandle_t handle, hipStream_t stream)
     HIPBLAS(gpus.get<Blas>(handle)->stream = stream)
 hipblasStatus_t hipblasSetAtomicsMode(hipblasHandle_t handle, hipblasAtomicsMode_t mode)
     HIPBLAS(gpus.get<Blas>(handle)->allows_atomics = mode == HIPBLAS_ATOMICS_ALLOWED)
-hipblasStatus_t hipblasSgemm(hipblasHandle_t handle, hipblasOperation_t a_op,
-                             hipblasOperation_t b_op, int m, int n, int k, const float* alpha,
-                             const float* a, int lda, const float* b, int ldb, const float* beta,
-                             float* c, int ldc) HIPBLAS(
+hipblasStatus_t hipblasSetWorkspace(hipblasHandle_t handle, void* workspace, size_t bytes)
+    HIPBLAS(gpus.resolve(address(workspace), bytes); gpus.get<Blas>(handle)->has_workspace = true)
+hipblasStatus_t hipblasGemmEx(hipblasHandle_t handle, hipblasOperation_t a_op,
+                              hipblasOperation_t b_op, int m, int n, int k, const void* alpha,
+                              const void* a, hipDataType a_type, int lda,
+                              const void* b, hipDataType b_type, int ldb, const void* beta,
+                              void* c, hipDataType c_type, int ldc, hipblasComputeType_t,
+                              hipblasGemmAlgo_t) HIPBLAS(
+    require_no_stale_error();
     const auto blas = gpus.get<Blas>(handle);
     rule(!blas->allows_atomics, "atomics make results differ between runs");
-    blas->gemm(m, n, k, *alpha, {a, lda, a_op == HIPBLAS_OP_T}, {b, ldb, b_op == HIPBLAS_OP_T},
-               *beta, {c, ldc}, weft::Precision::fp32))
+    blas->gemm({m, n, k, *static_cast<const float*>(alpha),
+                {a, lda, a_op == HIPBLAS_OP_T, stored_as(a_type)},
+                {b, ldb, b_op == HIPBLAS_OP_T, stored_as(b_type)}, *static_cast<const float*>(beta),
+                {c, ldc, false, stored_as(c_type)}, Precision::fp32}))
+
+hipblasStatus_t hipblasLtCreate(hipblasLtHandle_t* handle)
+    HIPBLAS(gpus.outside_capture(); *handle = gpus.create<Blas>())
+hipblasStatus_t hipblasLtDestroy(hipblasLtHandle_t handle) HIPBLAS(gpus.destroy<Blas>(handle))
+hipblasStatus_t hipblasLtMatrixLayoutCreate(hipblasLtMatrixLayout_t* layout, hipDataType type,
+                                            uint64_t rows, uint64_t columns, int64_t ld)
+    HIPBLAS(*layout = create_layout(stored_as(type), rows, columns, ld))
+hipblasStatus_t hipblasLtMatrixLayoutDestroy(hipblasLtMatrixLayout_t layout)
+    HIPBLAS(gpus.destroy<LtLayout>(layout))
+hipblasStatus_t hipblasLtMatmulDescCreate(hipblasLtMatmulDesc_t* product, hipblasComputeType_t,
+                                          hipDataType scale_type) HIPBLAS(
+    rule(scale_type == HIP_R_32F, "alpha and beta are FP32");
+    *product = gpus.create<LtProduct>())
+hipblasStatus_t hipblasLtMatmulDescDestroy(hipblasLtMatmulDesc_t product)
+    HIPBLAS(gpus.destroy<LtProduct>(product))
+hipblasStatus_t hipblasLtMatmulDescSetAttribute(hipblasLtMatmulDesc_t handle,
+                                                hipblasLtMatmulDescAttributes_t attribute,
+                                                const void* value, size_t bytes) HIPBLAS(
+    LtProduct& product = *gpus.get<LtProduct>(handle);
+    if (attribute == HIPBLASLT_MATMUL_DESC_BIAS_POINTER) {
+      product.bias = attribute_value<const void*>(value, bytes);
+    } else if (const auto word = attribute_value<int>(value, bytes);
+               attribute == HIPBLASLT_MATMUL_DESC_EPILOGUE) {
+      product.relu = word == HIPBLASLT_EPILOGUE_RELU_BIAS;
+      product.has_bias = product.relu || word == HIPBLASLT_EPILOGUE_BIAS;
+    } else {
+      (attribute == HIPBLASLT_MATMUL_DESC_TRANSA ? product.transpose_a : product.transpose_b) =
+          word == HIPBLAS_OP_T;
+    })
+hipblasStatus_t hipblasLtMatmulPreferenceCreate(hipblasLtMatmulPreference_t* preference) HIPBLAS(
+    *preference = gpus.create<LtPreference>();
+    gpus.get<LtPreference>(*preference)->alignments.fill(4))
+hipblasStatus_t hipblasLtMatmulPreferenceDestroy(hipblasLtMatmulPreference_t preference)
+    HIPBLAS(gpus.destroy<LtPreference>(preference))
+hipblasStatus_t hipblasLtMatmulPreferenceSetAttribute(hipblasLtMatmulPreference_t preference,
+                                                      hipblasLtMatmulPreferenceAttributes_t,
+                                                      const void* value, size_t bytes) HIPBLAS(
+    gpus.get<LtPreference>(preference)->workspace_bytes = attribute_value<uint64_t>(value, bytes))
+hipblasStatus_t hipblasLtMatmulAlgoGetHeuristic(
+    hipblasLtHandle_t handle, hipblasLtMatmulDesc_t, hipblasLtMatrixLayout_t,
+    hipblasLtMatrixLayout_t, hipblasLtMatrixLayout_t, hipblasLtMatrixLayout_t,
+    hipblasLtMatmulPreference_t preference, int, hipblasLtMatmulHeuristicResult_t* results,
+    int* found) HIPBLAS(*found = choose_algorithm(handle, preference, &results->algo))
+hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t handle, hipblasLtMatmulDesc_t product,
+                                const void* alpha, const void* a, hipblasLtMatrixLayout_t a_layout,
+                                const void* b, hipblasLtMatrixLayout_t b_layout, const void* beta,
+                                const void* c, hipblasLtMatrixLayout_t c_layout, void* d,
+                                hipblasLtMatrixLayout_t d_layout,
+                                const hipblasLtMatmulAlgo_t* algorithm, void* workspace,
+                                size_t bytes, hipStream_t stream) HIPBLAS(
+    require_no_stale_error();
+    lt_multiply(handle, product, alpha, beta,
+                {{{a, a_layout}, {b, b_layout}, {c, c_layout}, {d, d_layout}}}, algorithm,
+                workspace, bytes, stream))
     // clang-format on

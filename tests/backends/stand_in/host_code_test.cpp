@@ -1,26 +1,8 @@
 // Run once with CUDA's calls and once with HIP's.
-#include "weft/ops/dense/dense.h"
 #include "weft/runtime/profiler.h"
 #include "weft/tests/backends/stand_in/fixture.h"
 
 namespace weft::test {
-namespace {
-
-/// Adds 2 to a 1×1 tensor, by a fill, a kernel and a product.
-struct AddTwo {
-  explicit AddTwo(Device& device)
-      : total(zeros(device, 1, 1)), step([&device, this, fours = zeros(device, 2, 4)] {
-          fill(device, fours.slice_rows(0, 1), 1);
-          launch(device, test_kernels(), "reverse_fours", {1, 1}, {fours, fours.slice_rows(1, 1)});
-          const Tensor pair = fours.view(4, 1, 2);
-          matmul(device, pair, pair, total, {.transpose_b = true, .accumulate = true});
-        }) {}
-
-  Tensor total;
-  std::function<void()> step;
-};
-
-}  // namespace
 
 TEST_CASE_FIXTURE(StandIn, "the device does what every backend must") {
   const auto device = open();

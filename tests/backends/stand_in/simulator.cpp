@@ -30,6 +30,7 @@ Simulator& simulator() {
 
 void Stream::add(Work work) {
   rule(!capture_spoilt, "a spoilt capture takes no more work");
+  rule(!ruined, "a stream whose capture failed takes no more work");
   if (capture) return capture->push_back(std::move(work));
   pending.push_back(std::move(work));
 }
@@ -44,6 +45,7 @@ void Stream::run_until(u64 position) {
 }
 
 Outcome Simulator::attempt(const char* name, FunctionRef<void()> call) {
+  ++counts.driver_calls;
   try {
     call();
     return Outcome::success;
@@ -223,8 +225,15 @@ float Simulator::milliseconds(void* start, void* stop) const {
   return static_cast<float>((seconds_at(stop) - seconds_at(start)) * 1000);
 }
 
+void Simulator::fail_at(GraphFault point, Stream* ruined) const {
+  if (settings.graph_fault != point) return;
+  if (ruined != nullptr) ruined->ruined = true;
+  throw Shortage{Outcome::refused};
+}
+
 void Simulator::begin_capture(void* stream) {
   outside_capture();
+  fail_at(GraphFault::begin_capture);
   get<Stream>(stream)->capture.emplace();
 }
 
@@ -232,6 +241,8 @@ void* Simulator::end_capture(void* stream) {
   const auto captured = get<Stream>(stream);
   auto nodes = std::exchange(captured->capture, std::nullopt);
   rule(nodes.has_value(), "only a capture that began can end");
+  fail_at(GraphFault::captured_work, captured.get());
+  fail_at(GraphFault::end_capture, captured.get());
   rule(!std::exchange(captured->capture_spoilt, false), "a spoilt capture gives no graph");
   const auto graph = std::make_shared<Graph>();
   graph->nodes = std::move(*nodes);
@@ -239,6 +250,7 @@ void* Simulator::end_capture(void* stream) {
 }
 
 void* Simulator::instantiate(void* graph) {
+  fail_at(GraphFault::instantiate);
   const auto replay = std::make_shared<Replay>();
   replay->nodes = get<Graph>(graph)->nodes;
   return create(replay);
@@ -247,6 +259,7 @@ void* Simulator::instantiate(void* graph) {
 void Simulator::replay(void* replay, void* stream) {
   outside_capture();
   ++counts.replays;
+  compute_stream_ = stream;
   get<Stream>(stream)->add([graph = get<Replay>(replay)] {
     for (const Work& node : graph->nodes) node();
   });
@@ -296,8 +309,12 @@ void Simulator::launch(void* function, Grid grid, void* stream,
 
 void Simulator::compute(void* stream, Work work) {
   const auto queue = get<Stream>(stream);
-  compute_stream_ = stream;
-  if (!queue->capture) ++counts.launches;
+  if (queue->capture) {
+    fail_at(GraphFault::captured_work, queue.get());
+  } else {
+    compute_stream_ = stream;
+    ++counts.launches;
+  }
   queue->add(std::move(work));
 }
 

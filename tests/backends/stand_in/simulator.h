@@ -18,7 +18,10 @@ namespace weft::stand_in {
 using Work = std::function<void()>;
 
 /// Each has its own error code. Only `broken_rule` is the caller's fault.
-enum class Outcome { success, out_of_memory, no_device, broken_rule };
+enum class Outcome { success, out_of_memory, no_device, broken_rule, refused };
+
+/// Where a driver that dislikes a graph says so.
+enum class GraphFault { none, begin_capture, captured_work, end_capture, instantiate };
 
 /// Throws, to the nearest Simulator::attempt(), unless the rule is kept.
 void rule(bool kept, const char* text);
@@ -34,6 +37,7 @@ struct Stream : Object {
   u64 finished = 0;
   std::optional<std::vector<Work>> capture;
   bool capture_spoilt = false;
+  bool ruined = false;  ///< As in ROCm, by a capture that failed.
 
   void add(Work work);
   u64 end() const { return finished + pending.size(); }
@@ -74,11 +78,15 @@ struct Settings {
   int version = 0;           ///< Of the driver. 0 is one that supports everything.
   std::string architecture;  ///< Empty is one that the build supports.
   std::vector<const Module*> modules;
+  GraphFault graph_fault = GraphFault::none;
+  bool has_epilogue_kernels = true;
 };
 
 struct Counts {
   u64 launches = 0;  ///< Of kernels and products, outside graphs.
   u64 replays = 0;
+  u64 driver_calls = 0;    ///< Every call of the driver and of its libraries.
+  u64 fused_products = 0;  ///< With a bias; rehearsed and captured ones too.
   u64 allocations = 0;
   u64 overlapped_uploads = 0;  ///< On another stream than the last launch.
 };
@@ -90,6 +98,7 @@ class Simulator {
   std::vector<std::string> broken_rules;
   std::vector<int> current_cards;  ///< The last one is current.
   int context_holds = 0;
+  bool error_unread = false;  ///< HIP keeps the last error until it is read.
 
   /// Runs one call of the driver.
   Outcome attempt(const char* name, FunctionRef<void()> call);
@@ -167,6 +176,7 @@ class Simulator {
 
   Tensor from_address_on(u64 address) const;
   Device& host_device();
+  void fail_at(GraphFault point, Stream* ruined = nullptr) const;
 
   std::map<void*, std::shared_ptr<Object>, std::less<>> objects_;
   std::map<u64, Allocation> memory_;
