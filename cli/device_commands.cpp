@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
 
 #include "weft/cli/commands.h"
@@ -11,18 +10,20 @@
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
+#include "weft/support/json.h"
 
 namespace weft::cli {
 namespace {
 
-/// One entry to a line.
-std::string json_lines(const std::vector<std::string>& entries) {
-  return entries.empty() ? "[]" : fmt::format("[\n  {}\n]", fmt::join(entries, ",\n  "));
+using DeviceJson = nlohmann::ordered_json;
+
+/// A driver's text need not be UTF-8.
+void print_device_json(const DeviceJson& json) {
+  print(json.dump(2, ' ', false, DeviceJson::error_handler_t::replace) + "\n");
 }
 
-std::string absence_json(const BackendReport& backend) {
-  return fmt::format(R"({{"backend": "{}", "reason": {}, "remedy": {}}})", backend.name,
-                     json_string(backend.reason), json_string(backend.remedy));
+DeviceJson absence_json(const BackendReport& backend) {
+  return {{"backend", backend.name}, {"reason", backend.reason}, {"remedy", backend.remedy}};
 }
 
 std::vector<std::string_view> precision_names(const DeviceInfo& device) {
@@ -32,14 +33,18 @@ std::vector<std::string_view> precision_names(const DeviceInfo& device) {
   return names;
 }
 
-std::string device_json(const DeviceInfo& device) {
-  return fmt::format(
-      R"({{"id": "{}", "backend": "{}", "index": {}, "name": {}, "gpu": {}, "memory_bytes": {}, )"
-      R"("compute_units": {}, "driver": {}, "libraries": {}, "gemm": {}, "precisions": ["{}"]}})",
-      device.id(), device.backend, device.index, json_string(device.name), device.is_gpu,
-      device.memory_bytes, device.compute_units, json_string(device.driver),
-      json_string(device.libraries), json_string(device.gemm),
-      fmt::join(precision_names(device), "\", \""));
+DeviceJson device_json(const DeviceInfo& device) {
+  return {{"id", device.id()},
+          {"backend", device.backend},
+          {"index", device.index},
+          {"name", device.name},
+          {"gpu", device.is_gpu},
+          {"memory_bytes", device.memory_bytes},
+          {"compute_units", device.compute_units},
+          {"driver", device.driver},
+          {"libraries", device.libraries},
+          {"gemm", device.gemm},
+          {"precisions", precision_names(device)}};
 }
 
 std::string device_text(const DeviceInfo& device) {
@@ -52,13 +57,18 @@ std::string device_text(const DeviceInfo& device) {
 }
 
 int run_devices(const Arguments& arguments) {
-  std::vector<std::string> devices;
-  std::vector<std::string> absent;
+  DeviceJson devices = DeviceJson::array();
+  DeviceJson absent = DeviceJson::array();
+  DeviceJson warnings = DeviceJson::array();
   std::string text;
   for (const BackendReport& backend : list_backends()) {
     for (const DeviceInfo& device : backend.devices) {
       devices.push_back(device_json(device));
       text += device_text(device);
+    }
+    for (const std::string& warning : backend.warnings) {
+      warnings.push_back({{"backend", backend.name}, {"warning", warning}});
+      text += fmt::format("{:<10}unusable: {}\n", backend.name, warning);
     }
     if (!backend.devices.empty()) continue;
     absent.push_back(absence_json(backend));
@@ -67,71 +77,73 @@ int run_devices(const Arguments& arguments) {
   }
   const std::string chosen = open_device()->info().id();
   if (arguments.has("json")) {
-    print(fmt::format("{{\"devices\": {}, \"absent\": {}, \"chosen\": \"{}\"}}\n",
-                      json_lines(devices), json_lines(absent), chosen));
+    print_device_json(
+        {{"devices", devices}, {"absent", absent}, {"warnings", warnings}, {"chosen", chosen}});
   } else {
     print(fmt::format("{}\nWeft will use {}; WEFT_BACKEND chooses another.\n", text, chosen));
   }
   return 0;
 }
 
-std::string check_json(const CheckResult& check) {
-  return fmt::format(R"({{"name": {}, "passed": {}, "error": {}, "detail": {}}})",
-                     json_string(check.name), check.passed,
-                     std::isfinite(check.error) ? fmt::format("{}", check.error) : "null",
-                     json_string(check.detail));
+DeviceJson selftest_json(const SelftestReport& report, bool passed) {
+  DeviceJson json{
+      {"passed", passed}, {"devices", DeviceJson::array()}, {"skipped", DeviceJson::array()}};
+  for (const DeviceChecks& device : report.devices) {
+    DeviceJson checks = DeviceJson::array();
+    for (const CheckResult& check : device.checks) {
+      checks.push_back({{"name", check.name},
+                        {"passed", check.passed},
+                        {"error", check.error},
+                        {"detail", check.detail}});
+    }
+    json["devices"].push_back({{"id", device.id},
+                               {"name", device.name},
+                               {"passed", device.failures() == 0},
+                               {"checks", checks}});
+  }
+  for (const BackendReport& backend : report.skipped)
+    json["skipped"].push_back(absence_json(backend));
+  return json;
 }
 
-/// A device that cannot be opened fails, and the others are still tested.
-std::vector<CheckResult> test_device(const std::string& id, const DeviceOptions& options) {
-  try {
-    return run_selftest(*open_device(id, options));
-  } catch (const Error& error) {
-    return {{"open the device", false, 0, error.what()}};
+void print_checks(const DeviceChecks& device) {
+  for (const CheckResult& check : device.checks) {
+    if (!check.passed)
+      print(fmt::format("{}: FAILED {}: {}\n", device.id, check.name, check.detail));
   }
+  print(fmt::format("{}{}: {} passed, {} failed\n", device.id,
+                    device.name.empty() ? "" : " (" + device.name + ")",
+                    device.checks.size() - device.failures(), device.failures()));
+  flush_output();
 }
 
 int run_selftest_command(const Arguments& arguments) {
-  const TrainOptions options = apply_option_flags(arguments);
+  if (serve_selftest()) return 0;
+  const TrainOptions flags = apply_option_flags(arguments);
   const bool json = arguments.has("json");
-  const char* const named = std::getenv("WEFT_BACKEND");
-  std::vector<DeviceInfo> devices;
-  std::vector<std::string> skipped;
-  if (!options.backend.empty() || (named != nullptr && *named != 0)) {
-    devices.push_back(open_device(options.backend, device_options(options))->info());
-  } else {
-    for (const BackendReport& backend : list_backends()) {
-      devices.insert(devices.end(), backend.devices.begin(), backend.devices.end());
-      if (!backend.devices.empty()) continue;
-      skipped.push_back(absence_json(backend));
-      if (!json) print(fmt::format("{}: skipped: {}\n", backend.name, backend.reason));
-    }
-  }
+  SelftestOptions options{.device = device_options(flags), .only = arguments.text("only")};
+  options.timeout = arguments.amount("timeout", options.timeout);
+  require(options.timeout > 0, "--timeout must be more than 0 seconds");
+  // If a driver takes the whole machine down, the last line names the check.
+  options.starting = [](const std::string& device, const std::string& check) {
+    say(fmt::format("{}: {}", device, check));
+  };
+  if (!json) options.finished = print_checks;
 
-  bool all_passed = true;
-  std::vector<std::string> tested;
-  for (const DeviceInfo& device : devices) {
-    const std::vector<CheckResult> checks = test_device(device.id(), device_options(options));
-    const auto failed = std::ranges::count(checks, false, &CheckResult::passed);
-    all_passed = all_passed && failed == 0;
-    std::vector<std::string> entries;
-    for (const CheckResult& check : checks) {
-      entries.push_back(check_json(check));
-      if (!json && !check.passed)
-        print(fmt::format("{}: FAILED {}: {}\n", device.id(), check.name, check.detail));
+  const char* const named = std::getenv("WEFT_BACKEND");
+  const std::string choice = flags.backend.empty() && named != nullptr ? named : flags.backend;
+  const SelftestReport report =
+      choice.empty() ? selftest_all(options) : SelftestReport{{selftest_device(choice, options)}};
+  const bool passed = std::ranges::all_of(
+      report.devices, [](const DeviceChecks& device) { return device.failures() == 0; });
+  if (json) {
+    print_device_json(selftest_json(report, passed));
+  } else {
+    for (const BackendReport& backend : report.skipped) {
+      print(fmt::format("{}: skipped: {}\n", backend.name, backend.reason));
     }
-    tested.push_back(fmt::format(R"({{"id": "{}", "name": {}, "passed": {}, "checks": {}}})",
-                                 device.id(), json_string(device.name), failed == 0,
-                                 json_lines(entries)));
-    if (!json)
-      print(fmt::format("{} ({}): {} passed, {} failed\n", device.id(), device.name,
-                        checks.size() - failed, failed));
-    flush_output();
   }
-  if (json)
-    print(fmt::format("{{\"passed\": {}, \"devices\": {}, \"skipped\": {}}}\n", all_passed,
-                      json_lines(tested), json_lines(skipped)));
-  return all_passed ? 0 : 1;
+  return passed ? 0 : 1;
 }
 
 }  // namespace
@@ -144,7 +156,10 @@ Command devices_command() {
 }
 
 Command selftest_command() {
-  std::vector<Flag> flags{{"json", Takes::nothing, "", "Print JSON"}};
+  std::vector<Flag> flags{
+      {"json", Takes::nothing, "", "Print JSON"},
+      {"only", Takes::value, "TEXT", "Run only the checks whose name contains this"},
+      {"timeout", Takes::value, "SECONDS", "Take a check that runs longer to have hung (120)"}};
   add_option_flags(flags, {"backend", "threads", "precision"});
   return {"selftest", "Check every op and a short training run on each device", flags,
           run_selftest_command};

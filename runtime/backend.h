@@ -14,6 +14,8 @@ class Backend {
 
   /// At least one device, or an Error that says why there is none.
   virtual std::vector<DeviceInfo> devices() = 0;
+  /// A line for each driver or card that is there and that devices() leaves out, with the reason.
+  virtual std::vector<std::string> warnings() { return {}; }
   /// `index` and the precision are among those that devices() gave.
   virtual std::shared_ptr<Device> open(u32 index, const DeviceOptions& options,
                                        std::shared_ptr<Threads> threads) = 0;

@@ -3,16 +3,20 @@
 #include <string>
 #include <vector>
 
-#include "weft/runtime/device.h"
+#include "weft/runtime/registry.h"
 
 namespace weft {
+
+/// The backends of list_backends(), and its report on one of them, which loads no other.
+std::vector<std::string> backend_names();
+BackendReport report_backend(std::string_view name);
 
 /// The ids of the devices that `names` stand for, each once. A name is what open_device() takes,
 /// except that a bare backend means all of its devices.
 std::vector<std::string> find_devices(const std::vector<std::string>& names);
 
-/// If `choice` left it to "auto" and that took the CPU: a line for each backend whose plugin is
-/// damaged, or that cannot use a card the machine has. None on a healthy machine with no GPU.
+/// If `choice` left it to "auto": a line for each backend before the chosen one whose plugin is
+/// damaged, or that cannot use a card the machine has. None on a healthy machine.
 std::vector<std::string> passed_over(std::string_view choice, const Device& chosen);
 
 /// As open_device(), but a choice with no index takes its backend's GPUs in turn, so that the

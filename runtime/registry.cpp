@@ -56,7 +56,9 @@ ProbedBackend probe_backend(const KnownBackend& known, bool list_devices = true)
   ProbedBackend probed{.report = {.name = std::string(known.name)}};
   try {
     probed.backend = known.name == "cpu" ? &cpu_backend() : &load_plugin(known.name);
-    if (list_devices) probed.report.devices = probed.backend->devices();
+    if (!list_devices) return probed;
+    probed.report.devices = probed.backend->devices();
+    probed.report.warnings = probed.backend->warnings();
   } catch (const Error& error) {
     // A mistaken setting is the user's to fix, not a reason to pass over a GPU.
     if (error.code() == ErrorCode::invalid_argument) throw;
@@ -115,12 +117,16 @@ FoundDevice find_automatically(u32 index) {
   fail(ErrorCode::unavailable, "there is no device auto:{}; the last is auto:{}", index, seen);
 }
 
-FoundDevice find_named(const DeviceChoice& choice) {
-  const auto known = std::ranges::find(kKnownBackends, choice.backend, &KnownBackend::name);
+const KnownBackend& known_backend(std::string_view name) {
+  const auto known = std::ranges::find(kKnownBackends, name, &KnownBackend::name);
   require(known != kKnownBackends.end(),
           "unknown backend '{}': choose cpu, cuda, hip, opencl or auto, with an optional :INDEX",
-          choice.backend);
-  const auto [backend, damaged, report] = probe_backend(*known);
+          name);
+  return *known;
+}
+
+FoundDevice find_named(const DeviceChoice& choice) {
+  const auto [backend, damaged, report] = probe_backend(known_backend(choice.backend));
   if (report.devices.empty()) {
     fail(ErrorCode::unavailable, "{}", explain_absence(report));
   }
@@ -156,10 +162,22 @@ std::vector<BackendReport> list_backends() {
   return reports;
 }
 
+std::vector<std::string> backend_names() {
+  std::vector<std::string> names;
+  names.reserve(kKnownBackends.size());
+  for (const KnownBackend& known : kKnownBackends) names.emplace_back(known.name);
+  return names;
+}
+
+BackendReport report_backend(std::string_view name) {
+  return probe_backend(known_backend(name)).report;
+}
+
 std::vector<std::string> passed_over(std::string_view choice, const Device& chosen) {
   std::vector<std::string> lines;
-  if (chosen.info().is_gpu || settled_choice(choice).backend != "auto") return lines;
+  if (settled_choice(choice).backend != "auto") return lines;
   for (const KnownBackend& known : std::span(kKnownBackends).subspan(1)) {
+    if (known.name == chosen.info().backend) break;
     // Most servers have a display chip, so OpenCL's hardware proves nothing.
     const bool expected = known.name != "opencl" && has_hardware_for(known.name);
     const ProbedBackend probed = probe_backend(known, /*list_devices=*/expected);

@@ -15,6 +15,7 @@ struct BackendReport {
   std::vector<DeviceInfo> devices;
   std::string reason;
   std::string remedy;
+  std::vector<std::string> warnings;  ///< Of drivers and cards that are there and cannot be used.
 };
 
 /// Every backend Weft knows, present or not.

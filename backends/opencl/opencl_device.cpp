@@ -33,12 +33,20 @@ class OpenclBuffer final : public Buffer {
 /// Each device has its own, since setting a kernel's arguments is not thread-safe.
 class OpenclKernel final : public Kernel {
  public:
-  OpenclKernel(const KernelEntry& entry, cl_program program)
+  OpenclKernel(const KernelEntry& entry, cl_program program, cl_device_id device)
       : Kernel(entry),
-        function_(create<Function>(entry.name, clCreateKernel, program,
-                                   std::string(entry.name).c_str())) {}
+        function_(
+            create<Function>(entry.name, clCreateKernel, program, std::string(entry.name).c_str())),
+        largest_group_(query<std::size_t>(clGetKernelWorkGroupInfo, function_.get(), device,
+                                          CL_KERNEL_WORK_GROUP_SIZE)) {}
 
   void enqueue(cl_command_queue queue, Grid grid, std::span<const Argument> arguments) const {
+    if (grid.group_size > largest_group_) {
+      fail(ErrorCode::device,
+           "opencl: kernel {} needs groups of {} items, and this driver runs it in at most {}; use "
+           "another backend or driver",
+           entry().name, grid.group_size, largest_group_);
+    }
     cl_uint index = 0;
     const auto pass = [&](std::size_t bytes, const void* value) {
       check(clSetKernelArg(function_.get(), index++, bytes, value), entry().name);
@@ -59,6 +67,7 @@ class OpenclKernel final : public Kernel {
 
  private:
   Function function_;
+  std::size_t largest_group_;  ///< The kernel's registers may allow less than the device does.
 };
 
 Context create_context(const Adapter& adapter) {
@@ -147,10 +156,15 @@ class OpenclDevice final : public Device, public GemmContest {
     count_launch();
   }
 
+  // NVIDIA's driver is reported to hang or fault on a fill of 2 GiB or more.
   void fill(Buffer& target, u64 byte_offset, u64 bytes, u32 pattern) override {
-    check(clEnqueueFillBuffer(queue(), memory_of(target), &pattern, sizeof pattern, byte_offset,
-                              bytes, 0, nullptr, nullptr),
-          "filling");
+    constexpr u64 kPieceBytes = u64{256} << 20;
+    for (u64 done = 0; done < bytes; done += kPieceBytes) {
+      check(clEnqueueFillBuffer(queue(), memory_of(target), &pattern, sizeof pattern,
+                                byte_offset + done, std::min(kPieceBytes, bytes - done), 0, nullptr,
+                                nullptr),
+            "filling");
+    }
     count_launch();
   }
 
@@ -158,7 +172,7 @@ class OpenclDevice final : public Device, public GemmContest {
     return kernels_.find(module, name, [&](const KernelEntry& entry) {
       Program& program = programs_[&module];
       if (!program) program = build_program(context_.get(), adapter_.device, info(), module);
-      return std::make_unique<OpenclKernel>(entry, program.get());
+      return std::make_unique<OpenclKernel>(entry, program.get(), adapter_.device);
     });
   }
 

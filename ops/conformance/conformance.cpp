@@ -5,7 +5,7 @@
 
 namespace weft {
 
-std::vector<CheckResult> run_conformance(Device& device, const ConformanceOptions& options) {
+std::vector<Check> conformance_checks(bool small) {
   conformance::Cases cases;
   conformance::add_dense_cases(cases);
   conformance::add_elementwise_cases(cases);
@@ -15,19 +15,35 @@ std::vector<CheckResult> run_conformance(Device& device, const ConformanceOption
   conformance::add_optimizer_cases(cases);
   conformance::add_embedding_cases(cases);
 
-  std::vector<CheckResult> results;
-  for (const conformance::Case& check : cases) {
-    if (check.name.find(options.only) == std::string::npos) continue;
-    conformance::Trial trial(device, check.name, options.small);
-    try {
-      check.run(trial);
-      trial.settle();
-    } catch (const std::exception& error) {
-      trial.expect_that(false, error.what());
-    }
-    results.push_back(trial.result());
+  std::vector<Check> checks;
+  checks.reserve(cases.size());
+  for (const conformance::Case& each : cases) {
+    const auto run = [each, small](Device& device) {
+      conformance::Trial trial(device, each.name, small);
+      try {
+        each.run(trial);
+        trial.settle();
+      } catch (const std::exception& error) {
+        trial.expect_that(false, error.what());
+      }
+      return trial.result();
+    };
+    checks.push_back({each.name, run});
   }
-  require(!results.empty(), "conformance: no check has \"{}\" in its name", options.only);
+  return checks;
+}
+
+std::vector<Check> checks_named(std::vector<Check> checks, const std::string& part) {
+  std::erase_if(checks, [&](const Check& check) { return check.name.find(part) == part.npos; });
+  require(!checks.empty(), "no check has \"{}\" in its name", part);
+  return checks;
+}
+
+std::vector<CheckResult> run_conformance(Device& device, const ConformanceOptions& options) {
+  std::vector<CheckResult> results;
+  for (const Check& check : checks_named(conformance_checks(options.small), options.only)) {
+    results.push_back(check.run(device));
+  }
   return results;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,17 @@ struct CheckResult {
   std::string detail;  ///< The first thing that was wrong.
   u64 digest = 0;      ///< Of every bit that the device computed.
 };
+
+struct Check {
+  std::string name;
+  std::function<CheckResult(Device&)> run;
+};
+
+/// The checks of run_conformance(), to be run one by one.
+std::vector<Check> conformance_checks(bool small = false);
+
+/// Those whose name contains `part`. It must match some.
+std::vector<Check> checks_named(std::vector<Check> checks, const std::string& part);
 
 /// Checks every op on `device` against plain double-precision references. A check that throws has
 /// failed, and the others still run.

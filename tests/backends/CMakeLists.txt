@@ -8,8 +8,18 @@ target_include_directories(weft_device_checks INTERFACE
 target_link_libraries(backends_tests PRIVATE weft_device_checks)
 
 if(WEFT_WITH_OPENCL)
-  target_link_libraries(backends_tests PRIVATE weft_clblast)
-  target_compile_definitions(backends_tests PRIVATE WEFT_TEST_CLBLAST)
+  add_library(weft_faulty_opencl SHARED faulty_opencl.cpp)
+  set_target_properties(weft_faulty_opencl PROPERTIES CXX_VISIBILITY_PRESET default)
+  target_include_directories(weft_faulty_opencl SYSTEM PRIVATE
+                             $<TARGET_PROPERTY:weft_clblast,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(weft_faulty_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120)
+  target_link_libraries(weft_faulty_opencl PRIVATE ${CMAKE_DL_LIBS})
+  # It comes before the loader, so its calls are the ones that the plugin finds.
+  target_link_libraries(backends_tests PRIVATE weft_faulty_opencl weft_clblast)
+  target_compile_definitions(backends_tests PRIVATE WEFT_TEST_CLBLAST
+                             WEFT_FAULTY_OPENCL="$<TARGET_FILE:weft_faulty_opencl>"
+                             WEFT_TOOL="$<TARGET_FILE:weft_tool>")
+  add_dependencies(backends_tests weft_tool)
 endif()
 
 add_subdirectory(stand_in)

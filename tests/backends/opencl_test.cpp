@@ -122,6 +122,29 @@ TEST_CASE("a large product is measured once for its class of shapes, and the dev
   CHECK(measurements == 2);
 }
 
+#ifdef WEFT_FAULTY_OPENCL
+TEST_CASE("OpenCL fills a large buffer in pieces") {
+  const auto device = open_or_skip("opencl");
+  if (!device) return;
+  const ScopedVariable fault("WEFT_TEST_DRIVER_FAULT", "small-fills:clEnqueueFillBuffer");
+  constexpr u64 kPiece = u64{64} << 20;
+  const Tensor x = zeros(*device, 1, kPiece + 4);
+  fill(*device, x.view(1, 1, kPiece + 2), 7);
+  CHECK(download(*device, x.view(0, 1, 2)) == std::vector<float>{0, 7});
+  CHECK(download(*device, x.view(kPiece, 1, 4)) == std::vector<float>{7, 7, 7, 0});
+}
+
+TEST_CASE("a kernel that the driver runs only in smaller groups is named, with both sizes") {
+  const auto device = open_or_skip("opencl");
+  if (!device) return;
+  const ScopedVariable fault("WEFT_TEST_DRIVER_FAULT", "small-groups:seven");
+  const SevenModule sevens("x[0] = 7.0f;");
+  CHECK(sevens.run(*device) == 7);
+  CHECK_FAILS_WITH(launch(*device, sevens.module, "seven", {1, 256}, {zeros(*device, 1, 1)}),
+                   "kernel seven needs groups of 256 items, and this driver runs it in at most 64");
+}
+#endif
+
 #ifdef WEFT_TEST_CLBLAST
 TEST_CASE("CLBlast multiplies by its small and its large path, and reuses its scratch") {
   const ScopedVariable library("WEFT_GEMM", "library");

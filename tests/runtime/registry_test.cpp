@@ -1,6 +1,7 @@
 #include "weft/tests/backends.h"
 
 #include "weft/runtime/device_list.h"
+#include "weft/tests/ops/devices.h"
 
 namespace weft::test {
 namespace {
@@ -25,6 +26,10 @@ void check_refused(const std::string& folder, const std::string& reason) {
   const auto cpu = open_device("cpu");
   CHECK_CONTAINS(passed_over("auto", *cpu).at(0), reason);
   CHECK(passed_over("cpu", *cpu).empty());
+  PortableDevice other_gpu(cpu);
+  pose_as_gpu(other_gpu);
+  other_gpu.claims.backend = "opencl";
+  CHECK_CONTAINS(passed_over("auto", other_gpu).at(0), reason);
 }
 
 bool in_child_process() { return std::getenv("WEFT_TEST_CHILD") != nullptr; }

@@ -1,0 +1,53 @@
+#include "weft/models/selftest/checks.h"
+
+#include <cmath>
+
+#include "weft/models/selftest/toy_task.h"
+#include "weft/runtime/registry.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+CheckResult check_training(Device& device, const std::string& name, FirstLayer form) {
+  constexpr u64 kSteps = 60;
+  CheckResult result{name, false, 0, ""};
+  try {
+    const ToyTask toy(Task::binary, 1000);
+    const Network network = toy.network("wide-deep", 0.1F);
+    const OptimizerGroup group{.rule = {.kind = OptimizerKind::sgd}, .learning_rate = 0.5F};
+    LearnerSettings settings{
+        .optimizer = {group, group}, .batch_size = 129, .id_dropout = 1, .first_layer = form};
+    const std::vector<double> losses = toy.losses(device, network, settings, kSteps);
+    // Whichever CPU kernels share no code with the device under test.
+    const auto reference = open_device("cpu", {.portable_kernels = device.host() != nullptr});
+    settings.first_layer = FirstLayer::each_sample;
+    const std::vector<double> expected = toy.losses(*reference, network, settings, kSteps);
+    for (u64 step = 0; step < kSteps; ++step) {
+      const double error = std::abs(losses[step] / expected[step] - 1);
+      if (!(error <= result.error) && !std::isnan(result.error)) result.error = error;
+    }
+    const double tolerance = device.options().precision == Precision::fp32 ? 1e-3 : 5e-2;
+    result.passed = result.error <= tolerance && losses.back() < 0.8 * losses.front();
+    result.detail =
+        fmt::format("the loss went from {:.4f} to {:.4f}, and the reference's to {:.4f}",
+                    losses.front(), losses.back(), expected.back());
+  } catch (const Error& error) {
+    result.detail = error.what();
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<Check> selftest_checks() {
+  std::vector<Check> checks = conformance_checks();
+  const auto add = [&](const std::string& name, FirstLayer form) {
+    checks.push_back({name, [=](Device& device) { return check_training(device, name, form); }});
+  };
+  add("training wide-deep", FirstLayer::each_sample);
+  add("training wide-deep by distinct id", FirstLayer::each_distinct_id);
+  return checks;
+}
+
+}  // namespace weft
