@@ -1,7 +1,6 @@
 """Times the `cnn` workload in PyTorch, in each set-up that may be fastest. Prints JSON Lines."""
 
 import argparse
-import ctypes
 import warnings
 
 import peer
@@ -37,16 +36,8 @@ class Cnn(nn.Module):
         return nn.functional.cross_entropy(self.head(features.flatten(1)), labels)
 
 
-def keep_freed_memory() -> None:
-    """Or glibc returns each step's activations to the system, and they fault in again."""
-    trim_threshold, mmap_max = -1, -4
-    libc = ctypes.CDLL(None)
-    libc.mallopt(trim_threshold, 2**31 - 1)
-    libc.mallopt(mmap_max, 0)
-
-
-def measure(options: argparse.Namespace, rows: peer.Rows, setup: str, size: int) -> None:
-    device = options.device
+def contender(options: argparse.Namespace, rows: peer.Rows, setup: str) -> peer.Contender:
+    device, size = options.device, options.batch_size
     channels_last = "channels_last" in setup
     layout = torch.channels_last if channels_last else torch.contiguous_format
     network = Cnn(channels_last).to(device)
@@ -61,30 +52,28 @@ def measure(options: argparse.Namespace, rows: peer.Rows, setup: str, size: int)
     def step(index: int) -> None:
         first = index % (len(labels) // size) * size
         optimizer.zero_grad()
-        torch.autograd.backward(loss(images[first : first + size], labels[first : first + size]))
+        with torch.autocast(device, torch.bfloat16, enabled=options.precision == "bf16"):
+            value = loss(images[first : first + size], labels[first : first + size])
+        torch.autograd.backward(value)
         optimizer.step()
 
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
-    rate = peer.steps_per_second(step, options.seconds, wait)
-    peer.report(f"PyTorch {torch.__version__.split('+')[0]}", setup, size, rate)
+    return peer.Contender(f"PyTorch {torch.__version__.split('+')[0]}", setup, size, step, wait)
 
 
 def main() -> None:
-    parser = peer.parser(__doc__)
-    parser.add_argument("--batch-size", type=peer.whole_numbers, default=[128])
+    parser = peer.contender_parser(__doc__, 128)
     parser.add_argument("--setup", action="append", choices=SETUPS, help="only this set-up")
     options = parser.parse_args()
 
     warnings.simplefilter("ignore")
-    keep_freed_memory()
+    peer.keep_freed_memory()
     torch.set_num_threads(options.threads)
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
-    rows = peer.generated_rows(options.weft, "cnn", max(ROWS, *options.batch_size))
-    for size in options.batch_size:
-        for setup in options.setup or SETUPS:
-            measure(options, rows, setup, size)
+    rows = peer.generated_rows(options.weft, "cnn", max(ROWS, options.batch_size))
+    peer.compete([contender(options, rows, setup) for setup in options.setup or SETUPS], options)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """What the peer scripts share: their arguments, Weft's own rows, and the timing."""
 
 import argparse
+import ctypes
 import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -40,7 +42,17 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     arguments.add_argument("--weft", type=Path, default=WEFT, help="the weft command")
     arguments.add_argument("--device", default="cpu", help="cpu or cuda")
     arguments.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    arguments.add_argument("--seconds", type=float, default=0.4, help="of each of five runs")
+    arguments.add_argument("--seconds", type=float, default=0.2, help="of each of five runs")
+    return arguments
+
+
+def contender_parser(description: str | None, batch_size: int) -> argparse.ArgumentParser:
+    """The arguments of a script that times a peer."""
+    arguments = parser(description)
+    arguments.add_argument("--batch-size", type=int, default=batch_size)
+    arguments.add_argument("--ids", default="zipf")
+    arguments.add_argument("--precision", default="fp32", choices=["fp32", "bf16"])
+    arguments.add_argument("--turns", action="store_true", help="a round for each line of input")
     return arguments
 
 
@@ -67,32 +79,51 @@ def generated_rows(weft: Path, workload: str, count: int, ids: str = "zipf") -> 
     )
 
 
-def steps_per_second(
-    step: Callable[[int], object], seconds: float, wait: Callable[[], None] = lambda: None
-) -> float:
-    """Times step(0), step(1), … as `weft bench` does: five runs, less the fastest and slowest."""
-    warm_up_steps = 3
-    for done in range(warm_up_steps):
-        step(done)
-    done = warm_up_steps
-    rates = []
-    for _ in range(RUNS):
-        wait()
-        first, start = done, time.perf_counter()
-        while time.perf_counter() < start + seconds:
-            step(done)
-            done += 1
-        wait()
-        rates.append((done - first) / (time.perf_counter() - start))
-    return statistics.mean(sorted(rates)[1:-1])
+@dataclass
+class Contender:
+    """One set-up of a peer. call(0), call(1), … each work through `samples` samples."""
+
+    peer: str
+    setup: str
+    samples: int
+    call: Callable[[int], object]
+    wait: Callable[[], object] = lambda: None
+    calls: int = 0
+
+    def advance(self) -> None:
+        self.call(self.calls)
+        self.calls += 1
+
+    def round(self, seconds: float) -> dict[str, object]:
+        """Times it as `weft bench` does: a warm-up, then five runs less the fastest and slowest."""
+        self.advance()
+        rates = []
+        for _ in range(RUNS):
+            self.wait()
+            first, start = self.calls, time.perf_counter()
+            while time.perf_counter() < start + seconds:
+                self.advance()
+            self.wait()
+            rates.append((self.calls - first) * self.samples / (time.perf_counter() - start))
+        rate = statistics.mean(sorted(rates)[1:-1])
+        return {"peer": self.peer, "setup": self.setup, "samples_per_second": rate}
 
 
-def report(peer: str, setup: str, batch_size: int, steps_a_second: float) -> None:
-    """Prints one measurement as a line of JSON."""
-    record = {
-        "peer": peer,
-        "setup": setup,
-        "batch_size": batch_size,
-        "samples_per_second": steps_a_second * batch_size,
-    }
-    print(json.dumps(record), flush=True)
+def compete(contenders: list[Contender], options: argparse.Namespace) -> None:
+    """Prints a JSON list for each round. With --turns, an empty one first means ready."""
+    for contender in contenders:
+        for _ in range(3):
+            contender.advance()
+        contender.wait()
+    if options.turns:
+        print("[]", flush=True)
+    for _turn in sys.stdin if options.turns else ["once"]:
+        print(json.dumps([each.round(options.seconds) for each in contenders]), flush=True)
+
+
+def keep_freed_memory() -> None:
+    """Or glibc returns each step's activations to the system, and they fault in again."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    libc.mallopt(mmap_max, 0)

@@ -1,4 +1,4 @@
-"""Prints a Markdown table of Weft's speed against its peers and its targets, measured now."""
+"""Prints a Markdown table of Weft's speed against its peers, measured now."""
 
 import argparse
 import json
@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import peer
+from race import SPEED, Record, fastest, race
 
-Record = dict[str, Any]
-SPEED = "samples_per_second"
+WIDE_PEERS = ["torch_peer.py wide", "jax_peer.py wide", "keras_peer.py"]
 
 
 @dataclass
@@ -23,24 +23,15 @@ class Row:
     work: str
     weft: str
     against: str
-    ratio: float
-    target: float | None = None
-    at_most: bool = False
+    ratio: float | None
 
     def __str__(self) -> str:
-        goal = ""
-        if self.target is not None:
-            met = self.ratio <= self.target if self.at_most else self.ratio >= self.target
-            goal = f"{'≤' if self.at_most else '≥'} {self.target:g}{'' if met else ', **missed**'}"
-        return f"| {self.work} | {self.weft} | {self.against} | {self.ratio:.2f} | {goal} |"
+        ratio = "" if self.ratio is None else f"{self.ratio:.2f}"
+        return f"| {self.work} | {self.weft} | {self.against} | {ratio} |"
 
 
 def speed(record: Record) -> str:
     return f"{record[SPEED] / 1000:,.1f}k/s"
-
-
-def fastest(records: list[Record]) -> Record:
-    return max(records, key=lambda record: record[SPEED])
 
 
 def output_of(command: list[Any]) -> str:
@@ -57,72 +48,68 @@ class Table:
     def bench(self, arguments: str, threads: int = 0) -> list[Record]:
         options = self.options
         common = ["--backends", options.device, "--threads", threads or options.threads, "--json"]
+        common += ["--seconds", options.seconds]
         results: list[Record] = json.loads(
             output_of([options.weft, "bench", *arguments.split(), *common])
         )["results"]
         return results
 
-    def peers(self, script: str, arguments: str) -> list[Record]:
-        """A result for each of a script's set-ups."""
-        names = ("weft", "device", "threads", "seconds")
-        common = [f"--{name}={getattr(self.options, name)}" for name in names]
-        path = Path(__file__).with_name(script)
+    def peer_command(self, script: str) -> list[str]:
+        name, *arguments = script.split()
+        shared = ("weft", "device", "threads", "seconds")
+        arguments += [f"--{option}={getattr(self.options, option)}" for option in shared]
         python = self.options.fbgemm_python if "--fbgemm" in arguments else sys.executable
         # Or Linux may leave two of OpenMP's spinning threads on one core.
-        command = ["env", "OMP_PROC_BIND=true", python, path, *arguments.split(), *common]
-        lines = output_of(command).splitlines()
-        records = [json.loads(line) for line in lines if line.startswith("{")]
-        for record in records:
-            print(arguments, record, file=sys.stderr)
-        return records
+        binding = ["env", "OMP_PROC_BIND=true"] if name in ("torch_peer.py", "cnn.py") else []
+        return [*binding, python, str(Path(__file__).with_name(name)), *arguments]
 
-    @staticmethod
-    def versus(work: str, ours: Record, theirs: Record, target: float | None) -> Row:
-        against = f"{speed(theirs)}, {theirs['peer']}, {theirs['setup']}"
-        return Row(work, speed(ours), against, ours[SPEED] / theirs[SPEED], target)
-
-    def race(self, work: str, workload: str, shared: str, target: float) -> Iterator[Row]:
-        own = {"predict": "wide --mode predict", "lookup-forward": "lookup --mode predict"}.get(
-            workload, workload
+    def versus(self, work: str, workload: str, shared: str, scripts: list[str]) -> Iterator[Row]:
+        """Weft's best round against that of the fastest set-up of any peer."""
+        print(work, file=sys.stderr)
+        ours, results = race(
+            lambda: self.bench(f"--workload {workload} {shared}")[0],
+            [self.peer_command(f"{script} {shared}") for script in scripts],
+            self.options.rounds,
         )
-        [ours] = self.bench(f"--workload {own} {shared}")
-        results = []
-        for choice in {"dlrm": ["", "--fbgemm"], "lookup": ["--fbgemm"]}.get(own.split()[0], [""]):
-            results += self.peers("torch_peer.py", f"{workload} {shared} {choice}")
-        graphed = [record for record in results if "CUDA graph" in record["setup"]]
-        best = fastest([record for record in results if record not in graphed])
-        yield self.versus(work, ours, best, target)
-        for record in graphed:
-            yield self.versus(work, ours, record, 1.5)
+        best = fastest(results)
+        against = f"{speed(best)}, {best['peer']}, {best['setup']}"
+        yield Row(work, speed(ours), against, ours[SPEED] / best[SPEED])
+
+    def in_each_precision(
+        self, work: str, workload: str, shared: str, scripts: list[str]
+    ) -> Iterator[Row]:
+        for precision in self.options.precision.split(","):
+            label = work if precision == "fp32" else f"{work}, {precision}"
+            yield from self.versus(label, workload, f"{shared} --precision {precision}", scripts)
 
     def wide(self) -> Iterator[Row]:
         for size in self.options.batch_size:
-            target = 6 if size <= 32 and self.options.device == "cpu" else 3
-            yield from self.race(f"`wide`, batch {size}", "wide", f"--batch-size {size}", target)
+            work = f"`wide`, batch {size}"
+            yield from self.in_each_precision(work, "wide", f"--batch-size {size}", WIDE_PEERS)
 
     def uniform(self) -> Iterator[Row]:
-        return self.race("`wide --ids uniform`", "wide", "--batch-size 1024 --ids uniform", 2)
+        shared = "--batch-size 1024 --ids uniform"
+        return self.versus("`wide --ids uniform`", "wide", shared, WIDE_PEERS)
 
     def dlrm(self) -> Iterator[Row]:
-        return self.race("`dlrm`, batch 2048", "dlrm", "--batch-size 2048", 1.7)
+        scripts = ["torch_peer.py dlrm", "torch_peer.py dlrm --fbgemm", "jax_peer.py dlrm"]
+        return self.in_each_precision("`dlrm`, batch 2048", "dlrm", "--batch-size 2048", scripts)
 
     def lookup(self) -> Iterator[Row]:
-        yield from self.race("`lookup`", "lookup", "--batch-size 2048", 1.2)
-        yield from self.race("`lookup`, forward alone", "lookup-forward", "--batch-size 2048", 1.2)
+        for work, own, theirs in (
+            ("`lookup`", "lookup", "lookup"),
+            ("`lookup`, forward alone", "lookup --mode predict", "lookup-forward"),
+        ):
+            yield from self.versus(
+                work, own, "--batch-size 2048", [f"torch_peer.py {theirs} --fbgemm"]
+            )
 
     def predict(self) -> Iterator[Row]:
-        return self.race("predicting one row of `wide`", "predict", "--batch-size 1", 5)
+        work = "predicting one row of `wide`, in C++"
+        return self.versus(work, "wide --mode predict", "--batch-size 1", ["torch_peer.py predict"])
 
     def cnn(self) -> Iterator[Row]:
-        [ours] = self.bench("--workload cnn --batch-size 128")
-        best = fastest(self.peers("cnn.py", "--batch-size 128"))
-        yield self.versus("`cnn`, batch 128", ours, best, 1)
-
-    def keras(self) -> Iterator[Row]:
-        for size in self.options.batch_size:
-            [ours] = self.bench(f"--workload wide --batch-size {size}")
-            best = fastest(self.peers("keras_peer.py", f"--batch-size {size}"))
-            yield self.versus(f"`wide`, batch {size}", ours, best, None)
+        return self.versus("`cnn`, batch 128", "cnn", "--batch-size 128", ["cnn.py"])
 
     def gemm(self) -> Iterator[Row]:
         results = self.bench("--suite ops --workload gemm")
@@ -134,16 +121,15 @@ class Table:
                 f"{slowest['flops_per_second'] / 1e9:.0f} GFLOP/s",
                 f"{slowest['peak_flops_per_second'] / 1e9:.0f} GFLOP/s, measured FMA peak",
                 slowest["share_of_peak"],
-                0.8,
             )
 
     def scaling(self) -> Iterator[Row]:
         [one], [two] = (self.bench("--workload wide", threads) for threads in (1, 2))
         against = f"{speed(one)}, one thread"
-        yield Row("`wide`, two threads", speed(two), against, two[SPEED] / one[SPEED], 1.8)
+        yield Row("`wide`, two threads", speed(two), against, two[SPEED] / one[SPEED])
         usual, large = self.bench("--workload wide --table-scale 1,10")
         against = f"{speed(usual)}, the usual tables"
-        yield Row("`wide`, tables × 10", speed(large), against, large[SPEED] / usual[SPEED], 0.8)
+        yield Row("`wide`, tables × 10", speed(large), against, large[SPEED] / usual[SPEED])
 
     def train(self) -> Iterator[Row]:
         weft = self.options.weft
@@ -165,17 +151,23 @@ class Table:
             epochs = [json.loads(line) for line in log.read_text().splitlines()]
             weights = json.loads(output_of([weft, "info", model, "--json"]))["weights"]
             rate = rows.stat().st_size / float(read[1]) / 1e6
+            device = ["--backend", self.options.device, "--threads", self.options.threads]
+            output_of(
+                [weft, "train", rows, "--target", "label", *device, "--out", model, "--log", log]
+            )
+            by_default = json.loads(log.read_text().splitlines()[0])
 
         middle = sorted(epochs, key=lambda epoch: epoch[SPEED])[len(epochs) // 2]
         ratio = middle[SPEED] / benched[SPEED]
         work = "`weft train` on a 1M-row CSV"
-        yield Row(work, speed(middle), f"{speed(benched)}, `weft bench`", ratio, 0.9)
-        yield Row("reading and encoding it", f"{rate:.0f} MB/s", "150 MB/s", rate / 150, 1)
+        yield Row(work, speed(middle), f"{speed(benched)}, `weft bench`", ratio)
+        yield Row("reading and encoding it", f"{rate:.0f} MB/s", "", None)
         # Weights and Adagrad's sums, 8 ids and a label for each row, and values with gradients.
         needed = 4 * (2 * weights + 9 * benched["samples"] + 2 * 1024 * (400 + 256 + 128 + 1))
-        allowed = 1.15 * needed + 50e6
-        against = f"{allowed / 1e6:.0f} MB: 1.15 × {needed / 1e6:.0f} MB needed + 50 MB"
-        yield Row("its peak memory", f"{peak / 1e6:.0f} MB", against, peak / allowed, 1, True)
+        against = f"{needed / 1e6:.0f} MB of rows, weights and state"
+        yield Row("its peak memory", f"{peak / 1e6:.0f} MB", against, peak / needed)
+        work = "the same file with every default, in the first epoch"
+        yield Row(work, speed(by_default), "", None)
 
 
 PARTS: dict[str, Callable[[Table], Iterator[Row]]] = {
@@ -187,7 +179,6 @@ PARTS: dict[str, Callable[[Table], Iterator[Row]]] = {
         Table.lookup,
         Table.predict,
         Table.cnn,
-        Table.keras,
         Table.gemm,
         Table.scaling,
         Table.train,
@@ -200,8 +191,10 @@ def main() -> None:
     parser.add_argument("--fbgemm-python", default=sys.executable, help="one that has FBGEMM")
     parser.add_argument("--only", action="append", choices=PARTS, help="only these rows")
     parser.add_argument("--batch-size", type=peer.whole_numbers, default=[32, 128, 1024, 8192])
+    parser.add_argument("--precision", default="fp32", help="fp32, bf16 or fp32,bf16")
+    parser.add_argument("--rounds", type=int, default=3, help="turns of each side")
     options = parser.parse_args()
-    print("| work | Weft | against | ratio | target |\n|---|---|---|---|---|")
+    print("| work | Weft | against | ratio |\n|---|---|---|---|")
     for name in options.only or PARTS:
         for row in PARTS[name](Table(options)):
             print(row, flush=True)

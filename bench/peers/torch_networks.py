@@ -30,6 +30,39 @@ class OneTable(nn.Module):
         return vectors.flatten(1)
 
 
+class HandUpdatedTable(OneTable):
+    """Adagrad on the distinct rows of a batch, with no sparse tensor and no optimizer."""
+
+    squares: Tensor
+
+    def __init__(self, rows: list[int], width: int, rowwise: bool) -> None:
+        super().__init__(rows, width, sparse=False)
+        self.table.requires_grad_(False)
+        self.rowwise = rowwise
+        self.register_buffer("squares", torch.zeros(sum(rows), 1 if rowwise else width))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        self.ids = (ids + self.starts).flatten()
+        self.vectors = self.table.weight.data.index_select(0, self.ids).requires_grad_()
+        return self.vectors.view(len(ids), -1)
+
+    def update(self) -> None:
+        assert self.vectors.grad is not None
+        weights = self.table.weight.data
+        rows, slots = torch.unique(self.ids, return_inverse=True)
+        gradient = weights.new_zeros(len(rows), weights.shape[1])
+        gradient.index_add_(0, slots, self.vectors.grad)
+        squares = self.squares.index_select(0, rows)
+        if self.rowwise:
+            squares += gradient.square().mean(1, keepdim=True)
+        else:
+            squares.addcmul_(gradient, gradient)
+        self.squares.index_copy_(0, rows, squares)
+        moved = weights.index_select(0, rows)
+        moved.addcdiv_(gradient, squares.sqrt_().add_(1e-8), value=-LEARNING_RATE)
+        weights.index_copy_(0, rows, moved)
+
+
 class SeparateTables(nn.Module):
     def __init__(self, rows: list[int], width: int) -> None:
         super().__init__()

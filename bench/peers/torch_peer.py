@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import peer
 import torch
@@ -12,9 +13,16 @@ from torch import Tensor, nn
 Batch = tuple[Tensor, Tensor, Tensor]
 Step = Callable[[Batch], object]
 
+BY_HAND = ["Adagrad by hand", "Adagrad by hand, compiled"]
 SETUPS = {
-    "wide": ["sparse Adagrad", "sparse Adagrad, separate tables", "dense fused Adam", "compiled"],
-    "dlrm": ["sparse Adagrad", "compiled"],
+    "wide": [
+        "sparse Adagrad",
+        "sparse Adagrad, separate tables",
+        "dense fused Adam",
+        "compiled",
+        *BY_HAND,
+    ],
+    "dlrm": ["sparse Adagrad", *BY_HAND],
     "predict": ["eager", "compiled"],
 }
 FBGEMM_SETUPS = {
@@ -65,13 +73,15 @@ def predict_step(setup: str, device: str) -> Step:
     return lambda batch: run(batch[0]).item()
 
 
-def train_step(workload: str, setup: str, size: int, device: str) -> Step:
+def train_step(workload: str, setup: str, size: int, device: str, bf16: bool) -> Step:
     rows = peer.TABLE_ROWS[workload]
     top = (networks.Wide if workload == "wide" else networks.Dlrm)(len(rows)).to(device)
     extra = []
     if "FBGEMM" in setup:
         tables = networks.fbgemm_tables(rows, top.WIDTH, device)
         extra = [torch.arange(len(rows) * size + 1, device=device)]
+    elif setup in BY_HAND:
+        tables = networks.HandUpdatedTable(rows, top.WIDTH, workload == "dlrm").to(device)
     elif "separate" in setup:
         tables = networks.SeparateTables(rows, top.WIDTH).to(device)
     else:
@@ -84,11 +94,13 @@ def train_step(workload: str, setup: str, size: int, device: str) -> Step:
     else:
         rate = peer.LEARNING_RATE
         optimizers = [torch.optim.Adagrad(top.parameters(), rate, fused=device == "cpu")]
-        if "FBGEMM" not in setup:
+        if "FBGEMM" not in setup and setup not in BY_HAND:
             optimizers.append(torch.optim.Adagrad(tables.parameters(), rate))
 
     def loss_of(vectors: Tensor, numbers: Tensor, labels: Tensor) -> Tensor:
-        return nn.functional.binary_cross_entropy_with_logits(top(vectors, numbers), labels)
+        with torch.autocast(device, torch.bfloat16) if bf16 else nullcontext():
+            logits = top(vectors, numbers)
+        return nn.functional.binary_cross_entropy_with_logits(logits.float(), labels)
 
     # Sparse gradients cannot be compiled, so the tables stay eager.
     loss = torch.compile(loss_of, dynamic=False) if "compiled" in setup else loss_of
@@ -99,6 +111,8 @@ def train_step(workload: str, setup: str, size: int, device: str) -> Step:
         torch.autograd.backward(loss(tables(batch[0], *extra), batch[1], batch[2]))
         for optimizer in optimizers:
             optimizer.step()
+        if isinstance(tables, networks.HandUpdatedTable):
+            tables.update()
 
     return step
 
@@ -122,41 +136,42 @@ def graphed(step: Step, example: Batch) -> Step:
     return replay
 
 
-def measure(options: argparse.Namespace, rows: peer.Rows, setup: str, size: int) -> None:
+def contender(options: argparse.Namespace, rows: peer.Rows, setup: str) -> peer.Contender:
+    size = options.batch_size
     data = batches(rows, size, setup, options.device)
     if options.workload.startswith("lookup"):
         step = lookup_step(size, rows.ids.shape[2], options.device, options.workload == "lookup")
     elif options.workload == "predict":
         step = predict_step(setup, options.device)
     else:
-        step = train_step(options.workload, setup, size, options.device)
+        step = train_step(
+            options.workload, setup, size, options.device, options.precision == "bf16"
+        )
     if setup == GRAPHED:
         step = graphed(step, data[0])
     wait = torch.cuda.synchronize if options.device == "cuda" else lambda: None
-    with torch.inference_mode(options.workload == "predict"):
-        rate = peer.steps_per_second(lambda i: step(data[i % len(data)]), options.seconds, wait)
-    peer.report(f"PyTorch {torch.__version__.split('+')[0]}", setup, size, rate)
+    name = f"PyTorch {torch.__version__.split('+')[0]}"
+    return peer.Contender(name, setup, size, lambda i: step(data[i % len(data)]), wait)
 
 
 def main() -> None:
-    parser = peer.parser(__doc__)
+    parser = peer.contender_parser(__doc__, 1024)
     parser.add_argument("workload", choices=ROWS)
-    parser.add_argument("--batch-size", type=peer.whole_numbers, default=[1024])
-    parser.add_argument("--ids", default="zipf")
     parser.add_argument("--fbgemm", action="store_true", help="the set-ups with FBGEMM's tables")
     parser.add_argument("--setup", action="append", help="only this set-up")
     options = parser.parse_args()
 
     warnings.simplefilter("ignore")
+    peer.keep_freed_memory()
     torch.set_num_threads(options.threads)
     torch.set_flush_denormal(True)
     rows = peer.generated_rows(options.weft, *ROWS[options.workload], options.ids)
     setups = (FBGEMM_SETUPS if options.fbgemm else SETUPS)[options.workload]
     if options.device == "cuda" and options.workload == "wide":
         setups = [*setups, GRAPHED]
-    for size in options.batch_size:
-        for setup in options.setup or setups:
-            measure(options, rows, setup, size)
+    contenders = [contender(options, rows, setup) for setup in options.setup or setups]
+    with torch.inference_mode(options.workload == "predict"):
+        peer.compete(contenders, options)
 
 
 if __name__ == "__main__":
