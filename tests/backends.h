@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "weft/runtime/registry.h"
+#include "weft/tests/skips.h"
 #include "weft/tests/support.h"
 
 namespace weft::test {
@@ -18,7 +19,7 @@ inline void skip_without(const std::string& backend, const std::string& reason) 
   if (list.find("," + backend + ",") != std::string::npos) {
     FAIL("WEFT_REQUIRE_BACKENDS names " << backend << ", but: " << reason);
   }
-  MESSAGE("SKIPPED on " << backend << ": " << reason);
+  skipped_backends[backend] = reason;
 }
 
 /// The device that `choice` names, or null after skip_without().

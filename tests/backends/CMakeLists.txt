@@ -22,4 +22,24 @@ if(WEFT_WITH_OPENCL)
   add_dependencies(backends_tests weft_tool)
 endif()
 
+# So that ctest, too, counts a backend with no device as skipped.
+foreach(backend opencl cuda hip)
+  add_test(NAME ${backend}_device COMMAND backends_tests "--test-case=${backend} has a device")
+  set_tests_properties(${backend}_device PROPERTIES SKIP_RETURN_CODE 77
+                       FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+endforeach()
+
+# ThreadSanitizer goes with neither the other sanitizers nor a oneTBB that was built without it.
+if(WEFT_SANITIZE)
+  add_executable(crew_race_tests crew_test.cpp)
+  target_include_directories(crew_race_tests PRIVATE ${WEFT_INCLUDE_DIR})
+  target_compile_definitions(crew_race_tests PRIVATE DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN)
+  target_compile_options(crew_race_tests PRIVATE -fsanitize=thread)
+  target_link_options(crew_race_tests PRIVATE -fsanitize=thread)
+  target_link_libraries(crew_race_tests PRIVATE doctest::doctest)
+  # Its runtime fails to start where the kernel randomises more than 28 bits of an address.
+  add_test(NAME crew_races COMMAND sh -c "setarch -R true && exec setarch -R \"$0\"; exec \"$0\""
+           $<TARGET_FILE:crew_race_tests>)
+endif()
+
 add_subdirectory(stand_in)

@@ -5,6 +5,36 @@
 
 namespace weft::test {
 
+namespace {
+
+void check_has_device(const std::string& backend) {
+  if (const auto device = open_or_skip(backend)) CHECK(device->info().backend == backend);
+}
+
+}  // namespace
+
+TEST_CASE("opencl has a device") { check_has_device("opencl"); }
+TEST_CASE("cuda has a device") { check_has_device("cuda"); }
+TEST_CASE("hip has a device") { check_has_device("hip"); }
+
+TEST_CASE("a case with no backend to run on is counted as skipped, and fails if it is required") {
+  const TempDir folder;
+  folder.write("libweft-cuda.so", "not a library");
+  const ScopedVariable path("WEFT_PLUGIN_PATH", folder.path().c_str());
+  const std::string report = folder.path() + "/report";
+  const auto status_of = [&](const std::string& cases, const char* required) {
+    const ScopedVariable variable("WEFT_REQUIRE_BACKENDS", required);
+    const std::string program = std::filesystem::read_symlink("/proc/self/exe");
+    const int status = std::system(("'" + program + "' -tc='" + cases + "' >" + report).c_str());
+    return WEXITSTATUS(status);
+  };
+  CHECK(status_of("cuda has a device,a copy onto part*", nullptr) == 0);
+  CHECK_CONTAINS(read_file(report), "test cases: 1 | 1 passed");
+  CHECK_CONTAINS(read_file(report), "SKIPPED on cuda: 1 of 2 cases");
+  CHECK(status_of("cuda has a device", nullptr) == 77);
+  CHECK(status_of("cuda has a device", "cuda") == 1);
+}
+
 TEST_CASE("each backend records, transfers and accounts alike") {
   on_each_backend(check_device_interface);
 }
