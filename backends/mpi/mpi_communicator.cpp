@@ -13,6 +13,8 @@ namespace {
 
 constexpr int kMessageTag = 1;
 constexpr int kTransferTag = 2;
+/// MPI counts in 32 bits, so a message goes in pieces of this size. A shorter one ends it.
+constexpr std::size_t kPieceBytes = std::size_t{32} << 20;
 
 void check(int status, std::string_view action) {
   if (status == MPI_SUCCESS) return;
@@ -48,27 +50,27 @@ class MpiCommunicator final : public Communicator {
   }
 
   void send_message(u32 to, std::string_view bytes) override {
-    MPI_Request request = MPI_REQUEST_NULL;
-    check(MPI_Isend(bytes.data(), counted(bytes.size()), MPI_BYTE, static_cast<int>(to),
-                    kMessageTag, ranks_, &request),
-          "sending");
-    // MPI's own wait would keep the core from a rank that shares it.
-    for (int done = 0; done == 0; std::this_thread::yield())
-      check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "sending");
+    for (std::size_t sent = 0; sent <= bytes.size(); sent += kPieceBytes) {
+      const std::string_view piece = bytes.substr(sent, kPieceBytes);
+      MPI_Request request = MPI_REQUEST_NULL;
+      check(MPI_Isend(piece.data(), counted(piece.size()), MPI_BYTE, static_cast<int>(to),
+                      kMessageTag, ranks_, &request),
+            "sending");
+      // MPI's own wait would keep the core from a rank that shares it.
+      for (int done = 0; done == 0; std::this_thread::yield())
+        check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "sending");
+    }
   }
 
   std::optional<Message> poll_message(std::optional<u32> from) override {
-    int arrived = 0;
-    MPI_Message handle = MPI_MESSAGE_NULL;
-    MPI_Status status{};
-    check(MPI_Improbe(from ? static_cast<int>(*from) : MPI_ANY_SOURCE, kMessageTag, ranks_,
-                      &arrived, &handle, &status),
-          "receiving");
-    if (arrived == 0) return {};
-    int size = 0;
-    check(MPI_Get_count(&status, MPI_BYTE, &size), "receiving");
-    Message message{static_cast<u32>(status.MPI_SOURCE), std::string(size, '\0')};
-    check(MPI_Mrecv(message.bytes.data(), size, MPI_BYTE, &handle, MPI_STATUS_IGNORE), "receiving");
+    Message message;
+    std::optional<std::size_t> piece =
+        receive_piece(from ? static_cast<int>(*from) : MPI_ANY_SOURCE, message);
+    if (!piece) return {};
+    while (!piece || *piece == kPieceBytes) {
+      std::this_thread::yield();
+      piece = receive_piece(static_cast<int>(message.from), message);
+    }
     return message;
   }
 
@@ -112,6 +114,23 @@ class MpiCommunicator final : public Communicator {
   }
 
  private:
+  /// Adds a piece to the message, if one has arrived, and returns its size.
+  std::optional<std::size_t> receive_piece(int from, Message& message) {
+    int arrived = 0;
+    MPI_Message handle = MPI_MESSAGE_NULL;
+    MPI_Status status{};
+    check(MPI_Improbe(from, kMessageTag, ranks_, &arrived, &handle, &status), "receiving");
+    if (arrived == 0) return {};
+    int size = 0;
+    check(MPI_Get_count(&status, MPI_BYTE, &size), "receiving");
+    const std::size_t start = message.bytes.size();
+    message.from = status.MPI_SOURCE;
+    message.bytes.resize(start + size);
+    check(MPI_Mrecv(message.bytes.data() + start, size, MPI_BYTE, &handle, MPI_STATUS_IGNORE),
+          "receiving");
+    return size;
+  }
+
   MPI_Request* new_request() { return &requests_.emplace_back(MPI_REQUEST_NULL); }
 
   MPI_Comm ranks_;

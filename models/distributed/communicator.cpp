@@ -39,35 +39,46 @@ std::string machine_name() {
   return name.data();
 }
 
-}  // namespace
-
-u32 launched_ranks() {
-  const auto count_in = [](const char* variable) {
-    const char* text = std::getenv(variable);
-    return text != nullptr ? parse_count(text) : std::nullopt;
-  };
-  // Slurm's tasks are one job only if srun was told to connect them.
-  const auto slurm = count_in("PMIX_RANK") ? count_in("SLURM_STEP_NUM_TASKS") : std::nullopt;
-  return static_cast<u32>(
-      count_in("OMPI_COMM_WORLD_SIZE").value_or(count_in("PMI_SIZE").value_or(slurm.value_or(1))));
+std::optional<u64> launcher_count(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? parse_count(text) : std::nullopt;
 }
 
+/// How many ranks the launcher started. PMIx tells a process its rank, but only MPI can ask it for
+/// the size.
+std::optional<u64> launched_ranks() {
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    if (const auto size = launcher_count(variable)) return size;
+  }
+  // Slurm's tasks are one job only if srun was told to connect them.
+  return launcher_count("PMIX_RANK") ? launcher_count("SLURM_STEP_NUM_TASKS") : 1;
+}
+
+}  // namespace
+
 Communicator* join_job() {
-  const u32 launched = launched_ranks();
-  if (launched <= 1) return nullptr;
+  const std::optional<u64> launched = launched_ranks();
+  if (launched && *launched <= 1) return nullptr;
+  const bool maybe_alone = !launched && launcher_count("PMIX_RANK") == 0;
+  const std::string count = launched ? std::to_string(*launched) : "several";
   Communicator* job = nullptr;
   try {
     job = &load_mpi_plugin();
   } catch (const Error& error) {
+    if (maybe_alone) return nullptr;  // Any other ranks report it.
     fail(ErrorCode::unavailable,
          "this process is one of {} ranks, but MPI is not available: {}. To use it, install Open "
          "MPI (Debian: libopenmpi-dev), and build Weft with -DWEFT_MPI=ON",
-         launched, error.what());
+         count, error.what());
   }
-  if (job->size() != launched) {
+  if (maybe_alone && job->size() == 1) {
+    job->finish();
+    return nullptr;
+  }
+  if (launched ? job->size() != *launched : job->size() == 1) {
     fail(ErrorCode::unavailable,
-         "the launcher started {} ranks, but {} sees {}: use the mpirun that came with it",
-         launched, job->library(), job->size());
+         "the launcher started {} ranks, but {} sees {}: use the mpirun that came with it", count,
+         job->library(), job->size());
   }
   return job;
 }

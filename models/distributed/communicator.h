@@ -8,9 +8,6 @@
 // Joining the job that mpirun started, and the few patterns that its ranks talk in.
 namespace weft {
 
-/// How many ranks the launcher says it started; 1 without one. It loads nothing.
-u32 launched_ranks();
-
 /// The job that this process is a rank of, or null if it runs alone, which needs no MPI. Call its
 /// finish() on success. After an error just exit with a failure, which ends the other ranks.
 Communicator* join_job();

@@ -10,10 +10,14 @@ add_executable(ranks_tests ranks_test.cpp)
 target_link_libraries(ranks_tests PRIVATE weft_test_main)
 add_test(NAME ranks COMMAND ${launcher} -n 4 $<TARGET_FILE:ranks_tests> --minimal)
 
+add_executable(messages_tests messages_test.cpp)
+target_link_libraries(messages_tests PRIVATE weft_test_main)
+add_test(NAME messages COMMAND ${launcher} -n 2 $<TARGET_FILE:messages_tests> --minimal)
+
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME mpirun COMMAND Python3::Interpreter -B -m unittest discover -p "*_test.py"
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 list(JOIN launcher " " launcher)
 set_tests_properties(mpirun PROPERTIES ENVIRONMENT
   "WEFT_TOOL=$<TARGET_FILE:weft_tool>;WEFT_MPIRUN=${launcher};PYTHONPATH=../cli")
-set_tests_properties(ranks mpirun PROPERTIES TIMEOUT 600)
+set_tests_properties(ranks messages mpirun PROPERTIES TIMEOUT 600)
