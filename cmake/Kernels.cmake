@@ -67,21 +67,20 @@ function(weft_add_kernels target)
   set(embed_opencl "WEFT_FILE(\"${stem}.cl\")")
   set(compiler_cuda ${WEFT_NVCC})
   set(compiler_hip ${WEFT_HIPCC})
-  weft_cuda_flags(flags_cuda)
-  weft_hip_flags(flags_hip)
   foreach(form cuda hip)
     string(TOUPPER ${form} backend)
     set(embed_${form} "\"\"")
     if(NOT WEFT_WITH_${backend})
       continue()
     endif()
+    cmake_language(CALL weft_${form}_flags flags)
     set(source ${stem}_${form}.cu)
     set(binary ${stem}_${form}.bin)
     file(CONFIGURE OUTPUT ${source} @ONLY
          CONTENT "#include \"weft/runtime/dialect/${form}.h\"\n${includes}")
     add_custom_command(
       OUTPUT ${binary}
-      COMMAND ${compiler_${form}} ${flags_${form}} -I${include_dir} ${source} -o ${binary}
+      COMMAND ${compiler_${form}} ${flags} -I${include_dir} ${source} -o ${binary}
       DEPENDS ${source} ${files} ${dialect}/cuda.h ${dialect}/${form}.h
       COMMENT "Building ${module_NAME} for ${backend}" VERBATIM)
     list(APPEND forms ${binary})

@@ -70,7 +70,10 @@ void* entry_in(const std::filesystem::path& path, const char* entry_name) {
     // The message starts with the file at fault: the plugin, or a library that it needs.
     const std::string_view reason = dlerror();
     fail(reason.starts_with(path.string()) ? ErrorCode::bad_input : ErrorCode::unavailable,
-         "{} did not load: {}", path.string(), reason);
+         "{} did not load: {}{}", path.string(), reason,
+         reason.find("undefined symbol") != reason.npos
+             ? ", so the driver or a library that it uses is older than the one it was built with"
+             : "");
   }
   const auto version =
       reinterpret_cast<decltype(&weft_plugin_version)>(dlsym(library, "weft_plugin_version"));

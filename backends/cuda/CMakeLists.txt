@@ -16,12 +16,12 @@ if(NOT WEFT_WITH_CUDA)
   return()
 endif()
 
-list(GET WEFT_CUDA_ARCHITECTURES 0 oldest)
+list(JOIN WEFT_CUDA_ARCHITECTURES , architectures)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ../gpu/*.cpp)
 add_library(weft_cuda_host OBJECT ${sources})
 target_link_libraries(weft_cuda_host PUBLIC weft_settings fmt::fmt ${CMAKE_DL_LIBS})
 target_include_directories(weft_cuda_host SYSTEM PUBLIC ${WEFT_CUDA_INCLUDE_DIR})
-target_compile_definitions(weft_cuda_host PRIVATE WEFT_OLDEST_CUDA_ARCHITECTURE=${oldest})
+target_compile_definitions(weft_cuda_host PRIVATE WEFT_CUDA_ARCHITECTURE_LIST=${architectures})
 
 # Linked by name, so that the stub's folder stays out of the plugin's search path. It comes first,
 # so that a machine with no driver finds out before it maps cuBLAS.

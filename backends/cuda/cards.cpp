@@ -1,5 +1,6 @@
 #include <cublas_v2.h>
 
+#include "weft/backends/cuda/fit.h"
 #include "weft/backends/cuda/nvml.h"
 #include "weft/backends/gpu/vendor.h"
 
@@ -7,10 +8,6 @@ namespace weft::gpu {
 namespace {
 
 constexpr std::string_view kAsking = "asking about a card";
-
-std::string cuda_release(int version) {
-  return fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
-}
 
 int driver_version() {
   int version = 0;
@@ -88,12 +85,8 @@ Card describe_card(int ordinal) {
   card.info.memory_bytes = memory;
   card.info.compute_units = attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   card.info.precisions = precisions_of(capability);
-  if (capability < WEFT_OLDEST_CUDA_ARCHITECTURE) {
-    card.shortcoming = fmt::format(
-        "is {}, and this build starts at sm_{}: use opencl, or build with an older toolkit and "
-        "-DWEFT_CUDA_ARCHITECTURES={}",
-        card.architecture, WEFT_OLDEST_CUDA_ARCHITECTURE, capability);
-  }
+  constexpr std::array kBuilt{WEFT_CUDA_ARCHITECTURE_LIST};
+  card.shortcoming = cuda_shortcoming(capability, driver_version(), CUDA_VERSION, kBuilt);
   return card;
 }
 

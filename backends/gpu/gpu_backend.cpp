@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "weft/backends/gpu/gpu_device.h"
 #include "weft/backends/plugin.h"
 
@@ -28,18 +31,21 @@ class GpuBackend final : public Backend {
   // Cards keep the driver's numbers, even where one before them cannot be used.
   std::vector<DeviceInfo> devices() override {
     std::vector<DeviceInfo> devices;
-    std::string shortcomings;
     for (int ordinal = 0, count = count_cards(); ordinal < count; ++ordinal) {
       Card card = card_as_used(ordinal);
-      if (card.shortcoming.empty()) {
-        devices.push_back(std::move(card.info));
-      } else {
-        shortcomings +=
-            (shortcomings.empty() ? "" : "; ") + card.info.name + " " + card.shortcoming;
-      }
+      if (card.shortcoming.empty()) devices.push_back(std::move(card.info));
     }
-    if (devices.empty()) fail(ErrorCode::unavailable, "{}", shortcomings);
+    if (devices.empty()) fail(ErrorCode::unavailable, "{}", fmt::join(warnings(), "; "));
     return devices;
+  }
+
+  std::vector<std::string> warnings() override {
+    std::vector<std::string> lines;
+    for (int ordinal = 0, count = count_cards(); ordinal < count; ++ordinal) {
+      const Card card = card_as_used(ordinal);
+      if (!card.shortcoming.empty()) lines.push_back(card.info.name + " " + card.shortcoming);
+    }
+    return lines;
   }
 
   std::shared_ptr<Device> open(u32 index, const DeviceOptions& options,

@@ -61,9 +61,11 @@ Card describe_card(int ordinal) {
   return card;
 }
 
-// ROCm 5 aborts the process on a bundle that has no code for the card.
+// ROCm 5 aborts the process on a bundle that has no code for the card. A compressed bundle hides
+// its targets' names, but only later releases read one, and they return an error.
 const void* image_for(const Card& card, const Module& module) {
-  if (module.hip_code_object.find("amdhsa--" + card.architecture) == std::string_view::npos) {
+  if (!module.hip_code_object.starts_with("CCOB") &&
+      module.hip_code_object.find("amdhsa--" + card.architecture) == std::string_view::npos) {
     fail(ErrorCode::unavailable,
          "hip: module {0} has no code for {1}: build it with -DWEFT_HIP=ON "
          "-DWEFT_HIP_ARCHITECTURES={1}",

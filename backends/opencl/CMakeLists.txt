@@ -16,4 +16,5 @@ target_link_libraries(weft_clblast INTERFACE clblast OpenCL::OpenCL)
 target_compile_definitions(weft_clblast INTERFACE CL_TARGET_OPENCL_VERSION=120)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-weft_add_plugin(opencl SOURCES ${sources} LIBRARIES weft_clblast PkgConfig::xxhash)
+weft_add_plugin(opencl SOURCES ${sources} LIBRARIES weft_clblast PkgConfig::xxhash
+                ${CMAKE_DL_LIBS})

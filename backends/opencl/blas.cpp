@@ -1,7 +1,11 @@
 #include "weft/backends/opencl/blas.h"
 
 #include <clblast.h>
+#include <dlfcn.h>
 
+#include <array>
+#include <cstdio>
+#include <filesystem>
 #include <limits>
 #include <mutex>
 
@@ -25,6 +29,22 @@ clblast::Transpose transposition(bool transpose) {
 
 void check_clblast(clblast::StatusCode status) {
   check(static_cast<cl_int>(status), "multiplying with CLBlast (WEFT_GEMM=portable does without)");
+}
+
+/// CLBlast has no call that tells, and the library may be newer than the headers were. Its file is
+/// named for its release.
+std::array<int, 3> clblast_release() {
+  Dl_info library{};
+  std::array<int, 3> release{};
+  if (dladdr(reinterpret_cast<const void*>(&clblast::ClearCache), &library) != 0) {
+    std::error_code error;
+    const std::string name = std::filesystem::canonical(library.dli_fname, error).filename();
+    if (std::sscanf(name.c_str(), "libclblast.so.%d.%d.%d", &release[0], &release[1],
+                    &release[2]) == 3) {
+      return release;
+    }
+  }
+  return {CLBLAST_VERSION_MAJOR, CLBLAST_VERSION_MINOR, CLBLAST_VERSION_PATCH};
 }
 
 }  // namespace
@@ -67,8 +87,18 @@ bool Blas::gemm(const Gemm& problem) {
 }
 
 std::string Blas::version() {
-  return fmt::format("CLBlast {}.{}.{}", CLBLAST_VERSION_MAJOR, CLBLAST_VERSION_MINOR,
-                     CLBLAST_VERSION_PATCH);
+  const auto [major, minor, patch] = clblast_release();
+  return fmt::format("CLBlast {}.{}.{}", major, minor, patch);
+}
+
+// Such a product also reads out of bounds, so it must not even be tried.
+std::string Blas::flaw_on(cl_device_id device) {
+  if (clblast_release() >= std::array{1, 6, 3}) return "";
+  std::unordered_map<std::string, std::size_t> tuning;
+  const std::scoped_lock lock(clblast_mutex);
+  clblast::RetrieveParameters(device, "Xgemm", clblast::Precision::kSingle, tuning);
+  if (tuning["GEMMK"] != 1 || tuning["MWG"] == tuning["NWG"]) return "";
+  return version() + " multiplies wrongly with its tuning for this device, and 1.6.3 does not";
 }
 
 }  // namespace weft::opencl

@@ -18,6 +18,8 @@ class Blas {
 
   /// "CLBlast 1.5.3".
   static std::string version();
+  /// Why CLBlast must not be used on the device, or nothing.
+  static std::string flaw_on(cl_device_id device);
 
  private:
   Device& device_;

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "weft/backends/opencl/blas.h"
+#include "weft/backends/opencl/drivers.h"
 #include "weft/backends/opencl/opencl_device.h"
 #include "weft/backends/plugin.h"
 
@@ -12,9 +13,7 @@ namespace {
 std::vector<cl_platform_id> find_platforms() {
   cl_uint count = 0;
   const cl_int status = clGetPlatformIDs(0, nullptr, &count);
-  if (status == CL_PLATFORM_NOT_FOUND_KHR || (status == CL_SUCCESS && count == 0)) {
-    fail(ErrorCode::unavailable, "the OpenCL loader found no driver (ICD)");
-  }
+  if (status == CL_PLATFORM_NOT_FOUND_KHR || (status == CL_SUCCESS && count == 0)) return {};
   check(status, "listing platforms");
   std::vector<cl_platform_id> platforms(count);
   check(clGetPlatformIDs(count, platforms.data(), nullptr), "listing platforms");
@@ -66,7 +65,8 @@ Adapter describe_adapter(cl_platform_id platform, cl_device_id device, u32 index
   const auto type = query<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE);
   // Simulators claim every type at once.
   const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0 && (type & CL_DEVICE_TYPE_CPU) == 0;
-  const GemmChoice choice = gemm_choice();
+  const std::string flaw = gemm_choice() == GemmChoice::portable ? "" : Blas::flaw_on(device);
+  const GemmChoice choice = flaw.empty() ? gemm_choice() : GemmChoice::portable;
   DeviceInfo info{
       .backend = "opencl",
       .index = index,
@@ -74,7 +74,7 @@ Adapter describe_adapter(cl_platform_id platform, cl_device_id device, u32 index
       .driver = query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME) + " " +
                 query_text(clGetDeviceInfo, device, CL_DRIVER_VERSION),
       .libraries = Blas::version(),
-      .gemm = describe_gemm(choice),
+      .gemm = describe_gemm(choice) + (flaw.empty() ? "" : " (" + flaw + ")"),
       .is_gpu = is_gpu,
       .memory_bytes = query<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .max_buffer_bytes = query<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
@@ -83,26 +83,43 @@ Adapter describe_adapter(cl_platform_id platform, cl_device_id device, u32 index
   return {platform, device, std::move(info), choice};
 }
 
-std::vector<Adapter> find_adapters() {
+struct Survey {
+  bool has_platform = false;
+  std::vector<Adapter> adapters;
+  std::vector<std::string> rejected;
+};
+
+Survey survey_devices() {
   static std::mutex mutex;  // Some drivers set themselves up, unguarded, on the first query.
   const std::scoped_lock lock(mutex);
-  std::vector<Adapter> adapters;
-  std::string rejected;
+  Survey survey;
   for (cl_platform_id platform : find_platforms()) {
+    survey.has_platform = true;
     for (cl_device_id device : find_devices(platform)) {
       const std::string_view flaw = shortcoming(device);
       if (flaw.empty()) {
-        adapters.push_back(describe_adapter(platform, device, adapters.size()));
+        survey.adapters.push_back(describe_adapter(platform, device, survey.adapters.size()));
       } else {
-        rejected +=
-            fmt::format("; {} {}", query_text(clGetDeviceInfo, device, CL_DEVICE_NAME), flaw);
+        survey.rejected.push_back(
+            fmt::format("{} {}", query_text(clGetDeviceInfo, device, CL_DEVICE_NAME), flaw));
       }
     }
   }
-  if (adapters.empty()) {
-    fail(ErrorCode::unavailable, "no OpenCL driver has a usable device{}", rejected);
-  }
-  return adapters;
+  return survey;
+}
+
+std::vector<std::string> all_that_is_unusable(Survey survey) {
+  for (std::string& line : unloadable_drivers()) survey.rejected.push_back(std::move(line));
+  return std::move(survey.rejected);
+}
+
+std::vector<Adapter> find_adapters() {
+  Survey survey = survey_devices();
+  if (!survey.adapters.empty()) return std::move(survey.adapters);
+  std::string reason = survey.has_platform ? "no OpenCL driver has a usable device"
+                                           : "the OpenCL loader found no driver (ICD)";
+  for (const std::string& line : all_that_is_unusable(survey)) reason += "; " + line;
+  throw Error(ErrorCode::unavailable, reason);
 }
 
 class OpenclBackend final : public Backend {
@@ -113,9 +130,14 @@ class OpenclBackend final : public Backend {
     return devices;
   }
 
+  std::vector<std::string> warnings() override { return all_that_is_unusable(survey_devices()); }
+
   std::shared_ptr<Device> open(u32 index, const DeviceOptions& options,
                                std::shared_ptr<Threads> threads) override {
-    return open_adapter(find_adapters().at(index), options, std::move(threads));
+    const Adapter adapter = find_adapters().at(index);
+    require(adapter.gemm == gemm_choice() || gemm_choice() != GemmChoice::library,
+            "WEFT_GEMM is 'library', but {} has only the {}", adapter.info.id(), adapter.info.gemm);
+    return open_adapter(adapter, options, std::move(threads));
   }
 };
 

@@ -146,6 +146,39 @@ TEST_CASE("a kernel that the driver runs only in smaller groups is named, with b
 #endif
 
 #ifdef WEFT_TEST_CLBLAST
+TEST_CASE("CLBlast is left out where its release errs with the device's tuning") {
+  const ScopedVariable automatic("WEFT_GEMM", nullptr);
+  const auto plain = open_or_skip("opencl:0");
+  if (!plain) return;
+  cl_platform_id platform = nullptr;
+  cl_device_id id = nullptr;
+  REQUIRE(clGetPlatformIDs(1, &platform, nullptr) == CL_SUCCESS);
+  REQUIRE(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &id, nullptr) == CL_SUCCESS);
+  std::unordered_map<std::string, std::size_t> stock;
+  clblast::RetrieveParameters(id, "Xgemm", clblast::Precision::kSingle, stock);
+  const auto gemm_with_tiles = [&](std::size_t rows, std::size_t columns) {
+    auto tuning = stock;
+    tuning["GEMMK"] = 1;
+    tuning["MWG"] = rows;
+    tuning["NWG"] = columns;
+    REQUIRE(clblast::OverrideParameters(id, "Xgemm", clblast::Precision::kSingle, tuning) ==
+            clblast::StatusCode::kSuccess);
+    return open_device("opencl:0")->info().gemm;
+  };
+  CHECK_CONTAINS(gemm_with_tiles(64, 64), "where that is faster");
+  if (strverscmp(plain->info().libraries.c_str(), "CLBlast 1.6.3") >= 0) {
+    CHECK_CONTAINS(gemm_with_tiles(64, 128), "where that is faster");
+  } else {
+    CHECK_CONTAINS(gemm_with_tiles(64, 128), "multiplies wrongly");
+    const auto device = open_device("opencl:0");
+    const Tensor x = zeros(*device, 1, 1);
+    CHECK(!device->gemm({x, x, x}));
+    const ScopedVariable library("WEFT_GEMM", "library");
+    CHECK_FAILS_WITH(open_device("opencl:0"), "has only the portable kernel (CLBlast");
+  }
+  clblast::OverrideParameters(id, "Xgemm", clblast::Precision::kSingle, stock);
+}
+
 TEST_CASE("CLBlast multiplies by its small and its large path, and reuses its scratch") {
   const ScopedVariable library("WEFT_GEMM", "library");
   auto device = open_or_skip("opencl:0");

@@ -1,5 +1,5 @@
 # Files named like plugins that the registry must refuse.
-foreach(fault other_version no_plugin)
+foreach(fault other_version no_plugin newer_library)
   add_library(weft_${fault} MODULE faulty_plugin.cpp)
   target_compile_definitions(weft_${fault} PRIVATE WEFT_FAULT_${fault})
   set_target_properties(weft_${fault} PROPERTIES OUTPUT_NAME weft-cuda CXX_VISIBILITY_PRESET default

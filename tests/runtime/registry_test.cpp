@@ -90,6 +90,7 @@ TEST_CASE("a device takes its options, and names a precision it lacks") {
 TEST_CASE("a plugin that is damaged, foreign or of another version is explained") {
   check_refused(WEFT_FAULTY_PLUGINS "/other_version", "was built for Weft 0.0.0 revision 0");
   check_refused(WEFT_FAULTY_PLUGINS "/no_plugin", "is not a Weft plugin");
+  check_refused(WEFT_FAULTY_PLUGINS "/newer_library", "older than the one it was built with");
 
   const TempDir folder;
   folder.write("libweft-cuda.so", std::string(5000, 'x'));
@@ -116,16 +117,32 @@ TEST_CASE("opening the CPU loads no plugin") {
   CHECK(read_file("/proc/self/maps").find("libweft-") == std::string::npos);
 }
 
+TEST_CASE("an OpenCL driver that does not load is named beside those that do") {
+  if (!open_or_skip("opencl")) return;
+  // The loader has read its folder by now.
+  const ScopedVariable vendors("OCL_ICD_VENDORS", "libgone.so");
+  const BackendReport report = report_on("opencl");
+  CHECK(!report.devices.empty());
+  REQUIRE(!report.warnings.empty());
+  CHECK_CONTAINS(report.warnings.back(), "the driver libgone.so did not load");
+}
+
 TEST_CASE("OpenCL with no driver is explained") {
   if (!in_child_process()) {
     if (!open_or_skip("opencl")) return;
-    const TempDir empty;
-    const ScopedVariable vendors("OCL_ICD_VENDORS", empty.path().c_str());
+    const TempDir broken;
+    broken.write("gone.icd", "libgone.so\n");
+    broken.write("newer.icd", WEFT_FAULTY_PLUGINS "/newer_library/libweft-cuda.so");
+    const ScopedVariable vendors("OCL_ICD_VENDORS", broken.path().c_str());
     const ScopedVariable files("OCL_ICD_FILENAMES", nullptr);
     CHECK(passes_in_child("OpenCL with no driver is explained"));
     return;
   }
   CHECK_CONTAINS(report_on("opencl").reason, "found no driver");
+  CHECK_CONTAINS(report_on("opencl").reason,
+                 "the driver libgone.so did not load: libgone.so: cannot open");
+  CHECK_CONTAINS(report_on("opencl").reason,
+                 "needs a newer oneTBB than Weft loaded: set LD_PRELOAD");
   CHECK_FAILS_WITH(open_device("opencl"), "pocl-opencl-icd");
   CHECK(open_device("auto")->info().backend != "opencl");
 }

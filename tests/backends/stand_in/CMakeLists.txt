@@ -3,7 +3,10 @@
 
 add_library(weft_simulator OBJECT EXCLUDE_FROM_ALL simulator.cpp simulated_blas.cpp)
 target_link_libraries(weft_simulator PRIVATE weft_settings fmt::fmt)
-list(GET WEFT_HIP_ARCHITECTURES 0 architecture)
+set(architecture none)
+if(WEFT_WITH_HIP)
+  list(GET WEFT_HIP_ARCHITECTURES 0 architecture)
+endif()
 add_compile_definitions(WEFT_BUILT_AMD_CARD="${architecture}")
 add_library(weft_stand_in_cases OBJECT EXCLUDE_FROM_ALL graph_test.cpp host_code_test.cpp
             products_test.cpp training_test.cpp)

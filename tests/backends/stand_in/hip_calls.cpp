@@ -46,7 +46,8 @@ std::string architecture() {
 }
 
 bool code_holds(void* code, const std::string& text) {
-  return gpus.get<Code>(code)->module->hip_code_object.find(text) != std::string_view::npos;
+  const std::string_view bundle = gpus.get<Code>(code)->module->hip_code_object;
+  return bundle.starts_with("CCOB") || bundle.find(text) != std::string_view::npos;
 }
 
 void launch_with_block(void* function, weft::Grid grid, void* stream, void** extra) {

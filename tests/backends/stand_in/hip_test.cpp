@@ -58,6 +58,15 @@ TEST_CASE_FIXTURE(StandIn, "a card that rocBLAS lacks multiplies with the portab
   CHECK_FAILS_WITH(open(), "WEFT_GEMM is 'library', but hip:0 has only the portable kernel");
 }
 
+TEST_CASE_FIXTURE(StandIn, "a compressed bundle, which shows no target's name, is loaded") {
+  alignas(16) static constexpr std::array<char, 16> kBundle{"CCOB, then zstd"};
+  const Module compressed{.name = "compressed",
+                          .kernels = test_kernels().kernels,
+                          .hip_code_object = {kBundle.data(), kBundle.size()}};
+  gpus.settings.modules.push_back(&compressed);
+  CHECK(open()->kernel(compressed, "echo").entry().name == "echo");
+}
+
 TEST_CASE_FIXTURE(StandIn, "a card that the build lacks is explained") {
   gpus.settings.architecture = "gfx701";
   CHECK_FAILS_WITH(plugin_backend().devices(), "-DWEFT_HIP_ARCHITECTURES=gfx701");
