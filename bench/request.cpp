@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "weft/bench/diagnosis.h"
 #include "weft/bench/scaling.h"
+#include "weft/bench/suite_file.h"
+#include "weft/bench/workloads/like.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/models/tuning/train_plan.h"
+#include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
@@ -35,6 +39,17 @@ Workload own_workload(const Source& source, TrainOptions options) {
           .data = data.train};
 }
 
+Workload like_workload(const std::string& path, Notes& notes) {
+  const ModelDescription model = Model::describe(path);
+  if (!records_id_usage(model)) {
+    notes.push_back(
+        fmt::format("{} is from an earlier Weft and does not record its skew, so ids follow Zipf's "
+                    "law and a bag has one id. Train it again to record them",
+                    name_of_path(path)));
+  }
+  return workload_like(model);
+}
+
 Suite suite_of(const Request& request) {
   return request.suite.empty() ? Suite{.grids = {CaseGrid()}} : find_suite(request.suite);
 }
@@ -53,8 +68,9 @@ CaseGrid with_workloads(CaseGrid grid, std::vector<std::string> names) {
 std::vector<OptionInfo> request_options() {
   // clang-format off
   return {
-    {"suite", "NAME|FILE", "Cases", "A built-in suite, such as quick, embedding, ops, inference, precision or scaling, or a JSON file"},
+    {"suite", "NAME|FILE", "Cases", "A built-in suite, such as card (the self-test, then the cases that rank cards), quick, embedding, ops, inference, precision or scaling, or a JSON file"},
     {"workload", "A,B", "Cases", "Such as wide, dlrm, lookup, tabular or cnn; or an op: gemm, copy, upload or launch", true},
+    {"like", "MODEL", "Cases", "Time this model's network, on generated rows with its tables' sizes and skew"},
     {"data", "DIR", "Cases", "cnn: a folder of MNIST-format IDX files, in place of generated images"},
     {"mode", "A,B", "Cases", "train (default) or predict; lookup also has update", true},
     {"batch-size", "A,B", "Cases", "Samples in each step", true},
@@ -89,6 +105,8 @@ void Request::set(std::string_view name, std::string_view value) {
     fields.emplace_back(key, split_list(value));
   } else if (key == "suite") {
     suite = value;
+  } else if (key == "like") {
+    like = value;
   } else if (key == "data") {
     image_folder = value;
   } else if (key == "backends" || key == "backend") {
@@ -110,23 +128,30 @@ void Request::set(std::string_view name, std::string_view value) {
 
 Plan make_plan(const Request& request) {
   Suite suite = suite_of(request);
-  Plan plan{.timing = suite.timing, .label = request.label, .profile = request.profile};
+  Plan plan{.timing = suite.timing,
+            .label = request.label,
+            .profile = request.profile,
+            .selftest = suite.selftest};
   if (request.runs) plan.timing.runs = *request.runs;
   if (request.seconds) plan.timing = {plan.timing.runs, *request.seconds};
   if (request.steps) plan.timing.steps = *request.steps;
 
-  if (request.source) {
-    require(!names_workloads(request.fields), "give a file or --workload, not both");
-    require(request.image_folder.empty(), "give a file or --data, not both");
-    plan.own = own_workload(*request.source, request.options);
-    // The file takes the place of `wide`, so that a suite sweeps it alike.
+  require(request.source || request.options.to_json() == TrainOptions().to_json(),
+          "options for reading, columns, the model and training apply to a file of your own; the "
+          "workloads are fixed, so that results compare");
+  if (request.source || !request.like.empty()) {
+    require(!request.source || request.like.empty(), "give a file or --like, not both");
+    const char* const given = request.source ? "a file" : "--like";
+    require(!names_workloads(request.fields), "give {} or --workload, not both", given);
+    require(request.image_folder.empty(), "give {} or --data, not both", given);
+    plan.own = request.source ? own_workload(*request.source, request.options)
+                              : like_workload(request.like, plan.notes);
+    // It takes the place of `wide`, so that a suite sweeps it alike.
     plan.cases = expand(suite, with_workloads(request.fields, {"wide"}));
     for (Case& spec : plan.cases) spec.workload = plan.own->name;
     return plan;
   }
-  require(request.options.to_json() == TrainOptions().to_json(),
-          "options for reading, columns, the model and training apply to a file of your own; the "
-          "workloads are fixed, so that results compare");
+  plan.own = suite.network;
   const bool all = request.suite.empty() && !names_workloads(request.fields) &&
                    (ranks_needed(request) == 1 || !request.image_folder.empty());
   const std::vector<std::string> unnamed =
@@ -135,6 +160,7 @@ Plan make_plan(const Request& request) {
   if (request.image_folder.empty()) return plan;
   require(std::ranges::count(plan.cases, "cnn", &Case::workload) > 0,
           "--data holds images for the cnn workload, which is not among the cases");
+  require(!plan.own, "give a suite with a network or --data, not both");
   plan.own = image_workload(request.image_folder);
   return plan;
 }
@@ -151,10 +177,22 @@ ResultFile run_benchmark(const Request& request, const RunHooks& hooks) {
     return run_scaling(make_plan(request), request.backends.empty() ? "" : request.backends[0],
                        *hooks.job, hooks);
   }
-  const std::vector<std::string> devices = choose_devices(request.backends);
   const Plan plan = make_plan(request);
   require(!measures_scaling(plan.cases), "cases with ranks are run by the `weft bench` command");
-  return run_plan(plan, devices, hooks);
+  for (const std::string& line : plan.notes) hooks.note(line);
+  return plan.selftest ? test_and_run(plan, request.backends, hooks)
+                       : run_plan(plan, choose_devices(request.backends), hooks);
+}
+
+void write_suite(const Request& request, const std::string& path, const RunHooks& hooks) {
+  require(!request.source && request.image_folder.empty(),
+          "a suite cannot hold rows of your own; train a model on them, and name it with --like");
+  const Plan plan = make_plan(request);
+  if (!measures_scaling(plan.cases)) resolve_cases(plan);
+  for (const std::string& line : plan.notes) hooks.note(line);
+  write_text_file(
+      path, suite_json(plan.cases,
+                       {.timing = plan.timing, .selftest = plan.selftest, .network = plan.own}));
 }
 
 void write_workload_rows(const Request& request, const std::string& path) {

@@ -24,6 +24,7 @@ struct Request {
   std::string label;
   bool profile = false;
   std::string image_folder;  ///< IDX files for `cnn`, in place of generated images.
+  std::string like;          ///< A model file, whose network is timed in place of the workloads.
   /// The user's own rows, to measure in place of the workloads, and the model for them.
   std::optional<Source> source;
   TrainOptions options;
@@ -43,6 +44,9 @@ u32 ranks_needed(const Request& request);
 
 /// Throws only for a request that cannot be right. results_json() turns the outcome into records.
 ResultFile run_benchmark(const Request& request, const RunHooks& hooks = {});
+
+/// Writes a suite file that asks for the same cases. It holds no id, name or weight.
+void write_suite(const Request& request, const std::string& path, const RunHooks& hooks = {});
 
 /// Writes the rows of the request's one workload as CSV.
 void write_workload_rows(const Request& request, const std::string& path);

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "weft/bench/build_info.h"
+#include "weft/bench/profile/pace.h"
 #include "weft/bench/results/describe.h"
 #include "weft/bench/results/statistics.h"
 #include "weft/ops/conformance/conformance.h"
@@ -154,7 +155,10 @@ class Runner {
         std::max(check.first_step_seconds() - result.step_seconds.value_or(0), 0.0);
     result.derived.emplace_back("compile_seconds");
 
-    const u64 steps = std::min<u64>(result.steps_per_run, plan_.profile ? 500 : 2);
+    measure_device_idle(*subject, device, result);
+    // On a queue, some ops run once for many steps.
+    const bool at_length = plan_.profile || device.host() == nullptr;
+    const u64 steps = std::min<u64>(result.steps_per_run, at_length ? 512 : 2);
     std::vector<OpTotal> ops = record_ops(*subject, device, steps, result);
     subject.reset();
     if (!open.ceilings) open.ceilings = measure_ceilings(device);
@@ -171,7 +175,7 @@ class Runner {
       hooks_.trace->begin_run(describe(result.spec) + " on " + result.device_id());
     OpRecorder recorder(device, hooks_.trace);
     subject.run(steps);
-    return recorder.totals();
+    return recorder.totals(steps);
   }
 
   /// The ops say how much work a step is, and the timed runs how long it takes.
@@ -228,10 +232,15 @@ void compare_with_cpu(std::vector<Result>& results) {
 
 }  // namespace
 
-std::vector<std::string> choose_devices(std::vector<std::string> names) {
+std::vector<std::string> backends_asked_for(std::vector<std::string> names) {
   const char* from_environment = std::getenv("WEFT_BACKEND");
   if (names.empty() && from_environment != nullptr && *from_environment != '\0')
     names = {from_environment};
+  return names;
+}
+
+std::vector<std::string> choose_devices(std::vector<std::string> names) {
+  names = backends_asked_for(std::move(names));
   if (!names.empty()) return find_devices(names);
   for (const BackendReport& backend : list_backends()) {
     for (const DeviceInfo& info : backend.devices) names.push_back(info.id());
@@ -287,16 +296,17 @@ std::vector<Case> resolve_cases(const Plan& plan) {
 }
 
 ResultFile run_plan(const Plan& plan, const std::vector<std::string>& devices,
-                    const RunHooks& hooks) {
+                    const RunHooks& hooks, ResultFile file) {
   const std::vector<Case> cases = resolve_cases(plan);
   Runner runner(plan, hooks);
-  ResultFile file{.complete = false};
+  file.complete = false;
+  const u64 total = file.results.size() + cases.size() * devices.size();
   for (const Case& spec : cases) {
     for (const std::string& device : devices) {
       std::optional<Result> result = runner.run(spec, device);
       if (!result) return file;
       file.results.push_back(std::move(*result));
-      hooks.progress(file, cases.size() * devices.size());
+      hooks.progress(file, total);
     }
   }
   compare_with_cpu(file.results);

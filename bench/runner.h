@@ -18,8 +18,10 @@ struct Plan {
   Timing timing;
   std::string label;
   bool profile = false;
+  bool selftest = false;
   /// The user's own rows and network, for the cases that bear its name.
   std::optional<Workload> own;
+  std::vector<std::string> notes;  ///< What had to be assumed.
 };
 
 struct RunHooks {
@@ -27,11 +29,17 @@ struct RunHooks {
   std::function<bool()> interrupted = [] { return false; };
   /// Hears of all results so far, each time there is one more. Nothing is being timed then.
   std::function<void(const ResultFile&, u64 total)> progress = [](const ResultFile&, u64) {};
+  std::function<void(const std::string&)> note = [](const std::string&) {};
   std::function<std::shared_ptr<Device>(std::string_view, const DeviceOptions&)> open = open_device;
+  /// The `weft` command, in which the self-test runs.
+  std::string program;
+  std::function<void(const std::string&)> checking = [](const std::string&) {};
   Trace* trace = nullptr;       ///< Receives the profiled steps.
   Communicator* job = nullptr;  ///< With one, the cases are trained on its ranks.
 };
 
+/// `names`, or else what WEFT_BACKEND says.
+std::vector<std::string> backends_asked_for(std::vector<std::string> names);
 /// The ids of the devices that `names` stand for, where a bare backend means all of its devices.
 /// Without names they are those of WEFT_BACKEND, or else all there are.
 std::vector<std::string> choose_devices(std::vector<std::string> names);
@@ -44,8 +52,9 @@ Workload workload_named(const Plan& plan, const std::string& name);
 Result blank_result(const Plan& plan, const Case& spec, const Device& host);
 void describe_device(Result& result, const DeviceInfo& info);
 
-/// Runs each case on each device. A case that goes wrong is a result too.
+/// Runs each case on each device, and adds the results to `file`. A case that goes wrong is a
+/// result too.
 ResultFile run_plan(const Plan& plan, const std::vector<std::string>& devices,
-                    const RunHooks& hooks = {});
+                    const RunHooks& hooks = {}, ResultFile file = {});
 
 }  // namespace weft::bench

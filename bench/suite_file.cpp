@@ -1,12 +1,13 @@
 #include "weft/bench/suite_file.h"
 
 #include "weft/bench/results/json_fields.h"
+#include "weft/bench/workloads/network_json.h"
 #include "weft/support/text.h"
 
 namespace weft::bench {
 namespace {
 
-constexpr u64 kSuiteVersion = 1;
+constexpr u64 kSuiteVersion = 2;
 
 }  // namespace
 
@@ -15,12 +16,14 @@ Suite read_suite(const std::string& path) {
   const JsonReader reader{json, path};
   check_version(reader, kSuiteVersion);
   for (const auto& field : json.items()) {
-    reader.expect(is_one_of(field.key(), "version runs seconds steps cases"), field.key(),
-                  "one of version, runs, seconds, steps and cases");
+    reader.expect(is_one_of(field.key(), "version runs seconds steps selftest network cases"),
+                  field.key(), "one of version, runs, seconds, steps, selftest, network and cases");
   }
   Suite suite{.name = path};
   Timing& timing = suite.timing;
   reader("runs", timing.runs), reader("seconds", timing.seconds), reader("steps", timing.steps);
+  reader("selftest", suite.selftest);
+  if (json.contains("network")) suite.network = read_network({json["network"], path + ": network"});
   for (const Json& object : reader.list("cases")) {
     CaseGrid& grid = suite.grids.emplace_back();
     for (const auto& field : object.items()) {
@@ -32,6 +35,25 @@ Suite read_suite(const std::string& path) {
   }
   reader.expect(!suite.grids.empty(), "cases", "a list of at least one case");
   return suite;
+}
+
+std::string suite_json(const std::vector<Case>& cases, const Suite& suite) {
+  Json json{{"version", suite.network || suite.selftest ? kSuiteVersion : 1},
+            {"runs", suite.timing.runs},
+            {"seconds", suite.timing.seconds}};
+  if (suite.timing.steps > 0) json["steps"] = suite.timing.steps;
+  if (suite.selftest) json["selftest"] = true;
+  if (suite.network) json["network"] = network_json(*suite.network);
+  Json usual;
+  const Case blank{.workload = ""};
+  visit_case(blank, JsonWriter{usual});
+  for (const Case& spec : cases) {
+    Json& object = json["cases"].emplace_back();
+    visit_case(spec, [&](const char* name, const auto& value) {
+      if (usual[name] != value) object[name] = value;
+    });
+  }
+  return file_text(json);
 }
 
 }  // namespace weft::bench

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "weft/bench/case.h"
+#include "weft/bench/workloads/workloads.h"
 
 namespace weft::bench {
 
@@ -15,6 +16,8 @@ struct Suite {
   std::string name;
   std::vector<CaseGrid> grids;
   Timing timing;
+  bool selftest = false;            ///< Whether each device takes the self-test first.
+  std::optional<Workload> network;  ///< What the cases of workload "like" train.
 };
 
 std::vector<std::string> suite_names();

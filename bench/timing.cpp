@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "weft/bench/profile/ceilings.h"
+#include "weft/bench/profile/pace.h"
 #include "weft/bench/results/statistics.h"
 #include "weft/runtime/profiler.h"
 
@@ -74,6 +75,7 @@ Timed time_subject(Subject& subject, const Timing& timing, const TimingContext& 
   slice_seconds.reserve(timing.runs * ceil_div(steps, slice));
 
   Timed timed;
+  QueueTotals queue;
   Readings core;
   Readings memory;
   Readings host;
@@ -83,16 +85,20 @@ Timed time_subject(Subject& subject, const Timing& timing, const TimingContext& 
     double& seconds = result.run_seconds.emplace_back();
     u64& samples = result.run_samples.emplace_back();
     std::vector<double> bursts;
+    DeviceStatus before = context.device.status();
     for (u64 done = 0; done < steps; done += slice) {
       const double start = now_seconds();
       samples += subject.run(std::min(slice, steps - done));
       seconds += slice_seconds.emplace_back(now_seconds() - start);
       if (!context.against_fma_peak) continue;
+      queue.add(before, context.device.status());
       const Burst burst = fma_burst(context.device, std::min(slice_seconds.back(), 0.02));
+      before = context.device.status();
       bursts.push_back(burst.flops / burst.seconds);
     }
     if (context.against_fma_peak) timed.peaks.push_back(percentile(bursts, 0.5));
     const DeviceStatus status = context.device.status();
+    queue.add(before, status);
     if (result.gpu) core.add(status.core_clock_mhz);
     memory.add(status.memory_clock_mhz);
     power.add(status.power_watts);
@@ -101,6 +107,7 @@ Timed time_subject(Subject& subject, const Timing& timing, const TimingContext& 
   }
 
   summarise_runs(result);
+  if (context.device.host() == nullptr) queue.report(result);
   if (each_call) {
     result.p50_seconds = percentile(slice_seconds, 0.5);
     result.p99_seconds = percentile(slice_seconds, 0.99);

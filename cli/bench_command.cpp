@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "weft/bench/profile/pace.h"
 #include "weft/bench/request.h"
 #include "weft/bench/results/describe.h"
 #include "weft/bench/results/files.h"
@@ -61,11 +62,14 @@ std::string results_text(const std::vector<bench::Result>& results) {
     return fmt::format("{}\n{}\n{}\n", text, to_text(scaling),
                        fmt::join(bench::scaling_notes(results), "\n"));
   text += "\n" + to_text(bench::results_table(results));
+  if (std::ranges::any_of(results, &bench::Result::host_bound))
+    text += fmt::format("{}\n", bench::kHostBoundNote);
   for (const bench::Result& result : results) {
     if (!result.profile) continue;
     text += fmt::format("\n{}\n{}", case_on_device(result),
                         profile_text(*result.profile, result.peak_flops_per_second.value_or(0),
                                      result.peak_bytes_per_second.value_or(0)));
+    if (result.device_idle_share) text += pace_text(result) + "\n";
   }
   return text;
 }
@@ -90,9 +94,15 @@ int run_bench(const Arguments& arguments, Communicator* job) {
   }
   require(!arguments.has("json") || !arguments.has("csv"), "choose one of --json and --csv");
   std::vector<std::string> inputs = arguments.all("FILE");
-  inputs.insert(inputs.end(), {request.suite, arguments.text("config")});
-  for (const char* output : {"out", "trace", "write-data"}) {
+  inputs.insert(inputs.end(), {request.suite, request.like, arguments.text("config")});
+  for (const char* output : {"out", "trace", "write-data", "write-suite"}) {
     if (arguments.has(output)) check_writable(arguments.text(output), inputs);
+  }
+  const auto note = [](const std::string& line) { say(printable(line)); };
+  if (arguments.has("write-suite")) {
+    bench::write_suite(request, arguments.text("write-suite"), {.note = note});
+    say("saved " + arguments.text("write-suite"));
+    return 0;
   }
   if (arguments.has("write-data")) {
     bench::write_workload_rows(request, arguments.text("write-data"));
@@ -104,18 +114,21 @@ int run_bench(const Arguments& arguments, Communicator* job) {
 
   const std::string out = arguments.text("out");
   const auto save = [&](const bench::ResultFile& file) {
-    if (out.empty() || file.results.empty()) return;
+    if (out.empty() || (file.results.empty() && !file.diagnosis)) return;
     write_text_file(out, out.ends_with(".csv") ? results_csv(file) : results_json(file));
   };
   bench::Trace trace;
-  bench::RunHooks hooks{.interrupted = interrupted, .job = job};
+  bench::RunHooks hooks{
+      .interrupted = interrupted, .note = note, .program = "/proc/self/exe", .job = job};
   if (arguments.has("trace")) hooks.trace = &trace;
   hooks.progress = [&](const bench::ResultFile& file, u64 total) {
     // A pipe or a terminal cannot take back what it was given.
     if (!out.starts_with("/dev/")) save(file);
+    if (file.results.empty()) return;
     show_status(fmt::format("{} of {}: {}", file.results.size(), total,
                             case_on_device(file.results.back())));
   };
+  hooks.checking = [](const std::string& check) { show_status("self-test on " + check); };
   if (job == nullptr) catch_interrupts();
   const bench::ResultFile file = bench::run_benchmark(request, hooks);
   show_status("");
@@ -143,7 +156,9 @@ Command bench_command() {
        {"out", Takes::value, "FILE", "Save the results after each case, as JSON or FILE.csv",
         "Output"},
        {"trace", Takes::value, "FILE", "Profile, and write a Chrome trace", "Output"},
-       {"write-data", Takes::value, "FILE", "Only write the workload's rows, as CSV", "Output"}});
+       {"write-data", Takes::value, "FILE", "Only write the workload's rows, as CSV", "Output"},
+       {"write-suite", Takes::value, "FILE",
+        "Only save the cases, as a suite with no id, name or weight in it", "Output"}});
   std::ranges::move(own_file_flags(), std::back_inserter(flags));
   return {"bench", "Measure each device on identical, verified work", flags,
           as_rank_if_launched(run_bench)};

@@ -2,6 +2,7 @@
 #include "weft/bench/results/curves.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/terminal.h"
+#include "weft/models/tuning/option_values.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 
@@ -18,14 +19,15 @@ Flag baseline_flag() {
 std::vector<Flag> with_price_flags(std::vector<Flag> flags) {
   // clang-format off
   flags.insert(flags.end(), {
-    {"purchase", Takes::value, "PRICE", "Of the device to buy", "Prices"},
-    {"watts", Takes::value, "W", "What it draws at work", "Prices"},
+    {"purchase", Takes::value, "[RUN=]PRICE", "Of each device to buy, as in nv=2500,amd=1000,cpu=0; RUN is a file, label or device", "Prices"},
+    {"watts", Takes::value, "[RUN=]W", "What each bought device draws at work", "Prices"},
     {"electricity", Takes::value, "PRICE", "For a kilowatt-hour", "Prices"},
-    {"rent", Takes::value, "PRICE", "For an hour of the rented device", "Prices"},
-    {"hours-per-day", Takes::value, "H", "Of use, for calendar time (8)", "Prices"},
-    {"owned", Takes::value, "RUN", "The file, label or device that is bought (the first of two)", "Prices"},
-    {"rented", Takes::value, "RUN", "The one that is rented (the second of two)", "Prices"},
-    {"rented-slowdown", Takes::value, "X", "How many times as long it takes, if not measured", "Prices"},
+    {"rent", Takes::value, "[RUN=]PRICE", "For an hour of each rented device", "Prices"},
+    {"life-years", Takes::value, "Y", "The life that a purchase is spread over (3)", "Prices"},
+    {"hours-per-day", Takes::value, "H", "Hours of work in each day of that life (8)", "Prices"},
+    {"owned", Takes::value, "RUN", "The run that a --purchase with no name is for (the first of two)", "Prices"},
+    {"rented", Takes::value, "RUN", "The run that a --rent with no name is for (the second of two)", "Prices"},
+    {"rented-slowdown", Takes::value, "X", "How many times as long the rented one takes, if not measured", "Prices"},
   });
   // clang-format on
   return flags;
@@ -35,14 +37,36 @@ bench::Prices prices_in(const Arguments& arguments) {
   const auto figure = [&](const char* name) {
     return arguments.has(name) ? bench::Figure(arguments.amount(name, 0)) : bench::Figure();
   };
-  return {.purchase = figure("purchase"),
-          .watts = figure("watts"),
-          .electricity = figure("electricity"),
-          .rent = figure("rent"),
-          .hours_a_day = arguments.amount("hours-per-day", bench::Prices().hours_a_day),
-          .rented_slowdown = figure("rented-slowdown"),
-          .owned = arguments.text("owned"),
-          .rented = arguments.text("rented")};
+  bench::Prices prices{
+      .electricity = figure("electricity"),
+      .hours_a_day = arguments.amount("hours-per-day", bench::Prices().hours_a_day),
+      .rented_slowdown = figure("rented-slowdown"),
+      .owned = arguments.text("owned"),
+      .rented = arguments.text("rented"),
+      .life_years = arguments.amount("life-years", bench::Prices().life_years)};
+  const auto read = [&](const std::string& flag, bench::Figure& unnamed,
+                        bench::NamedAmounts& named) {
+    for (const std::string& given : arguments.all(flag)) {
+      for (const std::string& entry : split_list(given)) {
+        // A label may hold an = of its own, as in core=1500.
+        const std::size_t split = entry.rfind('=');
+        const double amount = parse_amount("--" + flag, entry.substr(split + 1));
+        if (split != std::string::npos) {
+          require(split > 0, "--{} needs a name before the = in {}", flag, shown(entry));
+          named.emplace_back(entry.substr(0, split), amount);
+        } else {
+          // Or else 2,500 would pass for two prices.
+          require(entry == given, "--{} takes one amount, or NAME=AMOUNT for each device, not {}",
+                  flag, shown(given));
+          unnamed = amount;
+        }
+      }
+    }
+  };
+  read("purchase", prices.purchase, prices.named_purchase);
+  read("watts", prices.watts, prices.named_watts);
+  read("rent", prices.rent, prices.named_rent);
+  return prices;
 }
 
 void print_lines(const std::string& heading, const std::vector<std::string>& lines) {
@@ -61,6 +85,7 @@ int run_compare(const Arguments& arguments) {
     print(comparison_json(comparison));
   } else {
     print(to_text(comparison_table(comparison)));
+    if (comparison.any_host_bound()) print(fmt::format("{}\n", bench::kHostBoundNote));
     for (const bench::CurveSet& set : curves_along(runs, &bench::Case::batch_size))
       print_lines(bench::describe(set.shared), overtakings(set));
     if (!comparison.clock_gains.empty()) print("\n" + to_text(clock_table(comparison)));
@@ -75,14 +100,14 @@ int run_cost(const Arguments& arguments) {
   const bench::Prices prices = prices_in(arguments);
   const bench::CostReport costs =
       work_out_costs(bench::read_runs(arguments.all("RESULTS")), prices);
-  require(!costs.epochs.empty() || costs.raw,
-          "there is nothing to work out: give results of training, or --purchase");
+  require(!costs.rankings.empty() || costs.raw,
+          "there is nothing to work out: give results of training, or --purchase and --rent");
   if (arguments.has("json")) {
-    print(cost_json(costs));
+    print(cost_json(costs, prices));
     return 0;
   }
-  if (!costs.epochs.empty()) print(to_text(epoch_cost_table(costs)) + "\n");
-  for (const std::string& line : break_even_lines(costs, prices)) print(printable(line) + "\n");
+  if (!costs.rankings.empty()) print(to_text(cost_table(costs)) + "\n");
+  for (const std::string& line : cost_lines(costs, prices)) print(printable(line) + "\n");
   return 0;
 }
 
@@ -108,7 +133,7 @@ Command compare_command() {
 }
 
 Command cost_command() {
-  return {"cost", "Work out an epoch's cost, and when buying beats renting",
+  return {"cost", "Rank bought and rented devices by the cost of an epoch",
           with_price_flags(
               {results_flag(Takes::any_arguments), {"json", Takes::nothing, "", "Print JSON"}}),
           run_cost};

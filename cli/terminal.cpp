@@ -9,7 +9,6 @@
 
 #include "weft/support/fail.h"
 #include "weft/support/file.h"
-#include "weft/support/json.h"
 
 namespace weft::cli {
 namespace {
@@ -59,7 +58,5 @@ bool interrupted() { return caught_signal != 0; }
 int interrupt_status() { return 128 + caught_signal; }
 
 void survive_file_size_limit() { std::signal(SIGXFSZ, SIG_IGN); }
-
-std::string json_string(std::string_view text) { return json_text(text); }
 
 }  // namespace weft::cli

@@ -24,7 +24,4 @@ int interrupt_status();
 /// Makes a write past `ulimit -f` an error like any other, instead of a signal.
 void survive_file_size_limit();
 
-/// With quotes, and with JSON's escapes.
-std::string json_string(std::string_view text);
-
 }  // namespace weft::cli

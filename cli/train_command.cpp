@@ -2,7 +2,9 @@
 #include <cmath>
 #include <utility>
 
+#include "weft/bench/profile/pace.h"
 #include "weft/bench/profile/profile.h"
+#include "weft/bench/workloads/like.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/ranks.h"
@@ -57,6 +59,17 @@ TrainOptions train_options(const Arguments& arguments, bool leads) {
   return options;
 }
 
+/// Finding this out holds the queue up, which training itself should not suffer.
+void print_pace(Device& device, const ModelDescription& model) {
+  try {
+    const bench::Result result = bench::measure_pace(device, bench::workload_like(model));
+    print(pace_text(result) + " That was measured on generated rows like these.\n");
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory) throw;
+    say(std::string("launches and waits were not measured: ") + error.what());
+  }
+}
+
 /// Trains as usual, with the first seconds under a profiler.
 void train_profiled(const Arguments& arguments, const Source& source, const TrainOptions& options,
                     const TrainHooks& hooks) {
@@ -73,11 +86,12 @@ void train_profiled(const Arguments& arguments, const Source& source, const Trai
     profile.emplace(*device, trace_path.empty() ? nullptr : &trace);
   };
   watching.progress = [&](const TrainProgress& progress) {
-    if (profile) profile->advance();
+    if (profile) profile->advance(progress.finished.has_value());
     return hooks.progress(progress);
   };
-  const Model model = train(source, options, watching, device);
-  if (profile) print(profile->finish(model.description().options.batch_size.value_or(0)));
+  const ModelDescription model = train(source, options, watching, device).description();
+  if (profile) print(profile->finish(model.options.batch_size.value_or(0)));
+  if (profile && device->host() == nullptr) print_pace(*device, model);
   flush_output();
   if (!trace_path.empty()) write_text_file(trace_path, trace_json(trace));
 }

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "weft/data/encode/cache.h"
+#include "weft/data/encode/id_usage.h"
 #include "weft/data/encode/schema_reader.h"
 #include "weft/data/infer/decide_schema.h"
 #include "weft/data/infer/typed_table.h"
@@ -28,6 +29,8 @@ TrainingData read_and_split(const Input& input, const LoadOptions& options, Stor
         "the encoded rows are too many for memory, so they are in a temporary file; --cache DIR "
         "would keep them for the next run");
   }
+  // In place, since a copy would double the vocabularies. Nobody else holds this schema yet.
+  measure_id_usage(const_cast<Schema::State&>(schema.state()), train);
   return {schema, std::move(train), std::move(validation), std::move(table.notes)};
 }
 

@@ -45,12 +45,21 @@ struct CrossInput {
   u32 index = 0;
 };
 
+/// How training used a field: enough to generate rows that cost the same, and no more.
+struct IdUsage {
+  double skew = 1;        ///< See zipf_octaves().
+  double ids_in_row = 1;  ///< The mean length of a bag.
+
+  bool operator==(const IdUsage&) const = default;
+};
+
 struct SchemaField {
   u32 table = 0;
   u32 column = 0;  ///< Unused by a cross.
   Pooling pooling = Pooling::none;
   ValuePart part = ValuePart::whole;
   std::vector<CrossInput> cross;  ///< Fields among them come earlier than this one.
+  std::optional<IdUsage> usage;   ///< The first release did not store it.
 };
 
 /// Maps knots[i] to -1 + 2 i / (knots.size() - 1), and is linear between them.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "weft/data/encode/id_usage.h"
 #include "weft/data/limits.h"
 #include "weft/data/schema_state.h"
 #include "weft/support/fail.h"
@@ -85,6 +86,13 @@ SchemaTable stored_table(const SchemaJson& json, std::string_view& vocabulary) {
 SchemaField stored_field(const SchemaJson& json, const Schema::State& state) {
   using Kind = SchemaTable::Kind;
   SchemaField field{static_cast<u32>(stored_index(json, "table", state.tables.size()))};
+  if (json.contains("skew")) {
+    const IdUsage usage{json.at("skew").get<double>(), json.value("ids_in_row", 1.0)};
+    check_stored(usage.skew >= 0 && usage.skew <= kMostSkew && usage.ids_in_row >= 0 &&
+                     usage.ids_in_row <= 0x1p32,
+                 "skew");
+    field.usage = usage;
+  }
   const Kind kind = state.tables[field.table].kind;
   if (kind == Kind::cross) {
     for (const SchemaJson& input : stored_array(json, "cross")) {
@@ -164,6 +172,8 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
 SchemaJson field_json(const SchemaField& field) {
   SchemaJson json;
   json["table"] = field.table;
+  if (field.usage) json["skew"] = field.usage->skew;
+  if (field.usage && field.pooling != Pooling::none) json["ids_in_row"] = field.usage->ids_in_row;
   for (const CrossInput input : field.cross) {
     json["cross"].emplace_back()[input.is_number ? "number" : "field"] = input.index;
   }

@@ -75,48 +75,33 @@ std::string verdict_of(const Profile& profile, const ProfiledWork& work, const C
                      share);
 }
 
-}  // namespace
-
-OpRecorder::OpRecorder(Device& device, Trace* trace) : device_(device), trace_(trace) {
-  device.set_profiler(this);
-}
-
-OpRecorder::~OpRecorder() { device_.set_profiler(nullptr); }
-
-void OpRecorder::add(const ProfileEvent& event) {
-  if (trace_ != nullptr) trace_->add(event);
-  // A training step begins by shuffling, so rows that are gathered without it are for validation.
-  const bool shuffles = event.name == "shuffle";
-  if (event.name == "gather rows") validating_ = training_ && !just_shuffled_;
-  if (shuffles) training_ = true, validating_ = false;
-  just_shuffled_ = shuffles;
-  if (validating_) return;
-  if (entries_.empty() || event.name == entries_[0].name) ++step_;
-
-  u64 earlier = 0;
-  auto entry = std::ranges::find_if(entries_, [&](const Entry& known) {
-    if (known.name != event.name) return false;
-    ++earlier;
-    return known.last_step != step_;
-  });
-  if (entry == entries_.end()) {
-    const std::string name =
-        earlier == 0 ? std::string(event.name) : fmt::format("{} {}", event.name, earlier + 1);
-    entry = entries_.insert(entry, {event.name, 0, {name, std::string(to_string(event.activity))}});
+/// The ops' names tell which way the step was computed.
+std::vector<std::string> forms_of(const std::vector<OpTotal>& ops) {
+  const auto ran = [&](std::string_view name) {
+    return std::ranges::any_of(ops, [&](const OpTotal& op) { return op.name.starts_with(name); });
+  };
+  std::vector<std::string> forms;
+  if (ran("plan batches")) forms.emplace_back("batches planned on the device");
+  if (ran("upload rows")) forms.emplace_back("rows uploaded in windows");
+  if (ran("gather rows")) forms.emplace_back("batches gathered on the host");
+  if (ran("embedding project"))
+    forms.emplace_back("first layer computed once for each distinct id");
+  for (const char* fused : {"fused layers", "fused gradients", "fused update"}) {
+    if (ran(fused)) forms.emplace_back(fused);
   }
-  entry->last_step = step_;
-  ++entry->total.calls;
-  entry->total.seconds += event.seconds;
-  entry->total.flops += event.flops;
-  entry->total.bytes += event.bytes;
+  if (!forms.empty() && !ran("fused ")) forms.emplace_back("general kernels");
+  return forms;
 }
 
-std::vector<OpTotal> OpRecorder::totals() const {
-  std::vector<OpTotal> all;
-  all.reserve(entries_.size());
-  for (const Entry& entry : entries_) all.push_back(entry.total);
-  return all;
+/// Empty for an op that runs once in each step.
+std::string calls_cell(const OpTotal& op, u64 steps) {
+  if (op.calls == steps || op.calls == 0 || steps == 0) return "";
+  const double in_step = static_cast<double>(op.calls) / static_cast<double>(steps);
+  return in_step > 1 ? fmt::format("{:.3g} a step", in_step)
+                     : fmt::format("1 in {:.3g} steps", 1 / in_step);
 }
+
+}  // namespace
 
 Profile analyse(std::vector<OpTotal> ops, const ProfiledWork& work, const Ceilings& ceilings) {
   Profile profile{.steps = work.steps, .ops = std::move(ops)};
@@ -150,6 +135,7 @@ Profile analyse(std::vector<OpTotal> ops, const ProfiledWork& work, const Ceilin
   for (const double* share : shares) total += *share;
   if (total == 0 || work.steps == 0) return {.verdict = "no step ran"};
   for (double* share : shares) *share /= total;
+  profile.forms = forms_of(profile.ops);
   profile.verdict = verdict_of(profile, work, ceilings, arithmetic, traffic);
   return profile;
 }
@@ -160,13 +146,17 @@ TrainingProfile::TrainingProfile(Device& device, Trace* trace) : device_(device)
 }
 
 void TrainingProfile::stop_recording() {
-  if (recorder_ && !recorder_->totals().empty()) ops_ = recorder_->totals();
+  if (recorder_ && recorder_->training_steps() > 0) {
+    steps_ = recorder_->training_steps();
+    ops_ = recorder_->totals(steps_);
+  }
   recorder_.reset();
 }
 
-void TrainingProfile::advance() {
+void TrainingProfile::advance(bool ends_epoch) {
   constexpr double kProfiledSeconds = 2;
   if (recorder_) memory_bytes_ = device_.status().allocated_bytes;
+  if (recorder_ && ends_epoch) recorder_->drop_since_last_step();
   if (!warm_since_) {
     // The first steps compile kernels and fault pages in, so they count only if no others follow.
     stop_recording();
@@ -180,8 +170,7 @@ void TrainingProfile::advance() {
 std::string TrainingProfile::finish(u64 batch_size) {
   stop_recording();
   const Ceilings ceilings = measure_ceilings(device_);
-  const u64 steps = ops_.empty() ? 0 : ops_.front().calls;
-  return profile_text(analyse(ops_, {steps, batch_size, memory_bytes_}, ceilings),
+  return profile_text(analyse(ops_, {steps_, batch_size, memory_bytes_}, ceilings),
                       ceilings.flops_per_second, ceilings.bytes_per_second);
 }
 
@@ -191,12 +180,17 @@ std::vector<std::pair<std::string_view, double>> named_shares(const Profile& pro
           {"launch", profile.launch_share},   {"communication", profile.communication_share}};
 }
 
+std::string forms_text(const Profile& profile) {
+  return profile.forms.empty() ? "" : "Forms: " + listed(profile.forms) + ".";
+}
+
 TextTable profile_table(const Profile& profile, double peak_flops, double peak_bytes) {
   double total = 0;
   for (const OpTotal& op : profile.ops) total += op.seconds;
   const auto steps = static_cast<double>(std::max<u64>(profile.steps, 1));
-  TextTable table{.header = {"op", "kind", "per step", "share", "FLOP/s", "bandwidth", "of peak"},
-                  .text_columns = 2};
+  TextTable table{
+      .header = {"op", "kind", "calls", "per step", "share", "FLOP/s", "bandwidth", "of peak"},
+      .text_columns = 2};
   for (const OpTotal& op : profile.ops) {
     const auto rate = [&](double amount, std::string_view unit) {
       return amount > 0 ? with_prefix(amount / op.seconds, unit) : "";
@@ -204,11 +198,12 @@ TextTable profile_table(const Profile& profile, double peak_flops, double peak_b
     const bool on_device = op.activity == "compute";
     const bool arithmetic = limited_by_arithmetic(op, peak_flops, peak_bytes);
     table.rows.push_back({op.name, on_device && !arithmetic ? "memory" : op.activity,
-                          as_duration(op.seconds / steps), as_percent(op.seconds / total),
-                          rate(op.flops, "FLOP/s"), rate(op.bytes, "B/s"),
+                          calls_cell(op, profile.steps), as_duration(op.seconds / steps),
+                          as_percent(op.seconds / total), rate(op.flops, "FLOP/s"),
+                          rate(op.bytes, "B/s"),
                           on_device ? as_percent(ceiling_share(op, peak_flops, peak_bytes)) : ""});
   }
-  table.rows.push_back({"all", "", as_duration(total / steps)});
+  table.rows.push_back({"all", "", "", as_duration(total / steps)});
   return table;
 }
 
@@ -220,9 +215,10 @@ std::string profile_text(const Profile& profile, double peak_flops, double peak_
   }
   return fmt::format(
       "{}{} steps, waiting after each op. Measured: {} FMA peak, {} copy bandwidth.\n"
-      "Without the waits: {}\n{}\n",
+      "{}{}Without the waits: {}\n{}\n",
       to_text(profile_table(profile, peak_flops, peak_bytes)), profile.steps,
-      with_prefix(peak_flops, "FLOP/s"), with_prefix(peak_bytes, "B/s"), shares, profile.verdict);
+      with_prefix(peak_flops, "FLOP/s"), with_prefix(peak_bytes, "B/s"), forms_text(profile),
+      profile.forms.empty() ? "" : "\n", shares, profile.verdict);
 }
 
 }  // namespace weft::bench

@@ -65,35 +65,6 @@ std::string roofline_chart(const Run& run, std::vector<std::string>& workloads) 
   return html::card(run.name, chart_html(std::move(chart)));
 }
 
-std::string cost_chart(const Prices& prices, const CostReport& costs) {
-  std::vector<BreakEven> evens;
-  for (const auto& even : {costs.raw, costs.adjusted}) {
-    if (even) evens.push_back(*even);
-  }
-  double hours = 365 * prices.hours_a_day;
-  for (const BreakEven& even : evens) hours = std::max(hours, 1.5 * even.hours.value_or(0));
-  const auto owning = [&](double after) {
-    return prices.purchase.value_or(0) + after * costs.owned_per_hour.value_or(0);
-  };
-  Chart chart{.x = {"hours of work on the owned device", Chart::Scale::linear},
-              .y = {"total cost", Chart::Scale::linear},
-              .series = {{"buying", 2, {{0, owning(0)}, {hours, owning(hours)}}}}};
-  for (const BreakEven& even : evens) {
-    const bool raw = &even == &evens.front();
-    Chart::Series renting{raw ? "renting, at equal speed"
-                              : fmt::format("renting, {:.3g}× as long", even.rented_slowdown),
-                          raw ? 3U : 4U,
-                          {{0, 0}},
-                          raw ? Chart::Line::dashed : Chart::Line::solid};
-    if (const Figure at = even.hours)
-      renting.points.push_back(
-          {*at, owning(*at), 0, fmt::format("break-even at {:.0f} hours", *at)});
-    renting.points.push_back({hours, hours * even.rented_slowdown * prices.rent.value_or(0)});
-    chart.series.push_back(std::move(renting));
-  }
-  return evens.empty() ? "" : html::card("Buying against renting", chart_html(std::move(chart)));
-}
-
 }  // namespace
 
 std::string sizes_section(const ReportInput& input) {
@@ -123,19 +94,6 @@ std::string roofline_section(const ReportInput& input) {
              "under the flat part, peak FLOP/s. Work that stays in the caches can rise above "
              "the slope.") +
          html::cards(all);
-}
-
-std::string cost_section(const ReportInput& input) {
-  if (!input.prices.any()) {
-    return html::note(
-        "For cost curves, give `weft report` your prices: --purchase, --watts, "
-        "--electricity and --rent.");
-  }
-  const CostReport costs = work_out_costs(input.runs, input.prices);
-  const std::vector<std::string> lines = break_even_lines(costs, input.prices);
-  return html::cards(cost_chart(input.prices, costs) +
-                     (lines.empty() ? "" : html::card("At your prices", html::list(lines)))) +
-         html::table(epoch_cost_table(costs));
 }
 
 }  // namespace weft::bench

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace weft::bench::html {
 namespace {
 
@@ -107,6 +109,15 @@ std::string colour(std::size_t index) { return fmt::format("c{}", index % kColou
 
 std::string keyed(std::size_t index, std::string_view name) {
   return element("span", "key " + colour(index), escaped(name));
+}
+
+std::string bar(std::size_t index, double share, std::string_view hint) {
+  return fmt::format(R"(<i class="{}" style="width:{:.1f}%" title="{}"></i>)", colour(index),
+                     100 * std::clamp(share, 0.0, 1.0), escaped(hint));
+}
+
+std::string folded(std::string_view summary, std::string_view content) {
+  return element("details", "", element("summary", "", escaped(summary)).append(content));
 }
 
 std::string page(std::string_view title, std::string_view html) {

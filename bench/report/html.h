@@ -28,6 +28,11 @@ std::string colour(std::size_t index);
 /// A name behind a dot of that colour.
 std::string keyed(std::size_t index, std::string_view name);
 
+/// A bar in that colour, over a share of the "track" that holds it.
+std::string bar(std::size_t index, double share, std::string_view hint);
+/// Hidden until its summary is clicked.
+std::string folded(std::string_view summary, std::string_view content);
+
 /// A whole document, which loads nothing and runs no script.
 std::string page(std::string_view title, std::string_view html);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/bench/profile/pace.h"
 #include "weft/bench/profile/profile.h"
 #include "weft/bench/report/html.h"
 #include "weft/bench/report/sections.h"
@@ -35,11 +36,6 @@ std::string device_facts(const Run& run) {
   return html::element("dl", "", facts);
 }
 
-std::string bar(std::size_t colour, double share, std::string_view hint) {
-  return fmt::format(R"(<i class="{}" style="width:{:.1f}%" title="{}"></i>)", html::colour(colour),
-                     100 * std::clamp(share, 0.0, 1.0), html::escaped(hint));
-}
-
 /// A bar for each run, as long as its speed.
 std::string work_bars(const ReportInput& input, const Comparison::Work& work) {
   std::string rows = html::element("h4", "", html::escaped(input.comparison.name_of(work)));
@@ -49,19 +45,14 @@ std::string work_bars(const ReportInput& input, const Comparison::Work& work) {
         entry.speed ? (entry.within_noise ? "≈ " : "") + as_factor(entry.speed.value_or(0)) : "";
     rows += html::element(
         "span", "track",
-        bar(input.colour_of(entry.run), work.entries[0].step.mean / seconds, entry.run));
+        html::bar(input.colour_of(entry.run), work.entries[0].step.mean / seconds, entry.run));
     rows +=
         html::element("span", "",
                       work.spec.batch_size > 0 ? with_prefix(work.spec.batch_size / seconds) + "/s"
                                                : as_duration(seconds));
-    rows += html::element("span", "", speed);
+    rows += html::element("span", "", (entry.host_bound ? "host-bound " : "") + speed);
   }
   return rows;
-}
-
-std::string folded(std::string_view summary, std::string_view content) {
-  return html::element("details", "",
-                       html::element("summary", "", html::escaped(summary)).append(content));
 }
 
 std::string profile_card(const Run& run, const Result& result, const Profile& profile) {
@@ -71,16 +62,19 @@ std::string profile_card(const Run& run, const Result& result, const Profile& pr
   for (const auto& [name, share] : named_shares(profile)) {
     const std::string text = fmt::format("{} {}", name, as_percent(share));
     if (share >= 0.001) {
-      bars += bar(colour, share, text);
+      bars += html::bar(colour, share, text);
       legend += html::keyed(colour, text);
     }
     ++colour;
   }
   const TextTable ops = profile_table(profile, result.peak_flops_per_second.value_or(0),
                                       result.peak_bytes_per_second.value_or(0));
+  std::vector<std::string> facts{forms_text(profile), pace_text(result)};
+  std::erase(facts, "");
   return html::card(describe(result.spec) + " on " + run.name,
                     html::element("div", "track", bars) + html::element("div", "legend", legend) +
-                        html::note(profile.verdict) + folded("Each op", html::table(ops)));
+                        html::note(profile.verdict) + html::list(facts) +
+                        html::folded("Each op", html::table(ops)));
 }
 
 }  // namespace
@@ -113,7 +107,8 @@ std::string comparison_section(const ReportInput& input) {
                                    : html::card("Not ranked", html::list(comparison.not_ranked));
   return html::note("Samples a second, or an op's time, and the speed as a multiple of " +
                     comparison.baseline +
-                    ". Longer is faster; ≈ marks a difference within the noise.") +
+                    ". Longer is faster; ≈ marks a difference within the noise. " +
+                    std::string(comparison.any_host_bound() ? kHostBoundNote : "")) +
          html::element("div", "legend", legend) + html::element("div", "columns", all) + unranked;
 }
 
@@ -134,7 +129,7 @@ std::string clocks_section(const ReportInput& input) {
 std::string results_section(const ReportInput& input) {
   std::string all;
   for (const Run& run : input.runs)
-    all += folded(run.name, html::table(results_table(run.results)));
+    all += html::folded(run.name, html::table(results_table(run.results)));
   return all;
 }
 

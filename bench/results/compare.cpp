@@ -102,7 +102,11 @@ Comparison::Work rank_work(const std::vector<Run>& runs, const Run& baseline, co
   for (const Run& run : runs) {
     const Result* result = run.find(like);
     if (result == nullptr) continue;
-    Comparison::Entry entry{.run = run.name, .step = step_of(*result), .baseline = result == base};
+    Comparison::Entry entry{.run = run.name,
+                            .step = step_of(*result),
+                            .baseline = result == base,
+                            .host_bound = result->host_bound,
+                            .device_idle_share = result->device_idle_share};
     if (base != nullptr) {
       entry.speed = step_of(*base).mean / entry.step.mean;
       entry.within_noise = !entry.baseline && within_noise(step_of(*base), entry.step);
@@ -159,6 +163,12 @@ double Run::highest(Figure Result::*figure) const {
   return most;
 }
 
+bool Comparison::any_host_bound() const {
+  return std::ranges::any_of(works, [](const Work& work) {
+    return std::ranges::any_of(work.entries, &Entry::host_bound);
+  });
+}
+
 std::string Comparison::name_of(const Work& work) const {
   const std::string name = describe(work.spec);
   const auto namesake = [&](const Work& other) { return describe(other.spec) == name; };
@@ -202,7 +212,8 @@ std::vector<const Run*> choose_runs(const std::vector<Run>& runs, const std::str
   std::string names;
   for (const Run& run : runs) {
     const Result& first = run.results.front();
-    if (choice == run.name || choice == run.path || choice == first.label ||
+    if (choice == run.name || choice == run.path ||
+        choice == std::filesystem::path(run.path).stem() || choice == first.label ||
         choice == first.backend || choice == first.device_id()) {
       exact.push_back(&run);
     }

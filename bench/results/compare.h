@@ -52,6 +52,8 @@ struct Comparison {
     Figure speed;  ///< As a multiple of the baseline's, if that ran this work.
     bool within_noise = false;
     bool baseline = false;
+    bool host_bound = false;
+    Figure device_idle_share;
   };
 
   /// One fingerprint, fastest first.
@@ -66,6 +68,7 @@ struct Comparison {
   std::vector<std::string> not_ranked;  ///< What has no time, or is not the same work, and why.
   std::vector<ClockGain> clock_gains;
 
+  bool any_host_bound() const;
   /// With the start of its fingerprint, if other work goes by the same name.
   std::string name_of(const Work& work) const;
 };

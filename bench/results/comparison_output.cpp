@@ -13,13 +13,16 @@ TextTable comparison_table(const Comparison& comparison) {
     std::string name = comparison.name_of(work);
     for (const Comparison::Entry& entry : work.entries) {
       const auto [mean, sd] = entry.step;
-      const char* note = entry.within_noise ? "within the noise" : "";
+      std::vector<std::string> notes;
+      if (entry.baseline) notes.emplace_back("baseline");
+      if (entry.within_noise) notes.emplace_back("within the noise");
+      if (entry.host_bound)
+        notes.push_back("host-bound: idle " + as_percent(entry.device_idle_share.value_or(0)));
       table.rows.push_back(
           {std::exchange(name, ""), entry.run,
            work.spec.batch_size > 0 ? with_prefix(work.spec.batch_size / mean) : "",
            with_spread(as_duration(mean), mean, sd > 0 ? Figure(sd) : Figure()),
-           entry.speed ? as_factor(entry.speed.value_or(0)) : "",
-           entry.baseline ? "baseline" : note});
+           entry.speed ? as_factor(entry.speed.value_or(0)) : "", listed(notes)});
     }
   }
   return table;
@@ -50,7 +53,8 @@ std::string comparison_json(const Comparison& comparison) {
       const JsonWriter write{object["ranking"].emplace_back(Json::object())};
       write("run", entry.run), write("step_seconds", entry.step.mean);
       write("step_seconds_sd", entry.step.sd), write("speed", entry.speed);
-      write("within_noise", entry.within_noise);
+      write("within_noise", entry.within_noise), write("host_bound", entry.host_bound);
+      write("device_idle_share", entry.device_idle_share);
     }
   }
   Json clocks = Json::array();

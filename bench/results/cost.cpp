@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
-#include "weft/bench/results/json_fields.h"
 #include "weft/support/fail.h"
 
 namespace weft::bench {
@@ -20,11 +20,96 @@ void check_prices(const Prices& prices) {
           "--hours-per-day must be above 0 and at most 24, not {}", prices.hours_a_day);
   const double slowdown = prices.rented_slowdown.value_or(1);
   require(slowdown > 0 && std::isfinite(slowdown), "--rented-slowdown must be above 0");
-  require(prices.watts.has_value() == prices.electricity.has_value(),
+  require(prices.life_years > 0 && prices.life_years <= 100,
+          "--life-years must be above 0 and at most 100, not {}", prices.life_years);
+  require((prices.watts || !prices.named_watts.empty()) == prices.electricity.has_value(),
           "--watts and --electricity go together");
-  require(prices.watts || prices.rent, "give --rent, or --watts and --electricity, or all three");
-  require(!prices.purchase || (prices.watts && prices.rent),
-          "a break-even needs --rent, --watts and --electricity beside --purchase");
+  require(prices.any(), "give --purchase, --rent, or --watts and --electricity");
+  require(!prices.named() || !prices.rented_slowdown,
+          "--rented-slowdown is for two prices with no names; named runs have measured speeds");
+}
+
+/// A file or a label covers a machine's CPU too, so a name that matches any GPU means the GPUs
+/// alone.
+std::map<const Run*, double> amounts_by_run(const std::vector<Run>& runs,
+                                            const NamedAmounts& amounts, const char* flag) {
+  require(amounts.empty() || !runs.empty(), "{} names devices, so give their result files", flag);
+  std::map<const Run*, double> by_run;
+  for (const auto& [name, amount] : amounts) {
+    std::vector<const Run*> chosen = choose_runs(runs, name);
+    const auto is_cpu = [](const Run* run) { return !run->results.front().gpu; };
+    if (!std::ranges::all_of(chosen, is_cpu)) std::erase_if(chosen, is_cpu);
+    for (const Run* run : chosen) {
+      const bool is_new = by_run.emplace(run, amount).second;
+      require(is_new, "{} has two amounts for '{}'; the second is that of {}", flag,
+              printable(run->name), shown(name));
+    }
+  }
+  return by_run;
+}
+
+/// A price with no name is for `owned` or `rented`, or for any run if that is null.
+std::vector<Offer> offers_for(const std::vector<Run>& runs, const Prices& prices, const Run* owned,
+                              const Run* rented) {
+  const auto purchases = amounts_by_run(runs, prices.named_purchase, "--purchase");
+  const auto draws = amounts_by_run(runs, prices.named_watts, "--watts");
+  const auto rents = amounts_by_run(runs, prices.named_rent, "--rent");
+  std::vector<Offer> offers;
+  for (const Run& run : runs) {
+    const auto amount = [&](const std::map<const Run*, double>& named, Figure other, bool applies) {
+      return named.contains(&run) ? named.at(&run) : applies ? other : Figure();
+    };
+    const bool at_home = owned == nullptr || owned == &run;
+    const Figure purchase = amount(purchases, prices.purchase, at_home);
+    const Figure watts = amount(draws, prices.watts, purchase || (at_home && purchases.empty()));
+    if (purchase || watts) {
+      Offer offer{.run = run.name, .purchase = purchase};
+      if (watts) offer.electricity = *watts / 1000 * prices.electricity.value_or(0);
+      offer.per_hour = purchase.value_or(0) / prices.life_hours() + offer.electricity.value_or(0);
+      offers.push_back(std::move(offer));
+    }
+    if (const Figure rent = amount(rents, prices.rent, rented == nullptr || rented == &run))
+      offers.push_back({.run = run.name, .rent = rent, .per_hour = *rent});
+  }
+  return offers;
+}
+
+/// The geometric mean of the cases that every offer timed, if there are several.
+std::optional<CostRanking> mean_ranking(std::vector<CostRanking> cases, std::size_t offers) {
+  std::erase_if(cases, [&](const CostRanking& ranking) { return ranking.entries.size() < offers; });
+  if (cases.size() < 2) return std::nullopt;
+  CostRanking mean{fmt::format("geometric mean of {} cases", cases.size()), cases[0].entries};
+  for (std::size_t i = 0; i < offers; ++i) {
+    double logarithms = 0;
+    for (const CostRanking& ranking : cases) {
+      logarithms += std::log(ranking.entries[i].epoch_seconds);
+      mean.entries[i].host_bound |= ranking.entries[i].host_bound;
+    }
+    mean.entries[i].epoch_seconds = std::exp(logarithms / static_cast<double>(cases.size()));
+  }
+  return mean;
+}
+
+std::vector<CostRanking> rank_offers(const std::vector<Run>& runs,
+                                     const std::vector<Offer>& offers) {
+  if (offers.empty()) return {};
+  std::vector<CostRanking> rankings;
+  const Comparison comparison = compare(runs);
+  for (const Comparison::Work& work : comparison.works) {
+    CostRanking ranking{comparison.name_of(work)};
+    const Result like{.spec = work.spec, .fingerprint = work.fingerprint};
+    for (const Offer& offer : offers) {
+      const Result* result = std::ranges::find(runs, offer.run, &Run::name)->find(like);
+      if (result != nullptr && result->epoch_seconds)
+        ranking.entries.push_back({offer, result->epoch_seconds.value_or(0), result->host_bound});
+    }
+    if (!ranking.entries.empty()) rankings.push_back(std::move(ranking));
+  }
+  if (auto mean = mean_ranking(rankings, offers.size()))
+    rankings.insert(rankings.begin(), std::move(*mean));
+  for (CostRanking& ranking : rankings)
+    std::ranges::stable_sort(ranking.entries, {}, &CostRanking::Entry::epoch_cost);
+  return rankings;
 }
 
 const Run* the_run(const std::vector<Run>& runs, const std::string& choice, const char* flag) {
@@ -65,107 +150,50 @@ Figure measured_slowdown(const Run& owned, const Run& rented, std::string& adjus
   return {};
 }
 
-std::string money(Figure amount) {
-  if (!amount) return "";
-  const int decimals = *amount > 0 ? 2 - static_cast<int>(std::floor(std::log10(*amount))) : 2;
-  return fmt::format("{:.{}f}", *amount, std::clamp(decimals, 2, 12));
-}
-
-std::string in_words(const BreakEven& even, double hours_a_day) {
-  if (!even.hours) return "never; renting costs less than the electricity";
-  const double days = even.days.value_or(0);
-  return fmt::format("{:.0f} hours, which is {:.0f} days of {:g} hours ({:.2f} years)",
-                     even.hours.value_or(0), days, hours_a_day, days / 365);
-}
-
 }  // namespace
 
 CostReport work_out_costs(const std::vector<Run>& runs, const Prices& prices) {
   check_prices(prices);
   const Run* owned = the_run(runs, prices.owned, "--owned");
   const Run* rented = the_run(runs, prices.rented, "--rented");
-  if (runs.size() == 2 && prices.watts && prices.rent) {
+  if (runs.size() == 2 && !prices.named() && (prices.watts || prices.purchase) && prices.rent) {
     if (owned == nullptr) owned = &runs[rented == &runs[0] ? 1 : 0];
     if (rented == nullptr) rented = &runs[owned == &runs[1] ? 0 : 1];
   }
 
   CostReport report;
   const double owned_per_hour = prices.watts.value_or(0) / 1000 * prices.electricity.value_or(0);
-  if (prices.watts) report.owned_per_hour = owned_per_hour;
+  if (prices.watts && prices.named_watts.empty()) report.owned_per_hour = owned_per_hour;
+  report.offers = offers_for(runs, prices, owned, rented);
+  report.rankings = rank_offers(runs, report.offers);
   for (const Run& run : runs) {
-    const bool at_home = prices.watts && (owned == nullptr || owned == &run);
-    const bool away = prices.rent && (rented == nullptr || rented == &run);
+    Figure electricity;
+    Figure rent;
+    for (const Offer& offer : report.offers) {
+      if (offer.run == run.name && offer.rent) rent = offer.rent;
+      if (offer.run == run.name && offer.electricity) electricity = offer.electricity;
+    }
+    if (std::ranges::count(report.offers, run.name, &Offer::run) == 0)
+      report.unpriced.push_back(run.name);
     for (const Result& result : run.results) {
-      if (!result.timed() || !result.epoch_seconds || !(at_home || away)) continue;
+      if (!result.timed() || !result.epoch_seconds || !(electricity || rent)) continue;
       EpochCost epoch{describe(result.spec), run.name, result.epoch_seconds.value_or(0)};
-      if (at_home) epoch.owned = epoch.seconds / 3600 * owned_per_hour;
-      if (away) epoch.rented = epoch.seconds / 3600 * prices.rent.value_or(0);
+      if (electricity) epoch.owned = epoch.seconds / 3600 * *electricity;
+      if (rent) epoch.rented = epoch.seconds / 3600 * *rent;
       report.epochs.push_back(std::move(epoch));
     }
   }
-  if (!prices.purchase) return report;
+  if (!prices.purchase || !prices.rent || prices.named()) return report;
 
   report.raw = break_even(prices, owned_per_hour, 1);
   Figure slowdown = prices.rented_slowdown;
-  report.adjustment = slowdown ? "as stated" : "name two runs with --owned and --rented";
+  report.adjustment = slowdown ? "" : "name two runs with --owned and --rented";
   if (!slowdown && owned != nullptr && rented != nullptr) {
     slowdown = measured_slowdown(*owned, *rented, report.adjustment);
     report.adjustment += fmt::format("; owned {}; rented {}", owned->name, rented->name);
   }
   if (slowdown) report.adjusted = break_even(prices, owned_per_hour, *slowdown);
   return report;
-}
-
-TextTable epoch_cost_table(const CostReport& report) {
-  TextTable table{
-      .header = {"case", "run", "epoch (derived)", "electricity an epoch", "rent an epoch"},
-      .text_columns = 2};
-  for (const EpochCost& epoch : report.epochs) {
-    table.rows.push_back({epoch.work, epoch.run, as_duration(epoch.seconds), money(epoch.owned),
-                          money(epoch.rented)});
-  }
-  return table;
-}
-
-std::vector<std::string> break_even_lines(const CostReport& report, const Prices& prices) {
-  std::vector<std::string> lines;
-  if (report.owned_per_hour)
-    lines.push_back("Electricity costs " + money(report.owned_per_hour) + " an hour.");
-  if (!report.raw) return lines;
-  lines.push_back(
-      "At equal speed, buying breaks even at: " + in_words(*report.raw, prices.hours_a_day) + ".");
-  if (!report.adjusted) {
-    lines.push_back("Not adjusted for speed: " + report.adjustment + ".");
-    return lines;
-  }
-  lines.push_back(fmt::format("With the rented device taking {:.3g}× as long: {}.",
-                              report.adjusted->rented_slowdown,
-                              in_words(*report.adjusted, prices.hours_a_day)));
-  lines.push_back(prices.rented_slowdown
-                      ? "That slowdown was given with --rented-slowdown, not measured."
-                      : "That slowdown is " + report.adjustment + ".");
-  return lines;
-}
-
-std::string cost_json(const CostReport& report) {
-  Json json = Json::object();
-  const JsonWriter write{json};
-  write("owned_cost_per_hour", report.owned_per_hour);
-  const auto write_break_even = [&](const char* name, const std::optional<BreakEven>& even) {
-    if (!even) return;
-    json[name] = {{"never", !even->hours}, {"rented_slowdown", even->rented_slowdown}};
-    JsonWriter{json[name]}("hours", even->hours);
-    JsonWriter{json[name]}("days", even->days);
-  };
-  write_break_even("break_even", report.raw);
-  write_break_even("adjusted_break_even", report.adjusted);
-  json["epochs"] = Json::array();
-  for (const EpochCost& epoch : report.epochs) {
-    const JsonWriter row{json["epochs"].emplace_back(Json::object())};
-    row("case", epoch.work), row("run", epoch.run), row("epoch_seconds", epoch.seconds);
-    row("owned_cost", epoch.owned), row("rented_cost", epoch.rented);
-  }
-  return file_text(json);
 }
 
 }  // namespace weft::bench

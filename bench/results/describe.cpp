@@ -44,7 +44,7 @@ std::string describe(const Case& spec) {
 TextTable results_table(const std::vector<Result>& results) {
   TextTable table{.header = {"case", "device", "threads", "samples/s", "step", "epoch (derived)",
                              "p50", "p99", "FLOP/s", "of FMA peak", "bandwidth", "memory",
-                             "last loss", "test accuracy", "check"},
+                             "launches", "device idle", "last loss", "test accuracy", "check"},
                   .text_columns = 2,
                   .ends_with_text = true};
   const bool threads_vary = std::ranges::any_of(
@@ -65,11 +65,14 @@ TextTable results_table(const std::vector<Result>& results) {
            duration_cell(result.p99_seconds), rate_cell(result.flops_per_second, "FLOP/s"),
            result.share_of_peak ? as_percent(result.share_of_peak.value_or(0)) : "",
            rate_cell(result.bytes_per_second, "B/s"), format_bytes(result.peak_memory_bytes),
+           rate_cell(result.launches_per_step, ""),
+           result.device_idle_share ? as_percent(result.device_idle_share.value_or(0)) : "",
            precisions_vary && result.last_loss ? fmt::format("{:.5f}", *result.last_loss) : "",
            accuracy_cell(result)});
     }
     row.resize(table.header.size());
     row.back() = result.timed() ? "verified" : result.status;
+    if (result.timed() && result.host_bound) row.back() += ", host-bound";
     std::ranges::replace(row.back(), '_', ' ');
   }
   return table;

@@ -11,6 +11,10 @@
 // How results are put into words, for terminals and pages alike.
 namespace weft::bench {
 
+constexpr std::string_view kHostBoundNote =
+    "Host-bound: the device waited on its host for a fifth of each step or more, so that result "
+    "understates the device.";
+
 /// "wide, batch 1024, size 50": all that is not the usual.
 std::string describe(const Case& spec);
 

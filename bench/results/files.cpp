@@ -8,6 +8,7 @@ namespace weft::bench {
 namespace {
 
 constexpr std::string_view kResultsFormat = "weft-bench-results";
+/// Fields may be added without changing it, since readers ignore those that they do not know.
 constexpr u64 kResultsVersion = 1;
 
 template <class SomeOp, class Visit>
@@ -19,10 +20,56 @@ void visit_op(SomeOp& op, const Visit& visit) {
 template <class SomeProfile, class Visit>
 void visit_profile(SomeProfile& profile, const Visit& visit) {
   visit("verdict", profile.verdict), visit("steps", profile.steps);
+  visit("forms", profile.forms);
   visit("compute_share", profile.compute_share), visit("memory_share", profile.memory_share);
   visit("input_share", profile.input_share), visit("transfer_share", profile.transfer_share);
   visit("launch_share", profile.launch_share);
   visit("communication_share", profile.communication_share);
+}
+
+template <class SomeDiagnosis, class Visit>
+void visit_diagnosis(SomeDiagnosis& found, const Visit& visit) {
+  visit("weft_version", found.weft_version), visit("commit", found.commit);
+  visit("system", found.system), visit("host_cpu", found.host_cpu);
+  visit("host_cores", found.host_cores), visit("host_memory_bytes", found.host_memory_bytes);
+  visit("environment", found.environment), visit("unusable", found.unusable);
+}
+
+template <class SomeDevice, class Visit>
+void visit_tested(SomeDevice& device, const Visit& visit) {
+  visit("id", device.id), visit("name", device.name), visit("driver", device.driver);
+  visit("libraries", device.libraries), visit("gemm", device.gemm);
+  visit("memory_bytes", device.memory_bytes), visit("checks", device.checks);
+}
+
+Json diagnosis_json(const Diagnosis& diagnosis) {
+  Json json;
+  visit_diagnosis(diagnosis, JsonWriter{json});
+  Json& devices = json["devices"] = Json::array();
+  for (const Diagnosis::TestedDevice& device : diagnosis.devices) {
+    Json& object = devices.emplace_back();
+    visit_tested(device, JsonWriter{object});
+    Json& failures = object["failures"] = Json::array();
+    for (const auto& [name, detail] : device.failures)
+      failures.push_back({{"name", name}, {"detail", detail}});
+  }
+  return json;
+}
+
+Diagnosis read_diagnosis(const JsonReader& reader) {
+  Diagnosis diagnosis;
+  visit_diagnosis(diagnosis, reader);
+  for (const Json& object : reader.list("devices")) {
+    const JsonReader inner{object, reader.place};
+    Diagnosis::TestedDevice& device = diagnosis.devices.emplace_back();
+    visit_tested(device, inner);
+    for (const Json& failure : inner.list("failures")) {
+      const JsonReader read{failure, reader.place};
+      read("name", device.failures.emplace_back().name);
+      read("detail", device.failures.back().detail);
+    }
+  }
+  return diagnosis;
 }
 
 Result read_result(const JsonReader& reader) {
@@ -82,10 +129,10 @@ std::string results_json(const ResultFile& file) {
     for (const OpTotal& op : result.profile->ops)
       visit_op(op, JsonWriter{profile["ops"].emplace_back(Json::object())});
   }
-  return file_text({{"format", kResultsFormat},
-                    {"version", kResultsVersion},
-                    {"complete", file.complete},
-                    {"results", results}});
+  Json json{{"format", kResultsFormat}, {"version", kResultsVersion}, {"complete", file.complete}};
+  if (file.diagnosis) json["selftest"] = diagnosis_json(*file.diagnosis);
+  json["results"] = std::move(results);
+  return file_text(json);
 }
 
 std::string results_csv(const ResultFile& file) {
@@ -112,6 +159,8 @@ ResultFile read_results(const std::string& path) {
   check_version(reader, kResultsVersion);
   ResultFile file;
   reader("complete", file.complete);
+  if (json.contains("selftest"))
+    file.diagnosis = read_diagnosis({json["selftest"], path + ": damaged: selftest"});
   for (const Json& result : reader.list("results")) {
     file.results.push_back(read_result(
         {result, fmt::format("{}: damaged: result {}", path, file.results.size() + 1)}));

@@ -55,12 +55,23 @@ struct JsonReader {
            "a number from 0 to 1e30");
     value = json.get<double>();
   }
+  void take(const char* name, const Json& json, u32& value) const {
+    expect(json.is_number_unsigned() && json.get<u64>() >> 32 == 0, name,
+           "a whole number below 2^32");
+    value = json.get<u32>();
+  }
+  void take(const char* name, const Json& json, float& value) const {
+    double precise = 0;
+    take(name, json, precise);
+    value = static_cast<float>(precise);
+  }
   void take(const char* name, const Json& json, Figure& value) const {
     if (!json.is_null()) take(name, json, value.emplace());
   }
   template <class Element>
   void take(const char* name, const Json& json, std::vector<Element>& values) const {
     expect(json.is_array(), name, "a list");
+    values.clear();
     for (const Json& element : json) take(name, element, values.emplace_back());
   }
 

@@ -32,6 +32,7 @@ struct Profile {
   double launch_share = 0;
   double communication_share = 0;
   std::string verdict;
+  std::vector<std::string> forms;  ///< Which of the ways to compute a step ran.
 };
 
 constexpr std::string_view kOk = "ok";
@@ -94,6 +95,14 @@ struct Result {
   Figure peak_bytes_per_second;
   Figure share_of_peak;
 
+  // On a device with a queue.
+  Figure launches_per_step;
+  Figure uploaded_bytes_per_step;
+  Figure waits_per_step;
+  Figure host_busy_share;
+  Figure device_idle_share;
+  bool host_bound = false;
+
   // On several ranks; docs/distributed.md describes them.
   Figure speedup;
   Figure efficiency;
@@ -136,12 +145,44 @@ void visit_result(SomeResult& result, const Visit& visit) {
   WEFT_FIELD(speedup), WEFT_FIELD(efficiency), WEFT_FIELD(compute_seconds);
   WEFT_FIELD(communication_seconds), WEFT_FIELD(waiting_seconds), WEFT_FIELD(bytes_sent);
   WEFT_FIELD(server_bytes_sent), WEFT_FIELD(table_share), WEFT_FIELD(oversubscribed);
+  WEFT_FIELD(launches_per_step), WEFT_FIELD(uploaded_bytes_per_step), WEFT_FIELD(waits_per_step);
+  WEFT_FIELD(host_busy_share), WEFT_FIELD(device_idle_share), WEFT_FIELD(host_bound);
 #undef WEFT_FIELD
 }
+
+/// What a fault report needs: the machine, each backend's state, and each device's self-test.
+struct Diagnosis {
+  struct Failure {
+    std::string name;
+    std::string detail;
+  };
+
+  struct TestedDevice {
+    std::string id;
+    std::string name;
+    std::string driver;
+    std::string libraries;
+    std::string gemm;
+    u64 memory_bytes = 0;
+    u64 checks = 0;
+    std::vector<Failure> failures;
+  };
+
+  std::string weft_version;
+  std::string commit;
+  std::string system;
+  std::string host_cpu;
+  u64 host_cores = 0;
+  u64 host_memory_bytes = 0;
+  std::vector<std::string> environment;  ///< The variables that change how Weft computes.
+  std::vector<std::string> unusable;     ///< Backends, drivers and cards, each with its reason.
+  std::vector<TestedDevice> devices;
+};
 
 struct ResultFile {
   std::vector<Result> results;
   bool complete = true;  ///< False until the last case has run.
+  std::optional<Diagnosis> diagnosis;
 };
 
 }  // namespace weft::bench

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "weft/bench/workloads/images.h"
+#include "weft/bench/workloads/like.h"
 #include "weft/runtime/random.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
@@ -159,18 +160,30 @@ void append_csv_row(fmt::memory_buffer& text, const DataRecipe& recipe, const Da
 
 InputShape DataRecipe::shape() const {
   InputShape input{.ids = {.table_rows = table_rows}, .numbers = numbers};
+  if (like) {
+    for (const Likeness::Field& field : like->fields)
+      input.ids.fields.push_back({field.table, field.pooling});
+    return input;
+  }
   for (u32 table = 0; table < table_rows.size(); ++table)
     input.ids.fields.push_back({table, bag > 0 ? Pooling::sum : Pooling::none});
   return input;
 }
 
+u64 DataRecipe::row_bytes() const {
+  u64 words = numbers + u64{3} + (like ? 0 : table_rows.size() * std::max(bag, 1U));
+  for (const Likeness::Field& field : like.value_or(Likeness()).fields)
+    words += field.pooling == Pooling::none ? 1 : 3 + static_cast<u64>(field.usage.ids_in_row);
+  return words * sizeof(u32);
+}
+
 Dataset generate(const DataRecipe& recipe, Threads& threads) {
-  const u64 row_words = recipe.table_rows.size() * std::max(recipe.bag, 1U) + recipe.numbers + 3;
-  const u64 bytes = checked_product(recipe.rows, row_words * sizeof(u32));
+  const u64 bytes = checked_product(recipe.rows, recipe.row_bytes());
   if (const u64 free = available_memory(); bytes > free) {
     fail(ErrorCode::out_of_memory, "{} generated rows need {}, and the host has {} free",
          recipe.rows, format_bytes(bytes), format_bytes(free));
   }
+  if (recipe.like) return generate_like(recipe, *recipe.like, threads);
   const auto store = std::make_shared<PageStore>();
   const RowMaker maker(recipe, *store);
   constexpr u64 kRowsInTask = 2048;

@@ -1,13 +1,31 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "weft/data/dataset.h"
+#include "weft/data/schema_state.h"
 #include "weft/ops/image/image_shape.h"
 #include "weft/runtime/threads.h"
 
 namespace weft::bench {
+
+/// What makes generated rows like those that a model was trained on.
+struct Likeness {
+  struct Field {
+    u32 table = 0;
+    Pooling pooling = Pooling::none;
+    IdUsage usage;
+
+    bool operator==(const Field&) const = default;
+  };
+
+  std::vector<Field> fields;
+  u64 classes = 2;  ///< 0 for regression.
+  bool weighted = false;
+
+  bool operator==(const Likeness&) const = default;
+};
 
 struct DataRecipe {
   u64 rows = 0;
@@ -16,9 +34,12 @@ struct DataRecipe {
   u32 numbers = 0;
   bool uniform_ids = false;  ///< Otherwise P(rank k) ∝ 1/k, with the ranks scattered.
   u64 seed = 0;
-  ImageShape image;  ///< If it has pixels, they are the numbers.
+  ImageShape image;              ///< If it has pixels, they are the numbers.
+  std::optional<Likeness> like;  ///< In place of one field for each table, and `bag`.
 
   InputShape shape() const;
+  /// At least what one encoded row takes.
+  u64 row_bytes() const;
   bool operator==(const DataRecipe&) const = default;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "weft/data/encode/id_usage.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 #include "weft/support/pages.h"
@@ -125,10 +126,10 @@ TrainingData with_crosses(const TrainingData& data, const std::vector<std::strin
   Schema::State state = data.schema.state();
   for (const std::string& name : names)
     add_named_cross(state, {name, split_text(name, "*")}, data.train.rows);
-  const Schema schema = make_schema(std::move(state));
-  return {schema, with_room_for_crosses(data.train, schema.state(), names.size(), threads),
-          with_room_for_crosses(data.validation, schema.state(), names.size(), threads),
-          data.notes};
+  Dataset train = with_room_for_crosses(data.train, state, names.size(), threads);
+  Dataset validation = with_room_for_crosses(data.validation, state, names.size(), threads);
+  measure_id_usage(state, train);
+  return {make_schema(std::move(state)), std::move(train), std::move(validation), data.notes};
 }
 
 }  // namespace weft

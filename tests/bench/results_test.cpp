@@ -124,8 +124,56 @@ TEST_CASE("buying breaks even against renting, raw and adjusted for measured spe
 
   Prices cheap = kPrices;
   cheap.rent = 0.05;
-  CHECK_CONTAINS(break_even_lines(work_out_costs({}, cheap), cheap).at(1), "never");
+  CHECK_CONTAINS(cost_lines(work_out_costs({}, cheap), cheap).at(1), "never");
   CHECK_FAILS_WITH(work_out_costs({}, {.watts = 450}), "--watts and --electricity go together");
+}
+
+TEST_CASE("any number of bought and rented devices are ranked by the cost of an epoch") {
+  const auto machine = [](const std::string& backend, double seconds) {
+    return ResultFile{{made_up("cpu", 1000, 36000), made_up(backend, 1000, seconds),
+                       made_up("cpu", 500, 72000), made_up(backend, 500, 2 * seconds)}};
+  };
+  const std::vector<Run> runs =
+      runs_of({{"nv.json", machine("cuda", 1800)}, {"amd.json", machine("hip", 3600)}});
+  Prices prices{.electricity = 0.5,
+                .hours_a_day = 10,
+                .named_purchase = {{"nv", 3650}, {"amd", 365}},
+                .named_watts = {{"nv", 400}, {"amd", 200}},
+                .named_rent = {{"cuda", 1}},
+                .life_years = 1};
+  const CostReport report = work_out_costs(runs, prices);
+  REQUIRE(report.rankings.size() == 3);
+  CHECK(report.unpriced.size() == 2);
+  const std::vector<CostRanking::Entry>& one = report.rankings[1].entries;
+  REQUIRE(one.size() == 3);
+  CHECK_CONTAINS(one[0].offer.run, "hip:0");
+  CHECK(one[0].epoch_cost() == doctest::Approx(0.1 + 0.1));
+  CHECK(one[1].offer.terms() == "rented");
+  CHECK(one[1].epoch_cost() == doctest::Approx(0.5));
+  CHECK(one[2].epoch_cost() == doctest::Approx((1 + 0.2) / 2));
+  CHECK(report.rankings[0].entries[0].epoch_cost() == doctest::Approx(0.4));
+  CHECK_CONTAINS(report_html(runs, "", prices), "Over the life");
+
+  prices.life_years = 10;
+  CHECK(work_out_costs(runs, prices).rankings[1].entries[2].offer.terms() == "rented");
+  prices.named_purchase.emplace_back("cpu", 0);
+  CHECK_CONTAINS(listed(cost_lines(work_out_costs(runs, prices), prices)),
+                 "Electricity is left out");
+  prices.named_purchase.emplace_back("hip", 1);
+  CHECK_FAILS_WITH(work_out_costs(runs, prices), "--purchase has two amounts for 'hip:0");
+}
+
+TEST_CASE("a host-bound result says so wherever it is ranked") {
+  Result starved = made_up("cuda", 32, 0.5);
+  starved.host_bound = true;
+  starved.device_idle_share = 0.6;
+  const std::vector<Run> runs = files_of({made_up("cpu", 32, 1), starved});
+  CHECK_CONTAINS(to_text(results_table({starved})), "host-bound");
+  CHECK_CONTAINS(to_text(comparison_table(compare(runs))), "host-bound: idle 60%");
+  CHECK_CONTAINS(comparison_json(compare(runs)), R"("host_bound": true)");
+  CHECK_CONTAINS(to_text(cost_table(work_out_costs(runs, {.rent = 1}))), "host-bound");
+  CHECK_CONTAINS(report_html(runs, "", {}), "host-bound 2.00×");
+  CHECK(report_html({runs[0]}, "", {}).find("ost-bound") == std::string::npos);
 }
 
 TEST_CASE("names from result files stay text in the page and in CSV") {

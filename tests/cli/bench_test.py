@@ -1,12 +1,16 @@
 import json
+import os
 import signal
 import time
+import unittest
 from pathlib import Path
+from unittest import mock
 
 from tool import TRAIN, ToolTest
 
 FILES = Path(__file__).resolve().parents[1] / "files"
 BRIEF = ["--samples", 640, "--steps", 3, "--threads", 1]
+CARD = ["--suite", "card", "--workload", "tabular", *BRIEF]
 PRICES = ["--purchase", 2500, "--watts", 450, "--electricity", 0.15, "--rent", 0.9]
 
 
@@ -53,6 +57,38 @@ class BenchTest(ToolTest):
         suite = ["--suite", FILES / "bench-suite-v1.json", "--table-scale", 0.01, *BRIEF]
         results = json.loads(self.weft("bench", *suite, "--json")[0])["results"]
         self.assertEqual([len(result["run_seconds"]) for result in results], [7] * 5)
+
+    def test_a_card_is_tested_before_it_is_timed(self):
+        _, messages = self.weft("bench", *CARD, "--out", "card.json")
+        file = json.loads(self.bytes_of("card.json"))
+        [device] = file["selftest"]["devices"]
+        self.assertIn(f"self-test on cpu:0: {device['checks']} passed, 0 failed", messages)
+        self.assertGreater(device["checks"], 10)
+        self.assertIn("oneTBB", device["libraries"])
+        self.assertEqual([result["status"] for result in file["results"]], ["ok"])
+
+        prices = ["--purchase", "card=8760", "--rent", "cpu=3", "--life-years", 1.5]
+        [case] = json.loads(self.weft("cost", "card.json", *prices, "--json")[0])["rankings"]
+        self.assertEqual([offer["cost_per_hour"] for offer in case["ranking"]], [2, 3])
+        self.assert_refused("NAME=AMOUNT", "cost", "card.json", "--purchase", "2,500")
+        self.assert_refused("no run matches 'tpu'", "cost", "card.json", "--purchase", "tpu=1")
+
+    @unittest.skipUnless("WEFT_FAULTY_OPENCL" in os.environ, "built without OpenCL")
+    def test_a_driver_that_crashes_is_in_the_file_beside_the_other_results(self):
+        fault = {
+            "LD_PRELOAD": os.environ["WEFT_FAULTY_OPENCL"],
+            "WEFT_TEST_DRIVER_FAULT": "crash:clGetPlatformIDs",
+        }
+        with mock.patch.dict(os.environ, fault):
+            process = self.start("bench", *CARD, "--out", "card.json", backend="")
+        process.communicate()
+        self.assertEqual(process.returncode, 1)
+        file = json.loads(self.bytes_of("card.json"))
+        [failure] = [f for device in file["selftest"]["devices"] for f in device["failures"]]
+        self.assertIn("crashed", failure["detail"])
+        statuses = {result["backend"]: result["status"] for result in file["results"]}
+        self.assertEqual((statuses["cpu"], statuses["opencl"]), ("ok", "wrong"))
+        self.assertIn("crashed", self.weft("compare", "card.json")[0])
 
     def test_an_interrupted_suite_keeps_its_results(self):
         seeds = ",".join(map(str, range(5000)))

@@ -1,4 +1,5 @@
 #include "weft/data/encode/encoder.h"
+#include "weft/data/encode/id_usage.h"
 #include "weft/data/infer/decide_schema.h"
 #include "weft/data/infer/typed_table.h"
 #include "weft/tests/data/loading.h"
@@ -72,7 +73,9 @@ TEST_CASE("rows read once can be split again") {
         decide_schema(table.raw, gather_statistics(table.raw, split, two_threads()), table.roles,
                       two_threads(), table.notes);
     const auto parts = Encoder(schema, table.raw).encode(split, make_store(), false, two_threads());
-    CHECK(same_data({schema, parts[0], parts[1]},
+    Schema::State measured = schema.state();
+    measure_id_usage(measured, parts[0]);
+    CHECK(same_data({make_schema(measured), parts[0], parts[1]},
                     load_training_data(source, {mixed_options(), 0.2, {}, seed}, two_threads())));
   }
 }
