@@ -9,7 +9,9 @@
 #include "weft/bench/request.h"
 #include "weft/bench/results/files.h"
 #include "weft/data/read/cell_values.h"
+#include "weft/data/read/rows.h"
 #include "weft/models/embeddings.h"
+#include "weft/models/inference/row_predictor.h"
 #include "weft/models/onnx.h"
 #include "weft/models/train.h"
 #include "weft/models/tuning/settings.h"
@@ -166,6 +168,48 @@ nb::object predict_rows(const Model& model, const Rows& rows, const std::string&
   return array_of(std::move(all), model.prediction_width());
 }
 
+/// Writes a value, or the only one in a list, as a frame's cell. False unless it is of a basic
+/// type.
+bool write_cell(nb::handle value, std::string& cell) {
+  if (PyList_CheckExact(value.ptr()) && nb::len(value) == 1)
+    value = PyList_GET_ITEM(value.ptr(), 0);
+  if (std::int64_t whole = 0; PyLong_Check(value.ptr()) && nb::try_cast(value, whole)) {
+    append_number_text(cell, whole);
+  } else if (PyFloat_Check(value.ptr())) {
+    append_number_text(cell, PyFloat_AS_DOUBLE(value.ptr()));
+  } else if (!value.is_none()) {
+    // NumPy, and so the way of many rows, drops the nulls at the end of a string.
+    return nb::try_cast(value, cell) && !cell.ends_with('\0');
+  }
+  return true;
+}
+
+/// Predicts from a dict that holds one row.
+class DictPredictor {
+ public:
+  DictPredictor(const Model& model, const std::string& json)
+      : predictor_(model, options_of(json).read) {
+    for (const std::string& name : model.schema().needed_columns()) names_.push_back(text_of(name));
+  }
+
+  /// None if it holds anything else, or anything doubtful.
+  nb::object predict(const nb::dict& row) const {
+    std::vector<std::string> cells(names_.size());
+    for (std::size_t index = 0; index < cells.size(); ++index) {
+      const nb::handle value = PyDict_GetItem(row.ptr(), names_[index].ptr());
+      if (!value.is_valid() || !write_cell(value, cells[index])) return nb::none();
+    }
+    std::optional<std::vector<double>> values;
+    Unlocked().run([&] { values = predictor_.predict(cells); });
+    return values ? array_of(std::move(*values), predictor_.model().prediction_width())
+                  : nb::none();
+  }
+
+ private:
+  RowPredictor predictor_;
+  std::vector<nb::object> names_;
+};
+
 nb::dict evaluate_rows(const Model& model, const Rows& rows, const std::string& json) {
   const Source source = rows.source(options_of(json));
   Metrics metrics;
@@ -264,7 +308,17 @@ void bind_model(nb::module_& module) {
            })
       .def("json", [](const Model& model) { return to_json(model.description()); })
       .def("features", [](const Model& model) { return model.schema().features(); })
-      .def("needed_columns", [](const Model& model) { return model.schema().needed_columns(); });
+      .def("needed_columns", [](const Model& model) { return model.schema().needed_columns(); })
+      .def("multi_valued_columns", [](const Model& model) {
+        std::vector<std::string> names;
+        for (const SchemaColumn& column : model.schema().state().columns) {
+          if (column.type == CellType::list) names.push_back(column.name);
+        }
+        return names;
+      });
+  nb::class_<DictPredictor>(module, "DictPredictor")
+      .def(nb::init<const Model&, const std::string&>())
+      .def("predict", &DictPredictor::predict);
 }
 
 }  // namespace

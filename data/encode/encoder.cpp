@@ -3,40 +3,11 @@
 #include <algorithm>
 #include <atomic>
 
+#include "weft/data/encode/cell_codes.h"
 #include "weft/support/fail.h"
 
 namespace weft {
 namespace {
-
-/// The index of the last of `rising` that is not above `value`, or 0. Has no branch to mispredict.
-size_t last_at_most(std::span<const float> rising, float value) {
-  size_t index = 0;
-  for (size_t left = rising.size(); left > 1; left -= left / 2) {
-    index += rising[index + left / 2] <= value ? left / 2 : 0;
-  }
-  return index;
-}
-
-float through_knots(std::span<const float> knots, float value) {
-  if (std::isnan(value) || knots.size() < 2) return 0;
-  value = std::clamp(value, knots.front(), knots.back());
-  const size_t span = last_at_most(knots.first(knots.size() - 1), value);
-  const double within = (double{value} - knots[span]) / (double{knots[span + 1]} - knots[span]);
-  return static_cast<float>(2 * (span + within) / (knots.size() - 1) - 1);
-}
-
-/// Python, R and spreadsheets each write truth values in a letter case of their own.
-u32 find_id(const Dictionary& ids, std::string_view id) {
-  u32 code = ids.find(id);
-  if (code != Dictionary::kAbsent) return code;
-  for (const char* spellings : {"true True TRUE", "false False FALSE"}) {
-    if (!is_one_of(id, spellings)) continue;
-    for (const std::string& spelling : split_text(spellings, " ")) {
-      code = std::min(code, ids.find(spelling));
-    }
-  }
-  return code;
-}
 
 float part_value(const RawBlock& block, const RawColumn& column, u64 row, ValuePart part) {
   const double value = block.value(column, row);
@@ -148,14 +119,9 @@ void Encoder::encode_values(const Run& run, u32 index) const {
   const SchemaField& field = state_.fields[index];
   const SchemaTable& table = state_.tables[field.table];
   const RawColumn& column = raw(field.column);
-  // Training saw every value that a date part has a row for, so it never used the row for others.
-  const u32 other = field.part == ValuePart::whole ? SchemaTable::kOtherRow : Schema::kReservedRow;
   for (size_t i = 0; i < run.rows.size(); ++i) {
-    const float value = part_value(run.block, column, run.rows[i], field.part);
-    const size_t at = last_at_most(table.values, value);
-    u32 row = std::isnan(value) && table.has_missing ? SchemaTable::kMissingRow : other;
-    if (!table.values.empty() && table.values[at] == value) row = SchemaTable::kFirstValueRow + at;
-    run.part.ids[(run.first_row + i) * single_ids_ + slot_[index]] = row;
+    run.part.ids[(run.first_row + i) * single_ids_ + slot_[index]] =
+        row_of_value(table, field.part, part_value(run.block, column, run.rows[i], field.part));
   }
 }
 

@@ -203,11 +203,23 @@ class Estimator(Parameters):
             table.name_by_position(self._features, type(self).__name__)
         return table
 
+    def _dict_predictor(self) -> _native.DictPredictor:
+        """Kept, since the checks of _model() alone take longer than a row does."""
+        parameters = repr((self.backend, self.threads, self.precision, self.missing))
+        kept = self._trained.for_dicts if hasattr(self, "_trained") else None
+        if kept is None or kept[0] != parameters:
+            kept = parameters, _native.DictPredictor(self._model(), as_json(reading_options(self)))
+            self._trained.for_dicts = kept
+        return kept[1]
+
     def _predict(self, X: Any) -> NDArray[np.float64]:
+        if type(X) is dict and (values := self._dict_predictor().predict(X)) is not None:
+            return values
         model = self._model()
         table = self._new_rows(X)
         if table.columns:
             table.keep(model.needed_columns())
+            table.wrap_single_row(model.multi_valued_columns())
         return model.predict(table.rows(), as_json(reading_options(self)))
 
 

@@ -74,6 +74,17 @@ class Table:
     def keep(self, names: Iterable[str]) -> None:
         self.columns = {found: self.columns[found] for found in map(self.find, names)}
 
+    def wrap_single_row(self, multi_valued: Iterable[str]) -> None:
+        """Makes columns of one row's values. There, only a multi-valued column may hold a list."""
+        lists = set(map(self.find, multi_valued))
+        single = {
+            name
+            for name, value in self.columns.items()
+            if isinstance(value, str | bytes) or not hasattr(value, "__len__")
+        }
+        if single and single | lists == set(self.columns):
+            self.columns = {name: [value] for name, value in self.columns.items()}
+
     def name_by_position(self, names: Sequence[str], estimator: str) -> None:
         if len(self.columns) != len(names):
             raise BadInputError(

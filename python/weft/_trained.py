@@ -14,6 +14,8 @@ class Trained:
         self._model = model
         self._device = device
         self._lock = threading.Lock()
+        # The parameters that it was made for, and what predicts single rows with them.
+        self.for_dicts: tuple[str, _native.DictPredictor] | None = None
 
     def on(self, device: str) -> _native.Model:
         """`device` holds the options that choose one, as JSON."""
@@ -23,6 +25,7 @@ class Trained:
                     path = Path(folder, "model")
                     path.write_bytes(self._file_bytes())
                     self._model, self._device = _native.load(path, device), device
+                self.for_dicts = None
             return self._model
 
     def _file_bytes(self) -> bytes:

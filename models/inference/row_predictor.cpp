@@ -1,0 +1,93 @@
+#include "weft/models/inference/row_predictor.h"
+
+#include <array>
+
+#include "weft/data/encode/cell_codes.h"
+#include "weft/data/limits.h"
+
+namespace weft {
+namespace {
+
+u32 row_of_id(const SchemaTable& table, std::string_view id) {
+  if (table.kind == SchemaTable::Kind::hashed) return SchemaTable::hashed_row(id, table.rows - 1);
+  static_assert(Dictionary::kAbsent + 1 == Schema::kReservedRow);
+  return find_id(table.ids, id) + 1;
+}
+
+struct RowBag {
+  std::vector<u32> ids;
+  std::array<u64, 2> offsets{};
+};
+
+RowBag bag_of(const SchemaTable& table, std::string_view cell, std::string_view separator) {
+  RowBag bag;
+  for (const std::string& id : split_text(cell, separator)) {
+    if (!id.empty()) bag.ids.push_back(row_of_id(table, id));
+  }
+  bag.offsets[1] = bag.ids.size();
+  return bag;
+}
+
+}  // namespace
+
+RowPredictor::RowPredictor(Model model, const ReadOptions& read)
+    : model_(std::move(model)),
+      state_(model_.schema().state()),
+      missing_(read.missing.value_or(state_.missing)),
+      crosses_(state_) {}
+
+std::optional<double> RowPredictor::value_of(const SchemaColumn& column,
+                                             std::string_view cell) const {
+  if (missing_.contains(cell)) return kNoValue;
+  const bool is_date = column.type == CellType::date;
+  const Readings readings = is_date ? read_date(cell, true) : read_number(cell);
+  if (std::isnan(readings.usual) || (is_date && readings.other != readings.usual)) return {};
+  return readings.usual;
+}
+
+std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::string> cells) const {
+  std::vector<double> values(cells.size());
+  for (std::size_t index = 0; index < cells.size(); ++index) {
+    const SchemaColumn& column = state_.columns.at(index);
+    if (cells[index].size() > kMaxCellBytes) return {};
+    if (column.type == CellType::id || column.type == CellType::list) continue;
+    const std::optional<double> value = value_of(column, trimmed(cells[index]));
+    if (!value) return {};
+    values[index] = *value;
+  }
+  const auto value_in = [&](u32 column, ValuePart part) {
+    const double value = values.at(column);
+    return state_.columns[column].type == CellType::date ? date_part(value, part)
+                                                         : static_cast<float>(value);
+  };
+
+  std::vector<float> numbers;
+  numbers.reserve(state_.numbers.size());
+  for (const SchemaNumber& number : state_.numbers)
+    numbers.push_back(through_knots(number.knots, value_in(number.column, ValuePart::whole)));
+  std::vector<u32> ids(crosses_.single_ids());
+  std::vector<RowBag> bags;
+  for (u32 index = 0; index < state_.fields.size(); ++index) {
+    const SchemaField& field = state_.fields[index];
+    const SchemaTable& table = state_.tables[field.table];
+    if (table.kind == SchemaTable::Kind::cross) {
+      crosses_.encode(index, ids, numbers, 0, 1);
+    } else if (table.kind == SchemaTable::Kind::values) {
+      ids[index - bags.size()] =
+          row_of_value(table, field.part, value_in(field.column, field.part));
+    } else {
+      std::string_view cell = trimmed(cells[field.column]);
+      if (missing_.contains(cell)) cell = "";
+      if (field.pooling == Pooling::none) {
+        ids[index - bags.size()] = row_of_id(table, cell);
+      } else {
+        bags.push_back(bag_of(table, cell, state_.columns[field.column].separator));
+      }
+    }
+  }
+  Dataset row{.rows = 1, .ids = ids, .numbers = numbers};
+  for (const RowBag& bag : bags) row.bags.push_back({bag.offsets, bag.ids});
+  return model_.predict(row);
+}
+
+}  // namespace weft

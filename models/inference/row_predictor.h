@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "weft/data/encode/crosses.h"
+#include "weft/models/model.h"
+
+namespace weft {
+
+/// Predicts one row from its cells, with none of the set-up that a reader needs for many. Many
+/// threads may use it at once.
+class RowPredictor {
+ public:
+  RowPredictor(Model model, const ReadOptions& read);
+
+  const Model& model() const { return model_; }
+
+  /// `cells` are UTF-8, one for each of Schema::needed_columns(). Empty if one is doubtful, such as
+  /// a word in a numeric column: Model::predict() then decides, and has the words for any error.
+  std::optional<std::vector<double>> predict(std::span<const std::string> cells) const;
+
+ private:
+  std::optional<double> value_of(const SchemaColumn& column, std::string_view cell) const;
+
+  Model model_;
+  const Schema::State& state_;
+  MissingCells missing_;
+  CrossCoder crosses_;
+};
+
+}  // namespace weft
