@@ -89,7 +89,14 @@ HWY_INLINE void for_sums(u64 width, const Body& body) {
   u64 at = 0;
   for (; at + 8 * kFullLanes <= width; at += 8 * kFullLanes) body(Sums<Full, 8>(at));
   if (at == width) return;
-  for (; at + 2 * kFullLanes <= width; at += 2 * kFullLanes) body(Sums<Full, 2>(at));
+  if (at + 4 * kFullLanes <= width) {
+    body(Sums<Full, 4>(at));
+    at += 4 * kFullLanes;
+  }
+  if (at + 2 * kFullLanes <= width) {
+    body(Sums<Full, 2>(at));
+    at += 2 * kFullLanes;
+  }
   if (at + kFullLanes <= width) {
     body(Sums<Full, 1>(at));
     at += kFullLanes;
@@ -127,6 +134,7 @@ HWY_INLINE float sum_of_squares(const float* values, u64 count) {
 
 /// A tensor's rows in host memory.
 struct Rows {
+  Rows(float* first, u64 pitch) : data(first), stride(pitch) {}
   explicit Rows(const Tensor& tensor) : data(tensor.host_data()), stride(tensor.stride()) {}
   float* operator[](u64 row) const { return data + row * stride; }
 

@@ -31,6 +31,7 @@ struct HostGemm {
   bool relu = false;
   const float* mask = nullptr;  ///< Zeroes c wherever this m×n matrix is not positive.
   u64 mask_stride = 0;
+  bool keeps_fp32 = false;  ///< Whatever the device's precision.
 };
 
 /// What a device that computes in host memory offers to tuned kernels.

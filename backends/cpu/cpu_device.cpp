@@ -30,7 +30,9 @@ DeviceInfo describe_cpu(u32 threads, bool portable_kernels) {
                                    : fmt::format("Weft, tuned for {}", cpu::instruction_set()),
           .memory_bytes = memory,
           .max_buffer_bytes = memory,
-          .compute_units = threads};
+          .compute_units = threads,
+          .precisions = cpu::has_bf16() ? std::vector{Precision::fp32, Precision::bf16}
+                                        : std::vector{Precision::fp32}};
 }
 
 HostMatrix host_matrix(const Tensor& tensor, bool transpose) {
@@ -126,8 +128,12 @@ class CpuDevice final : public Device, private Host {
   Host* host() override { return options().portable_kernels ? nullptr : static_cast<Host*>(this); }
 
  private:
-  void gemm(const HostGemm& problem) override { cpu::gemm(problem, &threads()); }
-  void gemm_in_task(const HostGemm& problem) override { cpu::gemm(problem, nullptr); }
+  void gemm(const HostGemm& problem) override {
+    cpu::gemm(problem, &threads(), options().precision);
+  }
+  void gemm_in_task(const HostGemm& problem) override {
+    cpu::gemm(problem, nullptr, options().precision);
+  }
 
   u64 free_bytes() const { return std::min(ledger_->room(info_.memory_bytes), memory_with_swap()); }
 

@@ -1,8 +1,8 @@
 // Blocking and threading of the CPU's matrix product.
 //
 // The bits of a result depend on the tile form and on how the inner dimension is cut into blocks,
-// whose sums are added in order. Both follow from the shape alone, so the work can be shared among
-// threads in any way.
+// whose sums are added in order. Both are chosen before the work is shared out, so threads can
+// share it in any way.
 #include "weft/backends/cpu/gemm.h"
 #include "weft/runtime/simd.h"
 #include "weft/support/machine.h"
@@ -11,62 +11,23 @@
 #define HWY_TARGET_INCLUDE "weft/backends/cpu/gemm_cpu.cpp"
 #include <hwy/foreach_target.h>
 
-#include "weft/backends/cpu/gemm_tiles-inl.h"
+#include "weft/backends/cpu/gemm_bf16-inl.h"
+#include "weft/backends/cpu/gemm_sparse-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr u64 kMostDepth = 512;
-// A weight gradient, whose a is transposed, is deep and small. Thinner layers let more threads in.
-constexpr u64 kMostTransposedDepth = 256;
 // A transposed a with a stride up to this is dense enough to be read in place.
 constexpr u64 kDenseStride = 96;
 // Below this many multiplications, waking a thread costs more than it saves.
 constexpr u64 kWorkWorthAThread = 96 * 1024;
-
-/// `size` cut into equal blocks of at most about `most`, each a multiple of `unit`.
-u64 even_block(u64 size, u64 most, u64 unit) {
-  return round_up(ceil_div(size, ceil_div(size, most)), unit);
-}
 
 /// A strip of a stays in L1 while the packed panels of b, which fill half of L2, stream past it.
 u64 packed_floats() {
   static const u64 floats = std::clamp<u64>(level2_bytes() / 8, 40 << 10, 128 << 10);
   return floats;
 }
-
-/// A rectangle of c, and the part of a and b that it needs.
-struct Block {
-  HostMatrix a;
-  HostMatrix b;
-  u64 rows;
-  u64 columns;
-  u64 depth;
-  Output out;
-  /// The columns from this one on are computed as dot products, and those before it by panels.
-  u64 first_dot = columns;
-
-  Block part(u64 row, u64 most_rows, u64 column, u64 most_columns) const {
-    return {a.at(row, 0),
-            b.at(0, column),
-            std::min(most_rows, rows - row),
-            std::min(most_columns, columns - column),
-            depth,
-            out.at(row, column),
-            std::min(most_columns, first_dot - std::min(first_dot, column))};
-  }
-
-  u64 layer_depth() const {
-    return even_block(depth, a.row_stride == 1 ? kMostTransposedDepth : kMostDepth, 1);
-  }
-
-  Block layer(u64 k, u64 most_depth) const {
-    const u64 count = std::min(most_depth, depth - k);
-    return {a.at(0, k), b.at(k, 0), rows,
-            columns,    count,      out.for_block(k == 0, k + count == depth)};
-  }
-};
 
 /// One strip of a against every panel. The first strip of a block packs them.
 void multiply_strip(const Block& strip, float* panels, bool first, bool last) {
@@ -124,6 +85,8 @@ void multiply_row(Block row, float* panels) {
 
 /// A block whose panels fit the cache.
 void multiply_cached(const Block& block) {
+  if (block.form == Form::bf16) return multiply_bf16(block);
+  if (block.form != Form::dense) return multiply_sparse(block);
   thread_local Scratch panel_memory;
   float* const panels = panel_memory.floats(block.depth * round_up(block.columns, kPanelWidth));
   if (block.rows == 1) return multiply_row(block, panels);
@@ -201,15 +164,35 @@ void multiply_block(const Block& block) {
   multiply_dots(block.part(0, block.rows, block.first_dot, block.columns));
 }
 
-Block whole_problem(const HostGemm& p) {
+Block whole_problem(const HostGemm& p, bool bf16) {
   Block block{p.a, p.b, p.m,
               p.n, p.k, {p.c, p.c_stride, p.accumulate, p.bias, p.relu, p.mask, p.mask_stride}};
   // One column from a transposed a is one row of the transposed product, which vectorises.
   if (p.n == 1 && p.a.row_stride == 1 && p.c_stride == 1 && !p.bias && !p.mask) {
     block = {p.b.transposed(), p.a.transposed(), 1, p.m, p.k, block.out};
   }
+  if (bf16 && !p.keeps_fp32 && !is_thin(block)) {
+    block.form = cheapest_form(block, Form::bf16);
+    return block;
+  }
   block.first_dot = choose_first_dot(block);
+  const Block panels = block.part(0, block.rows, 0, block.first_dot);
+  if (!is_thin(panels)) block.form = cheapest_form(panels, Form::dense);
   return block;
+}
+
+bool is_shared_by_layers(const Block& block, u64 workers) {
+  // A smaller share of c spends too much of its time reading a and b.
+  constexpr u64 kSmallestShare = 64 * 64;
+  constexpr u64 kMostPartialSums = u64{1} << 21;
+  const u64 depth = block.layer_depth();
+  const u64 size = block.rows * block.columns;
+  if (block.first_dot != block.columns || block.depth <= depth) return false;
+  if (size < workers * kSmallestShare) return true;
+  // A weight gradient's layers are runs of samples, which each thread has in its own cache. Passing
+  // their sums between cores can be less than passing the samples.
+  return block.a.row_stride == 1 && 2 * size <= depth * (block.rows + block.columns) &&
+         size * ceil_div(block.depth, depth) <= kMostPartialSums;
 }
 
 /// For a small c and a long inner dimension: each block's sums go to memory and are added in order.
@@ -236,8 +219,8 @@ void multiply_by_layers(const Block& block, Threads& threads) {
   });
 }
 
-void multiply(const HostGemm& problem, Threads* threads) {
-  const Block block = whole_problem(problem);
+void multiply(const HostGemm& problem, Threads* threads, bool bf16) {
+  const Block block = whole_problem(problem, bf16);
   // Thin products are bound by memory, and cost as much as ones a tile thick.
   const u64 work = std::max(block.rows, kTileRows) * std::max(block.columns, kLanes) *
                    std::max(block.depth, kLanes);
@@ -247,12 +230,7 @@ void multiply(const HostGemm& problem, Threads* threads) {
     return threads->run(1, [&](u64) HWY_ATTR { multiply_block(block); });
   }
 
-  // A smaller share of c spends too much of its time reading a and b.
-  constexpr u64 kSmallestShare = 64 * 64;
-  if (block.first_dot == block.columns && block.depth > block.layer_depth() &&
-      block.rows * block.columns < workers * kSmallestShare) {
-    return multiply_by_layers(block, *threads);
-  }
+  if (is_shared_by_layers(block, workers)) return multiply_by_layers(block, *threads);
 
   // Rows are shared out first, as in the ops around this one, so each thread finds its own
   // rows in its cache. Tall products get spare tasks to even out a slow thread.
@@ -287,8 +265,18 @@ namespace weft::cpu {
 HWY_EXPORT(multiply);
 HWY_EXPORT(target_name);
 
-void gemm(const HostGemm& problem, Threads* threads) {
-  if (problem.m > 0 && problem.n > 0) HWY_DYNAMIC_DISPATCH(multiply)(problem, threads);
+void gemm(const HostGemm& problem, Threads* threads, Precision precision) {
+  if (problem.m > 0 && problem.n > 0)
+    HWY_DYNAMIC_DISPATCH(multiply)(problem, threads, precision == Precision::bf16);
+}
+
+bool has_bf16() {
+#if HWY_ARCH_X86
+  return std::string_view(instruction_set()) == hwy::TargetName(HWY_AVX3) &&
+         __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
 }
 
 const char* instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }

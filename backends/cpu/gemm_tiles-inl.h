@@ -117,7 +117,14 @@ struct Tile {
 /// What a tile copies as it reads it. The stores hide behind the arithmetic.
 enum class Packs { nothing, strip, panel };
 
-template <u64 kRows, u64 kVectors, Packs kPacks = Packs::nothing>
+/// What a lane of a factor holds. gemm_bf16-inl.h has another kind.
+struct Floats {
+  static HWY_INLINE WideVector multiply_add(WideVector a, WideVector b, WideVector sum) {
+    return hn::MulAdd(a, b, sum);
+  }
+};
+
+template <u64 kRows, u64 kVectors, Packs kPacks = Packs::nothing, class Lanes = Floats>
 HWY_NOINLINE void outer_tile(const Tile& tile, const Output& out) {
   const Wide d;
   WideVector sums[kRows][kVectors];
@@ -142,7 +149,7 @@ HWY_NOINLINE void outer_tile(const Tile& tile, const Output& out) {
     WEFT_UNROLL for (u64 r = 0; r < kRows; ++r) {
       const auto factor = hn::Set(d, a[r * a_row]);
       WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) {
-        sums[r][v] = hn::MulAdd(factor, row[v], sums[r][v]);
+        sums[r][v] = Lanes::multiply_add(factor, row[v], sums[r][v]);
       }
     }
     if constexpr (kPacks == Packs::panel) {
@@ -170,17 +177,19 @@ HWY_NOINLINE void outer_tile(const Tile& tile, const Output& out) {
 }
 
 /// Runs the tile that fits `rows` and the tile's columns.
-template <u64 kRows = kTileRows>
+template <class Lanes = Floats, u64 kRows = kTileRows>
 HWY_INLINE void any_outer_tile(u64 rows, const Tile& tile, const Output& out) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return any_outer_tile<kRows - 1>(rows, tile, out);
+    if (rows < kRows) return any_outer_tile<Lanes, kRows - 1>(rows, tile, out);
   }
   if constexpr (kRows == kTileRows && kTileVectors == 4) {
-    if (tile.columns <= kLanes) return outer_tile<kRows, 1>(tile, out);
-    if (ceil_div(tile.columns, kLanes) == 3) return outer_tile<kRows, 3>(tile, out);
+    if (tile.columns <= kLanes) return outer_tile<kRows, 1, Packs::nothing, Lanes>(tile, out);
+    if (ceil_div(tile.columns, kLanes) == 3)
+      return outer_tile<kRows, 3, Packs::nothing, Lanes>(tile, out);
   }
-  if (tile.columns <= kPanelWidth / 2) return outer_tile<kRows, kTileVectors / 2>(tile, out);
-  outer_tile<kRows, kTileVectors>(tile, out);
+  if (tile.columns <= kPanelWidth / 2)
+    return outer_tile<kRows, kTileVectors / 2, Packs::nothing, Lanes>(tile, out);
+  outer_tile<kRows, kTileVectors, Packs::nothing, Lanes>(tile, out);
 }
 
 #if HWY_TARGET != HWY_SCALAR
@@ -283,9 +292,10 @@ HWY_INLINE void dot_tile(const HostMatrix& a, const HostMatrix& b, u64 rows, u64
 #endif
 
 /// Copies depth×columns of b into a panel. The sums of its unused columns are thrown away.
-HWY_NOINLINE inline void pack_panel(const HostMatrix& b, u64 depth, u64 columns, float* panel) {
+HWY_NOINLINE inline void pack_panel(const HostMatrix& b, u64 depth, u64 columns, float* panel,
+                                    u64 pitch = kPanelWidth) {
   if (b.column_stride == 1 && columns >= kLanes) {
-    for (u64 k = 0; k < depth; ++k) std::copy_n(b.at(k, 0).data, columns, panel + k * kPanelWidth);
+    for (u64 k = 0; k < depth; ++k) std::copy_n(b.at(k, 0).data, columns, panel + k * pitch);
     return;
   }
   u64 done_depth = 0;
@@ -304,7 +314,7 @@ HWY_NOINLINE inline void pack_panel(const HostMatrix& b, u64 depth, u64 columns,
         }
         transpose_quads(rows);
         WEFT_UNROLL for (u64 i = 0; i < 4; ++i) {
-          hn::Store(rows[i], Wide(), panel + (k + i) * kPanelWidth + j);
+          hn::StoreU(rows[i], Wide(), panel + (k + i) * pitch + j);
         }
       }
     }
@@ -312,7 +322,7 @@ HWY_NOINLINE inline void pack_panel(const HostMatrix& b, u64 depth, u64 columns,
 #endif
   for (u64 k = done_columns == columns ? done_depth : 0; k < depth; ++k) {
     for (u64 j = k < done_depth ? done_columns : 0; j < columns; ++j) {
-      panel[k * kPanelWidth + j] = *b.at(k, j).data;
+      panel[k * pitch + j] = *b.at(k, j).data;
     }
   }
 }

@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "weft/ops/embedding/embedding_cpu.cpp"
 #include <hwy/foreach_target.h>
 
+#include <atomic>
 #include <optional>
 
 #include "weft/ops/optimizer/optimizer_cpu.h"
@@ -68,11 +69,37 @@ void look_up_field(const HostField& field, const TableRows& table_rows, u64 begi
   }
 }
 
+/// The output gradient of one call.
+struct OutputGradient {
+  explicit OutputGradient(const Tensor& tensor) : rows(tensor), samples(tensor.rows()) {}
+
+  /// One field's columns. They may fall into few of the cache's sets, so where bags read each of
+  /// them many times, a thread keeps a dense copy for as long as it stays with that field.
+  Rows dense_copy(const HostField& field, u64 width) const {
+    thread_local Scratch memory;
+    thread_local std::pair<u64, const HostField*> held;
+    const Rows copy(memory.floats(samples * width), width);
+    if (held == std::pair(call, &field)) return copy;
+    held = {call, &field};
+    for (u64 sample = 0; sample < samples; ++sample) {
+      prefetch(rows[std::min(sample + kRowsAhead / 2, samples - 1)] + field.column, width);
+      copy_row(rows[sample] + field.column, width, copy[sample]);
+    }
+    return copy;
+  }
+
+  static inline std::atomic<u64> calls = 0;
+  Rows rows;
+  u64 samples;
+  u64 call = ++calls;
+};
+
 /// Sums the output gradient over the uses of each slot of a run, and hands each sum on.
 template <class Consume>
 HWY_INLINE void for_slot_gradients(const HostView& view, const IdBatch& batch, const SlotRun& run,
-                                   const Rows& above, const Consume& consume) {
+                                   const OutputGradient& gradient, const Consume& consume) {
   constexpr u32 kUsesAhead = 8;
+  constexpr u64 kUsesWorthACopy = 8;
   thread_local Scratch memory;
   const HostTable& table = view.tables[run.table];
   const u64 width = table.rows.width();
@@ -83,8 +110,12 @@ HWY_INLINE void for_slot_gradients(const HostView& view, const IdBatch& batch, c
   const u32 bits = batch.sample_bits();
   const u32 sample_mask = (u32{1} << bits) - 1;
   const u32 last_use = table.slot_starts[run.end] - 1;
+  const std::vector<u32>& own_fields = batch.table(run.table).fields;
+  const bool copies =
+      own_fields.size() == 1 && batch.id_count(own_fields[0]) >= kUsesWorthACopy * gradient.samples;
+  const Rows above = copies ? gradient.dense_copy(fields[own_fields[0]], width) : gradient.rows;
   const auto row_of = [&](u32 use) WEFT_VECTOR {
-    return above[use & sample_mask] + fields[use >> bits].column;
+    return above[use & sample_mask] + (copies ? 0 : fields[use >> bits].column);
   };
   for (u32 slot = run.begin; slot < run.end; ++slot) {
     const u32 first = table.slot_starts[slot];
@@ -191,10 +222,11 @@ class HostEmbedding final : public Embedding::Kernels {
   bool projection_is_cheaper() const override { return projection_ && projection_->is_cheaper(); }
 
   void sum_gradients(const Tensor& output_gradient) override {
+    const OutputGradient gradient(output_gradient);
     for_runs(/*with_frozen=*/true, [&](const SlotRun& run) HWY_ATTR {
       const HostTable& table = view_.tables[run.table];
       const u64 width = table.rows.width();
-      for_slot_gradients(view_, *setup.batch, run, Rows(output_gradient),
+      for_slot_gradients(view_, *setup.batch, run, gradient,
                          [&](u32 slot, const float* sum)
                              WEFT_VECTOR { copy_row(sum, width, table.gradients + slot * width); });
     });
@@ -221,6 +253,7 @@ class HostEmbedding final : public Embedding::Kernels {
     const RowUpdate update_row = row_update(rule.kind);
     const auto& step = *reinterpret_cast<const UpdateControl*>(control.host_data());
     const u32 states = state_count(rule.kind);
+    const OutputGradient above(output_gradient);
     for_runs(/*with_frozen=*/false, [&](const SlotRun& run) HWY_ATTR {
       const HostTable& table = view_.tables[run.table];
       const TableRows weights = table.rows;
@@ -229,8 +262,7 @@ class HostEmbedding final : public Embedding::Kernels {
       if (weights.width() <= kNarrow && rule.kind != OptimizerKind::rowwise_adagrad) {
         const TableRows stored[] = {weights, first, second};
         return with_narrow_width(weights.width(), [&](auto width) WEFT_VECTOR {
-          update_narrow_rows<width>(view_, *setup.batch, run, Rows(output_gradient),
-                                    {stored, states + 1},
+          update_narrow_rows<width>(view_, *setup.batch, run, above.rows, {stored, states + 1},
                                     [&](auto... arrays) { update_row(rule, step, arrays...); });
         });
       }
@@ -249,7 +281,7 @@ class HostEmbedding final : public Embedding::Kernels {
       };
       for (u32 slot = run.begin; slot < run.begin + kSlotsAhead; ++slot) fetch(slot);
       if (output_gradient) {
-        return for_slot_gradients(view_, *setup.batch, run, Rows(output_gradient), apply);
+        return for_slot_gradients(view_, *setup.batch, run, above, apply);
       }
       for (u32 slot = run.begin; slot < run.end; ++slot) {
         apply(slot, table.gradients + slot * weights.width());

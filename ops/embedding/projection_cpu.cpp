@@ -16,7 +16,7 @@ const HostField& field_of(const Projection& p, u32 table) {
   return p.view.fields[p.setup.batch->table(table).fields[0]];
 }
 
-void multiply_distinct_rows(const Projection& p, const SlotRun& run, const float* weights) {
+void gather_distinct_rows(const Projection& p, const SlotRun& run) {
   constexpr u32 kRowsAhead = 8;
   const HostTable& table = p.view.tables[run.table];
   const u64 width = table.rows.width();
@@ -27,48 +27,93 @@ void multiply_distinct_rows(const Projection& p, const SlotRun& run, const float
     const u32 ready = slot - kRowsAhead;
     copy_row(table.rows[table.slot_rows[ready]], width, rows + ready * width);
   }
-  p.setup.device->host()->gemm_in_task(
-      {run.end - run.begin,
-       p.units,
-       width,
-       {rows + run.begin * width, width, 1},
-       {weights + field_of(p, run.table).column * p.units, p.units, 1},
-       p.places[run.table].products + run.begin * p.units,
-       p.units});
 }
 
-void run_forward(const Projection& p, const Tensor& weights, const Tensor& bias, bool accumulate,
-                 bool relu, const Tensor& output) {
-  Threads& threads = p.setup.device->threads();
-  threads.run(p.runs.size(), [&](u64 index) HWY_ATTR {
-    multiply_distinct_rows(p, p.runs[index], weights.host_data());
-  });
+/// Some of the layer's units, and their products for every slot.
+struct Band {
+  u64 first;
+  u64 units;
+  float* products;
+};
 
-  const Rows out(output);
-  const float* const offsets = bias.host_data();
-  const u64 units = p.units;
-  const u64 samples = output.rows();
-  const u64 work = units * ceil_div(p.setup.batch->total_ids(), samples) / 2;
-  for_rows(threads, samples, work, [&](u64 sample) WEFT_VECTOR {
-    const u64 next = std::min(sample + 1, samples - 1);
-    for_sums(units, [&](auto sums) WEFT_VECTOR {
+void multiply_distinct_rows(const Projection& p, const SlotRun& run, const float* weights,
+                            const Band& band) {
+  const Projection::Place& place = p.places[run.table];
+  const u64 width = p.view.tables[run.table].rows.width();
+  p.setup.device->host()->gemm_in_task(
+      {run.end - run.begin,
+       band.units,
+       width,
+       {place.rows + run.begin * width, width, 1},
+       {weights + field_of(p, run.table).column * p.units + band.first, p.units, 1},
+       band.products + (place.first_slot + run.begin) * band.units,
+       band.units});
+}
+
+void sum_products(const Projection& p, const Band band, u64 begin, u64 end, const float* bias,
+                  bool accumulate, bool relu, const Rows out) {
+  constexpr u64 kFloatsAhead = 256;
+  const u64 ahead = ceil_div(kFloatsAhead, band.units);
+  for (u64 sample = begin; sample < end; ++sample) {
+    const u64 next = std::min(sample + ahead, end - 1);
+    float* const target = out[sample] + band.first;
+    for_sums(band.units, [&](auto sums) WEFT_VECTOR {
+      sums.prefetch(out[next] + band.first);
       for (const HostField& field : p.view.fields) {
-        const float* const products = p.places[field.table].products;
+        const Rows products(band.products + p.places[field.table].first_slot * band.units,
+                            band.units);
         if (field.bag_offsets == nullptr) {
-          sums.prefetch(products + field.slots[next] * units);
-          sums.add(products + field.slots[sample] * units);
+          sums.prefetch(products[field.slots[next]]);
+          sums.add(products[field.slots[sample]]);
           continue;
         }
         for (u64 i = field.bag_offsets[sample]; i < field.bag_offsets[sample + 1]; ++i) {
-          sums.add(products + field.slots[i] * units, field.share(sample));
+          sums.add(products[field.slots[i]], field.share(sample));
         }
       }
-      if (accumulate) sums.add(out[sample]);
-      if (offsets) sums.add(offsets);
+      if (accumulate) sums.add(target);
+      if (bias) sums.add(bias + band.first);
       if (relu) sums.relu();
-      sums.store(out[sample]);
+      sums.store(target);
     });
-  });
+  }
+}
+
+/// Products that outgrow a core's cache are made and summed in bands of units, a band for each
+/// thread at a time, so that they stay with the core that made them.
+void run_forward(const Projection& p, const Tensor& weights, const Tensor& bias, bool accumulate,
+                 bool relu, const Tensor& output) {
+  constexpr u64 kBandUnits = 64;
+  constexpr u64 kMostUnbandedProducts = u64{1} << 18;
+  Threads& threads = p.setup.device->threads();
+  const u64 slots = p.setup.batch->total_slots();
+  const u64 band_units =
+      slots * p.units <= kMostUnbandedProducts ? p.units : std::min(p.units, kBandUnits);
+  const u64 bands = ceil_div(p.units, band_units);
+  const u64 runs = p.runs.size();
+  const u64 samples = output.rows();
+  const u64 grain =
+      ceil_div(2 * kElementsInTask, band_units * ceil_div(p.setup.batch->total_ids() + 1, samples));
+  const u64 ranges = ceil_div(samples, grain);
+
+  if (bands > 1) threads.run(runs, [&](u64 run) HWY_ATTR { gather_distinct_rows(p, p.runs[run]); });
+  for (u64 done = 0; done < bands; done += threads.count()) {
+    const u64 count = std::min<u64>(threads.count(), bands - done);
+    const auto band = [&](u64 index) HWY_ATTR {
+      const u64 first = (done + index) * band_units;
+      return Band{first, std::min(band_units, p.units - first),
+                  p.products.host_data() + index * slots * band_units};
+    };
+    threads.run(count * runs, [&](u64 task) HWY_ATTR {
+      if (bands == 1) gather_distinct_rows(p, p.runs[task]);
+      multiply_distinct_rows(p, p.runs[task % runs], weights.host_data(), band(task / runs));
+    });
+    threads.run(count * ranges, [&](u64 task) HWY_ATTR {
+      const u64 begin = task % ranges * grain;
+      sum_products(p, band(task / ranges), begin, std::min(samples, begin + grain),
+                   bias.host_data(), accumulate, relu, Rows(output));
+    });
+  }
 }
 
 /// Sums the output gradient for each slot of a run, into rows `pitch` apart.
@@ -204,8 +249,7 @@ Projection::Projection(const EmbeddingSetup& setup, const HostView& view)
 void Projection::forward(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
                          const Tensor& output) {
   runs.clear();
-  Place next{
-      .rows = rows.host_data(), .products = products.host_data(), .partials = products.host_data()};
+  Place next{.rows = rows.host_data(), .partials = products.host_data()};
   for (u32 table = 0; table < view.tables.size(); ++table) {
     const u64 width = view.tables[table].rows.width();
     const u64 slots = setup.batch->slot_count(table);
@@ -214,7 +258,7 @@ void Projection::forward(const Tensor& weights, const Tensor& bias, bool accumul
     next.run_count = runs.size() - next.first_run;
     places[table] = next;
     next.rows += slots * width;
-    next.products += slots * units;
+    next.first_slot += slots;
     next.partials += next.run_count * width * units;
   }
   HWY_DYNAMIC_DISPATCH(run_forward)(*this, weights, bias, accumulate, relu, output);

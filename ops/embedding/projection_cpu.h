@@ -19,7 +19,7 @@ struct Projection {
   /// Where one table's slots lie in `rows` and `products`, packed for the batch at hand.
   struct Place {
     float* rows = nullptr;
-    float* products = nullptr;
+    u64 first_slot = 0;
     u64 first_run = 0;
     u64 run_count = 0;
     float* partials = nullptr;

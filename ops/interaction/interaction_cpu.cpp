@@ -65,8 +65,14 @@ void run_pair_dots(Device& device, const Tensor& x, u32 width, const Tensor& y) 
     constexpr u64 kBand = 12;
     for (u64 first = 1; first < count; first += kBand) {
       const u64 rows = std::min(kBand, count - first);
-      host.gemm_in_task({rows, std::min(round_up(first + rows - 1, 4), count), width,
-                         vectors.at(first, 0), vectors.transposed(), dots + first * pitch, pitch});
+      host.gemm_in_task({.m = rows,
+                         .n = std::min(round_up(first + rows - 1, 4), count),
+                         .k = width,
+                         .a = vectors.at(first, 0),
+                         .b = vectors.transposed(),
+                         .c = dots + first * pitch,
+                         .c_stride = pitch,
+                         .keeps_fp32 = true});
     }
     for (u64 a = 1; a < count; ++a) copy_row(dots + a * pitch, a, out[i] + a * (a - 1) / 2);
   });
@@ -88,8 +94,15 @@ void run_pair_dots_backward(Device& device, const Tensor& x, u32 width, const Te
       for (u64 b = 0; b < a; ++b) symmetric[a * count + b] = symmetric[b * count + a] = *gradient++;
       symmetric[a * count + a] = 0;
     }
-    host.gemm_in_task(
-        {count, width, count, {symmetric, count, 1}, {in[i], width, 1}, out[i], width, accumulate});
+    host.gemm_in_task({.m = count,
+                       .n = width,
+                       .k = count,
+                       .a = {symmetric, count, 1},
+                       .b = {in[i], width, 1},
+                       .c = out[i],
+                       .c_stride = width,
+                       .accumulate = accumulate,
+                       .keeps_fp32 = true});
   });
 }
 

@@ -83,8 +83,8 @@ TEST_CASE("a device takes its options, and names a precision it lacks") {
   CHECK(open_device("cpu", {.threads = 5})->threads().count() == 5);
   CHECK(open_device("cpu")->host() != nullptr);
   CHECK(open_device("cpu", {.portable_kernels = true})->host() == nullptr);
-  CHECK_FAILS_WITH(open_device("cpu", {.precision = Precision::bf16}),
-                   "has no bf16 arithmetic; it offers fp32");
+  CHECK_FAILS_WITH(open_device("cpu", {.precision = Precision::tf32}),
+                   "has no tf32 arithmetic; it offers fp32");
 }
 
 TEST_CASE("a plugin that is damaged, foreign or of another version is explained") {
