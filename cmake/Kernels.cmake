@@ -10,7 +10,7 @@ set_property(GLOBAL PROPERTY WEFT_KERNEL_INCLUDE_DIR ${WEFT_INCLUDE_DIR})
 option(WEFT_KERNEL_REPORTS "Print each kernel's registers and spills while building" OFF)
 
 function(weft_cuda_flags result)
-  set(flags -fatbin -std=c++17 -x cu)
+  set(flags -fatbin -std=c++17 -x cu --threads 0)
   foreach(architecture ${WEFT_CUDA_ARCHITECTURES})
     list(APPEND flags -gencode arch=compute_${architecture},code=sm_${architecture})
   endforeach()
