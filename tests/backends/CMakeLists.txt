@@ -29,6 +29,9 @@ foreach(backend opencl cuda hip)
                        FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
+add_test(NAME toolkits COMMAND ${CMAKE_COMMAND} "-DGENERATOR=${CMAKE_GENERATOR}"
+         -P ${CMAKE_CURRENT_SOURCE_DIR}/toolkits.cmake)
+
 # ThreadSanitizer goes with neither the other sanitizers nor a oneTBB that was built without it.
 if(WEFT_SANITIZE)
   add_executable(crew_race_tests crew_test.cpp)

@@ -1,5 +1,5 @@
 // The few declarations of hipBLAS that Weft uses, for systems that do not package it.
-// scripts/check-hipblas builds the same code against the real header.
+// scripts/check-drivers builds the same code against the real header.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
