@@ -11,6 +11,8 @@
 
 namespace weft {
 
+struct FloatPlaces;
+
 /// The most that one batch can hold.
 struct WEFT_API BatchCapacity {
   u64 samples = 0;
@@ -27,6 +29,7 @@ struct StepControls {
   UpdateControl tables;
   LossControl loss;
   DropoutControl dropout;
+  float average_share = 0;  ///< By how much the average of the weights moves before this step.
 };
 
 /// Some rows of a Dataset, on a device.
@@ -56,8 +59,16 @@ class WEFT_API Batch {
   Tensor update_controls() const;
   Tensor loss_control() const;
   Tensor dropout_control() const;
+  Tensor average_share() const;
 
  private:
+  friend class DeviceBatches;
+
+  /// Where a device that plans batches of `data` itself must put all but their ids.
+  [[gnu::visibility("hidden")]] FloatPlaces float_places(const Dataset& data) const;
+  /// Stands for such a batch, in place of gather() and commit().
+  [[gnu::visibility("hidden")]] void adopt(Tensor ids, Tensor floats, u64 samples, bool weighted,
+                                           bool grouped);
   void check(const Dataset& data, std::span<const u64> rows) const;
   void gather_bags(const Bags& bags, u32 field, std::span<const u64> rows);
   float* floats(u64 offset) { return reinterpret_cast<float*>(staging_.words() + offset); }

@@ -54,6 +54,11 @@ struct Layer {
   std::function<void(Workspace&)> forward;
   /// Must write the gradient of each of its parameters, and of each input that needs one.
   std::function<void(Workspace&)> backward;
+
+  // For Weft's own layers.
+  bool queues_ops = false;     ///< Whether it reaches the device through Workspace::ops alone.
+  bool takes_strides = false;  ///< Whether the rows of its values may be padded.
+  Value looked_up;             ///< Of a dense layer on tables: their rows side by side.
 };
 
 /// The description of a network: shapes and layers, with no weights and no device.

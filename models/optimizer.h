@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "weft/models/workspace.h"
 
 namespace weft {
+
+struct TableUpdate;
 
 struct OptimizerGroup {
   UpdateRule rule;
@@ -42,6 +45,7 @@ class WEFT_API Optimizer {
   Tensor dense_second_;
   std::vector<TableState> table_states_;
   Tensor norm_partials_;
+  std::shared_ptr<TableUpdate[]> table_updates_;
 };
 
 }  // namespace weft

@@ -9,6 +9,8 @@
 
 namespace weft {
 
+class ForwardPasses;
+
 /// The predictions for each row: the probability of each class, or the standardised target.
 WEFT_API u64 prediction_width(Task task, const Network& network);
 
@@ -36,9 +38,7 @@ class WEFT_API Predictor {
   const Network* network_;
   Weights weights_;
   Task task_;
-  std::unique_ptr<Workspace> space_;
-  std::vector<u64> rows_;
-  std::vector<float> outputs_;
+  std::shared_ptr<ForwardPasses> passes_;
 };
 
 }  // namespace weft

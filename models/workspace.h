@@ -1,11 +1,16 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+#include <optional>
 #include <vector>
 
 #include "weft/models/batch.h"
 #include "weft/models/weights.h"
 
 namespace weft {
+
+class OpQueue;
 
 /// How a dense layer on embeddings is computed. The mathematics is the same.
 enum class FirstLayer { by_cost, each_sample, each_distinct_id };
@@ -14,6 +19,10 @@ struct WorkspaceOptions {
   bool training = false;  ///< Reserves gradients, and turns dropout on.
   u64 seed = 0;           ///< Of dropout.
   FirstLayer first_layer = FirstLayer::by_cost;
+  /// Off the host: holds ops back to launch several at once. Its user must then flush ops().
+  bool fused = false;
+  /// If set, commits a batch by which forms are chosen and launches sized, once for all batches.
+  std::function<void(Batch&)> commit_typical;
 };
 
 /// The memory to run one batch through a network, all reserved at construction. The device and the
@@ -43,6 +52,7 @@ class WEFT_API Workspace {
   /// Batches with the same number queue the same work, and so can share a recording.
   u64 variant() const;
 
+  OpQueue& ops() const { return *ops_; }
   Tensor dense_gradient() const { return dense_gradient_; }
   /// What Embedding::update must sum after backward(); absent if the row gradients are ready.
   Tensor& unsummed_gradient(TableSet set) { return unsummed_[set.index]; }
@@ -64,6 +74,8 @@ class WEFT_API Workspace {
   const Tensor& scratch() const { return scratch_; }
 
  private:
+  [[gnu::visibility("hidden")]] void add_embedding(TableSet set);
+  [[gnu::visibility("hidden")]] void reserve_values();
   void place_parts(u32 whole);
 
   Device* device_;
@@ -71,7 +83,10 @@ class WEFT_API Workspace {
   Weights weights_;
   WorkspaceOptions options_;
   Batch batch_;
+  std::shared_ptr<OpQueue> ops_;
   std::vector<Embedding> embeddings_;
+  /// For each table set, whether it is projected, where one choice serves all batches.
+  std::vector<std::optional<bool>> projected_;
   std::vector<Tensor> unsummed_;
   std::vector<Tensor> values_;
   std::vector<Tensor> gradients_;

@@ -44,6 +44,13 @@ inline void require_room(std::string_view op, std::string_view name, const Tenso
           tensor.columns(), size);
 }
 
+/// For kernels that count a stride in 32 bits. That of a single row is never used.
+inline u32 stride32(const Tensor& tensor) {
+  if (tensor.rows() <= 1 && tensor.stride() >> 32 != 0) return 0;
+  require(tensor.stride() >> 32 == 0, "a stride of {} elements is more than 2^32", tensor.stride());
+  return static_cast<u32>(tensor.stride());
+}
+
 template <class Control>
 void require_control(std::string_view op, const Tensor& control) {
   require_room(op, "the control", control, sizeof(Control) / Tensor::kElementBytes);

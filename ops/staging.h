@@ -15,13 +15,16 @@ class WEFT_API Staging {
 
   u32* words() { return mirror_.empty() ? tensor_.host_data<u32>() : mirror_.data(); }
   const u32* words() const { return mirror_.empty() ? tensor_.host_data<u32>() : mirror_.data(); }
-  const Tensor& tensor() const { return tensor_; }
+  const Tensor& tensor() const { return replacement_ ? replacement_ : tensor_; }
+  /// From now on the device reads these words, which it has written itself, and not the host's.
+  void replace(Tensor words) { replacement_ = std::move(words); }
 
   /// Queues the copy of the first `words` words. They may be refilled at once.
   void send(Device& device, u64 words) const;
 
  private:
   Tensor tensor_;
+  Tensor replacement_;
   std::vector<u32> mirror_;
 };
 

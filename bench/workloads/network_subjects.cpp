@@ -4,6 +4,7 @@
 #include "weft/bench/verify/step_check.h"
 #include "weft/bench/workloads/subject.h"
 #include "weft/models/shuffle.h"
+#include "weft/models/training/batch_source.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 
@@ -201,11 +202,7 @@ class PredictSubject final : public NetworkSubject {
   }
 
  private:
-  Task task() const {
-    const LossKind loss = workload_.settings.learner.loss;
-    if (loss == LossKind::squared) return Task::regression;
-    return loss == LossKind::logistic ? Task::binary : Task::multiclass;
-  }
+  Task task() const { return task_for(workload_.settings.learner.loss); }
 
   Predictor predictor_;
   Dataset batch_;
@@ -213,7 +210,7 @@ class PredictSubject final : public NetworkSubject {
   u64 step_ = 0;
 };
 
-/// Each step gathers its ids, and groups them if it updates.
+/// Each step has its ids gathered, and grouped if it updates, as training does on that device.
 class TablesSubject final : public NetworkSubject {
  public:
   TablesSubject(Device& device, const Workload& workload, bool looks_up, bool updates)
@@ -221,9 +218,8 @@ class TablesSubject final : public NetworkSubject {
         looks_up_(looks_up),
         updates_(updates),
         batch_(device, network_.input(), BatchCapacity::of(data_, batch_size())),
-        embedding_(device, batch_.ids(), weights_.tables[0], {.trainable = updates}),
-        output_(zeros(device, batch_size(), embedding_.width())),
-        rows_(batch_size()) {
+        embedding_(make_embedding()),
+        output_(zeros(device, batch_size(), embedding_.width())) {
     if (updates) {
       state_.first = weights_.tables[0].zeros_like(
           device, optimizer().tables.rule.kind == OptimizerKind::rowwise_adagrad);
@@ -232,6 +228,7 @@ class TablesSubject final : public NetworkSubject {
       for (u64 i = 0; i < draws.size(); ++i) draws[i] = Random(1).symmetric(i, 0.01F);
       upload(device, gradient_, draws.data());
     }
+    batches_ = make_batch_source(device, batch_, data_, batch_settings(), [this] { queue_step(); });
   }
 
   void verify(Check& check) override {
@@ -255,18 +252,27 @@ class TablesSubject final : public NetworkSubject {
 
   u64 run(u64 steps) override {
     for (const u64 end = step_ + steps; step_ < end; ++step_) {
-      std::iota(rows_.begin(), rows_.end(), first_row_of(step_));
-      batch_.gather(data_, rows_);
-      batch_.commit({.tables = {optimizer().tables.learning_rate}}, updates_);
-      if (!recording_) recording_ = device_.record([this] { queue_step(); });
-      device_.profiler() != nullptr ? queue_step() : recording_();
+      batches_->add({.first = first_row_of(step_),
+                     .count = batch_size(),
+                     .controls = {.tables = {optimizer().tables.learning_rate}}});
     }
+    batches_->flush();
     device_.synchronize();
     return steps * batch_size();
   }
 
  private:
   const OptimizerSettings& optimizer() const { return workload_.settings.learner.optimizer; }
+
+  BatchSettings batch_settings() const { return {.shuffled = false, .grouped = updates_}; }
+
+  Embedding make_embedding() {
+    commit_typical_batch(device_, batch_, data_, batch_settings());
+    return {device_,
+            batch_.ids(),
+            weights_.tables[0],
+            {.trainable = updates_, .batch_is_typical = true}};
+  }
 
   std::vector<double> as_doubles(const Tensor& tensor) const {
     const std::vector<float> floats = download(device_, tensor);
@@ -287,8 +293,7 @@ class TablesSubject final : public NetworkSubject {
   Tensor output_;
   Tensor gradient_;
   TableState state_;
-  std::vector<u64> rows_;
-  std::function<void()> recording_;
+  std::unique_ptr<BatchSource> batches_;
   u64 step_ = 0;
 };
 

@@ -4,6 +4,7 @@
 #include "weft/models/workspace.h"
 #include "weft/ops/dense/dense.h"
 #include "weft/ops/interaction/interaction.h"
+#include "weft/ops/step/op_queue.h"
 #include "weft/support/fail.h"
 
 namespace weft::layers {
@@ -12,7 +13,7 @@ namespace {
 /// Does nothing for a part that the workspace has laid inside its concatenation.
 void copy_or_add(Workspace& space, const Tensor& source, bool accumulate, const Tensor& target) {
   if (&source.buffer() == &target.buffer() && source.offset() == target.offset()) return;
-  scale_add(space.device(), 1, source, accumulate ? 1 : 0, target);
+  space.ops().scale_add(1, source, accumulate ? 1 : 0, target);
 }
 
 /// Passes a gradient down unchanged.
@@ -47,6 +48,7 @@ Value add_interaction(Network& network, const char* kind, Value x, u32 width, Va
             backward(space.device(), space.value(x), width, space.gradient(y), below.tensor,
                      below.accumulate);
           },
+      .takes_strides = true,
   });
 }
 
@@ -87,6 +89,8 @@ Value concatenate(Network& network, std::vector<Value> parts) {
               pass_gradient(space, columns, part);
             });
           },
+      .queues_ops = true,
+      .takes_strides = true,
   });
 }
 
@@ -102,13 +106,15 @@ Value add(Network& network, std::vector<Value> terms) {
       .forward =
           [=](Workspace& space) {
             for (std::size_t i = 0; i < terms.size(); ++i) {
-              scale_add(space.device(), 1, space.value(terms[i]), i == 0 ? 0 : 1, space.value(y));
+              space.ops().scale_add(1, space.value(terms[i]), i == 0 ? 0 : 1, space.value(y));
             }
           },
       .backward =
           [=](Workspace& space) {
             for (const Value term : terms) pass_gradient(space, space.gradient(y), term);
           },
+      .queues_ops = true,
+      .takes_strides = true,
   });
 }
 
@@ -121,19 +127,21 @@ Value multiply_add(Network& network, Value a, Value b, Value c) {
       .output = y,
       .forward =
           [=](Workspace& space) {
-            weft::multiply_add(space.device(), space.value(a), space.value(b), space.value(c),
-                               space.value(y));
+            space.ops().multiply_add(space.value(a), space.value(b), space.value(c),
+                                     space.value(y));
           },
       .backward =
           [=](Workspace& space) {
             for (const auto& [factor, other] : {std::pair(a, b), std::pair(b, a)}) {
               const Workspace::Gradient below = space.claim_gradient(factor);
               if (!below.tensor) continue;
-              weft::multiply_add(space.device(), space.gradient(y), space.value(other),
-                                 below.accumulate ? below.tensor : Tensor(), below.tensor);
+              space.ops().multiply_add(space.gradient(y), space.value(other),
+                                       below.accumulate ? below.tensor : Tensor(), below.tensor);
             }
             pass_gradient(space, space.gradient(y), c);
           },
+      .queues_ops = true,
+      .takes_strides = true,
   });
 }
 
@@ -160,6 +168,7 @@ Value sum(Network& network, Value x) {
             matmul(space.device(), space.gradient(y), ones(space), below.tensor,
                    {.transpose_b = true, .accumulate = below.accumulate});
           },
+      .takes_strides = true,
   });
 }
 
@@ -172,9 +181,9 @@ Value piecewise_numbers(Network& network, u32 pieces) {
       .inputs = {x},
       .output = y,
       .forward =
-          [=](Workspace& space) {
-            piecewise_linear(space.device(), space.value(x), space.value(y));
-          },
+          [=](Workspace& space) { space.ops().piecewise_linear(space.value(x), space.value(y)); },
+      .queues_ops = true,
+      .takes_strides = true,
   });
 }
 

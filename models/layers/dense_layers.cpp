@@ -3,7 +3,7 @@
 
 #include "weft/models/layers.h"
 #include "weft/models/workspace.h"
-#include "weft/ops/dense/dense.h"
+#include "weft/ops/step/op_queue.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 
@@ -17,12 +17,12 @@ struct Term {
 };
 
 void term_backward(Workspace& space, const Term& term, const Tensor& above) {
-  matmul(space.device(), space.value(term.input), above, space.parameter_gradient(term.weights),
-         {.transpose_a = true});
+  space.ops().weight_gradient(space.value(term.input), above,
+                              space.parameter_gradient(term.weights));
   const auto [below, accumulate, mask] = space.claim_gradient(term.input);
   if (!below) return;
-  matmul(space.device(), above, space.parameter(term.weights), below,
-         {.transpose_b = true, .accumulate = accumulate, .mask = mask});
+  space.ops().matmul(above, space.parameter(term.weights), below,
+                     {.transpose_b = true, .accumulate = accumulate, .mask = mask});
 }
 
 /// Either term may have an absent input.
@@ -38,7 +38,7 @@ struct DenseLayer {
   void drop(Workspace& space, const Tensor& tensor) const {
     if (options.dropout == 0 || !space.options().training) return;
     const auto seed = static_cast<u32>(Random(space.options().seed).bits(output.index));
-    dropout(space.device(), tensor, tensor, options.dropout, seed, space.batch().dropout_control());
+    space.ops().dropout(tensor, options.dropout, seed, space.batch().dropout_control());
   }
 
   void forward(Workspace& space) const {
@@ -47,16 +47,17 @@ struct DenseLayer {
                                .bias = space.parameter(bias),
                                .relu = options.relu};
     if (plain.input) {
-      matmul(space.device(), space.value(plain.input), space.parameter(plain.weights), y,
-             embedded.input ? MatmulOptions{} : finish);
+      space.ops().matmul(space.value(plain.input), space.parameter(plain.weights), y,
+                         embedded.input ? MatmulOptions{} : finish);
     }
     if (embedded.input) {
       const Tensor weights = space.parameter(embedded.weights);
       if (space.projects(tables)) {
+        space.ops().flush();
         space.embedding(tables).project(weights, finish.bias, finish.accumulate, finish.relu, y);
       } else {
-        space.embedding(tables).lookup(space.value(embedded.input));
-        matmul(space.device(), space.value(embedded.input), weights, y, finish);
+        space.ops().lookup(space.embedding(tables), space.value(embedded.input));
+        space.ops().matmul(space.value(embedded.input), weights, y, finish);
       }
     }
     drop(space, y);
@@ -65,12 +66,13 @@ struct DenseLayer {
   void backward(Workspace& space) const {
     const Tensor above = space.gradient(output);
     drop(space, above);
-    column_sums(space.device(), above, space.parameter_gradient(bias), space.scratch());
+    space.ops().bias_gradient(above, space.parameter_gradient(bias), space.scratch());
     if (plain.input) term_backward(space, plain, above);
     if (!embedded.input) return;
     if (space.projects(tables)) {
-      space.embedding(tables).project_backward(above, space.parameter(embedded.weights),
-                                               space.parameter_gradient(embedded.weights));
+      space.ops().project_backward(space.embedding(tables), above,
+                                   space.parameter(embedded.weights),
+                                   space.parameter_gradient(embedded.weights));
       space.unsummed_gradient(tables) = {};
     } else {
       term_backward(space, embedded, above);
@@ -116,6 +118,8 @@ Value add_dense(Network& network, const std::string& name, std::optional<TableSe
   };
   layer.forward = [dense](Workspace& space) { dense.forward(space); };
   layer.backward = [dense](Workspace& space) { dense.backward(space); };
+  layer.queues_ops = layer.takes_strides = true;
+  layer.looked_up = dense.embedded.input;
   return network.add_layer(std::move(layer));
 }
 
@@ -136,8 +140,11 @@ Value embed(Network& network, TableSet tables, Combine combine) {
       .kind = combine == Combine::add ? "embed_add" : "embed",
       .tables = tables,
       .output = y,
-      .forward = [=](Workspace& space) { space.embedding(tables).lookup(space.value(y)); },
+      .forward =
+          [=](Workspace& space) { space.ops().lookup(space.embedding(tables), space.value(y)); },
       .backward = [=](Workspace& space) { space.unsummed_gradient(tables) = space.gradient(y); },
+      .queues_ops = true,
+      .takes_strides = true,
   });
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "weft/models/learner.h"
+#include "weft/ops/step/op_queue.h"
 
 namespace weft {
 
@@ -14,8 +15,8 @@ Objective Objective::of(const Network& network, Task task) {
 
 void Objective::queue_loss(Workspace& space, const Tensor& outputs, const Tensor& history) const {
   const Batch& batch = space.batch();
-  loss(space.device(), loss_for(task_), outputs, batch.targets(), batch.weights(),
-       batch.loss_control(), space.gradient(space.network().output()), history);
+  space.ops().loss(loss_for(task_), outputs, batch.targets(), batch.weights(), batch.loss_control(),
+                   space.gradient(space.network().output()), history);
 }
 
 double Objective::loss_in_target_units(double mean) const {

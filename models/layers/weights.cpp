@@ -111,6 +111,8 @@ std::vector<NamedMatrix> Weights::matrices(const Network& network,
   const RowSharing* const sharing = network.sharing();
   for (std::size_t set = 0; set < tables.size(); ++set) {
     for (const Tables::Part& part : tables[set].parts()) {
+      // A frozen table has no optimizer state.
+      if (part.values.rows() == 0) continue;
       if (part.first_row == 0) {
         const TableShape& shape = tables[set].shapes()[part.table];
         all.push_back(

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "weft/ops/step/fused_queue.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 
 namespace weft {
 namespace {
+
+constexpr u64 kValueAlignment = 64;
 
 u64 scratch_elements(const Network& network, u64 samples) {
   u64 most = 0;
@@ -28,6 +31,37 @@ bool can_lie_in_place(const Network& network, Value part) {
   return takes_strides && uses == 1;
 }
 
+bool lies_in_another(const Network& network, Value value) {
+  return can_lie_in_place(network, value) &&
+         std::ranges::any_of(network.layers(), [&](const Layer& layer) {
+           return layer.kind == "concatenate" &&
+                  std::ranges::count(layer.inputs, value.index, &Value::index) > 0;
+         });
+}
+
+/// Rows that start on 16 bytes suit a GPU's loads and its library's products.
+u64 padded_stride(const Network& network, Value value) {
+  bool is_read = false;
+  for (const Layer& layer : network.layers()) {
+    const bool reads = std::ranges::count(layer.inputs, value.index, &Value::index) > 0 ||
+                       layer.looked_up.index == value.index;
+    if ((reads || layer.output.index == value.index) && !layer.takes_strides) return value.width;
+    is_read |= reads;
+  }
+  return is_read && value.width > 4 ? round_up(value.width, 4) : value.width;
+}
+
+/// The most ids that a batch has for each table.
+std::vector<u64> most_uses(const IdShape& shape, const BatchCapacity& capacity) {
+  std::vector<u64> uses(shape.table_rows.size());
+  auto bag = capacity.bag_ids.begin();
+  for (const IdField& field : shape.fields) {
+    const bool is_known_bag = field.pooling != Pooling::none && bag != capacity.bag_ids.end();
+    uses[field.table] += is_known_bag ? *bag++ : capacity.samples;
+  }
+  return uses;
+}
+
 }  // namespace
 
 Workspace::Workspace(Device& device, const Network& network, Weights weights,
@@ -35,7 +69,7 @@ Workspace::Workspace(Device& device, const Network& network, Weights weights,
     : device_(&device),
       network_(&network),
       weights_(std::move(weights)),
-      options_(options),
+      options_(std::move(options)),
       batch_(device, network.input(), std::move(capacity)),
       unsummed_(network.table_sets().size()),
       values_(network.values().size()),
@@ -44,26 +78,74 @@ Workspace::Workspace(Device& device, const Network& network, Weights weights,
   require(weights_.dense.size() == network.dense_elements() &&
               weights_.tables.size() == network.table_sets().size(),
           "workspace: the weights belong to another network");
-  for (std::size_t index = 0; index < weights_.tables.size(); ++index) {
-    const Network::TableSetInfo& set = network.table_sets()[index];
-    if (!set.use)
-      fail(ErrorCode::invalid_argument, "network: no layer reads tables '{}'", set.name);
-    EmbeddingOptions use = *set.use;
-    use.trainable = options.training;
-    embeddings_.emplace_back(device, batch_.ids(), weights_.tables[index], use);
-  }
+  options_.fused &= device.host() == nullptr;
+  const u64 gradients = options_.training ? network.dense_elements() : 0;
+  ops_ = options_.fused ? std::make_shared<FusedQueue>(device, batch_.ids(), gradients)
+                        : std::make_shared<OpQueue>(device, gradients);
+  if (options_.training) dense_gradient_ = ops_->dense_gradient();
+  if (options_.commit_typical) options_.commit_typical(batch_);
+  for (u32 set = 0; set < weights_.tables.size(); ++set) add_embedding({set});
+  // It may refer to what its caller holds.
+  options_.commit_typical = nullptr;
+  reserve_values();
+  scratch_ = make_tensor(device, 1, scratch_elements(network, batch_.capacity().samples));
+}
+
+void Workspace::add_embedding(TableSet set) {
+  const Network::TableSetInfo& info = network_->table_sets()[set.index];
+  if (!info.use)
+    fail(ErrorCode::invalid_argument, "network: no layer reads tables '{}'", info.name);
+  EmbeddingOptions use = *info.use;
+  use.trainable = options_.training;
+  use.batch_is_typical = bool{options_.commit_typical};
+  if (options_.fused && options_.first_layer == FirstLayer::each_sample) use.projected_width = 0;
+  const Tables& tables = weights_.tables[set.index];
+  const u64 width = embeddings_.emplace_back(*device_, batch_.ids(), tables, use).width();
+  projected_.emplace_back();
+  if (!use.batch_is_typical) return;
+
+  // A product that shares its neighbours' launch beats the five launches of a projection.
+  const bool is_light = options_.fused && options_.first_layer == FirstLayer::by_cost &&
+                        static_cast<FusedQueue&>(*ops_).is_light(width, use.projected_width);
+  const bool projected = !is_light && projects(set);
+  projected_.back() = projected;
+  if (projected || use.projected_width == 0) return;
+  use.projected_width = 0;
+  embeddings_.pop_back();
+  embeddings_.emplace_back(*device_, batch_.ids(), tables, use);
+}
+
+void Workspace::reserve_values() {
   const u64 samples = batch_.capacity().samples;
-  // A concatenation comes after its parts, and so has its memory first.
-  for (std::size_t index = values_.size() - 1; index > 0; --index) {
-    if (values_[index]) continue;
-    const Network::ValueInfo& info = network.values()[index];
-    values_[index] = make_tensor(device, samples, info.width);
-    if (options.training && info.needs_gradient)
-      gradients_[index] = make_tensor(device, samples, info.width);
-    place_parts(static_cast<u32>(index));
+  const auto copies = [&](u32 index) {
+    return options_.training && network_->values()[index].needs_gradient ? 2U : 1U;
+  };
+  std::vector<u64> strides(values_.size());
+  u64 all = 0;
+  for (u32 index = 1; index < values_.size(); ++index) {
+    const Value value{index, network_->values()[index].width};
+    if (lies_in_another(*network_, value)) continue;
+    strides[index] = options_.fused ? padded_stride(*network_, value) : value.width;
+    all += copies(index) * round_up(checked_product(samples, strides[index]), kValueAlignment);
   }
-  if (options.training) dense_gradient_ = zeros(device, 1, network.dense_elements());
-  scratch_ = make_tensor(device, 1, scratch_elements(network, samples));
+  // A fused launch can name only a few buffers, so the values share one if the device allows.
+  const bool shared =
+      options_.fused && all <= device_->info().max_buffer_bytes / Tensor::kElementBytes;
+  const Tensor arena = shared ? make_tensor(*device_, 1, all) : Tensor();
+  u64 used = 0;
+  const auto reserve = [&](u32 index) {
+    const Tensor rows = shared ? arena.view(used, samples, strides[index])
+                               : make_tensor(*device_, samples, strides[index]);
+    used += round_up(rows.size(), kValueAlignment);
+    return rows.slice_columns(0, network_->values()[index].width);
+  };
+  // A concatenation comes after its parts, and so has its memory first.
+  for (auto index = static_cast<u32>(values_.size() - 1); index > 0; --index) {
+    if (values_[index]) continue;
+    values_[index] = reserve(index);
+    if (copies(index) == 2) gradients_[index] = reserve(index);
+    place_parts(index);
+  }
 }
 
 void Workspace::place_parts(u32 whole) {
@@ -89,17 +171,24 @@ u64 Workspace::estimate_bytes(const Network& network, const BatchCapacity& capac
     elements +=
         checked_product(capacity.samples, info.width) * (training && info.needs_gradient ? 2 : 1);
   }
-  for (const Network::TableSetInfo& set : network.table_sets()) {
-    const u64 projected = set.use ? set.use->projected_width : 0;
-    for (const TableShape& shape : set.shapes) {
-      elements += std::min(shape.rows, capacity.samples) * (shape.width + projected);
-    }
+  const std::vector<u64> uses = most_uses(network.input().ids, capacity);
+  for (std::size_t table = 0; table < uses.size(); ++table) {
+    // The plan: a use is an id, a slot number, an entry of the list and two keys of the sort.
+    constexpr u64 kWordsForUse = 7;
+    constexpr u64 kWordsForSlot = 6;
+    const u64 slots = std::min(network.input().ids.table_rows[table], uses[table]);
+    if (training) elements += kWordsForUse * uses[table] + kWordsForSlot * slots;
+    for (const Network::TableSetInfo& set : network.table_sets())
+      elements += slots * (set.shapes[table].width + (set.use ? set.use->projected_width : 0));
   }
   return checked_product(elements, Tensor::kElementBytes);
 }
 
 Tensor Workspace::forward() {
-  for (const Layer& layer : network_->layers()) layer.forward(*this);
+  for (const Layer& layer : network_->layers()) {
+    if (!layer.queues_ops) ops_->flush();
+    layer.forward(*this);
+  }
   return value(network_->output());
 }
 
@@ -114,8 +203,9 @@ void Workspace::backward(FunctionRef<void(const Layer&)> finished) {
     if (!written_[layer->output.index]) {
       fill(*device_, gradient(layer->output), 0);
     } else if (layer->rectified && (!info.masked_by_users || layer->output.index == output)) {
-      relu_backward(*device_, value(layer->output), gradient(layer->output));
+      ops_->relu_backward(value(layer->output), gradient(layer->output));
     }
+    if (!layer->queues_ops) ops_->flush();
     layer->backward(*this);
     finished(*layer);
   }
@@ -149,6 +239,7 @@ Tensor Workspace::parameter_gradient(Parameter parameter) const {
 }
 
 bool Workspace::projects(TableSet set) const {
+  if (const std::optional<bool> chosen = projected_[set.index]) return *chosen;
   const auto& use = network_->table_sets()[set.index].use;
   if (!use || use->projected_width == 0 || !batch_.ids().grouped()) return false;
   if (options_.first_layer != FirstLayer::by_cost) {

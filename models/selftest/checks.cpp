@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "weft/models/selftest/toy_task.h"
+#include "weft/models/selftest/plan_check.h"
+#include "weft/models/selftest/queued_run.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
 
@@ -18,11 +19,13 @@ CheckResult check_training(Device& device, const std::string& name, FirstLayer f
     const OptimizerGroup group{.rule = {.kind = OptimizerKind::sgd}, .learning_rate = 0.5F};
     LearnerSettings settings{
         .optimizer = {group, group}, .batch_size = 129, .id_dropout = 1, .first_layer = form};
-    const std::vector<double> losses = toy.losses(device, network, settings, kSteps);
+    const std::vector<double> losses =
+        QueuedRun(device, network, toy.data, settings, kSteps).losses;
     // Whichever CPU kernels share no code with the device under test.
     const auto reference = open_device("cpu", {.portable_kernels = device.host() != nullptr});
     settings.first_layer = FirstLayer::each_sample;
-    const std::vector<double> expected = toy.losses(*reference, network, settings, kSteps);
+    const std::vector<double> expected =
+        QueuedRun(*reference, network, toy.data, settings, kSteps).losses;
     for (u64 step = 0; step < kSteps; ++step) {
       const double error = std::abs(losses[step] / expected[step] - 1);
       if (!(error <= result.error) && !std::isnan(result.error)) result.error = error;
@@ -38,6 +41,24 @@ CheckResult check_training(Device& device, const std::string& name, FirstLayer f
   return result;
 }
 
+CheckResult check_planning(Device& device, const std::string& name) {
+  CheckResult result{name, false, 0, ""};
+  try {
+    // The CPU's tuned kernels take the host's plans, so there this checks the dialect's planner.
+    const auto portable =
+        device.host() != nullptr ? open_device("cpu", {.portable_kernels = true}) : nullptr;
+    for (u64 seed = 1; seed <= 6 && result.detail.empty(); ++seed) {
+      const u64 batch_size = (u64{1} << 2 * seed) + 3;
+      result.detail = first_plan_difference(portable ? *portable : device, seed, 4 * batch_size + 2,
+                                            batch_size);
+    }
+    result.passed = result.detail.empty();
+  } catch (const Error& error) {
+    result.detail = error.what();
+  }
+  return result;
+}
+
 }  // namespace
 
 std::vector<Check> selftest_checks() {
@@ -45,6 +66,8 @@ std::vector<Check> selftest_checks() {
   const auto add = [&](const std::string& name, FirstLayer form) {
     checks.push_back({name, [=](Device& device) { return check_training(device, name, form); }});
   };
+  const std::string planning = "planning batches";
+  checks.push_back({planning, [=](Device& device) { return check_planning(device, planning); }});
   add("training wide-deep", FirstLayer::each_sample);
   add("training wide-deep by distinct id", FirstLayer::each_distinct_id);
   return checks;

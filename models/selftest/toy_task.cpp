@@ -1,6 +1,6 @@
 #include "weft/models/selftest/toy_task.h"
 
-#include "weft/models/shuffle.h"
+#include "weft/runtime/random.h"
 
 namespace weft {
 namespace {
@@ -66,23 +66,6 @@ Network ToyTask::network(const std::string& name, float dropout) const {
                         .number_pieces = 3,
                         .dropout = dropout},
                        shape);
-}
-
-std::vector<double> ToyTask::losses(Device& device, const Network& network,
-                                    LearnerSettings settings, u64 steps) const {
-  settings.loss = loss_for(task);
-  const Weights weights(device, network);
-  weights.initialize(device, network, settings.seed);
-  Learner learner(device, network, weights, data, settings);
-  std::vector<u64> rows(settings.batch_size);
-  std::vector<double> means;
-  for (u64 step = 0; step < steps; ++step) {
-    Shuffle(data.rows, settings.seed, step).fill(0, rows);
-    learner.step(step, rows);
-    if (learner.pending_steps() < Learner::kMostPendingSteps && step + 1 < steps) continue;
-    for (const StepLoss& loss : learner.take_losses()) means.push_back(loss.mean());
-  }
-  return means;
 }
 
 }  // namespace weft

@@ -16,10 +16,6 @@ struct ToyTask {
   /// A small network of this name that fits the task.
   Network network(const std::string& name, float dropout = 0) const;
 
-  /// The mean loss of each of so many steps from fresh weights.
-  std::vector<double> losses(Device& device, const Network& network, LearnerSettings settings,
-                             u64 steps) const;
-
   Task task;
   InputShape shape;
   Dataset data;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
+#include <map>
 #include <thread>
 
 #include "weft/models/sweep/ranks.h"
@@ -79,9 +80,11 @@ Devices open_sweep_devices(const SweepOptions& options, Communicator* job) {
 
 /// Trials share nothing, so many on one thread each beat one on many threads.
 std::vector<Seat> arrange_seats(const Devices& devices, const SweepOptions& options,
-                                u64 trial_bytes, u64 trials, const std::string& place) {
+                                const TrialRunner& runner, u64 trials, const std::string& place) {
   constexpr u64 kTrialsOnGpu = 4;
   const u64 cores = devices.front()->threads().count();
+  std::map<const Device*, u64> trial_bytes;
+  for (const auto& device : devices) trial_bytes[device.get()] = runner.largest_bytes(*device);
   std::vector<Seat> seats;
   // In rounds, so that a few trials spread over the devices.
   for (u64 round = 0; seats.size() < trials; ++round) {
@@ -89,7 +92,7 @@ std::vector<Seat> arrange_seats(const Devices& devices, const SweepOptions& opti
     for (const auto& device : devices) {
       const DeviceInfo& info = device->info();
       const u64 useful = info.backend == "cpu" ? cores : info.is_gpu ? kTrialsOnGpu : 1;
-      const u64 fitting = device->status().free_bytes / 5 * 4 / trial_bytes;
+      const u64 fitting = device->status().free_bytes / 5 * 4 / trial_bytes[device.get()];
       // Each trial needs a core, if only to feed its device.
       const bool wanted = options.jobs > 0 ? round < options.jobs
                                            : round == 0 || (round < std::min(useful, fitting) &&
@@ -134,8 +137,7 @@ void help_first_rank(const Source& source, const SweepOptions& options, const Sw
   hooks.started();
   Workers workers(hooks);
   RemoteReferee referee(job, [&] { return workers.giving_up(); });
-  workers.run(arrange_seats(devices, options, runner.largest_bytes(),
-                            ceil_div(runner.planned().size(), job.size()),
+  workers.run(arrange_seats(devices, options, runner, ceil_div(runner.planned().size(), job.size()),
                             fmt::format(" on rank {}", job.rank())),
               runner, referee, [] {});
   referee.leave();
@@ -167,9 +169,8 @@ Leaderboard sweep(const Source& source, const SweepOptions& options, const Sweep
   Scoreboard scoreboard(planned, runner.higher_is_better(), options, hooks, journal);
   const u64 waiting = scoreboard.waiting();
   const u64 ranks = job != nullptr ? job->size() : 1;
-  const std::vector<Seat> seats =
-      arrange_seats(devices, options, runner.largest_bytes(), ceil_div(waiting, ranks),
-                    job != nullptr ? " on rank 0" : "");
+  const std::vector<Seat> seats = arrange_seats(devices, options, runner, ceil_div(waiting, ranks),
+                                                job != nullptr ? " on rank 0" : "");
   for (const auto& device : devices) {
     hooks.note(fmt::format(
         "device: {}, with {} at a time", describe(*device),

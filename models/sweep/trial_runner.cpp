@@ -9,6 +9,7 @@
 #include "weft/models/store/checkpoint.h"
 #include "weft/models/sweep/folds.h"
 #include "weft/models/sweep/search_space.h"
+#include "weft/models/training/device_rows.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
@@ -143,7 +144,7 @@ std::vector<Trial> TrialRunner::planned() const {
   return trials;
 }
 
-u64 TrialRunner::largest_bytes() const {
+u64 TrialRunner::largest_bytes(Device& device) const {
   u64 largest = 1;
   for (const Planned& planned : plan_) {
     try {
@@ -151,8 +152,13 @@ u64 TrialRunner::largest_bytes() const {
       // The finished members of an ensemble, and the best weights of the one in training.
       const u64 copies =
           checked_product(plan.network.weight_count(), plan.members * Tensor::kElementBytes);
-      largest = std::max(largest, copies + Trainer::estimate_bytes(
-                                               plan.network, planned.data->train, plan.trainer));
+      // Each trial has its own copy of the rows, and keeps it only with as much room again.
+      const u64 rows = device.host() != nullptr ? 0
+                                                : 2 * (DeviceRows::bytes(planned.data->train) +
+                                                       DeviceRows::bytes(planned.data->validation));
+      largest = std::max(
+          largest,
+          copies + rows + Trainer::estimate_bytes(plan.network, planned.data->train, plan.trainer));
     } catch (const Error&) {
       // This trial will fail in the same way when its turn comes, and be recorded.
     }

@@ -30,7 +30,7 @@ class TrialRunner {
   /// With their numbers, settings and keys.
   std::vector<Trial> planned() const;
   /// The device memory that the largest trial takes.
-  u64 largest_bytes() const;
+  u64 largest_bytes(Device& device) const;
 
   /// Runs the referee's trials until there are none left. One that goes wrong is recorded as such.
   void work(const Seat& seat, Referee& referee, const std::function<bool()>& give_up) const;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "weft/ops/planning/batch_planner.h"
 #include "weft/runtime/profiler.h"
 #include "weft/support/fail.h"
 
@@ -144,6 +145,19 @@ void Batch::commit(const StepControls& controls, bool grouped) {
   staging_.send(*device_, numbers_at_ + samples_ * number_count_);
 }
 
+FloatPlaces Batch::float_places(const Dataset& data) const {
+  return {data.targets.empty() ? 0 : targets_at_, data.weights.empty() ? 0 : weights_at_,
+          numbers_at_, static_cast<u32>(number_count_),
+          numbers_at_ + capacity_.samples * number_count_};
+}
+
+void Batch::adopt(Tensor ids, Tensor floats, u64 samples, bool weighted, bool grouped) {
+  ids_.adopt(std::move(ids), samples, grouped);
+  staging_.replace(std::move(floats));
+  samples_ = samples;
+  weighted_ = weighted;
+}
+
 Tensor Batch::numbers() const {
   return staging_.tensor().view(numbers_at_, samples_, number_count_);
 }
@@ -164,6 +178,10 @@ Tensor Batch::loss_control() const {
 
 Tensor Batch::dropout_control() const {
   return control_view<DropoutControl>(staging_, offsetof(StepControls, dropout));
+}
+
+Tensor Batch::average_share() const {
+  return control_view<float>(staging_, offsetof(StepControls, average_share));
 }
 
 }  // namespace weft

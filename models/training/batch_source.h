@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
 
 #include "weft/models/batch.h"
@@ -13,6 +14,7 @@ struct BatchSettings {
   bool grouped = true;   ///< Whether the ids are grouped by table row, as training needs.
   float id_dropout = 0;
   u64 seed = 0;
+  u64 most_at_once = 64;  ///< The batches that a device plans together, and that share a graph.
 };
 
 /// One batch: `count` rows from place `first` in the order of an epoch.
@@ -27,7 +29,7 @@ struct BatchRequest {
 /// Fills a Batch with the rows that are asked for, and queues the work that it was given on each.
 class BatchSource {
  public:
-  /// Queues the same launches for every batch of one size and form.
+  /// Off the host, it must queue the same launches for every batch of one size.
   using Work = std::function<void()>;
 
   virtual ~BatchSource() = default;
@@ -39,5 +41,16 @@ class BatchSource {
   /// After flush(): the sum of the sample weights of the latest batch with each history row.
   virtual void read_total_weights(std::span<double> totals) = 0;
 };
+
+/// The host's planner for the CPU's tuned kernels, and the device's for any other. The device and
+/// the batch must outlive it.
+std::unique_ptr<BatchSource> make_batch_source(Device& device, Batch& batch, const Dataset& data,
+                                               const BatchSettings& settings,
+                                               BatchSource::Work work);
+
+/// Plans a run's first batch on the host. The host never sees the batches that a device plans, so
+/// this one stands for them wherever a form is chosen or a cost is counted.
+void commit_typical_batch(Device& device, Batch& batch, const Dataset& data,
+                          const BatchSettings& settings);
 
 }  // namespace weft

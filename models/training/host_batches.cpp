@@ -3,15 +3,19 @@
 #include <numeric>
 
 #include "weft/models/learner.h"
+#include "weft/models/shuffle.h"
 #include "weft/runtime/profiler.h"
 
 namespace weft {
 
-void shuffle_on_host(Device& device, const Shuffle& order, u64 first, std::span<u64> rows) {
+void rows_on_host(Device& device, u64 data_rows, const BatchSettings& settings,
+                  const BatchRequest& request, std::span<u64> rows) {
+  if (!settings.shuffled) return std::iota(rows.begin(), rows.end(), request.first);
+  const Shuffle order(data_rows, settings.seed, request.epoch);
   profiled(device, {.name = "shuffle", .activity = Activity::input}, [&] {
     constexpr u64 kRowsInTask = 128;
     device.threads().run_ranges(rows.size(), kRowsInTask, [&](u64 begin, u64 end) {
-      order.fill(first + begin, rows.subspan(begin, end - begin));
+      order.fill(request.first + begin, rows.subspan(begin, end - begin));
     });
   });
 }
@@ -33,25 +37,19 @@ void RowGatherer::gather(Batch& batch, u64 step, std::span<const u64> rows,
 }
 
 HostBatches::HostBatches(Device& device, Batch& batch, Dataset data, const BatchSettings& settings,
-                         Work work, std::function<u64()> form)
+                         Work work)
     : device_(device),
       batch_(batch),
       settings_(settings),
       gatherer_(device, batch.ids().shape(), std::move(data), settings),
       work_(std::move(work)),
-      form_(std::move(form)),
       recordings_(device),
       rows_(batch.capacity().samples),
       total_weights_(Learner::kMostPendingSteps) {}
 
 void HostBatches::add(const BatchRequest& request) {
   const auto rows = std::span(rows_).first(request.count);
-  if (settings_.shuffled) {
-    const Shuffle order(gatherer_.data().rows, settings_.seed, request.epoch);
-    shuffle_on_host(device_, order, request.first, rows);
-  } else {
-    std::iota(rows.begin(), rows.end(), request.first);
-  }
+  rows_on_host(device_, gatherer_.data().rows, settings_, request, rows);
   add(request.step, rows, request.controls);
 }
 
@@ -59,7 +57,7 @@ void HostBatches::add(u64 step, std::span<const u64> rows, const StepControls& c
   gatherer_.gather(batch_, step, rows);
   batch_.commit(controls, settings_.grouped);
   total_weights_.at(controls.loss.history_row) = batch_.total_weight();
-  recordings_.run(Random(form_()).bits(rows.size()), [this] { work_(); });
+  recordings_.run(rows.size(), [this] { work_(); });
 }
 
 void HostBatches::read_total_weights(std::span<double> totals) {

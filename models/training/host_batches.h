@@ -3,15 +3,15 @@
 #include <optional>
 #include <vector>
 
-#include "weft/models/shuffle.h"
 #include "weft/models/training/batch_source.h"
 #include "weft/models/training/id_dropout.h"
 #include "weft/models/training/recordings.h"
 
 namespace weft {
 
-/// The rows at places `first`, `first` + 1, … of an order, on the device's host threads.
-void shuffle_on_host(Device& device, const Shuffle& order, u64 first, std::span<u64> rows);
+/// Fills `rows` with the first of those that `request` asks for, among so many in all.
+void rows_on_host(Device& device, u64 data_rows, const BatchSettings& settings,
+                  const BatchRequest& request, std::span<u64> rows);
 
 /// Copies rows into a Batch's host memory, and hides ids as id dropout says.
 class RowGatherer {
@@ -31,9 +31,7 @@ class RowGatherer {
 /// Batches that the host shuffles, gathers and groups, one at a time.
 class HostBatches final : public BatchSource {
  public:
-  /// `form` tells apart batches of one size for which `work` queues different launches.
-  HostBatches(Device& device, Batch& batch, Dataset data, const BatchSettings& settings, Work work,
-              std::function<u64()> form);
+  HostBatches(Device& device, Batch& batch, Dataset data, const BatchSettings& settings, Work work);
 
   void add(const BatchRequest& request) override;
   /// The same for rows that the caller has chosen.
@@ -46,7 +44,6 @@ class HostBatches final : public BatchSource {
   BatchSettings settings_;
   RowGatherer gatherer_;
   Work work_;
-  std::function<u64()> form_;
   Recordings recordings_;
   std::vector<u64> rows_;
   std::vector<double> total_weights_;

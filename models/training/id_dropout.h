@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "weft/data/dataset.h"
@@ -17,6 +18,8 @@ class IdDropout {
 
   /// On a gathered batch, whose first sample is sample `first_sample` of the step.
   void apply(IdBatch& batch, u64 samples, u64 step, u64 first_sample, Threads& threads) const;
+
+  std::span<const std::vector<std::uint16_t>> counts() const { return counts_; }
 
  private:
   float strength_;

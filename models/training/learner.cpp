@@ -8,9 +8,8 @@ namespace weft {
 Learner::Learner(Device& device, const Network& network, const Weights& weights, Dataset data,
                  const LearnerSettings& settings)
     : step_(std::make_unique<LocalStep>(device, network, weights, data, settings)),
-      batches_(std::make_unique<HostBatches>(
-          device, step_->space().batch(), std::move(data), step_->batch_settings(),
-          [this] { queue_step(); }, [this] { return step_->space().variant(); })) {}
+      batches_(std::make_unique<HostBatches>(device, step_->space().batch(), std::move(data),
+                                             step_->batch_settings(), [this] { queue_step(); })) {}
 
 Learner::~Learner() = default;
 

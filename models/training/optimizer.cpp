@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "weft/ops/step/op_queue.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -16,20 +17,22 @@ Optimizer::Optimizer(Device& device, const Network& network, Weights weights,
   for (const Tables& tables : weights_.tables) {
     TableState& state = table_states_.emplace_back();
     if (state_count(kind) > 0)
-      state.first = tables.zeros_like(device, kind == OptimizerKind::rowwise_adagrad);
-    if (state_count(kind) > 1) state.second = tables.zeros_like(device);
+      state.first = tables.state_like(device, kind == OptimizerKind::rowwise_adagrad);
+    if (state_count(kind) > 1) state.second = tables.state_like(device);
   }
+  table_updates_ = std::make_unique<TableUpdate[]>(table_states_.size());
   if (settings.clip_norm > 0)
     norm_partials_ = zeros(device, 1, (weights_.tables.size() + 1) * kNormPartials);
 }
 
 u64 Optimizer::state_bytes(const Network& network, const OptimizerSettings& settings) {
   u64 elements = state_count(settings.dense.rule.kind) * network.dense_elements();
-  if (settings.tables.rule.kind == OptimizerKind::rowwise_adagrad) {
-    for (const u64 rows : network.input().ids.table_rows)
-      elements += rows * network.table_sets().size();
-  } else {
-    elements += state_count(settings.tables.rule.kind) * network.table_elements();
+  const OptimizerKind kind = settings.tables.rule.kind;
+  const bool rowwise = kind == OptimizerKind::rowwise_adagrad;
+  for (const Network::TableSetInfo& set : network.table_sets()) {
+    for (const auto& [rows, width, frozen] : set.shapes) {
+      if (!frozen) elements += checked_product(rows, rowwise ? 1 : u64{width} * state_count(kind));
+    }
   }
   return checked_product(elements, Tensor::kElementBytes);
 }
@@ -51,6 +54,7 @@ void Optimizer::clip(Workspace& space) {
   const auto partials = [&](u64 index) {
     return norm_partials_.view(index * kNormPartials, 1, kNormPartials);
   };
+  space.ops().finish_gradients();
   square_sums(space.device(), space.dense_gradient(), partials(0));
   for (u32 set = 0; set < table_states_.size(); ++set) {
     const Tensor unsummed = std::exchange(space.unsummed_gradient({set}), Tensor());
@@ -64,12 +68,17 @@ void Optimizer::clip(Workspace& space) {
 void Optimizer::update(Workspace& space) {
   if (norm_partials_) clip(space);
   const Tensor controls = space.batch().update_controls();
-  update_dense(space.device(), settings_.dense.rule, controls.slice_rows(0, 1),
-               space.dense_gradient(), weights_.dense, dense_first_, dense_second_);
   for (u32 set = 0; set < table_states_.size(); ++set) {
-    space.embedding({set}).update(settings_.tables.rule, controls.slice_rows(1, 1),
-                                  table_states_[set], space.unsummed_gradient({set}));
+    table_updates_[set] = {&space.embedding({set}), &table_states_[set],
+                           space.unsummed_gradient({set})};
   }
+  space.ops().update({.rule = settings_.dense.rule,
+                      .control = controls.slice_rows(0, 1),
+                      .weights = weights_.dense,
+                      .first = dense_first_,
+                      .second = dense_second_},
+                     settings_.tables.rule, controls.slice_rows(1, 1),
+                     {table_updates_.get(), table_states_.size()});
 }
 
 std::vector<NamedMatrix> Optimizer::state() const {

@@ -16,7 +16,7 @@ class Recordings {
   /// that it may upload what it needs and so that work that never recurs costs no recording.
   template <class Work>
   void run(u64 key, const Work& work) {
-    if (device_.profiler() != nullptr) return work();
+    if (device_.host() != nullptr || device_.profiler() != nullptr) return work();
     const auto [entry, is_new] = recorded_.try_emplace(key);
     if (is_new) return work();
     if (!entry->second) entry->second = device_.record(work);

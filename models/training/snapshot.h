@@ -10,22 +10,27 @@
 
 namespace weft {
 
-/// A copy of some matrices, off the device. A large one lies in a nameless file, so that keeping
-/// the best weights costs disk space and no memory.
+/// A copy of some matrices. It stays on a GPU that has room. Elsewhere a large one lies in a
+/// nameless file, so that keeping the best weights costs disk space and no memory.
 class Snapshot {
  public:
   /// The file goes in `directory`, or in the system's temporary one if that is empty.
-  Snapshot(u64 elements, const std::string& directory);
+  Snapshot(Device& device, u64 elements, const std::string& directory);
 
-  void take(Device& device, const std::vector<NamedMatrix>& matrices);
-  void restore(Device& device, const std::vector<NamedMatrix>& matrices) const;
+  void take(const std::vector<NamedMatrix>& matrices);
+  void restore(const std::vector<NamedMatrix>& matrices) const;
 
   u64 size() const { return size_; }
   void read(u64 first, std::span<float> values) const;
   void write(u64 first, std::span<const float> values);
 
  private:
+  void for_parts(const std::vector<NamedMatrix>& matrices,
+                 FunctionRef<void(const Tensor& part, const Tensor& kept)> visit) const;
+
+  Device& device_;
   u64 size_;
+  Tensor on_device_;
   std::vector<float> memory_;
   std::optional<File> file_;
 };

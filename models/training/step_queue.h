@@ -15,8 +15,8 @@ class StepQueue {
 
   /// The request's controls are not read.
   virtual void step(const BatchRequest& request, float rate_factor) = 0;
-  /// Moves `average` by this share of the way to the weights that the last step leaves.
-  virtual void update_average(const Weights& average, float share) = 0;
+  /// Moves the average by this share of the way to the weights that the last step leaves.
+  virtual void update_average(float share) = 0;
 
   virtual u64 pending_steps() const = 0;
   /// So many steps may be pending before their losses must be taken.
@@ -30,9 +30,10 @@ class StepQueue {
 
 /// For a Stepper, which takes the rows of each step from the host.
 std::unique_ptr<StepQueue> queue_for(std::unique_ptr<Stepper> stepper, Device& device,
-                                     Weights weights, u64 rows, const LearnerSettings& settings);
+                                     Weights weights, Weights average, u64 rows,
+                                     const LearnerSettings& settings);
 
-/// Queues average += share · (weights - average). A share of 1 copies.
+/// The op of the same name, on every buffer.
 void move_average(Device& device, const Weights& weights, const Weights& average, float share);
 
 }  // namespace weft

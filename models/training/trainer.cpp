@@ -27,6 +27,15 @@ u64 average_spacing(const Network& network, u64 batch_size) {
                   kWeightsForEachSample * batch_size);
 }
 
+/// Shows that all weights are finite without bringing them to the host.
+bool squares_are_finite(Device& device, const std::vector<Tensor>& buffers) {
+  const Tensor partials = make_tensor(device, buffers.size(), kNormPartials);
+  for (std::size_t i = 0; i < buffers.size(); ++i)
+    square_sums(device, buffers[i], partials.slice_rows(i, 1));
+  return std::ranges::all_of(download(device, partials),
+                             [](float sum) { return std::isfinite(sum); });
+}
+
 }  // namespace
 
 Trainer::Trainer(Device& device, const Network& network, Weights weights, const Dataset& train,
@@ -40,10 +49,12 @@ Trainer::Trainer(Device& device, const Network& network, Weights weights, const 
       steps_in_epoch_(checked_steps_in_epoch(train.rows, settings_.learner.batch_size)),
       steps_between_averages_(average_spacing(network, settings_.learner.batch_size)) {
   if (settings_.average_epochs > 0) average_ = Weights(device, network);
-  steps_ = stepper ? queue_for(std::move(stepper), device, weights_, train.rows, settings_.learner)
-                   : make_lone_queue(device, network, weights_, train, settings_.learner);
+  steps_ = stepper ? queue_for(std::move(stepper), device, weights_, average_, train.rows,
+                               settings_.learner)
+                   : make_lone_queue(device, network, weights_, average_, train, settings_.learner);
   if (validation_.rows > 0) {
-    best_ = std::make_unique<Snapshot>(network.weight_count(), settings_.snapshot_directory);
+    best_ =
+        std::make_unique<Snapshot>(device, network.weight_count(), settings_.snapshot_directory);
   }
 }
 
@@ -122,6 +133,7 @@ void Trainer::collect_losses() {
 }
 
 void Trainer::check_finite(const Weights& weights) const {
+  if (device_->host() == nullptr && squares_are_finite(*device_, weights.buffers())) return;
   for (const NamedMatrix& matrix : weights.matrices(*network_)) {
     matrix.for_pieces([&](const Tensor& piece, u64, float* host) {
       download(*device_, piece, host);
@@ -143,7 +155,7 @@ void Trainer::update_average() {
   // Early on, the newest weights count for more, so that the untrained ones soon fade.
   const double early = 4 / (static_cast<double>(position_.averages) + 4);
   const auto share = static_cast<float>(std::max(early, 1 - std::exp(-elapsed / horizon)));
-  steps_->update_average(average_, share);
+  steps_->update_average(share);
   position_.averaged_step = position_.step;
   ++position_.averages;
 }
@@ -156,7 +168,7 @@ void Trainer::validate(EpochReport& report) {
   report.validation = metrics;
   report.best = position_.best_epoch == 0 || metrics.objective() < position_.best.objective();
   if (!report.best) return;
-  best_->take(*device_, result().matrices(*network_));
+  best_->take(result().matrices(*network_));
   position_.best_epoch = report.epoch;
   position_.best = metrics;
 }
@@ -195,7 +207,7 @@ Weights Trainer::finish() {
     validate(partial);
   }
   const Weights& final = position_.averages > 0 ? average_ : weights_;
-  if (best_ && position_.best_epoch > 0) best_->restore(*device_, final.matrices(*network_));
+  if (best_ && position_.best_epoch > 0) best_->restore(final.matrices(*network_));
   check_finite(final);
   return final;
 }

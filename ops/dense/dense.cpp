@@ -3,6 +3,7 @@
 #include "op_kernels.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/dense/dense_cpu.h"
+#include "weft/ops/dense/portable_matmul.h"
 #include "weft/ops/launching.h"
 #include "weft/runtime/gemm_contest.h"
 #include "weft/runtime/host.h"
@@ -37,8 +38,18 @@ SliceShape choose_slices(u64 m, u64 n, u64 k, u64 wanted_groups) {
   }
 }
 
-void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c, u32 k,
+void sum_row_blocks(Device& device, const Tensor& x, u64 block_rows, const Tensor& sums) {
+  const u32 lanes = power_of_two_for(fours_in(x.columns()), 8);
+  const u64 groups = ceil_div(x.rows(), block_rows) * ceil_div(fours_in(x.columns()), lanes);
+  launch(device, op_kernels(), "column_sums", {groups, kGroupSize},
+         {x, x.stride(), x.rows(), static_cast<u32>(x.columns()), block_rows, lanes, sums});
+}
+
+}  // namespace
+
+void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
                      const MatmulOptions& options) {
+  const auto k = static_cast<u32>(options.transpose_a ? a.rows() : a.columns());
   const auto m = static_cast<u32>(c.rows());
   const auto n = static_cast<u32>(c.columns());
   const u32 a_along_depth = options.transpose_a ? 0 : 1;
@@ -62,15 +73,6 @@ void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Ten
          {a, a.stride(), a_along_depth, b, b.stride(), b_along_depth, m, n, k, c, c.stride(),
           options.bias, options.mask, options.mask.stride(), steps, row_blocks, column_blocks});
 }
-
-void sum_row_blocks(Device& device, const Tensor& x, u64 block_rows, const Tensor& sums) {
-  const u32 lanes = power_of_two_for(fours_in(x.columns()), 8);
-  const u64 groups = ceil_div(x.rows(), block_rows) * ceil_div(fours_in(x.columns()), lanes);
-  launch(device, op_kernels(), "column_sums", {groups, kGroupSize},
-         {x, x.stride(), x.rows(), static_cast<u32>(x.columns()), block_rows, lanes, sums});
-}
-
-}  // namespace
 
 void matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
             const MatmulOptions& options) {
@@ -105,7 +107,7 @@ void matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
     }
     const Gemm problem{a, b, c, options.transpose_a, options.transpose_b, options.accumulate};
     const auto portable = [&](const Tensor& target) {
-      portable_matmul(device, a, b, target, static_cast<u32>(k), options);
+      portable_matmul(device, a, b, target, options);
     };
     const bool library = prefers_library(device, problem, portable);
     if (library && options.bias && !options.mask &&

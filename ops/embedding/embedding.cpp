@@ -101,6 +101,7 @@ void require_projection_weights(std::string_view op, std::string_view name,
 void require_table_state(std::string_view name, const Tables& tables, const Tables& state,
                          bool one_for_each_row) {
   const auto matches = [&](const Tables::Part& part, const Tables::Part& other) {
+    if (tables.shapes()[part.table].frozen) return true;
     return part.shard == other.shard && part.values.rows() == other.values.rows() &&
            other.values.columns() == (one_for_each_row ? 1 : part.values.columns());
   };
@@ -110,6 +111,31 @@ void require_table_state(std::string_view name, const Tables& tables, const Tabl
 }
 
 }  // namespace
+
+ProfileEvent lookup_event(const EmbeddingSetup& setup) {
+  const EmbeddingTraffic traffic = traffic_of(setup);
+  const u64 outputs = setup.batch->samples() * setup.width;
+  const u64 additions = traffic.looked_up - std::min(traffic.looked_up, outputs);
+  return op_event("embedding lookup", additions, traffic.ids + traffic.looked_up + outputs);
+}
+
+ProfileEvent project_backward_event(const EmbeddingSetup& setup) {
+  const EmbeddingTraffic traffic = traffic_of(setup);
+  const u64 outputs = setup.options.projected_width;
+  return op_event(
+      "embedding project backward", (4 * traffic.distinct + traffic.ids) * outputs,
+      2 * (traffic.distinct + setup.width * outputs) + (traffic.slots + traffic.ids) * outputs);
+}
+
+ProfileEvent update_event(const EmbeddingSetup& setup, OptimizerKind kind, bool sums) {
+  const EmbeddingTraffic traffic = traffic_of(setup, true);
+  const u64 gradients = std::max(sums ? traffic.looked_up : 0, traffic.distinct);
+  const u64 states =
+      kind == OptimizerKind::rowwise_adagrad ? traffic.slots : state_count(kind) * traffic.distinct;
+  return op_event("embedding update",
+                  gradients - traffic.distinct + traffic.distinct * update_flops(kind),
+                  gradients + 2 * (traffic.distinct + states));
+}
 
 Embedding::Embedding(Device& device, const IdBatch& batch, Tables tables,
                      EmbeddingOptions options) {
@@ -127,11 +153,7 @@ void Embedding::lookup(const Tensor& output) {
   const EmbeddingSetup& setup = kernels_->setup;
   require_shape("embedding lookup", "the output", output, setup.batch->samples(), setup.width);
   if (output.size() == 0) return;
-  const EmbeddingTraffic traffic = traffic_of(setup);
-  const u64 additions = traffic.looked_up - std::min(traffic.looked_up, output.size());
-  profiled(*setup.device,
-           op_event("embedding lookup", additions, traffic.ids + traffic.looked_up + output.size()),
-           [&] { kernels_->lookup(output); });
+  profiled(*setup.device, lookup_event(setup), [&] { kernels_->lookup(output); });
 }
 
 void Embedding::project(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
@@ -159,10 +181,7 @@ void Embedding::project_backward(const Tensor& output_gradient, const Tensor& we
   require_projection_weights(op, "the weight gradient", setup, weight_gradient);
   require_backward(op, setup);
   require_shape(op, "the output gradient", output_gradient, setup.batch->samples(), outputs);
-  const EmbeddingTraffic traffic = traffic_of(setup);
-  const u64 elements =
-      2 * (traffic.distinct + weights.size()) + (traffic.slots + traffic.ids) * outputs;
-  profiled(*setup.device, op_event(op, (4 * traffic.distinct + traffic.ids) * outputs, elements),
+  profiled(*setup.device, project_backward_event(setup),
            [&] { kernels_->project_backward(output_gradient, weights, weight_gradient); });
 }
 
@@ -218,11 +237,7 @@ void Embedding::update(const UpdateRule& rule, const Tensor& control, const Tabl
     require_shape(op, "the output gradient", output_gradient, setup.batch->samples(), setup.width);
   }
   if (setup.width == 0) return;
-  const EmbeddingTraffic traffic = traffic_of(setup, true);
-  const u64 gradients = output_gradient ? traffic.looked_up : traffic.distinct;
-  const u64 flops = gradients - traffic.distinct + traffic.distinct * update_flops(rule.kind);
-  const u64 state_elements = rowwise ? traffic.slots : states * traffic.distinct;
-  profiled(*setup.device, op_event(op, flops, gradients + 2 * (traffic.distinct + state_elements)),
+  profiled(*setup.device, update_event(setup, rule.kind, bool{output_gradient}),
            [&] { kernels_->update(rule, control, state, output_gradient); });
 }
 

@@ -20,6 +20,8 @@ struct EmbeddingOptions {
   /// The output width of project(), or 0 if it will not be called. It needs `concatenate`, and one
   /// field for each table.
   u32 projected_width = 0;
+  /// Sizes the launches for batches like the one that is committed now, and not for the worst.
+  bool batch_is_typical = false;
 };
 
 /// An optimiser's state for a set of tables, made by Tables::zeros_like.
@@ -67,6 +69,7 @@ class WEFT_API Embedding {
               const Tensor& output_gradient = {});
 
   class Kernels;
+  Kernels& kernels() const { return *kernels_; }
 
  private:
   std::unique_ptr<Kernels> kernels_;

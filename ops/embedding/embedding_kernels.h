@@ -1,6 +1,7 @@
 #pragma once
 
 #include "weft/ops/embedding/embedding.h"
+#include "weft/runtime/profiler.h"
 
 namespace weft {
 
@@ -15,6 +16,12 @@ struct EmbeddingSetup {
   std::vector<u64> gradient_offsets;  ///< Where each table starts in `row_gradients`.
   Tensor row_gradients;               ///< Absent unless trainable.
 };
+
+// What three of the ops cost on the present batch, for the profiler.
+ProfileEvent lookup_event(const EmbeddingSetup& setup);
+ProfileEvent project_backward_event(const EmbeddingSetup& setup);
+/// `sums` says whether the update sums the output's gradient on its way.
+ProfileEvent update_event(const EmbeddingSetup& setup, OptimizerKind kind, bool sums);
 
 /// Embedding's ops once their shapes are checked: tuned for the host, or in the dialect.
 class Embedding::Kernels {

@@ -1,46 +1,52 @@
 #include "weft/ops/embedding/embedding_plan.h"
 
 #include "op_kernels.h"
+#include "weft/ops/checks.h"
 #include "weft/ops/launching.h"
 
 namespace weft {
 namespace {
 
-constexpr u32 kPieceBits = 5;
-// The most pieces of the top level that one item may have to add.
-constexpr u64 kTopPieces = 64;
 // Tables starts each part on a multiple of this. Plans are made before any state is seen.
 constexpr u64 kRowStateAlignment = 16;
 
-// Small groups of whole rows, so that a processor's cores get even shares.
 constexpr u32 kRowsInGroup = 16;
 
-u32 job_group_size(const EmbeddingSetup& setup) {
-  return takes_whole_rows(setup) ? kRowsInGroup : kGroupSize;
-}
-
 /// Gathers the groups that cover the slots or pieces of several jobs.
-class RowTasks {
- public:
-  explicit RowTasks(const EmbeddingSetup& setup) : setup_(&setup) {}
-
+struct RowTasks {
   void add(u64 job, u32 lanes, u64 rows) {
-    for (u64 row = 0; row < rows; row += job_group_size(*setup_) / lanes) {
-      tasks_.push_back({static_cast<u32>(job), static_cast<u32>(row)});
-    }
+    const u32 rows_in_group = group_size / lanes;
+    const auto stride = static_cast<u32>(round_up(rows, rows_in_group));
+    for (u32 first = 0; first < stride; first += rows_in_group)
+      tasks.push_back({static_cast<u32>(job), first, stride});
   }
 
-  JobList list(const Tensor& jobs) const {
-    return {
-        jobs, upload_structs(*setup_->device, tasks_), {tasks_.size(), job_group_size(*setup_)}};
+  JobList list(Device& device, const Tensor& jobs) const {
+    return {jobs, upload_structs(device, tasks), {tasks.size(), group_size}};
   }
 
- private:
-  const EmbeddingSetup* setup_;
-  std::vector<GroupTask> tasks_;
+  u32 group_size;
+  std::vector<RowTask> tasks;
 };
 
+/// A little over the present batch's count at `word`, so that few groups idle or go round twice.
+u64 expected_count(const EmbeddingSetup& setup, u64 word, u64 capacity) {
+  if (!setup.options.batch_is_typical || !setup.batch->grouped()) return capacity;
+  const u64 count = setup.batch->words()[word];
+  return std::min(capacity, count + count / 20 + 1);
+}
+
 }  // namespace
+
+// Small groups of whole rows, so that a processor's cores get even shares.
+u32 slot_group_size(const Device& device) {
+  return device.info().takes_gpu_forms() ? kTileItems : kRowsInGroup;
+}
+
+u64 expected_slots(const EmbeddingSetup& setup, u32 table) {
+  const IdBatch::TablePlace& place = setup.batch->table(table);
+  return expected_count(setup, place.slot_count, place.slot_capacity);
+}
 
 std::vector<FieldJob> field_jobs(const EmbeddingSetup& setup, u32 projected_width) {
   const bool projected = projected_width > 0;
@@ -68,13 +74,13 @@ std::vector<TableJob> table_jobs(const EmbeddingSetup& setup, const std::vector<
     const IdBatch::TablePlace& place = setup.batch->table(table);
     const FieldJob field = place.fields.empty() ? FieldJob{.width = 1} : fields[place.fields[0]];
     const bool mixed = place.fields.size() > 1 || field.pooling == Pooling::mean;
-    const u64 most_lanes = takes_whole_rows(setup) ? 1 : kGroupSize;
+    const u64 most_lanes = takes_whole_rows(setup) ? 1 : kTileItems;
     jobs.push_back({.sums = sum_offsets[table],
                     .width = field.width,
                     .lanes = static_cast<u32>(std::min(fours_in(field.width), most_lanes)),
                     .slot_count = static_cast<u32>(place.slot_count),
-                    .slot_rows = static_cast<u32>(place.slot_rows),
-                    .slot_starts = static_cast<u32>(place.slot_starts),
+                    .records = static_cast<u32>(place.records),
+                    .piece_lists = static_cast<u32>(place.piece_lists),
                     .uses = static_cast<u32>(place.uses),
                     .use_capacity = static_cast<u32>(place.use_capacity),
                     .column = mixed ? TableJob::kMixedUses : field.column});
@@ -87,7 +93,7 @@ std::vector<JobList> shard_jobs(const EmbeddingSetup& setup, const std::vector<T
   std::vector<JobList> lists;
   for (u32 shard = 0; shard < setup.tables.shards().size(); ++shard) {
     std::vector<TableJob> jobs;
-    RowTasks tasks(setup);
+    RowTasks tasks{slot_group_size(*setup.device)};
     u64 row_state = 0;
     for (const Tables::Part& part : setup.tables.parts()) {
       if (part.shard != shard) continue;
@@ -96,25 +102,24 @@ std::vector<JobList> shard_jobs(const EmbeddingSetup& setup, const std::vector<T
       job.row_state = row_state;
       job.first_row = static_cast<u32>(part.first_row);
       job.rows = static_cast<u32>(part.values.rows());
-      row_state += round_up(job.rows, kRowStateAlignment);
-      if (skip_frozen && setup.tables.shapes()[part.table].frozen) continue;
-      tasks.add(jobs.size(), job.lanes, setup.batch->table(part.table).slot_capacity);
+      const bool frozen = setup.tables.shapes()[part.table].frozen;
+      if (!frozen) row_state += round_up(job.rows, kRowStateAlignment);
+      if (skip_frozen && frozen) continue;
+      tasks.add(jobs.size(), job.lanes, expected_slots(setup, part.table));
       jobs.push_back(job);
     }
-    lists.push_back(tasks.list(upload_structs(*setup.device, jobs)));
+    lists.push_back(tasks.list(*setup.device, upload_structs(*setup.device, jobs)));
   }
   return lists;
 }
 
 LookupPlan::LookupPlan(const EmbeddingSetup& setup, const std::vector<FieldJob>& fields, bool add)
-    : setup_(&setup),
-      fields_(upload_structs(*setup.device, fields)),
-      fields_added_(add ? static_cast<u32>(fields.size()) : 1) {
+    : setup_(&setup), fields_added_(add ? static_cast<u32>(fields.size()) : 1) {
   std::vector<u32> owners;
   for (u32 field = 0; field < fields.size(); field += fields_added_) {
     owners.insert(owners.end(), fours_in(fields[field].width), field);
   }
-  owners_ = upload_structs(*setup.device, owners);
+  std::tie(fields_, owners_) = upload_together(*setup.device, fields, owners);
 }
 
 void LookupPlan::run(const Tensor& values, const Tensor& output, const Tensor& bias,
@@ -126,59 +131,63 @@ void LookupPlan::run(const Tensor& values, const Tensor& output, const Tensor& b
         {fields_, static_cast<u32>(fields_.rows()), static_cast<u32>(output.columns()),
          setup_->batch->tensor(), output.rows(), values, output, output.stride(), bias, steps});
   }
-  launch(*setup_->device, op_kernels(), "embedding_lookup",
-         grid_of_items(output.rows() * owners_.rows()),
-         {fields_, owners_, static_cast<u32>(owners_.rows()), fields_added_,
-          setup_->batch->tensor(), output.rows(), values, output, output.stride(), bias, steps});
+  const u64 items = output.rows() * owners_.rows();
+  require(items < kMaxDimension * 2 - kGroupSize,
+          "embedding lookup: an output of {} is more than 2^34 elements", output.shape());
+  launch(
+      *setup_->device, op_kernels(), "embedding_lookup", grid_of_items(items),
+      {fields_, owners_, static_cast<u32>(owners_.rows()), fields_added_, setup_->batch->tensor(),
+       static_cast<u32>(items), values, output, output.stride(), bias, steps});
 }
 
 SumPlan::SumPlan(const EmbeddingSetup& setup, const std::vector<FieldJob>& fields,
                  const std::vector<u64>& sum_offsets)
-    : setup_(&setup),
-      tables_(table_jobs(setup, fields, sum_offsets)),
-      fields_(upload_structs(*setup.device, fields)) {
-  u64 most_uses = 0;
-  for (const TableJob& job : tables_) most_uses = std::max<u64>(most_uses, job.use_capacity);
-  u32 levels = 0;
-  while (!takes_whole_rows(setup) && most_uses >> (levels * kPieceBits) > kTopPieces) ++levels;
-
-  RowTasks slot_tasks(setup);
-  std::vector<RowTasks> piece_tasks(levels, RowTasks(setup));
+    : setup_(&setup), tables_(table_jobs(setup, fields, sum_offsets)) {
+  Device& device = *setup.device;
+  RowTasks slot_tasks{slot_group_size(device)};
+  std::vector<RowTasks> piece_tasks(setup.batch->piece_levels(), RowTasks{kTileItems});
   u64 piece_elements = 0;
   for (u32 table = 0; table < tables_.size(); ++table) {
     TableJob& job = tables_[table];
     job.pieces = piece_elements;
-    slot_tasks.add(table, job.lanes, setup.batch->table(table).slot_capacity);
-    for (u32 level = 1; level <= levels; ++level) {
-      const u64 pieces = job.use_capacity >> (level * kPieceBits);
-      piece_tasks[level - 1].add(table, job.lanes, pieces);
+    slot_tasks.add(table, job.lanes, expected_slots(setup, table));
+    u64 list = job.piece_lists;
+    u64 pieces = job.use_capacity;
+    for (RowTasks& tasks : piece_tasks) {
+      pieces >>= IdBatch::kPieceBits;
+      tasks.add(table, job.lanes, expected_count(setup, list, pieces));
       piece_elements += pieces * round_up(job.width, 4);
+      list += 1 + pieces;
     }
   }
-  pieces_ = make_tensor(*setup.device, 1, piece_elements);
-  slots_ = slot_tasks.list(upload_structs(*setup.device, tables_));
-  for (const RowTasks& tasks : piece_tasks) levels_.push_back(tasks.list(slots_.jobs));
+  pieces_ = make_tensor(device, 1, piece_elements);
+  Tensor jobs;
+  std::tie(jobs, fields_) = upload_together(device, tables_, fields);
+  slots_ = slot_tasks.list(device, jobs);
+  for (const RowTasks& tasks : piece_tasks) levels_.push_back(tasks.list(device, jobs));
+  if (!piece_tasks.empty()) first_level_tasks_ = std::move(piece_tasks[0].tasks);
 }
 
-void SumPlan::sum_pieces(const Tensor& gradient) const {
-  for (u32 level = 1; level <= levels(); ++level) {
+void SumPlan::sum_pieces(const Tensor& gradient, u32 first_level) const {
+  for (u32 level = first_level; level <= levels_.size(); ++level) {
     const JobList& list = levels_[level - 1];
     launch(*setup_->device, op_kernels(), "embedding_sum_pieces", list.grid,
            {list.jobs, list.tasks, fields_, setup_->batch->tensor(), setup_->batch->sample_bits(),
-            gradient, gradient.stride(), pieces_, level});
+            gradient, stride32(gradient), pieces_, level});
   }
 }
 
 void SumPlan::sum_slots(const Tensor& gradient, const Tensor& sums) const {
+  const IdBatch& batch = *setup_->batch;
   if (takes_whole_rows(*setup_)) {
     return launch(*setup_->device, op_kernels(), "embedding_sum_rows", slots_.grid,
-                  {slots_.jobs, slots_.tasks, fields_, setup_->batch->tensor(),
-                   setup_->batch->sample_bits(), gradient, gradient.stride(), sums});
+                  {slots_.jobs, slots_.tasks, fields_, batch.tensor(), batch.sample_bits(),
+                   gradient, stride32(gradient), sums});
   }
   sum_pieces(gradient);
   launch(*setup_->device, op_kernels(), "embedding_sum_slots", slots_.grid,
-         {slots_.jobs, slots_.tasks, fields_, setup_->batch->tensor(), setup_->batch->sample_bits(),
-          gradient, gradient.stride(), pieces_, levels(), sums});
+         {slots_.jobs, slots_.tasks, fields_, batch.tensor(), batch.sample_bits(), gradient,
+          stride32(gradient), pieces_, batch.piece_levels(), sums});
 }
 
 }  // namespace weft

@@ -35,8 +35,8 @@ struct TableJob {
   u32 width = 0;
   u32 lanes = 0;  ///< The items that share a row.
   u32 slot_count = 0;
-  u32 slot_rows = 0;
-  u32 slot_starts = 0;
+  u32 records = 0;
+  u32 piece_lists = 0;
   u32 uses = 0;
   u32 use_capacity = 0;
   u32 column = 0;  ///< Where the table's one field starts in the output.
@@ -49,12 +49,36 @@ struct GroupTask {
   u32 column = 0;
 };
 
+/// The slots or pieces of a job that a work-group has: a few from `first` on, and again at every
+/// `stride`. A launch can thus have the groups that a usual batch needs, and serve any batch.
+struct RowTask {
+  u32 job = 0;
+  u32 first = 0;
+  u32 stride = 0;
+};
+
 /// A row for each struct.
 template <class Struct>
 Tensor upload_structs(Device& device, const std::vector<Struct>& structs) {
   Tensor tensor = make_tensor(device, structs.size(), sizeof(Struct) / Tensor::kElementBytes);
   upload(device, tensor, structs.data());
   return tensor;
+}
+
+/// The same for two kinds of struct, in one buffer. The first kind has an even number of words.
+template <class First, class Second>
+std::pair<Tensor, Tensor> upload_together(Device& device, const std::vector<First>& first,
+                                          const std::vector<Second>& second) {
+  constexpr u64 kFirstWords = sizeof(First) / Tensor::kElementBytes;
+  constexpr u64 kSecondWords = sizeof(Second) / Tensor::kElementBytes;
+  const u64 middle = first.size() * kFirstWords;
+  const Tensor both = make_tensor(device, 1, middle + second.size() * kSecondWords);
+  std::vector<u32> words(both.size());
+  std::ranges::copy(std::as_bytes(std::span(first)), reinterpret_cast<std::byte*>(words.data()));
+  std::ranges::copy(std::as_bytes(std::span(second)),
+                    reinterpret_cast<std::byte*>(words.data() + middle));
+  upload(device, both, words.data());
+  return {both.view(0, first.size(), kFirstWords), both.view(middle, second.size(), kSecondWords)};
 }
 
 /// The first two arguments of a kernel that has a group for each task.
@@ -69,6 +93,12 @@ inline bool takes_whole_rows(const EmbeddingSetup& setup) {
   return !setup.device->info().takes_gpu_forms();
 }
 
+/// The items in a group that works on slots.
+u32 slot_group_size(const Device& device);
+
+/// The slots of a table that launches are sized for.
+u64 expected_slots(const EmbeddingSetup& setup, u32 table);
+
 /// A job for each field, which looks up no rows yet. With a `projected_width`, all have that width
 /// and are added.
 std::vector<FieldJob> field_jobs(const EmbeddingSetup& setup, u32 projected_width = 0);
@@ -80,6 +110,11 @@ class LookupPlan {
 
   /// `steps` comes from finish_steps().
   void run(const Tensor& values, const Tensor& output, const Tensor& bias, u32 steps) const;
+
+  const Tensor& fields() const { return fields_; }
+  /// For each four of a sample's output, the first field that it comes from.
+  const Tensor& owners() const { return owners_; }
+  u32 fields_added() const { return fields_added_; }
 
  private:
   const EmbeddingSetup* setup_;
@@ -95,12 +130,14 @@ class SumPlan {
   SumPlan(const EmbeddingSetup& setup, const std::vector<FieldJob>& fields,
           const std::vector<u64>& sum_offsets);
 
-  void sum_pieces(const Tensor& gradient) const;
+  void sum_pieces(const Tensor& gradient, u32 first_level = 1) const;
   void sum_slots(const Tensor& gradient, const Tensor& sums) const;
 
   const Tensor& fields() const { return fields_; }
   const Tensor& pieces() const { return pieces_; }
-  u32 levels() const { return static_cast<u32>(levels_.size()); }
+  const Tensor& jobs() const { return slots_.jobs; }
+  /// For groups of kTileItems, so that they can share a launch with tiled products.
+  const std::vector<RowTask>& first_level_tasks() const { return first_level_tasks_; }
   const std::vector<TableJob>& tables() const { return tables_; }
 
  private:
@@ -108,6 +145,7 @@ class SumPlan {
   std::vector<TableJob> tables_;
   Tensor fields_;
   Tensor pieces_;
+  std::vector<RowTask> first_level_tasks_;
   std::vector<JobList> levels_;
   JobList slots_;
 };

@@ -37,6 +37,40 @@ u64* sort_by_high_word(u64* items, u64* spare, u64 count, u32 bits) {
   return items;
 }
 
+/// Enough levels that no item adds more than a few dozen pieces of the top one.
+u32 piece_levels_for(const std::vector<IdBatch::TablePlace>& tables) {
+  constexpr u64 kTopPieces = 64;
+  u32 levels = 0;
+  for (const IdBatch::TablePlace& place : tables) {
+    while (place.use_capacity >> (levels * IdBatch::kPieceBits) > kTopPieces) ++levels;
+  }
+  return levels;
+}
+
+void write_records(const IdBatch::TablePlace& place, u32* words) {
+  const u32* const starts = words + place.slot_starts;
+  u32* record = words + place.records;
+  for (u32 slot = 0; slot < words[place.slot_count]; ++slot) {
+    const std::array fields{words[place.slot_rows + slot], starts[slot], starts[slot + 1],
+                            words[place.uses + starts[slot]]};
+    record = std::ranges::copy(fields, record).out;
+  }
+}
+
+void list_pieces(const IdBatch::TablePlace& place, u32 levels, std::span<const u64> sorted,
+                 u32* words) {
+  u32* list = words + place.piece_lists;
+  for (u32 level = 1; level <= levels; ++level) {
+    const u32 bits = level * IdBatch::kPieceBits;
+    list[0] = 0;
+    for (u64 piece = 0; piece < sorted.size() >> bits; ++piece) {
+      if (sorted[piece << bits] >> 32 == sorted[((piece + 1) << bits) - 1] >> 32)
+        list[++list[0]] = static_cast<u32>(piece);
+    }
+    list += 1 + (place.use_capacity >> bits);
+  }
+}
+
 }  // namespace
 
 IdBatch::IdBatch(Device& device, IdShape shape, u64 max_samples,
@@ -72,6 +106,7 @@ IdBatch::IdBatch(Device& device, IdShape shape, u64 max_samples,
     tables_[field.table].use_capacity += place.capacity;
   }
   ungrouped_words_ = words;
+  if (device.info().takes_gpu_forms()) piece_levels_ = piece_levels_for(tables_);
 
   for (u32 index = 0; index < tables_.size(); ++index) {
     const u64 rows = shape_.table_rows[index];
@@ -85,6 +120,10 @@ IdBatch::IdBatch(Device& device, IdShape shape, u64 max_samples,
     place.slot_starts = reserve(place.slot_capacity + 1);
     place.uses = reserve(place.use_capacity);
     for (const u32 field : place.fields) fields_[field].slots = reserve(fields_[field].capacity);
+    if (device.host() != nullptr) continue;
+    place.records = reserve(4 * place.slot_capacity);
+    // The levels' lists together are shorter than twice the first.
+    place.piece_lists = reserve(piece_levels_ + 2 * (place.use_capacity >> kPieceBits));
   }
   require(words <= kWordLimit, "id batch: {} samples need {} words, more than the limit of {}",
           max_samples, words, kWordLimit);
@@ -171,6 +210,9 @@ void IdBatch::group_table(u32 table) {
   }
   slot_starts[slots] = static_cast<u32>(count);
   words[place.slot_count] = slots;
+  if (device_->host() != nullptr) return;
+  write_records(place, words);
+  list_pieces(place, piece_levels_, {sorted, count}, words);
 }
 
 void IdBatch::commit(u64 samples, bool grouped) {

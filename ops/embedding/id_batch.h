@@ -8,8 +8,8 @@
 
 namespace weft {
 
-/// A batch's ids, and the plan that groups them by table row. The plan is made on the host with the
-/// rest of the input, while the device works on earlier batches, and goes over in one copy.
+/// A batch's ids, and the plan that groups them by table row. commit() makes the plan on the host
+/// and sends it in one copy; a device that holds the rows makes the same plan itself.
 ///
 /// A "slot" is one distinct row of a table in this batch; slots are in row order. A "use" is one
 /// lookup of a slot, stored as sample | field << sample_bits(); a slot's uses are in field order,
@@ -31,7 +31,14 @@ class WEFT_API IdBatch {
     u64 slot_capacity = 0;
     u64 use_capacity = 0;
     std::vector<u32> fields;
+    // Dialect kernels alone read these two, and the tuned CPU's plan lacks them.
+    u64 records = 0;  ///< For each slot: its row, where its uses begin and end, and the first use.
+    /// For each level of pieces, their count and then their numbers. Piece p of level l is the
+    /// 2^(l · kPieceBits) uses from p times as many on, and is listed if they share one slot.
+    u64 piece_lists = 0;
   };
+
+  static constexpr u32 kPieceBits = 5;
 
   /// `bag_capacities` holds, for each pooled field in order, the most ids in any one batch.
   IdBatch(Device& device, IdShape shape, u64 max_samples, std::span<const u64> bag_capacities = {});
@@ -44,11 +51,22 @@ class WEFT_API IdBatch {
   /// lookups work without grouping.
   void commit(u64 samples, bool grouped = true);
 
+  /// Stands for a plan that the device has made in `words`. What the host reads, such as
+  /// slot_count(), stays that of the last commit().
+  void adopt(Tensor words, u64 samples, bool grouped) {
+    staging_.replace(std::move(words));
+    samples_ = samples;
+    grouped_ = grouped;
+  }
+
   const IdShape& shape() const { return shape_; }
   u64 samples() const { return samples_; }
   u64 max_samples() const { return max_samples_; }
   bool grouped() const { return grouped_; }
   u32 sample_bits() const { return sample_bits_; }
+  u32 piece_levels() const { return piece_levels_; }
+  /// The words that a plan without grouping fills.
+  u64 ungrouped_words() const { return ungrouped_words_; }
   const FieldPlace& field(u32 index) const { return fields_[index]; }
   const TablePlace& table(u32 index) const { return tables_[index]; }
 
@@ -68,6 +86,7 @@ class WEFT_API IdBatch {
   IdShape shape_;
   u64 max_samples_;
   u32 sample_bits_;
+  u32 piece_levels_ = 0;
   u64 samples_ = 0;
   bool grouped_ = false;
   u64 ungrouped_words_ = 0;

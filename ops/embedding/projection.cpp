@@ -6,15 +6,6 @@
 namespace weft {
 namespace {
 
-/// Where a table starts among the slots' rows, their products and the weights.
-struct ProjectionJob {
-  u64 rows = 0;
-  u64 products = 0;
-  u64 weights = 0;
-  u32 width = 0;
-  u32 slot_count = 0;
-};
-
 // On a GPU the weight gradient, which is small and deep, is a sliced product with tiles this size.
 constexpr u32 kSlicedTile = 16;
 
@@ -38,7 +29,6 @@ PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&se
   Device& device = *setup.device;
   const u32 outputs = setup.options.projected_width;
   std::vector<FieldJob> fields = field_jobs(setup, outputs);
-  std::vector<ProjectionJob> jobs;
   std::vector<u64> product_offsets;
   std::vector<GroupTask> product_tasks, row_gradient_tasks, weight_gradient_tasks;
   u64 row_elements = 0;
@@ -49,9 +39,9 @@ PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&se
     const u32 field = place.fields.front();
     fields[field].values = product_elements;
     fields[field].rows = static_cast<u32>(place.slot_capacity);
-    jobs.push_back({setup.gradient_offsets[table], product_elements,
-                    setup.field_columns[field] * outputs, width,
-                    static_cast<u32>(place.slot_count)});
+    tables_.push_back({setup.gradient_offsets[table], product_elements,
+                       setup.field_columns[field] * outputs, width,
+                       static_cast<u32>(place.slot_count)});
     product_offsets.push_back(product_elements);
     product_elements += place.slot_capacity * outputs;
     row_elements = setup.gradient_offsets[table] + place.slot_capacity * width;
@@ -62,7 +52,7 @@ PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&se
   }
   rows_ = make_tensor(device, 1, row_elements);
   products_ = make_tensor(device, 1, product_elements);
-  jobs_ = upload_structs(device, jobs);
+  jobs_ = upload_structs(device, tables_);
   product_tasks_ = upload_structs(device, product_tasks);
   gathers_ = shard_jobs(setup, table_jobs(setup, field_jobs(setup), setup.gradient_offsets), false);
   lookup_ = std::make_unique<LookupPlan>(setup, fields, true);
@@ -97,7 +87,7 @@ void PortableProjection::forward(const Tensor& weights, const Tensor& bias, u32 
 
 void PortableProjection::backward(const Tensor& output_gradient, const Tensor& weights,
                                   const Tensor& weight_gradient) const {
-  sums_->sum_slots(output_gradient, products_);
+  sum_by_slot(output_gradient);
   multiply(ProjectionProduct::row_gradients, row_gradient_tasks_, products_, weights,
            setup_->row_gradients);
   multiply(ProjectionProduct::weight_gradient, weight_gradient_tasks_, rows_, products_,

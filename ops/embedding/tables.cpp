@@ -38,6 +38,14 @@ Tables::Tables(Device& device, std::vector<TableShape> shapes, u64 max_buffer_by
 }
 
 Tables Tables::zeros_like(Device& device, bool one_for_each_row) const {
+  return like(device, one_for_each_row, /*with_frozen=*/true);
+}
+
+Tables Tables::state_like(Device& device, bool one_for_each_row) const {
+  return like(device, one_for_each_row, /*with_frozen=*/false);
+}
+
+Tables Tables::like(Device& device, bool one_for_each_row, bool with_frozen) const {
   Tables other;
   other.shapes_ = shapes_;
   other.parts_ = parts_;
@@ -46,7 +54,8 @@ Tables Tables::zeros_like(Device& device, bool one_for_each_row) const {
   }
   std::vector<u64> part_rows;
   part_rows.reserve(parts_.size());
-  for (const Part& part : parts_) part_rows.push_back(part.values.rows());
+  for (const Part& part : parts_)
+    part_rows.push_back(with_frozen || !shapes_[part.table].frozen ? part.values.rows() : 0);
   other.allocate(device, part_rows);
   return other;
 }
@@ -55,10 +64,14 @@ void Tables::allocate(Device& device, const std::vector<u64>& part_rows) {
   if (parts_.empty()) return;
   std::vector<u64> sizes(parts_.back().shard + 1);
   std::vector<u64> offsets(parts_.size());
-  for (std::size_t i = 0; i < parts_.size(); ++i) {
-    offsets[i] = sizes[parts_[i].shard];
-    sizes[parts_[i].shard] +=
-        round_up(part_rows[i] * shapes_[parts_[i].table].width, kPartAlignment);
+  // Frozen tables lie last, so that the others have the same places in state that lacks them.
+  for (const bool frozen : {false, true}) {
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      const TableShape& shape = shapes_[parts_[i].table];
+      if (shape.frozen != frozen) continue;
+      offsets[i] = sizes[parts_[i].shard];
+      sizes[parts_[i].shard] += round_up(part_rows[i] * shape.width, kPartAlignment);
+    }
   }
   for (const u64 size : sizes) shards_.push_back(zeros(device, 1, size));
   for (std::size_t i = 0; i < parts_.size(); ++i) {

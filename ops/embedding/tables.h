@@ -31,6 +31,8 @@ class WEFT_API Tables {
 
   /// Zero-filled tables cut into the same parts, with the same widths or one element for each row.
   Tables zeros_like(Device& device, bool one_for_each_row = false) const;
+  /// The same for an optimizer's state, which frozen tables need none of: their parts have no rows.
+  Tables state_like(Device& device, bool one_for_each_row = false) const;
 
   const std::vector<TableShape>& shapes() const { return shapes_; }
   /// Each is one whole buffer, as a row. It holds at most one part of each table.
@@ -43,6 +45,8 @@ class WEFT_API Tables {
   void write(Device& device, u32 table, u64 first_row, std::span<const float> values) const;
 
  private:
+  [[gnu::visibility("hidden")]] Tables like(Device& device, bool one_for_each_row,
+                                            bool with_frozen) const;
   void allocate(Device& device, const std::vector<u64>& part_rows);
   void visit_rows(u32 table, u64 first_row, u64 elements,
                   FunctionRef<void(const Tensor& rows, u64 first_element)> visit) const;

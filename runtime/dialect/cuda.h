@@ -12,20 +12,27 @@ using Float4 = float4;
 #define LOCAL __shared__ __attribute__((aligned(16)))
 #define LOCAL_POINTER
 #define UNROLL _Pragma("unroll")
+#define WEFT_PRAGMA(text) _Pragma(#text)
+#define UNROLL_BY(count) WEFT_PRAGMA(unroll count)
+#define RESTRICT __restrict__
 
 FUNCTION u32 local_index() { return threadIdx.x; }
 FUNCTION u32 group_size() { return blockDim.x; }
 FUNCTION u64 group_index() { return blockIdx.x; }
 FUNCTION u64 group_count() { return gridDim.x; }
 FUNCTION u64 global_index() { return group_index() * group_size() + local_index(); }
+FUNCTION u32 global_index32() { return blockIdx.x * blockDim.x + threadIdx.x; }
 FUNCTION u64 global_size() { return group_count() * group_size(); }
 FUNCTION void group_barrier() { __syncthreads(); }
 
 FUNCTION Float4 make_four(float x, float y, float z, float w) { return make_float4(x, y, z, w); }
 
+FUNCTION bool is_aligned4(const float* p) { return reinterpret_cast<u64>(p) % 16 == 0; }
+FUNCTION Float4 load4_aligned(const float* p) { return *reinterpret_cast<const float4*>(p); }
+
 // A vector access must be aligned to its size, and rows of 50 floats are aligned to 8 bytes only.
 FUNCTION Float4 load4(const float* p) {
-  if (reinterpret_cast<u64>(p) % 16 == 0) return *reinterpret_cast<const float4*>(p);
+  if (is_aligned4(p)) return load4_aligned(p);
   if (reinterpret_cast<u64>(p) % 8 != 0) return make_four(p[0], p[1], p[2], p[3]);
   const float2 low = reinterpret_cast<const float2*>(p)[0];
   const float2 high = reinterpret_cast<const float2*>(p)[1];
@@ -33,7 +40,7 @@ FUNCTION Float4 load4(const float* p) {
 }
 
 FUNCTION void store4(float* p, Float4 v) {
-  if (reinterpret_cast<u64>(p) % 16 == 0) {
+  if (is_aligned4(p)) {
     *reinterpret_cast<float4*>(p) = v;
   } else if (reinterpret_cast<u64>(p) % 8 == 0) {
     reinterpret_cast<float2*>(p)[0] = make_float2(v.x, v.y);

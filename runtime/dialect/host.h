@@ -12,6 +12,8 @@
 #define LOCAL static thread_local  // All items of a group run on one thread.
 #define LOCAL_POINTER
 #define UNROLL
+#define UNROLL_BY(count)
+#define RESTRICT
 
 namespace weft::dialect {
 
@@ -26,6 +28,7 @@ FUNCTION u32 group_size() { return current_item->grid.group_size; }
 FUNCTION u64 group_index() { return current_item->group_index; }
 FUNCTION u64 group_count() { return current_item->grid.groups; }
 FUNCTION u64 global_index() { return group_index() * group_size() + local_index(); }
+FUNCTION u32 global_index32() { return static_cast<u32>(global_index()); }
 FUNCTION u64 global_size() { return group_count() * group_size(); }
 
 FUNCTION void group_barrier() {
@@ -36,6 +39,11 @@ FUNCTION void group_barrier() {
 
 FUNCTION Float4 make_four(float x, float y, float z, float w) { return {x, y, z, w}; }
 FUNCTION Float4 load4(const float* p) { return {p[0], p[1], p[2], p[3]}; }
+FUNCTION bool is_aligned4(const float* p) { return reinterpret_cast<std::uintptr_t>(p) % 16 == 0; }
+// Where a GPU would fault, the result shows it.
+FUNCTION Float4 load4_aligned(const float* p) {
+  return is_aligned4(p) ? load4(p) : Float4{NAN, NAN, NAN, NAN};
+}
 FUNCTION void store4(float* p, Float4 v) { std::memcpy(p, &v, sizeof v); }
 
 FUNCTION float bits_to_float(u32 bits) { return std::bit_cast<float>(bits); }

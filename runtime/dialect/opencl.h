@@ -11,8 +11,12 @@ typedef float4 Float4;
 #define LOCAL __local
 #define LOCAL_POINTER __local
 #define UNROLL _Pragma("unroll")
+#define WEFT_PRAGMA(text) _Pragma(#text)
+#define UNROLL_BY(count) WEFT_PRAGMA(unroll count)
+#define RESTRICT restrict
 
 #define global_index() ((u64)get_global_id(0))
+#define global_index32() ((u32)get_global_id(0))
 #define global_size() ((u64)get_global_size(0))
 #define group_index() ((u64)get_group_id(0))
 #define group_count() ((u64)get_num_groups(0))
@@ -22,6 +26,8 @@ typedef float4 Float4;
 
 FUNCTION Float4 make_four(float x, float y, float z, float w) { return (Float4)(x, y, z, w); }
 FUNCTION Float4 load4(GLOBAL const float* p) { return vload4(0, p); }
+FUNCTION bool is_aligned4(GLOBAL const float* p) { return (size_t)p % 16 == 0; }
+FUNCTION Float4 load4_aligned(GLOBAL const float* p) { return *(GLOBAL const float4*)p; }
 FUNCTION void store4(GLOBAL float* p, Float4 v) { vstore4(v, 0, p); }
 
 FUNCTION float bits_to_float(u32 bits) { return as_float(bits); }

@@ -1,4 +1,4 @@
-add_library(weft_device_checks STATIC device_checks.cpp training_run.cpp)
+add_library(weft_device_checks STATIC device_checks.cpp step_checks.cpp training_run.cpp)
 target_link_libraries(weft_device_checks PRIVATE weft_internal doctest::doctest)
 target_compile_definitions(weft_device_checks PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_compile_options(weft_device_checks PRIVATE -O1)

@@ -76,7 +76,7 @@ TEST_CASE("the same case has one fingerprint on every device, and another seed h
 }
 
 TEST_CASE("a wrong kernel is caught and gets no time") {
-  for (const std::string_view broken : {"matmul", "embedding_update", "update_dense"}) {
+  for (const std::string_view broken : {"fused_layers", "fused_gradients", "fused_update"}) {
     INFO(broken);
     RunHooks hooks;
     hooks.open = [&](std::string_view, const DeviceOptions&) {

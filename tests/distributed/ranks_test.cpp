@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "weft/models/distributed/rank_team.h"
+#include "weft/models/predictor.h"
 #include "weft/models/selftest/toy_task.h"
 #include "weft/models/shuffle.h"
-#include "weft/models/training/lone_stepper.h"
 #include "weft/tests/backends.h"
 
 namespace weft::test {
@@ -49,7 +49,8 @@ struct RankRun {
 };
 
 /// Most batches do not divide evenly, and every tenth leaves all ranks but one with nothing.
-std::vector<double> losses_of(Stepper& stepper, const Dataset& data, u64 batch_size, u64 steps) {
+template <class Steps>
+std::vector<double> losses_of(Steps& stepper, const Dataset& data, u64 batch_size, u64 steps) {
   std::vector<double> losses;
   for (u64 step = 0; step < steps; ++step) {
     std::vector<u64> rows(step % 10 == 9 ? 1 : batch_size);
@@ -79,10 +80,10 @@ void check_follows_one_process(RankTeam& team, const ToyTask& toy, const Network
   Device& cpu = team.host();
   const Weights weights(cpu, network);
   weights.initialize(cpu, network, settings.seed);
-  const auto alone = make_lone_stepper(cpu, network, weights, toy.data, settings);
+  Learner alone(cpu, network, weights, toy.data, settings);
   const RankRun together(team, network, toy.data, settings);
 
-  const auto expected = losses_of(*alone, toy.data, settings.batch_size, kSteps);
+  const auto expected = losses_of(alone, toy.data, settings.batch_size, kSteps);
   const auto seen = losses_of(*together.stepper, toy.data, settings.batch_size, kSteps);
   CHECK(expected[kSteps - 2] < expected[0]);
   for (u64 step = 0; step < kSteps; ++step) {
@@ -92,7 +93,8 @@ void check_follows_one_process(RankTeam& team, const ToyTask& toy, const Network
   const Metrics metrics = together.stepper->evaluate(together.weights, toy.data, 1);
   CHECK(metrics.rows == toy.data.rows);
   CHECK(metrics.objective() ==
-        doctest::Approx(alone->evaluate(weights, toy.data, 1).objective()).epsilon(1e-5));
+        doctest::Approx(Predictor(cpu, network, weights, toy.task).evaluate(toy.data).objective())
+            .epsilon(1e-5));
 
   const std::vector<float> gathered = whole_weights(cpu, together.held, together.weights);
   if (!team.leads()) return;

@@ -1,5 +1,8 @@
 #include "weft/tests/ops/devices.h"
 
+#include "weft/models/selftest/plan_check.h"
+#include "weft/models/selftest/queued_run.h"
+
 namespace weft::test {
 namespace {
 
@@ -27,6 +30,38 @@ class SimulatedDevice final : public PortableDevice {
   std::vector<std::shared_ptr<Buffer>> buffers_;
 };
 
+/// The planner's kernels, and each kind of op that the fused ones run.
+void check_whole_steps(Device& device) {
+  for (const u64 seed : {1, 2, 4}) CHECK(first_plan_difference(device, seed, 290, 70) == "");
+  const auto cpu = open_device("cpu");
+  const auto check = [&](const ToyTask& toy, const std::string& name, OptimizerKind kind,
+                         FirstLayer form) {
+    INFO(name);
+    const Network network = toy.network(name, 0.1F);
+    const OptimizerGroup group{{.kind = kind, .epsilon = 0.1F}, 0.1F};
+    const LearnerSettings settings{loss_for(toy.task), {group, group}, 66, 1, 0, form};
+    const double loss = QueuedRun(device, network, toy.data, settings, 2).losses.back();
+    CHECK(loss == doctest::Approx(QueuedRun(*cpu, network, toy.data, settings, 2).losses.back()));
+  };
+  const ToyTask numbers(Task::binary, 10);
+  const Network tabular =
+      build_network({.name = "mlp", .hidden = {9}}, {.numbers = numbers.shape.numbers});
+  const Dataset columns{
+      .rows = 10, .numbers = numbers.data.numbers, .targets = numbers.data.targets};
+  const auto last_loss = [&](Device& on) {
+    return QueuedRun(on, tabular, columns, {.batch_size = 5}, 2, {.averages = false}).losses.back();
+  };
+  CHECK(last_loss(device) == doctest::Approx(last_loss(*cpu)));
+
+  // Nearly all rows share an id, so that a slot has whole pieces.
+  ToyTask hot(Task::binary, 70);
+  std::vector<u32> ids(hot.data.ids.begin(), hot.data.ids.end());
+  for (u64 row = 1; row < hot.data.rows; ++row) ids[3 * row] = 2;
+  hot.data.ids = ids;
+  check(hot, "wide-deep", OptimizerKind::rowwise_adagrad, FirstLayer::each_distinct_id);
+  check(ToyTask(Task::multiclass, 70), "dcn", OptimizerKind::adam, FirstLayer::each_sample);
+}
+
 }  // namespace
 
 // The ops_oclgrind test of CMakeLists.txt runs this inside the simulator, and reads its reports.
@@ -40,8 +75,12 @@ TEST_CASE("the kernels conform under Oclgrind" * doctest::skip()) {
   check_conformance(device, {.small = true, .only = "max pool"});
   check_conformance(device, {.small = true, .only = "matmul"});
   check_conformance(device, {.small = true, .only = "embedding"});
+  check_whole_steps(device);
   pose_as_gpu(device);
   check_conformance(device, {.small = true});
+  // A group then takes several samples through the layers.
+  device.claims.compute_units = 8;
+  check_whole_steps(device);
 }
 
 }  // namespace weft::test

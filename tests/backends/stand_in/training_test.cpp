@@ -30,7 +30,8 @@ TEST_CASE_FIXTURE(StandIn, "training replays each step as a graph, and follows t
     for (const char* architecture : {"wide-deep", "dlrm"}) {
       gpus.counts = {};
       check_follows_cpu(*open(), architecture, form, 1e-3);
-      CHECK(gpus.counts.replays == kTrainingSteps);
+      // The first batch of each of the two sizes runs as plain launches.
+      CHECK(gpus.counts.replays == kTrainingSteps - 2);
     }
   }
 }

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+
+#include "weft/models/layers/objective.h"
+#include "weft/models/training/batch_source.h"
+#include "weft/models/training/recordings.h"
+
+namespace weft {
+
+/// Runs rows through a network in batches. A device with a queue collects the outputs of many
+/// batches, so that the host waits once for all of them. The device and the network must outlive
+/// it.
+class ForwardPasses {
+ public:
+  /// Takes the outputs of the rows from `first` on, a batch at most.
+  using Take = FunctionRef<void(u64 first, std::span<const float> outputs)>;
+
+  /// Enough for the batches that `data` is best run in.
+  static BatchCapacity capacity_for(const Device& device, const Network& network,
+                                    const Dataset& data);
+
+  ForwardPasses(Device& device, const Network& network, const Weights& weights,
+                BatchCapacity capacity);
+
+  const BatchCapacity& capacity() { return space_.batch().capacity(); }
+  /// Leaves `data` on a device with a queue, if it fits. Every later call must be on that data.
+  void keep_on_device(Dataset data);
+
+  void run(const Dataset& data, u64 first, u64 count, Take take);
+  /// Adds `share` times the predictions that those outputs stand for.
+  void add_predictions(const Objective& objective, std::span<const float> outputs, double share,
+                       double* predictions) const;
+  /// In constant memory, but for AUC.
+  Metrics score(const Dataset& data, const Objective& objective, MetricsAccumulator metrics);
+
+ private:
+  void queue_forward();
+  Tensor queue_batch(const Dataset& data, u64 first, u64 count);
+  Tensor queue_batches(const Dataset& data, u64 first, u64 count);
+
+  Device& device_;
+  u64 width_;
+  Workspace space_;
+  Recordings recordings_;
+  std::unique_ptr<BatchSource> resident_;
+  u64 rows_in_wait_;  ///< The most rows whose outputs come back together.
+  Tensor collected_;
+  std::vector<u64> rows_;
+  std::vector<float> outputs_;
+};
+
+}  // namespace weft

@@ -1,0 +1,179 @@
+#include "weft/tests/backends/step_checks.h"
+
+#include <cmath>
+
+#include "weft/models/image_layers.h"
+#include "weft/models/layers.h"
+#include "weft/models/selftest/plan_check.h"
+#include "weft/models/selftest/queued_run.h"
+#include "weft/models/shuffle.h"
+#include "weft/tests/models/runs.h"
+
+namespace weft::test {
+namespace {
+
+LearnerSettings step_settings(Task task, OptimizerKind kind, u64 batch_size) {
+  // A large epsilon keeps the adaptive rules from blowing rounding errors up to whole steps.
+  const OptimizerGroup group{{.kind = kind, .weight_decay = 0.001F, .epsilon = 0.01F},
+                             kind == OptimizerKind::sgd ? 0.2F : 0.02F};
+  return {.loss = loss_for(task),
+          .optimizer = {group, group},
+          .batch_size = batch_size,
+          .id_dropout = 1,
+          .seed = 5};
+}
+
+void check_runs_agree(const QueuedRun& run, const QueuedRun& expected) {
+  CHECK(largest_difference(run.losses, expected.losses) <= 2e-5);
+  CHECK(largest_difference({run.weights.begin(), run.weights.end()},
+                           {expected.weights.begin(), expected.weights.end()}) <= 2e-5);
+}
+
+}  // namespace
+
+void check_plans_equal_the_hosts(Device& device) {
+  for (u64 seed = 0; seed < 15; ++seed) {
+    const u64 batch_size = 1 + Random(seed).bits(0) % (u64{8} << seed % 10);
+    INFO("seed " << seed << ", batch size " << batch_size);
+    CHECK(first_plan_difference(device, seed, 4 * batch_size + 1 + batch_size / 3,
+                                batch_size + 1) == "");
+  }
+  CHECK(first_plan_difference(device, 4, Shuffle::kWindowRows + 3 * Shuffle::kBlockRows + 77,
+                              700) == "");
+}
+
+void check_graphs_give_the_bits_of_single_steps(Device& device) {
+  const ToyTask toy(Task::binary, 100);
+  const Network network = toy.network("wide-deep", 0.1F);
+  const LearnerSettings settings = step_settings(toy.task, OptimizerKind::adam, 12);
+  const QueuedRun singly(device, network, toy.data, settings, 30,
+                         {.forms = {.most_in_graph = 1}, .steps_between_waits = 1});
+  CHECK(singly.losses.back() < singly.losses.front());
+  CHECK((singly ==
+         QueuedRun(device, network, toy.data, settings, 30, {.forms = {.most_in_graph = 4}})));
+  CHECK((singly == QueuedRun(device, network, toy.data, settings, 30, {.steps_between_waits = 7})));
+}
+
+void check_fused_steps_follow_general_ones(Device& device) {
+  constexpr u64 kSteps = 5;
+  const auto cpu = open_device("cpu");
+  const auto check = [&](const Network& network, const Dataset& data,
+                         const LearnerSettings& settings) {
+    const QueuedRun fused(device, network, data, settings, kSteps);
+    check_runs_agree(
+        fused, QueuedRun(device, network, data, settings, kSteps, {.forms = {.fused = false}}));
+    check_runs_agree(fused, QueuedRun(*cpu, network, data, settings, kSteps));
+  };
+  // Between them, the runs have every architecture, loss and optimizer, and every other option.
+  u32 index = 0;
+  for (const std::string& name : architecture_names()) {
+    INFO(name);
+    const ToyTask toy(static_cast<Task>(index % 3), 200, /*shared_table=*/index % 4 == 3);
+    Network network = toy.network(name, 0.1F);
+    if (index % 4 == 1) network.freeze({0}, 1);
+    LearnerSettings settings =
+        step_settings(toy.task, static_cast<OptimizerKind>((index + 1) % 6), 70);
+    if (index % 3 == 1) settings.optimizer.clip_norm = 0.1F;
+    if (index == 0) settings.first_layer = FirstLayer::each_distinct_id;
+    std::vector<float> weights(toy.data.rows);
+    for (u64 row = 0; row < weights.size(); ++row) weights[row] = static_cast<float>(row % 3);
+    Dataset data = toy.data;
+    if (index++ % 2 == 0) data.weights = weights;
+    check(network, data, settings);
+  }
+
+  INFO("numbers alone, whose gradients and update are one launch unless they are averaged");
+  const ToyTask numbers(Task::binary, 200);
+  const Network tabular =
+      build_network({.name = "mlp", .hidden = {19, 9}}, {.numbers = numbers.shape.numbers});
+  const Dataset columns{
+      .rows = 200, .numbers = numbers.data.numbers, .targets = numbers.data.targets};
+  const LearnerSettings adam = step_settings(numbers.task, OptimizerKind::adam, 70);
+  check(tabular, columns, adam);
+  check_runs_agree(QueuedRun(device, tabular, columns, adam, kSteps, {.averages = false}),
+                   QueuedRun(*cpu, tabular, columns, adam, kSteps, {.averages = false}));
+
+  INFO("a convolution, and more classes than a fused loss takes");
+  const ToyTask toy(Task::multiclass, 60);
+  Dataset images{.rows = 15, .numbers = toy.data.numbers, .targets = toy.data.targets.first(15)};
+  Network network({.numbers = 12});
+  const layers::Image filtered = layers::convolution(
+      network, "filters", {network.numbers(), {3, 4, 1}}, {.count = 5, .relu = true});
+  layers::dense(network, "output", filtered.value, {.units = 70});
+  check(network, images, step_settings(toy.task, OptimizerKind::adagrad, 6));
+}
+
+void check_large_steps_follow_the_cpu(Device& device) {
+  const ToyTask toy(Task::binary, 2700);
+  const Network network = build_network(
+      {.name = "mlp", .embedding_sizes = {100}, .hidden = {160}, .dropout = 0.1F}, toy.shape);
+  for (const FirstLayer form : {FirstLayer::each_sample, FirstLayer::each_distinct_id}) {
+    LearnerSettings settings = step_settings(toy.task, OptimizerKind::rowwise_adagrad, 2400);
+    settings.first_layer = form;
+    check_runs_agree(QueuedRun(device, network, toy.data, settings, 2),
+                     QueuedRun(*open_device("cpu"), network, toy.data, settings, 2));
+  }
+}
+
+void check_streamed_rows_give_the_same_bits(Device& roomy, Device& cramped) {
+  constexpr u64 kSteps = 12;
+  constexpr u64 kBatchSize = 40;
+  const ToyTask toy(Task::binary, 40'000);
+  const Network network = toy.network("wide-deep", 0.1F);
+  const LearnerSettings settings = step_settings(toy.task, OptimizerKind::adagrad, kBatchSize);
+  const auto uploaded_in = [&](Device& device, u64 steps) {
+    const u64 before = device.status().uploaded_bytes;
+    const QueuedRun run(device, network, toy.data, settings, steps);
+    return std::pair(device.status().uploaded_bytes - before, run);
+  };
+  const auto [resident_bytes, resident] = uploaded_in(roomy, kSteps);
+  const auto [streamed_bytes, streamed] = uploaded_in(cramped, kSteps);
+  CHECK((resident == streamed));
+  CHECK(uploaded_in(roomy, 2 * kSteps).first - resident_bytes == kSteps * 64);
+  // A row has three ids, a bag of up to three with its offset, three numbers and a target.
+  const u64 for_row =
+      (uploaded_in(cramped, 2 * kSteps).first - streamed_bytes) / kSteps / kBatchSize;
+  CHECK(for_row >= 4 * 8);
+  CHECK(for_row <= 4 * 11);
+}
+
+void check_runs_stop_and_resume_at_any_step(const std::shared_ptr<Device>& device) {
+  const Shop shop(220);
+  const auto run = [&](const std::string& name, const std::string& json,
+                       const TrainHooks& hooks = {}) {
+    TrainOptions options =
+        shop_options(R"({"epochs": 2, "average": 1, "id-dropout": 1, "hidden": [8]})");
+    options.merge_json(json);
+    options.out = shop.folder.path(name);
+    if (std::filesystem::exists(options.out + ".checkpoint"))
+      options.resume = options.out + ".checkpoint";
+    train(shop.source, options, hooks, device);
+    return read_file(options.out);
+  };
+  const std::string unbroken = run("unbroken", "{}");
+  CHECK(run("limited", R"({"max-steps": 3})") != unbroken);
+  run("limited", R"({"max-steps": 9})");
+  CHECK(run("limited", "{}") == unbroken);
+
+  const TrainHooks interrupt{
+      .progress = [](const TrainProgress& progress) { return progress.step_in_epoch < 5; }};
+  CHECK_FAILS_WITH(run("interrupted", R"({"checkpoint-every": 5})", interrupt), "after step 5;");
+  CHECK(run("interrupted", "{}") == unbroken);
+}
+
+void check_divergence_names_its_step(const std::shared_ptr<Device>& device) {
+  // The seventh row of the first epoch is the only one with an infinite loss.
+  const ToyTask toy(Task::regression, 20);
+  u64 row = 0;
+  Shuffle(toy.data.rows, 0, 0).fill(6, {&row, 1});
+  std::vector<float> targets(toy.data.targets.begin(), toy.data.targets.end());
+  targets[row] = 1e30F;
+  Dataset data = toy.data;
+  data.targets = targets;
+  const Network network = toy.network("linear");
+  Trainer trainer(*device, network, Weights(*device, network), data, {},
+                  {.learner = {.loss = LossKind::squared, .batch_size = 1}});
+  CHECK_FAILS_WITH(trainer.advance(), "the loss is infinite at step 7 ");
+}
+
+}  // namespace weft::test
