@@ -15,7 +15,7 @@ namespace {
 constexpr double kChartWidth = 380;
 constexpr double kChartHeight = 250;
 constexpr double kPlotLeft = 54;
-constexpr double kPlotRight = kChartWidth - 14;
+constexpr double kPlotRight = kChartWidth - 20;
 constexpr double kPlotTop = 26;
 constexpr double kPlotBottom = kChartHeight - 40;
 

@@ -50,7 +50,7 @@ std::string work_bars(const ReportInput& input, const Comparison::Work& work) {
         html::element("span", "",
                       work.spec.batch_size > 0 ? with_prefix(work.spec.batch_size / seconds) + "/s"
                                                : as_duration(seconds));
-    rows += html::element("span", "", (entry.host_bound ? "host-bound " : "") + speed);
+    rows += html::element("span", "", entry.host_bound ? speed + " (host-bound)" : speed);
   }
   return rows;
 }

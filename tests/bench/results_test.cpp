@@ -172,7 +172,7 @@ TEST_CASE("a host-bound result says so wherever it is ranked") {
   CHECK_CONTAINS(to_text(comparison_table(compare(runs))), "host-bound: idle 60%");
   CHECK_CONTAINS(comparison_json(compare(runs)), R"("host_bound": true)");
   CHECK_CONTAINS(to_text(cost_table(work_out_costs(runs, {.rent = 1}))), "host-bound");
-  CHECK_CONTAINS(report_html(runs, "", {}), "host-bound 2.00×");
+  CHECK_CONTAINS(report_html(runs, "", {}), "2.00× (host-bound)");
   CHECK(report_html({runs[0]}, "", {}).find("ost-bound") == std::string::npos);
 }
 
