@@ -40,7 +40,8 @@ class WEFT_API Model {
  public:
   Model(std::shared_ptr<Device> device, ModelDescription description, std::vector<Weights> members);
 
-  /// Without a device it opens the one WEFT_BACKEND names.
+  /// Without a device it opens the one WEFT_BACKEND names. On the CPU a large file is mapped, so
+  /// while the model lives, replace the file only by renaming another over it, as save() does.
   static Model load(const std::string& path, std::shared_ptr<Device> device = nullptr);
   /// Checks the whole file, but needs no device.
   static ModelDescription describe(const std::string& path);

@@ -58,7 +58,7 @@ Model Model::load(const std::string& path, std::shared_ptr<Device> device) {
   const ModelFile file(path, FileKind::model);
   if (!device) device = open_device();
   const auto turn = take_turn(*device);
-  std::vector<Weights> members = file.read_members(*device);
+  std::vector<Weights> members = file.open_members(*device);
   return {std::move(device), file.description(), std::move(members)};
 }
 

@@ -66,8 +66,29 @@ SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescrip
 ModelFile::ModelFile(const std::string& path, FileKind kind)
     : reader_(reader_of(kind, path)), description_(read_description(reader_, kind)) {}
 
-std::vector<Weights> ModelFile::read_members(Device& device) const {
-  return read_members(device, network_for(description_.architecture, description_.schema));
+std::vector<Weights> ModelFile::open_members(Device& device) const {
+  // A smaller file is cheap to copy, and may then be overwritten at will.
+  constexpr u64 kLeastMappedBytes = u64{4} << 20;
+  const Network network = network_for(description_.architecture, description_.schema);
+  if (device.host() == nullptr || reader_.size() < kLeastMappedBytes)
+    return read_members(device, network);
+  std::vector<Weights> members(description_.members.size());
+  for (std::size_t member = 0; member < members.size(); ++member) {
+    Weights& weights = members[member];
+    const std::string prefix = member_prefix(member);
+    weights.dense = zeros(device, 1, network.dense_elements());
+    reader_.read_matrices(device, weights.matrices(network, prefix));
+    for (const Network::TableSetInfo& set : network.table_sets()) {
+      std::vector<Tensor> buffers;
+      for (const TableShape& shape : set.shapes) {
+        const std::string name = prefix + set.name + "." + network.table_names()[buffers.size()];
+        if (!buffers.emplace_back(reader_.map_floats(name, shape.rows, shape.width)))
+          return read_members(device, network);
+      }
+      weights.tables.emplace_back(set.shapes, std::move(buffers));
+    }
+  }
+  return members;
 }
 
 std::vector<Weights> ModelFile::read_members(Device& device, const Network& network) const {

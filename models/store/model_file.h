@@ -20,7 +20,9 @@ class ModelFile {
 
   const SafetensorsReader& reader() const { return reader_; }
   const ModelDescription& description() const { return description_; }
-  std::vector<Weights> read_members(Device& device) const;
+  /// For predicting alone: where the device computes in host memory, a large file's tables stay in
+  /// the file, so that processes share them.
+  std::vector<Weights> open_members(Device& device) const;
   /// `network` is the file's, or a share of it.
   std::vector<Weights> read_members(Device& device, const Network& network) const;
 

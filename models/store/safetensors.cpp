@@ -1,5 +1,7 @@
 #include "weft/models/store/safetensors.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -32,6 +34,17 @@ class RunningChecksum {
  private:
   std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
                                                                   XXH3_freeState};
+};
+
+class MappedBuffer final : public Buffer {
+ public:
+  MappedBuffer(char* pages, u64 lead, u64 bytes)
+      : Buffer(bytes, pages + lead), pages_(pages), length_(lead + bytes) {}
+  ~MappedBuffer() override { ::munmap(pages_, length_); }
+
+ private:
+  char* pages_;
+  u64 length_;
 };
 
 }  // namespace
@@ -197,15 +210,32 @@ std::string SafetensorsReader::read_bytes(const std::string& tensor) const {
   return bytes;
 }
 
-void SafetensorsReader::read_floats(const std::string& tensor, u64 rows, u64 columns, u64 first,
-                                    std::span<float> values) const {
+const SafetensorsReader::Entry& SafetensorsReader::floats_entry(const std::string& tensor, u64 rows,
+                                                                u64 columns) const {
   const Entry& found = entry(tensor);
   if (found.type != "F32" || found.shape != std::vector{rows, columns} ||
       found.end - found.begin != rows * columns * sizeof(float)) {
     damaged(fmt::format("the tensor {} is not {}x{} floats", shown(tensor), rows, columns));
   }
-  read_exactly(data_begin_ + found.begin + first * sizeof(float), values.data(),
-               values.size_bytes());
+  return found;
+}
+
+void SafetensorsReader::read_floats(const std::string& tensor, u64 rows, u64 columns, u64 first,
+                                    std::span<float> values) const {
+  read_exactly(data_begin_ + floats_entry(tensor, rows, columns).begin + first * sizeof(float),
+               values.data(), values.size_bytes());
+}
+
+Tensor SafetensorsReader::map_floats(const std::string& tensor, u64 rows, u64 columns) const {
+  const u64 begin = data_begin_ + floats_entry(tensor, rows, columns).begin;
+  if (begin % sizeof(float) != 0) return {};
+  const u64 size = rows * columns;
+  const u64 lead = begin % ::sysconf(_SC_PAGESIZE);
+  void* const pages = ::mmap(nullptr, lead + size * sizeof(float), PROT_READ, MAP_PRIVATE,
+                             file_.descriptor(), static_cast<off_t>(begin - lead));
+  if (pages == MAP_FAILED) return {};
+  return {std::make_shared<MappedBuffer>(static_cast<char*>(pages), lead, size * sizeof(float)), 0,
+          1, size, size};
 }
 
 void SafetensorsReader::read_matrices(Device& device,

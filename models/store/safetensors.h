@@ -62,6 +62,9 @@ class SafetensorsReader {
   void read_floats(const std::string& tensor, u64 rows, u64 columns, u64 first,
                    std::span<float> values) const;
   void read_matrices(Device& device, const std::vector<NamedMatrix>& matrices) const;
+  /// The tensor as a read-only row on the file's own pages, which outlives the reader. Absent where
+  /// the system cannot map it.
+  Tensor map_floats(const std::string& tensor, u64 rows, u64 columns) const;
 
   [[noreturn]] void damaged(std::string_view what) const;
 
@@ -75,6 +78,7 @@ class SafetensorsReader {
 
   void parse_header(const std::string& header);
   const Entry& entry(const std::string& tensor) const;
+  const Entry& floats_entry(const std::string& tensor, u64 rows, u64 columns) const;
   void read_exactly(u64 offset, void* bytes, u64 size) const;
 
   File file_;

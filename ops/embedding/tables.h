@@ -28,6 +28,12 @@ class WEFT_API Tables {
   Tables() = default;
   /// Zero-filled. `max_buffer_bytes` lowers the device's own limit if it is not 0.
   Tables(Device& device, std::vector<TableShape> shapes, u64 max_buffer_bytes = 0);
+  /// Tables that are in memory already: for each shape, one whole buffer as a row.
+  Tables(std::vector<TableShape> shapes, std::vector<Tensor> buffers)
+      : shapes_(std::move(shapes)), shards_(std::move(buffers)) {
+    for (u32 i = 0; i < shapes_.size(); ++i)
+      parts_.push_back({i, i, 0, shards_.at(i).view(0, shapes_[i].rows, shapes_[i].width)});
+  }
 
   /// Zero-filled tables cut into the same parts, with the same widths or one element for each row.
   Tables zeros_like(Device& device, bool one_for_each_row = false) const;

@@ -33,6 +33,28 @@ TEST_CASE("seeded models of every shape load as they were saved") {
   }
 }
 
+TEST_CASE("a large model's tables stay in its file, which may be replaced or removed") {
+  const Shop shop;
+  const Model trained =
+      shop.train(R"({"hash-buckets": "user=120001", "ensemble": 2, "epochs": 1})");
+  const std::string path = shop.folder.path("large");
+  trained.save(path);
+  const std::string bytes = read_file(path);
+  const auto is_mapped = [&] {
+    return read_file("/proc/self/maps").find(path) != std::string::npos;
+  };
+  {
+    const Model loaded = Model::load(path, open_device("cpu"));
+    CHECK(is_mapped());
+    CHECK(loaded.device().status().peak_allocated_bytes < bytes.size() / 10);
+    loaded.save(path);
+    CHECK((read_file(path) == bytes));
+    std::filesystem::remove(path);
+    CHECK((loaded.predict(shop.source) == trained.predict(shop.source)));
+  }
+  CHECK(!is_mapped());
+}
+
 TEST_CASE("any flipped bit and any truncation is an error that names the file") {
   const Shop shop;
   const std::string bytes = read_file(shop.save("model"));
