@@ -146,14 +146,23 @@ TEST_CASE("a kernel that the driver runs only in smaller groups is named, with b
 #endif
 
 #ifdef WEFT_TEST_CLBLAST
-TEST_CASE("CLBlast is left out where its release errs with the device's tuning") {
-  const ScopedVariable automatic("WEFT_GEMM", nullptr);
-  const auto plain = open_or_skip("opencl:0");
-  if (!plain) return;
+namespace {
+
+cl_device_id first_opencl_device() {
   cl_platform_id platform = nullptr;
   cl_device_id id = nullptr;
   REQUIRE(clGetPlatformIDs(1, &platform, nullptr) == CL_SUCCESS);
   REQUIRE(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &id, nullptr) == CL_SUCCESS);
+  return id;
+}
+
+}  // namespace
+
+TEST_CASE("CLBlast is left out where its release errs with the device's tuning") {
+  const ScopedVariable automatic("WEFT_GEMM", nullptr);
+  const auto plain = open_or_skip("opencl:0");
+  if (!plain) return;
+  cl_device_id id = first_opencl_device();
   std::unordered_map<std::string, std::size_t> stock;
   clblast::RetrieveParameters(id, "Xgemm", clblast::Precision::kSingle, stock);
   const auto gemm_with_tiles = [&](std::size_t rows, std::size_t columns) {
@@ -185,10 +194,7 @@ TEST_CASE("CLBlast multiplies by its small and its large path, and reuses its sc
   if (!device) return;
 
   // Products of 16³ multiplications and more now take the large path.
-  cl_platform_id platform = nullptr;
-  cl_device_id id = nullptr;
-  REQUIRE(clGetPlatformIDs(1, &platform, nullptr) == CL_SUCCESS);
-  REQUIRE(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &id, nullptr) == CL_SUCCESS);
+  cl_device_id id = first_opencl_device();
   std::unordered_map<std::string, std::size_t> stock;
   clblast::RetrieveParameters(id, "GemmRoutine", clblast::Precision::kSingle, stock);
   REQUIRE(clblast::OverrideParameters(id, "GemmRoutine", clblast::Precision::kSingle,
