@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "weft/backends/cpu/gemm.h"
 #include "weft/bench/request.h"
 #include "weft/bench/results/describe.h"
 #include "weft/tests/backends.h"
@@ -55,7 +56,9 @@ TEST_CASE(
   const std::string table = to_text(results_table(file.results));
   for (const Result& result : file.results) {
     INFO(describe(result.spec) << ": " << result.message);
-    CHECK(result.status == (result.spec.precision == "fp32" ? kOk : kUnavailable));
+    const std::string& precision = result.spec.precision;
+    const bool offered = precision == "fp32" || (precision == "bf16" && cpu::has_bf16());
+    CHECK(result.status == (offered ? kOk : kUnavailable));
     if (result.timed()) CHECK_CONTAINS(table, fmt::format("{:.5f}", result.last_loss.value()));
   }
 }
