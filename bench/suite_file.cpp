@@ -2,6 +2,7 @@
 
 #include "weft/bench/results/json_fields.h"
 #include "weft/bench/workloads/network_json.h"
+#include "weft/support/file_kinds.h"
 #include "weft/support/text.h"
 
 namespace weft::bench {
@@ -12,6 +13,7 @@ constexpr u64 kSuiteVersion = 2;
 }  // namespace
 
 Suite read_suite(const std::string& path) {
+  refuse_other_kinds(path, Wanted::suite);
   const Json json = parse_json_file(path);
   const JsonReader reader{json, path};
   check_version(reader, kSuiteVersion);

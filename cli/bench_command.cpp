@@ -9,6 +9,7 @@
 #include "weft/cli/option_flags.h"
 #include "weft/cli/ranks.h"
 #include "weft/cli/terminal.h"
+#include "weft/models/training/run_output.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
@@ -18,7 +19,7 @@ namespace {
 
 /// The training options that apply to the user's own file.
 std::vector<Flag> own_file_flags() {
-  std::vector<Flag> flags{{"config", Takes::value, "FILE", "A JSON object of training options"}};
+  std::vector<Flag> flags{{"config", Takes::values, "FILE", "A JSON object of training options"}};
   add_option_flags(flags, {"Files", "Columns", "Model", "Training"});
   std::erase_if(flags, [](const Flag& flag) {
     return is_one_of(flag.name,
@@ -93,11 +94,14 @@ int run_bench(const Arguments& arguments, Communicator* job) {
     return 0;
   }
   require(!arguments.has("json") || !arguments.has("csv"), "choose one of --json and --csv");
-  std::vector<std::string> inputs = arguments.all("FILE");
-  inputs.insert(inputs.end(), {request.suite, request.like, arguments.text("config")});
-  for (const char* output : {"out", "trace", "write-data", "write-suite"}) {
-    if (arguments.has(output)) check_writable(arguments.text(output), inputs);
+  CommandFiles files =
+      files_of_run({.paths = arguments.all("FILE")}, without_outputs(request.options));
+  files.reads(arguments.all("config")).reads({request.suite, request.like});
+  for (const std::string flag : {"out", "trace", "write-data", "write-suite"}) {
+    require(!arguments.has(flag) || !arguments.text(flag).empty(), "--{} needs a path", flag);
+    files.writes("--" + flag, arguments.text(flag));
   }
+  const OutputClaims claims = files.claim();
   const auto note = [](const std::string& line) { say(printable(line)); };
   if (arguments.has("write-suite")) {
     bench::write_suite(request, arguments.text("write-suite"), {.note = note});
@@ -132,14 +136,14 @@ int run_bench(const Arguments& arguments, Communicator* job) {
   if (job == nullptr) catch_interrupts();
   const bench::ResultFile file = bench::run_benchmark(request, hooks);
   show_status("");
+  save(file);
+  if (arguments.has("trace")) write_text_file(arguments.text("trace"), trace_json(trace));
   if (arguments.has("json")) {
     print(results_json(file));
   } else {
     print(arguments.has("csv") ? results_csv(file) : results_text(file.results));
   }
   flush_output();
-  save(file);
-  if (arguments.has("trace")) write_text_file(arguments.text("trace"), trace_json(trace));
   return bench_status(file);
 }
 

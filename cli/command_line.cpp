@@ -4,6 +4,8 @@
 
 #include "weft/cli/terminal.h"
 #include "weft/models/tuning/option_values.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft::cli {
 namespace {
@@ -15,16 +17,35 @@ CLI::Option* add_flag(CLI::App& app, const Flag& flag) {
   if (flag.takes == Takes::nothing) return app.add_flag(dashed)->group(flag.group);
   if (flag.takes == Takes::yes_or_no)
     return app.add_flag(dashed + ",!--no-" + flag.name)->group(flag.group);
-  if (flag.takes == Takes::value || flag.takes == Takes::maybe_value) {
+  if (flag.takes == Takes::value || flag.takes == Takes::one_value || flag.takes == Takes::values ||
+      flag.takes == Takes::maybe_value) {
     CLI::Option* const option = app.add_option(dashed)->option_text(flag.value)->group(flag.group);
-    return option->take_all()->expected(flag.takes == Takes::value ? 1 : 0, 1);
+    return option->take_all()->expected(flag.takes == Takes::maybe_value ? 0 : 1, 1);
   }
   CLI::Option* const option =
       app.add_option(flag.name)->option_text(" ")->required(flag.takes != Takes::any_arguments);
   return flag.takes == Takes::argument ? option : option->expected(1, -1)->allow_extra_args();
 }
 
+void check_repeats(const Flag& flag, const std::vector<std::string>& values) {
+  for (const std::string& value : values) {
+    require(flag.takes != Takes::one_value || value == values.back(),
+            "--{} is given twice, as {} and {}, and a model has only one", flag.name, shown(value),
+            shown(values.back()));
+    if (flag.takes == Takes::value || flag.takes == Takes::maybe_value ||
+        flag.takes == Takes::yes_or_no)
+      warn_if_replaced(flag.name, value, values.back());
+  }
+}
+
 }  // namespace
+
+void warn_if_replaced(const std::string& flag, const std::string& earlier,
+                      const std::string& last) {
+  if (earlier == last) return;
+  say(fmt::format("warning: --{} is given twice; {} is used, and not {}", flag, shown(last),
+                  shown(earlier)));
+}
 
 std::vector<std::string> Arguments::all(const std::string& name) const {
   return has(name) ? given_.at(name) : std::vector<std::string>();
@@ -75,11 +96,12 @@ int run_command_line(const std::vector<Command>& commands, int argc, const char*
     if (!app.got_subcommand(command.name)) continue;
     std::map<std::string, std::vector<std::string>> given;
     for (const Flag& flag : command.flags) {
-      if (options[&flag]->count() > 0) given[flag.name] = options[&flag]->results();
+      if (options[&flag]->count() > 0)
+        check_repeats(flag, given[flag.name] = options[&flag]->results());
     }
     return command.run(Arguments(std::move(given)));
   }
-  say(app.help());
+  say_lines(app.help());
   return kUsageError;
 }
 

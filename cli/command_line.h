@@ -13,7 +13,9 @@ namespace weft::cli {
 enum class Takes {
   nothing,       ///< --name
   yes_or_no,     ///< --name or --no-name, which give "true" and "false"
-  value,         ///< --name VALUE, any number of times
+  value,         ///< --name VALUE; of several, the last counts, with a warning
+  one_value,     ///< --name VALUE; several are refused
+  values,        ///< --name VALUE, any number of times
   maybe_value,   ///< --name [VALUE]; alone it gives ""
   argument,      ///< One positional argument.
   arguments,     ///< One or more.
@@ -55,6 +57,9 @@ struct Command {
   /// Returns the exit status. An exception becomes one line on stderr and status 1.
   std::function<int(const Arguments&)> run;
 };
+
+/// Says that of two values for one thing the last counts, unless they are the same.
+void warn_if_replaced(const std::string& flag, const std::string& earlier, const std::string& last);
 
 int run_command_line(const std::vector<Command>& commands, int argc, const char* const* argv);
 

@@ -2,7 +2,7 @@
 #include "weft/cli/terminal.h"
 #include "weft/models/onnx.h"
 #include "weft/runtime/registry.h"
-#include "weft/support/atomic_file.h"
+#include "weft/support/command_files.h"
 #include "weft/support/fail.h"
 
 namespace weft::cli {
@@ -11,9 +11,12 @@ namespace {
 int run_export(const Arguments& arguments) {
   const std::string out = arguments.text("out");
   require(!out.empty(), "name the ONNX file with --out");
-  check_writable(out, arguments.all("MODEL"));
   const OnnxOptions options{.separate_weights = arguments.has("separate-weights")};
-  if (options.separate_weights) check_writable(out + ".data", arguments.all("MODEL"));
+  const OutputClaims claims = CommandFiles()
+                                  .reads(arguments.all("MODEL"))
+                                  .writes("the ONNX model", out)
+                                  .may_write("its weights", out + ".data")
+                                  .claim();
   const OnnxSummary summary =
       export_onnx(Model::load(arguments.text("MODEL"), open_device("cpu")), out, options);
   for (const std::string& line : summary.inputs) say("input  " + line);

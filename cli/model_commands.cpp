@@ -1,12 +1,13 @@
 #include "weft/cli/commands.h"
+#include "weft/cli/csv_output.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/embeddings.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
-#include "weft/support/atomic_file.h"
-#include "weft/support/csv.h"
+#include "weft/support/command_files.h"
 #include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft::cli {
 namespace {
@@ -19,7 +20,7 @@ std::string info_text(const ModelDescription& model) {
       network_for(model.architecture, model.schema).weight_count() * model.members.size();
   std::string text = fmt::format("model: {} with {} weights, trained on {} rows\n",
                                  model.architecture.name, weights, model.train_rows);
-  for (const std::string& line : model.schema.describe()) text += "  " + line + '\n';
+  for (const std::string& line : model.schema.describe()) text += "  " + escaped(line) + '\n';
   for (const MemberSummary& member : model.members) {
     text += fmt::format("training: {} epochs, {} steps", member.epochs, member.steps);
     if (member.best_epoch > 0)
@@ -28,10 +29,11 @@ std::string info_text(const ModelDescription& model) {
       text += fmt::format(" {} {:.4f}", name, value);
     text += '\n';
   }
-  return text + "config: " + model.options.to_json();
+  return text + "config: " + escaped(model.options.to_json(), "\n");
 }
 
 int run_info(const Arguments& arguments) {
+  CommandFiles().reads(arguments.all("MODEL")).check();
   const ModelDescription model = Model::describe(arguments.text("MODEL"));
   if (arguments.has("config")) {
     print(model.options.to_json());
@@ -57,8 +59,11 @@ int run_embeddings(const Arguments& arguments) {
         parse_choice("--format", arguments.text("format"), {"tsv", "word2vec", "npy"}));
   }
   const bool ids_apart = format != VectorFormat::word2vec;
-  check_writable(out, arguments.all("MODEL"));
-  if (ids_apart) check_writable(ids_path(out), arguments.all("MODEL"));
+  const OutputClaims claims = CommandFiles()
+                                  .reads(arguments.all("MODEL"))
+                                  .writes("the vectors", out)
+                                  .writes("their ids", ids_apart ? ids_path(out) : "")
+                                  .claim();
   const Vectors vectors = column_vectors(arguments);
   write_vectors(out, format, vectors);
   say(fmt::format("saved {} vectors of size {} to {}{}", vectors.ids.size(), vectors.width, out,
@@ -67,11 +72,13 @@ int run_embeddings(const Arguments& arguments) {
 }
 
 int run_neighbors(const Arguments& arguments) {
+  CommandFiles().reads(arguments.all("MODEL")).check();
   const auto nearest = nearest_neighbors(column_vectors(arguments), arguments.text("ID"),
                                          arguments.whole("count", 10));
+  const auto cell = cell_writer(arguments);
   print("id,similarity\n");
   for (const Neighbor& neighbor : nearest)
-    print(fmt::format("{},{:.6f}\n", csv_cell(neighbor.id), neighbor.similarity));
+    print(fmt::format("{},{:.6f}\n", cell(neighbor.id), neighbor.similarity));
   return 0;
 }
 
@@ -103,7 +110,8 @@ Command neighbors_command() {
           {model_argument(),
            column_argument(),
            {"ID", Takes::argument, "", "The id to start from"},
-           {"count", Takes::value, "N", "How many to list (10)"}},
+           {"count", Takes::value, "N", "How many to list (10)"},
+           spreadsheet_flag()},
           run_neighbors};
 }
 

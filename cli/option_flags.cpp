@@ -1,13 +1,33 @@
 #include "weft/cli/option_flags.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "weft/support/byte_stream.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/support/file.h"
+#include "weft/support/file_kinds.h"
+#include "weft/support/whole_file.h"
 
 namespace weft::cli {
+namespace {
+
+constexpr u64 kMostConfigBytes = u64{4} << 20;
+
+void warn_of_repeated_columns(const std::string& flag, const std::string& list) {
+  std::map<std::string, std::string> by_column;
+  for (const std::string& entry : split_list(list)) {
+    std::string& known = by_column.try_emplace(split_assignment(entry).name, entry).first->second;
+    warn_if_replaced(flag, std::exchange(known, entry), entry);
+  }
+}
+
+}  // namespace
 
 Flag flag_for(const OptionInfo& option) {
   Takes takes = option.value.empty() ? Takes::yes_or_no : Takes::value;
+  if (option.is_list) takes = Takes::values;
+  // The column that lost would be trained on as a feature.
+  if (option.name == "target" || option.name == "weight") takes = Takes::one_value;
   if (option.name == "resume") takes = Takes::maybe_value;
   return {std::string(option.name), takes, std::string(option.value), std::string(option.help),
           std::string(option.group)};
@@ -25,8 +45,8 @@ void add_option_flags(std::vector<Flag>& flags,
 
 TrainOptions apply_option_flags(const Arguments& arguments, TrainOptions options) {
   for (const std::string& path : arguments.all("config")) {
-    const auto file = open_bytes(path);
-    options.merge_json(file->read_all(), file->name());
+    refuse_other_kinds(path, Wanted::config);
+    options.merge_json(read_whole_file(path, kMostConfigBytes, "a config"), name_of_path(path));
   }
   for (const OptionInfo& option : option_list()) {
     const std::string name(option.name);
@@ -38,6 +58,7 @@ TrainOptions apply_option_flags(const Arguments& arguments, TrainOptions options
       if (!value.empty()) value += ',';
       value += given;
     }
+    if (option.value.find("COL=") != std::string_view::npos) warn_of_repeated_columns(name, value);
     options.set(name, value);
   }
   return options;

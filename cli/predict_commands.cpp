@@ -2,13 +2,14 @@
 #include <iterator>
 
 #include "weft/cli/commands.h"
+#include "weft/cli/csv_output.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/model.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/device_list.h"
 #include "weft/runtime/registry.h"
-#include "weft/support/csv.h"
+#include "weft/support/command_files.h"
 #include "weft/support/fail.h"
 #include "weft/support/json.h"
 #include "weft/support/text.h"
@@ -16,10 +17,10 @@
 namespace weft::cli {
 namespace {
 
-std::vector<Flag> scoring_flags(const Flag& own) {
+std::vector<Flag> scoring_flags(const std::vector<Flag>& own) {
   std::vector<Flag> flags{{"MODEL", Takes::argument, "", "A model that `weft train` saved"},
-                          {"FILE", Takes::arguments, "", "The rows; - is standard input"},
-                          own};
+                          {"FILE", Takes::arguments, "", "The rows; - is standard input"}};
+  flags.insert(flags.end(), own.begin(), own.end());
   add_option_flags(flags, {"Files", "backend", "threads", "precision"});
   return flags;
 }
@@ -30,6 +31,7 @@ struct Scoring {
 };
 
 Scoring open_scoring(const Arguments& arguments) {
+  CommandFiles().reads(arguments.all("MODEL")).reads(arguments.all("FILE")).check();
   const TrainOptions options = apply_option_flags(arguments);
   Model model =
       Model::load(arguments.text("MODEL"), open_device(options.backend, device_options(options)));
@@ -49,20 +51,21 @@ void report_input(const EncodeSummary& input) {
 int run_predict(const Arguments& arguments) {
   const Scoring scoring = open_scoring(arguments);
   const std::vector<std::string> keep = arguments.list("keep");
+  const auto cell = cell_writer(arguments);
   std::vector<std::string> labels;
   std::string text;
-  for (const std::string& column : keep) text += csv_cell(column) + ',';
+  for (const std::string& column : keep) text += cell(column) + ',';
   text += "prediction";
   for (const std::string& label : scoring.model.schema().classes()) {
-    labels.push_back(csv_cell(label));
-    text += ',' + csv_cell("p_" + label);
+    labels.push_back(cell(label));
+    text += ',' + cell("p_" + label);
   }
   text += '\n';
 
   const u64 width = scoring.model.prediction_width();
   const auto write_rows = [&](const EncodedChunk& chunk, std::span<const double> predictions) {
     for (u64 row = 0; row < chunk.data.rows; ++row) {
-      for (const auto& cells : chunk.kept) text += csv_cell(cells[row]) + ',';
+      for (const auto& cells : chunk.kept) text += cell(cells[row]) + ',';
       const auto values = predictions.subspan(row * width, width);
       if (labels.empty()) {
         fmt::format_to(std::back_inserter(text), "{:.10g}", values[0]);
@@ -74,6 +77,7 @@ int run_predict(const Arguments& arguments) {
       text += '\n';
     }
     print(text);
+    flush_output();
     text.clear();
   };
   report_input(scoring.model.predict(scoring.source, keep, write_rows));
@@ -104,13 +108,14 @@ int run_eval(const Arguments& arguments) {
 
 Command predict_command() {
   return {"predict", "Write a prediction for each row, as CSV",
-          scoring_flags({"keep", Takes::value, "A,B", "Input columns to copy to the output"}),
+          scoring_flags({{"keep", Takes::values, "A,B", "Input columns to copy to the output"},
+                         spreadsheet_flag()}),
           run_predict};
 }
 
 Command eval_command() {
   return {"eval", "Score a model on rows that have targets",
-          scoring_flags({"json", Takes::nothing, "", "Print JSON"}), run_eval};
+          scoring_flags({{"json", Takes::nothing, "", "Print JSON"}}), run_eval};
 }
 
 }  // namespace weft::cli

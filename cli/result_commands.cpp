@@ -4,6 +4,7 @@
 #include "weft/cli/terminal.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/atomic_file.h"
+#include "weft/support/command_files.h"
 #include "weft/support/fail.h"
 
 // The commands that read what `weft bench --out` wrote.
@@ -19,10 +20,10 @@ Flag baseline_flag() {
 std::vector<Flag> with_price_flags(std::vector<Flag> flags) {
   // clang-format off
   flags.insert(flags.end(), {
-    {"purchase", Takes::value, "[RUN=]PRICE", "Of each device to buy, as in nv=2500,amd=1000,cpu=0; RUN is a file, label or device", "Prices"},
-    {"watts", Takes::value, "[RUN=]W", "What each bought device draws at work", "Prices"},
+    {"purchase", Takes::values, "[RUN=]PRICE", "Of each device to buy, as in nv=2500,amd=1000,cpu=0; RUN is a file, label or device", "Prices"},
+    {"watts", Takes::values, "[RUN=]W", "What each bought device draws at work", "Prices"},
     {"electricity", Takes::value, "PRICE", "For a kilowatt-hour", "Prices"},
-    {"rent", Takes::value, "[RUN=]PRICE", "For an hour of each rented device", "Prices"},
+    {"rent", Takes::values, "[RUN=]PRICE", "For an hour of each rented device", "Prices"},
     {"life-years", Takes::value, "Y", "The life that a purchase is spread over (3)", "Prices"},
     {"hours-per-day", Takes::value, "H", "Hours of work in each day of that life (8)", "Prices"},
     {"owned", Takes::value, "RUN", "The run that a --purchase with no name is for (the first of two)", "Prices"},
@@ -46,6 +47,7 @@ bench::Prices prices_in(const Arguments& arguments) {
       .life_years = arguments.amount("life-years", bench::Prices().life_years)};
   const auto read = [&](const std::string& flag, bench::Figure& unnamed,
                         bench::NamedAmounts& named) {
+    std::map<std::string, std::string> by_run;
     for (const std::string& given : arguments.all(flag)) {
       for (const std::string& entry : split_list(given)) {
         // A label may hold an = of its own, as in core=1500.
@@ -60,6 +62,8 @@ bench::Prices prices_in(const Arguments& arguments) {
                   flag, shown(given));
           unnamed = amount;
         }
+        std::string& known = by_run.try_emplace(entry.substr(0, split + 1), entry).first->second;
+        warn_if_replaced(flag, std::exchange(known, entry), entry);
       }
     }
   };
@@ -75,6 +79,7 @@ void print_lines(const std::string& heading, const std::vector<std::string>& lin
 }
 
 int run_compare(const Arguments& arguments) {
+  CommandFiles().reads(arguments.all("RESULTS")).check();
   const std::vector<bench::Run> runs = bench::read_runs(arguments.all("RESULTS"));
   const std::string baseline = arguments.text("baseline");
   const bench::Comparison comparison = bench::compare(runs, baseline);
@@ -97,6 +102,7 @@ int run_compare(const Arguments& arguments) {
 }
 
 int run_cost(const Arguments& arguments) {
+  CommandFiles().reads(arguments.all("RESULTS")).check();
   const bench::Prices prices = prices_in(arguments);
   const bench::CostReport costs =
       work_out_costs(bench::read_runs(arguments.all("RESULTS")), prices);
@@ -113,7 +119,9 @@ int run_cost(const Arguments& arguments) {
 
 int run_report(const Arguments& arguments) {
   const std::string out = arguments.text("out", "report.html");
-  check_writable(out, arguments.all("RESULTS"));
+  require(!out.empty(), "name the page with --out");
+  const OutputClaims claims =
+      CommandFiles().reads(arguments.all("RESULTS")).writes("the page", out).claim();
   write_text_file(out, report_html(bench::read_runs(arguments.all("RESULTS")),
                                    arguments.text("baseline"), prices_in(arguments)));
   say("saved " + out);

@@ -4,7 +4,6 @@
 #include "weft/models/distributed/communicator.h"
 #include "weft/models/sweep/sweep.h"
 #include "weft/models/tuning/option_values.h"
-#include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 #include "weft/support/json.h"
 #include "weft/support/text.h"
@@ -63,15 +62,15 @@ int run_sweep(const Arguments& arguments) {
                              .jobs = arguments.whole("jobs", 0),
                              .journal = arguments.text("journal")};
   require(!arguments.has("trials") || options.trials > 0, "--trials must be at least 1");
-  if (!options.train.out.empty() && arguments.has("config"))
-    check_writable(options.train.out, arguments.all("config"));
   const bool quiet = arguments.has("quiet");
   SweepHooks hooks{.started = catch_interrupts, .interrupted = interrupted};
   if (!quiet) hooks.note = [](const std::string& line) { say(line); };
   if (!quiet) hooks.finished = say_trial;
   Communicator* const job = join_job();
-  const Leaderboard leaderboard =
-      sweep({.paths = arguments.all("FILE"), .read = options.train.read}, options, hooks, job);
+  const Source source{.paths = arguments.all("FILE"), .read = options.train.read};
+  if (job == nullptr || job->rank() == 0)
+    files_of_sweep(source, options).reads(arguments.all("config")).check();
+  const Leaderboard leaderboard = sweep(source, options, hooks, job);
   if (job != nullptr) job->finish();
   if (leaderboard.trials.empty()) return 0;
 
@@ -93,15 +92,15 @@ Command sweep_command() {
   // clang-format off
   std::vector<Flag> flags{
     {"FILE", Takes::arguments, "", "The training rows; several files are one set, and - is standard input"},
-    {"config", Takes::value, "FILE", "A JSON object of the options that all trials share"},
+    {"config", Takes::values, "FILE", "A JSON object of the options that all trials share"},
     {"json", Takes::nothing, "", "Print the leaderboard as JSON"},
     {"quiet", Takes::nothing, "", "Print the leaderboard and errors only"},
-    {"vary", Takes::value, "NAME=VALUES", "An option to vary: lr=0.001,0.01 or hidden=64/256,128 or lr=1e-4..1e-2", "Sweep"},
+    {"vary", Takes::values, "NAME=VALUES", "An option to vary: lr=0.001,0.01 or hidden=64/256,128 or lr=1e-4..1e-2", "Sweep"},
     {"trials", Takes::value, "N", "Draw N trials at random, in place of the whole grid", "Sweep"},
     {"folds", Takes::value, "K", "Judge by K-fold validation, then train the best on all rows", "Sweep"},
     {"metric", Takes::value, "NAME", "log_loss (default), auc or accuracy; rmse (default) or mae", "Sweep"},
     {"prune", Takes::yes_or_no, "", "Stop hopeless trials early (default)", "Sweep"},
-    {"backends", Takes::value, "A,B:N", "The devices to keep busy; a bare backend means all of its own", "Sweep"},
+    {"backends", Takes::values, "A,B:N", "The devices to keep busy; a bare backend means all of its own", "Sweep"},
     {"jobs", Takes::value, "N", "Trials side by side on each device (by cores and memory)", "Sweep"},
     {"journal", Takes::value, "FILE", "Records each trial, so that the sweep can resume (MODEL.sweep)", "Sweep"},
   };

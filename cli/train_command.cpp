@@ -11,6 +11,7 @@
 #include "weft/cli/terminal.h"
 #include "weft/models/distributed/rank_team.h"
 #include "weft/models/train.h"
+#include "weft/models/training/run_output.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/atomic_file.h"
@@ -46,10 +47,9 @@ std::string epoch_line(const TrainProgress& progress, const EpochReport& epoch) 
                             epoch.samples_per_second, epoch.best ? ", best so far" : "");
 }
 
-TrainOptions train_options(const Arguments& arguments, bool leads) {
+TrainOptions train_options(const Arguments& arguments) {
   TrainOptions options = apply_option_flags(arguments);
   require(!options.out.empty(), "name the file for the model with --out");
-  if (leads) check_writable(options.out, arguments.all("config"));
   if (!arguments.has("resume") && options.resume.empty()) return options;
   const std::string checkpoint = !options.resume.empty()       ? options.resume
                                  : !options.checkpoint.empty() ? options.checkpoint
@@ -74,9 +74,8 @@ void print_pace(Device& device, const ModelDescription& model) {
 void train_profiled(const Arguments& arguments, const Source& source, const TrainOptions& options,
                     const TrainHooks& hooks) {
   const std::string trace_path = arguments.text("trace");
-  std::vector<std::string> taken = source.paths;
-  taken.insert(taken.end(), {options.out, options.validation});
-  if (!trace_path.empty()) check_writable(trace_path, taken);
+  OutputClaims claims;
+  claims.add(trace_path);
   const auto device = open_device(options.backend, device_options(options));
   bench::Trace trace;
   std::optional<bench::TrainingProfile> profile;
@@ -90,10 +89,11 @@ void train_profiled(const Arguments& arguments, const Source& source, const Trai
     return hooks.progress(progress);
   };
   const ModelDescription model = train(source, options, watching, device).description();
-  if (profile) print(profile->finish(model.options.batch_size.value_or(0)));
+  const std::string report = profile ? profile->finish(model.options.batch_size.value_or(0)) : "";
+  if (!trace_path.empty()) write_text_file(trace_path, trace_json(trace));
+  print(report);
   if (profile && device->host() == nullptr) print_pace(*device, model);
   flush_output();
-  if (!trace_path.empty()) write_text_file(trace_path, trace_json(trace));
 }
 
 Distribution distribution_of(const Arguments& arguments) {
@@ -106,7 +106,7 @@ Distribution distribution_of(const Arguments& arguments) {
 
 int run_train(const Arguments& arguments, Communicator* job) {
   const bool leads = job == nullptr || job->rank() == 0;
-  const TrainOptions options = train_options(arguments, leads);
+  const TrainOptions options = train_options(arguments);
   const Distribution distribution = distribution_of(arguments);
   const bool quiet = arguments.has("quiet") || !leads;
   const bool profiles = arguments.has("profile") || arguments.has("trace");
@@ -130,8 +130,14 @@ int run_train(const Arguments& arguments, Communicator* job) {
     return !interrupted();
   };
   const Source source{.paths = arguments.all("FILE"), .read = options.read};
+  check_options(options);
+  if (leads) {
+    files_of_run(source, options)
+        .reads(arguments.all("config"))
+        .writes("the trace", arguments.text("trace"))
+        .check();
+  }
   if (job != nullptr) {
-    check_options(options);
     RankTeam team(*job, distribution, options.backend, device_options(options));
     for (const std::string& line : team.notes()) {
       if (!quiet) say(line);
@@ -152,7 +158,7 @@ Command train_command() {
   std::vector<Flag> flags{
       {"FILE", Takes::arguments, "",
        "The training rows; several files are one set, and - is standard input"},
-      {"config", Takes::value, "FILE", "A JSON object of these options; flags override it"},
+      {"config", Takes::values, "FILE", "A JSON object of these options; flags override it"},
       {"profile", Takes::nothing, "", "Time each op, and say what limits a step"},
       {"trace", Takes::value, "FILE", "Profile, and write a Chrome trace"},
       {"quiet", Takes::nothing, "", "Print errors only"}};

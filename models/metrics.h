@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -8,6 +9,8 @@
 #include "weft/data/dataset.h"
 
 namespace weft {
+
+class RankedScores;
 
 /// What does not apply to the task, or is undefined on these rows, is empty.
 struct WEFT_API Metrics {
@@ -25,7 +28,7 @@ struct WEFT_API Metrics {
 };
 
 /// Gathers metrics over any number of rows, weighted if the data has weights. AUC is exact, with
-/// ties counting half, and is the only metric whose memory grows.
+/// ties counting half. Past half a million rows it keeps 16 bytes for each in a temporary file.
 class WEFT_API MetricsAccumulator {
  public:
   /// Regression errors are multiplied by `target_scale`.
@@ -37,13 +40,7 @@ class WEFT_API MetricsAccumulator {
   Metrics finish();
 
  private:
-  struct Ranked {
-    double score;
-    float weight;
-    bool positive;
-  };
-
-  std::optional<double> area_under_curve();
+  RankedScores& own_ranked();
 
   Task task_;
   double target_scale_;
@@ -52,7 +49,7 @@ class WEFT_API MetricsAccumulator {
   double loss_ = 0;
   double correct_ = 0;
   double absolute_error_ = 0;
-  std::vector<Ranked> ranked_;
+  std::shared_ptr<RankedScores> ranked_;  ///< Copies share it until one of them changes it.
 };
 
 }  // namespace weft

@@ -59,6 +59,10 @@ struct WEFT_API TrainOptions {
   u64 checkpoint_every = 0;
   std::string resume;
 
+  /// set() and merge_json() set this with `model`. Without it "wide-deep" is only the default, and
+  /// gives way to "mlp" where a weight for each id and class would be too many.
+  bool model_is_named = false;
+
   /// Sets one option from text, as its flag would; a list is separated by commas. `_` in a name
   /// may stand for `-`. An unknown name or a bad value is an error.
   void set(std::string_view name, std::string_view value);

@@ -14,6 +14,23 @@
 namespace weft {
 namespace {
 
+std::string folder_of(const std::string& path) {
+  const auto folder = std::filesystem::path(path).parent_path();
+  return folder.empty() ? "." : folder.string();
+}
+
+std::string draft_prefix(const std::string& path) {
+  return fmt::format(".weft-{:016x}-", hash_of_file_name(path));
+}
+
+std::string draft_path_beside(const std::string& path) {
+  std::random_device random;
+  return fmt::format("{}/{}{:08x}{:08x}.tmp", folder_of(path), draft_prefix(path), random(),
+                     random());
+}
+
+}  // namespace
+
 std::string without_links(const std::string& path) {
   require(!path.empty(), "the path to write to is empty");
   std::filesystem::path result = path;
@@ -26,22 +43,27 @@ std::string without_links(const std::string& path) {
   return result.string();
 }
 
-std::string folder_of(const std::string& path) {
-  const auto folder = std::filesystem::path(path).parent_path();
-  return folder.empty() ? "." : folder.string();
-}
-
-std::string draft_path_beside(const std::string& path) {
-  std::random_device random;
-  return fmt::format("{}/.weft-{:08x}{:08x}.tmp", folder_of(path), random(), random());
-}
-
 bool is_stream(const std::string& path) {
   struct stat status {};
   return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
-}  // namespace
+bool names_descriptor(const std::string& path) {
+  return path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/");
+}
+
+u64 hash_of_file_name(const std::string& path) {
+  return std::hash<std::string>()(std::filesystem::path(path).filename());
+}
+
+void remove_drafts_of(const std::string& path) {
+  const std::string prefix = draft_prefix(path);
+  std::error_code failed;
+  for (std::filesystem::directory_iterator entry(folder_of(path), failed), end;
+       !failed && entry != end; entry.increment(failed)) {
+    if (entry->path().filename().string().starts_with(prefix)) ::unlink(entry->path().c_str());
+  }
+}
 
 AtomicFile::AtomicFile(const std::string& path)
     : path_(is_stream(path) ? path : without_links(path)),

@@ -23,6 +23,8 @@ class AtomicFile {
   void write_at(u64 offset, const void* bytes, u64 size) { file_.write(bytes, size, offset); }
   void commit();
 
+  const File& file() const { return file_; }
+
  private:
   File create(const std::string& name);
 
@@ -36,6 +38,18 @@ class AtomicFile {
 void write_text_file(const std::string& path, std::string_view text);
 
 /// Throws now if writing `path` later would fail, or would replace one of `inputs`.
-void check_writable(const std::string& path, const std::vector<std::string>& inputs);
+void check_writable(const std::string& path, const std::vector<std::string>& inputs = {});
+
+/// Removes what a killed process left of its AtomicFile for `path`. None may be alive.
+void remove_drafts_of(const std::string& path);
+
+/// Where the links that `path` ends in lead, whether or not a file is there.
+std::string without_links(const std::string& path);
+/// A device, pipe or socket.
+bool is_stream(const std::string& path);
+/// Such as /dev/stdout or /dev/fd/3.
+bool names_descriptor(const std::string& path);
+/// Of the last part of `path`, and the same in every process.
+u64 hash_of_file_name(const std::string& path);
 
 }  // namespace weft

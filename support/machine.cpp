@@ -35,18 +35,48 @@ std::optional<u64> number_in_file(const std::filesystem::path& path) {
   return std::nullopt;
 }
 
-std::optional<u64> meminfo_bytes(std::string_view name) {
-  const std::string kibibytes = proc_field("/proc/meminfo", name);
+std::optional<u64> proc_bytes(const char* path, std::string_view name) {
+  const std::string kibibytes = proc_field(path, name);
   if (kibibytes.empty()) return std::nullopt;
   return std::strtoull(kibibytes.c_str(), nullptr, 10) * 1024;
 }
 
-/// Reads the files of both versions of control groups. Where there is no limit they hold "max" or
-/// -1.
+std::optional<u64> meminfo_bytes(std::string_view name) {
+  return proc_bytes("/proc/meminfo", name);
+}
+
+/// `used` names the line of /proc/self/status that counts against the limit.
+u64 room_under(decltype(RLIMIT_AS) resource, std::string_view used) {
+  rlimit limit{};
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kUnlimited;
+  return limit.rlim_cur -
+         std::min<u64>(limit.rlim_cur, proc_bytes("/proc/self/status", used).value_or(0));
+}
+
+/// What the kernel could not take back from a group to make room.
+u64 group_memory_in_use(const std::filesystem::path& folder) {
+  const std::optional<u64> older = number_in_file(folder / "memory.usage_in_bytes");
+  u64 used = older ? *older : number_in_file(folder / "memory.current").value_or(0);
+  const char* const reclaimable = older ? "total_active_file total_inactive_file"
+                                        : "active_file inactive_file slab_reclaimable";
+  std::ifstream statistics(folder / "memory.stat");
+  std::string name;
+  for (u64 bytes = 0; statistics >> name >> bytes;) {
+    if (is_one_of(name, reclaimable)) used -= std::min(used, bytes);
+  }
+  return used;
+}
+
+/// Reads the files of both versions of control groups. Where there is no limit they hold "max", -1
+/// or nearly 2^63.
 void tighten(GroupLimits& limits, const std::filesystem::path& folder) {
-  for (const char* file : {"memory.max", "memory.limit_in_bytes"})
-    limits.memory_bytes =
-        std::min(limits.memory_bytes, number_in_file(folder / file).value_or(kUnlimited));
+  for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+    const u64 limit = number_in_file(folder / file).value_or(kUnlimited);
+    if (limit >> 62 != 0) continue;
+    limits.memory_bytes = std::min(limits.memory_bytes, limit);
+    limits.free_bytes =
+        std::min(limits.free_bytes, limit - std::min(limit, group_memory_in_use(folder)));
+  }
   long long quota = 0;
   long long period = 0;
   std::ifstream(folder / "cpu.max") >> quota >> period;
@@ -92,6 +122,10 @@ GroupLimits group_limits(const std::filesystem::path& root) {
   for (std::string line; std::getline(groups, line);) {
     const std::vector<std::string> parts = split_text(line, ":");
     if (parts.size() < 3) continue;
+    const auto binds = [](const std::string& name) {
+      return name.empty() || is_one_of(name, "memory cpu");
+    };
+    if (std::ranges::none_of(split_text(parts[1], ","), binds)) continue;
     const std::filesystem::path mount = root / "sys/fs/cgroup" / parts[1];
     const std::filesystem::path own = line.substr(line.find(":/") + 1);
     for (auto group = own.relative_path();; group = group.parent_path()) {
@@ -108,14 +142,22 @@ u64 memory_limit() {
 }
 
 u64 available_memory() {
-  const u64 bytes = std::min(memory_limit(), meminfo_bytes("MemAvailable").value_or(kUnlimited));
-  rlimit data{};
-  return getrlimit(RLIMIT_DATA, &data) == 0 ? std::min<u64>(bytes, data.rlim_cur) : bytes;
+  return std::min({memory_limit(), group_limits().free_bytes, room_under(RLIMIT_DATA, "VmData"),
+                   meminfo_bytes("MemAvailable").value_or(kUnlimited)});
 }
 
 u64 memory_with_swap() {
+  // This is asked for each large buffer, and most processes have no group's files to read.
+  static const bool is_limited = group_limits().memory_bytes != kUnlimited;
   const std::optional<u64> available = meminfo_bytes("MemAvailable");
-  return available ? *available + meminfo_bytes("SwapFree").value_or(0) : kUnlimited;
+  const u64 swap = meminfo_bytes("SwapFree").value_or(0);
+  const u64 in_machine = available ? *available + swap : kUnlimited;
+  return is_limited ? std::min(in_machine, group_limits().free_bytes) : in_machine;
+}
+
+std::optional<u64> address_room() {
+  const u64 room = std::min(room_under(RLIMIT_AS, "VmSize"), room_under(RLIMIT_DATA, "VmData"));
+  return room == kUnlimited ? std::nullopt : std::optional(room);
 }
 
 u32 installed_cores() { return std::max(std::thread::hardware_concurrency(), 1U); }

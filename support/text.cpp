@@ -6,6 +6,14 @@
 #include <charconv>
 
 namespace weft {
+namespace {
+
+/// U+0080 to U+009F, which terminals obey as they do escape sequences.
+bool starts_with_wide_control(std::string_view text) {
+  return text.size() > 1 && text[0] == '\xc2' && (text[1] & 0xe0) == 0x80;
+}
+
+}  // namespace
 
 std::string lowered(std::string_view text) {
   std::string result(text);
@@ -41,21 +49,33 @@ std::optional<u64> parse_count(std::string_view text) {
   return count;
 }
 
+std::string escaped(std::string_view text, std::string_view spared) {
+  std::string result;
+  result.reserve(text.size());
+  for (; !text.empty(); text.remove_prefix(1)) {
+    const auto byte = static_cast<unsigned char>(text[0]);
+    if (starts_with_wide_control(text)) {
+      text.remove_prefix(1);
+      result += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[0]));
+    } else if ((byte < 0x20 || byte == 0x7f) && spared.find(text[0]) == std::string_view::npos) {
+      result += fmt::format("\\x{:02x}", byte);
+    } else {
+      result += text[0];
+    }
+  }
+  return result;
+}
+
 std::string shown(std::string_view text) {
   size_t size = std::min<size_t>(text.size(), 60);
   while (size > 0 && size < text.size() && (text[size] & 0xc0) == 0x80) --size;
-  std::string result = "'";
-  for (const char c : text.substr(0, size)) {
-    const auto byte = static_cast<unsigned char>(c);
-    result += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
-  }
-  return result + (size < text.size() ? "...'" : "'");
+  return "'" + escaped(text.substr(0, size)) + (size < text.size() ? "...'" : "'");
 }
 
 std::string printable(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < 0x20 || c == 0x7f; }, ' ');
-  return text;
+  return escaped(text);
 }
 
 std::string listed(std::span<const std::string> names) {

@@ -34,6 +34,9 @@ std::vector<std::string> split_text(std::string_view text, std::string_view sepa
 /// Digits alone, as a number.
 std::optional<u64> parse_count(std::string_view text);
 
+/// With its control characters written out, as \x1b or \u009b, but for those in `spared`.
+std::string escaped(std::string_view text, std::string_view spared = "");
+
 /// `text` in quotes for a message: shortened, with control characters escaped.
 std::string shown(std::string_view text);
 

@@ -1,6 +1,7 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
@@ -8,6 +9,7 @@
 
 #include "weft/backends/cpu/crew.h"
 #include "weft/backends/cpu/crew_sizer.h"
+#include "weft/backends/cpu/own_helpers.h"
 #include "weft/backends/cpu/sanitizer.h"
 #include "weft/runtime/threads.h"
 #include "weft/support/fail.h"
@@ -52,17 +54,68 @@ class FlushDenormals {
   u64 saved_;
 };
 
-class TbbThreads final : public Threads {
+/// How many forks lie between this process and the one that made the first pool.
+std::atomic<u32> fork_depth = 0;
+
+/// A crew with its helpers. They are oneTBB's workers, except under a limit that one might fail to
+/// start in, and in a child of fork, where oneTBB waits for workers that are gone.
+class Pool {
  public:
-  explicit TbbThreads(u32 count)
-      : count_(count), crew_(std::make_shared<cpu::Crew>(count)), arena_(static_cast<int>(count)) {
-    if (static_cast<int>(count) > tbb::info::default_concurrency()) {
-      oversubscription_.emplace(tbb::global_control::max_allowed_parallelism, count);
-    }
+  explicit Pool(u32 count) : count_(count), crew_(std::make_shared<cpu::Crew>(count)) {
 #if WEFT_ADDRESS_SANITIZER
     // A helper still queued at exit holds the crew from TBB's own heap, which is not scanned.
     __lsan_ignore_object(crew_.get());
 #endif
+    if (count == 1) return;
+    if (depth_ > 0 || !cpu::has_room_for_workers(count - 1)) {
+      count_ = 1 + own_.emplace(count - 1, [this](u32 member) { help(*crew_, member); }).count();
+      return;
+    }
+    arena_.emplace(static_cast<int>(count));
+    if (static_cast<int>(count) > tbb::info::default_concurrency()) {
+      oversubscription_.emplace(tbb::global_control::max_allowed_parallelism, count);
+    }
+  }
+
+  u32 count() const { return count_; }
+  /// Then its threads are gone, and it can be neither used nor destroyed.
+  bool is_inherited() const { return depth_ != fork_depth.load(std::memory_order_relaxed); }
+
+  /// Returns false, with nothing run, if another loop has the crew.
+  bool lead(u64 tasks, FunctionRef<void(u64)> task) {
+    if (count_ == 1 || crew_->leading.exchange(true, std::memory_order_acquire)) return false;
+    const auto resign = [](cpu::Crew* crew) {
+      crew->leading.store(false, std::memory_order_release);
+    };
+    const std::unique_ptr<cpu::Crew, decltype(resign)> lease(crew_.get(), resign);
+    crew_->lead(tasks, std::min(cpu::crew_limit, count_), task, [&](u32 member) {
+      if (own_) own_->wake(member);
+      if (arena_) arena_->enqueue([crew = crew_, member] { help(*crew, member); });
+    });
+    return true;
+  }
+
+ private:
+  static void help(cpu::Crew& crew, u32 member) {
+    const FlushDenormals flush;
+    crew.help(member);
+  }
+
+  u32 count_;
+  u32 depth_ = fork_depth;
+  std::shared_ptr<cpu::Crew> crew_;
+  std::optional<cpu::OwnHelpers> own_;
+  std::optional<tbb::global_control> oversubscription_;
+  std::optional<tbb::task_arena> arena_;
+};
+
+class TbbThreads final : public Threads {
+ public:
+  explicit TbbThreads(u32 count) : pool_(new Pool(count)), count_(pool_.load()->count()) {}
+  TbbThreads(const TbbThreads&) = delete;
+  TbbThreads& operator=(const TbbThreads&) = delete;
+  ~TbbThreads() override {
+    if (!pool_.load()->is_inherited()) delete pool_.load();
   }
 
   u32 count() const override { return count_; }
@@ -70,28 +123,20 @@ class TbbThreads final : public Threads {
   void run(u64 tasks, FunctionRef<void(u64)> task) override {
     const FlushDenormals flush;
     // A nested or concurrent loop finds the crew taken, and the cores busy, so it runs alone.
-    if (count_ == 1 || tasks <= 1 || tasks >> 32 != 0 ||
-        crew_->leading.exchange(true, std::memory_order_acquire)) {
-      for (u64 index = 0; index < tasks; ++index) task(index);
-      return;
-    }
-    const auto resign = [](cpu::Crew* crew) {
-      crew->leading.store(false, std::memory_order_release);
-    };
-    const std::unique_ptr<cpu::Crew, decltype(resign)> lease(crew_.get(), resign);
-    crew_->lead(tasks, cpu::crew_limit, task, [&](u32 member) {
-      arena_.enqueue([crew = crew_, member] {
-        const FlushDenormals in_helper;
-        crew->help(member);
-      });
-    });
+    if (count_ > 1 && tasks > 1 && tasks >> 32 == 0 && pool().lead(tasks, task)) return;
+    for (u64 index = 0; index < tasks; ++index) task(index);
   }
 
  private:
+  Pool& pool() {
+    Pool* pool = pool_.load(std::memory_order_acquire);
+    if (!pool->is_inherited()) return *pool;
+    auto fresh = std::make_unique<Pool>(count_);
+    return pool_.compare_exchange_strong(pool, fresh.get()) ? *fresh.release() : *pool;
+  }
+
+  std::atomic<Pool*> pool_;
   u32 count_;
-  std::shared_ptr<cpu::Crew> crew_;
-  std::optional<tbb::global_control> oversubscription_;
-  tbb::task_arena arena_;
 };
 
 }  // namespace
@@ -99,6 +144,8 @@ class TbbThreads final : public Threads {
 std::shared_ptr<Threads> make_threads(u32 count) {
   constexpr u32 kMostThreads = 1024;
   require(count <= kMostThreads, "threads: {} is more than the limit of {}", count, kMostThreads);
+  [[maybe_unused]] static const int counts_forks =
+      pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
   return std::make_shared<TbbThreads>(count > 0 ? count : usable_cores());
 }
 

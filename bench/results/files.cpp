@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include "weft/bench/results/json_fields.h"
 #include "weft/support/csv.h"
+#include "weft/support/file_kinds.h"
 
 namespace weft::bench {
 namespace {
@@ -149,6 +150,7 @@ std::string results_csv(const ResultFile& file) {
 }
 
 ResultFile read_results(const std::string& path) {
+  refuse_other_kinds(path, Wanted::results);
   const Json json = parse_json_file(path);
   const JsonReader reader{json, path};
   std::string format;

@@ -31,6 +31,7 @@ class RankTeam final : public Team {
   bool leads() const override { return roles_.rank == 0; }
   bool any(bool mine) override { return any_rank(link_.job(), mine); }
   void require_same(std::string_view what, const std::string& mine) override;
+  std::string take_notice() override { return device_->take_notice(); }
   Network held_part(const Network& whole) override;
   std::unique_ptr<Stepper> make_stepper(const Network& whole, const Network& held,
                                         const Weights& weights, const Dataset& train,

@@ -31,7 +31,6 @@ class ForwardPasses {
   /// Adds `share` times the predictions that those outputs stand for.
   void add_predictions(const Objective& objective, std::span<const float> outputs, double share,
                        double* predictions) const;
-  /// In constant memory, but for AUC.
   Metrics score(const Dataset& data, const Objective& objective, MetricsAccumulator metrics);
 
  private:

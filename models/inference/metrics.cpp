@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "weft/models/inference/ranked_scores.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -28,6 +29,7 @@ void MetricsAccumulator::add(std::span<const double> predictions, const Dataset&
           "metrics: {} predictions and {} targets do not fit {} rows", predictions.size(),
           data.targets.size(), data.rows);
   const u64 width = predictions.size() / data.rows;
+  RankedScores* const ranked = task_ == Task::binary ? &own_ranked() : nullptr;
   for (u64 row = 0; row < data.rows; ++row) {
     const auto predicted = predictions.subspan(row * width, width);
     const float target = data.targets[row];
@@ -44,31 +46,15 @@ void MetricsAccumulator::add(std::span<const double> predictions, const Dataset&
     const auto label = static_cast<std::ptrdiff_t>(target);
     loss_ -= weight * std::log(std::max(predicted[label], kSmallestProbability));
     if (std::ranges::max_element(predicted) - predicted.begin() == label) correct_ += weight;
-    if (task_ == Task::binary) ranked_.push_back({predicted.back(), weight, label == 1});
+    if (ranked != nullptr) ranked->add(predicted.back(), weight, label == 1);
   }
   rows_ += data.rows;
 }
 
-std::optional<double> MetricsAccumulator::area_under_curve() {
-  if (std::ranges::any_of(ranked_, [](const Ranked& row) { return std::isnan(row.score); }))
-    return {};
-  std::ranges::sort(ranked_, {}, &Ranked::score);
-  double negatives = 0;
-  double positives = 0;
-  double ordered_pairs = 0;
-  for (std::size_t next = 0; next < ranked_.size();) {
-    double tied_negatives = 0;
-    double tied_positives = 0;
-    for (const double score = ranked_[next].score;
-         next < ranked_.size() && ranked_[next].score == score; ++next) {
-      (ranked_[next].positive ? tied_positives : tied_negatives) += ranked_[next].weight;
-    }
-    ordered_pairs += tied_positives * (negatives + tied_negatives / 2);
-    negatives += tied_negatives;
-    positives += tied_positives;
-  }
-  if (negatives == 0 || positives == 0) return {};
-  return ordered_pairs / (negatives * positives);
+RankedScores& MetricsAccumulator::own_ranked() {
+  if (ranked_.use_count() != 1)
+    ranked_ = std::make_shared<RankedScores>(ranked_ ? *ranked_ : RankedScores());
+  return *ranked_;
 }
 
 Metrics MetricsAccumulator::finish() {
@@ -78,7 +64,7 @@ Metrics MetricsAccumulator::finish() {
     metrics.rmse = std::sqrt(loss_ / weight_);
     metrics.mae = absolute_error_ / weight_;
   } else {
-    metrics.auc = area_under_curve();
+    if (ranked_) metrics.auc = own_ranked().area_under_curve();
     metrics.log_loss = loss_ / weight_;
     metrics.accuracy = correct_ / weight_;
   }

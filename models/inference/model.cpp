@@ -1,7 +1,9 @@
 #include "weft/models/model.h"
 
+#include <map>
 #include <mutex>
 
+#include "weft/models/inference/row_batches.h"
 #include "weft/models/layers/objective.h"
 #include "weft/models/store/model_file.h"
 #include "weft/models/tuning/settings.h"
@@ -18,6 +20,13 @@ std::unique_lock<std::mutex> take_turn(Device& device) {
                                   : std::unique_lock<std::mutex>();
 }
 
+EncodeSummary with_notice(Device& device, EncodeSummary summary) {
+  const std::lock_guard lock(device.turn());
+  if (std::string notice = device.take_notice(); !notice.empty())
+    summary.notes.push_back(std::move(notice));
+  return summary;
+}
+
 }  // namespace
 
 struct Model::State {
@@ -29,6 +38,26 @@ struct Model::State {
   /// Sets of a predictor for each member that no thread is using.
   std::vector<std::vector<Predictor>> idle;
   std::mutex idle_mutex;
+
+  /// Each member's matrices by name, made when the first is asked for.
+  std::vector<std::map<std::string, NamedMatrix, std::less<>>> named;
+  std::once_flag named_once;
+
+  const NamedMatrix& matrix(std::string_view name, u64 member) {
+    std::call_once(named_once, [&] {
+      named.assign(members.size(), {});
+      for (std::size_t index = 0; index < members.size(); ++index) {
+        for (const NamedMatrix& each : members[index].matrices(network))
+          named[index].emplace(each.name, each);
+      }
+    });
+    if (const auto found = named[member].find(name); found != named[member].end())
+      return found->second;
+    std::vector<std::string> names;
+    for (const NamedMatrix& each : members[member].matrices(network)) names.push_back(each.name);
+    fail(ErrorCode::invalid_argument, "the {} model has no matrix {}; it has {}",
+         description.architecture.name, shown(name), listed(names));
+  }
 
   std::vector<Predictor> borrow_predictors() {
     std::vector<Predictor> predictors;
@@ -102,8 +131,17 @@ std::vector<double> Model::predict(const Dataset& rows) const {
 EncodeSummary Model::predict(
     const Source& source, const std::vector<std::string>& keep,
     const std::function<void(const EncodedChunk&, std::span<const double>)>& consume) const {
-  return encode_chunks(source, schema(), {.keep = keep}, device().threads(),
-                       [&](const EncodedChunk& chunk) { consume(chunk, predict(chunk.data)); });
+  const auto predict_chunk = [&](const EncodedChunk& chunk) {
+    for_each_batch(*this, chunk.data, [&](const Dataset& rows, u64 first) {
+      if (rows.rows == chunk.data.rows) return consume(chunk, predict(rows));
+      EncodedChunk batch{rows, {}};
+      for (const auto& cells : chunk.kept)
+        batch.kept.emplace_back(&cells[first], &cells[first] + rows.rows);
+      consume(batch, predict(rows));
+    });
+  };
+  return with_notice(
+      device(), encode_chunks(source, schema(), {.keep = keep}, device().threads(), predict_chunk));
 }
 
 std::vector<double> Model::predict(const Source& source) const {
@@ -116,10 +154,13 @@ std::vector<double> Model::predict(const Source& source) const {
 
 Evaluation Model::evaluate(const Source& source) const {
   MetricsAccumulator metrics = network().objective()->metrics();
-  EncodeSummary input = encode_chunks(
-      source, schema(), {.with_targets = true}, device().threads(),
-      [&](const EncodedChunk& chunk) { metrics.add(scaled_predictions(chunk.data), chunk.data); });
-  Evaluation evaluation{metrics.finish(), std::move(input)};
+  const auto score_chunk = [&](const EncodedChunk& chunk) {
+    for_each_batch(*this, chunk.data,
+                   [&](const Dataset& rows, u64) { metrics.add(scaled_predictions(rows), rows); });
+  };
+  EncodeSummary input =
+      encode_chunks(source, schema(), {.with_targets = true}, device().threads(), score_chunk);
+  Evaluation evaluation{metrics.finish(), with_notice(device(), std::move(input))};
   if (evaluation.metrics.rows == 0)
     fail(ErrorCode::bad_input, "there are no rows with a target to evaluate on");
   return evaluation;
@@ -128,19 +169,11 @@ Evaluation Model::evaluate(const Source& source) const {
 std::vector<float> Model::matrix(std::string_view name, u64 member) const {
   require(member < state_->members.size(), "the model has {} members, so none numbered {}",
           state_->members.size(), member);
-  std::vector<std::string> names;
-  for (const NamedMatrix& matrix : state_->members[member].matrices(network())) {
-    names.push_back(matrix.name);
-    if (matrix.name != name) continue;
-    std::vector<float> values(matrix.rows * matrix.columns);
-    float* next = values.data();
-    const auto turn = take_turn(device());
-    for (const Tensor& part : matrix.parts)
-      download(device(), part, std::exchange(next, next + part.size()));
-    return values;
-  }
-  fail(ErrorCode::invalid_argument, "the {} model has no matrix {}; it has {}",
-       description().architecture.name, shown(name), listed(names));
+  const NamedMatrix& matrix = state_->matrix(name, member);
+  std::vector<float> values(matrix.rows * matrix.columns);
+  const auto turn = take_turn(device());
+  matrix.read(device(), 0, values);
+  return values;
 }
 
 }  // namespace weft

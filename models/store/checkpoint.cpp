@@ -63,11 +63,20 @@ void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& train
       });
 }
 
+void mark_step_limit(SafetensorsWriter& writer) { writer.set_metadata("at_step_limit", "true"); }
+
 Checkpoint::Checkpoint(const std::string& path) : ModelFile(path, FileKind::checkpoint) {
   parse_stored(reader(), [&] {
     nlohmann::json::parse(reader().metadata("position")).get_to(position_);
     nlohmann::json::parse(reader().metadata("data_fingerprint")).get_to(fingerprint_);
   });
+}
+
+bool Checkpoint::is_at_step_limit() const {
+  // Release 0.1 made no mark, and keeps the limit of an ensemble.
+  const TrainOptions& options = description().options;
+  return reader().metadata("at_step_limit") == "true" ||
+         (options.ensemble == 1 && position_.step == options.max_steps);
 }
 
 void Checkpoint::restore(Device& device, Trainer& trainer) const {

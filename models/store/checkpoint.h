@@ -15,11 +15,18 @@ u64 fingerprint_of(const TrainingData& data);
 void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& trainer,
                  u64 fingerprint);
 
+/// See Checkpoint::is_at_step_limit().
+void mark_step_limit(SafetensorsWriter& writer);
+
 class Checkpoint : public ModelFile {
  public:
   explicit Checkpoint(const std::string& path);
 
   u64 data_fingerprint() const { return fingerprint_; }
+  /// Of the member in training.
+  const TrainerPosition& position() const { return position_; }
+  /// Whether a run left it when --max-steps had ended it, and not on its way there.
+  bool is_at_step_limit() const;
   void restore(Device& device, Trainer& trainer) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "weft/models/store/file_kind.h"
 
 #include "weft/support/fail.h"
+#include "weft/support/file_kinds.h"
 #include "weft/support/text.h"
 
 namespace weft {
@@ -44,6 +45,7 @@ SafetensorsWriter writer_of(FileKind kind) {
 }
 
 SafetensorsReader reader_of(FileKind kind, const std::string& path) {
+  refuse_other_kinds(path, Wanted::model);
   SafetensorsReader reader(path);
   check_identity(reader, kind);
   reader.verify();

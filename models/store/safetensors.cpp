@@ -94,18 +94,29 @@ void SafetensorsWriter::save(const std::string& path) const {
           "cannot save {}: its description takes {}, over the format's limit", path,
           format_bytes(header_size));
 
-  AtomicFile file(path);
+  // Other processes are handing over their rows, so every tensor is produced whatever fails.
+  std::exception_ptr failure;
+  const auto attempt = [&](FunctionRef<void()> step) {
+    try {
+      if (!failure) step();
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+  };
+  std::unique_ptr<AtomicFile> file;
+  attempt([&] { file = std::make_unique<AtomicFile>(path); });
   RunningChecksum checksum;
   const auto write = [&](const void* bytes, u64 size) {
     checksum.add(bytes, size);
-    file.write(bytes, size);
+    attempt([&] { file->write(bytes, size); });
   };
   write(&header_size, sizeof header_size);
   write(text.data(), text.size());
   for (const Entry& entry : entries_) entry.produce(write);
+  if (failure) std::rethrow_exception(failure);
   const u64 sum = checksum.value();
-  file.write(&sum, sizeof sum);
-  file.commit();
+  file->write(&sum, sizeof sum);
+  file->commit();
 }
 
 void SafetensorsWriter::contribute() const {

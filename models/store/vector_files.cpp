@@ -8,13 +8,15 @@
 #include <iterator>
 
 #include "weft/support/atomic_file.h"
-#include "weft/support/byte_stream.h"
 #include "weft/support/fail.h"
+#include "weft/support/file_kinds.h"
 #include "weft/support/text.h"
+#include "weft/support/whole_file.h"
 
 namespace weft {
 namespace {
 
+constexpr u64 kMostVectorBytes = u64{8} << 30;
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 // These formats have no quoting, so what would end an id is written as in a URL. A lone % is the
 // empty id.
@@ -159,11 +161,12 @@ Vectors parse_npy(std::string_view bytes, const std::string& name) {
 std::vector<std::string> read_ids(const std::string& path) {
   std::vector<std::string> ids;
   // With several columns the Projector wants a header, and the first column is the id.
-  for_lines(open_bytes(path)->read_all(), [&](std::string_view line, u64 number) {
-    const std::size_t tab = line.find('\t');
-    if (number > 1 || tab == std::string_view::npos)
-      ids.push_back(unescape_id(line.substr(0, tab)));
-  });
+  for_lines(read_whole_file(path, kMostVectorBytes, "a file of ids"),
+            [&](std::string_view line, u64 number) {
+              const std::size_t tab = line.find('\t');
+              if (number > 1 || tab == std::string_view::npos)
+                ids.push_back(unescape_id(line.substr(0, tab)));
+            });
   return ids;
 }
 
@@ -203,7 +206,8 @@ void write_vectors(const std::string& path, VectorFormat format, const Vectors& 
 
 Vectors read_vectors(const std::string& path) {
   const std::string name = name_of_path(path);
-  const std::string bytes = open_bytes(path)->read_all();
+  refuse_other_kinds(path, Wanted::vectors);
+  const std::string bytes = read_whole_file(path, kMostVectorBytes, "a file of vectors");
   const bool is_npy = bytes.starts_with(kNpyMagic);
   const bool is_tabbed = bytes.substr(0, bytes.find('\n')).find(' ') == std::string::npos;
   const bool ids_apart = is_npy || vector_format_of(path) == VectorFormat::tsv ||

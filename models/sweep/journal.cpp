@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "weft/support/fail.h"
+#include "weft/support/file_kinds.h"
 #include "weft/support/json.h"
 #include "weft/support/text.h"
 
@@ -16,6 +17,7 @@ namespace {
 constexpr std::string_view kJournalFormat = "weft-sweep-journal";
 
 File open_locked(const std::string& path) {
+  refuse_other_kinds(path, Wanted::journal);
   File file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666), name_of_path(path));
   if (file.descriptor() < 0) fail_system("open the journal", file.name());
   // Some network file systems have no locks, and the sweep can do without.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "weft/support/fail.h"
+#include "weft/support/safe_saving.h"
 
 namespace weft {
 
@@ -80,7 +81,7 @@ bool Scoreboard::is_hopeless(const Trial& trial) {
 void Scoreboard::record(const Trial& trial, const Saver& save) {
   const std::lock_guard lock(mutex_);
   Trial& entry = entry_for(trial);
-  if (save && leads(trial)) save(options_.train.out);
+  if (save && leads(trial)) save_or_rescue(options_.train.out, save);
   journal_.add(trial);
   entry = trial;
   hooks_.finished(trial, ++done_, trials_.size());

@@ -4,10 +4,16 @@
 #include <atomic>
 #include <filesystem>
 #include <map>
+#include <mutex>
+#include <set>
+#include <system_error>
 #include <thread>
 
 #include "weft/models/sweep/ranks.h"
+#include "weft/models/sweep/search_space.h"
 #include "weft/models/sweep/trial_runner.h"
+#include "weft/models/training/run_output.h"
+#include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/device_list.h"
 #include "weft/runtime/registry.h"
@@ -32,9 +38,15 @@ class Workers {
       std::vector<std::jthread> threads;
       guarded([&] {
         for (const Seat& seat : seats) {
-          threads.emplace_back([&] {
-            guarded([&] { runner.work(seat, referee, [this] { return giving_up(); }); });
-          });
+          try {
+            threads.emplace_back([&] {
+              guarded([&] { runner.work(seat, referee, [this] { return giving_up(); }); });
+            });
+          } catch (const std::system_error& error) {
+            // The seats that have a thread take all the trials.
+            if (!threads.empty()) break;
+            fail(ErrorCode::unavailable, "cannot start a thread for the trials: {}", error.what());
+          }
         }
         meanwhile();
       });
@@ -105,19 +117,27 @@ std::vector<Seat> arrange_seats(const Devices& devices, const SweepOptions& opti
   return seats;
 }
 
-std::string journal_path(const Source& source, const SweepOptions& options) {
+std::string journal_path(const SweepOptions& options) {
   const std::string& out = options.train.out;
   require(!out.empty(), "name the file for the best model with --out");
-  require(!options.journal.empty() || !out.starts_with("/dev/"),
+  require(!options.journal.empty() || !(is_stream(out) || names_descriptor(out)),
           "name the sweep's journal with --journal");
-  std::string path = options.journal.empty() ? out + ".sweep" : options.journal;
-  std::vector<std::string> inputs = source.paths;
-  inputs.push_back(options.train.validation);
-  for (const std::string& output : {out, path}) check_writable(output, inputs);
-  require(std::filesystem::weakly_canonical(std::filesystem::absolute(out)) !=
-              std::filesystem::weakly_canonical(std::filesystem::absolute(path)),
-          "'{}' is named for both the model and the journal", path);
-  return path;
+  return options.journal.empty() ? out + ".sweep" : options.journal;
+}
+
+/// The seats' notes join the reports of trials, one at a time.
+SweepHooks one_at_a_time(const SweepHooks& hooks) {
+  const auto mutex = std::make_shared<std::mutex>();
+  SweepHooks orderly = hooks;
+  orderly.note = [mutex, &hooks](const std::string& line) {
+    const std::lock_guard lock(*mutex);
+    hooks.note(line);
+  };
+  orderly.finished = [mutex, &hooks](const Trial& trial, u64 done, u64 total) {
+    const std::lock_guard lock(*mutex);
+    hooks.finished(trial, done, total);
+  };
+  return orderly;
 }
 
 /// It may not, after folds, a crash at the wrong moment, or another sweep to the same file.
@@ -145,8 +165,24 @@ void help_first_rank(const Source& source, const SweepOptions& options, const Sw
 
 }  // namespace
 
-Leaderboard sweep(const Source& source, const SweepOptions& options, const SweepHooks& hooks,
+CommandFiles files_of_sweep(const Source& source, const SweepOptions& options) {
+  TrainOptions reading = without_outputs(options.train);
+  std::set<std::string> vectors;
+  for (const TrialSettings& settings : plan_trials(options.vary, options.trials, reading.seed)) {
+    for (const auto& [name, value] : settings) {
+      if (name != "init-embeddings") continue;
+      for (const std::string& entry : split_list(value)) vectors.insert(entry);
+    }
+  }
+  reading.init_embeddings.insert(reading.init_embeddings.end(), vectors.begin(), vectors.end());
+  return files_of_run(source, reading)
+      .writes("the journal", journal_path(options))
+      .writes("the model", options.train.out);
+}
+
+Leaderboard sweep(const Source& source, const SweepOptions& options, const SweepHooks& given_hooks,
                   Communicator* job) {
+  const SweepHooks hooks = one_at_a_time(given_hooks);
   require(options.folds != 1 && options.folds <= 1000, "--folds must be from 2 to 1000, not {}",
           options.folds);
   require(options.jobs <= 1024, "--jobs must be at most 1024, not {}", options.jobs);
@@ -162,8 +198,13 @@ Leaderboard sweep(const Source& source, const SweepOptions& options, const Sweep
     return {};
   }
 
-  const std::string path = journal_path(source, options);
+  const OutputClaims claims = files_of_sweep(source, options).claim();
+  if (!options.train.log.empty() || !options.train.checkpoint.empty() ||
+      !options.train.resume.empty())
+    hooks.note("a sweep has its journal, and uses no log, checkpoint or resume from the config");
+  const std::string path = journal_path(options);
   const TrialRunner runner(source, options, hooks);
+  check_room({{options.train.out, runner.smallest_model_bytes()}});
   Journal journal(path);
   const std::vector<Trial> planned = runner.planned();
   Scoreboard scoreboard(planned, runner.higher_is_better(), options, hooks, journal);

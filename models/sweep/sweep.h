@@ -7,6 +7,7 @@
 #include "weft/data/load.h"
 #include "weft/models/options.h"
 #include "weft/models/sweep/trial.h"
+#include "weft/support/command_files.h"
 
 namespace weft {
 
@@ -41,9 +42,12 @@ struct Leaderboard {
   std::vector<Trial> trials;
 };
 
+/// What a sweep reads and writes.
+CommandFiles files_of_sweep(const Source& source, const SweepOptions& options);
+
 /// Trains a model for each trial that the journal lacks, and saves the best. With a `job`, every
 /// rank calls it alike, and the first alone writes files and gets the trials.
-Leaderboard sweep(const Source& source, const SweepOptions& options, const SweepHooks& hooks = {},
-                  Communicator* job = nullptr);
+Leaderboard sweep(const Source& source, const SweepOptions& options,
+                  const SweepHooks& given_hooks = {}, Communicator* job = nullptr);
 
 }  // namespace weft

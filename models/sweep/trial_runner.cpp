@@ -6,10 +6,12 @@
 #include <filesystem>
 
 #include "weft/data/encode/crosses.h"
+#include "weft/models/inference/row_batches.h"
 #include "weft/models/store/checkpoint.h"
 #include "weft/models/sweep/folds.h"
 #include "weft/models/sweep/search_space.h"
 #include "weft/models/training/device_rows.h"
+#include "weft/models/training/run_output.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
@@ -30,13 +32,15 @@ Metrics validation_metrics(const Model& model, const Dataset& rows) {
   const ModelDescription& description = model.description();
   if (description.members.size() == 1) return description.members[0].validation;
   const Schema& schema = model.schema();
-  std::vector<double> predictions = model.predict(rows);
-  if (schema.task() == Task::regression) {
-    for (double& value : predictions)
-      value = (value - schema.target_mean()) / schema.target_scale();
-  }
   MetricsAccumulator metrics(schema.task(), schema.target_scale());
-  metrics.add(predictions, rows);
+  for_each_batch(model, rows, [&](const Dataset& batch, u64) {
+    std::vector<double> predictions = model.predict(batch);
+    if (schema.task() == Task::regression) {
+      for (double& value : predictions)
+        value = (value - schema.target_mean()) / schema.target_scale();
+    }
+    metrics.add(predictions, batch);
+  });
   return metrics.finish();
 }
 
@@ -48,8 +52,7 @@ std::string key_of_model(const ModelDescription& description) {
 
 TrialRunner::TrialRunner(const Source& source, const SweepOptions& options, const SweepHooks& hooks)
     : options_(options), hooks_(hooks) {
-  TrainOptions shared = options.train;
-  shared.out.clear();
+  TrainOptions shared = without_outputs(options.train);
   if (options.folds > 0) shared.validation = "0";
   for (TrialSettings& settings : plan_trials(options.vary, options.trials, shared.seed)) {
     Planned planned{{.number = plan_.size() + 1, .settings = std::move(settings)}, shared};
@@ -57,7 +60,7 @@ TrialRunner::TrialRunner(const Source& source, const SweepOptions& options, cons
     check_options(planned.options);
     plan_.push_back(std::move(planned));
   }
-  read_rows(source);
+  read_unchanged(source.paths, [&] { read_rows(source); });
   choose_metric();
 
   std::map<const TrainingData*, u64> fingerprints;
@@ -166,12 +169,37 @@ u64 TrialRunner::largest_bytes(Device& device) const {
   return largest;
 }
 
+u64 TrialRunner::smallest_model_bytes() const {
+  std::optional<TrainPlan> smallest;
+  const auto weights = [](const TrainPlan& plan) {
+    return checked_product(plan.network.weight_count(), plan.members);
+  };
+  for (const Planned& planned : plan_) {
+    try {
+      TrainPlan plan = plan_training(planned.options, *planned.data);
+      plan.members = final_ensemble(planned.trial).value_or(plan.members);
+      if (!smallest || weights(plan) < weights(*smallest)) smallest = std::move(plan);
+    } catch (const Error&) {
+      // That trial will have no model.
+    }
+  }
+  return smallest ? model_file_bytes(*smallest, weights(*smallest)) : 1;
+}
+
+void TrialRunner::pass_on_notice(Device& device) const {
+  const std::string notice = device.take_notice();
+  if (notice.empty()) return;
+  const std::lock_guard lock(notices_mutex_);
+  if (notices_.insert(notice).second) hooks_.note(notice);
+}
+
 std::optional<Model> TrialRunner::train_folds(Trial& trial, const std::shared_ptr<Device>& device,
                                               Referee& referee,
                                               const std::function<bool()>& give_up) const {
   const Planned& planned = plan_.at(trial.number - 1);
   TrainHooks hooks;
   hooks.progress = [&](const TrainProgress& progress) {
+    pass_on_notice(*device);
     if (give_up()) return false;
     if (!progress.finished) return true;
     ++trial.epochs;
@@ -249,10 +277,13 @@ void TrialRunner::retrain(const Trial& trial, const Seat& seat, const std::strin
   if (const std::optional<u64> ensemble = final_ensemble(trial)) options.ensemble = ensemble;
   // No rows are left to stop on, so the folds say how long to train.
   if (options_.folds > 0) options.epochs = std::max<u64>(trial.best_epoch, 1);
-  const TrainHooks hooks{.progress = [&](const TrainProgress&) { return !hooks_.interrupted(); }};
-  train(*planned.data, options, hooks,
-        open_device(seat.device_id, {seat.threads, options.precision}))
-      .save(path);
+  const auto device = open_device(seat.device_id, {seat.threads, options.precision});
+  const TrainHooks hooks{.progress = [&](const TrainProgress&) {
+    pass_on_notice(*device);
+    return !hooks_.interrupted();
+  }};
+  const Model model = train(*planned.data, options, hooks, device);
+  save_or_rescue(path, [&](const std::string& place) { model.save(place); });
 }
 
 }  // namespace weft

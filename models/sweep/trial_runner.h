@@ -3,6 +3,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,6 +33,8 @@ class TrialRunner {
   std::vector<Trial> planned() const;
   /// The device memory that the largest trial takes.
   u64 largest_bytes(Device& device) const;
+  /// The size of the file of the trial that has the fewest weights.
+  u64 smallest_model_bytes() const;
 
   /// Runs the referee's trials until there are none left. One that goes wrong is recorded as such.
   void work(const Seat& seat, Referee& referee, const std::function<bool()>& give_up) const;
@@ -61,6 +65,8 @@ class TrialRunner {
   Encoding encode(const Source& source, TrainOptions common, Threads& threads) const;
   void read_rows(const Source& source);
   void choose_metric();
+  /// Each seat has a device of its own, and all would say the same.
+  void pass_on_notice(Device& device) const;
   double score_of(const Metrics& metrics) const;
   /// Fills in the trial's scores, and returns its model if it finished without folds.
   std::optional<Model> train_folds(Trial& trial, const std::shared_ptr<Device>& device,
@@ -71,6 +77,8 @@ class TrialRunner {
   std::map<std::string, Encoding> encodings_;
   std::vector<Planned> plan_;
   std::string metric_;
+  mutable std::mutex notices_mutex_;
+  mutable std::set<std::string> notices_;
 };
 
 /// What Trial::model_key holds.

@@ -1,13 +1,57 @@
 #include "weft/models/training/epoch_log.h"
 
-#include "weft/support/file.h"
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "weft/support/atomic_file.h"
 #include "weft/support/json.h"
-#include "weft/support/text.h"
 
 namespace weft {
+namespace {
 
-EpochLog::EpochLog(const std::string& path, bool append)
-    : path_(path), file_(path, append ? std::ios::app : std::ios::trunc) {}
+File open_log(const std::string& path) {
+  File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666),
+            "'" + path + "'");
+  if (file.descriptor() < 0) fail_system("write", file.name());
+  return file;
+}
+
+/// What /dev/stdout leads to is not the log's alone.
+bool may_cut(const std::string& path, const File& file) {
+  return file.size().has_value() && !names_descriptor(path);
+}
+
+void cut_log(const File& file, u64 size) {
+  if (::ftruncate(file.descriptor(), static_cast<off_t>(size)) != 0)
+    fail_system("write", file.name());
+}
+
+bool is_epoch_after(const std::string& line, u64 member, u64 step) {
+  auto epoch = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+  if (!epoch.is_object() || !epoch["member"].is_number_unsigned() ||
+      !epoch["step"].is_number_unsigned())
+    return false;
+  return std::pair(epoch["member"].get<u64>(), epoch["step"].get<u64>()) > std::pair(member, step);
+}
+
+}  // namespace
+
+EpochLog::EpochLog(const std::string& path) : file_(open_log(path)) {
+  if (may_cut(path, file_)) cut_log(file_, 0);
+}
+
+EpochLog::EpochLog(const std::string& path, u64 member, u64 step) : file_(open_log(path)) {
+  if (!may_cut(path, file_)) return;
+  std::ifstream lines(path);
+  if (!lines) return;
+  u64 size = 0;
+  // A last line with no end was cut short by a crash.
+  for (std::string line; std::getline(lines, line).good() && !is_epoch_after(line, member, step);)
+    size += line.size() + 1;
+  cut_log(file_, size);
+}
 
 void EpochLog::add(u64 member, const EpochReport& epoch) {
   nlohmann::ordered_json line{{"member", member},
@@ -18,7 +62,10 @@ void EpochLog::add(u64 member, const EpochReport& epoch) {
                               {"train_loss", epoch.train_loss}};
   for (const auto& [name, value] : epoch.validation.value_or(Metrics()).named())
     line["validation_" + std::string(name)] = value;
-  if (!(file_ << line << '\n' << std::flush)) fail_system("write", shown(path_));
+  const std::string text = line.dump() + '\n';
+  file_.write(text.data(), text.size(), std::nullopt);
 }
+
+void EpochLog::sync() const { ::fdatasync(file_.descriptor()); }
 
 }  // namespace weft

@@ -1,23 +1,27 @@
 #pragma once
 
-#include <fstream>
 #include <string>
 
 #include "weft/models/trainer.h"
+#include "weft/support/file.h"
 
 namespace weft {
 
 /// The file of --log: a line of JSON for each epoch.
 class EpochLog {
  public:
-  EpochLog(const std::string& path, bool append);
+  /// Starts afresh.
+  explicit EpochLog(const std::string& path);
+  /// Goes on from a step of a member. The lines of later epochs go, since those are trained again.
+  EpochLog(const std::string& path, u64 member, u64 step);
 
   /// `member` counts from 1.
   void add(u64 member, const EpochReport& epoch);
+  /// Makes the lines outlast a power cut, as a checkpoint after them will.
+  void sync() const;
 
  private:
-  std::string path_;
-  std::ofstream file_;
+  File file_;
 };
 
 }  // namespace weft

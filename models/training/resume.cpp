@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <filesystem>
+
 #include "weft/models/store/stored_config.h"
 #include "weft/models/train.h"
 #include "weft/models/tuning/option_table.h"
@@ -40,17 +43,54 @@ std::string changed_options(const NamedOptions& before, const NamedOptions& now,
                      fmt::join(has, " "));
 }
 
+/// Empty unless a run with the `now` limits would have gone another way before this checkpoint.
+std::string passed_limit(const Checkpoint& checkpoint, const TrainOptions& now,
+                         const TrainingData& data) {
+  const TrainOptions& before = checkpoint.description().options;
+  const u64 step = checkpoint.position().step;
+  u64 most_steps = step;
+  for (const MemberSummary& member : checkpoint.description().members)
+    most_steps = std::max(most_steps, member.steps);
+  if (now.max_steps > 0 && most_steps > now.max_steps)
+    return fmt::format("it has taken {} steps, which is past --max-steps {}", most_steps,
+                       now.max_steps);
+  const u64 epoch = ceil_div(step, ceil_div(data.train.rows, now.batch_size.value()));
+  if (epoch > now.epochs.value())
+    return fmt::format("it is in epoch {}, which is past --epochs {}", epoch, now.epochs.value());
+  if (now.epochs != before.epochs && now.schedule != Schedule::constant) {
+    return fmt::format("its learning rate has fallen towards --epochs {}, so that cannot change",
+                       before.epochs.value_or(0));
+  }
+  const u64 patience = now.patience.value();
+  const bool is_less = patience > 0 && (before.patience == 0 || patience < before.patience);
+  if (is_less && data.validation.rows > 0 && epoch > patience + 1)
+    return fmt::format("it is in epoch {}, and --patience {} might have ended it sooner", epoch,
+                       patience);
+  return "";
+}
+
 }  // namespace
 
+Checkpoint open_checkpoint(const std::string& path) {
+  if (std::error_code error; !std::filesystem::exists(path, error) && !error) {
+    fail(ErrorCode::io,
+         "cannot resume: there is no checkpoint '{}'. The run has finished, or ended before it "
+         "saved "
+         "one; leave out --resume to start afresh",
+         path);
+  }
+  return Checkpoint(path);
+}
+
 void check_resumable(const Checkpoint& checkpoint, const TrainOptions& given,
-                     const TrainOptions& complete, u64 fingerprint) {
+                     const TrainOptions& complete, const TrainingData& data) {
   const NamedOptions before = stored_config(checkpoint.description().options);
   const NamedOptions asked = stored_config(given);
   const NamedOptions now = stored_config(complete);
-  // An ensemble's finished members cannot be trained further.
+  // An ensemble's finished members cannot be trained further, only again.
   const char* const may_change = checkpoint.description().members.empty()
                                      ? "precision epochs patience max-steps"
-                                     : "precision";
+                                     : "precision max-steps";
   const auto binds = [&](const OptionInfo& option) {
     return !shapes_data(option) && !is_one_of(option.name, may_change);
   };
@@ -63,7 +103,7 @@ void check_resumable(const Checkpoint& checkpoint, const TrainOptions& given,
   refuse(ErrorCode::invalid_argument, changed_options(before, now, [&](const OptionInfo& option) {
            return binds(option) && asked.contains(option.name);
          }));
-  if (fingerprint != checkpoint.data_fingerprint()) {
+  if (fingerprint_of(data) != checkpoint.data_fingerprint()) {
     const std::string changed = changed_options(before, now, [&](const OptionInfo& option) {
       return shapes_data(option) && asked.contains(option.name);
     });
@@ -72,13 +112,14 @@ void check_resumable(const Checkpoint& checkpoint, const TrainOptions& given,
                (changed.empty() ? "" : "; " + changed));
   }
   refuse(ErrorCode::invalid_argument, changed_options(before, now, binds));
+  refuse(ErrorCode::invalid_argument, passed_limit(checkpoint, complete, data));
 }
 
 TrainOptions options_to_resume(const std::string& checkpoint) {
-  TrainOptions options = Checkpoint(checkpoint).description().options;
+  const Checkpoint opened = open_checkpoint(checkpoint);
+  TrainOptions options = opened.description().options;
   options.resume = checkpoint;
-  // The limit is what stopped that run.
-  if (options.ensemble == 1) options.max_steps = 0;
+  if (opened.is_at_step_limit()) options.max_steps = 0;
   return options;
 }
 

@@ -4,9 +4,12 @@
 
 namespace weft {
 
+/// Opens it, with advice if there is none.
+Checkpoint open_checkpoint(const std::string& path);
+
 /// Throws, naming what changed, unless a run continues the checkpoint's. `given` are its options as
-/// the user gave them, `complete` those with the defaults, and `fingerprint` that of its data.
+/// the user gave them, `complete` those with the defaults, and `data` its rows.
 void check_resumable(const Checkpoint& checkpoint, const TrainOptions& given,
-                     const TrainOptions& complete, u64 fingerprint);
+                     const TrainOptions& complete, const TrainingData& data);
 
 }  // namespace weft

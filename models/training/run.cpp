@@ -1,5 +1,6 @@
 #include "weft/models/training/run.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "weft/models/store/checkpoint.h"
@@ -27,32 +28,55 @@ Run::Run(const TrainPlan& plan, const TrainingData& data, const FirstWeights& fi
       team_(team),
       held_(team != nullptr ? team->held_part(plan.network) : plan.network),
       description_(plan.description),
+      output_(plan.files, hooks, team),
       last_checkpoint_(now_seconds()) {}
 
 void Run::complete(const Checkpoint* resumed) {
-  const RunFiles& files = plan_.files;
   note(fmt::format("model: {} with {} weights; {}, batch size {}", description_.architecture.name,
                    plan_.network.weight_count(),
                    name_of(plan_.trainer.learner.optimizer.dense.rule.kind),
                    plan_.trainer.learner.batch_size));
   Trainer::check_fits(device_, held_, data_.train, plan_.trainer, plan_.members);
-  if (resumed != nullptr) {
-    members_ = resumed->read_members(device_, held_);
-    description_.members = resumed->description().members;
+  output_.check_room_for(plan_, data_.validation.rows > 0);
+  if (resumed == nullptr) {
+    output_.open_log(std::nullopt, 0);
+  } else {
+    if (!take_over(*resumed)) resumed = nullptr;
+    output_.open_log(members_.size() + 1, resumed != nullptr ? resumed->position().step : 0);
   }
-  if (!files.log.empty() && leads()) log_.emplace(files.log, resumed != nullptr);
   if (hooks_.started) hooks_.started();
 
   train_members(resumed);
-  if (!files.model.empty())
-    save(model_writer(FileKind::model, device_, description_, held_, members_), files.model);
-  if (files.checkpoint_is_safeguard && (saved_checkpoint_ || resumed != nullptr) &&
-      !stopped_short_ && leads())
-    std::filesystem::remove(files.checkpoint);
+  output_.finish(
+      [&] { return model_writer(FileKind::model, device_, description_, held_, members_); },
+      stopped_short_);
+}
+
+bool Run::take_over(const Checkpoint& resumed) {
+  members_ = resumed.read_members(device_, held_);
+  description_.members = resumed.description().members;
+  const u64 old_limit = resumed.description().options.max_steps;
+  const auto cut = std::ranges::find(description_.members, old_limit, &MemberSummary::steps);
+  if (old_limit == plan_.max_steps || cut == description_.members.end()) return true;
+  // Only their final weights were kept, and the optimiser's state is needed to go on.
+  members_.resize(cut - description_.members.begin());
+  description_.members.resize(members_.size());
+  note(
+      fmt::format("--max-steps {} cut ensemble member {} short, so training starts again from that "
+                  "member",
+                  old_limit, members_.size() + 1));
+  return false;
 }
 
 void Run::note(const std::string& line) const {
   if (hooks_.note) hooks_.note(line);
+}
+
+void Run::pass_on_notice() {
+  // Without a hook it is left for whoever opened the device.
+  if (!hooks_.note) return;
+  const std::string notice = team_ != nullptr ? team_->take_notice() : device_.take_notice();
+  if (!notice.empty()) note(notice);
 }
 
 void Run::train_members(const Checkpoint* resumed) {
@@ -73,6 +97,8 @@ void Run::train_members(const Checkpoint* resumed) {
       resumed->restore(device_, trainer);
       note(fmt::format("resuming from step {} of {}", trainer.position().step,
                        resumed->reader().name()));
+      if (members_.size() + 1 == plan_.members && trainer.position().step == plan_.max_steps)
+        note("that step is --max-steps, so nothing is trained; raise it, or give 0 for no limit");
       resumed = nullptr;
     }
     if (team_ != nullptr)
@@ -89,6 +115,7 @@ void Run::train_member(Trainer& trainer) {
   const auto at_interval = [&] {
     return files.checkpoint_every > 0 && step() % files.checkpoint_every == 0;
   };
+  const bool is_last = members_.size() + 1 == plan_.members;
   while (!trainer.done() && !at_limit()) {
     const double start = now_seconds();
     const u64 first_step = step();
@@ -96,15 +123,20 @@ void Run::train_member(Trainer& trainer) {
       return at_limit() || at_interval() || anyone(now_seconds() > start + kSecondsBetweenReports);
     });
     const double step_seconds = (now_seconds() - start) / static_cast<double>(step() - first_step);
-    if (epoch && log_) log_->add(members_.size() + 1, *epoch);
+    pass_on_notice();
+    if (epoch) output_.log(members_.size() + 1, *epoch);
     if (anyone(!report(trainer, step_seconds, epoch))) stop(trainer);
-    if (at_limit() || at_interval() || (epoch && files.checkpoint_each_epoch) ||
+    if (is_last && (trainer.done() || at_limit())) break;
+    if (at_interval() || (epoch && files.checkpoint_each_epoch) ||
         anyone(now_seconds() > last_checkpoint_ + kSecondsBetweenCheckpoints)) {
       save_checkpoint(trainer);
     }
   }
-  stopped_short_ = at_limit();
+  // A checkpoint that stays is of the run's end, wherever the run was stopped on its way.
+  stopped_short_ = is_last && is_cut_short(trainer);
+  if (is_last && (stopped_short_ || files.checkpoint_was_asked_for())) save_checkpoint(trainer);
   members_.push_back(trainer.finish());
+  pass_on_notice();
   const TrainerPosition& end = trainer.position();
   description_.members.push_back(
       {end.step, ceil_div(end.step, trainer.steps_in_epoch()), end.best_epoch, end.best});
@@ -132,28 +164,32 @@ bool Run::report(const Trainer& trainer, double step_seconds,
   });
 }
 
-void Run::save(const SafetensorsWriter& writer, const std::string& path) const {
-  leads() ? writer.save(path) : writer.contribute();
-  // A process that left now would end the one that is still writing.
-  anyone(false);
+bool Run::is_cut_short(const Trainer& trainer) const {
+  return plan_.max_steps > 0 &&
+         (trainer.position().step == plan_.max_steps ||
+          std::ranges::count(description_.members, plan_.max_steps, &MemberSummary::steps) > 0);
 }
 
-void Run::save_checkpoint(const Trainer& trainer) {
-  last_checkpoint_ = now_seconds();
-  if (plan_.files.checkpoint.empty()) return;
+SafetensorsWriter Run::checkpoint_of(const Trainer& trainer) {
   trainer.check_finite();
   SafetensorsWriter writer =
       model_writer(FileKind::checkpoint, device_, description_, held_, members_);
   if (!fingerprint_) fingerprint_ = fingerprint_of(data_);
   add_trainer(writer, device_, trainer, *fingerprint_);
-  save(writer, plan_.files.checkpoint);
-  saved_checkpoint_ = true;
+  if (stopped_short_) mark_step_limit(writer);
+  return writer;
+}
+
+void Run::save_checkpoint(const Trainer& trainer) {
+  last_checkpoint_ = now_seconds();
+  if (!plan_.files.checkpoint.empty()) output_.save_checkpoint(checkpoint_of(trainer));
 }
 
 void Run::stop(const Trainer& trainer) {
-  save_checkpoint(trainer);
   const std::string remedy =
-      saved_checkpoint_ ? fmt::format("; continue with --resume {}", plan_.files.checkpoint) : "";
+      plan_.files.checkpoint.empty()
+          ? ""
+          : "; continue with --resume " + output_.save_last_checkpoint(checkpoint_of(trainer));
   fail(ErrorCode::cancelled, "training was stopped after step {}{}", trainer.position().step,
        remedy);
 }

@@ -2,15 +2,14 @@
 
 #include <optional>
 
-#include "weft/models/training/epoch_log.h"
 #include "weft/models/training/first_weights.h"
+#include "weft/models/training/run_output.h"
 #include "weft/models/training/team.h"
 #include "weft/models/tuning/train_plan.h"
 
 namespace weft {
 
 class Checkpoint;
-class SafetensorsWriter;
 
 /// Carries out a plan: the members of an ensemble in turn, with their reports and checkpoints. All
 /// that it is given must outlive it.
@@ -33,12 +32,16 @@ class Run {
   /// Clocks and signals differ between processes, and all must decide alike.
   bool anyone(bool mine) const { return team_ != nullptr ? team_->any(mine) : mine; }
   void note(const std::string& line) const;
+  void pass_on_notice();
 
+  /// Takes over the finished members that still stand. Returns whether the one in training does.
+  bool take_over(const Checkpoint& resumed);
   void train_members(const Checkpoint* resumed);
   void train_member(Trainer& trainer);
   bool report(const Trainer& trainer, double step_seconds,
               const std::optional<EpochReport>& epoch) const;
-  void save(const SafetensorsWriter& writer, const std::string& path) const;
+  bool is_cut_short(const Trainer& trainer) const;
+  SafetensorsWriter checkpoint_of(const Trainer& trainer);
   void save_checkpoint(const Trainer& trainer);
   [[noreturn]] void stop(const Trainer& trainer);
 
@@ -51,10 +54,9 @@ class Run {
   Network held_;  ///< The part of the network whose weights this process holds.
   ModelDescription description_;
   std::vector<Weights> members_;
-  std::optional<EpochLog> log_;
+  RunOutput output_;
   std::optional<u64> fingerprint_;
   double last_checkpoint_;
-  bool saved_checkpoint_ = false;
   bool stopped_short_ = false;
 };
 

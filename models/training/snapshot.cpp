@@ -1,10 +1,26 @@
 #include "weft/models/training/snapshot.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "weft/support/fail.h"
 
 namespace weft {
+namespace {
+
+/// The room is taken now, so that a disk which fills up cannot end the run.
+std::optional<File> file_with_room(const std::string& directory, u64 bytes) {
+  try {
+    File file = File::temporary(directory);
+    if (::posix_fallocate(file.descriptor(), 0, static_cast<off_t>(bytes)) == 0) return file;
+  } catch (const Error&) {
+    // The folder has gone, or cannot be written.
+  }
+  return {};
+}
+
+}  // namespace
 
 Snapshot::Snapshot(Device& device, u64 elements, const std::string& directory)
     : device_(device), size_(elements) {
@@ -13,11 +29,13 @@ Snapshot::Snapshot(Device& device, u64 elements, const std::string& directory)
   if (device.info().takes_gpu_forms() &&
       bytes <= std::min(device.info().max_buffer_bytes, device.status().free_bytes / 2)) {
     on_device_ = make_tensor(device, 1, elements);
-  } else if (elements <= kMostInMemory) {
-    memory_.resize(elements);
-  } else {
-    file_.emplace(File::temporary(directory));
+    return;
   }
+  if (elements > kMostInMemory) {
+    if (std::optional<File> file = file_with_room(directory, bytes))
+      file_.emplace(std::move(*file));
+  }
+  if (!file_) memory_.resize(elements);
 }
 
 void Snapshot::read(u64 first, std::span<float> values) const {

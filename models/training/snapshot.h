@@ -11,7 +11,8 @@
 namespace weft {
 
 /// A copy of some matrices. It stays on a GPU that has room. Elsewhere a large one lies in a
-/// nameless file, so that keeping the best weights costs disk space and no memory.
+/// nameless file, so that keeping the best weights costs disk space and no memory, if the disk
+/// has that space.
 class Snapshot {
  public:
   /// The file goes in `directory`, or in the system's temporary one if that is empty.

@@ -20,6 +20,8 @@ class Team {
   virtual bool any(bool mine) = 0;
   /// Throws unless all give the same. `what` names it, in the plural.
   virtual void require_same(std::string_view what, const std::string& mine) = 0;
+  /// Device::take_notice() of the device that this process computes on.
+  virtual std::string take_notice() = 0;
 
   /// The weights that this process holds, as a network with no layers.
   virtual Network held_part(const Network& whole) = 0;

@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <thread>
 
 #include "weft/data/encode/crosses.h"
@@ -15,7 +14,6 @@
 #include "weft/runtime/device_list.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/registry.h"
-#include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
@@ -40,23 +38,16 @@ class WatchedThreads : public Threads {
   std::thread::id caller_ = std::this_thread::get_id();
 };
 
-void check_outputs(const Source& source, const std::optional<Source>& validation,
-                   const TrainOptions& options) {
-  std::vector<std::string> taken = source.paths;
-  if (validation) taken.insert(taken.end(), validation->paths.begin(), validation->paths.end());
-  if (load_options(options).validation) taken.push_back(options.validation);
-  for (const std::string& entry : options.init_embeddings)
-    taken.push_back(split_assignment(entry).value);
-  const RunFiles files = run_files(options);
-  std::vector<std::filesystem::path> outputs;
-  for (const std::string& path : {files.model, files.checkpoint, files.log}) {
-    if (path.empty()) continue;
-    check_writable(path, taken);
-    const auto place = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-    require(path.starts_with("/dev/") || std::ranges::find(outputs, place) == outputs.end(),
-            "'{}' is named for two of the model, the checkpoint and the log", path);
-    outputs.push_back(place);
-  }
+OutputClaims claim_outputs(const Source& source, const std::optional<Source>& validation,
+                           const TrainOptions& options) {
+  return files_of_run(source, options).reads(validation.value_or(Source()).paths).claim();
+}
+
+/// Notes hold the names of users' columns, and most callers print them.
+TrainHooks with_harmless_notes(TrainHooks hooks) {
+  if (hooks.note)
+    hooks.note = [note = hooks.note](const std::string& line) { note(escaped(line)); };
+  return hooks;
 }
 
 /// The caller's device, or else the one that the options name.
@@ -120,14 +111,21 @@ TrainedMembers plan_and_run(const TrainingData& uncrossed, const TrainOptions& g
   if (team == nullptr) options.precision = device.options().precision;
   const TrainingData data = cross_and_tell(uncrossed, options, hooks, device.threads());
   const FirstWeights first_weights(data, options, hooks.note);
+  std::optional<Checkpoint> resumed;
+  if (!options.resume.empty()) resumed.emplace(open_checkpoint(options.resume));
+  // The default that made the checkpoint stands, whatever this release would choose.
+  if (resumed && resumed->description().options.model == options.model)
+    options.model_is_named = true;
   const TrainPlan plan = plan_training(options, data);
+  if (hooks.note && plan.description.options.model != options.model) {
+    hooks.note(
+        fmt::format("with {} classes, a weight for each id and class would be too many, so the "
+                    "model is {}; --model {} asks for them",
+                    data.schema.classes().size(), plan.description.options.model, options.model));
+  }
   Run run(plan, data, first_weights, hooks, device, team);
   if (team != nullptr) require_same_run(*team, plan, data);
-  std::optional<Checkpoint> resumed;
-  if (!plan.files.resume.empty()) {
-    check_resumable(resumed.emplace(plan.files.resume), given, plan.description.options,
-                    fingerprint_of(data));
-  }
+  if (resumed) check_resumable(*resumed, given, plan.description.options, data);
   run.complete(resumed ? &*resumed : nullptr);
   return {run.description(), run.members()};
 }
@@ -143,19 +141,21 @@ Model train_alone(const TrainingData& data, const TrainOptions& options, const T
 Model train(const TrainingData& data, const TrainOptions& options, const TrainHooks& hooks,
             std::shared_ptr<Device> device) {
   check_options(options);
-  check_outputs({}, std::nullopt, options);
-  return train_alone(data, options, hooks, device_for(options, hooks, std::move(device)));
+  const OutputClaims claims = claim_outputs({}, std::nullopt, options);
+  const TrainHooks told = with_harmless_notes(hooks);
+  return train_alone(data, options, told, device_for(options, told, std::move(device)));
 }
 
 Model train(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
             std::shared_ptr<Device> device, const std::optional<Source>& validation) {
   check_options(options);
-  check_outputs(source, validation, options);
-  device = device_for(options, hooks, std::move(device));
+  const OutputClaims claims = claim_outputs(source, validation, options);
+  const TrainHooks told = with_harmless_notes(hooks);
+  device = device_for(options, told, std::move(device));
   LoadOptions load = load_options(options);
   if (validation) load.validation = validation;
-  const TrainingData data = read_and_tell(source, load, hooks, device->threads());
-  return train_alone(data, options, hooks, std::move(device));
+  const TrainingData data = read_and_tell(source, load, told, device->threads());
+  return train_alone(data, options, told, std::move(device));
 }
 
 void train_in_team(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
@@ -164,7 +164,8 @@ void train_in_team(const Source& source, const TrainOptions& options, const Trai
   require(!options.out.empty(), "training on several ranks needs --out");
   require(std::ranges::count(source.paths, "-") == 0 && options.validation != "-",
           "each rank reads all of the data, so it cannot come from standard input");
-  if (team.leads()) check_outputs(source, std::nullopt, options);
+  const OutputClaims claims =
+      team.leads() ? claim_outputs(source, std::nullopt, options) : OutputClaims();
   const TrainingData data = read_and_tell(source, load_options(options), hooks, host.threads());
   plan_and_run(data, options, hooks, host, &team);
 }

@@ -76,14 +76,22 @@ void Trainer::check_fits(const Device& device, const Network& network, const Dat
       checked_product(network.weight_count(), (networks - 1) * Tensor::kElementBytes);
   const u64 free = device.status().free_bytes;
   if (needed <= free) return;
+  const auto is_mostly_wide = [&](const Network::TableSetInfo& set) {
+    u64 weights = 0;
+    for (const TableShape& shape : set.shapes) weights += shape.rows * shape.width;
+    return set.name == "wide" && network.output().width > 1 && weights > network.weight_count() / 2;
+  };
   fail(ErrorCode::out_of_memory,
        "training {} weights needs {} ({} bytes) with the optimiser's state and a batch, and {} has "
        "{} "
-       "({} bytes) free; lower --embedding-size or --batch-size, or use --min-count, "
+       "({} bytes) free; {}lower --embedding-size or --batch-size, or use --min-count, "
        "--hash-buckets or "
        "--table-optimizer rowwise-adagrad",
        network.weight_count(), format_bytes(needed), needed, device.info().id(), format_bytes(free),
-       free);
+       free,
+       std::ranges::any_of(network.table_sets(), is_mostly_wide)
+           ? "most are a weight for each id and class, which --model mlp does without. Or "
+           : "");
 }
 
 bool Trainer::done() const {

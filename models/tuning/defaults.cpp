@@ -103,6 +103,17 @@ void choose_sizes(TrainOptions& options, const Schema& schema) {
   }
 }
 
+/// The wide part has a weight for each id and class, where an embedding has 16 for each id.
+void choose_model(TrainOptions& options, const Schema& schema) {
+  constexpr u64 kFewClasses = 32;
+  constexpr u64 kMostWideWeights = u64{1} << 24;
+  const std::vector<u64>& rows = schema.shape().ids.table_rows;
+  const u64 classes = schema.classes().size();
+  if (!options.model_is_named && options.model == TrainOptions().model && classes > kFewClasses &&
+      std::accumulate(rows.begin(), rows.end(), u64{0}) > kMostWideWeights / classes)
+    options.model = "mlp";
+}
+
 void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 widest_layer) {
   const bool dense_named = options.optimizer.has_value();
   const bool tables_named = dense_named || options.table_optimizer;
@@ -188,6 +199,7 @@ TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
   set_if_empty(options.columns.task, data.schema.task());
   set_if_empty(options.dropout, data.train.rows < kManyRows ? 0.1 : 0);
   choose_sizes(options, data.schema);
+  choose_model(options, data.schema);
 
   const Architecture architecture = planned_architecture(options, data.schema);
   const u64 inputs = input_width(architecture, data.schema.shape());

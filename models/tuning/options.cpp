@@ -2,6 +2,8 @@
 #include "weft/models/options.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "weft/models/tuning/option_table.h"
 #include "weft/models/tuning/option_values.h"
@@ -72,6 +74,7 @@ void merge_entry(TrainOptions& options, const std::string& key, const OptionJson
   const Option option = find_option(options, key);
   if (value.is_null()) return;
   if (value.is_primitive()) return options.set(key, word_of(value, key));
+  if (option.name == "model") options.model_is_named = true;
   Words words;
   for (const auto& item : value.items()) {
     words.push_back((value.is_object() ? item.key() + "=" : "") + word_of(item.value(), key));
@@ -79,17 +82,48 @@ void merge_entry(TrainOptions& options, const std::string& key, const OptionJson
   assign(option, words);
 }
 
+/// The parser alone would keep the last of two equal keys, and follow nesting to any depth.
+OptionJson parse_config(std::string_view json) {
+  constexpr u64 kMostKeys = u64{1} << 16;
+  std::string key;
+  std::map<std::string, OptionJson> seen;
+  std::set<std::string> inner_keys;
+  const auto check = [&](int depth, OptionJson::parse_event_t event, OptionJson& parsed) {
+    using Event = OptionJson::parse_event_t;
+    if (event == Event::object_start || event == Event::array_start) {
+      require(depth < 2, "{} has a value that is not a word or a number", shown(key));
+    } else if (event == Event::key && depth == 1) {
+      TrainOptions any;
+      key = find_option(any, parsed.get<std::string>()).name;
+      inner_keys.clear();
+    } else if (event == Event::key) {
+      const auto column = parsed.get<std::string>();
+      require(inner_keys.insert(column).second, "{} has {} twice", shown(key), shown(column));
+      require(inner_keys.size() <= kMostKeys, "{} has over {} entries", shown(key), kMostKeys);
+    } else if (depth == 1 && !key.empty() && !parsed.is_null()) {
+      require(seen.try_emplace(key, parsed).first->second == parsed,
+              "{} is given twice, with different values", shown(key));
+    }
+    return true;
+  };
+  const char* const example = R"({"hidden": [256, 128]})";
+  require(!trimmed(json).starts_with('['), "it must be a JSON object, such as {}", example);
+  OptionJson config = OptionJson::parse(json, check, true, /*ignore_comments=*/true);
+  require(config.is_object(), "it must be a JSON object, such as {}", example);
+  return config;
+}
+
 }  // namespace
 
 void TrainOptions::set(std::string_view name, std::string_view value) {
   const Option option = find_option(*this, name);
   assign(option, is_list(option.member) ? split_list(value) : Words{std::string(value)});
+  if (option.name == "model") model_is_named = true;
 }
 
 void TrainOptions::merge_json(std::string_view json, std::string_view origin) {
   try {
-    const OptionJson config = OptionJson::parse(json, nullptr, true, /*ignore_comments=*/true);
-    require(config.is_object(), "it must be a JSON object, such as {{\"hidden\": [256, 128]}}");
+    const OptionJson config = parse_config(json);
     for (const auto& item : config.items()) merge_entry(*this, item.key(), item.value());
   } catch (const OptionJson::exception& error) {
     const std::string_view text = error.what();

@@ -4,6 +4,8 @@
 
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/settings.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/command_files.h"
 
 namespace weft {
 namespace {
@@ -46,7 +48,9 @@ TrainerSettings trainer_settings(const TrainOptions& options, const Schema& sche
 std::string checkpoint_path(const TrainOptions& options) {
   if (!options.checkpoint.empty()) return options.checkpoint;
   if (!options.resume.empty()) return options.resume;
-  return options.out.empty() || options.out.starts_with("/dev/") ? "" : options.out + ".checkpoint";
+  return options.out.empty() || is_stream(options.out) || names_descriptor(options.out)
+             ? ""
+             : options.out + ".checkpoint";
 }
 
 }  // namespace
@@ -60,7 +64,7 @@ RunFiles run_files(const TrainOptions& options) {
           .checkpoint_every = options.checkpoint_every,
           .checkpoint_each_epoch = !options.checkpoint.empty(),
           .checkpoint_is_safeguard = !options.out.empty() &&
-                                     checkpoint == options.out + ".checkpoint" &&
+                                     is_same_place(checkpoint, options.out + ".checkpoint") &&
                                      options.checkpoint.empty() && options.checkpoint_every == 0};
 }
 

@@ -17,6 +17,8 @@ struct RunFiles {
   bool checkpoint_each_epoch = false;
   /// Nobody asked for the checkpoint, so it goes once the model is saved.
   bool checkpoint_is_safeguard = false;
+
+  bool checkpoint_was_asked_for() const { return checkpoint_each_epoch || checkpoint_every > 0; }
 };
 
 RunFiles run_files(const TrainOptions& options);

@@ -9,6 +9,12 @@ from pathlib import Path
 
 WEFT = os.environ["WEFT_TOOL"]
 TRAIN = ["train", "rows.csv", "--target", "bought", "--hidden", "16", "--threads", "1"]
+LONG_RUN = [*TRAIN, "--validation", 0, "--batch-size", 16, "--ensemble", 1]
+ENDLESS = [*LONG_RUN, "--epochs", 1_000_000]
+
+
+def wait_for_epoch(process):
+    next(line for line in process.stderr if line.startswith("epoch"))
 
 
 def shop_rows(count, users=30):
@@ -28,16 +34,18 @@ class ToolTest(unittest.TestCase):
         self.folder = Path(folder.name)
         (self.folder / "rows.csv").write_text(shop_rows(900))
 
-    def start(self, *arguments, backend="cpu"):
-        return subprocess.Popen(
+    def start(self, *arguments, backend="cpu", **more):
+        """Of `more`, names in capitals go to the environment, and the rest to Popen."""
+        variables = {name: more.pop(name) for name in list(more) if name.isupper()}
+        process = subprocess.Popen(
             [WEFT, *map(str, arguments)],
             cwd=self.folder,
-            env=os.environ | {"WEFT_BACKEND": backend},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            env=os.environ | {"WEFT_BACKEND": backend} | variables,
             text=True,
+            **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | more,
         )
+        self.addCleanup(process.kill)
+        return process
 
     def weft(self, *arguments, stdin=""):
         """The output and the messages of a command that must succeed."""
@@ -55,3 +63,6 @@ class ToolTest(unittest.TestCase):
 
     def bytes_of(self, name):
         return (self.folder / name).read_bytes()
+
+    def files(self):
+        return {path.name: path.read_bytes() for path in self.folder.iterdir() if path.is_file()}

@@ -37,5 +37,22 @@ TEST_CASE("the tightest limit of any control group above the process binds") {
   CHECK(limits_with({}).cores == GroupLimits().cores);
 }
 
+TEST_CASE("a group's memory is free but for what it uses, and its cache of files is not use") {
+  CHECK(
+      limits_with({{"proc/self/cgroup", "0::/mine\n"},
+                   {"sys/fs/cgroup/memory.max", "1000\n"},
+                   {"sys/fs/cgroup/memory.current", "900\n"},
+                   {"sys/fs/cgroup/memory.stat", "anon 600\nactive_file 100\ninactive_file 200\n"},
+                   {"sys/fs/cgroup/mine/memory.max", "700\n"},
+                   {"sys/fs/cgroup/mine/memory.current", "50\n"}})
+          .free_bytes == 400);
+  CHECK(limits_with(
+            {{"proc/self/cgroup", "4:memory:/\n"},
+             {"sys/fs/cgroup/memory/memory.limit_in_bytes", "1000\n"},
+             {"sys/fs/cgroup/memory/memory.usage_in_bytes", "900\n"},
+             {"sys/fs/cgroup/memory/memory.stat", "inactive_file 9\ntotal_inactive_file 50\n"}})
+            .free_bytes == 150);
+}
+
 }  // namespace
 }  // namespace weft

@@ -1,0 +1,31 @@
+#include "weft/models/inference/row_batches.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace weft {
+
+void for_each_batch(const Model& model, const Dataset& rows,
+                    FunctionRef<void(const Dataset& batch, u64 first)> visit) {
+  // A power of two, as the network's own batches are, so that none of those is split.
+  const u64 predictions = u64{1} << (model.device().info().is_gpu ? 22 : 20);
+  const u64 most = std::max<u64>(std::bit_floor(predictions / model.prediction_width()), 32);
+  for (u64 first = 0; first < rows.rows; first += most) {
+    const u64 count = std::min(most, rows.rows - first);
+    const auto part = [&](auto values) {
+      const u64 in_row = values.size() / rows.rows;
+      return values.subspan(first * in_row, count * in_row);
+    };
+    Dataset batch{count,
+                  part(rows.ids),
+                  rows.bags,
+                  part(rows.numbers),
+                  part(rows.targets),
+                  part(rows.weights),
+                  rows.storage};
+    for (Bags& bags : batch.bags) bags.offsets = bags.offsets.subspan(first, count + 1);
+    visit(batch, first);
+  }
+}
+
+}  // namespace weft

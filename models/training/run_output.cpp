@@ -1,0 +1,160 @@
+#include "weft/models/training/run_output.h"
+
+#include <filesystem>
+
+#include "weft/models/tuning/option_values.h"
+#include "weft/models/tuning/settings.h"
+#include "weft/models/vector_files.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+
+CommandFiles files_of_run(const Source& source, const TrainOptions& options) {
+  CommandFiles files;
+  files.reads(source.paths);
+  if (load_options(options).validation) files.reads({options.validation});
+  for (const std::string& entry : options.init_embeddings) {
+    const std::string path = split_assignment(entry).value;
+    files.reads({path, ids_path(path)});
+  }
+  const RunFiles run = run_files(options);
+  // A run replaces the checkpoint that it resumes from, unless it has another.
+  if (!is_same_place(run.resume, run.checkpoint)) files.reads({run.resume});
+  return files.writes("the model", run.model)
+      .writes("the checkpoint", run.checkpoint)
+      .writes("the log", run.log)
+      .may_write("the cache", options.cache);
+}
+
+TrainOptions without_outputs(TrainOptions options) {
+  options.out = options.log = options.checkpoint = options.resume = "";
+  options.checkpoint_every = 0;
+  return options;
+}
+
+u64 model_file_bytes(const TrainPlan& plan, u64 weights) {
+  constexpr u64 kBytesToListTensor = 128;
+  const Network& network = plan.network;
+  u64 listing = network.parameters().size() * kBytesToListTensor;
+  for (const std::string& name : network.table_names())
+    listing += network.table_sets().size() * (kBytesToListTensor + name.size());
+  const Schema& schema = plan.description.schema;
+  // The header holds JSON as text, and escaping may double it.
+  return checked_product(weights, sizeof(float)) + schema.vocabulary_bytes().size() +
+         listing * ceil_div(weights, network.weight_count()) +
+         2 * (schema.to_json().size() + plan.description.options.to_json().size());
+}
+
+RunOutput::RunOutput(const RunFiles& files, const TrainHooks& hooks, Team* team)
+    : files_(files),
+      hooks_(hooks),
+      team_(team),
+      model_before_(FileStamp::of(files.model)),
+      has_checkpoint_(!files.resume.empty()) {}
+
+void RunOutput::check_room_for(const TrainPlan& plan, bool validates) const {
+  if (!leads() || (files_.model.empty() && files_.checkpoint.empty())) return;
+  const u64 weights = plan.network.weight_count();
+  const u64 all = checked_product(weights, plan.members);
+  std::vector<std::pair<std::string, u64>> needs{{files_.model, model_file_bytes(plan, all)}};
+  if (files_.checkpoint_was_asked_for() || plan.max_steps > 0) {
+    const u64 copies = (plan.trainer.average_epochs > 0 ? 1 : 0) + (validates ? 1 : 0);
+    const u64 state = Optimizer::state_bytes(plan.network, plan.trainer.learner.optimizer);
+    needs.emplace_back(files_.checkpoint,
+                       model_file_bytes(plan, all + copies * weights + state / sizeof(float)));
+  }
+  check_room(needs);
+}
+
+void RunOutput::open_log(std::optional<u64> member, u64 step) {
+  if (files_.log.empty() || !leads()) return;
+  if (member) {
+    log_.emplace(files_.log, *member, step);
+  } else {
+    log_.emplace(files_.log);
+  }
+}
+
+void RunOutput::warn(std::string& failure, const Error& error) const {
+  if (failure != error.what() && hooks_.note)
+    hooks_.note(fmt::format("warning: {}; training goes on", error.what()));
+  failure = error.what();
+}
+
+void RunOutput::log(u64 member, const EpochReport& epoch) {
+  try {
+    if (log_) log_->add(member, epoch);
+  } catch (const Error& error) {
+    warn(log_failure_, error);
+    log_.reset();
+  }
+}
+
+void RunOutput::lead_saving(const SafetensorsWriter& writer, FunctionRef<void(SaveTo)> work) const {
+  const auto announce = [&](bool saves) { return team_ != nullptr && team_->any(saves); };
+  // The others wait for the last word too, since one that left would end the leader.
+  if (!leads()) {
+    while (announce(false)) writer.contribute();
+    return;
+  }
+  work([&](const std::string& path) {
+    announce(true);
+    writer.save(path);
+  });
+  announce(false);
+}
+
+void RunOutput::save_checkpoint(const SafetensorsWriter& writer) {
+  lead_saving(writer, [&](SaveTo save) {
+    try {
+      if (log_) log_->sync();
+      save(files_.checkpoint);
+      checkpoint_failure_.clear();
+      has_checkpoint_ = true;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::io) throw;
+      warn(checkpoint_failure_, error);
+    }
+  });
+}
+
+std::string RunOutput::save_last_checkpoint(const SafetensorsWriter& writer) {
+  std::string place = files_.checkpoint;
+  lead_saving(writer, [&](SaveTo save) {
+    try {
+      if (log_) log_->sync();
+      save(place);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::io) throw;
+      place = rescue(place, save);
+      if (place.empty()) throw;
+      if (hooks_.note) hooks_.note(fmt::format("warning: {}", error.what()));
+    }
+  });
+  return place;
+}
+
+void RunOutput::finish(FunctionRef<SafetensorsWriter()> model, bool keep_checkpoint) {
+  // A caller that gets the model in memory has been warned, and would lose it to an error.
+  if (files_.model.empty()) return;
+  lead_saving(model(), [&](SaveTo save) {
+    // Claims do not reach other machines, or other programs.
+    if (const auto now = FileStamp::of(files_.model);
+        now && now != model_before_ && files_.model != "-" && !names_descriptor(files_.model)) {
+      fail_after_rescue(fmt::format("another program wrote '{}' during this run", files_.model),
+                        files_.model, save);
+    }
+    save_or_rescue(files_.model, save);
+  });
+  if (files_.checkpoint_is_safeguard && !keep_checkpoint) {
+    std::error_code ignored;
+    if (has_checkpoint_ && leads()) std::filesystem::remove(files_.checkpoint, ignored);
+    checkpoint_failure_.clear();
+  }
+  for (const std::string& failure : {log_failure_, checkpoint_failure_}) {
+    if (!failure.empty()) fail(ErrorCode::io, "saved '{}', but {}", files_.model, failure);
+  }
+}
+
+}  // namespace weft

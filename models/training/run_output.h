@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "weft/models/store/safetensors.h"
+#include "weft/models/training/epoch_log.h"
+#include "weft/models/training/team.h"
+#include "weft/models/tuning/train_plan.h"
+#include "weft/support/command_files.h"
+#include "weft/support/file_watch.h"
+#include "weft/support/safe_saving.h"
+
+namespace weft {
+
+/// What training with these options reads and writes.
+CommandFiles files_of_run(const Source& source, const TrainOptions& options);
+
+/// For a command that trains many times, and has outputs of its own.
+TrainOptions without_outputs(TrainOptions options);
+
+/// At least the size of a file with this description, and so many weights of the network's kind.
+u64 model_file_bytes(const TrainPlan& plan, u64 weights);
+
+/// Writes the files of a run, so that no failure to write one costs the model. In a team, all make
+/// the same calls and the leader writes.
+class RunOutput {
+ public:
+  RunOutput(const RunFiles& files, const TrainHooks& hooks, Team* team);
+
+  /// Throws now if the model, or a checkpoint that was asked for, would not fit.
+  void check_room_for(const TrainPlan& plan, bool validates) const;
+  /// With a `member`, it goes on from that one's `step`.
+  void open_log(std::optional<u64> member, u64 step);
+
+  /// These two only warn if they fail, and finish() throws later.
+  void log(u64 member, const EpochReport& epoch);
+  void save_checkpoint(const SafetensorsWriter& writer);
+  /// For a run that stops. Returns where it is, which is elsewhere if its own path fails.
+  std::string save_last_checkpoint(const SafetensorsWriter& writer);
+
+  /// Saves the model, if it has a path. Then a checkpoint that nobody asked for goes, unless
+  /// `keep_checkpoint`.
+  void finish(FunctionRef<SafetensorsWriter()> model, bool keep_checkpoint);
+
+ private:
+  bool leads() const { return team_ == nullptr || team_->leads(); }
+  /// The leader runs `work`, which may save any number of times; the others hand it their rows.
+  void lead_saving(const SafetensorsWriter& writer, FunctionRef<void(SaveTo)> work) const;
+  void warn(std::string& failure, const Error& error) const;
+
+  const RunFiles& files_;
+  const TrainHooks& hooks_;
+  Team* team_;
+  std::optional<FileStamp> model_before_;
+  std::optional<EpochLog> log_;
+  std::string log_failure_;
+  std::string checkpoint_failure_;
+  bool has_checkpoint_;
+};
+
+}  // namespace weft

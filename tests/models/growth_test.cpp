@@ -1,0 +1,89 @@
+// What keeps memory from growing with rows times classes.
+#include "weft/models/inference/ranked_scores.h"
+#include "weft/tests/models/runs.h"
+
+namespace weft::test {
+namespace {
+
+Source rows_of_classes(const TempDir& folder, u64 rows, u64 classes, u64 ids) {
+  std::string text = "y,id,tags,x\n";
+  for (u64 row = 0; row < rows; ++row)
+    text += fmt::format("k{},i{},t{}|t{},{}\n", row % classes, row % ids, row % 3, row % 7, row);
+  return {.paths = {folder.write("rows.csv", text)}};
+}
+
+TrainOptions options_for_classes(const std::string& json = "{}") {
+  TrainOptions options;
+  options.merge_json(R"({"target": "y", "multi-valued": "tags", "numeric": "x", "validation": 0,
+                         "hidden": 4, "batch-size": 8, "max-steps": 1, "backend": "cpu"})");
+  options.merge_json(json);
+  return options;
+}
+
+}  // namespace
+
+TEST_CASE("AUC is the same from scores that waited on disk") {
+  RankedScores in_memory;
+  RankedScores on_disk(5000);
+  const Random draws(3);
+  for (u64 row = 0; row < 23456; ++row) {
+    const double score = static_cast<double>(draws.bits(row) % 3000) / 3000;
+    for (RankedScores* scores : {&in_memory, &on_disk})
+      scores->add(score, static_cast<float>(1 + row % 3), draws.uniform(row + 99999) < score);
+  }
+  CHECK(in_memory.area_under_curve().value() == doctest::Approx(5.0 / 6).epsilon(0.02));
+  CHECK(on_disk.area_under_curve() == in_memory.area_under_curve());
+}
+
+TEST_CASE("many classes are predicted and scored a batch at a time") {
+  constexpr u64 kRows = 3000;
+  constexpr u64 kClasses = 1000;
+  const TempDir folder;
+  const Source source = rows_of_classes(folder, kRows, kClasses, 10);
+  const Model model = train(source, options_for_classes());
+  std::vector<double> whole;
+  encode_chunks(source, model.schema(), {}, model.device().threads(),
+                [&](const EncodedChunk& chunk) {
+                  for (const double value : model.predict(chunk.data)) whole.push_back(value);
+                });
+
+  std::vector<double> batched;
+  model.predict(source, {"x"}, [&](const EncodedChunk& batch, std::span<const double> values) {
+    CHECK(values.size() <= u64{1} << 20);
+    CHECK(batch.kept.at(0).size() == batch.data.rows);
+    CHECK(batch.kept.at(0).at(0) == std::to_string(batched.size() / kClasses));
+    batched.insert(batched.end(), values.begin(), values.end());
+  });
+  CHECK(largest_difference(batched, whole) < 1e-7);
+
+  const std::vector<std::string>& classes = model.schema().classes();
+  double loss = 0;
+  for (u64 row = 0; row < kRows; ++row) {
+    const auto label = std::ranges::find(classes, fmt::format("k{}", row % kClasses));
+    loss -= std::log(whole[row * kClasses + (label - classes.begin())]) / kRows;
+  }
+  CHECK(model.evaluate(source).metrics.log_loss.value() == doctest::Approx(loss));
+}
+
+TEST_CASE("the default model has no weight for each id and class where those are too many") {
+  const TempDir folder;
+  const Source source = rows_of_classes(folder, 8400, 2000, 8400);
+  const std::string lean = R"({"categorical": "id", "optimizer": "sgd", "average": 0})";
+  const Model chosen = train(source, options_for_classes(lean));
+  CHECK(chosen.description().architecture.name == "mlp");
+  CHECK(chosen.description().options.model == "mlp");
+
+  // Earlier releases made this checkpoint with no --model, and the same command resumes it.
+  TrainOptions named = options_for_classes(lean);
+  named.set("model", "wide-deep");
+  named.checkpoint = folder.path("checkpoint");
+  CHECK(train(source, named).description().architecture.name == "wide-deep");
+  TrainOptions same = options_for_classes(lean);
+  same.resume = named.checkpoint;
+  CHECK(train(source, same).description().architecture.name == "wide-deep");
+
+  const Source smaller = rows_of_classes(folder, 4000, 2000, 100);
+  CHECK(train(smaller, options_for_classes()).description().architecture.name == "wide-deep");
+}
+
+}  // namespace weft::test
