@@ -20,7 +20,9 @@ FENCE = """extern "C" __device__ void __atomic_work_item_fence(
 }
 """
 
-ROW_KERNELS = ["embedding_*", "fused_update*"]
+ROW_KERNELS = ["embedding_*"]
+# It holds four loads in flight beside the state of any rule, and spills if it is held to 48.
+UPDATES = ["fused_update*"]
 GATHERS = ["embedding_lookup", "embedding_sum_pieces"]
 PRODUCTS = ["matmul_*", "projection_tiled", "fused_layers*", "fused_gradients*"]
 TILED_PRODUCTS = ["matmul_tiled", "projection_tiled", "fused_layers*", "fused_gradients*"]
@@ -42,6 +44,7 @@ class Limit:
 LIMITS = [
     Limit("spilled bytes", ["*"], 0),
     Limit("registers", ROW_KERNELS, 48),
+    Limit("registers", UPDATES, 64),
     Limit("registers", PRODUCTS, 128),
     Limit("loads in flight", GATHERS, 4, at_least=True),
     Limit("AMD spills", ["*"], 0),
