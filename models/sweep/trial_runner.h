@@ -38,6 +38,9 @@ class TrialRunner {
 
   /// Runs the referee's trials until there are none left. One that goes wrong is recorded as such.
   void work(const Seat& seat, Referee& referee, const std::function<bool()>& give_up) const;
+  /// Fills in the trial's scores, and returns its model if it finished without folds.
+  std::optional<Model> train_folds(Trial& trial, const std::shared_ptr<Device>& device,
+                                   Referee& referee, const std::function<bool()>& give_up) const;
   /// The networks in the model that is kept if this trial wins, where that is more than the
   /// trial's. `weft train` makes an ensemble unasked, and the best single network might not beat
   /// that.
@@ -68,9 +71,6 @@ class TrialRunner {
   /// Each seat has a device of its own, and all would say the same.
   void pass_on_notice(Device& device) const;
   double score_of(const Metrics& metrics) const;
-  /// Fills in the trial's scores, and returns its model if it finished without folds.
-  std::optional<Model> train_folds(Trial& trial, const std::shared_ptr<Device>& device,
-                                   Referee& referee, const std::function<bool()>& give_up) const;
 
   const SweepOptions& options_;
   const SweepHooks& hooks_;

@@ -1,13 +1,14 @@
-"""Set WEFT_KILLS for more kills than the few that run by default."""
+"""Signals, kills, and standard streams that fail."""
 
 import fcntl
 import json
 import os
-import random
 import signal
-import time
+import subprocess
+import sys
+from pathlib import Path
 
-from tool import ENDLESS, LONG_RUN, ToolTest, shop_rows, wait_for_epoch
+from tool import ENDLESS, LONG_RUN, WEFT, ToolTest, wait_for_epoch
 
 
 class FaultsTest(ToolTest):
@@ -68,24 +69,6 @@ class FaultsTest(ToolTest):
         self.assertIn("cannot write standard output", process.communicate()[1])
 
     def test_a_kill_at_any_moment_loses_nothing(self):
-        (self.folder / "rows.csv").write_text(shop_rows(900, users=400))
-        run = [*LONG_RUN, "--epochs", 2, "--embedding-size", 200, "--checkpoint-every", 5]
-        self.weft(*run, "--out", "previous", "--seed", 1)
-        start = time.perf_counter()
-        self.weft(*run, "--out", "whole")
-        seconds = time.perf_counter() - start
-
-        draw = random.Random(2)
-        kills = 0
-        while kills < int(os.environ.get("WEFT_KILLS", 5)):
-            (self.folder / "m").write_bytes(self.bytes_of("previous"))
-            checkpoint = self.folder / "m.checkpoint"
-            checkpoint.unlink(missing_ok=True)
-            process = self.start(*run, "--out", "m")
-            time.sleep(draw.uniform(0, seconds))
-            process.kill()
-            process.communicate()
-            kills += process.returncode == -signal.SIGKILL
-            self.assertIn(self.bytes_of("m"), (self.bytes_of("previous"), self.bytes_of("whole")))
-            self.weft(*run, "--out", "m", *(["--resume"] if checkpoint.exists() else []))
-            self.assertEqual(self.bytes_of("m"), self.bytes_of("whole"))
+        script = Path(__file__).parents[2] / "scripts/check_kills.py"
+        report = subprocess.check_output([sys.executable, script, WEFT, "10"], text=True)
+        self.assertEqual(report.count("2 kills"), 5)

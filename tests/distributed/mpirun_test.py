@@ -54,6 +54,13 @@ class MpirunTest(ToolTest):
             chances = [float(line.split(",")[-1]) for line in lines]
             self.assertLess(max(chances) - min(chances), 1e-3)
 
+    def test_ranks_rescue_a_model_that_cannot_be_saved(self):
+        self.on_ranks(2, *RUN, "--out", "m")
+        full = [WEFT, *RUN, "--out", "/dev/full"]
+        messages = self.failure_of("-n", 2, "-x", f"TMPDIR={self.folder}", *full)
+        place = messages.split("saved as '")[1].split("'")[0]
+        self.assertEqual(self.bytes_of(place), self.bytes_of("m"))
+
     def test_ranks_write_the_model_that_one_process_does(self):
         (self.folder / "items.txt").write_text("2 3\ni2 1 2 3\ni5 -1 0 1\n")
         run = [*RUN, "--init-embeddings", "item=items.txt", "--freeze", "item", "--average", 1]
