@@ -34,19 +34,17 @@ class Workers {
   /// Works at each seat, and does `meanwhile` on the calling thread.
   void run(const std::vector<Seat>& seats, const TrialRunner& runner, Referee& referee,
            FunctionRef<void()> meanwhile) {
+    const auto work_at = [&](const Seat& seat) {
+      guarded([&] { runner.work(seat, referee, [this] { return giving_up(); }); });
+    };
     {
       std::vector<std::jthread> threads;
       guarded([&] {
-        for (const Seat& seat : seats) {
-          try {
-            threads.emplace_back([&] {
-              guarded([&] { runner.work(seat, referee, [this] { return giving_up(); }); });
-            });
-          } catch (const std::system_error& error) {
-            // The seats that have a thread take all the trials.
-            if (!threads.empty()) break;
-            fail(ErrorCode::unavailable, "cannot start a thread for the trials: {}", error.what());
-          }
+        try {
+          for (const Seat& seat : seats) threads.emplace_back(work_at, seat);
+        } catch (const std::system_error&) {
+          // No more threads can start. The seats that have one take all the trials.
+          if (threads.empty()) work_at(seats.front());
         }
         meanwhile();
       });

@@ -39,6 +39,12 @@ void Run::complete(const Checkpoint* resumed) {
   Trainer::check_fits(device_, held_, data_.train, plan_.trainer, plan_.members);
   output_.check_room_for(plan_, data_.validation.rows > 0);
   if (resumed == nullptr) {
+    if (std::error_code ignored;
+        std::filesystem::is_regular_file(plan_.files.checkpoint, ignored)) {
+      note(fmt::format(
+          "warning: this run starts afresh and may replace '{}'; --resume would go on from it",
+          plan_.files.checkpoint));
+    }
     output_.open_log(std::nullopt, 0);
   } else {
     if (!take_over(*resumed)) resumed = nullptr;
