@@ -78,8 +78,8 @@ void refuse_other_kinds(const std::string& path, Wanted wanted) {
   head.resize(File::open(path).read(head.data(), head.size(), 0));
   const FoundKind found = kind_by_head(head);
   if (found.name.empty() || std::ranges::count(found.may_be, wanted) > 0) return;
-  fail(ErrorCode::bad_input, "{} is {}, not {}", name_of_path(path), found.name,
-       kWantedNames.at(static_cast<std::size_t>(wanted)));
+  fail(ErrorCode::bad_input, "{} is not {}: it is {}", name_of_path(path),
+       kWantedNames.at(static_cast<std::size_t>(wanted)), found.name);
 }
 
 }  // namespace weft

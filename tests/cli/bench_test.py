@@ -39,7 +39,7 @@ class BenchTest(ToolTest):
         self.assertEqual(round(cost["adjusted_break_even"]["hours"]), 3003)
         self.weft("report", "a.json", "b.json", *PRICES, "--out", "page.html")
         self.assertIn(b"again: cpu:0", self.bytes_of("page.html"))
-        self.assert_refused("'rows.csv' is a CSV table", "report", "rows.csv")
+        self.assert_refused("it is a CSV table", "report", "rows.csv")
         self.assert_refused("a.json", "report", "a.json", "--out", "a.json")
 
     def test_the_released_files_are_still_used(self):

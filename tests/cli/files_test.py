@@ -126,15 +126,15 @@ class FilesTest(ToolTest):
         (self.folder / "new.sweep").write_bytes(self.bytes_of("m.sweep"))
         train = [*SHORT, "--out", "new"]
         for cause, *arguments in (
-            ("a Weft model, not a file of vectors", *train, "--init-embeddings", "item=m"),
-            ("a CSV table, not a file of vectors", *train, "--init-embeddings", "item=rows.csv"),
-            ("a Weft checkpoint, not a config", *train, "--config", "c"),
-            ("a training log, not a config", *train, "--config", "log"),
-            ("a sweep's journal, not a file of benchmark results", "report", "m.sweep"),
-            ("a Weft model, not a benchmark suite", "bench", "--suite", "m"),
-            ("a Weft model, not a sweep's journal", *SWEEP, "--out", "new", "--journal", "m"),
-            ("an ONNX model, not a Weft model", "info", "onnx"),
-            ("a CSV table, not a Weft model", "predict", "rows.csv", "m"),
+            ("a file of vectors: it is a Weft model", *train, "--init-embeddings", "item=m"),
+            ("a file of vectors: it is a CSV table", *train, "--init-embeddings", "item=rows.csv"),
+            ("a config: it is a Weft checkpoint", *train, "--config", "c"),
+            ("a config: it is a training log", *train, "--config", "log"),
+            ("a file of benchmark results: it is a sweep's journal", "report", "m.sweep"),
+            ("a benchmark suite: it is a Weft model", "bench", "--suite", "m"),
+            ("a sweep's journal: it is a Weft model", *SWEEP, "--out", "new", "--journal", "m"),
+            ("a Weft model: it is an ONNX model", "info", "onnx"),
+            ("a Weft model: it is a CSV table", "predict", "rows.csv", "m"),
         ):
             with self.subTest(arguments):
                 self.assert_refused(cause, *arguments)
