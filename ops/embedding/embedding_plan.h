@@ -57,12 +57,15 @@ struct RowTask {
   u32 stride = 0;
 };
 
-/// A row for each struct.
+/// A row for each struct. One of zeros follows them: Mesa's llvmpipe runs a loop's body once more
+/// with no item active, and still makes the loads that all items share, by the indices found there.
 template <class Struct>
-Tensor upload_structs(Device& device, const std::vector<Struct>& structs) {
-  Tensor tensor = make_tensor(device, structs.size(), sizeof(Struct) / Tensor::kElementBytes);
+Tensor upload_structs(Device& device, std::vector<Struct> structs) {
+  const u64 count = structs.size();
+  structs.emplace_back();
+  const Tensor tensor = make_tensor(device, count + 1, sizeof(Struct) / Tensor::kElementBytes);
   upload(device, tensor, structs.data());
-  return tensor;
+  return tensor.slice_rows(0, count);
 }
 
 /// The same for two kinds of struct, in one buffer. The first kind has an even number of words.
@@ -71,8 +74,8 @@ std::pair<Tensor, Tensor> upload_together(Device& device, const std::vector<Firs
                                           const std::vector<Second>& second) {
   constexpr u64 kFirstWords = sizeof(First) / Tensor::kElementBytes;
   constexpr u64 kSecondWords = sizeof(Second) / Tensor::kElementBytes;
-  const u64 middle = first.size() * kFirstWords;
-  const Tensor both = make_tensor(device, 1, middle + second.size() * kSecondWords);
+  const u64 middle = (first.size() + 1) * kFirstWords;
+  const Tensor both = make_tensor(device, 1, middle + (second.size() + 1) * kSecondWords);
   std::vector<u32> words(both.size());
   std::ranges::copy(std::as_bytes(std::span(first)), reinterpret_cast<std::byte*>(words.data()));
   std::ranges::copy(std::as_bytes(std::span(second)),
