@@ -22,6 +22,7 @@ struct Case {
   u64 ranks = 0;  ///< These three are set where training is spread over MPI.
   std::string strategy;
   u64 servers = 0;
+  std::string table_precision;  ///< "fp16" or, to predict, "int8". Empty for fp32.
 
   bool operator==(const Case&) const = default;
 };
@@ -45,6 +46,7 @@ void visit_case(SomeCase& spec, const Visit& visit) {
   visit("seed", spec.seed);
   visit("shape", spec.shape);
   visit("precision", spec.precision);
+  visit("table_precision", spec.table_precision);
   visit("threads", spec.threads);
   visit("ranks", spec.ranks);
   visit("strategy", spec.strategy);

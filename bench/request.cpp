@@ -47,7 +47,10 @@ Workload like_workload(const std::string& path, Notes& notes) {
                     "law and a bag has one id. Train it again to record them",
                     name_of_path(path)));
   }
-  return workload_like(model);
+  Workload workload = workload_like(model);
+  // As it was trained, and not as it was quantized.
+  workload.architecture.table_precision = model.options.table_precision;
+  return workload;
 }
 
 Suite suite_of(const Request& request) {
@@ -81,6 +84,7 @@ std::vector<OptionInfo> request_options() {
     {"seed", "N", "Cases", "Seeds the rows, shuffling and initial weights (0)", true},
     {"shape", "A,B", "Cases", "gemm: MxNxK:NN, :NT or :TN; copy and upload: MiB", true},
     {"precision", "A,B", "Cases", "fp32 (default), tf32, fp16 or bf16", true},
+    {"table-precision", "A,B", "Cases", "fp32 (default), fp16 or, to predict, int8", true},
     {"threads", "A,B", "Cases", "Host threads (every core)", true},
     {"ranks", "A,B", "Cases", "MPI ranks to train on, each worker with a batch of its own (2, 4, ...)", true},
     {"strategy", "A,B", "Cases", "With ranks: allreduce or parameter-server", true},
@@ -148,7 +152,13 @@ Plan make_plan(const Request& request) {
                               : like_workload(request.like, plan.notes);
     // It takes the place of `wide`, so that a suite sweeps it alike.
     plan.cases = expand(suite, with_workloads(request.fields, {"wide"}));
-    for (Case& spec : plan.cases) spec.workload = plan.own->name;
+    const ElementType trained = plan.own->architecture.table_precision;
+    for (Case& spec : plan.cases) {
+      spec.workload = plan.own->name;
+      // A suite keeps it with its cases.
+      if (spec.table_precision.empty() && trained != ElementType::fp32)
+        spec.table_precision = to_string(trained);
+    }
     return plan;
   }
   plan.own = suite.network;

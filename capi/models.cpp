@@ -3,6 +3,7 @@
 #include "weft/capi/handles.h"
 #include "weft/models/embeddings.h"
 #include "weft/models/onnx.h"
+#include "weft/models/tuning/option_values.h"
 
 using namespace weft;
 using namespace weft::capi;
@@ -61,6 +62,13 @@ weft_status weft_model_load(const char* path, const weft_device* device, weft_mo
 
 weft_status weft_model_save(const weft_model* model, const char* path) {
   return guarded([&] { not_null(model, "model")->model.save(not_null(path, "path")); });
+}
+
+weft_status weft_model_quantize(const weft_model* model, const char* type, weft_model** smaller) {
+  return hand_over(smaller, "smaller", [&] {
+    return std::make_unique<weft_model>(
+        not_null(model, "model")->model.quantized(parse_quantized("type", not_null(type, "type"))));
+  });
 }
 
 weft_status weft_model_export_onnx(const weft_model* model, const char* path) {

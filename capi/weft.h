@@ -145,6 +145,8 @@ typedef struct weft_model_info {
 /* With a NULL `device` it opens the one that WEFT_BACKEND names. */
 weft_status weft_model_load(const char* path, const weft_device* device, weft_model** model);
 weft_status weft_model_save(const weft_model* model, const char* path);
+/* Makes a smaller model for serving, on the same device. `type` is "int8" or "fp16". */
+weft_status weft_model_quantize(const weft_model* model, const char* type, weft_model** smaller);
 weft_status weft_model_export_onnx(const weft_model* model, const char* path);
 /* Valid until the model is freed. */
 const weft_model_info* weft_model_get_info(const weft_model* model);

@@ -22,9 +22,10 @@ std::vector<Flag> own_file_flags() {
   std::vector<Flag> flags{{"config", Takes::values, "FILE", "A JSON object of training options"}};
   add_option_flags(flags, {"Files", "Columns", "Model", "Training"});
   std::erase_if(flags, [](const Flag& flag) {
-    return is_one_of(flag.name,
-                     "embedding-size batch-size precision seed epochs patience max-steps "
-                     "schedule warmup ensemble auto-cross init-embeddings");
+    return is_one_of(
+        flag.name,
+        "embedding-size batch-size precision table-precision seed epochs patience max-steps "
+        "schedule warmup ensemble auto-cross init-embeddings");
   });
   for (Flag& flag : flags) flag.group = "With a FILE of your own, as for `weft train`";
   return flags;

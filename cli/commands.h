@@ -12,6 +12,7 @@ Command eval_command();
 Command info_command();
 Command embeddings_command();
 Command neighbors_command();
+Command quantize_command();
 Command export_command();
 Command bench_command();
 Command compare_command();

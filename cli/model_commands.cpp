@@ -20,6 +20,8 @@ std::string info_text(const ModelDescription& model) {
       network_for(model.architecture, model.schema).weight_count() * model.members.size();
   std::string text = fmt::format("model: {} with {} weights, trained on {} rows\n",
                                  model.architecture.name, weights, model.train_rows);
+  if (model.architecture.table_precision != ElementType::fp32)
+    text += fmt::format("tables: {}\n", to_string(model.architecture.table_precision));
   for (const std::string& line : model.schema.describe()) text += "  " + escaped(line) + '\n';
   for (const MemberSummary& member : model.members) {
     text += fmt::format("training: {} epochs, {} steps", member.epochs, member.steps);

@@ -18,6 +18,7 @@ struct Architecture {
   u32 number_pieces = 0;    ///< See layers::piecewise_numbers.
   float dropout = 0;
   std::vector<u32> frozen_tables;
+  ElementType table_precision = ElementType::fp32;  ///< See Network::store_tables_as.
 };
 
 /// The set of tables that holds an architecture's embeddings, and its output layer's bias.

@@ -46,6 +46,9 @@ class WEFT_API Model {
   /// Checks the whole file, but needs no device.
   static ModelDescription describe(const std::string& path);
   void save(const std::string& path) const;
+  /// A model for serving, on the same device, with tables of fp16 or of int8 and a scale for each
+  /// row. A value that the type cannot hold is an error that names its table.
+  Model quantized(ElementType type) const;
 
   const ModelDescription& description() const;
   const Schema& schema() const { return description().schema; }
@@ -64,6 +67,8 @@ class WEFT_API Model {
 
   /// Copies a matrix of one member, by its name in the model file, such as "hidden0.bias".
   std::vector<float> matrix(std::string_view name, u64 member = 0) const;
+  /// Each member's weights, which must not be written. Off the CPU, hold Device::turn to read them.
+  const std::vector<Weights>& members() const;
 
  private:
   struct State;

@@ -83,6 +83,7 @@ class WEFT_API Network {
     std::vector<TableShape> shapes;
     float limit = 0;
     std::optional<EmbeddingOptions> use;  ///< Set by the one layer that reads it.
+    ElementType type = ElementType::fp32;
   };
 
   /// `table_names` name the tables in files; without them they are numbered.
@@ -96,6 +97,9 @@ class WEFT_API Network {
   /// `widths` holds one width for all tables, or one for each.
   TableSet add_tables(std::string name, const std::vector<u32>& widths, float limit);
   void freeze(TableSet set, u32 table);
+  /// Sets the type of all the sets so far. One whose rows are so narrow that int8 and their scales
+  /// would take no less than fp16, as a wide term's are, gets fp16.
+  void store_tables_as(ElementType type);
   /// Claims a set for one layer, and returns the width of its lookup.
   u64 use_tables(TableSet set, EmbeddingOptions options);
   /// Layers run in the order they are added. Returns the layer's output.
@@ -126,6 +130,7 @@ class WEFT_API Network {
   u64 dense_elements() const { return dense_elements_; }
   u64 table_elements() const;
   u64 weight_count() const;
+  u64 weight_bytes() const;
 
  private:
   void check_unused(const std::string& name) const;

@@ -33,6 +33,9 @@ class WEFT_API Optimizer {
   /// After Workspace::backward.
   void update(Workspace& space);
 
+  /// With fp16 tables, waits for the device, and throws if an update has left a table's range.
+  void check_range(Device& device);
+
   std::vector<NamedMatrix> state() const;
 
  private:
@@ -45,6 +48,8 @@ class WEFT_API Optimizer {
   Tensor dense_second_;
   std::vector<TableState> table_states_;
   Tensor norm_partials_;
+  Tensor overflows_;  ///< A row of TableState::overflows for each set.
+  std::vector<u32> host_overflows_;
   std::shared_ptr<TableUpdate[]> table_updates_;
 };
 

@@ -63,6 +63,9 @@ struct WEFT_API TrainOptions {
   /// gives way to "mlp" where a weight for each id and class would be too many.
   bool model_is_named = false;
 
+  /// Part of the model, like those above `backend`: fp32 or fp16.
+  ElementType table_precision = ElementType::fp32;
+
   /// Sets one option from text, as its flag would; a list is separated by commas. `_` in a name
   /// may stand for `-`. An unknown name or a bad value is an error.
   void set(std::string_view name, std::string_view value);

@@ -20,10 +20,19 @@ struct WEFT_API NamedMatrix {
   std::vector<Tensor> parts;  ///< Contiguous runs of rows, in order.
   /// Set if the parts hold only this process's share of the rows.
   const RowSharing* sharing = nullptr;
+  std::vector<Tensor> scales;  ///< Of each part's rows, if they are int8.
+
+  ElementType type() const { return parts.empty() ? ElementType::fp32 : parts.front().type(); }
+  /// What files keep: itself or, if it has scales, its bare integers and then the scales.
+  std::vector<NamedMatrix> as_stored() const;
+  static std::string scale_name(const std::string& name) { return "scale." + name; }
 
   u64 held_elements() const;
-  /// Copies held elements to the host.
+  /// Copies held elements to the host, as the floats that they stand for.
   void read(Device& device, u64 first, std::span<float> values) const;
+  /// The way back, to the nearest that its type holds; rows with scales are written whole. A value
+  /// out of range is an error that names the matrix.
+  void write(Device& device, u64 first, std::span<const float> values) const;
   /// Fills held elements, from `first` on, from those of the whole matrix.
   void pick_held(u64 first, std::span<float> values, ReadFloats read_whole) const;
   /// Hands over the whole matrix in pieces. Of processes that share it, all call this and the first
@@ -31,7 +40,7 @@ struct WEFT_API NamedMatrix {
   void stream_whole(ReadFloats read_held, TakeFloats take) const;
 
   /// Visits the held elements in order, a few megabytes at a time, so that no copy of them is made.
-  /// `host` has room for the piece.
+  /// `host` has room for the piece as floats. Rows with scales are not cut.
   void for_pieces(FunctionRef<void(const Tensor& piece, u64 first, float* host)> visit) const;
 };
 
@@ -73,6 +82,9 @@ struct WEFT_API Weights {
   /// A safetensors file, for a network of your own, which only your code can describe again.
   void save(Device& device, const Network& network, const std::string& path) const;
   static Weights load(Device& device, const Network& network, const std::string& path);
+
+  /// A copy for `other`, which is `network` but for the type of its tables.
+  Weights converted(Device& device, const Network& network, const Network& other) const;
 
   Tensor parameter(const Network& network, Parameter parameter) const;
   /// The parameters, then the tables, each named with `prefix` in front. What is absent is left

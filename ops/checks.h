@@ -11,8 +11,14 @@ namespace weft {
 /// Kernels count a matrix's columns, and a product's dimensions, in 32 bits.
 constexpr u64 kMaxDimension = u64{1} << 31;
 
+inline void require_floats(std::string_view op, std::string_view name, const Tensor& tensor) {
+  if (tensor.type() != ElementType::fp32)
+    fail(ErrorCode::invalid_argument, "{}: {} is {}, not fp32", op, name, to_string(tensor.type()));
+}
+
 inline void require_present(std::string_view op, std::string_view name, const Tensor& tensor) {
   require(static_cast<bool>(tensor), "{}: {} is absent", op, name);
+  require_floats(op, name, tensor);
 }
 
 inline void require_shape(std::string_view op, std::string_view name, const Tensor& tensor,

@@ -18,6 +18,10 @@
 /// For lambdas in vector code, which must be compiled for the target and must not become calls.
 #define WEFT_VECTOR HWY_ATTR __attribute__((always_inline))
 
+namespace weft::cpu {
+using Fp16 = hwy::float16_t;
+}
+
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
@@ -46,6 +50,19 @@ HWY_INLINE void for_vectors(u64 width, const Body& body) {
   if (at < width) for_tail<kFullLanes / 2>(at, width, body);
 }
 
+/// A vector of floats, from elements of any type that a table can have.
+template <class D, class Element>
+HWY_INLINE hn::Vec<D> load_floats(D d, const Element* elements) {
+  const auto stored = hn::LoadU(hn::Rebind<Element, D>(), elements);
+  if constexpr (std::is_same_v<Element, float>) {
+    return stored;
+  } else if constexpr (std::is_same_v<Element, Fp16>) {
+    return hn::PromoteTo(d, stored);
+  } else {
+    return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), stored));
+  }
+}
+
 /// Running sums of a few vectors' worth of columns, held in registers.
 template <class D, u64 kVectors>
 class Sums {
@@ -57,9 +74,10 @@ class Sums {
   HWY_INLINE void add(const float* row) {
     WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) sums_[v] += hn::LoadU(D(), row + at(v));
   }
-  HWY_INLINE void add(const float* row, float factor) {
+  template <class Element>
+  HWY_INLINE void add(const Element* row, float factor) {
     WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) {
-      sums_[v] = hn::MulAdd(hn::Set(D(), factor), hn::LoadU(D(), row + at(v)), sums_[v]);
+      sums_[v] = hn::MulAdd(hn::Set(D(), factor), load_floats(D(), row + at(v)), sums_[v]);
     }
   }
   HWY_INLINE void relu() {
@@ -69,9 +87,11 @@ class Sums {
     WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) hn::StoreU(sums_[v], D(), row + at(v));
   }
   /// Asks for the part of a row that add() will read.
-  HWY_INLINE void prefetch(const float* row) const {
-    constexpr u64 kFloats = kVectors * hn::MaxLanes(D());
-    WEFT_UNROLL for (u64 i = 0; i < kFloats; i += kFloatsInLine) {
+  template <class Element>
+  HWY_INLINE void prefetch(const Element* row) const {
+    constexpr u64 kElements = kVectors * hn::MaxLanes(D());
+    constexpr u64 kInLine = kFloatsInLine * sizeof(float) / sizeof(Element);
+    WEFT_UNROLL for (u64 i = 0; i < kElements; i += kInLine) {
       __builtin_prefetch(row + column_ + i);
     }
   }

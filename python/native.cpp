@@ -14,6 +14,7 @@
 #include "weft/models/inference/row_predictor.h"
 #include "weft/models/onnx.h"
 #include "weft/models/train.h"
+#include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/registry.h"
@@ -294,6 +295,12 @@ void bind_model(nb::module_& module) {
       .def("save",
            [](const Model& model, const nb::handle& path) {
              Unlocked().run([&, file = path_of(path)] { model.save(file); });
+           })
+      .def("quantize",
+           [](const Model& model, const std::string& to) {
+             std::optional<Model> smaller;
+             Unlocked().run([&] { smaller = model.quantized(parse_quantized("to", to)); });
+             return smaller.value();
            })
       .def("export_onnx",
            [](const Model& model, const nb::handle& path, bool separate_weights) {

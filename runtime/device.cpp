@@ -8,12 +8,15 @@
 namespace weft {
 namespace {
 
-u64 byte_offset(const Tensor& tensor) { return tensor.offset() * Tensor::kElementBytes; }
+void require_type(std::string_view operation, const Tensor& tensor, ElementType type) {
+  require(tensor.type() == type, "{}: needs {}, not {}", operation, to_string(type),
+          to_string(tensor.type()));
+}
 
 u64 contiguous_bytes(std::string_view operation, const Tensor& tensor) {
   require(tensor.contiguous(), "{}: needs contiguous rows, not {}x{} with stride {}", operation,
           tensor.rows(), tensor.columns(), tensor.stride());
-  return tensor.size() * Tensor::kElementBytes;
+  return tensor.size() * element_bytes(tensor.type());
 }
 
 std::string_view kind_name(ArgumentKind kind) {
@@ -38,21 +41,23 @@ Tensor zeros(Device& device, u64 rows, u64 columns) {
 
 void upload(Device& device, const Tensor& target, const void* elements) {
   const u64 bytes = contiguous_bytes("upload", target);
-  if (bytes > 0) device.write(target.buffer(), byte_offset(target), elements, bytes);
+  if (bytes > 0) device.write(target.buffer(), target.byte_offset(), elements, bytes);
 }
 
 void download(Device& device, const Tensor& source, void* elements) {
   const u64 bytes = contiguous_bytes("download", source);
-  if (bytes > 0) device.read(source.buffer(), byte_offset(source), elements, bytes);
+  if (bytes > 0) device.read(source.buffer(), source.byte_offset(), elements, bytes);
 }
 
 std::vector<float> download(Device& device, const Tensor& source) {
+  require_type("download", source, ElementType::fp32);
   std::vector<float> elements(source.size());
   download(device, source, elements.data());
   return elements;
 }
 
 void copy(Device& device, const Tensor& source, const Tensor& target) {
+  require_type("copy", target, source.type());
   const u64 bytes = contiguous_bytes("copy", source);
   require(bytes == contiguous_bytes("copy", target), "copy: {}x{} does not fit {}x{}",
           source.rows(), source.columns(), target.rows(), target.columns());
@@ -63,13 +68,14 @@ void copy(Device& device, const Tensor& source, const Tensor& target) {
         std::max(source.offset(), target.offset()) - std::min(source.offset(), target.offset());
     require(gap >= source.size(), "copy: the source and the target overlap");
   }
-  device.copy(source.buffer(), byte_offset(source), target.buffer(), byte_offset(target), bytes);
+  device.copy(source.buffer(), source.byte_offset(), target.buffer(), target.byte_offset(), bytes);
 }
 
 void fill(Device& device, const Tensor& target, float value) {
+  require_type("fill", target, ElementType::fp32);
   const u64 bytes = contiguous_bytes("fill", target);
   if (bytes > 0)
-    device.fill(target.buffer(), byte_offset(target), bytes, std::bit_cast<u32>(value));
+    device.fill(target.buffer(), target.byte_offset(), bytes, std::bit_cast<u32>(value));
 }
 
 void launch(Device& device, const Module& module, std::string_view name, Grid grid,

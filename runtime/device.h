@@ -19,7 +19,7 @@ namespace weft {
 class Host;
 class Profiler;
 
-/// The precision of matrix products. Everything in memory stays FP32.
+/// The precision of matrix products. Their factors stay FP32 in memory.
 enum class Precision { fp32, tf32, fp16, bf16 };
 
 struct DeviceInfo {
@@ -153,7 +153,8 @@ class Device {
 WEFT_API Tensor make_tensor(Device& device, u64 rows, u64 columns);
 WEFT_API Tensor zeros(Device& device, u64 rows, u64 columns);
 
-/// These take contiguous tensors, and host arrays of as many 4-byte elements.
+/// These take contiguous tensors, and host arrays of as many elements of their type. The two that
+/// name floats need fp32.
 WEFT_API void upload(Device& device, const Tensor& target, const void* elements);
 WEFT_API void download(Device& device, const Tensor& source, void* elements);
 WEFT_API std::vector<float> download(Device& device, const Tensor& source);

@@ -16,7 +16,7 @@ enum class ArgumentKind : std::uint8_t { pointer, float32, int32, int64 };
 /// An absent tensor arrives as a pointer that the kernel must not follow.
 struct Argument {
   Argument(const Tensor& tensor)
-      : buffer(tensor ? &tensor.buffer() : nullptr), bits(tensor.offset()) {}
+      : buffer(tensor ? &tensor.buffer() : nullptr), bits(tensor.word_offset()) {}
   Argument(float value) : kind(ArgumentKind::float32) { std::memcpy(&bits, &value, sizeof value); }
   Argument(u32 value) : kind(ArgumentKind::int32), bits(value) {}
   Argument(std::int32_t value) : Argument(static_cast<u32>(value)) {}
@@ -29,7 +29,7 @@ struct Argument {
 
   ArgumentKind kind = ArgumentKind::pointer;
   Buffer* buffer = nullptr;
-  u64 bits = 0;  ///< The scalar, or the tensor's offset in elements.
+  u64 bits = 0;  ///< The scalar, or the tensor's word_offset().
 };
 
 /// The largest work-group that every device runs.

@@ -2,8 +2,9 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
-#include "weft/runtime/base.h"
+#include "weft/runtime/error.h"
 
 namespace weft {
 
@@ -24,19 +25,35 @@ class Buffer {
   void* host_data_;
 };
 
-/// A row-major matrix of 4-byte elements (float, or u32 for ids) in a Buffer. Copies share the
-/// elements. A default Tensor is absent and converts to false.
+/// What a tensor holds. `fp32` also stands for u32 ids, and only tables have the others.
+enum class ElementType : u32 { fp32, fp16, int8 };
+
+constexpr u64 element_bytes(ElementType type) { return u64{4} >> static_cast<u32>(type); }
+
+/// A row-major matrix in a Buffer. Copies share the elements. A default Tensor is absent and
+/// converts to false.
 class WEFT_API Tensor {
  public:
+  /// Of fp32.
   static constexpr u64 kElementBytes = 4;
 
   Tensor() = default;
   /// `offset` and `stride` count elements. Throws if the view leaves the buffer.
   Tensor(std::shared_ptr<Buffer> buffer, u64 offset, u64 rows, u64 columns, u64 stride);
+  Tensor(std::shared_ptr<Buffer> buffer, ElementType type, u64 offset, u64 rows, u64 columns,
+         u64 stride);
 
   explicit operator bool() const { return buffer_ != nullptr; }
   Buffer& buffer() const { return *buffer_; }
+  ElementType type() const { return type_; }
   u64 offset() const { return offset_; }
+  u64 byte_offset() const { return offset_ * element_bytes(type_); }
+  /// The offset in units of four bytes, as kernels take it. Throws if it is not whole.
+  u64 word_offset() const {
+    if (type_ != ElementType::fp32 && byte_offset() % kElementBytes != 0)
+      throw Error(ErrorCode::invalid_argument, "tensor: a kernel needs it to start on four bytes");
+    return byte_offset() / kElementBytes;
+  }
   u64 rows() const { return rows_; }
   u64 columns() const { return columns_; }
   u64 stride() const { return stride_; }
@@ -52,11 +69,15 @@ class WEFT_API Tensor {
   Tensor slice_columns(u64 first, u64 count) const;
   /// A matrix laid over the elements of a contiguous tensor, from element `first` on.
   Tensor view(u64 first, u64 rows, u64 columns) const;
+  /// The bytes of a contiguous tensor as one row of another type. They must be whole elements.
+  Tensor as(ElementType type) const;
 
   /// The first element, on a device that computes in host memory; null for an absent tensor.
   template <class Element = float>
   Element* host_data() const {
-    return buffer_ ? static_cast<Element*>(buffer_->host_data()) + offset_ : nullptr;
+    if (!buffer_) return nullptr;
+    void* const first = static_cast<char*>(buffer_->host_data()) + byte_offset();
+    return static_cast<Element*>(first);
   }
 
  private:
@@ -65,6 +86,9 @@ class WEFT_API Tensor {
   u64 rows_ = 0;
   u64 columns_ = 0;
   u64 stride_ = 0;
+  ElementType type_ = ElementType::fp32;
 };
+
+WEFT_API std::string_view to_string(ElementType type);
 
 }  // namespace weft

@@ -35,6 +35,7 @@ std::string describe(const Case& spec) {
     text += fmt::format(", tables ×{:g}", spec.table_scale);
   if (spec.seed != 0) text += fmt::format(", seed {}", spec.seed);
   if (!spec.precision.empty() && spec.precision != "fp32") text += ", " + spec.precision;
+  if (!spec.table_precision.empty()) text += ", " + spec.table_precision + " tables";
   if (spec.ranks > 0) text += fmt::format(", {} rank{}", spec.ranks, spec.ranks > 1 ? "s" : "");
   if (!spec.strategy.empty()) text += " by " + spec.strategy;
   if (spec.servers > 1) text += fmt::format(" ×{}", spec.servers);

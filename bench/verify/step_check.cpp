@@ -20,11 +20,15 @@ struct Change {
   double elements = 0;
 };
 
+/// How far a value that is rounded at random to fp16 may land from where it should.
+double fp16_gap(double value) { return std::ldexp(1.0, std::max(std::ilogb(value), -14) - 10); }
+
 Change compare_change(std::string name, const Matrix& before, const Matrix& expected,
-                      const Matrix& seen) {
+                      const Matrix& seen, bool rounded) {
   Change change{std::move(name), 0, 0, static_cast<double>(before.values.size())};
   for (std::size_t i = 0; i < before.values.size(); ++i) {
-    change.error += std::abs(seen.values[i] - expected.values[i]);
+    const double allowed = rounded ? fp16_gap(expected.values[i]) : 0;
+    change.error += std::max(std::abs(seen.values[i] - expected.values[i]) - allowed, 0.0);
     // A change too small for FP32 to hold exactly is not held against the device.
     change.size +=
         std::abs(expected.values[i] - before.values[i]) + 1e-5 * std::abs(before.values[i]);
@@ -77,8 +81,8 @@ Matrix StepCheck::read(std::string_view prefix, std::size_t index) const {
   Matrix result(used != nullptr ? used->size() : source->rows, width);
   u64 next = 0;
   source->for_pieces([&](const Tensor& piece, u64 first, float* host) {
-    const bool on_host = piece.buffer().host_data() != nullptr;
-    if (!on_host) download(device_, piece, host);
+    const bool on_host = piece.buffer().host_data() != nullptr && piece.type() == ElementType::fp32;
+    if (!on_host) source->read(device_, first, {host, piece.size()});
     const float* const elements = on_host ? piece.host_data() : host;
     const u64 end = first + piece.size();
     for (; next < result.rows; ++next) {
@@ -120,12 +124,16 @@ void StepCheck::expect_update(const OptimizerSettings& settings, u64 step) {
       for (u64 row = begin; row < end; ++row) update_row(rule, control, gradient, row, after);
     });
 
+    const auto live = std::ranges::find(state_, std::string(kStatePrefixes[0]) + names_[index],
+                                        &NamedMatrix::name);
+    const bool is_fp16 = live->type() == ElementType::fp16;
     const std::array before{&reference_.weights[index], &first_[index], &second_[index]};
     const std::array expected{&after.weights, &after.first, &after.second};
     for (std::size_t part = 0; part < changes.size(); ++part) {
       const std::string name = (part == 0 ? "" : "the optimiser's state for ") + names_[index];
-      changes[part].push_back(
-          compare_change(name, *before[part], *expected[part], read(kStatePrefixes[part], index)));
+      changes[part].push_back(compare_change(name, *before[part], *expected[part],
+                                             read(kStatePrefixes[part], index),
+                                             part == 0 && is_fp16));
     }
   }
   for (const std::vector<Change>& part : changes) expect_changes(check_, part, step);

@@ -41,6 +41,8 @@ void identify_workload(Check& check, const Workload& workload, const Network& ne
   check.identify(std::as_bytes(std::span(network.input().ids.table_rows)));
   for (const Layer& layer : network.layers())
     check.identify(fmt::format("{} {}", layer.kind, layer.output.width));
+  if (workload.architecture.table_precision != ElementType::fp32)
+    check.identify(to_string(workload.architecture.table_precision));
   const TrainerSettings& settings = workload.settings;
   const LearnerSettings& learner = settings.learner;
   check.identify(fmt::format("{} {} {} {} {} {}", static_cast<u32>(learner.loss),
@@ -223,6 +225,7 @@ class TablesSubject final : public NetworkSubject {
     if (updates) {
       state_.first = weights_.tables[0].zeros_like(
           device, optimizer().tables.rule.kind == OptimizerKind::rowwise_adagrad);
+      state_.overflows = zeros(device, 1, network_.table_names().size());
       gradient_ = make_tensor(device, batch_size(), embedding_.width());
       std::vector<float> draws(gradient_.size());
       for (u64 i = 0; i < draws.size(); ++i) draws[i] = Random(1).symmetric(i, 0.01F);
@@ -252,9 +255,11 @@ class TablesSubject final : public NetworkSubject {
 
   u64 run(u64 steps) override {
     for (const u64 end = step_ + steps; step_ < end; ++step_) {
-      batches_->add({.first = first_row_of(step_),
+      batches_->add({.step = step_,
+                     .first = first_row_of(step_),
                      .count = batch_size(),
-                     .controls = {.tables = {optimizer().tables.learning_rate}}});
+                     .controls = {.tables = {optimizer().tables.learning_rate},
+                                  .dropout = {static_cast<u32>(step_)}}});
     }
     batches_->flush();
     device_.synchronize();
@@ -282,6 +287,7 @@ class TablesSubject final : public NetworkSubject {
   void queue_step() {
     if (looks_up_) embedding_.lookup(output_);
     if (!updates_) return;
+    state_.step = batch_.dropout_control();
     embedding_.update(optimizer().tables.rule, batch_.update_controls().slice_rows(1, 1), state_,
                       gradient_);
   }

@@ -6,6 +6,7 @@
 #include "weft/bench/workloads/subject.h"
 #include "weft/data/idx.h"
 #include "weft/models/layers.h"
+#include "weft/models/tuning/option_values.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
@@ -66,6 +67,16 @@ void reconcile_recipe(Case& spec, DataRecipe& recipe) {
   }
 }
 
+void reconcile_table_precision(Case& spec, Workload& workload) {
+  ElementType& type = workload.architecture.table_precision;
+  if (!spec.table_precision.empty())
+    type = parse_enum<ElementType>("--table-precision", spec.table_precision);
+  if (workload.input.ids.fields.empty()) type = ElementType::fp32;
+  require(type != ElementType::int8 || spec.mode == "predict",
+          "int8 tables cannot be trained; time them with --mode predict");
+  spec.table_precision = type == ElementType::fp32 ? "" : to_string(type);
+}
+
 }  // namespace
 
 Network Workload::network() const {
@@ -74,6 +85,7 @@ Network Workload::network() const {
   Network tables(input);
   layers::embed(tables, tables.add_tables(std::string(kEmbeddingTables),
                                           architecture.embedding_sizes, 0.05F));
+  tables.store_tables_as(architecture.table_precision);
   return tables;
 }
 
@@ -135,6 +147,7 @@ void reconcile(Case& spec, Workload& workload) {
     spec.table_scale = 0;
     spec.embedding_size = 0;
   }
+  reconcile_table_precision(spec, workload);
 }
 
 }  // namespace weft::bench

@@ -3,11 +3,21 @@
 #include <algorithm>
 
 namespace weft {
+namespace {
+
+/// Rows travel as floats, however their owner keeps them.
+Network on_borrowed_rows(const Network& whole, const BatchCapacity& capacity) {
+  Network network = whole.with_table_rows(most_distinct_rows(whole, capacity));
+  network.store_tables_as(ElementType::fp32);
+  return network;
+}
+
+}  // namespace
 
 RowBorrower::RowBorrower(Device& device, Device& host, const Network& whole,
                          const BatchCapacity& capacity, const WorkspaceOptions& options, u32 owners)
     : device_(device),
-      network_(whole.with_table_rows(most_distinct_rows(whole, capacity))),
+      network_(on_borrowed_rows(whole, capacity)),
       weights_(device, network_),
       space_(device, network_, weights_, capacity, options),
       grouping_(host, whole.input().ids, capacity.samples, capacity.bag_ids),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/ops/embedding/row_codec.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -19,13 +20,14 @@ BatchCapacity room_for_requests(const Network& held, u32 workers, std::span<cons
 /// Requested rows all miss the cache, so they are asked for a little ahead.
 void copy_requested(const Tensor& table, std::span<const u32> rows, float* values) {
   constexpr u64 kRowsAhead = 8;
-  constexpr u64 kLineFloats = 16;
-  const float* const all = table.host_data();
+  constexpr u64 kLineBytes = 64;
+  const char* const all = table.host_data<char>();
   const u64 width = table.columns();
+  const u64 bytes = width * element_bytes(table.type());
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const float* const later = all + rows[std::min(i + kRowsAhead, rows.size() - 1)] * width;
-    for (u64 column = 0; column < width; column += kLineFloats) __builtin_prefetch(later + column);
-    std::copy_n(all + rows[i] * width, width, values + i * width);
+    const char* const later = all + rows[std::min(i + kRowsAhead, rows.size() - 1)] * bytes;
+    for (u64 byte = 0; byte < bytes; byte += kLineBytes) __builtin_prefetch(later + byte);
+    decode(table.type(), all + rows[i] * bytes, {values + i * width, width});
   }
 }
 
@@ -46,6 +48,7 @@ Network owned_part(const Network& whole, u32 owners, std::shared_ptr<const RowSh
     for (const TableShape& table : info.shapes) widths.push_back(table.width);
     const TableSet set = held.add_tables(info.name, widths, info.limit);
     held.use_tables(set, {});
+    held.store_tables_as(info.type);
     for (u32 table = 0; table < widths.size(); ++table) {
       if (info.shapes[table].frozen) held.freeze(set, table);
     }
@@ -139,6 +142,9 @@ void RowOwner::clip(std::span<const float> partials, float max_norm) {
   clip_gradients(host_, partials_, max_norm, space_.batch().update_controls());
 }
 
-void RowOwner::update() { optimizer_.update(space_); }
+void RowOwner::update() {
+  optimizer_.update(space_);
+  optimizer_.check_range(host_);
+}
 
 }  // namespace weft

@@ -100,6 +100,21 @@ void Model::save(const std::string& path) const {
   model_writer(FileKind::model, device(), description(), network(), state_->members).save(path);
 }
 
+Model Model::quantized(ElementType type) const {
+  require(type != ElementType::fp32, "a model is quantized to int8 or fp16, not fp32");
+  ModelDescription smaller = description();
+  // Without tables there is nothing to change, and earlier releases can still read the file.
+  if (!network().table_sets().empty()) smaller.architecture.table_precision = type;
+  const Network other = network_for(smaller.architecture, smaller.schema);
+  std::vector<Weights> converted;
+  const auto turn = take_turn(device());
+  for (const Weights& weights : members())
+    converted.push_back(weights.converted(device(), network(), other));
+  return {state_->device, std::move(smaller), std::move(converted)};
+}
+
+const std::vector<Weights>& Model::members() const { return state_->members; }
+
 const ModelDescription& Model::description() const { return state_->description; }
 
 const Network& Model::network() const { return state_->network; }

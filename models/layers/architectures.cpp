@@ -88,6 +88,7 @@ Network build_network(const Architecture& architecture, InputShape input,
     Network network(std::move(input), std::move(table_names));
     Parts parts(network, architecture);
     recipe.build(parts);
+    network.store_tables_as(architecture.table_precision);
     return network;
   }
   fail(ErrorCode::invalid_argument, "unknown model '{}'; the models are {}", architecture.name,

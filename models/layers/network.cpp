@@ -2,9 +2,20 @@
 
 #include <algorithm>
 
+#include "weft/ops/embedding/row_codec.h"
 #include "weft/support/fail.h"
 
 namespace weft {
+namespace {
+
+u64 table_bytes(const std::vector<TableShape>& shapes, ElementType type) {
+  u64 total = 0;
+  for (const TableShape& shape : shapes)
+    total += checked_product(shape.rows, shape.width * element_bytes(type) + scale_bytes(type));
+  return total;
+}
+
+}  // namespace
 
 Network::Network(InputShape input, std::vector<std::string> table_names)
     : input_(std::move(input)), table_names_(std::move(table_names)) {
@@ -57,6 +68,15 @@ void Network::freeze(TableSet set, u32 table) {
   require(set.index < table_sets_.size() && table < table_names_.size(),
           "network: there is no table {} in set {}", table, set.index);
   table_sets_[set.index].shapes[table].frozen = true;
+}
+
+void Network::store_tables_as(ElementType type) {
+  for (TableSetInfo& set : table_sets_) {
+    const bool gains_nothing =
+        type == ElementType::int8 &&
+        table_bytes(set.shapes, type) >= table_bytes(set.shapes, ElementType::fp16);
+    set.type = gains_nothing ? ElementType::fp16 : type;
+  }
 }
 
 u64 Network::use_tables(TableSet set, EmbeddingOptions options) {
@@ -113,6 +133,12 @@ u64 Network::table_elements() const {
 u64 Network::weight_count() const {
   u64 total = table_elements();
   for (const ParameterInfo& parameter : parameters_) total += parameter.rows * parameter.columns;
+  return total;
+}
+
+u64 Network::weight_bytes() const {
+  u64 total = checked_product(weight_count() - table_elements(), Tensor::kElementBytes);
+  for (const TableSetInfo& set : table_sets_) total += table_bytes(set.shapes, set.type);
   return total;
 }
 

@@ -3,12 +3,30 @@
 #include <algorithm>
 #include <memory>
 
+#include "weft/ops/embedding/row_codec.h"
 #include "weft/runtime/random.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {
 
 constexpr u64 kPieceElements = u64{1} << 19;
+
+/// Calls visit(part, its scales, the first element in it, the values there) for a run of elements.
+template <class Float, class Visit>
+void visit_parts(const NamedMatrix& matrix, u64 first, std::span<Float> values,
+                 const Visit& visit) {
+  for (std::size_t index = 0; index < matrix.parts.size(); ++index) {
+    const Tensor& part = matrix.parts[index];
+    const u64 skipped = std::min(first, part.size());
+    const u64 count = std::min<u64>(values.size(), part.size() - skipped);
+    if (count > 0)
+      visit(part, matrix.scales.empty() ? Tensor() : matrix.scales[index], skipped,
+            values.first(count));
+    first -= skipped;
+    values = values.subspan(count);
+  }
+}
 
 }  // namespace
 
@@ -18,14 +36,19 @@ u64 NamedMatrix::held_elements() const {
   return elements;
 }
 
+std::vector<NamedMatrix> NamedMatrix::as_stored() const {
+  if (scales.empty()) return {*this};
+  return {{name, rows, columns, parts, sharing}, {scale_name(name), rows, 1, scales, sharing}};
+}
+
 void NamedMatrix::read(Device& device, u64 first, std::span<float> values) const {
-  for (const Tensor& part : parts) {
-    const u64 skipped = std::min(first, part.size());
-    const u64 count = std::min<u64>(values.size(), part.size() - skipped);
-    download(device, part.view(skipped, 1, count), values.data());
-    first -= skipped;
-    values = values.subspan(count);
-  }
+  visit_parts(*this, first, values, [&](const auto&... run) { read_rows(device, run...); });
+}
+
+void NamedMatrix::write(Device& device, u64 first, std::span<const float> values) const {
+  visit_parts(*this, first, values, [&](const auto&... run) {
+    if (!write_rows(device, run...)) refuse_range(shown(name), type());
+  });
 }
 
 void NamedMatrix::pick_held(u64 first, std::span<float> values, ReadFloats read_whole) const {
@@ -54,14 +77,12 @@ void NamedMatrix::stream_whole(ReadFloats read_held, TakeFloats take) const {
 }
 
 void NamedMatrix::for_pieces(FunctionRef<void(const Tensor&, u64, float*)> visit) const {
-  const auto host =
-      std::make_unique_for_overwrite<float[]>(std::min(kPieceElements, rows * columns));
+  const u64 most = scales.empty() ? kPieceElements : round_up(kPieceElements, columns);
+  const auto host = std::make_unique_for_overwrite<float[]>(std::min(most, rows * columns));
   u64 first = 0;
   for (const Tensor& part : parts) {
-    for (u64 done = 0; done < part.size(); done += kPieceElements) {
-      visit(part.view(done, 1, std::min(kPieceElements, part.size() - done)), first + done,
-            host.get());
-    }
+    for (u64 done = 0; done < part.size(); done += most)
+      visit(part.view(done, 1, std::min(most, part.size() - done)), first + done, host.get());
     first += part.size();
   }
 }
@@ -69,7 +90,7 @@ void NamedMatrix::for_pieces(FunctionRef<void(const Tensor&, u64, float*)> visit
 Weights::Weights(Device& device, const Network& network)
     : dense(zeros(device, 1, network.dense_elements())) {
   for (const Network::TableSetInfo& set : network.table_sets())
-    tables.emplace_back(device, set.shapes);
+    tables.emplace_back(device, set.shapes, set.type);
 }
 
 void Weights::initialize(Device& device, const Network& network, u64 seed) const {
@@ -91,9 +112,22 @@ void Weights::initialize(Device& device, const Network& network, u64 seed) const
       device.threads().run_ranges(piece.size(), kDrawsInTask, [&](u64 begin, u64 end) {
         all[index].pick_held(first + begin, {host + begin, host + end}, draw);
       });
-      upload(device, piece, host);
+      all[index].write(device, first, {host, piece.size()});
     });
   }
+}
+
+Weights Weights::converted(Device& device, const Network& network, const Network& other) const {
+  Weights result(device, other);
+  const std::vector<NamedMatrix> sources = matrices(network);
+  const std::vector<NamedMatrix> targets = result.matrices(other);
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    targets[index].for_pieces([&](const Tensor& piece, u64 first, float* host) {
+      sources.at(index).read(device, first, {host, piece.size()});
+      targets[index].write(device, first, {host, piece.size()});
+    });
+  }
+  return result;
 }
 
 Tensor Weights::parameter(const Network& network, Parameter parameter) const {
@@ -123,6 +157,7 @@ std::vector<NamedMatrix> Weights::matrices(const Network& network,
              sharing});
       }
       all.back().parts.push_back(part.values);
+      if (part.scales) all.back().scales.push_back(part.scales);
     }
   }
   return all;

@@ -1,5 +1,6 @@
 #include "weft/models/onnx/graph.h"
 
+#include <array>
 #include <filesystem>
 #include <optional>
 
@@ -162,11 +163,13 @@ Name Graph::texts(const std::vector<std::string>& values) {
   return name;
 }
 
-Name Graph::weights(const std::string& name, u64 rows, u64 columns,
-                    std::function<std::vector<float>()> read) {
+Name Graph::weights(const std::string& name, const NamedMatrix& matrix, ReadMatrix read) {
+  constexpr std::array kTypes{Type::float32, Type::float16, Type::int8};
+  const Type type = kTypes.at(static_cast<std::size_t>(matrix.type()));
   Name unique = unused_name(name);
-  matrices_.push_back({tensor_header(unique, Type::float32, {rows, columns}),
-                       rows * columns * sizeof(float), std::move(read)});
+  matrices_.push_back({tensor_header(unique, type, {matrix.rows, matrix.columns}),
+                       matrix.rows * matrix.columns * element_bytes(matrix.type()), matrix,
+                       std::move(read)});
   return unique;
 }
 
@@ -213,7 +216,10 @@ OnnxSummary Graph::save(const std::string& path, const OnnxOptions& options) con
   for (std::size_t index = 0; index < matrices_.size(); ++index) {
     const u64 bytes = matrices_[index].bytes;
     write(file, frames[index]);
-    write(separate ? *separate : file, raw_bytes(matrices_[index].read()));
+    matrices_[index].values.for_pieces([&](const Tensor& piece, u64, float* host) {
+      matrices_[index].read(piece, host);
+      (separate ? *separate : file).write(host, piece.size() * element_bytes(piece.type()));
+    });
     if (separate) write(*separate, std::string(round_up(bytes, kWeightAlignment) - bytes, '\0'));
   }
   if (separate) separate->commit();

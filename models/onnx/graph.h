@@ -16,7 +16,15 @@ using Name = std::string;
 using Int = std::int64_t;
 
 /// TensorProto.DataType.
-enum class Type { float32 = 1, int64 = 7, string = 8, float64 = 11, uint64 = 13 };
+enum class Type {
+  float32 = 1,
+  int8 = 3,
+  int64 = 7,
+  string = 8,
+  float16 = 10,
+  float64 = 11,
+  uint64 = 13
+};
 
 Message attribute(std::string_view name, Int value);
 Message attribute(std::string_view name, const char* value);
@@ -32,6 +40,9 @@ struct Port {
   u64 width = 0;         ///< Its second dimension, if it has a fixed one.
   bool is_list = false;  ///< Whether it has one that varies.
 };
+
+/// Copies a contiguous tensor to the host.
+using ReadMatrix = std::function<void(const Tensor& piece, void* elements)>;
 
 /// Builds an ONNX model. Each function that adds a value returns its name.
 class Graph {
@@ -64,9 +75,8 @@ class Graph {
     return tensor(type_of<Number>(), {values.size()}, raw_bytes(values));
   }
   Name texts(const std::vector<std::string>& values);
-  /// `read` is called by save(), so that one matrix is in memory at a time.
-  Name weights(const std::string& name, u64 rows, u64 columns,
-               std::function<std::vector<float>()> read);
+  /// A matrix without scales, in its own type. `read` is called by save(), for a piece at a time.
+  Name weights(const std::string& name, const NamedMatrix& matrix, ReadMatrix read);
 
   OnnxSummary save(const std::string& path, const OnnxOptions& options) const;
 
@@ -74,7 +84,8 @@ class Graph {
   struct Matrix {
     Message header;
     u64 bytes;
-    std::function<std::vector<float>()> read;
+    NamedMatrix values;
+    ReadMatrix read;
   };
 
   template <class Number>

@@ -11,7 +11,11 @@ namespace {
 class LayerWriter {
  public:
   LayerWriter(Graph& graph, const Model& model, u64 member, const EncodedRows& rows)
-      : graph_(graph), model_(model), network_(model.network()), member_(member), rows_(rows) {}
+      : graph_(graph), model_(model), network_(model.network()), member_(member), rows_(rows) {
+    for (const NamedMatrix& whole : model.members().at(member).matrices(network_)) {
+      for (const NamedMatrix& matrix : whole.as_stored()) matrices_.emplace(matrix.name, matrix);
+    }
+  }
 
   Name write_all() {
     std::vector<Name> values(network_.values().size());
@@ -45,24 +49,31 @@ class LayerWriter {
          model_.description().architecture.name, shown(kind));
   }
 
-  Name matrix(const std::string& name, u64 rows, u64 columns) {
-    return graph_.weights(
-        fmt::format("member{}.{}", member_, name), rows, columns,
-        [model = model_, name, member = member_] { return model.matrix(name, member); });
+  Name matrix(const std::string& name) {
+    return graph_.weights(fmt::format("member{}.{}", member_, name), matrices_.at(name),
+                          [&device = model_.device()](const Tensor& piece, void* elements) {
+                            const std::lock_guard turn(device.turn());
+                            download(device, piece, elements);
+                          });
   }
 
-  /// Each field's pooled vector.
+  /// Each field's pooled vector. Rows are widened once they are gathered, so tables stay small.
   std::vector<Name> vectors(const Layer& layer) {
     const Network::TableSetInfo& set = network_.table_sets()[layer.tables.value().index];
     std::vector<Name> tables;
-    for (const TableShape& shape : set.shapes) {
-      tables.push_back(
-          matrix(set.name + "." + network_.table_names()[tables.size()], shape.rows, shape.width));
+    std::vector<Name> scales;
+    for (const std::string& table : network_.table_names()) {
+      const std::string name = set.name + "." + table;
+      tables.push_back(matrix(name));
+      if (set.type == ElementType::int8) scales.push_back(matrix(NamedMatrix::scale_name(name)));
     }
     std::vector<Name> result;
     for (const IdField& field : network_.input().ids.fields) {
       const auto& [rows, shares] = rows_.fields[result.size()];
-      const Name found = graph_.op("Gather", {tables[field.table], rows});
+      Name found = graph_.op("Gather", {tables[field.table], rows});
+      if (set.type != ElementType::fp32) found = graph_.cast(found, Type::float32);
+      if (!scales.empty())
+        found = graph_.op("Mul", {found, graph_.op("Gather", {scales[field.table], rows})});
       result.push_back(shares.empty() ? found
                                       : graph_.sum(graph_.op("Mul", {found, shares}), 1, false));
     }
@@ -74,8 +85,7 @@ class LayerWriter {
     if (layer.tables) inputs.insert(inputs.begin(), graph_.concatenate(vectors(layer)));
     std::vector<Name> terms;
     for (const Parameter parameter : layer.parameters) {
-      const Network::ParameterInfo& info = network_.parameters()[parameter.index];
-      const Name weights = matrix(info.name, info.rows, info.columns);
+      const Name weights = matrix(network_.parameters()[parameter.index].name);
       const bool is_bias = terms.size() == inputs.size();
       terms.push_back(is_bias ? weights : graph_.op("MatMul", {inputs[terms.size()], weights}));
     }
@@ -127,6 +137,7 @@ class LayerWriter {
   const Network& network_;
   u64 member_;
   const EncodedRows& rows_;
+  std::map<std::string, NamedMatrix> matrices_;
 };
 
 }  // namespace

@@ -10,12 +10,14 @@
 namespace weft {
 namespace {
 
-CheckResult check_training(Device& device, const std::string& name, FirstLayer form) {
+CheckResult check_training(Device& device, const std::string& name, FirstLayer form,
+                           ElementType type) {
   constexpr u64 kSteps = 60;
   CheckResult result{name, false, 0, ""};
   try {
     const ToyTask toy(Task::binary, 1000);
-    const Network network = toy.network("wide-deep", 0.1F);
+    Network network = toy.network("wide-deep", 0.1F);
+    network.store_tables_as(type);
     const OptimizerGroup group{.rule = {.kind = OptimizerKind::sgd}, .learning_rate = 0.5F};
     LearnerSettings settings{
         .optimizer = {group, group}, .batch_size = 129, .id_dropout = 1, .first_layer = form};
@@ -30,7 +32,9 @@ CheckResult check_training(Device& device, const std::string& name, FirstLayer f
       const double error = std::abs(losses[step] / expected[step] - 1);
       if (!(error <= result.error) && !std::isnan(result.error)) result.error = error;
     }
-    const double tolerance = device.options().precision == Precision::fp32 ? 1e-3 : 5e-2;
+    const double tolerance = device.options().precision != Precision::fp32 ? 5e-2
+                             : type == ElementType::fp32                   ? 1e-3
+                                                                           : 5e-3;
     result.passed = result.error <= tolerance && losses.back() < 0.8 * losses.front();
     result.detail =
         fmt::format("the loss went from {:.4f} to {:.4f}, and the reference's to {:.4f}",
@@ -63,13 +67,16 @@ CheckResult check_planning(Device& device, const std::string& name) {
 
 std::vector<Check> selftest_checks() {
   std::vector<Check> checks = conformance_checks();
-  const auto add = [&](const std::string& name, FirstLayer form) {
-    checks.push_back({name, [=](Device& device) { return check_training(device, name, form); }});
+  const auto add = [&](const std::string& name, FirstLayer form,
+                       ElementType type = ElementType::fp32) {
+    checks.push_back(
+        {name, [=](Device& device) { return check_training(device, name, form, type); }});
   };
   const std::string planning = "planning batches";
   checks.push_back({planning, [=](Device& device) { return check_planning(device, planning); }});
   add("training wide-deep", FirstLayer::each_sample);
   add("training wide-deep by distinct id", FirstLayer::each_distinct_id);
+  add("training wide-deep with fp16 tables", FirstLayer::each_sample, ElementType::fp16);
   return checks;
 }
 

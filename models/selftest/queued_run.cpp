@@ -15,7 +15,7 @@ QueuedRun::QueuedRun(Device& device, const Network& network, const Dataset& data
     const u64 first = step % steps_in_epoch * settings.batch_size;
     queue->step(
         {step, step / steps_in_epoch, first, std::min(settings.batch_size, data.rows - first)}, 1);
-    if (options.averages && step % 3 == 0) queue->update_average(step == 0 ? 1 : 0.25F);
+    if (options.averages && step % 3 == 0) queue->update_average(step == 0 ? 1 : 0.25F, step + 1);
     if (step + 1 < steps && queue->pending_steps() < std::min(options.steps_between_waits,
                                                               queue->most_pending_steps())) {
       continue;

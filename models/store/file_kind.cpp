@@ -1,5 +1,7 @@
 #include "weft/models/store/file_kind.h"
 
+#include <algorithm>
+
 #include "weft/support/fail.h"
 #include "weft/support/file_kinds.h"
 #include "weft/support/text.h"
@@ -37,10 +39,12 @@ void check_identity(const SafetensorsReader& reader, FileKind kind) {
 
 }  // namespace
 
-SafetensorsWriter writer_of(FileKind kind) {
+SafetensorsWriter writer_of(FileKind kind, const Network& network) {
+  const bool all_fp32 = std::ranges::all_of(
+      network.table_sets(), [](const auto& set) { return set.type == ElementType::fp32; });
   SafetensorsWriter writer;
   writer.set_metadata("format", format_name(kind));
-  writer.set_metadata("format_version", std::to_string(kModelFormatVersion));
+  writer.set_metadata("format_version", std::to_string(all_fp32 ? 1 : kModelFormatVersion));
   return writer;
 }
 

@@ -8,10 +8,10 @@ namespace weft {
 enum class FileKind { model, checkpoint, weights };
 
 /// Raise it with any change that an earlier release would misread, and keep reading the old ones.
-constexpr u64 kModelFormatVersion = 1;
+constexpr u64 kModelFormatVersion = 2;
 
-/// A writer that holds the name and version of the format.
-SafetensorsWriter writer_of(FileKind kind);
+/// A writer that holds the format's name, and the oldest version that can hold such a network.
+SafetensorsWriter writer_of(FileKind kind, const Network& network);
 
 /// Opens a file that has passed every check: its kind, version, length and checksum.
 SafetensorsReader reader_of(FileKind kind, const std::string& path);

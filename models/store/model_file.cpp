@@ -15,6 +15,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberSummary, steps, epochs, best_epoch, val
 
 namespace {
 
+/// Among the architecture's keys, unless it is fp32.
+constexpr const char* kTablePrecision = "table_precision";
+
 std::string member_prefix(u64 member) {
   return member == 0 ? "" : fmt::format("member{}.", member);
 }
@@ -25,7 +28,10 @@ ModelDescription read_description(const SafetensorsReader& reader, FileKind kind
     ModelDescription description{.schema =
                                      Schema::from_stored(reader.metadata("schema"), vocabularies)};
     description.options.merge_json(reader.metadata("config"), "its config");
-    nlohmann::json::parse(reader.metadata("architecture")).get_to(description.architecture);
+    const auto stored = nlohmann::json::parse(reader.metadata("architecture"));
+    stored.get_to(description.architecture);
+    description.architecture.table_precision =
+        parse_enum<ElementType>(kTablePrecision, stored.value(kTablePrecision, "fp32"));
     const auto training = nlohmann::json::parse(reader.metadata("training"));
     training.at("rows").get_to(description.train_rows);
     training.at("members").get_to(description.members);
@@ -49,10 +55,13 @@ ModelDescription read_description(const SafetensorsReader& reader, FileKind kind
 
 SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescription& description,
                                const Network& network, const std::vector<Weights>& members) {
-  SafetensorsWriter writer = writer_of(kind);
+  SafetensorsWriter writer = writer_of(kind, network);
   writer.set_metadata("schema", description.schema.to_json());
   writer.set_metadata("config", description.options.to_json());
-  writer.set_metadata("architecture", nlohmann::json(description.architecture).dump());
+  nlohmann::json architecture = description.architecture;
+  if (const ElementType type = description.architecture.table_precision; type != ElementType::fp32)
+    architecture[kTablePrecision] = name_of(type);
+  writer.set_metadata("architecture", architecture.dump());
   writer.set_metadata(
       "training",
       nlohmann::json{{"rows", description.train_rows}, {"members", description.members}}.dump());
@@ -80,12 +89,17 @@ std::vector<Weights> ModelFile::open_members(Device& device) const {
     reader_.read_matrices(device, weights.matrices(network, prefix));
     for (const Network::TableSetInfo& set : network.table_sets()) {
       std::vector<Tensor> buffers;
+      std::vector<Tensor> scales;
       for (const TableShape& shape : set.shapes) {
         const std::string name = prefix + set.name + "." + network.table_names()[buffers.size()];
-        if (!buffers.emplace_back(reader_.map_floats(name, shape.rows, shape.width)))
+        if (!buffers.emplace_back(reader_.map(name, shape.rows, shape.width, set.type)) ||
+            (set.type == ElementType::int8 &&
+             !scales.emplace_back(
+                 reader_.map(NamedMatrix::scale_name(name), shape.rows, 1, ElementType::fp32)))) {
           return read_members(device, network);
+        }
       }
-      weights.tables.emplace_back(set.shapes, std::move(buffers));
+      weights.tables.emplace_back(set.shapes, std::move(buffers), scales);
     }
   }
   return members;
@@ -109,6 +123,7 @@ std::string to_json(const ModelDescription& description) {
                             {"classes", schema.classes()},
                             {"columns", schema.describe()},
                             {"weights", weights * description.members.size()},
+                            {kTablePrecision, name_of(description.architecture.table_precision)},
                             {"train_rows", description.train_rows},
                             {"members", description.members},
                             {"config", stored_config(description.options)}};

@@ -5,9 +5,11 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <memory>
 
+#include "weft/ops/embedding/row_codec.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 #include "weft/support/json.h"
@@ -21,6 +23,24 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 constexpr const char* kChecksumTensor = "checksum";
 // The limit of the format's reference reader.
 constexpr u64 kLargestHeader = 100'000'000;
+
+const char* dtype_of(ElementType type) {
+  return std::array{"F32", "F16", "I8"}.at(static_cast<std::size_t>(type));
+}
+
+/// Hands over a matrix that has no scales, in its own type. Floats hold each of its values exactly.
+void stream_stored(Device& device, const NamedMatrix& matrix, SafetensorsWriter::Sink sink) {
+  std::vector<std::byte> bytes;
+  matrix.stream_whole(
+      [&](u64 first, std::span<float> values) { matrix.read(device, first, values); },
+      [&](std::span<const float> values) {
+        if (matrix.type() == ElementType::fp32) return sink(values.data(), values.size_bytes());
+        bytes.resize(values.size() * element_bytes(matrix.type()));
+        if (!encode(matrix.type(), values, bytes.data()))
+          refuse_range(shown(matrix.name), matrix.type());
+        sink(bytes.data(), bytes.size());
+      });
+}
 
 class RunningChecksum {
  public:
@@ -49,21 +69,27 @@ class MappedBuffer final : public Buffer {
 
 }  // namespace
 
+void SafetensorsWriter::add(Entry entry) {
+  // Wider elements go first, which keeps them all aligned for readers that map the file.
+  const auto narrower = std::ranges::find_if(entries_, [&](const Entry& other) {
+    return element_bytes(other.type) < element_bytes(entry.type);
+  });
+  entries_.insert(narrower, std::move(entry));
+}
+
 void SafetensorsWriter::add_floats(std::string name, u64 rows, u64 columns,
                                    std::function<void(Sink)> produce) {
-  // Floats go before bytes, which keeps them aligned for readers that map the file.
-  const auto first_bytes =
-      std::ranges::find_if(entries_, [](const Entry& entry) { return entry.shape.size() == 1; });
-  entries_.insert(first_bytes, {std::move(name), {rows, columns}, std::move(produce)});
+  add({std::move(name), {rows, columns}, std::move(produce), ElementType::fp32});
 }
 
 void SafetensorsWriter::add_matrices(Device& device, const std::vector<NamedMatrix>& matrices) {
-  for (const NamedMatrix& matrix : matrices) {
-    add_floats(matrix.name, matrix.rows, matrix.columns, [&device, matrix](Sink sink) {
-      matrix.stream_whole(
-          [&](u64 first, std::span<float> values) { matrix.read(device, first, values); },
-          [&](std::span<const float> values) { sink(values.data(), values.size_bytes()); });
-    });
+  for (const NamedMatrix& whole : matrices) {
+    for (const NamedMatrix& matrix : whole.as_stored()) {
+      add({matrix.name,
+           {matrix.rows, matrix.columns},
+           [&device, matrix](Sink sink) { stream_stored(device, matrix, sink); },
+           matrix.type()});
+    }
   }
 }
 
@@ -77,16 +103,17 @@ void SafetensorsWriter::add_bytes(std::string name, std::string bytes) {
 void SafetensorsWriter::save(const std::string& path) const {
   nlohmann::json header{{"__metadata__", metadata_}};
   u64 offset = 0;
-  const auto describe = [&](const std::string& name, const std::vector<u64>& shape) {
+  const auto describe = [&](const std::string& name, const std::vector<u64>& shape,
+                            ElementType type) {
     require(!header.contains(name), "cannot save {}: two tensors are named '{}'", path, name);
-    const u64 size = shape.size() == 1 ? shape[0] : shape[0] * shape[1] * sizeof(float);
-    header[name] = {{"dtype", shape.size() == 1 ? "U8" : "F32"},
+    const u64 size = shape.size() == 1 ? shape[0] : shape[0] * shape[1] * element_bytes(type);
+    header[name] = {{"dtype", shape.size() == 1 ? "U8" : dtype_of(type)},
                     {"shape", shape},
                     {"data_offsets", {offset, offset + size}}};
     offset += size;
   };
-  for (const Entry& entry : entries_) describe(entry.name, entry.shape);
-  describe(kChecksumTensor, {sizeof(u64)});
+  for (const Entry& entry : entries_) describe(entry.name, entry.shape, entry.type);
+  describe(kChecksumTensor, {sizeof(u64)}, ElementType::int8);
   std::string text = header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   text.resize(round_up(text.size(), sizeof(u64)), ' ');
   const u64 header_size = text.size();
@@ -221,43 +248,57 @@ std::string SafetensorsReader::read_bytes(const std::string& tensor) const {
   return bytes;
 }
 
-const SafetensorsReader::Entry& SafetensorsReader::floats_entry(const std::string& tensor, u64 rows,
-                                                                u64 columns) const {
+const SafetensorsReader::Entry& SafetensorsReader::matrix_entry(const std::string& tensor, u64 rows,
+                                                                u64 columns,
+                                                                ElementType type) const {
   const Entry& found = entry(tensor);
-  if (found.type != "F32" || found.shape != std::vector{rows, columns} ||
-      found.end - found.begin != rows * columns * sizeof(float)) {
-    damaged(fmt::format("the tensor {} is not {}x{} floats", shown(tensor), rows, columns));
+  if (found.type != dtype_of(type) || found.shape != std::vector{rows, columns} ||
+      found.end - found.begin != rows * columns * element_bytes(type)) {
+    damaged(fmt::format("the tensor {} is not {}x{} {}", shown(tensor), rows, columns,
+                        to_string(type)));
   }
   return found;
 }
 
 void SafetensorsReader::read_floats(const std::string& tensor, u64 rows, u64 columns, u64 first,
-                                    std::span<float> values) const {
-  read_exactly(data_begin_ + floats_entry(tensor, rows, columns).begin + first * sizeof(float),
-               values.data(), values.size_bytes());
+                                    std::span<float> values, ElementType stored) const {
+  const u64 begin = data_begin_ + matrix_entry(tensor, rows, columns, stored).begin +
+                    first * element_bytes(stored);
+  if (stored == ElementType::fp32) return read_exactly(begin, values.data(), values.size_bytes());
+  std::vector<std::byte> bytes(values.size() * element_bytes(stored));
+  read_exactly(begin, bytes.data(), bytes.size());
+  decode(stored, bytes.data(), values);
 }
 
-Tensor SafetensorsReader::map_floats(const std::string& tensor, u64 rows, u64 columns) const {
-  const u64 begin = data_begin_ + floats_entry(tensor, rows, columns).begin;
-  if (begin % sizeof(float) != 0) return {};
+Tensor SafetensorsReader::map(const std::string& tensor, u64 rows, u64 columns,
+                              ElementType type) const {
+  const u64 begin = data_begin_ + matrix_entry(tensor, rows, columns, type).begin;
+  if (begin % element_bytes(type) != 0) return {};
   const u64 size = rows * columns;
+  const u64 bytes = size * element_bytes(type);
   const u64 lead = begin % ::sysconf(_SC_PAGESIZE);
-  void* const pages = ::mmap(nullptr, lead + size * sizeof(float), PROT_READ, MAP_PRIVATE,
-                             file_.descriptor(), static_cast<off_t>(begin - lead));
+  void* const pages = ::mmap(nullptr, lead + bytes, PROT_READ, MAP_PRIVATE, file_.descriptor(),
+                             static_cast<off_t>(begin - lead));
   if (pages == MAP_FAILED) return {};
-  return {std::make_shared<MappedBuffer>(static_cast<char*>(pages), lead, size * sizeof(float)), 0,
-          1, size, size};
+  return {std::make_shared<MappedBuffer>(static_cast<char*>(pages), lead, bytes),
+          type,
+          0,
+          1,
+          size,
+          size};
 }
 
 void SafetensorsReader::read_matrices(Device& device,
                                       const std::vector<NamedMatrix>& matrices) const {
-  for (const NamedMatrix& matrix : matrices) {
-    matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
-      matrix.pick_held(first, {host, piece.size()}, [&](u64 element, std::span<float> values) {
-        read_floats(matrix.name, matrix.rows, matrix.columns, element, values);
+  for (const NamedMatrix& whole : matrices) {
+    for (const NamedMatrix& matrix : whole.as_stored()) {
+      matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
+        matrix.pick_held(first, {host, piece.size()}, [&](u64 element, std::span<float> values) {
+          read_floats(matrix.name, matrix.rows, matrix.columns, element, values, matrix.type());
+        });
+        matrix.write(device, first, {host, piece.size()});
       });
-      upload(device, piece, host);
-    });
+    }
   }
 }
 

@@ -22,6 +22,7 @@ class SafetensorsWriter {
   }
   /// `produce` is called by save(), and must hand over all rows × columns floats in order.
   void add_floats(std::string name, u64 rows, u64 columns, std::function<void(Sink)> produce);
+  /// Each in its own type.
   void add_matrices(Device& device, const std::vector<NamedMatrix>& matrices);
   void add_bytes(std::string name, std::string bytes);
 
@@ -34,9 +35,12 @@ class SafetensorsWriter {
  private:
   struct Entry {
     std::string name;
-    std::vector<u64> shape;  ///< One dimension for bytes, two for floats.
+    std::vector<u64> shape;  ///< One dimension for bytes, two for a matrix.
     std::function<void(Sink)> produce;
+    ElementType type = ElementType::int8;
   };
+
+  void add(Entry entry);
 
   std::map<std::string, std::string> metadata_;
   std::vector<Entry> entries_;
@@ -58,13 +62,13 @@ class SafetensorsReader {
   bool has(const std::string& tensor) const { return entries_.contains(tensor); }
 
   std::string read_bytes(const std::string& tensor) const;
-  /// Floats from element `first` on, of a tensor that must have this shape.
+  /// Floats from element `first` on, of a tensor that must have this shape and type.
   void read_floats(const std::string& tensor, u64 rows, u64 columns, u64 first,
-                   std::span<float> values) const;
+                   std::span<float> values, ElementType stored = ElementType::fp32) const;
   void read_matrices(Device& device, const std::vector<NamedMatrix>& matrices) const;
   /// The tensor as a read-only row on the file's own pages, which outlives the reader. Absent where
   /// the system cannot map it.
-  Tensor map_floats(const std::string& tensor, u64 rows, u64 columns) const;
+  Tensor map(const std::string& tensor, u64 rows, u64 columns, ElementType type) const;
 
   [[noreturn]] void damaged(std::string_view what) const;
 
@@ -78,7 +82,8 @@ class SafetensorsReader {
 
   void parse_header(const std::string& header);
   const Entry& entry(const std::string& tensor) const;
-  const Entry& floats_entry(const std::string& tensor, u64 rows, u64 columns) const;
+  const Entry& matrix_entry(const std::string& tensor, u64 rows, u64 columns,
+                            ElementType type) const;
   void read_exactly(u64 offset, void* bytes, u64 size) const;
 
   File file_;

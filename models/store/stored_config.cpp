@@ -17,6 +17,9 @@ Config stored_value(const T& value) {
     if (!value) return nullptr;
     const Config inner = stored_value(*value);
     return inner.is_null() ? Config::array() : inner;
+  } else if constexpr (std::is_same_v<T, ElementType>) {
+    // Files of version 1 have no such key, and its readers refuse one.
+    return value == ElementType::fp32 ? Config() : Config(name_of(value));
   } else if constexpr (std::is_enum_v<T>) {
     return name_of(value);
   } else if constexpr (std::is_arithmetic_v<T>) {

@@ -9,18 +9,21 @@
 namespace weft {
 namespace {
 
-/// "NAME 3x4" for each matrix, on a line of its own.
+/// "NAME 3x4" for each matrix, and its type unless that is fp32, on a line of its own.
 std::string outline_of(const std::vector<NamedMatrix>& matrices) {
   std::string text;
-  for (const NamedMatrix& matrix : matrices)
-    text += fmt::format("{} {}x{}\n", matrix.name, matrix.rows, matrix.columns);
+  for (const NamedMatrix& matrix : matrices) {
+    text += fmt::format("{} {}x{}", matrix.name, matrix.rows, matrix.columns);
+    if (matrix.type() != ElementType::fp32) text += fmt::format(" {}", to_string(matrix.type()));
+    text += '\n';
+  }
   return text;
 }
 
 }  // namespace
 
 void Weights::save(Device& device, const Network& network, const std::string& path) const {
-  SafetensorsWriter writer = writer_of(FileKind::weights);
+  SafetensorsWriter writer = writer_of(FileKind::weights, network);
   writer.set_metadata("matrices", outline_of(matrices(network)));
   writer.add_matrices(device, matrices(network));
   writer.save(path);

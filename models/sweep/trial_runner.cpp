@@ -153,8 +153,7 @@ u64 TrialRunner::largest_bytes(Device& device) const {
     try {
       const TrainPlan plan = plan_training(planned.options, *planned.data);
       // The finished members of an ensemble, and the best weights of the one in training.
-      const u64 copies =
-          checked_product(plan.network.weight_count(), plan.members * Tensor::kElementBytes);
+      const u64 copies = checked_product(plan.network.weight_bytes(), plan.members);
       // Each trial has its own copy of the rows, and keeps it only with as much room again.
       const u64 rows = device.host() != nullptr ? 0
                                                 : 2 * (DeviceRows::bytes(planned.data->train) +

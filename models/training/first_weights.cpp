@@ -8,6 +8,7 @@
 #include "weft/models/architectures.h"
 #include "weft/models/inference/row_names.h"
 #include "weft/models/tuning/option_values.h"
+#include "weft/ops/embedding/row_codec.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
@@ -53,6 +54,15 @@ FirstWeights::FirstWeights(const TrainingData& data, TrainOptions& options,
     if (given.rows.empty()) {
       fail(ErrorCode::bad_input, "none of the {} ids in {} occurs in column {}", vectors.ids.size(),
            shown(source.value), shown(source.name));
+    }
+    const auto is_too_large = [](float value) { return std::abs(value) > kLargestFp16; };
+    if (options.table_precision == ElementType::fp16 &&
+        std::ranges::any_of(given.values, is_too_large)) {
+      refuse_range(fmt::format("{} from {}",
+                               shown(fmt::format("{}.{}", kEmbeddingTables,
+                                                 data.schema.table_name(given.table))),
+                               shown(source.value)),
+                   ElementType::fp16);
     }
     // Several ids may fall into one bucket.
     if (note)

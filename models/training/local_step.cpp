@@ -62,7 +62,8 @@ void LocalStep::queue() {
   step_.queue_gradients(space_, history_);
   for (std::size_t i = 0; i < averaged_.size(); ++i) {
     static_cast<FusedQueue&>(space_.ops())
-        .average(live_[i], averaged_[i], space_.batch().average_share());
+        .average(live_[i], averaged_[i], space_.batch().average_share(),
+                 space_.batch().dropout_control());
   }
   optimizer_.update(space_);
 }
@@ -70,6 +71,7 @@ void LocalStep::queue() {
 std::span<const StepLoss> LocalStep::take_losses(BatchSource& source) {
   source.flush();
   download(device_, history_.slice_rows(0, pending_steps()), host_history_.data());
+  optimizer_.check_range(device_);
   source.read_total_weights(std::span(total_weights_).first(pending_steps()));
   losses_.clear();
   for (const u64 samples : pending_samples_) {

@@ -48,7 +48,8 @@ class LoneQueue final : public StepQueue {
     step_.count(request.count);
   }
 
-  void update_average(float share) override {
+  void update_average(float share, u64 steps) override {
+    owed_at_ = steps;
     owed_share_ = share;
     if (!steps_average_) settle();
   }
@@ -75,7 +76,8 @@ class LoneQueue final : public StepQueue {
  private:
   void settle() {
     batches_->flush();
-    if (owed_share_ > 0) move_average(device_, weights_, average_, std::exchange(owed_share_, 0));
+    if (owed_share_ > 0)
+      move_average(device_, weights_, average_, std::exchange(owed_share_, 0), owed_at_);
   }
 
   Device& device_;
@@ -86,6 +88,7 @@ class LoneQueue final : public StepQueue {
   LocalStep step_;
   bool steps_average_;
   float owed_share_ = 0;  ///< Of an average that the next step will take on its way.
+  u64 owed_at_ = 0;       ///< That step.
   u64 most_pending_;
   std::unique_ptr<BatchSource> batches_;
   std::optional<ForwardPasses> validation_;

@@ -4,6 +4,7 @@
 
 #include "weft/ops/step/op_queue.h"
 #include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft {
 
@@ -19,7 +20,11 @@ Optimizer::Optimizer(Device& device, const Network& network, Weights weights,
     if (state_count(kind) > 0)
       state.first = tables.state_like(device, kind == OptimizerKind::rowwise_adagrad);
     if (state_count(kind) > 1) state.second = tables.state_like(device);
+    if (tables.type() != ElementType::fp16) continue;
+    if (!overflows_) overflows_ = zeros(device, weights_.tables.size(), tables.shapes().size());
+    state.overflows = overflows_.slice_rows(table_states_.size() - 1, 1);
   }
+  host_overflows_.resize(overflows_.size());
   table_updates_ = std::make_unique<TableUpdate[]>(table_states_.size());
   if (settings.clip_norm > 0)
     norm_partials_ = zeros(device, 1, (weights_.tables.size() + 1) * kNormPartials);
@@ -48,6 +53,7 @@ void Optimizer::prepare(StepControls& controls, u64 steps_done, float rate_facto
   };
   controls.dense = control(settings_.dense);
   controls.tables = control(settings_.tables);
+  controls.dropout.step = static_cast<u32>(steps_done);
 }
 
 void Optimizer::clip(Workspace& space) {
@@ -69,6 +75,7 @@ void Optimizer::update(Workspace& space) {
   if (norm_partials_) clip(space);
   const Tensor controls = space.batch().update_controls();
   for (u32 set = 0; set < table_states_.size(); ++set) {
+    table_states_[set].step = space.batch().dropout_control();
     table_updates_[set] = {&space.embedding({set}), &table_states_[set],
                            space.unsummed_gradient({set})};
   }
@@ -79,6 +86,19 @@ void Optimizer::update(Workspace& space) {
                       .second = dense_second_},
                      settings_.tables.rule, controls.slice_rows(1, 1),
                      {table_updates_.get(), table_states_.size()});
+}
+
+void Optimizer::check_range(Device& device) {
+  if (!overflows_) return;
+  download(device, overflows_, host_overflows_.data());
+  for (u64 index = 0; index < host_overflows_.size(); ++index) {
+    if (host_overflows_[index] == 0) continue;
+    fail(ErrorCode::diverged,
+         "training diverged: table {} has a value beyond ±65504, which fp16 cannot hold. Lower "
+         "--table-lr, set --clip, or use --table-precision fp32",
+         shown(network_->table_sets()[index / overflows_.columns()].name + "." +
+               network_->table_names()[index % overflows_.columns()]));
+  }
 }
 
 std::vector<NamedMatrix> Optimizer::state() const {

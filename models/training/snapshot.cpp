@@ -20,27 +20,47 @@ std::optional<File> file_with_room(const std::string& directory, u64 bytes) {
   return {};
 }
 
+void copy_matrices(Device& device, const std::vector<NamedMatrix>& sources,
+                   const std::vector<NamedMatrix>& targets) {
+  for (std::size_t matrix = 0; matrix < sources.size(); ++matrix) {
+    for (std::size_t part = 0; part < sources[matrix].parts.size(); ++part)
+      copy(device, sources[matrix].parts[part], targets.at(matrix).parts.at(part));
+  }
+}
+
 }  // namespace
 
-Snapshot::Snapshot(Device& device, u64 elements, const std::string& directory)
-    : device_(device), size_(elements) {
+Snapshot::Snapshot(Device& device, const Network& network, const std::string& directory)
+    : device_(device), size_(network.weight_count()) {
   constexpr u64 kMostInMemory = u64{2} << 20;
-  const u64 bytes = elements * Tensor::kElementBytes;
   if (device.info().takes_gpu_forms() &&
-      bytes <= std::min(device.info().max_buffer_bytes, device.status().free_bytes / 2)) {
-    on_device_ = make_tensor(device, 1, elements);
+      network.weight_bytes() <=
+          std::min(device.info().max_buffer_bytes, device.status().free_bytes / 2)) {
+    on_device_ = Weights(device, network).matrices(network);
     return;
   }
-  if (elements > kMostInMemory) {
-    if (std::optional<File> file = file_with_room(directory, bytes))
+  if (size_ > kMostInMemory) {
+    if (std::optional<File> file = file_with_room(directory, size_ * sizeof(float)))
       file_.emplace(std::move(*file));
   }
-  if (!file_) memory_.resize(elements);
+  if (!file_) memory_.resize(size_);
+}
+
+template <class Float, class Visit>
+void Snapshot::for_kept(u64 first, std::span<Float> values, const Visit& visit) const {
+  for (const NamedMatrix& matrix : on_device_) {
+    const u64 skipped = std::min(first, matrix.held_elements());
+    const u64 count = std::min<u64>(values.size(), matrix.held_elements() - skipped);
+    visit(matrix, skipped, values.first(count));
+    first -= skipped;
+    values = values.subspan(count);
+  }
 }
 
 void Snapshot::read(u64 first, std::span<float> values) const {
-  if (on_device_) {
-    download(device_, on_device_.view(first, 1, values.size()), values.data());
+  if (!on_device_.empty()) {
+    for_kept(first, values,
+             [&](const NamedMatrix& matrix, auto... run) { matrix.read(device_, run...); });
   } else if (!file_) {
     std::copy_n(memory_.begin() + first, values.size(), values.begin());
   } else if (file_->read(values.data(), values.size_bytes(), first * sizeof(float)) !=
@@ -50,8 +70,9 @@ void Snapshot::read(u64 first, std::span<float> values) const {
 }
 
 void Snapshot::write(u64 first, std::span<const float> values) {
-  if (on_device_) {
-    upload(device_, on_device_.view(first, 1, values.size()), values.data());
+  if (!on_device_.empty()) {
+    for_kept(first, values,
+             [&](const NamedMatrix& matrix, auto... run) { matrix.write(device_, run...); });
   } else if (file_) {
     file_->write(values.data(), values.size_bytes(), first * sizeof(float));
   } else {
@@ -59,39 +80,24 @@ void Snapshot::write(u64 first, std::span<const float> values) {
   }
 }
 
-void Snapshot::for_parts(const std::vector<NamedMatrix>& matrices,
-                         FunctionRef<void(const Tensor&, const Tensor&)> visit) const {
-  u64 done = 0;
-  for (const NamedMatrix& matrix : matrices) {
-    for (const Tensor& part : matrix.parts)
-      visit(part, on_device_.view(std::exchange(done, done + part.size()), 1, part.size()));
-  }
-}
-
 void Snapshot::take(const std::vector<NamedMatrix>& matrices) {
-  if (on_device_) {
-    return for_parts(matrices,
-                     [&](const Tensor& part, const Tensor& kept) { copy(device_, part, kept); });
-  }
+  if (!on_device_.empty()) return copy_matrices(device_, matrices, on_device_);
   u64 done = 0;
   for (const NamedMatrix& matrix : matrices) {
-    matrix.for_pieces([&](const Tensor& piece, u64, float* host) {
-      download(device_, piece, host);
+    matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
+      matrix.read(device_, first, {host, piece.size()});
       write(std::exchange(done, done + piece.size()), {host, piece.size()});
     });
   }
 }
 
 void Snapshot::restore(const std::vector<NamedMatrix>& matrices) const {
-  if (on_device_) {
-    return for_parts(matrices,
-                     [&](const Tensor& part, const Tensor& kept) { copy(device_, kept, part); });
-  }
+  if (!on_device_.empty()) return copy_matrices(device_, on_device_, matrices);
   u64 done = 0;
   for (const NamedMatrix& matrix : matrices) {
-    matrix.for_pieces([&](const Tensor& piece, u64, float* host) {
+    matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
       read(std::exchange(done, done + piece.size()), {host, piece.size()});
-      upload(device_, piece, host);
+      matrix.write(device_, first, {host, piece.size()});
     });
   }
 }

@@ -26,7 +26,9 @@ class StepperQueue final : public StepQueue {
                  rows.subspan(share.first, share.count));
     stepper_->step(request.step, rows, rate_factor);
   }
-  void update_average(float share) override { move_average(device_, weights_, average_, share); }
+  void update_average(float share, u64 steps) override {
+    move_average(device_, weights_, average_, share, steps);
+  }
 
   u64 pending_steps() const override { return stepper_->pending_steps(); }
   std::span<const StepLoss> take_losses() override { return stepper_->take_losses(); }
@@ -54,10 +56,12 @@ std::unique_ptr<StepQueue> queue_for(std::unique_ptr<Stepper> stepper, Device& d
                                         std::move(average), rows, settings);
 }
 
-void move_average(Device& device, const Weights& weights, const Weights& average, float share) {
+void move_average(Device& device, const Weights& weights, const Weights& average, float share,
+                  u64 step) {
   const std::vector<Tensor> live = weights.buffers();
   const std::vector<Tensor> averaged = average.buffers();
-  for (std::size_t i = 0; i < live.size(); ++i) move_average(device, live[i], averaged[i], share);
+  for (std::size_t i = 0; i < live.size(); ++i)
+    move_average(device, live[i], averaged[i], share, static_cast<u32>(step));
 }
 
 }  // namespace weft

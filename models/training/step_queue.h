@@ -15,8 +15,8 @@ class StepQueue {
 
   /// The request's controls are not read.
   virtual void step(const BatchRequest& request, float rate_factor) = 0;
-  /// Moves the average by this share of the way to the weights that the last step leaves.
-  virtual void update_average(float share) = 0;
+  /// Moves the average by this share of the way to the weights that the last of `steps` leaves.
+  virtual void update_average(float share, u64 steps) = 0;
 
   virtual u64 pending_steps() const = 0;
   /// So many steps may be pending before their losses must be taken.
@@ -34,6 +34,7 @@ std::unique_ptr<StepQueue> queue_for(std::unique_ptr<Stepper> stepper, Device& d
                                      const LearnerSettings& settings);
 
 /// The op of the same name, on every buffer.
-void move_average(Device& device, const Weights& weights, const Weights& average, float share);
+void move_average(Device& device, const Weights& weights, const Weights& average, float share,
+                  u64 step);
 
 }  // namespace weft

@@ -27,8 +27,10 @@ u64 average_spacing(const Network& network, u64 batch_size) {
                   kWeightsForEachSample * batch_size);
 }
 
-/// Shows that all weights are finite without bringing them to the host.
+/// Shows that all weights are finite without bringing them to the host, if they are fp32.
 bool squares_are_finite(Device& device, const std::vector<Tensor>& buffers) {
+  const auto is_fp32 = [](const Tensor& buffer) { return buffer.type() == ElementType::fp32; };
+  if (!std::ranges::all_of(buffers, is_fp32)) return false;
   const Tensor partials = make_tensor(device, buffers.size(), kNormPartials);
   for (std::size_t i = 0; i < buffers.size(); ++i)
     square_sums(device, buffers[i], partials.slice_rows(i, 1));
@@ -53,8 +55,7 @@ Trainer::Trainer(Device& device, const Network& network, Weights weights, const 
                                settings_.learner)
                    : make_lone_queue(device, network, weights_, average_, train, settings_.learner);
   if (validation_.rows > 0) {
-    best_ =
-        std::make_unique<Snapshot>(device, network.weight_count(), settings_.snapshot_directory);
+    best_ = std::make_unique<Snapshot>(device, network, settings_.snapshot_directory);
   }
 }
 
@@ -63,7 +64,7 @@ Trainer::~Trainer() = default;
 u64 Trainer::estimate_bytes(const Network& network, const Dataset& train,
                             const TrainerSettings& settings) {
   const u64 copies = settings.average_epochs > 0 ? 2 : 1;
-  return checked_product(network.weight_count(), copies * Tensor::kElementBytes) +
+  return checked_product(network.weight_bytes(), copies) +
          Optimizer::state_bytes(network, settings.learner.optimizer) +
          Workspace::estimate_bytes(network, BatchCapacity::of(train, settings.learner.batch_size),
                                    true);
@@ -71,9 +72,8 @@ u64 Trainer::estimate_bytes(const Network& network, const Dataset& train,
 
 void Trainer::check_fits(const Device& device, const Network& network, const Dataset& train,
                          const TrainerSettings& settings, u64 networks) {
-  const u64 needed =
-      estimate_bytes(network, train, settings) +
-      checked_product(network.weight_count(), (networks - 1) * Tensor::kElementBytes);
+  const u64 needed = estimate_bytes(network, train, settings) +
+                     checked_product(network.weight_bytes(), networks - 1);
   const u64 free = device.status().free_bytes;
   if (needed <= free) return;
   const auto is_mostly_wide = [&](const Network::TableSetInfo& set) {
@@ -85,7 +85,7 @@ void Trainer::check_fits(const Device& device, const Network& network, const Dat
        "training {} weights needs {} ({} bytes) with the optimiser's state and a batch, and {} has "
        "{} "
        "({} bytes) free; {}lower --embedding-size or --batch-size, or use --min-count, "
-       "--hash-buckets or "
+       "--hash-buckets, --table-precision fp16 or "
        "--table-optimizer rowwise-adagrad",
        network.weight_count(), format_bytes(needed), needed, device.info().id(), format_bytes(free),
        free,
@@ -143,8 +143,8 @@ void Trainer::collect_losses() {
 void Trainer::check_finite(const Weights& weights) const {
   if (device_->host() == nullptr && squares_are_finite(*device_, weights.buffers())) return;
   for (const NamedMatrix& matrix : weights.matrices(*network_)) {
-    matrix.for_pieces([&](const Tensor& piece, u64, float* host) {
-      download(*device_, piece, host);
+    matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
+      matrix.read(*device_, first, {host, piece.size()});
       if (std::all_of(host, host + piece.size(), [](float w) { return std::isfinite(w); })) return;
       diverged(position_.step, matrix.name + " is not finite");
     });
@@ -163,7 +163,7 @@ void Trainer::update_average() {
   // Early on, the newest weights count for more, so that the untrained ones soon fade.
   const double early = 4 / (static_cast<double>(position_.averages) + 4);
   const auto share = static_cast<float>(std::max(early, 1 - std::exp(-elapsed / horizon)));
-  steps_->update_average(share);
+  steps_->update_average(share, position_.step);
   position_.averaged_step = position_.step;
   ++position_.averages;
 }

@@ -71,6 +71,7 @@ bool leaves_all_open(TrainOptions options) {
   options.validation = blank.validation;
   options.auto_cross.reset();
   options.precision = blank.precision;
+  options.table_precision = blank.table_precision;
   options.seed = blank.seed;
   return options.to_json() == blank.to_json();
 }
@@ -198,6 +199,7 @@ TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
   const bool is_open = leaves_all_open(options);
   set_if_empty(options.columns.task, data.schema.task());
   set_if_empty(options.dropout, data.train.rows < kManyRows ? 0.1 : 0);
+  if (data.schema.shape().ids.fields.empty()) options.table_precision = ElementType::fp32;
   choose_sizes(options, data.schema);
   choose_model(options, data.schema);
 

@@ -60,6 +60,7 @@ std::vector<Option> options_of(TrainOptions& options) {
     {"Training", "warmup", "N", &o.warmup, "Steps over which the learning rate rises"},
     {"Training", "average", "EPOCHS", &o.average, "Keep a moving average of the weights over this many epochs; 0 for none"},
     {"Training", "precision", "NAME", &o.precision, "Of matrix products: fp32 (default), tf32, fp16 or bf16"},
+    {"Training", "table-precision", "NAME", &o.table_precision, "Of the embedding tables: fp32 (default), or fp16 for half the memory"},
     {"Training", "seed", "N", &o.seed, "Seeds the split, shuffling, initial weights and dropout (0)"},
 
     {"Run", "out", "MODEL", &o.out, "Where to save the model"},

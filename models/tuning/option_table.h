@@ -10,7 +10,7 @@ using Words = std::vector<std::string>;
 
 using OptionMember =
     std::variant<std::string*, u64*, double*, Words*, std::vector<u64>*, Schedule*, Precision*,
-                 std::optional<bool>*, std::optional<u64>*, std::optional<double>*,
+                 ElementType*, std::optional<bool>*, std::optional<u64>*, std::optional<double>*,
                  std::optional<Words>*, std::optional<std::vector<u64>>*, std::optional<Task>*,
                  std::optional<OptimizerKind>*>;
 

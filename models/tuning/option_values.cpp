@@ -71,6 +71,17 @@ const std::vector<std::string>& names_of(Precision) {
   return names;
 }
 
+const std::vector<std::string>& names_of(ElementType) {
+  static const std::vector<std::string> names{std::string(to_string(ElementType::fp32)),
+                                              std::string(to_string(ElementType::fp16)),
+                                              std::string(to_string(ElementType::int8))};
+  return names;
+}
+
+ElementType parse_quantized(std::string_view flag, std::string_view text) {
+  return parse_choice(flag, text, {"int8", "fp16"}) == 0 ? ElementType::int8 : ElementType::fp16;
+}
+
 Assignment split_assignment(std::string_view entry) {
   const std::size_t equals = entry.find('=');
   if (equals == std::string_view::npos) return {"", std::string(trimmed(entry))};

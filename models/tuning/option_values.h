@@ -24,6 +24,7 @@ const std::vector<std::string>& names_of(Task);
 const std::vector<std::string>& names_of(OptimizerKind);
 const std::vector<std::string>& names_of(Schedule);
 const std::vector<std::string>& names_of(Precision);
+const std::vector<std::string>& names_of(ElementType);
 
 template <class Enum>
 Enum parse_enum(std::string_view flag, std::string_view text) {
@@ -34,6 +35,9 @@ template <class Enum>
 const std::string& name_of(Enum value) {
   return names_of(value).at(static_cast<std::size_t>(value));
 }
+
+/// One of the types that Model::quantized takes.
+ElementType parse_quantized(std::string_view flag, std::string_view text);
 
 /// NAME=VALUE, or a bare VALUE with an empty name.
 struct Assignment {

@@ -50,6 +50,8 @@ void check_options(const TrainOptions& options) {
   check_range("--epochs", options.epochs.value_or(1), 1, kMostRows);
   check_range("--patience", options.patience.value_or(0), 0, kMostRows);
   check_range("--threads", options.threads, 0, 1024);
+  require(options.table_precision != ElementType::int8,
+          "--table-precision takes fp32 or fp16; `weft quantize` makes int8 of a trained model");
   require(options.lr.value_or(1) > 0, "--lr must be above 0");
   require(options.table_lr.value_or(1) > 0,
           "--table-lr must be above 0; --freeze keeps a table as it is");
@@ -92,7 +94,8 @@ Architecture architecture_for(const TrainOptions& options, const Schema& schema)
       .bottom = options.bottom,
       .cross_layers = options.cross_layers,
       .number_pieces = static_cast<u32>(options.number_pieces.value()),
-      .dropout = static_cast<float>(options.dropout.value())};
+      .dropout = static_cast<float>(options.dropout.value()),
+      .table_precision = options.table_precision};
   std::vector<u32>& sizes = architecture.embedding_sizes;
   const std::size_t tables = std::max<std::size_t>(schema.shape().ids.table_rows.size(), 1);
   for (const std::string& entry : options.embedding_size) {

@@ -1,76 +1,16 @@
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <limits>
 
 #include "weft/ops/conformance/cases.h"
-#include "weft/ops/conformance/embedding_rig.h"
+#include "weft/ops/conformance/embedding_scenarios.h"
 #include "weft/ops/dense/dense.h"
+#include "weft/ops/embedding/row_codec.h"
+#include "weft/ops/step/op_queue.h"
 
 namespace weft::conformance {
 namespace {
-
-constexpr Pooling kOne = Pooling::none;
-constexpr Pooling kSum = Pooling::sum;
-constexpr Pooling kMean = Pooling::mean;
-
-/// Shared, frozen and unused tables, bags, odd widths, and a batch that is not full.
-Scenario mixed_scenario(bool small) {
-  return {
-      .name = "mixed fields",
-      .tables = {{small ? 23U : 301U, 7}, {5, 1}, {11, 6, true}, {3, 2}, {small ? 9U : 900U, 18}},
-      .fields = {{4, kOne}, {0, kMean}, {1, kOne}, {0, kOne}, {2, kSum}, {4, kSum}},
-      .samples = small ? 9U : 203U,
-      .spare_samples = 3};
-}
-
-/// A field for each table, in another order, so that it can be projected.
-Scenario projected_scenario(bool small) {
-  return {.name = "a field for each table",
-          .tables = {{small ? 30U : 700U, 5}, {2, 3}, {13, 2, true}, {small ? 10U : 90U, 19}},
-          .fields = {{3, kOne}, {0, kMean}, {2, kOne}, {1, kSum}},
-          .samples = small ? 11U : 157U,
-          .spare_samples = 1,
-          .options = {.projected_width = small ? 6U : 71U}};
-}
-
-Scenario in_shards(Scenario scenario, bool small) {
-  scenario.name += ", in shards";
-  scenario.max_buffer_bytes = small ? 512 : 6000;
-  return scenario;
-}
-
-Scenario added_scenario(bool small, u32 width) {
-  return {.name = "added fields of width " + std::to_string(width),
-          .tables = {{small ? 150U : 2000U, width}, {4, width}},
-          .fields = {{0, kOne}, {1, kMean}, {0, kSum}, {1, kOne}},
-          .samples = small ? 7U : 131U,
-          .options = {.combine = Combine::add}};
-}
-
-/// Its rows are wider than a work-group has items.
-Scenario broad_scenario(bool small) {
-  return {.name = "broad rows",
-          .tables = {{3, 1030}},
-          .fields = {{0, kOne}},
-          .samples = small ? 2U : 90U,
-          .options = {.projected_width = 3}};
-}
-
-Scenario large_scenario() {
-  return {.name = "large",
-          .tables = {{3000, 50}, {400, 50}, {7, 50}, {1500, 64}, {24, 42}},
-          .fields = {{0, kOne}, {1, kOne}, {2, kOne}, {3, kSum}, {4, kOne}},
-          .samples = 1100,
-          .options = {.projected_width = 128}};
-}
-
-Scenario hot_scenario(bool small) {
-  return {.name = "hot id",
-          .tables = {{small ? 5U : 2000U, small ? 5U : 9U}, {3, 2}},
-          .fields = {{0, kOne}, {1, kMean}},
-          .samples = small ? 150U : 65536U,
-          .longest_bag = 2,
-          .options = {.projected_width = small ? 3U : 6U}};
-}
 
 /// Runs `step` on two batches: directly, and then on a batch with other counts from a recording
 /// made during the first. `prepare` and `verify` surround each run.
@@ -150,6 +90,21 @@ void expect_rows(Trial& trial, const std::string& what, Matrix actual, const Mat
   trial.expect("unused " + what, actual, reference, kExact);
 }
 
+/// What row_codec.h says becomes of an updated value.
+double rounded_at_random(double value, u32 key) {
+  const double size = std::min<double>(std::abs(value), kLargestFp16);
+  const double gap = std::ldexp(1.0, std::max(std::ilogb(size), -14) - 10);
+  return std::copysign(std::floor(size / gap + (key >> 19) / 8192.0) * gap, value);
+}
+
+/// Rounds a row of `exact`. Where an error of `slack` could tip a value, `actual` may choose.
+void round_like(Matrix& exact, const Matrix& actual, u64 row, u32 key, double slack) {
+  for (u64 j = 0; j < exact.columns; ++j, key += kRoundingGap) {
+    exact(row, j) = std::clamp(actual(row, j), rounded_at_random(exact(row, j) - slack, key),
+                               rounded_at_random(exact(row, j) + slack, key));
+  }
+}
+
 void check_update(Trial& trial, const Scenario& scenario, Draw draw, OptimizerKind kind,
                   bool fused) {
   EmbeddingRig rig(trial, scenario);
@@ -161,6 +116,8 @@ void check_update(Trial& trial, const Scenario& scenario, Draw draw, OptimizerKi
   if (state_count(kind) > 1) state.second = rig.tables().zeros_like(device);
   rig.randomise(state.first, 0.25F);
   rig.randomise(state.second, 0.25F);
+  state.step = trial.place_control(u32{0});
+  state.overflows = trial.place_contiguous(Matrix(1, scenario.tables.size()));
   const UpdateRule rule = telling_rule(kind);
   const Tensor control = trial.place_control(UpdateControl{});
   const Tensor gradient = trial.poisoned(scenario.samples, rig.embedding().width());
@@ -174,6 +131,7 @@ void check_update(Trial& trial, const Scenario& scenario, Draw draw, OptimizerKi
   const auto prepare = [&](u32 round) {
     const UpdateControl settings = telling_control(round);
     trial.set_words(control, &settings);
+    trial.set_words(state.step, &round);
     trial.set(gradient, values = trial.random(gradient.rows(), gradient.columns()));
     for (u32 table = 0; table < learners.size(); ++table) learners[table] = read(table);
   };
@@ -186,10 +144,14 @@ void check_update(Trial& trial, const Scenario& scenario, Draw draw, OptimizerKi
       TableGradient whole = rig.gradient(table, values);
       if (scenario.tables[table].frozen) whole.used_rows.clear();
       Learner& expected = learners[table];
+      const Learner actual = read(table);
       for (const u64 row : whole.used_rows) {
         update_row(rule, telling_control(round), whole.values, row, expected);
+        if (scenario.type != ElementType::fp16) continue;
+        const Tolerance sum = for_sum(whole.most_uses);
+        round_like(expected.weights, actual.weights, row,
+                   rounding_key(round, table, static_cast<u32>(row)), sum.limit * sum.scale);
       }
-      const Learner actual = read(table);
       const std::string of_table = " of table " + std::to_string(table);
       expect_rows(trial, "weights" + of_table, actual.weights, expected.weights, whole);
       expect_rows(trial, "first state" + of_table, actual.first, expected.first, whole);
@@ -297,6 +259,85 @@ void check_hot_id(Trial& trial) {
   check_first_layer(trial, scenario, Draw::hot, true, false);
 }
 
+void check_stored_lookups(Trial& trial, ElementType type) {
+  const bool small = trial.small();
+  check_lookup(trial, stored_as(in_shards(mixed_scenario(small), small), type), Draw::even);
+  check_lookup(trial, stored_as(in_shards(added_scenario(small, 1), small), type), Draw::even);
+  check_lookup(trial, stored_as(long_bags_scenario(small), type), Draw::even);
+  check_first_layer(trial, stored_as(projected_scenario(small), type), Draw::even, true, true);
+}
+
+void check_rounded_updates(Trial& trial) {
+  const bool small = trial.small();
+  const Scenario mixed = stored_as(in_shards(mixed_scenario(small), small), ElementType::fp16);
+  const Scenario bags = stored_as(long_bags_scenario(small), ElementType::fp16);
+  check_update(trial, mixed, Draw::even, OptimizerKind::adam, true);
+  check_update(trial, mixed, Draw::hot, OptimizerKind::rowwise_adagrad, false);
+  check_update(trial, bags, Draw::even, OptimizerKind::rowwise_adagrad, true);
+  if (small) return;
+  check_update(trial, stored_as(broad_scenario(small), ElementType::fp16), Draw::even,
+               OptimizerKind::rowwise_adagrad, true);
+  for (const NamedOptimizer optimizer : kOptimizers)
+    check_update(trial, bags, Draw::hot, optimizer.kind, true);
+}
+
+/// One step of SGD from zero to values at both ends of the range, and past it in the second table.
+void check_fp16_range(Trial& trial) {
+  constexpr u32 kWidth = 7;
+  constexpr std::array<double, kWidth> kValues{0,        0x1p-27, -0x1.8p-24, 0x1.fffp-15,
+                                               -0x1p-14, 65500,   -65504};
+  const Scenario scenario = stored_as({.name = "the ends of the range",
+                                       .tables = {{1, kWidth}, {1, kWidth}},
+                                       .fields = {{0}, {1}},
+                                       .samples = 1},
+                                      ElementType::fp16);
+  EmbeddingRig rig(trial, scenario);
+  rig.draw(Draw::even);
+  const auto goal = [&](u64 table, u64 j) {
+    return kValues.at(j) * static_cast<double>(1 + table);
+  };
+  const TableState state{.step = trial.place_control(u32{9}),
+                         .overflows = trial.place_contiguous(Matrix(1, 2))};
+  for (const u32 table : {0, 1})
+    rig.tables().write(trial.device(), table, 0, std::array<float, kWidth>{});
+  rig.embedding().update({.kind = OptimizerKind::sgd}, trial.place_control(UpdateControl{1}), state,
+                         trial.place(tabulate(1, u64{2} * kWidth, [&](u64, u64 j) {
+                           return -goal(j / kWidth, j % kWidth);
+                         })));
+  for (const u32 table : {0, 1}) {
+    trial.expect("weights", rig.read(rig.tables(), table),
+                 tabulate(1, kWidth,
+                          [&](u64, u64 j) {
+                            return rounded_at_random(
+                                goal(table, j),
+                                rounding_key(9, table, 0) + static_cast<u32>(j) * kRoundingGap);
+                          }),
+                 kExact);
+  }
+  std::array<u32, 2> overflows{};
+  trial.allow_writes(state.overflows);
+  download(trial.device(), state.overflows, overflows.data());
+  trial.expect_that(overflows == std::array{0U, 1U}, "the second table alone should overflow");
+}
+
+void check_fp16_average(Trial& trial) {
+  const Scenario scenario = stored_as({.name = "average",
+                                       .tables = {{1, trial.small() ? 70U : 40000U}},
+                                       .fields = {{0}},
+                                       .samples = 1},
+                                      ElementType::fp16);
+  EmbeddingRig rig(trial, scenario);
+  const Tables average(trial.device(), scenario.tables, scenario.type);
+  rig.randomise(average, -1);
+  const Matrix weights = rig.read(rig.tables(), 0);
+  Matrix expected = rig.read(average, 0);
+  move_average(trial.device(), rig.tables().shards()[0], average.shards()[0], 0.125F, 3);
+  for (u64 j = 0; j < expected.columns; ++j) expected(0, j) += (weights(0, j) - expected(0, j)) / 8;
+  const Matrix actual = rig.read(average, 0);
+  round_like(expected, actual, 0, average_key(3), 2e-7);
+  trial.expect("average", actual, expected, kExact);
+}
+
 }  // namespace
 
 void add_embedding_cases(Cases& cases) {
@@ -313,6 +354,15 @@ void add_embedding_cases(Cases& cases) {
   }
   cases.push_back({"embedding first layer in both forms", check_first_layers});
   cases.push_back({"embedding hot id", check_hot_id});
+  for (const ElementType type : {ElementType::fp16, ElementType::int8}) {
+    cases.push_back({"embedding rows of " + std::string(to_string(type)),
+                     [type](Trial& t) { check_stored_lookups(t, type); }});
+  }
+  cases.push_back({"embedding updates in fp16", [](Trial& t) {
+                     check_rounded_updates(t);
+                     check_fp16_range(t);
+                     check_fp16_average(t);
+                   }});
 }
 
 }  // namespace weft::conformance

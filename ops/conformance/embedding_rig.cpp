@@ -20,7 +20,7 @@ EmbeddingRig::EmbeddingRig(Trial& trial, const Scenario& scenario)
     : trial_(&trial),
       scenario_(&scenario),
       batch_(batch_for(trial.device(), scenario)),
-      tables_(trial.device(), scenario.tables, scenario.max_buffer_bytes),
+      tables_(trial.device(), scenario.tables, scenario.type, scenario.max_buffer_bytes),
       embedding_(trial.device(), batch_, tables_, scenario.options) {
   trial.begin(scenario.name, embedding_.width());
   trial.expect_that(

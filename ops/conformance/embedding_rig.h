@@ -14,6 +14,7 @@ struct Scenario {
   u32 longest_bag = 4;
   EmbeddingOptions options;
   u64 max_buffer_bytes = 0;
+  ElementType type = ElementType::fp32;
 };
 
 /// How a batch's ids are drawn.

@@ -80,6 +80,8 @@ void matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
   const u64 k = options.transpose_a ? a.rows() : a.columns();
   const u64 n = options.transpose_b ? b.rows() : b.columns();
   const u64 b_depth = options.transpose_b ? b.columns() : b.rows();
+  require_floats("matmul", "a", a);
+  require_floats("matmul", "b", b);
   require(k == b_depth, "matmul: cannot multiply {}x{} by {}x{}", m, k, b_depth, n);
   require(std::min({m, n, k}) > 0 && std::max({m, n, k}) <= kMaxDimension,
           "matmul: {}x{} by {}x{} has a dimension outside 1 to 2^31", m, k, k, n);
@@ -131,6 +133,7 @@ u64 column_sums_scratch(u64 rows, u64 columns) {
 void column_sums(Device& device, const Tensor& x, const Tensor& sums, const Tensor& scratch) {
   require(x.size() > 0 && x.columns() <= kMaxDimension, "column_sums: cannot sum {}x{}", x.rows(),
           x.columns());
+  require_floats("column_sums", "x", x);
   require_shape("column_sums", "the result", sums, 1, x.columns());
   require_room("column_sums", "the scratch", scratch, column_sums_scratch(x.rows(), x.columns()));
   profiled(device, op_event("column sums", x.size(), x.size() + sums.size()), [&] {

@@ -8,6 +8,7 @@
 namespace weft {
 
 void scale_add(Device& device, float a, const Tensor& x, float b, const Tensor& y) {
+  require_floats("scale_add", "x", x);
   require_shape("scale_add", "y", y, x.rows(), x.columns());
   if (y.size() == 0) return;
   const bool reads_y = b != 0;
@@ -21,6 +22,7 @@ void scale_add(Device& device, float a, const Tensor& x, float b, const Tensor& 
 
 void multiply_add(Device& device, const Tensor& a, const Tensor& b, const Tensor& addend,
                   const Tensor& y) {
+  require_floats("multiply_add", "a", a);
   require_shape("multiply_add", "b", b, a.rows(), a.columns());
   require_shape("multiply_add", "y", y, a.rows(), a.columns());
   if (addend) require_shape("multiply_add", "the addend", addend, a.rows(), a.columns());
@@ -35,6 +37,7 @@ void multiply_add(Device& device, const Tensor& a, const Tensor& b, const Tensor
 }
 
 void relu_backward(Device& device, const Tensor& output, const Tensor& gradient) {
+  require_floats("relu_backward", "the output", output);
   require_shape("relu_backward", "the gradient", gradient, output.rows(), output.columns());
   if (output.size() == 0) return;
   profiled(device, op_event("relu backward", 0, 3 * output.size()), [&] {
@@ -46,6 +49,7 @@ void relu_backward(Device& device, const Tensor& output, const Tensor& gradient)
 
 void dropout(Device& device, const Tensor& x, const Tensor& y, float rate, u32 seed,
              const Tensor& control) {
+  require_floats("dropout", "x", x);
   require_shape("dropout", "y", y, x.rows(), x.columns());
   require(rate >= 0 && rate < 1, "dropout: the rate must be at least 0 and below 1, not {}", rate);
   require_control<DropoutControl>("dropout", control);
@@ -59,6 +63,8 @@ void dropout(Device& device, const Tensor& x, const Tensor& y, float rate, u32 s
 }
 
 void piecewise_linear(Device& device, const Tensor& x, const Tensor& y) {
+  require_floats("piecewise_linear", "x", x);
+  require_floats("piecewise_linear", "y", y);
   require(x.rows() == y.rows() && x.columns() > 0 && y.columns() > 0 &&
               y.columns() % x.columns() == 0 && y.columns() <= kMaxDimension,
           "piecewise_linear: {}x{} is not a whole number of pieces for each element of {}x{}",

@@ -2,6 +2,7 @@
 
 #include "weft/ops/checks.h"
 #include "weft/ops/embedding/embedding_kernels.h"
+#include "weft/ops/embedding/row_codec.h"
 #include "weft/ops/launching.h"
 #include "weft/ops/optimizer/update_cost.h"
 
@@ -77,6 +78,12 @@ EmbeddingTraffic traffic_of(const EmbeddingSetup& setup, bool skip_frozen = fals
   return traffic;
 }
 
+/// The four-byte words that so many elements of the tables take, in so many rows.
+u64 stored_words(const EmbeddingSetup& setup, u64 elements, u64 rows) {
+  const ElementType type = setup.tables.type();
+  return (elements * element_bytes(type) + rows * scale_bytes(type)) / Tensor::kElementBytes;
+}
+
 void require_grouped(std::string_view op, const EmbeddingSetup& setup) {
   require(setup.batch->grouped(), "{}: needs a batch that was committed with grouping", op);
 }
@@ -102,7 +109,8 @@ void require_table_state(std::string_view name, const Tables& tables, const Tabl
                          bool one_for_each_row) {
   const auto matches = [&](const Tables::Part& part, const Tables::Part& other) {
     if (tables.shapes()[part.table].frozen) return true;
-    return part.shard == other.shard && part.values.rows() == other.values.rows() &&
+    return other.values.type() == ElementType::fp32 && part.shard == other.shard &&
+           part.values.rows() == other.values.rows() &&
            other.values.columns() == (one_for_each_row ? 1 : part.values.columns());
   };
   require(std::ranges::equal(tables.parts(), state.parts(), matches),
@@ -116,7 +124,8 @@ ProfileEvent lookup_event(const EmbeddingSetup& setup) {
   const EmbeddingTraffic traffic = traffic_of(setup);
   const u64 outputs = setup.batch->samples() * setup.width;
   const u64 additions = traffic.looked_up - std::min(traffic.looked_up, outputs);
-  return op_event("embedding lookup", additions, traffic.ids + traffic.looked_up + outputs);
+  return op_event("embedding lookup", additions,
+                  traffic.ids + stored_words(setup, traffic.looked_up, traffic.ids) + outputs);
 }
 
 ProfileEvent project_backward_event(const EmbeddingSetup& setup) {
@@ -134,7 +143,7 @@ ProfileEvent update_event(const EmbeddingSetup& setup, OptimizerKind kind, bool 
       kind == OptimizerKind::rowwise_adagrad ? traffic.slots : state_count(kind) * traffic.distinct;
   return op_event("embedding update",
                   gradients - traffic.distinct + traffic.distinct * update_flops(kind),
-                  gradients + 2 * (traffic.distinct + states));
+                  gradients + 2 * (stored_words(setup, traffic.distinct, 0) + states));
 }
 
 Embedding::Embedding(Device& device, const IdBatch& batch, Tables tables,
@@ -166,8 +175,8 @@ void Embedding::project(const Tensor& weights, const Tensor& bias, bool accumula
   if (bias) require_shape(op, "the bias", bias, 1, outputs);
   require_shape(op, "the output", output, setup.batch->samples(), outputs);
   const EmbeddingTraffic traffic = traffic_of(setup);
-  const u64 elements =
-      traffic.distinct + weights.size() + (traffic.slots + traffic.ids) * outputs + output.size();
+  const u64 elements = stored_words(setup, traffic.distinct, traffic.slots) + weights.size() +
+                       (traffic.slots + traffic.ids) * outputs + output.size();
   profiled(*setup.device, op_event(op, (2 * traffic.distinct + traffic.ids) * outputs, elements),
            [&] { kernels_->project(weights, bias, accumulate, relu, output); });
 }
@@ -235,6 +244,11 @@ void Embedding::update(const UpdateRule& rule, const Tensor& control, const Tabl
   if (states > 1) require_table_state("second", setup.tables, state.second, false);
   if (output_gradient) {
     require_shape(op, "the output gradient", output_gradient, setup.batch->samples(), setup.width);
+  }
+  require(setup.tables.type() != ElementType::int8, "{}: int8 tables are for predicting", op);
+  if (setup.tables.type() == ElementType::fp16) {
+    require_room(op, "the state's step", state.step, 1);
+    require_size(op, "the state's overflows", state.overflows, setup.tables.shapes().size());
   }
   if (setup.width == 0) return;
   profiled(*setup.device, update_event(setup, rule.kind, bool{output_gradient}),

@@ -17,8 +17,7 @@ enum class Combine {
 struct EmbeddingOptions {
   Combine combine = Combine::concatenate;
   bool trainable = true;  ///< Reserves the memory that gradients need.
-  /// The output width of project(), or 0 if it will not be called. It needs `concatenate`, and one
-  /// field for each table.
+  /// The output width of project(), or 0 if it will not be called. It needs `concatenate`.
   u32 projected_width = 0;
   /// Sizes the launches for batches like the one that is committed now, and not for the worst.
   bool batch_is_typical = false;
@@ -28,6 +27,10 @@ struct EmbeddingOptions {
 struct TableState {
   Tables first;
   Tables second;
+  // For fp16 tables, whose new values are rounded up or down at random, with no bias.
+  Tensor step;  ///< A u32 that keys the rounding, and should differ from step to step.
+  /// A u32 for each table. It is set to 1 when a value is too large, and is held at the largest.
+  Tensor overflows;
 };
 
 /// The ops on one set of tables, for whichever ids an IdBatch holds at the time. The device and the

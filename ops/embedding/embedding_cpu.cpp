@@ -9,65 +9,12 @@
 #include <atomic>
 #include <optional>
 
+#include "weft/ops/embedding/lookup_cpu.h"
+#include "weft/ops/embedding/row_codec-inl.h"
 #include "weft/ops/optimizer/optimizer_cpu.h"
-#include "weft/ops/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
-
-/// Enough rows on their way from memory to keep a core's miss buffers full.
-constexpr u64 kRowsAhead = 16;
-
-/// Rows this narrow, as those of a wide term are, cost more in loops than in arithmetic.
-constexpr u64 kNarrow = 4;
-
-/// Calls body(width), with the width as a constant.
-template <u64 kWidth = kNarrow, class Body>
-HWY_INLINE void with_narrow_width(u64 width, const Body& body) {
-  if constexpr (kWidth > 1) {
-    if (width < kWidth) return with_narrow_width<kWidth - 1>(width, body);
-  }
-  body(std::integral_constant<u64, kWidth>());
-}
-
-void look_up_field(const HostField& field, const TableRows& table_rows, u64 begin, u64 end,
-                   bool add, const Rows& out) {
-  const TableRows rows = table_rows;
-  const u64 width = rows.width();
-  const u32* const ids = field.ids;
-  if (add && width <= kNarrow && field.bag_offsets == nullptr) {
-    return with_narrow_width(width, [&, out](auto columns) WEFT_VECTOR {
-      for (u64 sample = begin; sample < end; ++sample) {
-        const float* const row = rows[ids[sample]];
-        for (u64 j = 0; j < columns; ++j) out[sample][j] += row[j];
-      }
-    });
-  }
-  const u64 first_id = field.first_id(begin);
-  const u64 end_id = field.first_id(end);
-  for (u64 i = first_id; i < std::min(end_id, first_id + kRowsAhead); ++i)
-    prefetch(rows[ids[i]], width);
-
-  for (u64 sample = begin; sample < end; ++sample) {
-    float* const target = out[sample] + field.column;
-    if (field.bag_offsets == nullptr && !add) {
-      if (sample + kRowsAhead < end) prefetch(rows[ids[sample + kRowsAhead]], width);
-      copy_row(rows[ids[sample]], width, target);
-      continue;
-    }
-    const u64 first = field.first_id(sample);
-    const u64 last = field.first_id(sample + 1);
-    const float share = first < last ? field.share(sample) : 0;
-    for_sums(width, [&](auto sums) WEFT_VECTOR {
-      if (add) sums.add(target);
-      for (u64 i = first; i < last; ++i) {
-        sums.prefetch(rows[ids[std::min(i + kRowsAhead, end_id - 1)]]);
-        sums.add(rows[ids[i]], share);
-      }
-      sums.store(target);
-    });
-  }
-}
 
 /// The output gradient of one call.
 struct OutputGradient {
@@ -76,13 +23,14 @@ struct OutputGradient {
   /// One field's columns. They may fall into few of the cache's sets, so where bags read each of
   /// them many times, a thread keeps a dense copy for as long as it stays with that field.
   Rows dense_copy(const HostField& field, u64 width) const {
+    constexpr u64 kRowsAhead = 8;
     thread_local Scratch memory;
     thread_local std::pair<u64, const HostField*> held;
     const Rows copy(memory.floats(samples * width), width);
     if (held == std::pair(call, &field)) return copy;
     held = {call, &field};
     for (u64 sample = 0; sample < samples; ++sample) {
-      prefetch(rows[std::min(sample + kRowsAhead / 2, samples - 1)] + field.column, width);
+      prefetch(rows[std::min(sample + kRowsAhead, samples - 1)] + field.column, width);
       copy_row(rows[sample] + field.column, width, copy[sample]);
     }
     return copy;
@@ -135,29 +83,69 @@ HWY_INLINE void for_slot_gradients(const HostView& view, const IdBatch& batch, c
   }
 }
 
-/// Gathers a run's narrow rows side by side, so that the update works on whole vectors. `stored`
-/// holds the weights, then the optimiser's states; `update` gets the gradients before them.
-template <u64 kWidth, class Update>
+/// One update of one table, whose weights are float or Fp16.
+template <class Element>
+struct TableStep {
+  static constexpr bool kRounds = std::is_same_v<Element, Fp16>;
+
+  TableStep(const HostTable& table, u32 index, const UpdateRule& rule, const Tensor& control,
+            const TableState& state)
+      : rule(rule),
+        control(*control.host_data<const UpdateControl>()),
+        update(row_update(rule.kind)),
+        weights(table.rows),
+        first(state_count(rule.kind) > 0 ? TableRows(state.first, index) : TableRows()),
+        second(state_count(rule.kind) > 1 ? TableRows(state.second, index) : TableRows()),
+        table(index),
+        step(kRounds ? *state.step.host_data<u32>() : 0),
+        overflow(kRounds ? state.overflows.host_data<u32>() + index : nullptr) {}
+
+  HWY_INLINE void load(u32 row, u64 width, float* values) const {
+    decode_row(weights.at<Element>(row), 1, width, values);
+  }
+
+  HWY_INLINE void store(const float* values, u64 width, u32 row) const {
+    if constexpr (!kRounds) {
+      copy_row(values, width, weights[row]);
+    } else if (round_row(values, width, rounding_key(step, table, row), weights.at<Fp16>(row))) {
+      __atomic_store_n(overflow, 1, __ATOMIC_RELAXED);
+    }
+  }
+
+  const UpdateRule& rule;
+  const UpdateControl& control;
+  RowUpdate update;
+  TableRows weights;
+  TableRows first;
+  TableRows second;
+  u32 table;
+  u32 step;
+  u32* overflow;
+};
+
+/// Gathers a run's narrow rows side by side, so that the update works on whole vectors.
+template <u64 kWidth, class Element>
 void update_narrow_rows(const HostView& view, const IdBatch& batch, const SlotRun& run,
-                        const Rows& above, std::span<const TableRows> stored,
-                        const Update& update) {
+                        const Rows& above, const TableStep<Element> step) {
   constexpr u32 kSlots = 64;
   const HostTable& table = view.tables[run.table];
   const u32 bits = batch.sample_bits();
-  HWY_ALIGN float gathered[4][kSlots * kWidth];
+  HWY_ALIGN float gradients[kSlots * kWidth];
+  HWY_ALIGN float weights[kSlots * kWidth];
+  HWY_ALIGN float states[2][kSlots * kWidth];
   for (u32 first = run.begin; first < run.end; first += kSlots) {
     const u32 count = std::min(kSlots, run.end - first);
-    const auto for_stored = [&](const auto& move) WEFT_VECTOR {
-      for (u64 kind = 0; kind < stored.size(); ++kind) {
-        const TableRows rows = stored[kind];
-        for (u32 i = 0; i < count; ++i)
-          move(rows[table.slot_rows[first + i]], gathered[kind + 1] + i * kWidth);
-      }
+    const u32* const rows = table.slot_rows + first;
+    const auto for_states = [&](const auto& move) WEFT_VECTOR {
+      for (u32 i = 0; step.first && i < count; ++i)
+        move(step.first[rows[i]], states[0] + i * kWidth);
+      for (u32 i = 0; step.second && i < count; ++i)
+        move(step.second[rows[i]], states[1] + i * kWidth);
     };
-    for_stored([](const float* row, float* copy) { std::copy_n(row, kWidth, copy); });
-    if (above.data == nullptr) {
-      std::copy_n(table.gradients + first * kWidth, count * kWidth, gathered[0]);
-    }
+    for (u32 i = 0; i < count; ++i) step.load(rows[i], kWidth, weights + i * kWidth);
+    for_states([](const float* row, float* copy) { std::copy_n(row, kWidth, copy); });
+    if (above.data == nullptr)
+      std::copy_n(table.gradients + first * kWidth, count * kWidth, gradients);
     for (u32 i = 0; above.data != nullptr && i < count; ++i) {
       float sums[kWidth] = {};
       for (u32 use = table.slot_starts[first + i]; use < table.slot_starts[first + i + 1]; ++use) {
@@ -166,11 +154,46 @@ void update_narrow_rows(const HostView& view, const IdBatch& batch, const SlotRu
         const float share = field.share(sample);
         for (u64 j = 0; j < kWidth; ++j) sums[j] += share * above[sample][field.column + j];
       }
-      std::copy_n(sums, kWidth, gathered[0] + i * kWidth);
+      std::copy_n(sums, kWidth, gradients + i * kWidth);
     }
-    update(gathered[0], gathered[1], gathered[2], gathered[3], count * kWidth);
-    for_stored([](float* row, const float* copy) { std::copy_n(copy, kWidth, row); });
+    step.update(step.rule, step.control, gradients, weights, states[0], states[1], count * kWidth);
+    for (u32 i = 0; i < count; ++i) step.store(weights + i * kWidth, kWidth, rows[i]);
+    for_states([](float* row, const float* copy) { std::copy_n(copy, kWidth, row); });
   }
+}
+
+template <class Element>
+void update_rows(const HostView& view, const IdBatch& batch, const SlotRun& run,
+                 const OutputGradient& above, const TableStep<Element> step) {
+  constexpr u32 kSlotsAhead = 6;
+  const HostTable& table = view.tables[run.table];
+  const u64 width = table.rows.width();
+  if (width <= kNarrow && step.rule.kind != OptimizerKind::rowwise_adagrad) {
+    return with_narrow_width(width, [&](auto columns) WEFT_VECTOR {
+      update_narrow_rows<columns>(view, batch, run, above.rows, step);
+    });
+  }
+  thread_local Scratch memory;
+  float* const widened = step.kRounds ? memory.floats(width) : nullptr;
+  const auto fetch = [&](u32 slot) WEFT_VECTOR {
+    if (slot >= run.end) return;
+    const u32 row = table.slot_rows[slot];
+    step.weights.template prefetch<Element>(row);
+    if (step.first) step.first.template prefetch<float>(row);
+    if (step.second) step.second.template prefetch<float>(row);
+  };
+  const auto apply = [&](u32 slot, const float* gradient) WEFT_VECTOR {
+    fetch(slot + kSlotsAhead);
+    const u32 row = table.slot_rows[slot];
+    if (step.kRounds) step.load(row, width, widened);
+    step.update(step.rule, step.control, gradient, step.kRounds ? widened : step.weights[row],
+                step.first ? step.first[row] : nullptr, step.second ? step.second[row] : nullptr,
+                width);
+    if (step.kRounds) step.store(widened, width, row);
+  };
+  for (u32 slot = run.begin; slot < run.begin + kSlotsAhead; ++slot) fetch(slot);
+  if (above.rows.data != nullptr) return for_slot_gradients(view, batch, run, above, apply);
+  for (u32 slot = run.begin; slot < run.end; ++slot) apply(slot, table.gradients + slot * width);
 }
 
 class HostEmbedding final : public Embedding::Kernels {
@@ -185,29 +208,7 @@ class HostEmbedding final : public Embedding::Kernels {
     runs_.reserve(most_runs);
   }
 
-  void lookup(const Tensor& output) override {
-    const Rows out(output);
-    const u64 samples = output.rows();
-    const u64 fields = view_.fields.size();
-    const bool adds = setup.options.combine == Combine::add;
-    const u64 ids_in_field = ceil_div(setup.batch->total_ids() + 1, samples * fields);
-    // With long bags, finishing one table before the next keeps its hot rows in the cache. With
-    // single ids it is better that a thread writes the rows it will multiply next.
-    const u64 field_groups = !adds && ids_in_field > 4 ? fields : 1;
-    const u64 fields_in_task = fields / field_groups;
-    constexpr u64 kIdsInTask = 2048;
-    const u64 grain = std::max(kRowsAhead * 2, kIdsInTask / (ids_in_field * fields_in_task));
-    const u64 ranges = ceil_div(samples, grain);
-    threads().run(field_groups * ranges, [&](u64 task) HWY_ATTR {
-      const u64 begin = task % ranges * grain;
-      const u64 first = task / ranges * fields_in_task;
-      for (u64 index = first; index < first + fields_in_task; ++index) {
-        const HostField& field = view_.fields[index];
-        look_up_field(field, view_.tables[field.table].rows, begin,
-                      std::min(samples, begin + grain), adds && index > 0, out);
-      }
-    });
-  }
+  void lookup(const Tensor& output) override { look_up(setup, view_, output); }
 
   void project(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
                const Tensor& output) override {
@@ -249,43 +250,13 @@ class HostEmbedding final : public Embedding::Kernels {
 
   void update(const UpdateRule& rule, const Tensor& control, const TableState& state,
               const Tensor& output_gradient) override {
-    constexpr u32 kSlotsAhead = 6;
-    const RowUpdate update_row = row_update(rule.kind);
-    const auto& step = *reinterpret_cast<const UpdateControl*>(control.host_data());
-    const u32 states = state_count(rule.kind);
     const OutputGradient above(output_gradient);
     for_runs(/*with_frozen=*/false, [&](const SlotRun& run) HWY_ATTR {
-      const HostTable& table = view_.tables[run.table];
-      const TableRows weights = table.rows;
-      const TableRows first = states > 0 ? TableRows(state.first, run.table) : TableRows();
-      const TableRows second = states > 1 ? TableRows(state.second, run.table) : TableRows();
-      if (weights.width() <= kNarrow && rule.kind != OptimizerKind::rowwise_adagrad) {
-        const TableRows stored[] = {weights, first, second};
-        return with_narrow_width(weights.width(), [&](auto width) WEFT_VECTOR {
-          update_narrow_rows<width>(view_, *setup.batch, run, above.rows, {stored, states + 1},
-                                    [&](auto... arrays) { update_row(rule, step, arrays...); });
-        });
-      }
-      const auto fetch = [&](u32 slot) WEFT_VECTOR {
-        if (slot >= run.end) return;
-        const u32 row = table.slot_rows[slot];
-        prefetch(weights[row], weights.width());
-        if (first) prefetch(first[row], first.width());
-        if (second) prefetch(second[row], second.width());
+      const auto on = [&]<class Element>(Element) HWY_ATTR {
+        update_rows(view_, *setup.batch, run, above,
+                    TableStep<Element>(view_.tables[run.table], run.table, rule, control, state));
       };
-      const auto apply = [&](u32 slot, const float* gradient) WEFT_VECTOR {
-        fetch(slot + kSlotsAhead);
-        const u32 row = table.slot_rows[slot];
-        update_row(rule, step, gradient, weights[row], first ? first[row] : nullptr,
-                   second ? second[row] : nullptr, weights.width());
-      };
-      for (u32 slot = run.begin; slot < run.begin + kSlotsAhead; ++slot) fetch(slot);
-      if (output_gradient) {
-        return for_slot_gradients(view_, *setup.batch, run, above, apply);
-      }
-      for (u32 slot = run.begin; slot < run.end; ++slot) {
-        apply(slot, table.gradients + slot * weights.width());
-      }
+      setup.tables.type() == ElementType::fp16 ? on(Fp16{}) : on(float{});
     });
   }
 

@@ -83,7 +83,8 @@ std::vector<TableJob> table_jobs(const EmbeddingSetup& setup, const std::vector<
                     .piece_lists = static_cast<u32>(place.piece_lists),
                     .uses = static_cast<u32>(place.uses),
                     .use_capacity = static_cast<u32>(place.use_capacity),
-                    .column = mixed ? TableJob::kMixedUses : field.column});
+                    .column = mixed ? TableJob::kMixedUses : field.column,
+                    .table = table});
   }
   return jobs;
 }
@@ -99,6 +100,7 @@ std::vector<JobList> shard_jobs(const EmbeddingSetup& setup, const std::vector<T
       if (part.shard != shard) continue;
       TableJob job = tables[part.table];
       job.values = part.values.offset();
+      job.scales = part.scales.offset();
       job.row_state = row_state;
       job.first_row = static_cast<u32>(part.first_row);
       job.rows = static_cast<u32>(part.values.rows());
@@ -125,15 +127,21 @@ LookupPlan::LookupPlan(const EmbeddingSetup& setup, const std::vector<FieldJob>&
 void LookupPlan::run(const Tensor& values, const Tensor& output, const Tensor& bias,
                      u32 steps) const {
   if (takes_whole_rows(*setup_)) {
-    return launch(
-        *setup_->device, op_kernels(), "embedding_lookup_rows",
-        {ceil_div(output.rows(), kRowsInGroup), kRowsInGroup},
-        {fields_, static_cast<u32>(fields_.rows()), static_cast<u32>(output.columns()),
-         setup_->batch->tensor(), output.rows(), values, output, output.stride(), bias, steps});
+    return launch(*setup_->device, op_kernels(), "embedding_lookup_rows",
+                  {ceil_div(output.rows(), kRowsInGroup), kRowsInGroup},
+                  {fields_, static_cast<u32>(fields_.rows()), static_cast<u32>(output.columns()),
+                   setup_->batch->tensor(), output.rows(), values, static_cast<u32>(values.type()),
+                   output, output.stride(), bias, steps});
   }
   const u64 items = output.rows() * owners_.rows();
   require(items < kMaxDimension * 2 - kGroupSize,
           "embedding lookup: an output of {} is more than 2^34 elements", output.shape());
+  if (values.type() != ElementType::fp32) {
+    return launch(*setup_->device, op_kernels(), "embedding_decode", grid_of_items(items),
+                  {fields_, owners_, static_cast<u32>(owners_.rows()), fields_added_,
+                   setup_->batch->tensor(), static_cast<u32>(items), values,
+                   static_cast<u32>(values.type()), output, output.stride(), bias, steps});
+  }
   launch(
       *setup_->device, op_kernels(), "embedding_lookup", grid_of_items(items),
       {fields_, owners_, static_cast<u32>(owners_.rows()), fields_added_, setup_->batch->tensor(),

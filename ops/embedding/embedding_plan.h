@@ -11,6 +11,7 @@ namespace weft {
 
 struct FieldJob {
   u64 values = 0;  ///< Where the rows from `first_row` on start in the buffer that is read.
+  u64 scales = 0;  ///< The same for int8's scales, in floats.
   u32 first_row = 0;
   u32 rows = 0;
   u32 width = 0;
@@ -27,6 +28,7 @@ struct TableJob {
   static constexpr u32 kMixedUses = ~0U;
 
   u64 values = 0;     ///< Where the part starts in its shard.
+  u64 scales = 0;     ///< The same for int8's scales, in floats.
   u64 row_state = 0;  ///< The same, in state with one element for each row.
   u64 sums = 0;       ///< Where the table starts in an array with a row for each slot.
   u64 pieces = 0;
@@ -40,6 +42,8 @@ struct TableJob {
   u32 uses = 0;
   u32 use_capacity = 0;
   u32 column = 0;  ///< Where the table's one field starts in the output.
+  u32 table = 0;
+  u32 unused = 0;
 };
 
 /// The job a work-group has, and where in it the group starts.

@@ -17,26 +17,65 @@ class TableRows {
     if (parts.empty()) return;
     parts_ = &*std::partition_point(parts.begin(), parts.end(),
                                     [&](const Tables::Part& part) { return part.table < table; });
-    first_part_ = parts_->values.host_data();
+    first_part_ = parts_->values.host_data<void>();
+    first_scales_ = parts_->scales.host_data();
     first_part_rows_ = parts_->values.rows();
     width_ = parts_->values.columns();
   }
 
   explicit operator bool() const { return parts_ != nullptr; }
   u64 width() const { return width_; }
+  ElementType type() const { return parts_->values.type(); }
 
-  float* operator[](u64 row) const {
+  template <class Element>
+  Element* at(u64 row) const {
     if (row < first_part_rows_) [[likely]] {
-      return first_part_ + row * width_;
+      return static_cast<Element*>(first_part_) + row * width_;
     }
-    const Tables::Part* part = parts_;
-    while (row >= part->first_row + part->values.rows()) ++part;
-    return part->values.host_data() + (row - part->first_row) * width_;
+    const Tables::Part& part = part_of(row);
+    return part.values.host_data<Element>() + (row - part.first_row) * width_;
+  }
+  float* operator[](u64 row) const { return at<float>(row); }
+
+  /// What a row's elements are multiplied by.
+  template <class Element>
+  float scale(u64 row) const {
+    if constexpr (std::is_same_v<Element, std::int8_t>) return *scale_at(row);
+    return 1;
+  }
+
+  /// Asks for every cache line of a row.
+  template <class Element>
+  void prefetch(u64 row) const {
+    constexpr u64 kInLine = 64 / sizeof(Element);
+    const Element* const elements = at<Element>(row);
+    for (u64 i = 0; i < width_; i += kInLine) __builtin_prefetch(elements + i);
+    __builtin_prefetch(elements + width_ - 1);
+    prefetch_scale<Element>(row);
+  }
+  template <class Element>
+  void prefetch_scale(u64 row) const {
+    if constexpr (std::is_same_v<Element, std::int8_t>) __builtin_prefetch(scale_at(row));
   }
 
  private:
+  const Tables::Part& part_of(u64 row) const {
+    const Tables::Part* part = parts_;
+    while (row >= part->first_row + part->values.rows()) ++part;
+    return *part;
+  }
+
+  const float* scale_at(u64 row) const {
+    if (row < first_part_rows_) [[likely]] {
+      return first_scales_ + row;
+    }
+    const Tables::Part& part = part_of(row);
+    return part.scales.host_data() + (row - part.first_row);
+  }
+
   const Tables::Part* parts_ = nullptr;
-  float* first_part_ = nullptr;
+  void* first_part_ = nullptr;
+  const float* first_scales_ = nullptr;
   u64 first_part_rows_ = 0;
   u64 width_ = 0;
 };

@@ -25,6 +25,7 @@ void PortableEmbedding::plan_lookups() {
       if (part.shard != shard) continue;
       for (const u32 field : setup.batch->table(part.table).fields) {
         fields[field].values = part.values.offset();
+        fields[field].scales = part.scales.offset();
         fields[field].first_row = static_cast<u32>(part.first_row);
         fields[field].rows = static_cast<u32>(part.values.rows());
       }
@@ -91,7 +92,9 @@ void PortableEmbedding::list_updates(const UpdateRule& rule, const TableState& s
                        .summed = !output_gradient,
                        .values = setup.tables.shards()[shard],
                        .first = states > 0 ? state.first.shards()[shard] : Tensor(),
-                       .second = states > 1 ? state.second.shards()[shard] : Tensor()});
+                       .second = states > 1 ? state.second.shards()[shard] : Tensor(),
+                       .step = state.step,
+                       .overflows = state.overflows});
   }
 }
 

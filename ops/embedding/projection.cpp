@@ -79,7 +79,8 @@ void PortableProjection::forward(const Tensor& weights, const Tensor& bias, u32 
   for (u32 shard = 0; shard < gathers_.size(); ++shard) {
     const JobList& list = gathers_[shard];
     launch(*setup_->device, op_kernels(), "projection_gather", list.grid,
-           {list.jobs, list.tasks, setup_->batch->tensor(), setup_->tables.shards()[shard], rows_});
+           {list.jobs, list.tasks, setup_->batch->tensor(), setup_->tables.shards()[shard],
+            static_cast<u32>(setup_->tables.type()), rows_});
   }
   multiply(ProjectionProduct::rows, product_tasks_, rows_, weights, products_);
   lookup_->run(products_, output, bias, steps);

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "weft/ops/embedding/projection_cpu.cpp"
 #include <hwy/foreach_target.h>
 
-#include "weft/ops/rows-inl.h"
+#include "weft/ops/embedding/row_codec-inl.h"
 #include "weft/runtime/host.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -21,12 +21,16 @@ void gather_distinct_rows(const Projection& p, const SlotRun& run) {
   const HostTable& table = p.view.tables[run.table];
   const u64 width = table.rows.width();
   float* const rows = p.places[run.table].rows;
-  for (u32 slot = run.begin; slot < run.end + kRowsAhead; ++slot) {
-    if (slot < run.end) prefetch(table.rows[table.slot_rows[slot]], width);
-    if (slot < run.begin + kRowsAhead) continue;
-    const u32 ready = slot - kRowsAhead;
-    copy_row(table.rows[table.slot_rows[ready]], width, rows + ready * width);
-  }
+  with_elements(table.rows.type(), [&]<class Element>(Element) WEFT_VECTOR {
+    for (u32 slot = run.begin; slot < run.end + kRowsAhead; ++slot) {
+      if (slot < run.end) table.rows.prefetch<Element>(table.slot_rows[slot]);
+      if (slot < run.begin + kRowsAhead) continue;
+      const u32 ready = slot - kRowsAhead;
+      const u32 row = table.slot_rows[ready];
+      decode_row(table.rows.at<Element>(row), table.rows.scale<Element>(row), width,
+                 rows + ready * width);
+    }
+  });
 }
 
 /// Some of the layer's units, and their products for every slot.

@@ -27,9 +27,13 @@ struct ShardUpdate {
   Tensor values;
   Tensor first;
   Tensor second;
+  // TableState's, for fp16.
+  Tensor step;
+  Tensor overflows;
 };
 
-/// Updates the dense weights, which may be absent, and the shards, two in each launch.
+/// Updates the dense weights, which may be absent, and the shards, two of one type in each
+/// launch.
 void launch_updates(Device& device, const DenseUpdate& dense, const IdBatch& batch,
                     const UpdateRule& rule, const Tensor& control,
                     std::span<const ShardUpdate> shards);

@@ -11,6 +11,7 @@ namespace {
 u32 count_vectors(std::string_view op, const Tensor& x, u32 width) {
   // Kernels number the pairs in 32 bits.
   constexpr u64 kMostVectors = 1 << 15;
+  require_floats(op, "x", x);
   require(width > 0 && x.columns() > 0 && x.columns() % width == 0 &&
               x.columns() <= std::min(kMostVectors * width, kMaxDimension),
           "{}: a row of {}x{} is not 1 to {} vectors of {} elements", op, x.rows(), x.columns(),

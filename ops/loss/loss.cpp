@@ -24,6 +24,8 @@ void loss(Device& device, LossKind kind, const Tensor& outputs, const Tensor& ta
   if (weights) require_size("loss", "the column of weights", weights, rows);
   require_control<LossControl>("loss", control);
   require_shape("loss", "the gradient", gradient, rows, outputs.columns());
+  require_floats("loss", "the matrix of outputs", outputs);
+  require_floats("loss", "the history", history);
   require(history.rows() > 0 && history.columns() >= blocks,
           "loss: the history is {}x{}, but {} samples need {} columns", history.rows(),
           history.columns(), rows, blocks);

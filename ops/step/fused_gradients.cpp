@@ -179,14 +179,17 @@ void FusedQueue::project_backward(Embedding& embedding, const Tensor& y_gradient
   gradients_.add_cost({.flops = whole.flops - sums.flops, .bytes = whole.bytes - sums.bytes});
 }
 
-void FusedQueue::average(const Tensor& weights, const Tensor& average, const Tensor& share) {
+void FusedQueue::average(const Tensor& weights, const Tensor& average, const Tensor& share,
+                         const Tensor& step) {
   if (weights.size() == 0) return;
   // Most steps have a share of zero, and their groups should be few.
   const u64 parts = std::min<u64>(ceil_div(weights.size(), 16 * kTileItems),
                                   2 * std::max(device_.info().compute_units, 1U));
-  add_gradient_op(
-      {.size = weights.size(), .kind = FusedKind::average, .count = static_cast<u32>(parts)},
-      {weights, share, average});
+  add_gradient_op({.size = weights.size(),
+                   .kind = FusedKind::average,
+                   .flags = static_cast<u32>(weights.type()),
+                   .count = static_cast<u32>(parts)},
+                  {weights, share, average, step});
   for (u64 part = 0; part < parts; ++part) gradients_.add_task(0, 0, part);
 }
 

@@ -121,6 +121,7 @@ void FusedQueue::lookup(Embedding& embedding, const Tensor& output) {
   }
   const LookupPlan& plan = portable.lookups().front();
   add_on_samples({.kind = FusedKind::lookup,
+                  .flags = static_cast<u32>(tables.type()),
                   .rows = static_cast<u32>(plan.fields().rows()),
                   .depth = static_cast<u32>(plan.owners().rows()),
                   .count = plan.fields_added()},

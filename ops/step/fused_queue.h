@@ -36,8 +36,9 @@ class FusedQueue final : public OpQueue {
                      const Tensor& scratch) override;
   void project_backward(Embedding& embedding, const Tensor& y_gradient, const Tensor& weights,
                         const Tensor& result) override;
-  /// move_average with the share that `share` holds on the device, before this step's update.
-  void average(const Tensor& weights, const Tensor& average, const Tensor& share);
+  /// move_average with a share and a step that lie on the device, before this step's update.
+  void average(const Tensor& weights, const Tensor& average, const Tensor& share,
+               const Tensor& step);
 
   void flush() override;
   void finish_gradients() override;

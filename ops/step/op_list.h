@@ -13,7 +13,8 @@ namespace weft {
 enum class FusedKind : u32 {
   // On a group's samples, in order.
   product,  ///< c = a · b with bias d and mask e; `count` blocks of four columns.
-  lookup,   ///< c from tables a: `rows` jobs b, plan d, `depth` owners e, `count` added.
+  lookup,   ///< c from tables a of type `flags`: `rows` jobs b, plan d, `depth` owners e, `count`
+            ///< added.
   loss,     ///< Of kind `count`: outputs a, control b, gradient c, weights d, history e, targets f.
   scale_add,      ///< c = alpha · a + beta · c
   multiply_add,   ///< c = a ⊙ b + d
@@ -26,7 +27,7 @@ enum class FusedKind : u32 {
   row_gradients,    ///< c = a · bᵀ
   bias_gradient,    ///< c = the sums of a's columns, split likewise.
   table_sums,  ///< Pieces or slots c of gradient a: jobs b, plan d, fields e, `depth` sample bits.
-  average,     ///< c moves towards a by the share at b, in `count` parts.
+  average,     ///< c moves towards a by the share at b, in `count` parts: type `flags`, step d.
 };
 
 /// The flags above those of finish_steps().

@@ -2,6 +2,7 @@
 
 #include "op_kernels.h"
 #include "weft/ops/elementwise/elementwise.h"
+#include "weft/ops/embedding/row_codec_cpu.h"
 #include "weft/ops/launching.h"
 
 namespace weft {
@@ -61,14 +62,21 @@ void OpQueue::update(const DenseUpdate& dense, const UpdateRule& table_rule,
     set.embedding->update(table_rule, table_control, *set.state, set.output_gradient);
 }
 
-void move_average(Device& device, const Tensor& weights, const Tensor& average, float share) {
+void move_average(Device& device, const Tensor& weights, const Tensor& average, float share,
+                  u32 step) {
+  const u64 words = 3 * weights.size() * element_bytes(weights.type()) / Tensor::kElementBytes;
   if (device.host() == nullptr) {
-    return profiled(device, op_event("average", 3 * weights.size(), 3 * weights.size()), [&] {
+    return profiled(device, op_event("average", 3 * weights.size(), words), [&] {
       launch(device, op_kernels(), "move_average", grid_of_items(ceil_div(weights.size(), 16)),
-             {weights, average, weights.size(), share});
+             {weights, average, static_cast<u32>(weights.type()), weights.size(), share, step});
     });
   }
   if (share == 1) return copy(device, weights, average);
+  if (weights.type() == ElementType::fp16) {
+    return profiled(device, op_event("average", 3 * weights.size(), words), [&] {
+      cpu::move_fp16_average(device.threads(), weights, average, share, step);
+    });
+  }
   // Through the difference, so that a weight that has not moved keeps its exact value.
   scale_add(device, -1, weights, 1, average);
   scale_add(device, 1, weights, 1 - share, average);

@@ -67,7 +67,9 @@ class OpQueue {
   Tensor dense_gradients_;  ///< A row for each split of the samples.
 };
 
-/// Queues average += share · (weights - average) on contiguous tensors. A share of 1 copies.
-void move_average(Device& device, const Tensor& weights, const Tensor& average, float share);
+/// Queues average += share · (weights - average) on contiguous tensors. A share of 1 copies. An
+/// fp16 average is rounded at random, keyed by `step`.
+void move_average(Device& device, const Tensor& weights, const Tensor& average, float share,
+                  u32 step);
 
 }  // namespace weft

@@ -1,5 +1,6 @@
 """The scikit-learn estimators."""
 
+import copy
 import json
 from typing import Any, NamedTuple, TypeVar
 
@@ -117,6 +118,12 @@ class Estimator(Parameters):
     def save(self, path: Path) -> None:
         """Writes the model file that `weft.load`, the command and the C API read."""
         self._model().save(path)
+
+    def quantize(self: Fitted, to: str = "int8") -> Fitted:
+        """A copy for serving, whose tables are "int8", with a scale for each row, or "fp16"."""
+        smaller = copy.copy(self)
+        smaller._trained = Trained(self._model().quantize(to), as_json(device_options(self)))
+        return smaller
 
     def export_onnx(self, path: Path, *, separate_weights: bool = False) -> None:
         """Writes the model as ONNX, with an input for each column."""

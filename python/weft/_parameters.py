@@ -82,6 +82,7 @@ class Parameters(BaseEstimator):
     warmup: int | None = None
     average: float | None = None
     precision: str | None = None
+    table_precision: str | None = None
     seed: int | None = None
 
     out: Path | None = None

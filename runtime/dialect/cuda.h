@@ -55,3 +55,13 @@ FUNCTION void store4(float* p, Float4 v) {
 
 FUNCTION float bits_to_float(u32 bits) { return __uint_as_float(bits); }
 FUNCTION u32 float_to_bits(float value) { return __float_as_uint(value); }
+
+FUNCTION float fp16_bits_to_float(u32 bits) {
+#ifdef __HIP__
+  return __builtin_bit_cast(_Float16, static_cast<unsigned short>(bits));
+#else
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(static_cast<unsigned short>(bits)));
+  return value;
+#endif
+}

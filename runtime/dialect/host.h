@@ -49,6 +49,14 @@ FUNCTION void store4(float* p, Float4 v) { std::memcpy(p, &v, sizeof v); }
 FUNCTION float bits_to_float(u32 bits) { return std::bit_cast<float>(bits); }
 FUNCTION u32 float_to_bits(float value) { return std::bit_cast<u32>(value); }
 
+FUNCTION float fp16_bits_to_float(u32 bits) {
+  const u32 size = bits & 0x7fffU;
+  const u32 rebias = size >= 0x7c00U ? 0x70000000U : 0x38000000U;
+  const float value =
+      size < 0x400U ? static_cast<float>(size) * 0x1p-24F : bits_to_float((size << 13) + rebias);
+  return (bits & 0x8000U) != 0 ? -value : value;
+}
+
 using std::exp, std::fabs, std::fma, std::fmax, std::fmin, std::log, std::log1p, std::sqrt;
 
 // Both arguments have one type, as OpenCL demands.

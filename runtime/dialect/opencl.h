@@ -32,3 +32,8 @@ FUNCTION void store4(GLOBAL float* p, Float4 v) { vstore4(v, 0, p); }
 
 FUNCTION float bits_to_float(u32 bits) { return as_float(bits); }
 FUNCTION u32 float_to_bits(float value) { return as_uint(value); }
+
+FUNCTION float fp16_bits_to_float(u32 bits) {
+  const ushort low = (ushort)bits;
+  return vload_half(0, (const __private half*)&low);
+}

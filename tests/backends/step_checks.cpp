@@ -161,6 +161,31 @@ void check_runs_stop_and_resume_at_any_step(const std::shared_ptr<Device>& devic
   CHECK(run("interrupted", "{}") == unbroken);
 }
 
+void check_small_tables(const std::shared_ptr<Device>& device) {
+  const ToyTask toy(Task::binary, 100);
+  Network network = toy.network("wide-deep", 0.1F);
+  network.store_tables_as(ElementType::fp16);
+  const LearnerSettings settings = step_settings(toy.task, OptimizerKind::adagrad, 12);
+  const QueuedRun in_graphs(*device, network, toy.data, settings, 12);
+  CHECK((in_graphs == QueuedRun(*device, network, toy.data, settings, 12,
+                                {.forms = {.most_in_graph = 1}, .steps_between_waits = 1})));
+  const QueuedRun on_cpu(*open_device("cpu"), network, toy.data, settings, 12);
+  CHECK(largest_difference(in_graphs.losses, on_cpu.losses) <= 1e-4);
+
+  const Shop shop(220);
+  TrainOptions options = shop_options(
+      R"({"table-precision": "fp16", "epochs": 2, "hidden": [8], "embedding-size": 8})");
+  const Model smaller = train(shop.source, options, {}, device).quantized(ElementType::int8);
+  const std::string path = shop.folder.path("int8");
+  smaller.save(path);
+  CHECK(largest_difference(smaller.predict(shop.source),
+                           Model::load(path, open_device("cpu")).predict(shop.source)) < 1e-5);
+  options.merge_json(
+      R"({"table-optimizer": "adagrad", "table-lr": 1e5, "freeze": "user,tags", "model": "mlp"})");
+  CHECK_FAILS_WITH(train(shop.source, options, {}, device),
+                   "table 'embedding.item' has a value beyond");
+}
+
 void check_divergence_names_its_step(const std::shared_ptr<Device>& device) {
   // The seventh row of the first epoch is the only one with an infinite loss.
   const ToyTask toy(Task::regression, 20);

@@ -44,6 +44,10 @@ TEST_CASE("a run on a device stops at any step, and resumes to the same bytes") 
   on_each_queue(check_runs_stop_and_resume_at_any_step);
 }
 
+TEST_CASE("small tables train, overflow and predict in queued steps") {
+  on_each_queue(check_small_tables);
+}
+
 TEST_CASE("a divergence among many queued steps names its own") {
   on_each_queue(check_divergence_names_its_step);
 }

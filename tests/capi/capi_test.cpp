@@ -111,6 +111,11 @@ TEST_CASE("C trains, saves, loads and scores the same model as C++") {
 
   succeeds(weft_model_export_onnx(loaded, shop.folder.path("model.onnx").c_str()));
   CHECK_CONTAINS(read_file(shop.folder.path("model.onnx")), "member0.embedding.item");
+
+  CModel smaller;
+  CHECK(weft_model_quantize(loaded, "int4", &smaller.handle) != WEFT_OK);
+  succeeds(weft_model_quantize(loaded, "int8", &smaller.handle));
+  CHECK_CONTAINS(weft_model_get_info(smaller)->json, R"("table_precision": "int8")");
 }
 
 TEST_CASE("arrays give what the same cells in a file give, with 64-bit ids intact") {

@@ -43,6 +43,19 @@ class CommandsTest(ToolTest):
         self.assertEqual([line[0] for line in lines], ["i"] * 3)
         self.assert_refused("price", "neighbors", "m", "price", "1")
 
+    def test_quantize(self):
+        self.weft(*TRAIN, "--out", "m", "--table-precision", "fp16")
+        self.assertIn(
+            "saved small", self.weft("quantize", "m", "--to", "int8", "--out", "small")[1]
+        )
+        self.assertIn("tables: int8", self.weft("info", "small")[0])
+        before, after = (
+            json.loads(self.weft("eval", m, "rows.csv", "--json")[0]) for m in ("m", "small")
+        )
+        self.assertAlmostEqual(before["auc"], after["auc"], delta=1e-3)
+        self.assert_refused("int8, fp16", "quantize", "m", "--to", "fp32", "--out", "other")
+        self.assert_refused("--to", "quantize", "m", "--out", "other")
+
     def test_devices_and_selftest(self):
         self.assertIn("cpu", json.dumps(json.loads(self.weft("devices", "--json")[0])))
         self.assertNotIn('"passed": false', self.weft("selftest", "--json")[0])

@@ -40,7 +40,7 @@ class StoredTest(ToolTest):
                 self.assert_predicts("m", path.parent, path.stem, 1e-3)
 
     def test_a_sweep_goes_on_from_its_journal(self):
-        for release in RELEASED:
+        for release in (release for release in RELEASED if (release / "lr.sweep").exists()):
             shutil.copy(release / "lr.sweep", self.folder / "m.sweep")
             sweep = ["sweep", release / "rows.csv", "--target", "bought", "--ignore", "size,spent"]
             sweep += ["--hidden", "4", "--epochs", "2", "--no-prune", "--out", "m", "--json"]

@@ -72,6 +72,13 @@ class MpirunTest(ToolTest):
         self.on_ranks(4, *run, *SERVER, "--servers", 2, "--out", "served")
         self.assert_predict_alike("alone", "reduced", "served")
 
+    def test_ranks_keep_tables_of_fp16(self):
+        run = [*RUN, "--table-precision", "fp16", "--average", 1]
+        self.weft(*run, "--out", "alone")
+        self.on_ranks(2, *run, "--out", "reduced")
+        self.assertIn(b'"F16"', self.bytes_of("reduced"))
+        self.assert_predict_alike("alone", "reduced")
+
     def test_a_checkpoint_resumes_on_any_number_of_ranks(self):
         run = [*TRAIN, "--batch-size", 100, "--epochs", 4, "--patience", 0, "--ensemble", 1]
         self.weft(*run, "--out", "whole")

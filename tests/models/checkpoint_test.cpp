@@ -26,10 +26,16 @@ std::string resume(const Shop& shop, const std::string& name, const std::string&
 
 TEST_CASE("stopping at any step and resuming gives the same bytes") {
   const Shop shop;
-  for (const std::string optimizer : {"sgd", "rowwise-adagrad", "adam", "ftrl"}) {
+  using Choice = std::pair<std::string, std::string>;
+  for (const Choice& choice : {Choice{"sgd", "fp32"},
+                               {"rowwise-adagrad", "fp32"},
+                               {"adam", "fp32"},
+                               {"ftrl", "fp32"},
+                               {"adagrad", "fp16"}}) {
+    const std::string& optimizer = choice.first;
     const std::string common = fmt::format(R"("optimizer": "{}", "schedule": "cosine", "warmup": 9,
-        "average": 1, "dropout": 0.2, "id-dropout": 2, "ensemble": 1)",
-                                           optimizer);
+        "average": 1, "dropout": 0.2, "id-dropout": 2, "ensemble": 1, "table-precision": "{}")",
+                                           optimizer, choice.second);
     const std::string whole = read_file(shop.save("whole", "{" + common + "}"));
     for (const int steps : {1, 17, 40}) {
       INFO(optimizer << " after " << steps);

@@ -35,9 +35,10 @@ void check_whole_steps(Device& device) {
   for (const u64 seed : {1, 2, 4}) CHECK(first_plan_difference(device, seed, 290, 70) == "");
   const auto cpu = open_device("cpu");
   const auto check = [&](const ToyTask& toy, const std::string& name, OptimizerKind kind,
-                         FirstLayer form) {
+                         FirstLayer form, ElementType type = ElementType::fp32) {
     INFO(name);
-    const Network network = toy.network(name, 0.1F);
+    Network network = toy.network(name, 0.1F);
+    network.store_tables_as(type);
     const OptimizerGroup group{{.kind = kind, .epsilon = 0.1F}, 0.1F};
     const LearnerSettings settings{loss_for(toy.task), {group, group}, 66, 1, 0, form};
     const double loss = QueuedRun(device, network, toy.data, settings, 2).losses.back();
@@ -60,6 +61,8 @@ void check_whole_steps(Device& device) {
   hot.data.ids = ids;
   check(hot, "wide-deep", OptimizerKind::rowwise_adagrad, FirstLayer::each_distinct_id);
   check(ToyTask(Task::multiclass, 70), "dcn", OptimizerKind::adam, FirstLayer::each_sample);
+  check(ToyTask(Task::binary, 70), "fm", OptimizerKind::adagrad, FirstLayer::each_sample,
+        ElementType::fp16);
 }
 
 }  // namespace

@@ -65,11 +65,12 @@ def check(shop, new_shop, tmp_path):
     odd.loc[2:5, "when"] = pd.to_datetime(["2000-02-29", "1900-03-01", "1970-01-01", "2100-02-28"])
     odd.loc[6, ["visits", "when"]] = [0.25, pd.Timestamp("1969-12-31 23:59:59")]
 
-    def train_and_check(task="binary", columns=tuple(odd), **parameters):
+    def train_and_check(task="binary", columns=tuple(odd), quantized=None, **parameters):
         rows, score = shop
         y = {"binary": score > 0, "multiclass": np.digitize(score, [-1, 1])}.get(task, 50 + score)
         kind = weft.Regressor if task == "regression" else weft.Classifier
         model = kind(**parameters).fit(rows[list(columns)], y)
+        model = model.quantize(quantized) if quantized else model
         model.export_onnx(tmp_path / "model.onnx")
         check_against_runtime(model, odd, tmp_path / "model.onnx")
 
@@ -80,6 +81,14 @@ def check(shop, new_shop, tmp_path):
 @pytest.mark.parametrize("name", architectures())
 def test_each_architecture(check, small, name, task):
     check(task, model=name, **small)
+
+
+@pytest.mark.parametrize("to", ["int8", "fp16"])
+def test_small_tables_stay_small(check, small, tmp_path, to):
+    check(quantized=to, **small | {"embedding_size": 8, "table_precision": "fp16"})
+    tensors = onnx.load(tmp_path / "model.onnx").graph.initializer
+    (table,) = (tensor for tensor in tensors if tensor.name == "member0.embedding.user")
+    assert table.data_type == (onnx.TensorProto.INT8 if to == "int8" else onnx.TensorProto.FLOAT16)
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])

@@ -31,6 +31,10 @@ TEST_CASE_FIXTURE(StandIn,
   check_divergence_names_its_step(open());
 }
 
+TEST_CASE_FIXTURE(StandIn, "small tables train, overflow and predict") {
+  check_small_tables(open());
+}
+
 TEST_CASE_FIXTURE(StandIn, "a step takes at most a quarter of a call of the driver") {
   constexpr u64 kSteps = Learner::kMostPendingSteps;
   const ToyTask toy(Task::binary, 2 * kSteps);

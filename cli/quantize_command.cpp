@@ -1,0 +1,41 @@
+#include "weft/cli/commands.h"
+#include "weft/cli/terminal.h"
+#include "weft/models/model.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/runtime/registry.h"
+#include "weft/support/command_files.h"
+#include "weft/support/fail.h"
+
+namespace weft::cli {
+namespace {
+
+int run_quantize(const Arguments& arguments) {
+  const std::string out = arguments.text("out");
+  require(!out.empty(), "name the file for the smaller model with --out");
+  require(arguments.has("to"), "name the tables' type with --to int8 or --to fp16");
+  const ElementType type = parse_quantized("--to", arguments.text("to"));
+  const OutputClaims claims =
+      CommandFiles().reads(arguments.all("MODEL")).writes("the smaller model", out).claim();
+  const Model model = Model::load(arguments.text("MODEL"), open_device("cpu"));
+  const Model smaller = model.quantized(type);
+  smaller.save(out);
+  const auto size = [](const Model& of) {
+    return format_bytes(of.network().weight_bytes() * of.members().size());
+  };
+  if (model.network().table_sets().empty()) say("the model has no tables, so it is unchanged");
+  say(fmt::format("saved {}: its weights take {}, and took {}", out, size(smaller), size(model)));
+  return 0;
+}
+
+}  // namespace
+
+Command quantize_command() {
+  return {"quantize",
+          "Make a smaller model for serving, with tables of 8 or 16 bits",
+          {{"MODEL", Takes::argument, "", "A model that `weft train` saved"},
+           {"to", Takes::value, "TYPE", "int8, with a scale for each row, or fp16"},
+           {"out", Takes::value, "MODEL", "Where to save it"}},
+          run_quantize};
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "weft/ops/conformance/embedding_rig.h"
+
+namespace weft::conformance {
+
+/// Shared, frozen and unused tables, bags, odd widths, and a batch that is not full.
+Scenario mixed_scenario(bool small);
+/// A field for each table, in another order, so that it can be projected.
+Scenario projected_scenario(bool small);
+Scenario added_scenario(bool small, u32 width);
+/// Its rows are wider than a work-group has items.
+Scenario broad_scenario(bool small);
+Scenario large_scenario();
+Scenario hot_scenario(bool small);
+Scenario long_bags_scenario(bool small);
+
+Scenario in_shards(Scenario scenario, bool small);
+Scenario stored_as(Scenario scenario, ElementType type);
+
+}  // namespace weft::conformance
