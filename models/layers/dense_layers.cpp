@@ -91,10 +91,11 @@ Value add_dense(Network& network, const std::string& name, std::optional<TableSe
   DenseLayer dense{.options = options, .plain = {x, {}}};
   Layer layer{.kind = "dense", .tables = tables, .rectified = options.relu, .applies_masks = true};
   if (tables) {
-    // A row that two fields share meets two blocks of the weights, so it cannot be multiplied once.
-    const IdShape& ids = network.input().ids;
-    const bool shared = ids.fields.size() != ids.table_rows.size();
-    const auto projected = static_cast<u32>(shared ? 0 : options.units);
+    const std::vector<IdField>& fields = network.input().ids.fields;
+    const bool has_unshared = std::ranges::any_of(fields, [&](const IdField& field) {
+      return std::ranges::count(fields, field.table, &IdField::table) == 1;
+    });
+    const auto projected = static_cast<u32>(has_unshared ? options.units : 0);
     dense.tables = *tables;
     dense.embedded.input =
         network.add_value(network.use_tables(*tables, {.projected_width = projected}));

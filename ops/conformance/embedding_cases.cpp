@@ -245,7 +245,11 @@ void check_updates(Trial& trial, OptimizerKind kind) {
 void check_first_layers(Trial& trial) {
   const bool small = trial.small();
   check_both_forms(trial, in_shards(projected_scenario(small), small), Draw::even);
+  Scenario shared = in_shards(mixed_scenario(small), small);
+  shared.options.projected_width = small ? 5 : 37;
+  check_first_layer(trial, shared, Draw::hot, true, true);
   if (small) return;
+  check_first_layer(trial, shared, Draw::even, true, false);
   check_both_forms(trial, projected_scenario(small), Draw::hot);
   check_both_forms(trial, broad_scenario(small), Draw::even);
   check_both_forms(trial, large_scenario(), Draw::even);

@@ -1,8 +1,10 @@
 #include "weft/ops/embedding/embedding.h"
 
 #include "weft/ops/checks.h"
+#include "weft/ops/dense/dense.h"
 #include "weft/ops/embedding/embedding_kernels.h"
 #include "weft/ops/embedding/row_codec.h"
+#include "weft/ops/embedding/shared_fields.h"
 #include "weft/ops/launching.h"
 #include "weft/ops/optimizer/update_cost.h"
 
@@ -16,6 +18,7 @@ void check_tables(const IdBatch& batch, const Tables& tables, const EmbeddingOpt
           rows.size(), shapes.size());
   require(options.projected_width == 0 || options.combine == Combine::concatenate,
           "embedding: only concatenated fields can be projected");
+  bool has_unshared = false;
   for (u32 table = 0; table < shapes.size(); ++table) {
     require(shapes[table].rows >= rows[table],
             "embedding: table {} has {} rows, but the batch has ids for {}", table,
@@ -23,11 +26,10 @@ void check_tables(const IdBatch& batch, const Tables& tables, const EmbeddingOpt
     require(options.combine == Combine::concatenate || shapes[table].width == shapes[0].width,
             "embedding: cannot add table 0 of width {} and table {} of width {}", shapes[0].width,
             table, shapes[table].width);
-    const u64 fields = batch.table(table).fields.size();
-    require(options.projected_width == 0 || fields == 1,
-            "embedding: projection needs one field for each table, but table {} has {}", table,
-            fields);
+    has_unshared |= batch.table(table).fields.size() == 1;
   }
+  require(options.projected_width == 0 || has_unshared || shapes.empty(),
+          "embedding: projection needs a table that has just one field");
 }
 
 EmbeddingSetup lay_out_embedding(Device& device, const IdBatch& batch, Tables tables,
@@ -52,21 +54,24 @@ EmbeddingSetup lay_out_embedding(Device& device, const IdBatch& batch, Tables ta
   return setup;
 }
 
-/// What an op touches in this batch, for the profiler. The first and the last count elements.
+/// What an op touches in this batch, for the profiler. `looked_up` and `distinct` count elements.
 struct EmbeddingTraffic {
   u64 looked_up = 0;
   u64 ids = 0;
   u64 slots = 0;
   u64 distinct = 0;
+  u64 columns = 0;
 };
 
-EmbeddingTraffic traffic_of(const EmbeddingSetup& setup, bool skip_frozen = false) {
+EmbeddingTraffic traffic_of(const EmbeddingSetup& setup, TableChoice choice,
+                            bool skip_frozen = false) {
   EmbeddingTraffic traffic;
   if (setup.device->profiler() == nullptr) return traffic;
   const IdBatch& batch = *setup.batch;
   for (u32 table = 0; table < setup.tables.shapes().size(); ++table) {
     const TableShape& shape = setup.tables.shapes()[table];
-    if (skip_frozen && shape.frozen) continue;
+    if ((skip_frozen && shape.frozen) || !setup.is_among(choice, table)) continue;
+    traffic.columns += batch.table(table).fields.size() * shape.width;
     for (const u32 field : batch.table(table).fields) {
       traffic.ids += batch.id_count(field);
       traffic.looked_up += batch.id_count(field) * shape.width;
@@ -121,23 +126,29 @@ void require_table_state(std::string_view name, const Tables& tables, const Tabl
 }  // namespace
 
 ProfileEvent lookup_event(const EmbeddingSetup& setup) {
-  const EmbeddingTraffic traffic = traffic_of(setup);
+  const EmbeddingTraffic traffic = traffic_of(setup, setup.choice);
   const u64 outputs = setup.batch->samples() * setup.width;
   const u64 additions = traffic.looked_up - std::min(traffic.looked_up, outputs);
   return op_event("embedding lookup", additions,
                   traffic.ids + stored_words(setup, traffic.looked_up, traffic.ids) + outputs);
 }
 
+ProfileEvent sum_gradients_event(const EmbeddingSetup& setup) {
+  const EmbeddingTraffic traffic = traffic_of(setup, setup.choice);
+  return op_event("embedding sum gradients", traffic.looked_up,
+                  traffic.ids + traffic.looked_up + traffic.distinct);
+}
+
 ProfileEvent project_backward_event(const EmbeddingSetup& setup) {
-  const EmbeddingTraffic traffic = traffic_of(setup);
+  const EmbeddingTraffic traffic = traffic_of(setup, TableChoice::unshared);
   const u64 outputs = setup.options.projected_width;
   return op_event(
       "embedding project backward", (4 * traffic.distinct + traffic.ids) * outputs,
-      2 * (traffic.distinct + setup.width * outputs) + (traffic.slots + traffic.ids) * outputs);
+      2 * (traffic.distinct + traffic.columns * outputs) + (traffic.slots + traffic.ids) * outputs);
 }
 
 ProfileEvent update_event(const EmbeddingSetup& setup, OptimizerKind kind, bool sums) {
-  const EmbeddingTraffic traffic = traffic_of(setup, true);
+  const EmbeddingTraffic traffic = traffic_of(setup, setup.choice, true);
   const u64 gradients = std::max(sums ? traffic.looked_up : 0, traffic.distinct);
   const u64 states =
       kind == OptimizerKind::rowwise_adagrad ? traffic.slots : state_count(kind) * traffic.distinct;
@@ -146,11 +157,15 @@ ProfileEvent update_event(const EmbeddingSetup& setup, OptimizerKind kind, bool 
                   gradients + 2 * (stored_words(setup, traffic.distinct, 0) + states));
 }
 
+std::unique_ptr<Embedding::Kernels> make_embedding_kernels(EmbeddingSetup setup) {
+  const auto make = setup.device->host() ? make_host_embedding : make_portable_embedding;
+  return make(std::move(setup));
+}
+
 Embedding::Embedding(Device& device, const IdBatch& batch, Tables tables,
                      EmbeddingOptions options) {
-  EmbeddingSetup setup = lay_out_embedding(device, batch, std::move(tables), options);
-  kernels_ = device.host() ? make_host_embedding(std::move(setup))
-                           : make_portable_embedding(std::move(setup));
+  kernels_ = make_embedding_kernels(lay_out_embedding(device, batch, std::move(tables), options));
+  if (options.projected_width > 0) kernels_->shared = SharedFields::of(kernels_->setup);
 }
 
 Embedding::Embedding(Embedding&&) noexcept = default;
@@ -174,9 +189,11 @@ void Embedding::project(const Tensor& weights, const Tensor& bias, bool accumula
   require_grouped(op, setup);
   if (bias) require_shape(op, "the bias", bias, 1, outputs);
   require_shape(op, "the output", output, setup.batch->samples(), outputs);
-  const EmbeddingTraffic traffic = traffic_of(setup);
-  const u64 elements = stored_words(setup, traffic.distinct, traffic.slots) + weights.size() +
-                       (traffic.slots + traffic.ids) * outputs + output.size();
+  if (kernels_->shared) kernels_->shared->forward(weights, std::exchange(accumulate, true), output);
+  const EmbeddingTraffic traffic = traffic_of(setup, TableChoice::unshared);
+  const u64 elements = stored_words(setup, traffic.distinct, traffic.slots) +
+                       traffic.columns * outputs + (traffic.slots + traffic.ids) * outputs +
+                       output.size();
   profiled(*setup.device, op_event(op, (2 * traffic.distinct + traffic.ids) * outputs, elements),
            [&] { kernels_->project(weights, bias, accumulate, relu, output); });
 }
@@ -192,6 +209,10 @@ void Embedding::project_backward(const Tensor& output_gradient, const Tensor& we
   require_shape(op, "the output gradient", output_gradient, setup.batch->samples(), outputs);
   profiled(*setup.device, project_backward_event(setup),
            [&] { kernels_->project_backward(output_gradient, weights, weight_gradient); });
+  if (!kernels_->shared) return;
+  kernels_->shared->backward(
+      output_gradient, weights, weight_gradient,
+      [&](const auto&... tensors) { matmul(*setup.device, tensors..., {.transpose_a = true}); });
 }
 
 bool Embedding::projection_is_cheaper() const {
@@ -206,9 +227,7 @@ void Embedding::sum_gradients(const Tensor& output_gradient) {
   require_backward(op, setup);
   require_shape(op, "the output gradient", output_gradient, setup.batch->samples(), setup.width);
   if (setup.width == 0) return;
-  const EmbeddingTraffic traffic = traffic_of(setup);
-  profiled(*setup.device,
-           op_event(op, traffic.looked_up, traffic.ids + traffic.looked_up + traffic.distinct),
+  profiled(*setup.device, sum_gradients_event(setup),
            [&] { kernels_->sum_gradients(output_gradient); });
 }
 
@@ -227,7 +246,7 @@ void Embedding::square_sums(const Tensor& partials) {
   const EmbeddingSetup& setup = kernels_->setup;
   require_backward(op, setup);
   require_size(op, "the result", partials, kNormPartials);
-  const u64 elements = traffic_of(setup, true).distinct;
+  const u64 elements = traffic_of(setup, setup.choice, true).distinct;
   profiled(*setup.device, op_event(op, 2 * elements, elements),
            [&] { kernels_->square_sums(partials); });
 }

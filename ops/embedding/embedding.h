@@ -17,7 +17,8 @@ enum class Combine {
 struct EmbeddingOptions {
   Combine combine = Combine::concatenate;
   bool trainable = true;  ///< Reserves the memory that gradients need.
-  /// The output width of project(), or 0 if it will not be called. It needs `concatenate`.
+  /// The output width of project(), or 0 if it will not be called. It needs `concatenate`, and a
+  /// table that has just one field.
   u32 projected_width = 0;
   /// Sizes the launches for batches like the one that is committed now, and not for the worst.
   bool batch_is_typical = false;
@@ -48,8 +49,8 @@ class WEFT_API Embedding {
   /// Looks up, pools and combines every field.
   void lookup(const Tensor& output);
 
-  /// output = finish(lookup · weights), multiplying each distinct row once. `finish` adds the old
-  /// output, adds the bias and applies ReLU, each if asked for.
+  /// output = finish(lookup · weights), multiplying each distinct row once, unless fields share its
+  /// table. `finish` adds the old output, adds the bias and applies ReLU, each if asked for.
   void project(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
                const Tensor& output);
   /// After project() on the same batch, and given the gradient before ReLU: overwrites

@@ -271,7 +271,7 @@ class HostEmbedding final : public Embedding::Kernels {
   void for_runs(bool with_frozen, FunctionRef<void(const SlotRun&)> body) {
     runs_.clear();
     for (u32 table = 0; table < view_.tables.size(); ++table) {
-      if (view_.tables[table].frozen && !with_frozen) continue;
+      if ((view_.tables[table].frozen && !with_frozen) || !setup.covers(table)) continue;
       cut_slots(view_.tables[table], table, setup.batch->slot_count(table), update_cost(table),
                 runs_);
     }

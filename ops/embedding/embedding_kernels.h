@@ -5,6 +5,10 @@
 
 namespace weft {
 
+/// Which tables some work is for. A row of a table that fields share meets several blocks of a
+/// layer's weights, so a projection multiplies the unshared ones alone.
+enum class TableChoice { all, unshared, shared };
+
 /// What an Embedding works on, checked and laid out.
 struct EmbeddingSetup {
   Device* device = nullptr;
@@ -12,13 +16,23 @@ struct EmbeddingSetup {
   Tables tables;
   EmbeddingOptions options;
   u64 width = 0;
-  std::vector<u64> field_columns;     ///< Where each field starts in the output.
-  std::vector<u64> gradient_offsets;  ///< Where each table starts in `row_gradients`.
-  Tensor row_gradients;               ///< Absent unless trainable.
+  std::vector<u64> field_columns;         ///< Where each field starts in the output.
+  std::vector<u64> gradient_offsets;      ///< Where each table starts in `row_gradients`.
+  Tensor row_gradients;                   ///< Absent unless trainable.
+  TableChoice choice = TableChoice::all;  ///< The others have no columns, and are left alone.
+
+  bool is_among(TableChoice tables, u32 table) const {
+    const std::size_t fields = batch->table(table).fields.size();
+    return tables == TableChoice::all || (tables == TableChoice::shared ? fields > 1 : fields == 1);
+  }
+  bool covers(u32 table) const { return is_among(choice, table); }
 };
 
-// What three of the ops cost on the present batch, for the profiler.
+class SharedFields;
+
+// What four of the ops cost on the present batch, for the profiler.
 ProfileEvent lookup_event(const EmbeddingSetup& setup);
+ProfileEvent sum_gradients_event(const EmbeddingSetup& setup);
 ProfileEvent project_backward_event(const EmbeddingSetup& setup);
 /// `sums` says whether the update sums the output's gradient on its way.
 ProfileEvent update_event(const EmbeddingSetup& setup, OptimizerKind kind, bool sums);
@@ -41,8 +55,12 @@ class Embedding::Kernels {
                       const Tensor& output_gradient) = 0;
 
   const EmbeddingSetup setup;
+  /// What project() and project_backward() leave out, if anything.
+  std::shared_ptr<const SharedFields> shared;
 };
 
+/// One of the two below, as suits the device.
+std::unique_ptr<Embedding::Kernels> make_embedding_kernels(EmbeddingSetup setup);
 std::unique_ptr<Embedding::Kernels> make_host_embedding(EmbeddingSetup setup);
 std::unique_ptr<Embedding::Kernels> make_portable_embedding(EmbeddingSetup setup);
 

@@ -15,6 +15,7 @@ constexpr u32 kRowsInGroup = 16;
 /// Gathers the groups that cover the slots or pieces of several jobs.
 struct RowTasks {
   void add(u64 job, u32 lanes, u64 rows) {
+    if (lanes == 0) return;
     const u32 rows_in_group = group_size / lanes;
     const auto stride = static_cast<u32>(round_up(rows, rows_in_group));
     for (u32 first = 0; first < stride; first += rows_in_group)
@@ -48,7 +49,8 @@ u64 expected_slots(const EmbeddingSetup& setup, u32 table) {
   return expected_count(setup, place.slot_count, place.slot_capacity);
 }
 
-std::vector<FieldJob> field_jobs(const EmbeddingSetup& setup, u32 projected_width) {
+std::vector<FieldJob> field_jobs(const EmbeddingSetup& setup, TableChoice choice,
+                                 u32 projected_width) {
   const bool projected = projected_width > 0;
   const bool side_by_side = !projected && setup.options.combine == Combine::concatenate;
   std::vector<FieldJob> jobs;
@@ -56,7 +58,8 @@ std::vector<FieldJob> field_jobs(const EmbeddingSetup& setup, u32 projected_widt
   for (u32 index = 0; index < setup.field_columns.size(); ++index) {
     const IdField& field = setup.batch->shape().fields[index];
     const IdBatch::FieldPlace& place = setup.batch->field(index);
-    jobs.push_back({.width = projected ? projected_width : setup.tables.shapes()[field.table].width,
+    const u32 width = projected ? projected_width : setup.tables.shapes()[field.table].width;
+    jobs.push_back({.width = setup.is_among(choice, field.table) ? width : 0,
                     .ids = static_cast<u32>(projected ? place.slots : place.ids),
                     .pooling = field.pooling,
                     .bag_offsets = static_cast<u32>(place.bag_offsets),
@@ -115,8 +118,10 @@ std::vector<JobList> shard_jobs(const EmbeddingSetup& setup, const std::vector<T
   return lists;
 }
 
-LookupPlan::LookupPlan(const EmbeddingSetup& setup, const std::vector<FieldJob>& fields, bool add)
-    : setup_(&setup), fields_added_(add ? static_cast<u32>(fields.size()) : 1) {
+LookupPlan::LookupPlan(const EmbeddingSetup& setup, std::vector<FieldJob> fields, bool add)
+    : setup_(&setup) {
+  std::erase_if(fields, [](const FieldJob& field) { return field.width == 0; });
+  if (add) fields_added_ = static_cast<u32>(fields.size());
   std::vector<u32> owners;
   for (u32 field = 0; field < fields.size(); field += fields_added_) {
     owners.insert(owners.end(), fours_in(fields[field].width), field);

@@ -107,13 +107,14 @@ u32 slot_group_size(const Device& device);
 u64 expected_slots(const EmbeddingSetup& setup, u32 table);
 
 /// A job for each field, which looks up no rows yet. With a `projected_width`, all have that width
-/// and are added.
-std::vector<FieldJob> field_jobs(const EmbeddingSetup& setup, u32 projected_width = 0);
+/// and are added. Those of tables that are not chosen have no width, and get no work.
+std::vector<FieldJob> field_jobs(const EmbeddingSetup& setup, TableChoice choice,
+                                 u32 projected_width = 0);
 
 /// Pools and combines fields from one buffer of rows.
 class LookupPlan {
  public:
-  LookupPlan(const EmbeddingSetup& setup, const std::vector<FieldJob>& fields, bool add);
+  LookupPlan(const EmbeddingSetup& setup, std::vector<FieldJob> fields, bool add);
 
   /// `steps` comes from finish_steps().
   void run(const Tensor& values, const Tensor& output, const Tensor& bias, u32 steps) const;
@@ -127,7 +128,7 @@ class LookupPlan {
   const EmbeddingSetup* setup_;
   Tensor fields_;
   Tensor owners_;
-  u32 fields_added_;
+  u32 fields_added_ = 1;
 };
 
 /// Sums a gradient's rows by slot: first the pieces of hot slots, level by level, then the slots.

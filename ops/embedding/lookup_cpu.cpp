@@ -76,6 +76,7 @@ void run_look_up(const EmbeddingSetup& setup, const HostView& view, const Tensor
     with_elements(setup.tables.type(), [&]<class Element>(Element) WEFT_VECTOR {
       for (u64 index = first; index < first + fields_in_task; ++index) {
         const HostField& field = view.fields[index];
+        if (!setup.covers(field.table)) continue;
         look_up_field<Element>(field, view.tables[field.table].rows, begin,
                                std::min(samples, begin + grain), adds && index > 0, out);
       }

@@ -20,7 +20,7 @@ PortableEmbedding::PortableEmbedding(EmbeddingSetup checked) : Kernels(std::move
 
 void PortableEmbedding::plan_lookups() {
   for (u32 shard = 0; shard < setup.tables.shards().size(); ++shard) {
-    std::vector<FieldJob> fields = field_jobs(setup);
+    std::vector<FieldJob> fields = field_jobs(setup, setup.choice);
     for (const Tables::Part& part : setup.tables.parts()) {
       if (part.shard != shard) continue;
       for (const u32 field : setup.batch->table(part.table).fields) {
@@ -35,7 +35,7 @@ void PortableEmbedding::plan_lookups() {
 }
 
 void PortableEmbedding::plan_updates() {
-  sums_ = std::make_unique<SumPlan>(setup, field_jobs(setup), setup.gradient_offsets);
+  sums_ = std::make_unique<SumPlan>(setup, field_jobs(setup, setup.choice), setup.gradient_offsets);
   updates_ = shard_jobs(setup, sums_->tables(), true);
   std::vector<TableJob> learning;
   for (u32 table = 0; table < sums_->tables().size(); ++table) {

@@ -20,7 +20,8 @@ void add_tile_tasks(std::vector<GroupTask>& tasks, u32 job, u64 rows, u32 column
 u64 PortableProjection::product_bytes(const EmbeddingSetup& setup) {
   u64 slots = 0;
   for (u32 table = 0; table < setup.tables.shapes().size(); ++table) {
-    slots += setup.batch->table(table).slot_capacity;
+    if (setup.is_among(TableChoice::unshared, table))
+      slots += setup.batch->table(table).slot_capacity;
   }
   return slots * setup.options.projected_width * Tensor::kElementBytes;
 }
@@ -28,12 +29,17 @@ u64 PortableProjection::product_bytes(const EmbeddingSetup& setup) {
 PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&setup) {
   Device& device = *setup.device;
   const u32 outputs = setup.options.projected_width;
-  std::vector<FieldJob> fields = field_jobs(setup, outputs);
+  std::vector<FieldJob> fields = field_jobs(setup, TableChoice::unshared, outputs);
   std::vector<u64> product_offsets;
   std::vector<GroupTask> product_tasks, row_gradient_tasks, weight_gradient_tasks;
   u64 row_elements = 0;
   u64 product_elements = 0;
   for (u32 table = 0; table < setup.tables.shapes().size(); ++table) {
+    product_offsets.push_back(product_elements);
+    if (!setup.is_among(TableChoice::unshared, table)) {
+      tables_.emplace_back();
+      continue;
+    }
     const IdBatch::TablePlace& place = setup.batch->table(table);
     const u32 width = setup.tables.shapes()[table].width;
     const u32 field = place.fields.front();
@@ -42,7 +48,6 @@ PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&se
     tables_.push_back({setup.gradient_offsets[table], product_elements,
                        setup.field_columns[field] * outputs, width,
                        static_cast<u32>(place.slot_count)});
-    product_offsets.push_back(product_elements);
     product_elements += place.slot_capacity * outputs;
     row_elements = setup.gradient_offsets[table] + place.slot_capacity * width;
     add_tile_tasks(product_tasks, table, place.slot_capacity, outputs, kTile);
@@ -54,7 +59,9 @@ PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&se
   products_ = make_tensor(device, 1, product_elements);
   jobs_ = upload_structs(device, tables_);
   product_tasks_ = upload_structs(device, product_tasks);
-  gathers_ = shard_jobs(setup, table_jobs(setup, field_jobs(setup), setup.gradient_offsets), false);
+  gathers_ = shard_jobs(
+      setup, table_jobs(setup, field_jobs(setup, TableChoice::unshared), setup.gradient_offsets),
+      false);
   lookup_ = std::make_unique<LookupPlan>(setup, fields, true);
   if (!setup.options.trainable) return;
   row_gradient_tasks_ = upload_structs(device, row_gradient_tasks);
@@ -108,15 +115,19 @@ bool PortableProjection::is_cheaper() const {
   const double passes = setup_->options.trainable ? 2 : 1;
   const double outputs = setup_->options.projected_width;
 
-  double plain = plain_product * products * outputs * batch.samples() * setup_->width;
-  double projected = extra_launches;
+  double plain = 0;
+  // Shared fields take about as many launches again.
+  const bool shares = batch.shape().fields.size() > setup_->tables.shapes().size();
+  double projected = extra_launches * (shares ? 2 : 1);
   for (u32 table = 0; table < setup_->tables.shapes().size(); ++table) {
+    if (!setup_->is_among(TableChoice::unshared, table)) continue;
     const double width = setup_->tables.shapes()[table].width;
     const double ids = batch.id_count(batch.table(table).fields.front());
     const double slots = batch.slot_count(table);
     const double padded = round_up(batch.slot_count(table), kTile / 4) *
                           round_up(setup_->tables.shapes()[table].width, kTile / 4);
-    plain += moved_element * passes * (ids + batch.samples()) * width;
+    plain += plain_product * products * outputs * batch.samples() * width +
+             moved_element * passes * (ids + batch.samples()) * width;
     projected += grouped_product * products * padded * outputs +
                  moved_element * passes * ((ids + slots) * outputs + slots * width);
   }

@@ -12,7 +12,8 @@ enum class ProjectionProduct : u32 {
   weight_gradient,  ///< weight gradient = rowsᵀ · product gradients
 };
 
-/// Where a table starts among the slots' rows, their products and the weights.
+/// Where a table starts among the slots' rows, their products and the weights. One that is
+/// not projected has no width.
 struct ProjectionJob {
   u64 rows = 0;
   u64 products = 0;

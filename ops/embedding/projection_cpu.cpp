@@ -63,7 +63,7 @@ void sum_products(const Projection& p, const Band band, u64 begin, u64 end, cons
     float* const target = out[sample] + band.first;
     for_sums(band.units, [&](auto sums) WEFT_VECTOR {
       sums.prefetch(out[next] + band.first);
-      for (const HostField& field : p.view.fields) {
+      for (const HostField& field : p.fields) {
         const Rows products(band.products + p.places[field.table].first_slot * band.units,
                             band.units);
         if (field.bag_offsets == nullptr) {
@@ -90,14 +90,13 @@ void run_forward(const Projection& p, const Tensor& weights, const Tensor& bias,
   constexpr u64 kBandUnits = 64;
   constexpr u64 kMostUnbandedProducts = u64{1} << 18;
   Threads& threads = p.setup.device->threads();
-  const u64 slots = p.setup.batch->total_slots();
+  const u64 slots = p.slots;
   const u64 band_units =
       slots * p.units <= kMostUnbandedProducts ? p.units : std::min(p.units, kBandUnits);
   const u64 bands = ceil_div(p.units, band_units);
   const u64 runs = p.runs.size();
   const u64 samples = output.rows();
-  const u64 grain =
-      ceil_div(2 * kElementsInTask, band_units * ceil_div(p.setup.batch->total_ids() + 1, samples));
+  const u64 grain = ceil_div(2 * kElementsInTask, band_units * ceil_div(p.ids() + 1, samples));
   const u64 ranges = ceil_div(samples, grain);
 
   if (bands > 1) threads.run(runs, [&](u64 run) HWY_ATTR { gather_distinct_rows(p, p.runs[run]); });
@@ -196,16 +195,19 @@ void run_backward(const Projection& p, const Tensor& output_gradient, const Tens
                        units});
   });
 
-  const auto is_whole = [](const Projection::Place& place) { return place.run_count == 1; };
-  if (std::all_of(p.places.begin(), p.places.end(), is_whole)) return;
+  const auto is_whole = [&](const HostField& field) {
+    return p.places[field.table].run_count == 1;
+  };
+  if (std::all_of(p.fields.begin(), p.fields.end(), is_whole)) return;
   constexpr u64 kPiecesOfTable = 8;
-  threads.run(p.places.size() * kPiecesOfTable, [&](u64 task) HWY_ATTR {
-    const auto table = static_cast<u32>(task / kPiecesOfTable);
+  threads.run(p.fields.size() * kPiecesOfTable, [&](u64 task) HWY_ATTR {
+    const HostField& field = p.fields[task / kPiecesOfTable];
+    const u32 table = field.table;
     const Projection::Place& place = p.places[table];
     const u64 size = p.view.tables[table].rows.width() * units;
     const u64 piece = round_up(ceil_div(size, kPiecesOfTable), 8 * kFloatsInLine);
     const u64 first = task % kPiecesOfTable * piece;
-    if (is_whole(place) || first >= size) return;
+    if (is_whole(field) || first >= size) return;
     sum_strided_rows(place.partials + first, place.run_count, size, std::min(piece, size - first),
                      gradient_of(table) + first);
   });
@@ -233,20 +235,23 @@ HWY_EXPORT(run_backward);
 Projection::Projection(const EmbeddingSetup& setup, const HostView& view)
     : setup(setup), view(view), units(setup.options.projected_width), places(view.tables.size()) {
   u64 row_elements = 0;
-  u64 slots = 0;
+  u64 most_slots = 0;
   u64 partial_rows = 0;
   u64 most_runs = 0;
-  for (u32 table = 0; table < view.tables.size(); ++table) {
+  for (const HostField& field : view.fields) {
+    const u32 table = field.table;
+    if (!setup.is_among(TableChoice::unshared, table)) continue;
+    fields.push_back(field);
     const IdBatch::TablePlace& place = setup.batch->table(table);
     const u64 width = view.tables[table].rows.width();
     const u64 count = projection_cost(width).runs(place.slot_capacity, place.use_capacity);
     row_elements += place.slot_capacity * width;
-    slots += place.slot_capacity;
+    most_slots += place.slot_capacity;
     partial_rows += count * width;
     most_runs += count;
   }
   rows = make_tensor(*setup.device, 1, row_elements);
-  products = make_tensor(*setup.device, std::max(slots, partial_rows), units);
+  products = make_tensor(*setup.device, std::max(most_slots, partial_rows), units);
   runs.reserve(most_runs);
 }
 
@@ -255,22 +260,30 @@ void Projection::forward(const Tensor& weights, const Tensor& bias, bool accumul
   runs.clear();
   Place next{.rows = rows.host_data(), .partials = products.host_data()};
   for (u32 table = 0; table < view.tables.size(); ++table) {
+    if (!setup.is_among(TableChoice::unshared, table)) continue;
     const u64 width = view.tables[table].rows.width();
-    const u64 slots = setup.batch->slot_count(table);
+    const u64 count = setup.batch->slot_count(table);
     next.first_run = runs.size();
-    cut_slots(view.tables[table], table, slots, projection_cost(width), runs);
+    cut_slots(view.tables[table], table, count, projection_cost(width), runs);
     next.run_count = runs.size() - next.first_run;
     places[table] = next;
-    next.rows += slots * width;
-    next.first_slot += slots;
+    next.rows += count * width;
+    next.first_slot += count;
     next.partials += next.run_count * width * units;
   }
+  slots = next.first_slot;
   HWY_DYNAMIC_DISPATCH(run_forward)(*this, weights, bias, accumulate, relu, output);
 }
 
 void Projection::backward(const Tensor& output_gradient, const Tensor& weights,
                           const Tensor& weight_gradient) {
   HWY_DYNAMIC_DISPATCH(run_backward)(*this, output_gradient, weights, weight_gradient);
+}
+
+u64 Projection::ids() const {
+  u64 total = 0;
+  for (const HostField& field : fields) total += field.first_id(setup.batch->samples());
+  return total;
 }
 
 bool Projection::is_cheaper() const {
@@ -282,12 +295,18 @@ bool Projection::is_cheaper() const {
   if (!batch.grouped()) return false;
   const double products_made = setup.options.trainable ? 3 : 1;
   const double passes = setup.options.trainable ? 2 : 1;
-  double projected = passes * kCostOfAdding * static_cast<double>(batch.total_ids());
+  // Shared fields cost the same either way, but for one more pass over the output.
+  const u64 additions = ids() + (fields.size() < view.fields.size() ? batch.samples() : 0);
+  double projected = passes * kCostOfAdding * static_cast<double>(additions);
+  u64 columns = 0;
   for (u32 table = 0; table < view.tables.size(); ++table) {
-    const u64 elements = batch.slot_count(table) * view.tables[table].rows.width();
-    projected += kSmallProducts * products_made * static_cast<double>(elements);
+    if (!setup.is_among(TableChoice::unshared, table)) continue;
+    const u64 width = view.tables[table].rows.width();
+    projected +=
+        kSmallProducts * products_made * static_cast<double>(batch.slot_count(table) * width);
+    columns += width;
   }
-  return projected < products_made * static_cast<double>(batch.samples() * setup.width);
+  return projected < products_made * static_cast<double>(batch.samples() * columns);
 }
 
 }  // namespace weft::cpu

@@ -15,6 +15,8 @@ struct Projection {
   void backward(const Tensor& output_gradient, const Tensor& weights,
                 const Tensor& weight_gradient);
   bool is_cheaper() const;
+  /// Those of `fields`, in the batch at hand.
+  u64 ids() const;
 
   /// Where one table's slots lie in `rows` and `products`, packed for the batch at hand.
   struct Place {
@@ -28,7 +30,9 @@ struct Projection {
   const EmbeddingSetup& setup;
   const HostView& view;
   const u64 units;
-  Tensor rows;      ///< Each distinct row.
+  std::vector<HostField> fields;  ///< Those that have a table to themselves.
+  u64 slots = 0;                  ///< Their tables', in the batch at hand.
+  Tensor rows;                    ///< Each distinct row.
   Tensor products;  ///< Each distinct row times its weights; later, parts of the weight gradient.
   std::vector<Place> places;
   std::vector<SlotRun> runs;

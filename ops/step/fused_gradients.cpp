@@ -1,5 +1,6 @@
 // FusedQueue's ops on weights.
 #include "weft/ops/embedding/portable_embedding.h"
+#include "weft/ops/embedding/shared_fields.h"
 #include "weft/ops/launching.h"
 #include "weft/ops/optimizer/update_cost.h"
 #include "weft/ops/step/fused_queue.h"
@@ -155,12 +156,17 @@ void FusedQueue::project_backward(Embedding& embedding, const Tensor& y_gradient
   const EmbeddingSetup& setup = portable_form(embedding).setup;
   const PortableProjection& projection = portable_form(embedding).projection();
   const u64 outputs = weights.columns();
-  const u64 additions = batch_.total_ids() * outputs;
+  u64 additions = 0;
+  for (u32 table = 0; table < projection.tables().size(); ++table) {
+    if (projection.tables()[table].width > 0)
+      additions += batch_.id_count(batch_.table(table).fields.front()) * outputs;
+  }
   const ProfileEvent sums = op_event("embedding sum gradients", additions, additions);
   profiled(device_, sums, [&] { projection.sum_by_slot(y_gradient); });
 
   for (u32 table = 0; table < projection.tables().size(); ++table) {
     const ProjectionJob& job = projection.tables()[table];
+    if (job.width == 0) continue;
     const u64 slots = batch_.table(table).slot_capacity;
     const Tensor slot_count = batch_.tensor().view(job.slot_count, 1, 1);
     const Tensor products = projection.products().view(job.products, slots, outputs);
@@ -177,6 +183,10 @@ void FusedQueue::project_backward(Embedding& embedding, const Tensor& y_gradient
   }
   const ProfileEvent whole = project_backward_event(setup);
   gradients_.add_cost({.flops = whole.flops - sums.flops, .bytes = whole.bytes - sums.bytes});
+  if (const SharedFields* shared = embedding.kernels().shared.get()) {
+    shared->backward(y_gradient, weights, result,
+                     [this](const auto&... tensors) { weight_gradient(tensors...); });
+  }
 }
 
 void FusedQueue::average(const Tensor& weights, const Tensor& average, const Tensor& share,

@@ -82,6 +82,16 @@ void check_fused_steps_follow_general_ones(Device& device) {
     check(network, data, settings);
   }
 
+  INFO("a projection beside a shared table");
+  const ToyTask shared(Task::binary, 200, /*shared_table=*/true);
+  LearnerSettings by_id = step_settings(shared.task, OptimizerKind::adagrad, 70);
+  by_id.first_layer = FirstLayer::each_sample;
+  const Network beside = shared.network("mlp", 0.1F);
+  const QueuedRun plain(*cpu, beside, shared.data, by_id, kSteps);
+  by_id.first_layer = FirstLayer::each_distinct_id;
+  check(beside, shared.data, by_id);
+  check_runs_agree(QueuedRun(device, beside, shared.data, by_id, kSteps), plain);
+
   INFO("numbers alone, whose gradients and update are one launch unless they are averaged");
   const ToyTask numbers(Task::binary, 200);
   const Network tabular =

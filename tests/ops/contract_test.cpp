@@ -119,8 +119,8 @@ TEST_CASE_FIXTURE(OnCpu, "an embedding refuses tables, shapes and calls that do 
                    "table 1 has 4 rows, but the batch has ids for 5");
   CHECK_FAILS_WITH(Embedding(device, batch, tables, {.combine = Combine::add}),
                    "table 0 of width 2 and table 1 of width 4");
-  const IdBatch shared(device, {{5, 5}, {{0}, {0}, {1}}}, 3);
-  CHECK_FAILS_WITH(Embedding(device, shared, tables, {.projected_width = 2}), "table 0 has 2");
+  const IdBatch shared(device, {{5, 5}, {{0}, {0}, {1}, {1}}}, 3);
+  CHECK_FAILS_WITH(Embedding(device, shared, tables, {.projected_width = 2}), "just one field");
 
   Embedding embedding(device, batch, tables, {.projected_width = 7});
   const Tensor output = matrix(3, 6);
@@ -162,13 +162,17 @@ TEST_CASE_FIXTURE(OnCpu, "ops report their work to a profiler") {
 TEST_CASE("projection is chosen where ids repeat, and not where none do") {
   const auto check = [](Device& device) {
     constexpr u32 kSamples = 8192;
-    IdBatch batch(device, one_field_for_each(4, kSamples), kSamples);
     const Tables tables(device, std::vector<TableShape>(4, {kSamples, 128}));
-    const Embedding embedding(device, batch, tables, {.projected_width = 256});
-    commit_cycles(batch, 20);
-    CHECK(embedding.projection_is_cheaper());
-    commit_cycles(batch, kSamples);
-    CHECK_FALSE(embedding.projection_is_cheaper());
+    for (const bool one_is_shared : {false, true}) {
+      IdShape shape = one_field_for_each(4, kSamples);
+      if (one_is_shared) shape.fields.push_back({1});
+      IdBatch batch(device, shape, kSamples);
+      const Embedding embedding(device, batch, tables, {.projected_width = 256});
+      commit_cycles(batch, 20);
+      CHECK(embedding.projection_is_cheaper());
+      commit_cycles(batch, kSamples);
+      CHECK_FALSE(embedding.projection_is_cheaper());
+    }
   };
   on_each_backend(check);
   PortableDevice gpu(portable_cpu());
