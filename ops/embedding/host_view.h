@@ -44,9 +44,9 @@ class TableRows {
     return 1;
   }
 
-  /// Asks for every cache line of a row.
+  /// Asks for every cache line of a row. GCC drops a call to a function that only prefetches.
   template <class Element>
-  void prefetch(u64 row) const {
+  [[gnu::always_inline]] void prefetch(u64 row) const {
     constexpr u64 kInLine = 64 / sizeof(Element);
     const Element* const elements = at<Element>(row);
     for (u64 i = 0; i < width_; i += kInLine) __builtin_prefetch(elements + i);
@@ -54,7 +54,7 @@ class TableRows {
     prefetch_scale<Element>(row);
   }
   template <class Element>
-  void prefetch_scale(u64 row) const {
+  [[gnu::always_inline]] void prefetch_scale(u64 row) const {
     if constexpr (std::is_same_v<Element, std::int8_t>) __builtin_prefetch(scale_at(row));
   }
 
