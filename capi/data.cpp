@@ -36,6 +36,8 @@ weft_status add_column(weft_data* data, const char* column, const Value* values,
 Source weft_data::source(TrainOptions options) const {
   require(frame || !paths.empty(), "the data has no files and no columns");
   for (const auto& [name, value] : settings) options.set(name, value);
+  if (std::ranges::count(settings, "dates", [](const auto& setting) { return setting.first; }) > 0)
+    options.read.dates = options.columns.dates;
   return {paths, frame, options.read};
 }
 
@@ -56,7 +58,7 @@ weft_status weft_data_set(weft_data* data, const char* name, const char* value) 
     TrainOptions().set(flag, not_null(value, "value"));
     std::ranges::replace(flag, '_', '-');
     for (const OptionInfo& option : option_list()) {
-      require(option.name != flag || option.group == "Files",
+      require(option.name != flag || flag == "dates" || option.group == "Files",
               "{} is not about reading files; give it to weft_options_set", shown(name));
     }
     not_null(data, "data")->settings.emplace_back(flag, value);

@@ -21,7 +21,7 @@ std::vector<Flag> scoring_flags(const std::vector<Flag>& own) {
   std::vector<Flag> flags{{"MODEL", Takes::argument, "", "A model that `weft train` saved"},
                           {"FILE", Takes::arguments, "", "The rows; - is standard input"}};
   flags.insert(flags.end(), own.begin(), own.end());
-  add_option_flags(flags, {"Files", "backend", "threads", "precision"});
+  add_option_flags(flags, {"Files", "dates", "backend", "threads", "precision"});
   return flags;
 }
 
@@ -32,7 +32,8 @@ struct Scoring {
 
 Scoring open_scoring(const Arguments& arguments) {
   CommandFiles().reads(arguments.all("MODEL")).reads(arguments.all("FILE")).check();
-  const TrainOptions options = apply_option_flags(arguments);
+  TrainOptions options = apply_option_flags(arguments);
+  options.read.dates = options.columns.dates;
   Model model =
       Model::load(arguments.text("MODEL"), open_device(options.backend, device_options(options)));
   say("device: " + describe(model.device()));
@@ -98,6 +99,7 @@ int run_eval(const Arguments& arguments) {
   nlohmann::ordered_json json{{"rows", result.metrics.rows}};
   for (const auto& [name, value] : result.metrics.named()) json[std::string(name)] = value;
   json["rows_without_target"] = result.input.rows_without_target;
+  json["rows_with_unknown_label"] = result.input.rows_with_unknown_label;
   auto& unseen = json["unseen_ids"] = nlohmann::ordered_json::object();
   for (const auto& [column, count] : result.input.unseen_ids) unseen[column] = count;
   print(json_text(json) + "\n");

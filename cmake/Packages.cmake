@@ -32,5 +32,7 @@ list(JOIN plugins ", " CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS)
 set(CPACK_DEBIAN_OPENCL_PACKAGE_RECOMMENDS "pocl-opencl-icd | opencl-icd")
 # NVIDIA's driver and toolkit often come from no package. Without them the plugin says so.
 set(CPACK_DEBIAN_CUDA_PACKAGE_SHLIBDEPS OFF)
+# Arrow's libraries lie beside the plugin, and need only the C++ runtime.
+set(CPACK_DEBIAN_PARQUET_PACKAGE_SHLIBDEPS OFF)
 
 include(CPack)

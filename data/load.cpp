@@ -34,6 +34,17 @@ TrainingData read_and_split(const Input& input, const LoadOptions& options, Stor
   return {schema, std::move(train), std::move(validation), std::move(table.notes)};
 }
 
+TrainingData read_by_schema(const Input& input, const Schema& schema, const LoadOptions& options,
+                            StoreMaker make_store, Threads& threads) {
+  SchemaReader reader(input, schema, {.with_targets = true}, make_store(), threads);
+  while (reader.read_more()) {
+  }
+  auto [train, validation] = reader.split(options.validation ? 0 : options.validation_fraction,
+                                          options.seed, make_store());
+  if (train.rows == 0) fail(ErrorCode::bad_input, "the data has no row with a target");
+  return {schema, std::move(train), std::move(validation)};
+}
+
 void add_validation(const Input& input, StoreMaker make_store, Threads& threads,
                     TrainingData& data) {
   SchemaReader reader(input, data.schema, {.with_targets = true}, make_store(), threads);
@@ -51,7 +62,9 @@ TrainingData encode_inputs(const Input& input, const Input* validation, const Lo
   const auto make_store = [&] {
     return std::make_shared<PageStore>(budget, options.cache_directory);
   };
-  TrainingData data = read_and_split(input, options, make_store, threads);
+  TrainingData data = options.schema
+                          ? read_by_schema(input, *options.schema, options, make_store, threads)
+                          : read_and_split(input, options, make_store, threads);
   if (validation != nullptr) add_validation(*validation, make_store, threads, data);
   return data;
 }
@@ -89,8 +102,9 @@ TrainingData load_training_data(const Source& source, const LoadOptions& options
   }
   input.keep_streams(directory);
   try {
-    return directory.empty() ? encode_inputs(input, validation.get(), options, threads)
-                             : load_through_cache(input, validation.get(), options, threads);
+    return directory.empty() || options.schema
+               ? encode_inputs(input, validation.get(), options, threads)
+               : load_through_cache(input, validation.get(), options, threads);
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory,
          "out of memory while reading. Rows can go to disk, but each column's distinct ids cannot: "

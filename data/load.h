@@ -15,12 +15,15 @@ namespace weft {
 
 /// Text that repeats: row r holds texts[codes[r]], or no value if its code is negative.
 struct CodedTexts {
-  /// `lists` are ids joined by |. ColumnOptions override this.
-  enum class Meaning { inferred, ids, lists };
+  /// `lists` are ids joined by |. `numbers` are inferred too, but have points for decimal marks
+  /// whatever the options say. ColumnOptions override this.
+  enum class Meaning { inferred, ids, lists, numbers };
 
   std::vector<std::int32_t> codes;
   std::vector<std::string> texts;
   Meaning meaning = Meaning::inferred;
+  /// If this column is the target, the model keeps this for the caller, as its schema's `labels`.
+  std::string labels;
 
   std::size_t size() const { return codes.size(); }
 };
@@ -40,7 +43,7 @@ struct FrameColumn {
       values;
 };
 
-/// Raw rows: files read as one set ("-" is standard input), or else columns in memory.
+/// Raw rows: files or folders read as one set ("-" is standard input), or else columns in memory.
 struct Source {
   std::vector<std::string> paths;
   std::shared_ptr<const std::vector<FrameColumn>> frame;
@@ -57,13 +60,16 @@ struct LoadOptions {
   std::string cache_directory;
   /// Encoded rows beyond this many bytes are kept on disk. 0 means half the free memory.
   u64 memory_budget = 0;
+  /// Encodes with this schema, and learns none from the rows.
+  std::optional<Schema> schema;
 };
 
 struct TrainingData {
   Schema schema;
   Dataset train;
   Dataset validation;
-  /// What the user should know: the format detected, rows skipped, doubtful columns.
+  /// What the user should know: the format detected, rows skipped, doubtful columns. Those that
+  /// tell of much being lost start with "warning: ".
   std::vector<std::string> notes;
 };
 
@@ -86,7 +92,8 @@ struct EncodeSummary {
   u64 rows = 0;
   u64 rows_without_target = 0;
   std::vector<std::pair<std::string, u64>> unseen_ids;  ///< For each column that had any.
-  std::vector<std::string> notes;
+  std::vector<std::string> notes;                       ///< As TrainingData's.
+  u64 rows_with_unknown_label = 0;                      ///< They are skipped.
 };
 
 /// Encodes `source` with an existing schema in constant memory, matching columns by name.

@@ -10,13 +10,15 @@ namespace weft {
 
 /// How files are laid out. What is left empty is detected.
 struct ReadOptions {
-  std::string format;     ///< "text", "libsvm", "libfm", "libffm" or "parquet".
+  std::string format;     ///< "text", "jsonl", "libsvm", "libfm", "libffm" or "parquet".
   std::string separator;  ///< The characters themselves, or "tab".
-  std::string encoding;   ///< "utf-8", "utf-16" or "latin-1".
+  std::string encoding;   ///< Any name that iconv knows.
   std::string decimal;    ///< "." or ",".
   std::optional<bool> header;
   std::optional<u64> skip_lines;
   std::optional<std::vector<std::string>> missing;  ///< Cells that mean "no value".
+  /// NAME=dmy or NAME=mdy, for new rows. In training, ColumnOptions::dates says it.
+  std::vector<std::string> dates;
 };
 
 /// What columns mean. Those not named are inferred. Lists hold column names; where an entry takes

@@ -44,6 +44,27 @@ std::string describe_field(const Schema::State& state, const SchemaField& field)
 
 }  // namespace
 
+u32 SchemaTable::find_id(std::string_view id) const {
+  u32 code = ids.find(id);
+  if (code != Dictionary::kAbsent) return code;
+  const std::optional<std::string> plain = plain_spelling(id);
+  if (plain && (code = ids.find(*plain)) != Dictionary::kAbsent) return code;
+  code = plain_ids.find(plain ? *plain : id);
+  return code == Dictionary::kAbsent ? code : plain_codes[code];
+}
+
+u32 Schema::State::row_of_id(const SchemaTable& table, std::string_view id) const {
+  static_assert(Dictionary::kAbsent + 1 == Schema::kReservedRow);
+  if (table.kind != SchemaTable::Kind::hashed) return table.find_id(id) + 1;
+  const std::optional<std::string> plain = version > 1 ? plain_spelling(id) : std::nullopt;
+  return SchemaTable::hashed_row(plain ? *plain : id, table.rows - 1);
+}
+
+std::optional<bool> Schema::State::decimal_comma(const std::string& column) const {
+  const auto found = decimal_commas.find(column);
+  return found == decimal_commas.end() ? std::nullopt : std::optional(found->second);
+}
+
 u64 Schema::State::range_of(CrossInput input) const {
   return input.is_number ? CrossInput::kBins : tables[fields[input.index].table].rows - 1;
 }
@@ -64,7 +85,14 @@ void add_cross(Schema::State& state, std::string name, std::vector<CrossInput> i
 
 Schema make_schema(Schema::State state) {
   state.shape = {{}, static_cast<u32>(state.numbers.size())};
-  for (const SchemaTable& table : state.tables) state.shape.ids.table_rows.push_back(table.rows);
+  for (SchemaTable& table : state.tables) {
+    state.shape.ids.table_rows.push_back(table.rows);
+    for (u32 code = 0; code < table.ids.size(); ++code) {
+      const std::optional<std::string> plain = plain_spelling(table.ids.text(code));
+      if (plain && table.plain_ids.add(*plain) == table.plain_codes.size())
+        table.plain_codes.push_back(code);
+    }
+  }
   for (const SchemaField& field : state.fields) {
     state.shape.ids.fields.push_back({field.table, field.pooling});
   }
@@ -123,8 +151,7 @@ std::optional<std::string> Schema::id_of(u32 table, u64 row) const {
 
 std::optional<u64> Schema::row_of(u32 table, std::string_view id) const {
   const SchemaTable& entry = state_->tables.at(table);
-  if (entry.kind == SchemaTable::Kind::hashed) return SchemaTable::hashed_row(id, entry.rows - 1);
-  if (const u32 code = entry.ids.find(id); code != Dictionary::kAbsent) return u64{code} + 1;
+  if (const u32 row = state_->row_of_id(entry, id); row != kReservedRow) return row;
   const auto found = std::find(entry.values.begin(), entry.values.end(),
                                static_cast<float>(read_number(id).usual));
   if (found == entry.values.end()) return std::nullopt;
@@ -139,9 +166,11 @@ std::vector<std::string> Schema::describe() const {
     lines.push_back(column.name + ": " + kRoles[static_cast<size_t>(column.type)]);
   }
   for (const SchemaNumber& number : state_->numbers) {
-    if (state_->columns[number.column].type != CellType::number || number.knots.empty()) continue;
-    lines[1 + number.column] +=
-        fmt::format(", {:.7g} to {:.7g}", number.knots.front(), number.knots.back());
+    const SchemaColumn& column = state_->columns[number.column];
+    if (column.type == CellType::date || number.knots.empty()) continue;
+    lines[1 + number.column] =
+        fmt::format("{}: numeric, {:.7g} to {:.7g}{}", column.name, number.knots.front(),
+                    number.knots.back(), column.type == CellType::id ? ", and categorical" : "");
   }
   for (const SchemaField& field : state_->fields) {
     const SchemaTable& table = state_->tables[field.table];

@@ -11,8 +11,8 @@ struct SchemaColumn {
   std::string name;
   CellType type = CellType::id;
   std::string separator;
-  std::optional<bool>
-      month_first;  ///< Set if the training dates had day and month in either order.
+  std::optional<bool> month_first;  ///< Set if training was told, or could tell.
+  u64 strays = 0;                   ///< The words among its numbers or dates in training.
 };
 
 struct SchemaTable {
@@ -34,8 +34,14 @@ struct SchemaTable {
   Kind kind = Kind::ids;
   u64 rows = 0;
   Dictionary ids;
+  /// The plain spellings of the ids that have another, and their codes. Set by make_schema().
+  Dictionary plain_ids;
+  std::vector<u32> plain_codes;
   std::vector<float> values;  ///< Rising.
   bool has_missing = false;   ///< Whether training saw a missing value.
+
+  /// The code of the id, or else of another spelling of it, or Dictionary::kAbsent.
+  u32 find_id(std::string_view id) const;
 };
 
 /// A field without pooling, or else a number cut into kBins equal ranges.
@@ -62,13 +68,21 @@ struct SchemaField {
   std::optional<IdUsage> usage;   ///< The first release did not store it.
 };
 
-/// Maps knots[i] to -1 + 2 i / (knots.size() - 1), and is linear between them.
+/// Maps knots[i] to -1 + 2 i / (knots.size() - 1), and is linear between them. The column may be
+/// one of ids, which are then read as numbers too.
 struct SchemaNumber {
   u32 column = 0;
   std::vector<float> knots;
 };
 
 struct Schema::State {
+  static constexpr u64 kVersion = 2;
+  /// Version 1 hashed ids as they were spelt, and counted rows of weight 0.
+  u64 version = kVersion;
+  Layout layout;
+  /// Whether each column of numbers had a decimal comma, if the training file could tell.
+  std::map<std::string, bool> decimal_commas;
+  std::string labels;                       ///< CodedTexts::labels.
   std::vector<std::string> source_columns;  ///< Those of the training data, used or not.
   std::vector<std::string> missing;
   std::string target;
@@ -83,6 +97,10 @@ struct Schema::State {
   std::vector<SchemaField> fields;
   std::vector<SchemaNumber> numbers;
   InputShape shape;  ///< Set by make_schema().
+
+  /// The row of an id in a table of the kinds `ids` and `hashed`, or kReservedRow.
+  u32 row_of_id(const SchemaTable& table, std::string_view id) const;
+  std::optional<bool> decimal_comma(const std::string& column) const;
 
   /// How many values a cross's input can take.
   u64 range_of(CrossInput input) const;

@@ -12,7 +12,6 @@ namespace {
 using SchemaJson = nlohmann::json;
 using StoredNames = std::span<const char* const>;
 
-constexpr u64 kSchemaVersion = 1;
 constexpr const char* kTaskNames[] = {"binary", "multiclass", "regression"};
 constexpr const char* kTypeNames[] = {"id", "list", "number", "precise", "date"};
 constexpr const char* kTableKindNames[] = {"ids", "hashed", "values", "cross"};
@@ -131,12 +130,40 @@ void read_stored_target(const SchemaJson& json, Schema::State& state) {
   check_stored(state.target_scale > 0 && state.weight_scale > 0, "scale");
 }
 
+void read_stored_reading(const SchemaJson& json, Schema::State& state) {
+  Layout& layout = state.layout;
+  json.at("sparse").get_to(layout.is_sparse);
+  json.at("separator").get_to(layout.separator);
+  json.at("encoding").get_to(layout.encoding);
+  json.at("header").get_to(layout.has_header);
+  json.at("skipped_lines").get_to(layout.skipped_lines);
+  json.at("first_line_hash").get_to(layout.first_line_hash);
+  json.at("decimal_commas").get_to(state.decimal_commas);
+  check_stored(layout.separator.find_first_of("\"\r\n") == std::string::npos &&
+                   (layout.separator.size() < 2 || trimmed(layout.separator) == layout.separator),
+               "separator");
+}
+
+SchemaJson reading_json(const Schema::State& state) {
+  const Layout& layout = state.layout;
+  return {{"sparse", layout.is_sparse},
+          {"separator", layout.separator},
+          {"encoding", layout.encoding},
+          {"header", layout.has_header},
+          {"skipped_lines", layout.skipped_lines},
+          {"first_line_hash", layout.first_line_hash},
+          {"decimal_commas", state.decimal_commas}};
+}
+
 Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) {
-  if (const u64 version = stored_index(json, "version", ~u64{0}); version != kSchemaVersion) {
-    fail(ErrorCode::bad_input, "the schema has format version {}, but this Weft reads version {}",
-         version, kSchemaVersion);
+  Schema::State state{stored_index(json, "version", ~u64{0})};
+  if (state.version < 1 || state.version > Schema::State::kVersion) {
+    fail(ErrorCode::bad_input,
+         "the schema has format version {}, but this Weft reads versions up to {}", state.version,
+         Schema::State::kVersion);
   }
-  Schema::State state;
+  if (state.version > 1) read_stored_reading(json.at("reading"), state);
+  state.labels = json.value("labels", "");
   json.at("source_columns").get_to(state.source_columns);
   json.at("missing").get_to(state.missing);
   read_stored_target(json, state);
@@ -145,6 +172,7 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
                         stored_enum<CellType>(entry, "type", kTypeNames),
                         entry.value("separator", "")};
     if (entry.contains("month_first")) column.month_first = entry.at("month_first").get<bool>();
+    column.strays = entry.value("strays", u64{0});
     check_stored(column.type != CellType::precise, "type");
     check_stored(column.separator.empty() == (column.type != CellType::list), "separator");
     state.columns.push_back(std::move(column));
@@ -156,7 +184,7 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
   for (const SchemaJson& entry : stored_array(json, "numbers")) {
     const u32 column = stored_index(entry, "column", state.columns.size());
     const CellType type = state.columns[column].type;
-    check_stored(type == CellType::number || type == CellType::date, "number");
+    check_stored(type != CellType::list, "number");
     state.numbers.push_back({column, stored_rising(entry, "knots")});
   }
   std::vector<u32> id_fields(state.columns.size());
@@ -164,6 +192,10 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
     const SchemaField& field = state.fields.emplace_back(stored_field(entry, state));
     const bool has_ids = state.tables[field.table].kind <= SchemaTable::Kind::hashed;
     check_stored(!has_ids || id_fields[field.column]++ == 0, "field");
+    const bool is_hashed = state.tables[field.table].kind == SchemaTable::Kind::hashed;
+    check_stored(
+        !is_hashed || std::ranges::count(state.numbers, field.column, &SchemaNumber::column) == 0,
+        "number");
   }
   check_stored(!state.fields.empty() || !state.numbers.empty(), "columns");
   return state;
@@ -190,7 +222,9 @@ SchemaJson field_json(const SchemaField& field) {
 std::string Schema::to_json() const {
   const State& state = *state_;
   SchemaJson json;
-  json["version"] = kSchemaVersion;
+  json["version"] = state.version;
+  if (state.version > 1) json["reading"] = reading_json(state);
+  if (!state.labels.empty()) json["labels"] = state.labels;
   json["source_columns"] = state.source_columns;
   json["missing"] = state.missing;
   json["target"] = state.target;
@@ -208,6 +242,7 @@ std::string Schema::to_json() const {
     entry["type"] = stored_name(column.type, kTypeNames);
     if (!column.separator.empty()) entry["separator"] = column.separator;
     if (column.month_first) entry["month_first"] = *column.month_first;
+    if (column.strays > 0) entry["strays"] = column.strays;
   }
   for (const SchemaTable& table : state.tables) {
     SchemaJson& entry = json["tables"].emplace_back();

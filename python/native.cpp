@@ -8,8 +8,7 @@
 #include "weft/bench/build_info.h"
 #include "weft/bench/request.h"
 #include "weft/bench/results/files.h"
-#include "weft/data/read/cell_values.h"
-#include "weft/data/read/rows.h"
+#include "weft/data/infer/labels.h"
 #include "weft/models/embeddings.h"
 #include "weft/models/inference/row_predictor.h"
 #include "weft/models/onnx.h"
@@ -20,6 +19,9 @@
 #include "weft/runtime/registry.h"
 
 namespace weft::python {
+
+void bind_arrow(nanobind::module_& module);
+
 namespace {
 
 namespace nb = nanobind;
@@ -156,16 +158,38 @@ Model train_model(const Rows& rows, const Rows* validation, const std::string& j
   return *model;
 }
 
+/// A model remembers the marks, the encoding and the order of dates that it was trained with. As
+/// parameters too, they would overrule what a new file plainly shows.
+ReadOptions reading_for(const Model& model, const std::string& json) {
+  const TrainOptions now = options_of(json);
+  const TrainOptions& trained = model.description().options;
+  ReadOptions read = now.read;
+  if (now.columns.dates != trained.columns.dates) read.dates = now.columns.dates;
+  if (model.schema().state().version == 1) return read;
+  if (read.decimal == trained.read.decimal) read.decimal.clear();
+  if (read.encoding == trained.read.encoding) read.encoding.clear();
+  return read;
+}
+
+void warn_of(const Notes& notes) {
+  for (const std::string& note : notes) {
+    if (note.starts_with(kWarning))
+      nb::module_::import_("weft._errors").attr("warn_of")(text_of(note));
+  }
+}
+
 nb::object predict_rows(const Model& model, const Rows& rows, const std::string& json) {
-  const Source source = rows.source(options_of(json));
+  const Source source{rows.paths, rows.frame, reading_for(model, json)};
   std::vector<double> all;
+  EncodeSummary input;
   Unlocked unlocked;
   unlocked.run([&] {
-    model.predict(source, {}, [&](const EncodedChunk&, std::span<const double> values) {
+    input = model.predict(source, {}, [&](const EncodedChunk&, std::span<const double> values) {
       if (!unlocked.may_go_on()) throw Error(ErrorCode::cancelled, "predicting was stopped");
       all.insert(all.end(), values.begin(), values.end());
     });
   });
+  warn_of(input.notes);
   return array_of(std::move(all), model.prediction_width());
 }
 
@@ -189,7 +213,7 @@ bool write_cell(nb::handle value, std::string& cell) {
 class DictPredictor {
  public:
   DictPredictor(const Model& model, const std::string& json)
-      : predictor_(model, options_of(json).read) {
+      : predictor_(model, reading_for(model, json)) {
     for (const std::string& name : model.schema().needed_columns()) names_.push_back(text_of(name));
   }
 
@@ -212,11 +236,12 @@ class DictPredictor {
 };
 
 nb::dict evaluate_rows(const Model& model, const Rows& rows, const std::string& json) {
-  const Source source = rows.source(options_of(json));
-  Metrics metrics;
-  Unlocked().run([&] { metrics = model.evaluate(source).metrics; });
-  nb::dict values = dict_of(metrics);
-  values["rows"] = metrics.rows;
+  const Source source{rows.paths, rows.frame, reading_for(model, json)};
+  Evaluation result;
+  Unlocked().run([&] { result = model.evaluate(source); });
+  warn_of(result.input.notes);
+  nb::dict values = dict_of(result.metrics);
+  values["rows"] = result.metrics.rows;
   return values;
 }
 
@@ -282,9 +307,9 @@ void bind_rows(nb::module_& module) {
              rows.add({name, Timestamps{copy_of(seconds)}});
            })
       .def("add_texts", [](Rows& rows, const std::string& name, const Column<std::int32_t>& codes,
-                           std::vector<std::string> texts, int meaning) {
-        rows.add(
-            {name, CodedTexts{copy_of(codes), std::move(texts), CodedTexts::Meaning{meaning}}});
+                           std::vector<std::string> texts, int meaning, const std::string& labels) {
+        rows.add({name, CodedTexts{copy_of(codes), std::move(texts), CodedTexts::Meaning{meaning},
+                                   labels}});
       });
 }
 
@@ -314,6 +339,7 @@ void bind_model(nb::module_& module) {
              return nb::make_tuple(vectors.ids, array_of(std::move(vectors.values), vectors.width));
            })
       .def("json", [](const Model& model) { return to_json(model.description()); })
+      .def("labels", [](const Model& model) { return model.schema().state().labels; })
       .def("features", [](const Model& model) { return model.schema().features(); })
       .def("needed_columns", [](const Model& model) { return model.schema().needed_columns(); })
       .def("multi_valued_columns", [](const Model& model) {
@@ -334,6 +360,8 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(raise_in_python);
   bind_rows(module);
   bind_model(module);
+  bind_arrow(module);
+  module.def("label_key", [](const std::string& label) { return label_key(label); });
   module.def("train", train_model, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
   module.def("load", load_model);
   module.def("bench", run_bench, nb::arg().none(), nb::arg());

@@ -88,6 +88,8 @@ void* entry_in(const std::filesystem::path& path, const char* entry_name) {
   return entry;
 }
 
+}  // namespace
+
 void* plugin_entry(std::string_view name, const char* entry_name) {
   const std::string file = fmt::format("libweft-{}.so", name);
   std::string searched;
@@ -101,8 +103,6 @@ void* plugin_entry(std::string_view name, const char* entry_name) {
   fail(ErrorCode::unavailable, "its plugin was not built or installed (no {} in {})", file,
        searched);
 }
-
-}  // namespace
 
 Backend& load_plugin(std::string_view name) {
   void* entry = plugin_entry(name, "weft_plugin_backend");

@@ -13,5 +13,7 @@ namespace weft {
 Backend& load_plugin(std::string_view name);
 /// The same for libweft-mpi.so, which also joins the job.
 Communicator& load_mpi_plugin();
+/// The address of one function of libweft-NAME.so.
+void* plugin_entry(std::string_view name, const char* entry_name);
 
 }  // namespace weft

@@ -1,1 +1,2 @@
-weft_add_part(support LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::zstd)
+weft_add_part(support LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::archive
+              PkgConfig::icu simdjson::simdjson)

@@ -22,26 +22,38 @@ class ByteStream {
   /// The next bytes, which stay unread. Fewer than `size` only at the end.
   std::string_view peek(u64 size);
   std::string read_all();
+  /// How many bytes have been read or peeked at.
+  u64 position() const { return position_; }
 
  protected:
   /// Returns 0 only at the end.
   virtual u64 read_some(char* bytes, u64 capacity) = 0;
+  void rename(std::string name) { name_ = std::move(name); }
 
  private:
   u64 fill(char* bytes, u64 capacity);
 
   std::string name_;
   std::string peeked_;
+  u64 position_ = 0;
   bool ended_ = false;
 };
 
-/// A file, or standard input for "-". gzip and zstd are recognised by content and decompressed.
+/// A file, or standard input for "-". It is decompressed if its content says so.
 std::unique_ptr<ByteStream> open_bytes(const std::string& path);
 
 /// The bytes as they are, from the file's current place, or from an offset if it is shared.
 std::unique_ptr<ByteStream> file_bytes(std::shared_ptr<const File> file, std::string name,
                                        std::optional<u64> offset = std::nullopt);
 std::unique_ptr<ByteStream> memory_bytes(std::string bytes, std::string name);
+
+/// Past its first kFreeExpansion bytes, a file may expand to kMostExpansion times its size.
+constexpr u64 kFreeExpansion = u64{256} << 20;
+constexpr u64 kMostExpansion = 1000;
+
+/// Undoes gzip, zstd, xz, bzip2 and lz4, and opens a zip or tar archive of one file.
 std::unique_ptr<ByteStream> decompressed(std::unique_ptr<ByteStream> stream);
+/// True for what tools leave beside the data in a folder or an archive: _SUCCESS, .DS_Store.
+bool is_side_file(std::string_view name);
 
 }  // namespace weft

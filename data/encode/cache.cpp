@@ -13,7 +13,7 @@ namespace weft {
 namespace {
 
 /// Must rise with any change to the layout, or to how rows are encoded. Older files are replaced.
-constexpr u64 kCacheVersion = 2;
+constexpr u64 kCacheVersion = 3;
 constexpr u64 kCacheMagic = 0x4548434143544657;  // "WFTCACHE"
 constexpr u64 kSectionAlignment = 64;
 
@@ -40,7 +40,7 @@ class Hasher {
     if constexpr (std::is_scalar_v<T>) {
       add_bytes(&value, sizeof value);
     } else if constexpr (std::is_same_v<T, CodedTexts>) {
-      add_all(value.codes, value.texts, value.meaning);
+      add_all(value.codes, value.texts, value.meaning, value.labels);
     } else if constexpr (std::is_same_v<T, Timestamps>) {
       add(value.seconds);
     } else if constexpr (requires { value.has_value(); }) {
@@ -75,10 +75,11 @@ u64 hash_settings(std::span<const Input* const> inputs, const LoadOptions& optio
       std::error_code ignored;
       hasher.add(std::filesystem::absolute(path, ignored).lexically_normal().string());
     }
-    const auto& [format, separator, encoding, decimal, header, skip_lines, missing] = read;
-    hasher.add_all(format, separator, encoding, decimal, header, skip_lines, missing);
+    const auto& [format, separator, encoding, decimal, header, skip_lines, missing, orders] = read;
+    hasher.add_all(format, separator, encoding, decimal, header, skip_lines, missing, orders);
   }
-  const auto& [columns, fraction, validation, seed, cache_directory, memory_budget] = options;
+  const auto& [columns, fraction, validation, seed, cache_directory, memory_budget, schema] =
+      options;
   if (!validation && fraction > 0) hasher.add_all(fraction, seed);
   const auto& [target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,
                min_count, hash_buckets, cross, share] = columns;

@@ -27,19 +27,6 @@ inline float through_knots(std::span<const float> knots, float value) {
   return static_cast<float>(2 * (span + within) / (knots.size() - 1) - 1);
 }
 
-/// Python, R and spreadsheets each write truth values in a letter case of their own.
-inline u32 find_id(const Dictionary& ids, std::string_view id) {
-  u32 code = ids.find(id);
-  if (code != Dictionary::kAbsent) return code;
-  for (const char* spellings : {"true True TRUE", "false False FALSE"}) {
-    if (!is_one_of(id, spellings)) continue;
-    for (const std::string& spelling : split_text(spellings, " ")) {
-      code = std::min(code, ids.find(spelling));
-    }
-  }
-  return code;
-}
-
 inline u32 row_of_value(const SchemaTable& table, ValuePart part, float value) {
   const size_t at = last_at_most(table.values, value);
   if (!table.values.empty() && table.values[at] == value) return SchemaTable::kFirstValueRow + at;

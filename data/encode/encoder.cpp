@@ -71,8 +71,7 @@ void Encoder::map_new_codes(Threads& threads) {
     if (table.kind != SchemaTable::Kind::ids) return;
     const Dictionary& codes = raw(field.column).dictionary;
     for (u32 code = row_by_code_[index].size(); code < codes.size(); ++code) {
-      static_assert(Dictionary::kAbsent + 1 == Schema::kReservedRow);
-      const u32 row = find_id(table.ids, codes.text(code)) + 1;
+      const u32 row = state_.row_of_id(table, codes.text(code));
       row_by_code_[index].push_back(row);
       if (row == Schema::kReservedRow && first_unseen_[index].empty()) {
         first_unseen_[index] = codes.text(code);
@@ -83,7 +82,21 @@ void Encoder::map_new_codes(Threads& threads) {
   const u32 labels = table_.columns[*table_.plan.target].dictionary.size();
   for (u32 code = target_by_code_.size(); code < labels; ++code) {
     target_by_code_.push_back(code == 0 ? 0 : labels_.encode(table_, code));
+    if (std::isnan(target_by_code_.back()) && first_unknown_label_.empty())
+      first_unknown_label_ = label_example(table_, code);
   }
+}
+
+RowSplit Encoder::unknown_labels(Threads& threads) {
+  map_new_codes(threads);
+  RowSplit unknown(table_.rows);
+  if (first_unknown_label_.empty()) return unknown;
+  const RawColumn& target = table_.columns[table_.plan.target.value_or(0)];
+  for (const RawBlock& block : table_.blocks) {
+    for (u64 row = 0; row < block.rows; ++row)
+      unknown[block.first_row + row] = std::isnan(target_by_code_[block.cells(target)[row]]);
+  }
+  return unknown;
 }
 
 u64 Encoder::encode_ids(const Run& run, u32 index) const {

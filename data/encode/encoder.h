@@ -18,6 +18,10 @@ class Encoder {
   std::array<Dataset, 2> encode(const RowSplit& held_out, const std::shared_ptr<PageStore>& store,
                                 bool consume, Threads& threads);
 
+  /// For each row of the table, whether its label is a class that the schema lacks.
+  RowSplit unknown_labels(Threads& threads);
+  const std::string& first_unknown_label() const { return first_unknown_label_; }
+
   /// Must be called when the table's dictionaries have been emptied.
   void forget_codes();
 
@@ -47,6 +51,7 @@ class Encoder {
   std::vector<u32> pooled_fields_;
   std::vector<std::vector<u32>> row_by_code_;  ///< For each field.
   std::vector<float> target_by_code_;
+  std::string first_unknown_label_;
   std::vector<u64> unseen_;
   std::vector<std::string> first_unseen_;
 };

@@ -1,5 +1,7 @@
 #include "weft/data/encode/schema_reader.h"
 
+#include <set>
+
 #include "weft/data/infer/conventions.h"
 #include "weft/support/fail.h"
 
@@ -9,28 +11,40 @@ namespace {
 /// Dictionaries only save looking ids up again, so they are emptied when they outgrow this.
 constexpr u64 kMostDictionaryBytes = u64{16} << 20;
 
-Expectation expectation_of_schema(const Schema::State& state) {
-  return {state.source_columns, state.source_columns, state.target};
+Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& options) {
+  const Schema::State& state = schema.state();
+  std::set<std::string> needed(options.keep.begin(), options.keep.end());
+  if (options.with_targets) needed.insert({state.target, state.weight});
+  for (const SchemaColumn& column : state.columns) needed.insert(column.name);
+  std::map<std::string, const SchemaTable*, std::less<>> tables;
+  for (const SchemaField& field : state.fields) {
+    if (field.cross.empty()) tables[state.columns[field.column].name] = &state.tables[field.table];
+  }
+  const auto knows_id = [tables = std::move(tables)](std::string_view column, std::string_view id) {
+    const auto table = tables.find(column);
+    return table != tables.end() && table->second->find_id(id) != Dictionary::kAbsent;
+  };
+  return {state.source_columns, state.source_columns,
+          state.target,         state.weight,
+          ColumnNames(),        ColumnNames({needed.begin(), needed.end()}),
+          state.layout,         knows_id};
 }
 
 }  // namespace
 
 SchemaReader::SchemaReader(const Input& input, const Schema& schema, const EncodeOptions& options,
                            std::shared_ptr<PageStore> store, Threads& threads)
-    : read_(input.source().read),
+    : source_(input.source()),
       state_(schema.state()),
       threads_(threads),
-      scanner_(input, expectation_of_schema(state_), threads, summary_.notes),
+      scanner_(input, expectation_of_schema(schema, options), threads, summary_.notes),
       table_(make_plan(options), std::move(store)),
       encoder_(schema, table_) {}
 
-std::optional<bool> SchemaReader::month_first(size_t column) const {
-  return column < state_.columns.size() ? state_.columns[column].month_first : std::nullopt;
-}
-
 ReadPlan SchemaReader::make_plan(const EncodeOptions& options) {
-  ReadPlan plan{.missing = MissingCells(read_.missing.value_or(state_.missing)),
-                .keep = options.keep};
+  ReadPlan plan{.missing = MissingCells(source_.read.missing.value_or(state_.missing)),
+                .keep = options.keep,
+                .hashes_any_spelling_alike = state_.version > 1};
   const RowOrigin& origin = scanner_.origin();
   std::vector<RawColumn> columns;
   std::vector<const std::string*> claims(origin.columns.all().size());
@@ -41,6 +55,12 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options) {
            shown(*rival), shown(column.name), origin.name, shown(origin.columns.all()[index]));
     }
     columns.push_back({{column.name, column.type, false, column.separator}});
+    columns.back().plan.remembered = column.month_first;
+    columns.back().plan.known_strays = column.strays;
+  }
+  for (const SchemaNumber& number : state_.numbers) {
+    ColumnPlan& column = columns[number.column].plan;
+    column.with_number = column.has_ids();
   }
   for (const SchemaField& field : state_.fields) {
     if (state_.tables[field.table].kind == SchemaTable::Kind::hashed) {
@@ -56,50 +76,85 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options) {
     if (!state_.weight.empty() && origin.columns.find(state_.weight)) {
       plan.weight = columns.size();
       columns.push_back({{state_.weight, CellType::number}});
+      if (state_.version > 1) scanner_.skip_weightless_rows(state_.weight);
     } else if (!state_.weight.empty()) {
       summary_.notes.push_back(fmt::format("{} has no weight column {}, so all rows count alike",
                                            origin.name, shown(state_.weight)));
     }
   }
 
-  for (RawColumn& column : columns) {
-    if (column.plan.has_ids()) continue;
-    column.evidence = sample_evidence(scanner_, column.plan.name, "the model needs", plan.missing,
-                                      column.plan.type == CellType::date);
-  }
-  const Conventions conventions(read_, columns);
-  for (size_t i = 0; i < columns.size(); ++i) {
-    plan.columns.push_back(columns[i].plan);
-    plan.columns[i].other_convention =
-        conventions.choose(columns[i], month_first(i)).value_or(false);
-  }
+  settle_conventions(columns, plan);
   return plan;
+}
+
+void SchemaReader::settle_conventions(std::vector<RawColumn>& columns, ReadPlan& plan) {
+  const RowOrigin& origin = scanner_.origin();
+  std::map<u32, std::optional<bool>> orders;
+  for (const std::string& entry : source_.read.dates) {
+    const auto [name, month_first] = date_entry(entry, origin);
+    orders[origin.index_of(name, "--dates names")] = month_first;
+  }
+  for (RawColumn& column : columns) {
+    ColumnPlan& own = column.plan;
+    if (!own.has_values()) continue;
+    if (own.type == CellType::date) {
+      own.given = orders[origin.index_of(own.name, "")];
+    } else {
+      own.remembered = state_.decimal_comma(own.name);
+      give_decimal_mark(own, source_, origin);
+    }
+    column.evidence =
+        evidence_of(scanner_.sample(own.name, "the model needs", plan.missing), own.type);
+  }
+  const Conventions conventions(columns);
+  for (const RawColumn& column : columns) {
+    plan.columns.emplace_back(column.plan).other_convention =
+        conventions.choose(column).value_or(false);
+  }
 }
 
 bool SchemaReader::read_more() {
   if (!scanner_.scan(table_)) return false;
   // Rows already handed on cannot be read again, so a convention that proves wrong is an error.
-  const Conventions conventions(read_, table_.columns);
-  for (size_t i = 0; i < table_.columns.size(); ++i) {
-    const RawColumn& column = table_.columns[i];
-    if (conventions.choose(column, month_first(i)) != column.plan.other_convention) {
+  const Conventions conventions(table_.columns);
+  for (RawColumn& column : table_.columns) {
+    check_text(column);
+    const auto choice = conventions.choose(column);
+    if (column.evidence.ambiguous.count > 0 && choice != column.plan.other_convention)
       fail_ambiguous(column);
-    }
+    column.plan.other_convention = choice.value_or(false);
   }
   return true;
 }
 
+std::array<Dataset, 2> SchemaReader::split(double fraction, u64 seed,
+                                           const std::shared_ptr<PageStore>& store) {
+  if (std::ranges::count(encoder_.unknown_labels(threads_), true) > 0) {
+    fail(ErrorCode::bad_input, "the label {} is not one that the model was trained on",
+         encoder_.first_unknown_label());
+  }
+  return encoder_.encode(split_rows(table_.rows, fraction, seed), store, true, threads_);
+}
+
 EncodedChunk SchemaReader::take(const std::shared_ptr<PageStore>& store) {
-  EncodedChunk chunk{encoder_.encode(RowSplit(table_.rows), store, true, threads_)[0],
+  const RowSplit unknown = encoder_.unknown_labels(threads_);
+  EncodedChunk chunk{encoder_.encode(unknown, store, true, threads_)[0],
                      std::exchange(table_.kept, decltype(table_.kept)(table_.kept.size()))};
-  summary_.rows += std::exchange(table_.rows, 0);
+  for (std::vector<std::string>& cells : chunk.kept) {
+    std::erase_if(cells, [&](const std::string& cell) { return unknown[&cell - cells.data()]; });
+  }
+  summary_.rows += chunk.data.rows;
+  summary_.rows_with_unknown_label += std::exchange(table_.rows, 0) - chunk.data.rows;
   table_.blocks.clear();
   table_.store = std::make_shared<PageStore>();
 
   u64 dictionary_bytes = 0;
   for (const RawColumn& column : table_.columns) dictionary_bytes += column.dictionary.bytes();
   if (dictionary_bytes > kMostDictionaryBytes) {
-    for (RawColumn& column : table_.columns) (column.dictionary = {}).add("");
+    for (RawColumn& column : table_.columns) {
+      (column.dictionary = {}).add("");
+      column.numbers.clear();
+    }
     table_.label_places.resize(1);
     encoder_.forget_codes();
   }
@@ -108,7 +163,17 @@ EncodedChunk SchemaReader::take(const std::shared_ptr<PageStore>& store) {
 
 EncodeSummary SchemaReader::finish() {
   summary_.rows_without_target = table_.rows_without_target.count;
-  review_reading(table_, read_, summary_.notes);
+  review_reading(table_, false, summary_.notes);
+  if (const u64 unknown = summary_.rows_with_unknown_label; unknown > summary_.rows) {
+    fail(ErrorCode::bad_input,
+         "the label {} is not one that the model was trained on: {}. To skip such rows, list it in "
+         "--missing",
+         encoder_.first_unknown_label(), listed(state_.classes));
+  } else if (unknown > 0) {
+    summary_.notes.push_back(
+        fmt::format("{}skipped {} with a label that the training rows lack, such as {}", kWarning,
+                    counted(unknown, "row"), encoder_.first_unknown_label()));
+  }
   for (size_t field = 0; field < state_.fields.size(); ++field) {
     const u64 count = encoder_.unseen()[field];
     if (count == 0) continue;
@@ -116,14 +181,16 @@ EncodeSummary SchemaReader::finish() {
     const std::string& name = state_.columns[about.column].name;
     summary_.unseen_ids.emplace_back(name, count);
     const Dictionary& known = state_.tables[about.table].ids;
-    const bool nearly_all = count >= 10 && 10 * count >= 9 * summary_.rows;
-    if (about.pooling != Pooling::none || !nearly_all || known.size() == 0) {
+    // Amounts that are ids too are often new, and a bag may well have some new id in each row.
+    const bool is_amount = table_.columns[about.column].plan.with_number;
+    if (about.pooling != Pooling::none || is_amount || 2 * count <= summary_.rows ||
+        known.size() == 0)
       continue;
-    }
-    summary_.notes.push_back(fmt::format(
-        "column {} has ids like {}, but training had ids like {}; check that they are written "
-        "alike",
-        shown(name), shown(encoder_.first_unseen(field)), shown(known.text(known.size() - 1))));
+    summary_.notes.push_back(
+        fmt::format("{}in {} of {}, column {} has unseen ids like {}, but training had ids like "
+                    "{}; check that they are written alike",
+                    kWarning, count, counted(summary_.rows, "row"), shown(name),
+                    shown(encoder_.first_unseen(field)), shown(known.text(known.size() - 1))));
   }
   return std::move(summary_);
 }

@@ -15,13 +15,15 @@ class SchemaReader {
   bool read_more();
   /// Encodes the rows parsed since the last call into `store`, and forgets them.
   EncodedChunk take(const std::shared_ptr<PageStore>& store);
+  /// Encodes all the rows instead, split as for training.
+  std::array<Dataset, 2> split(double fraction, u64 seed, const std::shared_ptr<PageStore>& store);
   EncodeSummary finish();
 
  private:
   ReadPlan make_plan(const EncodeOptions& options);
-  std::optional<bool> month_first(size_t column) const;
+  void settle_conventions(std::vector<RawColumn>& columns, ReadPlan& plan);
 
-  const ReadOptions& read_;
+  const Source& source_;
   const Schema::State& state_;
   Threads& threads_;
   EncodeSummary summary_;

@@ -3,10 +3,18 @@
 #include <algorithm>
 
 #include "weft/data/limits.h"
+#include "weft/data/read/formats.h"
 #include "weft/support/fail.h"
 
 namespace weft {
 namespace {
+
+std::pair<std::string, std::string> name_and_value(const std::string& entry,
+                                                   const RowOrigin& origin) {
+  const size_t equals = entry.rfind('=', entry.size() - 2);
+  if (equals == std::string::npos || origin.columns.find(entry)) return {entry, ""};
+  return {entry.substr(0, equals), entry.substr(equals + 1)};
+}
 
 class RoleAssigner {
  public:
@@ -21,23 +29,35 @@ class RoleAssigner {
             listed(origin_.columns.all()));
     if (!options.target.empty()) roles_.target = index_of(options.target, "--target");
     if (!options.weight.empty()) roles_.weight = index_of(options.weight, "--weight");
+    const auto own_weight = origin_.is_sparse ? origin_.columns.find(kSparseWeight) : std::nullopt;
+    if (!roles_.weight && own_weight != roles_.target &&
+        std::ranges::count(options.ignore, kSparseWeight) == 0)
+      roles_.weight = own_weight;
     require(roles_.weight != roles_.target, "--weight cannot be the target");
     roles_.task = options.task;
+    roles_.labels = origin_.stated_of(roles_.target).labels;
 
     for (const auto& name : options.ignore) feature(name, "--ignore").ignored = true;
     for (const auto& name : options.categorical) declare(name, CellType::id, "--categorical");
     for (const auto& name : options.numeric) declare(name, CellType::number, "--numeric");
-    for (const auto& entry : options.dates) declare_date(entry);
+    for (const auto& entry : options.dates) {
+      const auto [name, month_first] = date_entry(entry, origin_);
+      declare(name, CellType::date, "--dates").month_first = month_first;
+    }
     for (const auto& entry : options.multi_valued) {
-      const auto [name, separator] = name_and_value(entry);
+      const auto [name, separator] = name_and_value(entry, origin_);
       ColumnRole& role = declare(name, CellType::list, "--multi-valued");
       if (!separator.empty()) role.separator = separator == "space" ? " " : separator;
     }
     for (const auto& entry : options.cross) add_cross(entry);
     for (const auto& entry : options.share) add_share(entry);
 
-    for (size_t i = 0; i < origin_.types.size(); ++i) {
-      if (!roles_.columns[i].type && i != roles_.target) roles_.columns[i].type = origin_.types[i];
+    for (u32 i = 0; i < origin_.stated.size(); ++i) {
+      ColumnRole& role = roles_.columns[i];
+      const auto type = origin_.stated[i].type;
+      if (!role.type && i != roles_.target &&
+          (!role.shares || type == CellType::list || type == CellType::id))
+        role.type = type;
     }
     if (origin_.is_sparse) {
       for (ColumnRole& role : roles_.columns) role.pooling = Pooling::sum;
@@ -89,21 +109,6 @@ class RoleAssigner {
     return role;
   }
 
-  std::pair<std::string, std::string> name_and_value(const std::string& entry) const {
-    const size_t equals = entry.rfind('=', entry.size() - 2);
-    if (equals == std::string::npos || origin_.columns.find(entry)) return {entry, ""};
-    return {entry.substr(0, equals), entry.substr(equals + 1)};
-  }
-
-  void declare_date(const std::string& entry) {
-    const auto [name, order] = name_and_value(entry);
-    ColumnRole& role = declare(name, CellType::date, "--dates");
-    if (order.empty()) return;
-    require(is_one_of(order, "dmy mdy"), "--dates takes NAME, NAME=dmy or NAME=mdy, not {}",
-            shown(entry));
-    role.month_first = order == "mdy";
-  }
-
   /// Applies the bare values to every column, then the NAME=VALUE entries.
   template <class Set>
   void apply(const std::vector<std::string>& entries, const char* flag, CellType implied,
@@ -115,8 +120,10 @@ class RoleAssigner {
           for (ColumnRole& role : roles_.columns) set(role, entry);
         } else if (!bare && equals != std::string::npos) {
           const std::string name = entry.substr(0, equals);
-          const bool is_list = feature(name, flag).type == CellType::list;
-          set(declare(name, is_list ? CellType::list : implied, flag), entry.substr(equals + 1));
+          ColumnRole& role = feature(name, flag);
+          if (role.type != CellType::list && (implied == CellType::list || !role.shares))
+            declare(name, implied, flag);
+          set(role, entry.substr(equals + 1));
         }
       }
     }
@@ -151,7 +158,7 @@ class RoleAssigner {
   std::vector<std::string> take_cross_buckets(const std::vector<std::string>& entries) {
     std::vector<std::string> others;
     for (const std::string& entry : entries) {
-      const auto [name, value] = name_and_value(entry);
+      const auto [name, value] = name_and_value(entry, origin_);
       if (name.find('*') == std::string::npos || origin_.columns.find(name)) {
         others.push_back(entry);
         continue;
@@ -173,7 +180,9 @@ class RoleAssigner {
     require(group.size() > 1, "--share takes columns joined by +, as in origin+dest, not {}",
             shown(entry));
     for (std::string& name : group) {
-      if (feature(name, "--share").type != CellType::list) declare(name, CellType::id, "--share");
+      ColumnRole& role = feature(name, "--share");
+      if (role.type && role.type != CellType::list) declare(name, CellType::id, "--share");
+      role.shares = true;
       name = origin_.columns.all()[index_of(name, "--share")];
       require(shared_.find(name) == Dictionary::kAbsent, "--share names {} twice", shown(name));
       shared_.add(name);
@@ -196,7 +205,15 @@ Expectation expectation_of(const ColumnOptions& options) {
   std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());
   std::erase(names, "");
-  return {names, {}, options.target};
+  return {names, {}, options.target, options.weight, ColumnNames(options.ignore)};
+}
+
+std::pair<std::string, std::optional<bool>> date_entry(const std::string& entry,
+                                                       const RowOrigin& origin) {
+  const auto [name, order] = name_and_value(entry, origin);
+  require(order.empty() || is_one_of(order, "dmy mdy"),
+          "--dates takes NAME, NAME=dmy or NAME=mdy, not {}", shown(entry));
+  return {name, order.empty() ? std::nullopt : std::optional(order == "mdy")};
 }
 
 ColumnRoles assign_roles(const ColumnOptions& options, const RowOrigin& origin) {

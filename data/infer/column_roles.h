@@ -13,6 +13,7 @@ struct ColumnRole {
   std::optional<CellType> type;
   bool ignored = false;
   bool required = false;  ///< Named by an option, and so never left out as useless.
+  bool shares = false;    ///< It has ids, one or several in each cell.
   std::string separator = "|";
   std::optional<bool> month_first;
   Pooling pooling = Pooling::mean;
@@ -33,6 +34,7 @@ struct ColumnRoles {
   u32 target = 0;
   std::optional<u32> weight;
   std::optional<Task> task;
+  std::string labels;  ///< CodedTexts::labels.
   std::vector<CrossRole> crosses;
   std::vector<std::vector<std::string>> shares;
 
@@ -43,6 +45,10 @@ struct ColumnRoles {
 
 /// The columns that `options` plainly name.
 Expectation expectation_of(const ColumnOptions& options);
+
+/// The column that an entry of --dates names, and whether it says that the month is first.
+std::pair<std::string, std::optional<bool>> date_entry(const std::string& entry,
+                                                       const RowOrigin& origin);
 
 ColumnRoles assign_roles(const ColumnOptions& options, const RowOrigin& origin);
 

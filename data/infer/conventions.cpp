@@ -14,7 +14,7 @@ std::string convention_flag(const RawColumn& column) {
   return fmt::format("--dates {0}=dmy or --dates {0}=mdy", column.plan.name);
 }
 
-void review_column(const RawColumn& column, bool is_required, Notes& notes) {
+void review_column(const RawColumn& column, bool is_required, bool is_training, Notes& notes) {
   const Evidence& evidence = column.evidence;
   const std::string name = shown(column.plan.name);
   const char* kind = column.plan.type == CellType::date ? "date" : "number";
@@ -27,104 +27,111 @@ void review_column(const RawColumn& column, bool is_required, Notes& notes) {
       fail(ErrorCode::bad_input, "{}. Write them all one way, and check {}", message,
            convention_flag(column));
     }
-    notes.push_back(message + "; read as missing");
+    notes.push_back(message + "; read that way");
   }
-  if (evidence.words.count > evidence.values && !evidence.only_placeholders()) {
+  const bool has_strays = !column.plan.with_number && evidence.words.count > 0;
+  if (has_strays && !evidence.only_placeholders() &&
+      evidence.words.count > std::max(evidence.values, column.plan.known_strays)) {
     fail(
         ErrorCode::bad_input,
         "column {} should hold {}s, but most cells are like {}. If that means no value, list it in "
         "--missing",
         name, kind, evidence.words.example());
   }
-  if (evidence.words.count > 0) {
+  if (has_strays) {
+    const bool are_many =
+        !evidence.only_placeholders() && 9 * evidence.words.count >= evidence.values;
     notes.push_back(fmt::format(
-        "column {} holds {}s, so {} such as {} counted as missing (see --categorical and "
-        "--missing)",
-        name, kind, counted(evidence.words.count, "other cell"), evidence.words.example()));
+        "{}column {} holds {}s, so {} such as {} counted as missing (see {}--missing)",
+        are_many ? kWarning : "", name, kind, counted(evidence.words.count, "other cell"),
+        evidence.words.example(), is_training ? "--categorical and " : ""));
   }
   if (std::popcount(evidence.currencies) > 1) {
     notes.push_back(fmt::format("column {} mixes currencies, which are not converted", name));
   }
-  if (column.plan.other_convention && column.plan.type != CellType::date) {
+  if (column.plan.other_convention && column.plan.type != CellType::date &&
+      column.plan.remembered != true && evidence.only_other.count + evidence.ambiguous.count > 0) {
     notes.push_back(fmt::format("column {} has decimal commas (see --decimal)", name));
   }
 }
 
 }  // namespace
 
-Evidence sample_evidence(Scanner& scanner, const std::string& column, const char* wanted_by,
-                         const MissingCells& missing, bool as_dates, bool dates_expected) {
-  Evidence evidence;
-  scanner.sample(column, wanted_by, [&](std::string_view cell, const CellPlace& place) {
-    if (missing.contains(cell)) return;
-    as_dates ? evidence.add(cell, read_date(cell, dates_expected), place)
-             : evidence.add_number(cell, place);
-  });
-  return evidence;
-}
-
-Conventions::Conventions(const ReadOptions& options, std::span<const RawColumn> columns) {
-  if (!options.decimal.empty()) given_comma_ = options.decimal == ",";
-  u64 points = 0;
-  u64 commas = 0;
+Conventions::Conventions(std::span<const RawColumn> columns) {
   for (const RawColumn& column : columns) {
-    if (column.plan.has_ids() || column.plan.type == CellType::date) continue;
-    points += column.evidence.only_usual.count;
-    commas += column.evidence.only_other.count;
+    if (!column.plan.has_values() || column.plan.is_written) continue;
+    const Evidence& evidence = column.evidence;
+    Votes& votes = votes_[column.plan.type == CellType::date];
+    votes.usual += evidence.only_usual.count;
+    votes.other += evidence.only_other.count;
+    const auto own = majority(evidence.only_usual.count, evidence.only_other.count);
+    if (own && column.plan.remembered)
+      votes.unlike_training += own == column.plan.remembered ? -1 : 1;
   }
-  file_comma_ = majority(points, commas);
 }
 
-std::optional<bool> Conventions::choose(const RawColumn& column,
-                                        std::optional<bool> month_first) const {
+std::optional<bool> Conventions::choose(const RawColumn& column) const {
+  const ColumnPlan& plan = column.plan;
   const Evidence& evidence = column.evidence;
-  const auto own = majority(evidence.only_usual.count, evidence.only_other.count);
-  const bool clear = evidence.ambiguous.count == 0;
-  if (column.plan.has_ids()) return false;
-  if (column.plan.type == CellType::date) {
-    if (own) return own;
-    return clear ? month_first.value_or(false) : month_first;
-  }
-  if (given_comma_) return given_comma_;
-  if (own || clear) return own.value_or(false);
-  if (file_comma_) return file_comma_;
+  const Votes& votes = votes_[plan.type == CellType::date];
+  if (!plan.has_values()) return std::nullopt;
+  if (plan.given) return plan.given;
+  if (const auto own = majority(evidence.only_usual.count, evidence.only_other.count)) return own;
+  if (plan.remembered && votes.unlike_training <= 0) return plan.remembered;
+  if (const auto others = majority(votes.usual, votes.other)) return others;
   // With nothing to go on, 1.234 is what nearly everyone means by it, but 1,234 is not.
-  if (evidence.ambiguous.text.find(',') == std::string::npos) return false;
+  if (plan.type != CellType::date && evidence.ambiguous.count > 0 && !evidence.has_commas)
+    return false;
   return std::nullopt;
 }
 
 bool Conventions::may_group_with_points(const RawColumn& column) const {
   const Evidence& evidence = column.evidence;
-  return column.plan.type == CellType::number && !given_comma_ && !file_comma_ &&
-         evidence.ambiguous.count > 0 && evidence.ambiguous.count < evidence.values;
+  return column.plan.type == CellType::number && !column.plan.given && !column.plan.remembered &&
+         votes_[0].usual + votes_[0].other == 0 && evidence.ambiguous.count > 0 &&
+         evidence.ambiguous.count < evidence.values;
+}
+
+void give_decimal_mark(ColumnPlan& plan, const Source& source, const RowOrigin& origin) {
+  plan.is_written = origin.stated_of(origin.index_of(plan.name, "is needed")).holds_numbers;
+  if (plan.is_written || !source.read.decimal.empty())
+    plan.given = !plan.is_written && source.read.decimal == ",";
+  // Text in a frame is taken to be written as its numbers are.
+  if (source.frame && !plan.remembered) plan.remembered = false;
+}
+
+void check_text(const RawColumn& column) {
+  if (column.bad_text.count == 0) return;
+  fail(ErrorCode::bad_input,
+       "{} is not valid text in column {}; correct it, or name the encoding with --encoding",
+       column.bad_text.place, shown(column.plan.name));
 }
 
 void fail_ambiguous(const RawColumn& column) {
   const Evidence& evidence = column.evidence;
-  const Tally& doubtful = evidence.ambiguous.count > 0   ? evidence.ambiguous
-                          : column.plan.other_convention ? evidence.only_usual
-                                                         : evidence.only_other;
   fail(ErrorCode::bad_input, "column {} is ambiguous: in {}, {}. Give {}", shown(column.plan.name),
-       doubtful.example(),
+       evidence.ambiguous.example(),
        column.plan.type == CellType::date ? "the day or the month may come first"
                                           : "the mark may be a decimal one or group thousands",
        convention_flag(column));
 }
 
-void review_reading(const RawTable& table, const ReadOptions& options, Notes& notes) {
+void review_reading(const RawTable& table, bool is_training, Notes& notes) {
   for (const auto& [what, oddity] : table.oddities) {
-    notes.push_back(fmt::format("{}: {}{}", oddity.first_place, what,
-                                oddity.count > 1 ? ", as also further on" : ""));
+    // A row that new data loses shifts the predictions after it.
+    const std::string_view prefix = what.starts_with(kWarning) ? kWarning : "";
+    notes.push_back(fmt::format("{}{}: {}", is_training ? "" : prefix, oddity.places(),
+                                what.substr(prefix.size())));
   }
   if (const Tally& skipped = table.rows_without_target; skipped.count > 0) {
     notes.push_back(fmt::format("skipped {} with no target, starting with {}",
                                 counted(skipped.count, "row"), skipped.example()));
   }
-  const Conventions conventions(options, table.columns);
+  const Conventions conventions(table.columns);
   for (size_t i = 0; i < table.columns.size(); ++i) {
     const RawColumn& column = table.columns[i];
-    if (column.plan.has_ids()) continue;
-    review_column(column, i == table.plan.target || i == table.plan.weight, notes);
+    if (!column.plan.has_values()) continue;
+    review_column(column, i == table.plan.target || i == table.plan.weight, is_training, notes);
     if (conventions.may_group_with_points(column)) {
       notes.push_back(fmt::format(
           "column {} mixes whole numbers with ones like {}, read as fractions. If the point groups "

@@ -3,33 +3,38 @@
 #include <optional>
 #include <span>
 
-#include "weft/data/infer/scanner.h"
+#include "weft/data/infer/raw_table.h"
 
 namespace weft {
 
-/// Reads a column's sampled cells as numbers, or as dates.
-Evidence sample_evidence(Scanner& scanner, const std::string& column, const char* wanted_by,
-                         const MissingCells& missing, bool as_dates, bool dates_expected = true);
-
-/// Settles, for each column of numbers or dates, which of the two Readings holds.
+/// Settles, for each column of numbers or dates, which of the two Readings holds: the one given,
+/// else the one that its cells show, else the training file's, else that of the other columns.
 class Conventions {
  public:
-  Conventions(const ReadOptions& options, std::span<const RawColumn> columns);
+  explicit Conventions(std::span<const RawColumn> columns);
 
-  /// Empty if the column has cells that could be either. `month_first` is what the user or the
-  /// model says of a date column.
-  std::optional<bool> choose(const RawColumn& column, std::optional<bool> month_first) const;
+  /// Empty if nothing says.
+  std::optional<bool> choose(const RawColumn& column) const;
   /// Whether choose() took points for decimal marks on no evidence, in a column like `29, 2.143`.
   bool may_group_with_points(const RawColumn& column) const;
 
  private:
-  std::optional<bool> given_comma_;
-  std::optional<bool> file_comma_;
+  struct Votes {
+    u64 usual = 0;
+    u64 other = 0;
+    std::int64_t unlike_training = 0;  ///< The columns that are, less those that are like it.
+  };
+  std::array<Votes, 2> votes_;  ///< Of numbers, and of dates.
 };
 
+/// What --decimal and the format say of a column of numbers.
+void give_decimal_mark(ColumnPlan& plan, const Source& source, const RowOrigin& origin);
+
 [[noreturn]] void fail_ambiguous(const RawColumn& column);
+/// Throws if a cell was not valid in the file's encoding.
+void check_text(const RawColumn& column);
 
 /// Tells of rows skipped and cells that could not be read. Refuses a column that is mostly those.
-void review_reading(const RawTable& table, const ReadOptions& options, Notes& notes);
+void review_reading(const RawTable& table, bool is_training, Notes& notes);
 
 }  // namespace weft

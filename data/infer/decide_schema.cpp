@@ -4,6 +4,7 @@
 #include <map>
 
 #include "weft/data/encode/crosses.h"
+#include "weft/data/infer/conventions.h"
 #include "weft/data/infer/labels.h"
 #include "weft/data/infer/look_alikes.h"
 #include "weft/support/fail.h"
@@ -15,9 +16,23 @@ namespace {
 constexpr u64 kRowsToJudgeUniqueness = 50;
 /// A number gets a table of exact values if one of them fills this share of the rows.
 constexpr double kSpikeShare = 0.02;
+constexpr u64 kLeastCountOfAmount = 8;
+
+/// Gives the counts of `2.0` to `2`, or to the first spelling of it.
+void merge_spellings(const Dictionary& ids, std::vector<u64>& counts) {
+  std::map<std::string, u32> firsts;
+  for (u32 code = 0; code < ids.size(); ++code) {
+    const std::optional<std::string> plain = plain_spelling(ids.text(code));
+    if (!plain || *plain != whole_spelling(ids.text(code))) continue;
+    u32 owner = ids.find(*plain);
+    if (owner == Dictionary::kAbsent) owner = firsts.try_emplace(*plain, code).first->second;
+    if (owner != code) counts[owner] += std::exchange(counts[code], 0);
+  }
+}
 
 /// Orders ids by falling count, so that the rows used most lie together, and then by their text.
-Dictionary rank_ids(const Dictionary& ids, const std::vector<u64>& counts, u64 min_count) {
+Dictionary rank_ids(const Dictionary& ids, std::vector<u64> counts, u64 min_count) {
+  merge_spellings(ids, counts);
   struct Entry {
     u64 count;
     u64 prefix;
@@ -54,11 +69,18 @@ class SchemaBuilder {
  public:
   SchemaBuilder(const RawTable& table, const Statistics& statistics, const ColumnRoles& roles,
                 Notes& notes)
-      : table_(table), statistics_(statistics), roles_(roles), notes_(notes) {}
+      : table_(table),
+        statistics_(statistics),
+        roles_(roles),
+        notes_(notes),
+        conventions_(table.columns) {}
 
   Schema build(Threads& threads) {
     state_.source_columns = roles_.names.all();
     state_.missing = table_.plan.missing.words();
+    state_.layout = table_.layout;
+    remember_decimal_marks();
+    check_text(table_.columns[table_.plan.target.value_or(0)]);
     decide_target(table_, statistics_, roles_, state_, notes_);
     if (table_.plan.weight) {
       state_.weight = table_.columns[*table_.plan.weight].plan.name;
@@ -76,6 +98,22 @@ class SchemaBuilder {
  private:
   const ColumnRole& role_of(u32 index) const { return roles_.of(table_.columns[index].plan.name); }
 
+  /// A file with no comma among its numbers says nothing about the next one's 1,234.
+  void remember_decimal_marks() {
+    const auto has_say = [](const RawColumn& column) {
+      return column.plan.has_values() && column.plan.type != CellType::date &&
+             !column.plan.is_written;
+    };
+    const auto tells = [&](const RawColumn& column) {
+      return has_say(column) && (column.plan.given || column.evidence.has_commas);
+    };
+    if (std::ranges::none_of(table_.columns, tells)) return;
+    for (const RawColumn& column : table_.columns) {
+      const auto choice = conventions_.choose(column);
+      if (choice && has_say(column)) state_.decimal_commas[column.plan.name] = *choice;
+    }
+  }
+
   u64 distinct_ids(u32 index) const {
     const auto& counts = statistics_.columns[index].id_counts;
     return counts.size() - std::count(counts.begin(), counts.end(), 0);
@@ -83,7 +121,7 @@ class SchemaBuilder {
 
   bool is_nearly_unique(u32 index) const {
     return table_.columns[index].plan.type == CellType::id &&
-           statistics_.rows >= kRowsToJudgeUniqueness &&
+           !table_.columns[index].plan.with_number && statistics_.rows >= kRowsToJudgeUniqueness &&
            20 * distinct_ids(index) >= 19 * statistics_.rows;
   }
 
@@ -146,6 +184,10 @@ class SchemaBuilder {
     const ColumnPlan& plan = raw.plan;
     const u32 column = state_.columns.size();
     state_.columns.push_back({plan.name, plan.type, plan.separator});
+    check_text(raw);
+    const auto& parts = statistics_.columns[index].parts;
+    const ValueSummary& whole = parts[0];
+    if (plan.with_number && whole.knots.size() > 1) state_.numbers.push_back({column, whole.knots});
     if (plan.has_ids()) {
       note_look_alikes(raw, notes_);
       if (plan.type == CellType::list && holds_fractions(raw.dictionary)) {
@@ -158,18 +200,14 @@ class SchemaBuilder {
       return;
     }
 
-    const auto& parts = statistics_.columns[index].parts;
-    const ValueSummary& whole = parts[0];
+    state_.columns.back().strays = raw.evidence.only_placeholders() ? 0 : raw.evidence.words.count;
     state_.numbers.push_back({column, whole.knots});
     if (plan.type == CellType::number) {
       const bool spiky = whole.commonest_share >= kSpikeShare && whole.knots.size() > 2;
       if (spiky || whole.missing > 0) add_value_field(ValuePart::whole, whole, spiky);
       return;
     }
-    const Evidence& evidence = raw.evidence;
-    if (evidence.only_usual.count + evidence.only_other.count + evidence.ambiguous.count > 0) {
-      state_.columns.back().month_first = plan.other_convention;
-    }
+    state_.columns.back().month_first = conventions_.choose(raw);
     for (size_t part = 1; part < parts.size(); ++part) {
       if (parts[part].frequent.size() < 2) continue;
       add_value_field(static_cast<ValuePart>(part), parts[part], true);
@@ -225,9 +263,14 @@ class SchemaBuilder {
     if (members.empty()) return;
     SchemaTable& table = state_.tables[index];
     if (members.size() == 1) {
-      table.ids =
-          rank_ids(table_.columns[members[0]].dictionary, statistics_.columns[members[0]].id_counts,
-                   role_of(members[0]).min_count);
+      const RawColumn& column = table_.columns[members[0]];
+      std::vector<u64> counts = statistics_.columns[members[0]].id_counts;
+      // Beside codes such as T for a trace, most amounts are no ids.
+      for (u32 code = 0; column.evidence.words.count > 0 && code < column.numbers.size(); ++code) {
+        if (counts[code] < kLeastCountOfAmount && !std::isnan(column.numbers[code]))
+          counts[code] = 0;
+      }
+      table.ids = rank_ids(column.dictionary, std::move(counts), role_of(members[0]).min_count);
     } else {
       Dictionary ids;
       std::vector<u64> counts;
@@ -250,6 +293,7 @@ class SchemaBuilder {
   const Statistics& statistics_;
   const ColumnRoles& roles_;
   Notes& notes_;
+  Conventions conventions_;
   Schema::State state_;
   std::vector<std::vector<u32>> members_;  ///< For each table, the raw columns that give it ids.
   std::map<std::string, u32> shared_;

@@ -13,7 +13,7 @@ void Tally::merge(const Tally& later) {
 }
 
 void Evidence::remember_word(std::string_view word) {
-  if (distinct_words.size() <= kFewWords &&
+  if (distinct_words.size() <= kMostCodes &&
       std::find(distinct_words.begin(), distinct_words.end(), word) == distinct_words.end()) {
     distinct_words.emplace_back(word);
   }
@@ -40,12 +40,15 @@ Readings Evidence::add_written_number(std::string_view cell, const CellPlace& wh
   const Readings readings = add(cell, read_number(cell), where);
   ++decorated;
   if (!readings.valid()) return readings;
+  has_commas |= readings.usual != readings.other && cell.find(',') != std::string_view::npos;
   if (!is_digit(cell.back()) || !is_digit(cell[cell[0] == '-'])) currencies |= currencies_in(cell);
   const double usual = std::isnan(readings.usual) ? readings.other : readings.usual;
   const double other = std::isnan(readings.other) ? readings.usual : readings.other;
   fractions[1] += other != std::trunc(other);
   if (usual != std::trunc(usual)) {
     ++fractions[0];
+  } else if (cell[0] != '-' && plain_spelling(cell)) {
+    --decorated;
   } else if (std::all_of(cell.begin() + (cell[0] == '-' && cell.size() > 16), cell.end(),
                          is_digit)) {
     id_spellings.add(cell, where);
@@ -63,6 +66,7 @@ void Evidence::merge(const Evidence& later) {
   fractions[0] += later.fractions[0];
   fractions[1] += later.fractions[1];
   decorated += later.decorated;
+  has_commas |= later.has_commas;
   currencies |= later.currencies;
   id_spellings.merge(later.id_spellings);
 }
@@ -81,6 +85,22 @@ bool Evidence::mostly_words() const {
   // Many different words among whole numbers are the mark of codes, as in 428, 250 and V57.
   const u64 rarity = distinct_words.size() <= kFewWords ? 5 : 2 * fractions[0] > values ? 50 : 500;
   return words.count >= values || (words.count > 1 && words.count * rarity > values);
+}
+
+bool Evidence::words_are_codes() const {
+  // Among measurements, a very rare word is not worth a dictionary of them all.
+  return distinct_words.size() <= kMostCodes && !only_placeholders() && words.count <= values &&
+         words.count >= 3 * distinct_words.size() &&
+         (fractions[0] == 0 || 1000 * words.count >= values);
+}
+
+Evidence evidence_of(const Sample& sample, CellType type, bool dates_expected) {
+  Evidence evidence;
+  for (const auto& [cell, place] : sample) {
+    type == CellType::date ? evidence.add(cell, read_date(cell, dates_expected), place)
+                           : evidence.add_number(cell, place);
+  }
+  return evidence;
 }
 
 }  // namespace weft

@@ -34,16 +34,18 @@ struct Tally {
 struct Evidence {
   u64 values = 0;
   Tally words;                              ///< Valid under neither convention of Readings.
-  std::vector<std::string> distinct_words;  ///< The first kFewWords + 1.
+  std::vector<std::string> distinct_words;  ///< The first kMostCodes + 1.
   Tally only_usual;
   Tally only_other;
   Tally ambiguous;                 ///< Valid under both, with different values.
   std::array<u64, 2> fractions{};  ///< Not whole numbers, under each convention.
-  u64 decorated = 0;               ///< Anything more than digits.
-  u32 currencies = 0;              ///< As currencies_in() gives them.
+  u64 decorated = 0;               ///< Anything more than a spelling of digits.
+  bool has_commas = false;
+  u32 currencies = 0;  ///< As currencies_in() gives them.
   Tally id_spellings;  ///< Digits that a number would lose: leading zeros, or over 15 of them.
 
   static constexpr size_t kFewWords = 3;
+  static constexpr size_t kMostCodes = 8;
 
   Readings add_number(std::string_view cell, const CellPlace& where) {
     u64 whole = 0;
@@ -64,10 +66,22 @@ struct Evidence {
   bool only_placeholders() const;
   /// True if the words are too many to be strays among the values.
   bool mostly_words() const;
+  /// True if a few words recur among the numbers, as `a` and `b` do among zeros.
+  bool words_are_codes() const;
 
  private:
   Readings add_written_number(std::string_view cell, const CellPlace& where);
   void remember_word(std::string_view word);
 };
+
+struct SampledCell {
+  std::string_view text;
+  CellPlace place;
+};
+/// Some cells of a column, none of them missing.
+using Sample = std::vector<SampledCell>;
+
+/// Reads them as dates if that is the type, and otherwise as numbers.
+Evidence evidence_of(const Sample& sample, CellType type, bool dates_expected = true);
 
 }  // namespace weft

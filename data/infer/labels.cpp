@@ -20,29 +20,7 @@ std::optional<bool> polarity(std::string_view label) {
   return std::nullopt;
 }
 
-/// What all spellings of a label have in common.
-std::string label_key(std::string_view label) {
-  if (label.size() > 1 && label.back() == '.') label.remove_suffix(1);
-  if (const size_t point = label.find_first_of(".,"); read_number(label).valid()) {
-    const bool whole = point != std::string_view::npos && point > 0 && label.size() - point != 4 &&
-                       label.find_first_not_of('0', point + 1) == std::string_view::npos;
-    if (whole) label = label.substr(0, point);
-    if (label[0] == '+') label.remove_prefix(1);
-  }
-  const std::string lower = lowered(label);
-  return is_one_of(lower, "yes no true false") ? lower : std::string(label);
-}
-
-double label_value(std::string_view label) {
-  const Readings readings = read_number(label);
-  return std::isnan(readings.usual) ? readings.other : readings.usual;
-}
-
-std::string label_example(const RawTable& table, u32 code) {
-  const std::string label =
-      shown(table.columns[table.plan.target.value_or(0)].dictionary.text(code));
-  return code < table.label_places.size() ? label + " at " + table.label_places[code] : label;
-}
+double label_value(std::string_view label) { return read_number(label).under(false); }
 
 double finite_label_value(const RawTable& table, u32 code) {
   const RawColumn& column = table.columns[table.plan.target.value_or(0)];
@@ -54,6 +32,14 @@ double finite_label_value(const RawTable& table, u32 code) {
          shown(column.plan.name), label_example(table, code));
   }
   return value;
+}
+
+constexpr size_t kLabelForms = 3;
+
+/// From the exact to the loose.
+std::array<std::string, kLabelForms> label_forms(std::string_view label) {
+  const std::string key = label_key(label);
+  return {std::string(label), key, lowered(plain_spelling(key).value_or(key))};
 }
 
 struct LabelClass {
@@ -140,6 +126,19 @@ void check_classes(const RawTable& table, const std::vector<LabelClass>& classes
 
 }  // namespace
 
+std::string label_key(std::string_view label) {
+  if (label.size() > 1 && label.back() == '.') label.remove_suffix(1);
+  if (label.starts_with('+') && read_number(label).valid()) label.remove_prefix(1);
+  const std::string lower = lowered(label);
+  return whole_spelling(is_one_of(lower, "yes no true false") ? lower : label);
+}
+
+std::string label_example(const RawTable& table, u32 code) {
+  const std::string label =
+      shown(table.columns[table.plan.target.value_or(0)].dictionary.text(code));
+  return code < table.label_places.size() ? label + " at " + table.label_places[code] : label;
+}
+
 void decide_target(const RawTable& table, const Statistics& statistics, const ColumnRoles& roles,
                    Schema::State& state, Notes& notes) {
   const u32 index = table.plan.target.value_or(0);
@@ -157,14 +156,16 @@ void decide_target(const RawTable& table, const Statistics& statistics, const Co
     if (state.task != Task::regression) {
       check_classes(table, classes, state, notes);
       sort_classes(classes);
+      state.labels = roles.labels;
       for (LabelClass& label : classes) state.classes.push_back(std::move(label.name));
       return;
     }
     for (u32 code = 1; code < counts.size(); ++code) {
-      mean += finite_label_value(table, code) * counts[code] / statistics.rows;
+      mean += finite_label_value(table, code) * statistics.label_weights[code] / statistics.rows;
     }
     for (u32 code = 1; code < counts.size(); ++code) {
-      deviation += std::pow(finite_label_value(table, code) - mean, 2) * counts[code];
+      deviation +=
+          std::pow(finite_label_value(table, code) - mean, 2) * statistics.label_weights[code];
     }
     deviation = std::sqrt(deviation / statistics.rows);
   }
@@ -173,12 +174,10 @@ void decide_target(const RawTable& table, const Statistics& statistics, const Co
 }
 
 LabelEncoder::LabelEncoder(const Schema::State& state) : state_(state) {
-  for (const bool ignore_case : {false, true}) {
+  for (size_t form = 0; form < kLabelForms; ++form) {
     for (u32 index = 0; index < state.classes.size(); ++index) {
-      const std::string key = label_key(state.classes[index]);
-      if (spellings_.add(ignore_case ? lowered(key) : key) == classes_.size()) {
+      if (spellings_.add(label_forms(state.classes[index])[form]) == classes_.size())
         classes_.push_back(index);
-      }
     }
   }
 }
@@ -188,21 +187,18 @@ float LabelEncoder::encode(const RawTable& table, u32 code) const {
     return static_cast<float>((finite_label_value(table, code) - state_.target_mean) /
                               state_.target_scale);
   }
-  const std::string key =
-      label_key(table.columns[table.plan.target.value_or(0)].dictionary.text(code));
-  for (const std::string& spelling : {key, lowered(key)}) {
+  const auto forms =
+      label_forms(table.columns[table.plan.target.value_or(0)].dictionary.text(code));
+  for (const std::string& spelling : forms) {
     if (const u32 found = spellings_.find(spelling); found != Dictionary::kAbsent) {
       return classes_[found];
     }
   }
   const auto means = [&](size_t index) { return polarity(label_key(state_.classes[index])); };
-  const auto is_yes = polarity(key);
+  const auto is_yes = polarity(forms[1]);
   if (state_.task == Task::binary && is_yes && means(0) == false && means(1) == true)
     return *is_yes;
-  fail(ErrorCode::bad_input,
-       "the label {} is not one that the model was trained on: {}. To skip such rows, list it in "
-       "--missing",
-       label_example(table, code), listed(state_.classes));
+  return NAN;
 }
 
 }  // namespace weft

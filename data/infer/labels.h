@@ -10,13 +10,18 @@ namespace weft {
 void decide_target(const RawTable& table, const Statistics& statistics, const ColumnRoles& roles,
                    Schema::State& state, Notes& notes);
 
+/// What all spellings of a label have in common.
+std::string label_key(std::string_view label);
+/// "'cat' at 'a.csv' line 7".
+std::string label_example(const RawTable& table, u32 code);
+
 /// Encodes the labels of a target's dictionary. It takes `>50K.` for `>50K`, `1.0` for `1`, and in
 /// a binary task `yes` for `1`.
 class LabelEncoder {
  public:
   explicit LabelEncoder(const Schema::State& state);
 
-  /// Throws if the label is not one of the model's.
+  /// NaN for a class that the model does not have.
   float encode(const RawTable& table, u32 code) const;
 
  private:

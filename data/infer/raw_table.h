@@ -17,13 +17,18 @@ namespace weft {
 struct ColumnPlan {
   std::string name;
   CellType type = CellType::id;
-  bool hashed = false;    ///< Ids are kept as hashes, with no dictionary.
-  std::string separator;  ///< Between the ids of a list.
+  bool hashed = false;       ///< Ids are kept as hashes, with no dictionary.
+  std::string separator;     ///< Between the ids of a list.
+  bool with_number = false;  ///< Each id is read as a number too.
   /// The second convention of Readings: a decimal comma, or the month first.
   bool other_convention = false;
+  std::optional<bool> given;       ///< The same, if a flag or the format says.
+  std::optional<bool> remembered;  ///< The same, of the training file.
+  bool is_written = false;         ///< StatedColumn::holds_numbers.
+  u64 known_strays = 0;            ///< The words that training took for missing values.
 
   bool has_ids() const { return type == CellType::id || type == CellType::list; }
-  bool operator==(const ColumnPlan&) const = default;
+  bool has_values() const { return !has_ids() || with_number; }
 };
 
 struct ReadPlan {
@@ -32,6 +37,7 @@ struct ReadPlan {
   std::optional<u32> weight;
   MissingCells missing;
   std::vector<std::string> keep;
+  bool hashes_any_spelling_alike = true;
 };
 
 struct RawColumn {
@@ -39,6 +45,10 @@ struct RawColumn {
   u64 offset = 0;         ///< The words that the columns before it take in each row.
   Dictionary dictionary;  ///< Code 0 is the missing id.
   Evidence evidence;
+  Tally bad_text;
+  std::vector<float> numbers;  ///< By code, if the plan is with_number.
+
+  void read_new_numbers();
 };
 
 /// A run of rows, column after column, then the ids of all lists. An id or a float takes one word.
@@ -56,6 +66,7 @@ struct RawBlock {
   /// A number, or a date in seconds. NaN if it is missing.
   double value(const RawColumn& column, u64 row) const {
     if (column.plan.type == CellType::number) return std::bit_cast<float>(cells(column)[row]);
+    if (column.plan.with_number) return column.numbers[cells(column)[row]];
     const u32* halves = cells(column) + 2 * row;
     return std::bit_cast<double>(u64{halves[1]} << 32 | halves[0]);
   }
@@ -77,6 +88,7 @@ struct RawTable {
   std::vector<std::string> label_places;
   std::vector<std::vector<std::string>> kept;
   Oddities oddities;
+  Layout layout;
 };
 
 }  // namespace weft

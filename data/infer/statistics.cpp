@@ -146,18 +146,31 @@ std::vector<u64> count_ids(const RawTable& table, const RawColumn& column,
   return counts;
 }
 
-/// The mean and the standard deviation of `value(block, row)`.
-template <class Value>
-std::pair<double, double> moments(const RawTable& table, const RowSplit& held_out, u64 rows,
-                                  const Value& value) {
-  double sum = 0;
-  for_each_training_row(table, held_out, [&](auto& block, u64 row) { sum += value(block, row); });
-  const double mean = sum / rows;
-  double squares = 0;
-  for_each_training_row(table, held_out, [&](auto& block, u64 row) {
-    squares += (value(block, row) - mean) * (value(block, row) - mean);
-  });
-  return {mean, std::sqrt(squares / rows)};
+void weigh_targets(const RawTable& table, const RowSplit& held_out, Statistics& statistics) {
+  const RawColumn& target = table.columns[table.plan.target.value_or(0)];
+  const auto sum = [&](const auto& term) {
+    double total = 0;
+    for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
+      const double weight =
+          table.plan.weight ? block.value(table.columns[*table.plan.weight], row) : 1;
+      total += term(block, row, weight / statistics.weight_mean);
+    });
+    return total / statistics.rows;
+  };
+  statistics.weight_mean = sum([](auto&, u64, double weight) { return weight; });
+  if (target.plan.has_ids()) {
+    auto& weights = statistics.label_weights;
+    weights.resize(target.dictionary.size());
+    sum([&](auto& block, u64 row, double weight) {
+      return weights[block.cells(target)[row]] += weight;
+    });
+    return;
+  }
+  const double mean = statistics.target_mean =
+      sum([&](auto& block, u64 row, double weight) { return weight * block.value(target, row); });
+  statistics.target_deviation = std::sqrt(sum([&](auto& block, u64 row, double weight) {
+    return weight * (block.value(target, row) - mean) * (block.value(target, row) - mean);
+  }));
 }
 
 }  // namespace
@@ -181,15 +194,12 @@ Statistics gather_statistics(const RawTable& table, const RowSplit& held_out, Th
   statistics.columns.resize(table.columns.size());
   threads.run(table.columns.size(), [&](u64 index) {
     const RawColumn& column = table.columns[index];
-    const auto value = [&](const RawBlock& block, u64 row) { return block.value(column, row); };
-    if (index == table.plan.weight) {
-      statistics.weight_mean = moments(table, held_out, rows, value).first;
-    } else if (index == table.plan.target && !column.plan.has_ids()) {
-      std::tie(statistics.target_mean, statistics.target_deviation) =
-          moments(table, held_out, rows, value);
-    } else if (!column.plan.has_ids()) {
+    if (index == table.plan.target) {
+      weigh_targets(table, held_out, statistics);
+    } else if (index != table.plan.weight && column.plan.has_values()) {
       statistics.columns[index] = summarize_values(table, column, held_out, rows);
-    } else if (!column.plan.hashed) {
+    }
+    if (column.plan.has_ids() && !column.plan.hashed) {
       statistics.columns[index].id_counts = count_ids(table, column, held_out);
     }
   });

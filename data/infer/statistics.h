@@ -32,7 +32,8 @@ struct ColumnStatistics {
 struct Statistics {
   u64 rows = 0;
   std::vector<ColumnStatistics> columns;
-  double target_mean = 0;
+  std::vector<double> label_weights;  ///< By code of the target, in all adding up to `rows`.
+  double target_mean = 0;             ///< This and the deviation are weighted.
   double target_deviation = 0;
   double weight_mean = 1;
 };

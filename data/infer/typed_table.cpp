@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "weft/data/infer/column_types.h"
 #include "weft/data/infer/conventions.h"
+#include "weft/data/infer/scanner.h"
 #include "weft/data/infer/whole_ids.h"
 #include "weft/support/fail.h"
 
@@ -11,219 +13,174 @@ namespace {
 
 /// A target with more distinct numbers than this is not worth a dictionary.
 constexpr u64 kManyTargetValues = 256;
-/// From 1990 to 2050, in seconds.
-constexpr std::pair kRecentTimes(6.3e8, 2.5e9);
-constexpr const char* kNamedLikeIds = "of its name";
 
-/// Why a column that was read as numbers or dates holds ids after all, or "" if it does not.
-std::string reason_for_ids(const RawColumn& column) {
-  const Evidence& evidence = column.evidence;
-  if (evidence.mostly_words()) return "it has words such as " + evidence.words.example();
-  if (column.plan.type == CellType::date || evidence.values == 0 ||
-      evidence.fractions[column.plan.other_convention ? 1 : 0] > 0) {
-    return "";
+/// The first id that is not missing in each of some equal runs of all the rows.
+Sample spread_sample(const RawTable& table, const RawColumn& column, const RowOrigin& origin) {
+  const u64 run = ceil_div(table.rows, rows_in_sample(origin));
+  Sample sample;
+  u64 next = 0;
+  for (const RawBlock& block : table.blocks) {
+    for (; next < block.first_row + block.rows; ++next) {
+      const u32 code = block.cells(column)[next - block.first_row];
+      if (code == 0) continue;
+      sample.push_back({column.dictionary.text(code), {origin, 0}});
+      next = round_up(next + 1, run) - 1;
+    }
   }
-  if (names_an_id(column.plan.name)) return kNamedLikeIds;
-  if (evidence.id_spellings.count == 0) return "";
-  return "it has codes such as " + evidence.id_spellings.example();
-}
-
-/// True for a cell such as "12 kg" or "20°C".
-bool is_number_with_unit(std::string_view cell) {
-  const size_t first = cell.find_first_of("-0123456789");
-  const size_t last = cell.find_last_of("0123456789");
-  if (last == std::string_view::npos ||
-      !read_number(cell.substr(first, last + 1 - first)).valid()) {
-    return false;
-  }
-  const std::string_view before = cell.substr(0, first);
-  const std::string_view after = cell.substr(last + 1);
-  return std::none_of(before.begin(), before.end(), is_letter) && after.size() <= 6 &&
-         (after.empty() || !is_letter(after[0]) || cell.find('.') != std::string_view::npos);
+  return sample;
 }
 
 class TypeFinder {
  public:
-  TypeFinder(const ColumnRoles& roles, const ReadOptions& options)
-      : roles_(roles), options_(options) {
-    plan_.missing = MissingCells(options.missing);
+  TypeFinder(const ColumnRoles& roles, const Source& source) : roles_(roles), source_(source) {
+    plan_.missing = MissingCells(source.read.missing);
   }
 
   const ReadPlan& plan() const { return plan_; }
 
   void tell(Notes& notes) const {
-    if (!named_like_ids_.empty()) {
-      notes.push_back("read as categorical, since their names suggest ids (see --numeric): " +
-                      listed(named_like_ids_));
+    std::vector<std::string> named_like_ids;
+    for (size_t i = 0; i < courses_.size(); ++i) {
+      const std::string& note = courses_[i].note;
+      if (note == kNamedLikeIds) named_like_ids.push_back(plan_.columns[i].name);
+      if (note != kNamedLikeIds && !note.empty()) notes.push_back(note);
     }
-    notes.insert(notes.end(), notes_.begin(), notes_.end());
+    if (!named_like_ids.empty()) notes.push_back(kNamedLikeIds + listed(named_like_ids));
   }
 
   void guess(Scanner& scanner) {
     std::vector<RawColumn> columns;
     for (u32 i = 0; i < roles_.columns.size(); ++i) {
-      if (roles_.columns[i].ignored) continue;
-      RawColumn column{{roles_.names.all()[i]}};
-      column.evidence = sample_evidence(scanner, column.plan.name, "the first file has",
-                                        plan_.missing, roles_.columns[i].type == CellType::date);
+      const ColumnRole& role = roles_.columns[i];
+      if (role.ignored) continue;
+      const u32 index = columns.size();
+      RawColumn& column = columns.emplace_back(RawColumn{{roles_.names.all()[i]}});
+      const Sample sample = scanner.sample(column.plan.name, "the first file has", plan_.missing);
+      Course& course = courses_.emplace_back();
+      course.is_open = !role.type && !role.shares && i != roles_.target && i != roles_.weight;
+      TypeGuess guess{role.type.value_or(CellType::id)};
       if (i == roles_.target) {
-        plan_.target = columns.size();
-        column.plan.type = target_type(scanner, column);
+        plan_.target = index;
+        guess.type = target_type(sample);
       } else if (i == roles_.weight) {
-        plan_.weight = columns.size();
-        column.plan.type = CellType::number;
-      } else {
-        guess_feature(scanner, column);
+        plan_.weight = index;
+        guess.type = CellType::number;
+      } else if (course.is_open && (!sample.empty() || role.hash_buckets > 0 ||
+                                    scanner.origin().stated_of(i).holds_numbers)) {
+        guess = guess_type(column.plan.name, sample);
+      } else if (!role.type && holds_lists(sample)) {
+        guess.type = CellType::list;
       }
-      columns.push_back(std::move(column));
+      // With no cell to go by, text loses nothing.
+      course.may_rise =
+          guess.type == CellType::id && !guess.with_number && i != roles_.target && !role.type;
+      course.is_of_digits = guess.type == CellType::date && !guess.note.empty();
+      adopt(column, index, guess, scanner.origin());
+      if (column.plan.has_values()) column.evidence = evidence_of(sample, guess.type);
     }
     settle_conventions(columns, false);
   }
 
   /// Changes the plan to fit all the rows. Returns true if they must then be read again.
-  bool revise(RawTable& table, Threads& threads) {
-    bool changed = false;
-    std::vector<RawColumn*> candidates;
-    for (u32 i = 0; i < table.columns.size(); ++i) {
-      RawColumn& column = table.columns[i];
-      if (column.plan.has_ids() || i == plan_.target || i == plan_.weight ||
-          roles_.of(column.plan.name).type) {
-        continue;
+  bool revise(RawTable& table, const RowOrigin& origin, Threads& threads) {
+    std::vector<char> changed(table.columns.size());
+    threads.run(table.columns.size(), [&](u64 index) {
+      RawColumn& column = table.columns[index];
+      const auto guess = second_guess(table, index, origin);
+      const bool is_recoded = !guess && courses_[index].is_open &&
+                              column.plan.type == CellType::number &&
+                              recode_if_ids(column, table.blocks);
+      if (is_recoded) {
+        adopt(column, index,
+              {CellType::id, true,
+               both_readings_note(column.plan.name, "its whole numbers repeat like ids")},
+              origin);
+        column.read_new_numbers();
       }
-      if (const std::string reason = reason_for_ids(column); !reason.empty()) {
-        take_as_ids(column, reason);
-        changed = true;
-      } else if (column.plan.type == CellType::number) {
-        candidates.push_back(&column);
-      }
-    }
-    std::vector<char> are_ids(candidates.size());
-    threads.run(candidates.size(),
-                [&](u64 i) { are_ids[i] = recode_if_ids(*candidates[i], table.blocks); });
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      if (are_ids[i] == 0) continue;
-      take_as_ids(*candidates[i],
-                  "its whole numbers repeat like ids, with no trend from one value to the next");
-      changed |= candidates[i]->plan.hashed;
-    }
-    return settle_conventions(table.columns, true) || changed;
+      if (guess) adopt(column, index, *guess, origin);
+      if (guess) column.evidence = {};
+      changed[index] = guess || (is_recoded && column.plan.hashed);
+    });
+    const bool is_final = std::ranges::count(changed, 1) == 0;
+    return settle_conventions(table.columns, is_final) || !is_final;
   }
 
  private:
-  CellType target_type(Scanner& scanner, const RawColumn& column) const {
+  /// How a column came by its type. It may rise from ids once, and otherwise only fall from dates
+  /// to numbers to ids, so the readings end.
+  struct Course {
+    bool is_open = false;
+    bool may_rise = false;
+    bool is_of_digits = false;  ///< Dates that are whole numbers.
+    std::string note;
+  };
+
+  std::optional<TypeGuess> second_guess(const RawTable& table, u32 index, const RowOrigin& origin) {
+    const RawColumn& column = table.columns[index];
+    const ColumnPlan& plan = column.plan;
+    Course& course = courses_[index];
+    if (std::exchange(course.may_rise, false) && !plan.hashed) {
+      const Sample sample = spread_sample(table, column, origin);
+      if (sample.empty()) return std::nullopt;
+      TypeGuess guess = course.is_open
+                            ? guess_type(plan.name, sample)
+                            : TypeGuess{holds_lists(sample) ? CellType::list : CellType::id};
+      if (guess.type == CellType::id && !guess.with_number) return std::nullopt;
+      course.is_of_digits = guess.type == CellType::date && !guess.note.empty();
+      // The cells themselves, with their places, decide whether these are more than numbers.
+      return guess.with_number && evidence_of(sample, CellType::number).words.count > 0
+                 ? TypeGuess()
+                 : guess;
+    }
+    if (!course.is_open || plan.type == CellType::list || !plan.has_values()) return std::nullopt;
+    const Evidence& evidence = column.evidence;
+    if (plan.with_number) {
+      return evidence.words.count > evidence.values
+                 ? guess_ids(plan.name, evidence, CellType::number, false)
+                 : std::nullopt;
+    }
+    if (std::exchange(course.is_of_digits, false) && !evidence.only_placeholders())
+      return TypeGuess();
+    return guess_ids(plan.name, evidence, plan.type, plan.other_convention);
+  }
+
+  CellType target_type(const Sample& sample) const {
     const auto declared = roles_.columns[roles_.target].type;
     if (roles_.task) return roles_.task == Task::regression ? CellType::precise : CellType::id;
     if (declared) return declared == CellType::number ? CellType::precise : CellType::id;
-    if (column.evidence.mostly_words()) return CellType::id;
+    const Evidence evidence = evidence_of(sample, CellType::number);
+    if (evidence.mostly_words()) return CellType::id;
     Dictionary seen;
-    scanner.sample(column.plan.name, "", [&](std::string_view cell, const CellPlace&) {
-      if (!plan_.missing.contains(cell)) seen.add(cell);
-    });
-    const bool fractional =
-        column.evidence.fractions[0] + column.evidence.ambiguous.count > 0 && seen.size() > 2;
+    for (const SampledCell& cell : sample) seen.add(cell.text);
+    const bool fractional = evidence.fractions[0] + evidence.ambiguous.count > 0 && seen.size() > 2;
     return fractional || seen.size() > kManyTargetValues ? CellType::precise : CellType::id;
   }
 
-  void guess_feature(Scanner& scanner, RawColumn& column) {
-    const std::string& name = column.plan.name;
-    if (const auto declared = roles_.of(name).type) return set_type(column, *declared);
-    column.plan.type = CellType::number;
-    const std::string reason = reason_for_ids(column);
-    if (reason.empty()) return review_whole_numbers(scanner, column);
-    if (!column.evidence.mostly_words()) return take_as_ids(column, reason);
-
-    u64 lists = 0;
-    u64 dates = 0;
-    Tally units;
-    Tally short_years;
-    scanner.sample(name, "", [&](std::string_view cell, const CellPlace& place) {
-      lists += cell.find('|') != std::string_view::npos;
-      if (read_date(cell, false).valid()) {
-        ++dates;
-      } else if (!read_number(cell).valid() && read_date(cell, true).valid()) {
-        short_years.add(cell, place);
-      }
-      if (is_number_with_unit(cell)) units.add(cell, place);
-    });
-    const u64 cells = column.evidence.values + column.evidence.words.count;
-    if (2 * dates > cells) {
-      Evidence as_dates = sample_evidence(scanner, name, "", plan_.missing, true, false);
-      if (!as_dates.mostly_words()) {
-        column.evidence = std::move(as_dates);
-        return set_type(column, CellType::date);
-      }
+  void adopt(RawColumn& column, u32 index, const TypeGuess& guess, const RowOrigin& origin) {
+    ColumnPlan& plan = column.plan;
+    const ColumnRole& role = roles_.of(plan.name);
+    plan = {plan.name, guess.type};
+    plan.hashed = plan.has_ids() && role.hash_buckets > 0 && index != plan_.target;
+    plan.with_number = guess.with_number && !plan.hashed;
+    if (plan.type == CellType::list) plan.separator = role.separator;
+    if (plan.type == CellType::date) {
+      plan.given = role.month_first;
+    } else {
+      give_decimal_mark(plan, source_, origin);
     }
-    if (lists > 0 && 20 * lists >= cells) {
-      return set_type(column, CellType::list);
-    }
-    if (2 * short_years.count > cells) {
-      notes_.push_back(
-          fmt::format("column '{0}' is read as categorical, because the year of {1} is not plain; "
-                      "if it comes last, "
-                      "give --dates {0}=dmy or --dates {0}=mdy",
-                      name, short_years.example()));
-    } else if (units.count == cells) {
-      notes_.push_back(
-          fmt::format("column {} is read as categorical, because its numbers carry a unit, as in "
-                      "{}; remove the unit "
-                      "to make it numeric",
-                      shown(name), units.example()));
-    }
-    take_as_ids(column, reason);
+    courses_[index].note = guess.with_number && plan.hashed ? "" : guess.note;
   }
 
-  /// Large whole numbers may be dates or codes. Only here, in the sample, are all their digits at
-  /// hand.
-  void review_whole_numbers(Scanner& scanner, RawColumn& column) {
-    const std::string& name = column.plan.name;
-    if (column.evidence.decorated > 0 || column.evidence.values == 0) return;
-    std::vector<u64> numbers;
-    u64 dates = 0;
-    scanner.sample(name, "", [&](std::string_view cell, const CellPlace&) {
-      const auto number = parse_count(cell);
-      if (!number) return;
-      numbers.push_back(*number);
-      const double seconds = read_date(cell, true).usual;
-      dates += seconds > kRecentTimes.first && seconds < kRecentTimes.second;
-    });
-    if (dates == numbers.size() && (numbers[0] > 10'000'000 || names_a_date(name))) {
-      notes_.push_back(fmt::format(
-          "column '{0}' is read as numeric; if it holds dates, --dates {0} adds their parts",
-          name));
-    } else if (!names_a_quantity(name) && recur_like_codes(std::move(numbers))) {
-      take_as_ids(column, "the same large numbers keep recurring");
-    }
-  }
-
-  void set_type(RawColumn& column, CellType type) const {
-    const ColumnRole& role = roles_.of(column.plan.name);
-    column.plan.type = type;
-    column.plan.hashed = column.plan.has_ids() && role.hash_buckets > 0;
-    if (type == CellType::list) column.plan.separator = role.separator;
-  }
-
-  void take_as_ids(RawColumn& column, const std::string& reason) {
-    if (reason == kNamedLikeIds) {
-      named_like_ids_.push_back(column.plan.name);
-    } else if (4 * column.evidence.values + 16 * column.evidence.fractions[0] >
-               column.evidence.words.count) {
-      notes_.push_back(fmt::format("column {} is read as categorical, because {} (see {})",
-                                   shown(column.plan.name), reason,
-                                   column.plan.type == CellType::date ? "--dates" : "--numeric"));
-    }
-    set_type(column, CellType::id);
-  }
-
-  /// Copies the columns' plans into the whole plan. Returns true if a convention changed.
+  /// Copies the columns' plans into the whole plan. Returns true if cells were read the wrong way.
   bool settle_conventions(std::vector<RawColumn>& columns, bool is_final) {
-    const Conventions conventions(options_, columns);
+    const Conventions conventions(columns);
     bool changed = false;
     plan_.columns.clear();
     for (RawColumn& column : columns) {
-      const auto given = roles_.of(column.plan.name).month_first;
-      const auto choice = given ? given : conventions.choose(column, given);
-      if (!choice && is_final) fail_ambiguous(column);
-      changed |= column.plan.other_convention != choice.value_or(false);
+      const auto choice = conventions.choose(column);
+      const bool matters = column.evidence.ambiguous.count > 0;
+      if (matters && !choice && is_final) fail_ambiguous(column);
+      changed |= matters && column.plan.other_convention != choice.value_or(false);
       column.plan.other_convention = choice.value_or(false);
       plan_.columns.push_back(column.plan);
     }
@@ -231,10 +188,9 @@ class TypeFinder {
   }
 
   const ColumnRoles& roles_;
-  const ReadOptions& options_;
+  const Source& source_;
   ReadPlan plan_;
-  Notes notes_;
-  std::vector<std::string> named_like_ids_;
+  std::vector<Course> courses_;
 };
 
 }  // namespace
@@ -246,24 +202,30 @@ TypedTable read_typed_table(const Input& input, const ColumnOptions& options,
   Notes notes;
   auto scanner = std::make_unique<Scanner>(input, expected, threads, notes);
   const ColumnRoles roles = assign_roles(options, scanner->origin());
-  TypeFinder finder(roles, input.source().read);
+  const std::string weight = roles.weight ? roles.names.all()[*roles.weight] : "";
+  scanner->skip_weightless_rows(weight);
+  TypeFinder finder(roles, input.source());
   finder.guess(*scanner);
-  // A column can only go from values to ids, and conventions follow from the types, so this ends.
   while (true) {
     RawTable table(finder.plan(), make_store());
     while (scanner->scan(table)) {
+    }
+    if (table.rows == 0 && table.oddities.contains(kWeightless)) {
+      fail(ErrorCode::bad_input, "the weight {} is zero in every row", shown(weight));
     }
     if (table.rows == 0) {
       fail(ErrorCode::bad_input, "{} has no rows{}", scanner->origin().name,
            table.rows_without_target.count > 0 ? " with a target" : " of data");
     }
-    if (!finder.revise(table, threads)) {
-      review_reading(table, input.source().read, notes);
+    if (!finder.revise(table, scanner->origin(), threads)) {
+      table.layout = scanner->layout();
+      review_reading(table, true, notes);
       finder.tell(notes);
       return {roles, std::move(table), std::move(notes)};
     }
     notes.clear();
     scanner = std::make_unique<Scanner>(input, expected, threads, notes);
+    scanner->skip_weightless_rows(weight);
   }
 }
 

@@ -11,8 +11,8 @@ struct TypedTable {
   Notes notes;
 };
 
-/// Guesses types from the first rows, and reads again if the rest prove a guess wrong. `input` must
-/// have had keep_streams().
+/// Guesses types from the first rows, and reads again if all of them prove a guess wrong. `input`
+/// must have had keep_streams().
 TypedTable read_typed_table(const Input& input, const ColumnOptions& options,
                             FunctionRef<std::shared_ptr<PageStore>()> make_store, Threads& threads);
 

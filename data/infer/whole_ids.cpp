@@ -21,7 +21,7 @@ void for_each_word(const RawColumn& column, std::span<const RawBlock> blocks, co
 /// ends. Those of ids have nothing to do with each other, or are all equally frequent.
 bool counts_look_like_ids(std::span<const u32> counts, u64 total) {
   const u64 distinct = counts.size() - std::count(counts.begin(), counts.end(), 0);
-  if (distinct < 100 || total < 2 * distinct || counts.size() > 8 * distinct) return false;
+  if (distinct < 50 || total < 2 * distinct || counts.size() > 8 * distinct) return false;
 
   u64 pairs = 0;
   u64 jumps = 0;
@@ -36,8 +36,6 @@ bool counts_look_like_ids(std::span<const u32> counts, u64 total) {
   }
   if (pairs >= 20 && 3 * jumps > pairs) return true;
 
-  // Equally frequent values that count up from 0 or 1, and are more than a year has days.
-  if (distinct < 500 || counts[0] + counts[1] + counts[2] + counts[3] == 0) return false;
   if (10 * distinct < 8 * counts.size()) return false;
   constexpr u64 kParts = 8;
   std::array<u64, kParts> parts{};
@@ -74,21 +72,27 @@ bool recur_like_codes(std::vector<u64> sample) {
 bool recode_if_ids(RawColumn& column, std::span<const RawBlock> blocks) {
   const Evidence& evidence = column.evidence;
   if (evidence.decorated > 0 || names_a_quantity(column.plan.name)) return false;
+  float least = kExactLimit;
   float largest = 0;
-  for_each_word(column, blocks, [&](u32, float value) { largest = std::max(largest, value); });
-  if (largest >= kExactLimit || largest > 4.0 * evidence.values) return false;
-
-  std::vector<u32> by_value(static_cast<size_t>(largest) + 1);
   for_each_word(column, blocks, [&](u32, float value) {
-    if (!std::isnan(value)) ++by_value[static_cast<u32>(value)];
+    least = std::min(least, value);
+    largest = std::max(largest, value);
+  });
+  if (largest >= kExactLimit || largest < least || largest - least > 4.0 * evidence.values)
+    return false;
+
+  const u32 first = static_cast<u32>(least) / 10 * 10;  // Round amounts keep round places.
+  std::vector<u32> by_value(static_cast<u32>(largest) + 1 - first);
+  for_each_word(column, blocks, [&](u32, float value) {
+    if (!std::isnan(value)) ++by_value[static_cast<u32>(value) - first];
   });
   if (!counts_look_like_ids(by_value, evidence.values)) return false;
 
   for (size_t value = 0; value < by_value.size(); ++value) {
-    if (by_value[value] > 0) by_value[value] = column.dictionary.add(std::to_string(value));
+    if (by_value[value] > 0) by_value[value] = column.dictionary.add(std::to_string(first + value));
   }
   for_each_word(column, blocks, [&](u32& word, float value) {
-    word = std::isnan(value) ? 0 : by_value[static_cast<u32>(value)];
+    word = std::isnan(value) ? 0 : by_value[static_cast<u32>(value) - first];
   });
   return true;
 }

@@ -3,27 +3,11 @@
 #include <fast_float/fast_float.h>
 
 #include <algorithm>
-#include <chrono>
 
-#include "weft/support/text.h"
+#include "weft/data/read/cursor.h"
 
 namespace weft {
 namespace {
-
-constexpr double kDaySeconds = 86400;
-
-bool take_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
-std::string_view take_while(std::string_view& text, bool (*test)(char)) {
-  const auto taken =
-      text.substr(0, std::find_if_not(text.begin(), text.end(), test) - text.begin());
-  text.remove_prefix(taken.size());
-  return taken;
-}
 
 double plain_number(std::string_view text) {
   double value = 0;
@@ -87,88 +71,52 @@ double written_number(std::string_view text, char decimal) {
   return plain_number(plain.append(text)) / (sign == "%" ? 100 : 1);
 }
 
-/// A number of one to `most` digits, or -1.
-int take_digits(std::string_view& text, size_t most) {
-  const std::string_view digits = take_while(text, is_digit);
-  return digits.size() > most ? -1 : static_cast<int>(parse_count(digits).value_or(-1));
-}
-
-struct DateWord {
-  int value = -1;
-  size_t digits = 0;
-  bool is_month_name = false;
-};
-
-DateWord take_date_word(std::string_view& text) {
-  if (text.empty() || !is_letter(text[0])) {
-    const size_t before = text.size();
-    const int value = take_digits(text, 4);
-    return {value, before - text.size()};
-  }
-  static constexpr std::string_view kMonths[] = {"january",   "february", "march",    "april",
-                                                 "may",       "june",     "july",     "august",
-                                                 "september", "october",  "november", "december"};
-  const std::string name = lowered(take_while(text, is_letter));
-  for (int month = 0; month < 12; ++month) {
-    if (name.size() >= 3 && kMonths[month].starts_with(name)) return {month + 1, 0, true};
-  }
-  return {};
-}
-
-double seconds_at(int year, int month, int day) {
-  if (month < 1 || month > 12 || day < 1 || day > 31) return kNoValue;
-  const auto date = std::chrono::year(year) / month / day;
-  return date.ok() ? std::chrono::sys_days(date).time_since_epoch().count() * kDaySeconds
-                   : kNoValue;
-}
-
-double seconds_of_day(std::string_view text) {
-  if (text.empty()) return 0;
-  if (!take_prefix(text, "T") && !take_prefix(text, " ")) return kNoValue;
-  int hour = take_digits(text, 2);
-  const int minute = take_prefix(text, ":") ? take_digits(text, 2) : -1;
-  const int second = take_prefix(text, ":") ? take_digits(text, 2) : 0;
-  if (take_prefix(text, ".") || take_prefix(text, ",")) take_while(text, is_digit);
-  if (hour < 0 || hour > 24 || minute < 0 || minute > 59 || second < 0 || second > 60) {
-    return kNoValue;
-  }
-  const std::string rest = lowered(trimmed(text));
-  if (rest == "am" || rest == "pm") {
-    hour = hour % 12 + (rest == "pm" ? 12 : 0);
-  } else if (!rest.empty() && !is_one_of(rest, "z utc gmt") &&
-             rest.find_first_not_of("+-:0123456789") != std::string::npos) {
-    return kNoValue;
-  }
-  return (hour * 60 + minute) * 60 + second;
-}
-
-double date_from_number(std::string_view cell) {
-  double value = plain_number(cell);
-  if (cell.size() == 8 && parse_count(cell)) {
-    const auto digits = static_cast<int>(value);
-    return seconds_at(digits / 10000, digits / 100 % 100, digits % 100);
-  }
-  // Spreadsheets count days from the end of 1899.
-  constexpr double kSerialOf1970 = 25569;
-  constexpr double kSerialOf2100 = 73051;
-  if (value >= kSerialOf1970 && value < kSerialOf2100) {
-    return std::round((value - kSerialOf1970) * kDaySeconds);
-  }
-  // Other small numbers are years far more often than days of January 1970.
-  if (!(std::abs(value) >= 1e6 && std::abs(value) < 1e20)) return kNoValue;
-  while (std::abs(value) >= 1e11) value /= 1000;
-  return value;
-}
-
 }  // namespace
+
+std::optional<std::string> plain_spelling(std::string_view cell) {
+  if (cell.size() < 3) return std::nullopt;
+  if (!is_digit(cell.back())) {
+    if (is_one_of(cell, "true True TRUE")) return "1";
+    return is_one_of(cell, "false False FALSE") ? std::optional<std::string>("0") : std::nullopt;
+  }
+  std::string_view rest = cell;
+  take_prefix(rest, "-");
+  const std::string_view whole = take_while(rest, is_digit);
+  if (rest.empty() || whole.empty() || (whole[0] == '0' && whole.size() > 1)) return std::nullopt;
+  if (whole.size() == 1 && rest.find('+') != std::string_view::npos) {  // R writes 1e+05.
+    const double value = plain_number(cell);
+    if (!(std::abs(value) < 1e15) || value != std::trunc(value)) return std::nullopt;
+    return std::to_string(static_cast<std::int64_t>(value));
+  }
+  const char mark = rest[0];
+  rest.remove_prefix(1);
+  const bool may_be_thousands = rest.size() == 3 && whole.size() <= 3 && whole != "0";
+  if (cell.back() != '0' || may_be_thousands || !std::ranges::all_of(rest, is_digit))
+    return std::nullopt;
+  const size_t kept = rest.find_last_not_of('0') + 1;
+  if (mark != '.' && (mark != ',' || kept > 0)) return std::nullopt;
+  const std::string_view plain =
+      cell.substr(0, cell.size() - rest.size() - 1 + (kept > 0 ? kept + 1 : 0));
+  return std::string(plain == "-0" ? "0" : plain);
+}
+
+std::string whole_spelling(std::string_view cell) {
+  const std::optional<std::string> plain = plain_spelling(cell);
+  return plain && plain->find('.') == std::string::npos ? *plain : std::string(cell);
+}
 
 MissingCells::MissingCells(const std::optional<std::vector<std::string>>& words)
     : words_(words ? *words : split_text("? NA N/A n/a NaN nan NULL null #N/A <NA> \\N", " ")) {
-  for (const std::string& word : words_) starts_[static_cast<unsigned char>(word[0])] = true;
+  for (const std::string& word : words_) {
+    const std::string& plain = plain_words_.emplace_back(plain_spelling(word).value_or(word));
+    const std::string starts = plain == "1" ? "1tT" : plain == "0" ? "0fF-" : plain.substr(0, 1);
+    for (const char start : starts) starts_[static_cast<unsigned char>(start)] = true;
+  }
 }
 
 bool MissingCells::is_word(std::string_view cell) const {
-  return std::find(words_.begin(), words_.end(), cell) != words_.end();
+  const std::optional<std::string> plain = plain_spelling(cell);
+  return std::ranges::find(plain_words_, plain ? *plain : cell) != plain_words_.end();
 }
 
 Readings read_number(std::string_view cell) {
@@ -185,46 +133,6 @@ u32 currencies_in(std::string_view cell) {
     if (cell.find(kNumberSigns[i]) != std::string_view::npos) found |= 1U << i;
   }
   return found;
-}
-
-Readings read_date(std::string_view cell, bool is_expected) {
-  if (const double seconds = is_expected ? date_from_number(cell) : kNoValue;
-      !std::isnan(seconds)) {
-    return {seconds, seconds};
-  }
-  std::array<DateWord, 3> words;
-  std::string_view mark;
-  for (size_t i = 0; i < words.size(); ++i) {
-    if (i > 0) mark = take_while(cell, [](char c) { return c == ' ' || (c >= ',' && c <= '/'); });
-    words[i] = take_date_word(cell);
-    if (words[i].value < 0 || (i > 0 && mark.empty())) return {};
-  }
-  const auto& [a, b, c] = words;
-  const double time = seconds_of_day(cell);
-  if (a.digits == 4) {
-    const double seconds = seconds_at(a.value, b.value, c.value) + time;
-    return {seconds, seconds};
-  }
-  if (c.digits != 4 && (c.digits != 2 || !is_expected)) return {};
-  const int year = c.digits == 4 ? c.value : c.value + (c.value < 69 ? 2000 : 1900);  // As POSIX.
-  const double day_first = seconds_at(year, b.value, a.value) + time;
-  const double month_first = seconds_at(year, a.value, b.value) + time;
-  if (a.is_month_name) return {month_first, month_first};
-  if (b.is_month_name || mark == ".") return {day_first, day_first};
-  return {day_first, month_first};
-}
-
-float date_part(double seconds, ValuePart part) {
-  if (std::isnan(seconds) || part == ValuePart::whole) {
-    return static_cast<float>(seconds / kDaySeconds);
-  }
-  const double days = std::floor(seconds / kDaySeconds);
-  if (part == ValuePart::hour) return std::floor((seconds - days * kDaySeconds) / 3600);
-  const std::chrono::sys_days day{std::chrono::days(static_cast<int>(days))};
-  if (part == ValuePart::weekday) return std::chrono::weekday(day).iso_encoding();
-  const std::chrono::year_month_day date(day);
-  return part == ValuePart::month ? static_cast<unsigned>(date.month())
-                                  : static_cast<unsigned>(date.day());
 }
 
 }  // namespace weft

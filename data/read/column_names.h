@@ -12,7 +12,8 @@ namespace weft {
 /// Finds columns by name: exactly, or else by a looser spelling, if that leaves one.
 class ColumnNames {
  public:
-  explicit ColumnNames(std::vector<std::string> names = {});
+  ColumnNames() = default;
+  explicit ColumnNames(std::vector<std::string> names);
 
   const std::vector<std::string>& all() const { return names_; }
   std::optional<u32> find(std::string_view name) const;

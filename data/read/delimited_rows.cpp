@@ -12,25 +12,25 @@ std::string separator_in_words(const std::string& separator) {
   return separator == "\t" ? "tabs" : separator == " " ? "spaces" : shown(separator);
 }
 
+bool labels_totals(std::string_view cell) {
+  const std::string label = lowered(cell);
+  return is_one_of(label, "total totals total:") || label == "grand total";
+}
+
 class DelimitedChunk : public RowChunk {
  public:
   DelimitedChunk(std::shared_ptr<const RowOrigin> from, std::shared_ptr<const Dialect> dialect,
-                 RecordText text, Encoding encoding, bool is_last)
+                 RecordText text, bool may_end_in_totals)
       : RowChunk(std::move(from)),
         dialect_(std::move(dialect)),
         text_(std::move(text)),
-        encoding_(encoding),
-        is_last_(is_last) {}
+        may_end_in_totals_(may_end_in_totals) {}
 
  private:
   void split_rows() override {
-    if (const auto line = text_.decode(encoding_, origin->name)) {
-      report("text that is not UTF-8 was read as Latin-1 (see --encoding)", *line);
-    }
+    judge_text(text_.view());
     CellSplitter& splitter = splitter_.emplace(text_, dialect_->separator);
-    // Tools that separate with tabs or colons seldom quote, so there a lone quote is just text.
-    const bool quotes_matter = dialect_->separator == "," || dialect_->separator == ";";
-    const bool may_be_long = text_.view().size() > kMaxCellBytes;
+    const bool quotes_matter = quotes_are_usual(dialect_->separator);
     cells.reserve(std::min(text_.view().size(), kChunkBytes) / 3);
     while (!splitter.done()) {
       const u64 line = splitter.line();
@@ -40,36 +40,43 @@ class DelimitedChunk : public RowChunk {
         fail(ErrorCode::bad_input, "{}: a quote opens a cell and is not closed within {}",
              origin->place(splitter.unclosed_quote_line()), format_bytes(kMaxCellBytes));
       }
-      if (may_be_long) check_cell_sizes(first, line);
       if (!is_data(std::span(cells).subspan(first), line)) {
         cells.resize(first);
         continue;
       }
-      if (cells.size() - first != dialect_->width) drop_trailing_cell(first, line);
-      if (splitter.line() > line + 1) report("a quoted cell holds a line break", line);
+      if (cells.size() - first != dialect_->width) drop_spare_cells(first, line);
+      if (splitter.line() > line + 1) {
+        oddities["a quoted cell holds a line break"].add(origin, line, splitter.line() - 1);
+      }
       lines.push_back(line);
     }
-    if (is_last_) drop_totals();
+    if (may_end_in_totals_) drop_totals();
   }
 
   bool is_data(std::span<const std::string_view> row, u64 line) {
     if (std::all_of(row.begin(), row.end(), [](std::string_view cell) { return cell.empty(); })) {
-      if (row.size() > 1) report("a row with nothing but separators was skipped", line);
+      // pandas writes "" for a gap in a table of one column.
+      if (width() == 1 && row.size() == 1 && *row[0].data() == '"') return true;
+      if (row.size() > 1 || width() == 1) report(kWarning + std::string("skipped as empty"), line);
       return false;
     }
     const auto& header = dialect_->header;
     if (header.size() > 1 && row.size() >= header.size() && row[1] == header[1] &&
         std::equal(header.begin(), header.end(), row.begin())) {
-      report("a repeat of the header was skipped", line);
+      report("skipped as a repeat of the header", line);
       return false;
     }
     return true;
   }
 
-  void drop_trailing_cell(size_t first, u64 line) {
+  void drop_spare_cells(size_t first, u64 line) {
     const size_t count = cells.size() - first;
-    if (dialect_->trailing_separator && count == dialect_->width + 1 && cells.back().empty()) {
-      return cells.pop_back();
+    if (count > dialect_->width && count <= dialect_->width + dialect_->spare_cells) {
+      const bool are_empty = std::all_of(cells.end() - (count - dialect_->width), cells.end(),
+                                         [](std::string_view cell) { return cell.empty(); });
+      if (!are_empty) report("a cell in a last column with no name was left out", line);
+      if (are_empty || dialect_->header_has_spare_cells)
+        return cells.resize(first + dialect_->width);
     }
     fail(ErrorCode::bad_input,
          "{} has {}, but {} has {}. It starts with {}, and cells are split at {} (see --separator)",
@@ -82,20 +89,18 @@ class DelimitedChunk : public RowChunk {
   void drop_totals() {
     if (rows() < 2) return;
     const size_t first = cells.size() - width();
-    const std::string label = lowered(cells[first]);
-    if (!is_one_of(label, "total totals total:") && label != "grand total") return;
+    if (!labels_totals(cells[first])) return;
     for (size_t i = 0; i < first; i += width()) {
       if (cells[i] == cells[first]) return;
     }
-    report("a last row of totals was skipped", lines.back());
+    report(kWarning + std::string("skipped as a row of totals"), lines.back());
     cells.resize(first);
     lines.pop_back();
   }
 
   std::shared_ptr<const Dialect> dialect_;
   RecordText text_;
-  Encoding encoding_;
-  bool is_last_;
+  bool may_end_in_totals_;
   std::optional<CellSplitter> splitter_;
 };
 
@@ -140,19 +145,27 @@ class DelimitedReader : public RowReader {
     }
     notes.insert(notes.end(), dialect_->notes.begin(), dialect_->notes.end());
     origin = std::make_shared<RowOrigin>(
-        RowOrigin{name, "line", names_from_header(std::move(names), name), has_header});
+        RowOrigin{name, "line", names_from_header(std::move(names), name, expected), has_header});
+    for (const char* id : {"Total", "TOTAL", "total"}) {
+      total_is_an_id_ |= expected.knows_id && expected.knows_id(origin->columns.all()[0], id);
+    }
   }
 
   std::unique_ptr<RowChunk> next() override {
     const u64 bytes = std::clamp<u64>(u64{256} * dialect_->width, kChunkBytes, 16 * kChunkBytes);
     auto text = cutter_.next(bytes, dialect_->separator);
     if (!text) return nullptr;
-    return std::make_unique<DelimitedChunk>(origin, dialect_, std::move(*text), cutter_.encoding(),
-                                            cutter_.ended());
+    return std::make_unique<DelimitedChunk>(origin, dialect_, std::move(*text),
+                                            cutter_.ended() && !total_is_an_id_);
+  }
+
+  Layout layout() const override {
+    return {false, dialect_->separator, cutter_.encoding(), origin->has_header};
   }
 
  private:
   RecordCutter cutter_;
+  bool total_is_an_id_ = false;
   std::shared_ptr<const Dialect> dialect_;
 };
 

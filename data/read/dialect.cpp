@@ -97,18 +97,30 @@ std::string separator_given(const RecordText& head, const ReadOptions& options) 
 }
 
 Trial choose_separator(const RecordText& head, const std::string& file_name,
-                       const ReadOptions& options, const ColumnNames& names, Notes& notes) {
+                       const ReadOptions& options, const Expectation& expected, Notes& notes) {
+  const ColumnNames names(expected.names);
   if (const std::string given = separator_given(head, options); !given.empty()) {
     return try_separator(head, given, names, options);
   }
-  // Ties go to the earlier: commas and bars are the likelier to be part of a cell.
   Trial best = try_separator(head, "\t", names, options);
+  const std::string& remembered = expected.layout.separator;
+  if (!remembered.empty()) {
+    Trial trial = try_separator(head, remembered, names, options);
+    // It stands if it splits the header, or else gives rows as wide as the training file's.
+    const bool has_names = trial.named && trial.records[*trial.named].cells.size() > 1;
+    const bool fits = trial.width > 1 && expected.columns.size() - trial.width <= 1;
+    if (has_names ? remembered != " " || fits
+                  : fits && (!expected.layout.has_header || trial.records.size() == 1))
+      return trial;
+  }
+  // Ties go to the earlier: commas and bars are the likelier to be part of a cell.
   std::string rival;
   for (const char* separator : {"\x01", "::", ";", ",", "|", " "}) {
     if (head.view().find(separator) == std::string_view::npos) continue;
     Trial trial = try_separator(head, separator, names, options);
     if (trial.separator == " ") {
-      if (best.width > 1 || (best.named && !trial.named) || trial.regularity < 0.9) continue;
+      const bool is_regular = trial.regularity >= 0.9 || (trial.named && !best.named);
+      if (best.width > 1 || (best.named && !trial.named) || !is_regular) continue;
     }
     if (trial.merit() == best.merit() && trial.width > 1) rival = separator;
     if (trial.merit() > best.merit()) {
@@ -177,13 +189,55 @@ void note_title(const Trial& trial, size_t first, const std::string& file_name, 
                               }))));
 }
 
+/// R's write.table starts each row with its name, and leaves that column out of the header.
+bool have_row_names(std::span<const HeadRecord> rows, const Dialect& dialect,
+                    const RecordText& head) {
+  Dictionary names;
+  for (const HeadRecord& row : rows) {
+    const u32 known = names.size();
+    if (row.cells.size() != dialect.width + 1 || names.add(row.cells[0]) != known) return false;
+  }
+  // An unquoted comma in every row is likelier to be a decimal mark.
+  const bool is_quoted = head.view().find("\n\"" + rows[0].cells[0] + '"') != std::string::npos;
+  return is_quoted ||
+         (dialect.separator != "," && (rows.size() > 2 || parse_count(rows[0].cells[0])));
+}
+
+/// Reconciles a header with rows that are wider, or that leave its last, unnamed columns empty.
+void fit_header(Dialect& dialect, std::span<const HeadRecord> rows, const RecordText& head,
+                const Expectation& expected) {
+  size_t widest = dialect.width;
+  size_t filled = 1;
+  for (const HeadRecord& row : rows) {
+    widest = std::max(widest, row.cells.size());
+    for (size_t i = filled; i < row.cells.size(); ++i)
+      filled = row.cells[i].empty() ? filled : i + 1;
+  }
+  if (filled > dialect.width) {
+    if (!have_row_names(rows, dialect, head)) return;
+    dialect.header.emplace(dialect.header.begin());
+    ++dialect.width;
+    return;
+  }
+  while (dialect.width > filled && dialect.header.back().empty() &&
+         !expected.needed.find(positional_name(dialect.width - 1))) {
+    dialect.header.pop_back();
+    --dialect.width;
+    dialect.header_has_spare_cells = true;
+  }
+  // One wider row among many is a fault, not a way of writing.
+  const size_t wide =
+      std::ranges::count(rows, widest, [](const auto& row) { return row.cells.size(); });
+  if (dialect.header_has_spare_cells || 2 * wide >= rows.size())
+    dialect.spare_cells = widest - dialect.width;
+}
+
 }  // namespace
 
 Dialect detect_dialect(const RecordText& head, const std::string& file_name,
                        const ReadOptions& options, const Expectation& expected) {
   Dialect dialect;
-  const ColumnNames names(expected.names);
-  const Trial trial = choose_separator(head, file_name, options, names, dialect.notes);
+  const Trial trial = choose_separator(head, file_name, options, expected, dialect.notes);
   if (trial.records.empty()) fail(ErrorCode::bad_input, "{} is empty", file_name);
 
   const size_t first = trial.named.value_or(options.skip_lines ? 0 : first_table_record(trial));
@@ -196,26 +250,24 @@ Dialect detect_dialect(const RecordText& head, const std::string& file_name,
   const bool names_are_positional =
       !expected.names.empty() &&
       std::all_of(expected.names.begin(), expected.names.end(), is_positional_name);
+  // With none of the names, a file like the training file has no header, and nor has a lone row.
+  const bool is_like_training = trial.separator == expected.layout.separator &&
+                                expected.columns.size() - trial.width <= 1 &&
+                                (!expected.layout.has_header || trial.records.size() == 1);
   const bool has_header = options.header.value_or(
-      trial.named || looks_like_header(trial, first).value_or(!names_are_positional));
+      trial.named ||
+      (!is_like_training && looks_like_header(trial, first).value_or(!names_are_positional)));
 
   dialect.separator = trial.separator;
   dialect.width = top.cells.size();
   dialect.first_data_line = has_header ? top.next_line : top.line;
   if (has_header) dialect.header = top.cells;
 
-  const auto rows = std::span(trial.records).subspan(first + has_header);
-  const auto rows_end_at = [&](size_t width) {
-    return std::all_of(rows.begin(), rows.end(), [&](const HeadRecord& row) {
-      return row.cells.size() <= width || row.cells[width].empty();
-    });
-  };
-  if (has_header && top.cells.back().empty() && rows_end_at(dialect.width - 1)) {
-    dialect.header.pop_back();
-    --dialect.width;
-    dialect.trailing_separator = true;
-  } else if (has_header && trial.width == dialect.width + 1 && rows_end_at(dialect.width)) {
-    dialect.trailing_separator = true;
+  if (has_header) fit_header(dialect, std::span(trial.records).subspan(first + 1), head, expected);
+  if (dialect.width > top.cells.size()) {
+    dialect.notes.push_back(fmt::format(
+        "{}: the rows have one more cell than the header, so the first is taken for R's row names",
+        file_name));
   }
   return dialect;
 }

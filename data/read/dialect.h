@@ -13,7 +13,8 @@ struct Dialect {
   std::string separator;
   std::vector<std::string> header;  ///< Empty if there is none.
   u32 width = 0;
-  bool trailing_separator = false;  ///< Rows may have one empty cell beyond `width`.
+  u32 spare_cells = 0;                  ///< Rows may have so many empty cells beyond `width`.
+  bool header_has_spare_cells = false;  ///< Then they need not be empty.
   u64 first_data_line = 1;
   Notes notes;
 };

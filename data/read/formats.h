@@ -5,30 +5,42 @@
 
 namespace weft {
 
-/// About how much text one task parses. Its cells then stay in a core's own cache.
-constexpr u64 kChunkBytes = u64{1} << 17;
-
 /// How many rows make a chunk, in formats that come by column.
 constexpr u64 rows_in_chunk(u64 width) {
   return std::max<u64>(32, 32768 / std::max<u64>(width, 1));
 }
 
+/// Opens any part of an input from its start, for a format whose columns take all rows to tell.
+using PartOpener = FunctionRef<RecordCutter(size_t)>;
+
+/// Refuses, by name, content that Weft does not read.
+void refuse_foreign_bytes(ByteStream& stream);
+void refuse_foreign_text(const RecordText& head, const std::string& name,
+                         const ReadOptions& options, const Expectation& expected);
+
 std::unique_ptr<RowReader> read_delimited(RecordCutter cutter, const ReadOptions& options,
                                           const Expectation& expected, Notes& notes);
 
-/// Whether the lines are libsvm, libfm or libffm rows.
-bool looks_sparse(const RecordText& head);
+/// The column for the weight in LABEL:WEIGHT.
+constexpr const char* kSparseWeight = "weight";
+/// Empty for a name that sparse rows do not make.
+std::optional<CellType> type_of_sparse_column(std::string_view name);
+/// Whether the lines are libsvm, libfm or libffm rows. If that `is_expected`, labels alone are.
+bool looks_sparse(const RecordText& head, bool is_expected);
 /// Reads all parts to name the columns that their indices will make.
-std::vector<std::string> survey_sparse(size_t parts, FunctionRef<RecordCutter(size_t)> open,
-                                       Notes& notes);
+std::vector<std::string> survey_sparse(size_t parts, PartOpener open, Notes& notes);
 std::unique_ptr<RowReader> read_sparse(RecordCutter cutter, const std::vector<std::string>& columns,
-                                       const std::string& target);
+                                       const Expectation& expected);
 
-/// Whether this build has Apache Arrow.
-bool reads_parquet();
-/// `file` holds the same bytes as `stream`, or is null.
-std::unique_ptr<RowReader> read_parquet(ByteStream& stream, const File* file);
+bool looks_like_json_lines(const RecordText& head);
+/// Unless columns are expected, it first reads all `parts` to name them.
+std::unique_ptr<RowReader> read_json_lines(RecordCutter cutter, size_t parts, PartOpener open,
+                                           const Expectation& expected, Notes& notes);
 
-std::unique_ptr<RowReader> read_frame(std::shared_ptr<const std::vector<FrameColumn>> frame);
+std::unique_ptr<RowReader> read_parquet(const File& file, const std::string& name,
+                                        const Expectation& expected);
+
+std::unique_ptr<RowReader> read_frame(std::shared_ptr<const std::vector<FrameColumn>> frame,
+                                      const Expectation& expected);
 
 }  // namespace weft

@@ -1,5 +1,4 @@
-#include <chrono>
-
+#include "weft/data/read/cell_values.h"
 #include "weft/data/read/formats.h"
 #include "weft/support/fail.h"
 
@@ -38,23 +37,12 @@ class FrameChunk : public WrittenChunk {
   }
 
   void write_value(const Timestamps& values, u64 row, const FrameColumn& column) {
-    namespace time = std::chrono;
-    constexpr double kStartOfYear0 = -62167219200;
-    constexpr double kStartOfYear10000 = 253402300800;
-    const double seconds = std::floor(values.seconds[row]);
-    if (std::isnan(seconds)) return write_cell("");
-    if (seconds < kStartOfYear0 || seconds >= kStartOfYear10000) {
+    std::string text;
+    if (!append_date_text(text, values.seconds[row])) {
       fail(ErrorCode::bad_input, "{}: the date in column {} is not in the years 0 to 9999",
            origin->place(row + 1), shown(column.name));
     }
-    const time::sys_seconds moment{time::seconds(static_cast<std::int64_t>(seconds))};
-    const auto day = time::floor<time::days>(moment);
-    const time::year_month_day date(day);
-    const time::hh_mm_ss clock(moment - day);
-    write_cell(fmt::format("{:04}-{:02}-{:02} {:02}:{:02}:{:02}", static_cast<int>(date.year()),
-                           static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                           clock.hours().count(), clock.minutes().count(),
-                           clock.seconds().count()));
+    write_cell(text);
   }
 
   SharedFrame frame_;
@@ -62,16 +50,20 @@ class FrameChunk : public WrittenChunk {
   u64 end_;
 };
 
-std::optional<CellType> stated_type(const FrameColumn& column) {
-  if (std::holds_alternative<Timestamps>(column.values)) return CellType::date;
+StatedColumn stated_column(const FrameColumn& column) {
+  using enum CodedTexts::Meaning;
+  if (std::holds_alternative<Timestamps>(column.values)) return {CellType::date};
   const auto* const coded = std::get_if<CodedTexts>(&column.values);
-  if (coded == nullptr || coded->meaning == CodedTexts::Meaning::inferred) return std::nullopt;
-  return coded->meaning == CodedTexts::Meaning::ids ? CellType::id : CellType::list;
+  if (coded == nullptr)
+    return {{}, !std::holds_alternative<std::vector<std::string>>(column.values)};
+  if (coded->meaning == lists) return {CellType::list};
+  return {coded->meaning == ids ? std::optional(CellType::id) : std::nullopt,
+          coded->meaning == numbers, coded->labels};
 }
 
 class FrameReader : public RowReader {
  public:
-  explicit FrameReader(SharedFrame frame) : frame_(std::move(frame)) {
+  FrameReader(SharedFrame frame, const Expectation& expected) : frame_(std::move(frame)) {
     require(!frame_->empty(), "the data has no columns");
     std::vector<std::string> names;
     for (const FrameColumn& column : *frame_) {
@@ -81,8 +73,8 @@ class FrameReader : public RowReader {
               counted(size, "row"), shown(frame_->front().name), rows_);
       names.push_back(column.name);
     }
-    RowOrigin about{"the data", "row", names_from_header(std::move(names), "the data")};
-    for (const FrameColumn& column : *frame_) about.types.push_back(stated_type(column));
+    RowOrigin about{"the data", "row", names_from_header(std::move(names), "the data", expected)};
+    for (const FrameColumn& column : *frame_) about.stated.push_back(stated_column(column));
     origin = std::make_shared<RowOrigin>(std::move(about));
   }
 
@@ -100,8 +92,8 @@ class FrameReader : public RowReader {
 
 }  // namespace
 
-std::unique_ptr<RowReader> read_frame(SharedFrame frame) {
-  return std::make_unique<FrameReader>(std::move(frame));
+std::unique_ptr<RowReader> read_frame(SharedFrame frame, const Expectation& expected) {
+  return std::make_unique<FrameReader>(std::move(frame), expected);
 }
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 #include "weft/data/read/records.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -45,25 +46,72 @@ struct QuotedCell {
   enum { enclosed, ordinary, needs_more } kind;
   size_t close = 0;
   size_t end = 0;
+  char escape = '"';  ///< What stands before a quote inside: Spark and R write a backslash.
 };
 
-QuotedCell scan_quoted(std::string_view text, std::string_view separator) {
+bool follows_backslash(std::string_view text, size_t quote) {
+  return (quote - text.find_last_not_of('\\', quote - 1)) % 2 == 0;
+}
+
+QuotedCell scan_to_close(std::string_view text, std::string_view separator, char escape) {
   const std::string_view window = text.substr(0, 2 * kMaxCellBytes);
-  for (size_t at = 1;; at += 2) {
+  for (size_t at = 1;; ++at) {
     at = window.find('"', at);
     if (at == std::string_view::npos) {
       return {window.size() == text.size() ? QuotedCell::needs_more : QuotedCell::ordinary};
     }
-    if (at + 1 < text.size() && text[at + 1] == '"') continue;
+    if (escape == '"' ? text.substr(at).starts_with("\"\"") : follows_backslash(text, at)) {
+      at += escape == '"';
+      continue;
+    }
     size_t end = at + 1;
     if (separator != " ") {
       while (end < text.size() && is_padding(text[end], separator)) ++end;
     }
     if (end < text.size() && (text[end] == '\n' || text.substr(end).starts_with(separator))) {
-      return {QuotedCell::enclosed, at, end};
+      return {QuotedCell::enclosed, at, end, escape};
     }
     return {text.size() - end < separator.size() ? QuotedCell::needs_more : QuotedCell::ordinary};
   }
+}
+
+/// True if the lines have one number of separators, and so are rows whatever quotes they hold.
+bool are_whole_rows(std::string_view lines, std::string_view separator) {
+  std::optional<size_t> width;
+  for (size_t start = 0; start < lines.size();) {
+    const std::string_view row = lines.substr(start, lines.find('\n', start) - start);
+    start += row.size() + 1;
+    const size_t cells = split_text(row, separator).size();
+    if (!row.empty() && std::exchange(width, cells).value_or(cells) != cells) return false;
+  }
+  return true;
+}
+
+/// The cell whose quote is at `open`. Its places count from there.
+QuotedCell scan_escaped(std::string_view all, size_t open, std::string_view separator,
+                        char escape) {
+  const QuotedCell cell = scan_to_close(all.substr(open), separator, escape);
+  if (cell.kind != QuotedCell::enclosed || quotes_are_usual(separator) || separator == " ")
+    return cell;
+  const std::string_view inside = all.substr(open, cell.close);
+  if (inside.find('\n') == all.npos || inside.find(separator) == all.npos) return cell;
+  const size_t begin = all.rfind('\n', open) + 1;
+  const size_t end = all.find('\n', open + cell.end);
+  if (end == all.npos) return {QuotedCell::needs_more};
+  return are_whole_rows(all.substr(begin, end - begin), separator)
+             ? QuotedCell{QuotedCell::ordinary}
+             : cell;
+}
+
+QuotedCell scan_quoted(std::string_view all, size_t open, std::string_view separator, bool is_all) {
+  // In a file that doubles its quotes, this reading would hardly end at a separator.
+  if (const size_t quote = all.find('"', open + 1);
+      quote != all.npos && follows_backslash(all, quote)) {
+    const QuotedCell cell = scan_escaped(all, open, separator, '\\');
+    if (cell.kind == QuotedCell::enclosed || (cell.kind == QuotedCell::needs_more && !is_all))
+      return cell;
+  }
+  return scan_escaped(all, open, separator, '"');
 }
 
 bool starts_cell(std::string_view before, std::string_view separator) {
@@ -83,7 +131,7 @@ size_t last_record_end(std::string_view text, std::string_view separator, bool i
     if (quote == std::string_view::npos) return end;
     at = quote + 1;
     if (!starts_cell(text.substr(0, quote), separator)) continue;
-    const QuotedCell cell = scan_quoted(text.substr(quote), separator);
+    const QuotedCell cell = scan_quoted(text, quote, separator, is_all);
     if (cell.kind == QuotedCell::needs_more && !is_all) return end;
     if (cell.kind == QuotedCell::enclosed) at = quote + cell.end;
   }
@@ -96,24 +144,9 @@ RecordText::RecordText(std::string text, u64 first_line)
   padded_.append(kPadding, '\n');
 }
 
-std::optional<u64> RecordText::decode(Encoding encoding, const std::string& file_name) {
-  if (encoding == Encoding::latin1) {
-    padded_ = latin1_to_utf8(padded_);
-    return std::nullopt;
-  }
-  const size_t valid = valid_utf8_prefix(padded_);
-  if (valid == padded_.size()) return std::nullopt;
-  const u64 line = first_line_ + count_lines(view().substr(0, valid));
-  if (encoding != Encoding::detect) {
-    fail(ErrorCode::bad_input, "{} line {} is not valid UTF-8; try --encoding latin-1", file_name,
-         line);
-  }
-  padded_ = repair_utf8(padded_);
-  return line;
+RecordCutter::RecordCutter(std::unique_ptr<DecodedStream> stream) : stream_(std::move(stream)) {
+  if (std::array<char, 3> mark; stream_->peek(3) == kByteOrderMark) stream_->read(mark.data(), 3);
 }
-
-RecordCutter::RecordCutter(std::unique_ptr<ByteStream> stream, Encoding encoding)
-    : encoding_(encoding), stream_(text_bytes(std::move(stream), encoding_)) {}
 
 bool RecordCutter::ended() {
   fill(1);
@@ -164,9 +197,7 @@ RecordText RecordCutter::head() {
     size = whole_records(bytes, "");
     if (count_lines({buffer_.data(), size}) >= 32) break;
   }
-  RecordText text(buffer_.substr(0, size), line_);
-  text.decode(encoding_, name());
-  return text;
+  return {buffer_.substr(0, size), line_};
 }
 
 void RecordCutter::skip_lines(u64 count) {
@@ -187,8 +218,14 @@ std::optional<RecordText> RecordCutter::next(u64 bytes, std::string_view separat
   return RecordText(std::move(text), first_line);
 }
 
+u64 bytes_for_rows(const RecordText& head, u64 rows) {
+  return std::clamp<u64>(rows * head.view().size() / (count_lines(head.view()) + 1), 256,
+                         kChunkBytes);
+}
+
 CellSplitter::CellSplitter(const RecordText& text, std::string_view separator)
-    : at_(text.view().data()),
+    : begin_(text.view().data()),
+      at_(begin_),
       end_(at_ + text.view().size()),
       separator_(separator),
       line_(text.first_line()) {}
@@ -212,7 +249,7 @@ inline const char* CellSplitter::plain_end(const char* at) const {
 
 const char* CellSplitter::take_quoted(const char* open, std::vector<std::string_view>& cells) {
   const std::string_view rest(open, end_ - open);
-  const QuotedCell cell = scan_quoted(rest, separator_);
+  const QuotedCell cell = scan_quoted({begin_, end_}, open - begin_, separator_, true);
   if (cell.kind != QuotedCell::enclosed) {
     if (unclosed_quote_line_ == 0 && rest[rest.find_first_of("\"\n", 1)] == '\n') {
       unclosed_quote_line_ = line_;
@@ -223,7 +260,11 @@ const char* CellSplitter::take_quoted(const char* open, std::vector<std::string_
   line_ += count_lines(inside);
   if (inside.find('"') != std::string_view::npos) {
     std::string& text = unescaped_.emplace_back();
-    for (size_t i = 0; i < inside.size(); i += inside[i] == '"' ? 2 : 1) text.push_back(inside[i]);
+    for (size_t i = 0; i < inside.size(); ++i) {
+      i += inside[i] == cell.escape && i + 1 < inside.size() &&
+           (inside[i + 1] == '"' || inside[i + 1] == cell.escape);
+      text.push_back(inside[i]);
+    }
     inside = text;
   }
   cells.push_back(trimmed(inside));

@@ -7,9 +7,17 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/data/read/text_encoding.h"
+#include "weft/support/decoded_stream.h"
 
 namespace weft {
+
+/// About how much text one task parses. Its cells then stay in a core's own cache.
+constexpr u64 kChunkBytes = u64{1} << 17;
+
+/// Tools that separate with tabs, bars or colons seldom quote, so there a lone quote is just text.
+constexpr bool quotes_are_usual(std::string_view separator) {
+  return separator == "," || separator == ";";
+}
 
 /// Whole records, each ended by '\n'.
 class RecordText {
@@ -19,11 +27,8 @@ class RecordText {
   std::string_view view() const { return {padded_.data(), padded_.size() - kPadding}; }
   u64 first_line() const { return first_line_; }
 
-  /// Makes the text UTF-8. Returns the first line that had to be guessed to be Latin-1.
-  std::optional<u64> decode(Encoding encoding, const std::string& file_name);
-
-  /// Lets a scan load eight bytes from any place in the text.
-  static constexpr size_t kPadding = 8;
+  /// Lets a scan, ours or simdjson's, load a block from any place in the text.
+  static constexpr size_t kPadding = 64;
 
  private:
   std::string padded_;
@@ -33,14 +38,14 @@ class RecordText {
 /// Cuts a stream into runs of whole records that can be parsed apart. CRLF and CR become LF.
 class RecordCutter {
  public:
-  RecordCutter(std::unique_ptr<ByteStream> stream, Encoding encoding);
+  explicit RecordCutter(std::unique_ptr<DecodedStream> stream);
 
   const std::string& name() const { return stream_->name(); }
-  Encoding encoding() const { return encoding_; }
+  const std::string& encoding() const { return stream_->encoding(); }
   /// True once all of the stream has been taken.
   bool ended();
 
-  /// The next lines as UTF-8, left unread: enough of them to tell the layout by.
+  /// The next lines, left unread: enough of them to tell the layout by.
   RecordText head();
   void skip_lines(u64 count);
   /// About `bytes` of records. With a separator, a line break inside quotes does not end one.
@@ -50,13 +55,16 @@ class RecordCutter {
   void fill(u64 bytes);
   u64 whole_records(u64 bytes, std::string_view separator);
 
-  Encoding encoding_;
-  std::unique_ptr<ByteStream> stream_;
+  std::unique_ptr<DecodedStream> stream_;
   std::string buffer_;
   u64 line_ = 1;
   bool drained_ = false;
   bool after_return_ = false;
 };
+
+/// How many bytes of lines like those of `head` make a chunk, where a short line can stand for a
+/// row of very many cells.
+u64 bytes_for_rows(const RecordText& head, u64 rows);
 
 /// Splits records into trimmed, unquoted cells. They point into the text or into this object.
 class CellSplitter {
@@ -77,6 +85,7 @@ class CellSplitter {
   const char* plain_end(const char* at) const;
   const char* take_quoted(const char* open, std::vector<std::string_view>& cells);
 
+  const char* begin_;
   const char* at_;
   const char* end_;
   std::string separator_;

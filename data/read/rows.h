@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -16,16 +17,44 @@
 
 namespace weft {
 
+/// How a training file was laid out. New files are first taken to be like it.
+struct Layout {
+  bool is_sparse = false;
+  std::string separator;
+  std::string encoding;  ///< Empty if it was all ASCII.
+  bool has_header = true;
+  u64 skipped_lines = 0;    ///< By --skip-lines.
+  u64 first_line_hash = 0;  ///< If lines were skipped.
+};
+
 /// What is known of the columns before a file is opened. It helps to find the header, and names
 /// the columns of a file that has none.
 struct Expectation {
   std::vector<std::string> names;    ///< Some columns that should be there.
   std::vector<std::string> columns;  ///< All those of the data that came before, in order.
   std::string target;
+  std::string weight;
+  ColumnNames ignored;
+  // The rest comes from a model.
+  ColumnNames needed;
+  Layout layout;
+  std::function<bool(std::string_view column, std::string_view id)> knows_id;
+
+  /// What is wrong in any other column is no error.
+  bool uses(std::string_view column) const {
+    return needed.all().empty() ? !ignored.find(column) : needed.find(column).has_value();
+  }
 };
 
 /// How a column's cells are read. `precise` is a number kept as a double.
 enum class CellType { id, list, number, precise, date };
+
+/// What a format with types says of a column.
+struct StatedColumn {
+  std::optional<CellType> type;
+  bool holds_numbers = false;  ///< Weft wrote their text, so no convention of the user's applies.
+  std::string labels;          ///< CodedTexts::labels.
+};
 
 /// One file or frame.
 struct RowOrigin {
@@ -34,20 +63,36 @@ struct RowOrigin {
   ColumnNames columns;
   bool has_header = true;
   bool is_sparse = false;
-  std::vector<std::optional<CellType>> types;  ///< Where the format fixes them; may be empty.
+  std::vector<StatedColumn> stated;  ///< May be short or empty.
 
+  StatedColumn stated_of(u32 column) const {
+    return column < stated.size() ? stated[column] : StatedColumn();
+  }
   /// "'a.csv' line 7".
   std::string place(u64 line) const;
   /// The column called `column`, or an error that lists those there are.
   u32 index_of(std::string_view column, std::string_view wanted_by) const;
 };
 
-/// Something harmless enough to read on, but which the user should hear of once.
-struct Oddity {
-  u64 count = 0;
-  std::string first_place;
+/// Where something happened that is harmless enough to read on, but which the user should hear of.
+class Oddity {
+ public:
+  void add(const std::shared_ptr<const RowOrigin>& origin, u64 first_line, u64 last_line);
+  void merge(const Oddity& later);
+  /// "'a.csv' line 3, line 7 to 9".
+  std::string places() const;
+
+ private:
+  struct Lines {
+    std::shared_ptr<const RowOrigin> origin;
+    u64 first;
+    u64 last;
+  };
+  std::vector<Lines> named_;
+  u64 unnamed_ = 0;
 };
 using Oddities = std::map<std::string, Oddity>;
+constexpr const char* kWarning = "warning: ";
 
 /// A run of rows as text. Every format is turned into this, so they all give the same model.
 class RowChunk {
@@ -55,24 +100,29 @@ class RowChunk {
   explicit RowChunk(std::shared_ptr<const RowOrigin> from) : origin(std::move(from)) {}
   virtual ~RowChunk() = default;
 
-  /// Fills the members below, unless it has. Different chunks may do so at the same time.
-  void parse() {
-    if (!std::exchange(parsed_, true)) split_rows();
+  /// Fills the members below, or returns false if it has. Different chunks may do so at once.
+  bool parse() {
+    if (std::exchange(parsed_, true)) return false;
+    split_rows();
+    return true;
   }
 
   u64 rows() const { return lines.size(); }
   u64 width() const { return origin->columns.all().size(); }
-  void report(const std::string& oddity, u64 line);
+  void report(const std::string& oddity, u64 line) { oddities[oddity].add(origin, line, line); }
+  /// Removes the rows for which `unwanted(cell of the column, line)`.
+  void drop_rows(u32 column, FunctionRef<bool(std::string_view, u64)> unwanted);
 
   std::shared_ptr<const RowOrigin> origin;
   std::vector<std::string_view> cells;  ///< Row by row. The text lives as long as the chunk.
   std::vector<u64> lines;
   Oddities oddities;
+  /// Some cell may be over the limit, or not UTF-8.
+  bool is_doubtful = false;
 
  protected:
   virtual void split_rows() = 0;
-  /// Throws if a cell from `first` on is over the limit.
-  void check_cell_sizes(size_t first, u64 line) const;
+  void judge_text(std::string_view text);
 
  private:
   bool parsed_ = false;
@@ -118,6 +168,8 @@ class RowReader {
   virtual ~RowReader() = default;
   /// The next chunk, not yet parsed, or null at the end.
   virtual std::unique_ptr<RowChunk> next() = 0;
+  /// As far as it has been read.
+  virtual Layout layout() const { return {}; }
 
   std::shared_ptr<const RowOrigin> origin;
 };
@@ -125,6 +177,7 @@ class RowReader {
 /// A Source that can be read more than once: after keep_streams(), even if it is a pipe.
 class Input {
  public:
+  /// Replaces each folder by the files in it.
   explicit Input(Source source);
   /// One file held in memory.
   Input(std::string bytes, ReadOptions read);
@@ -139,16 +192,25 @@ class Input {
   /// A part as a regular file, if it is one or has been copied to one.
   std::shared_ptr<const File> regular_file(size_t part) const;
 
+  /// The folders between the one that was named and a part: "year=2024/month=1".
+  const std::string& subfolders(size_t part) const { return subfolders_[part]; }
+
   /// The rows of all parts in turn. `origin` is the first part's.
   std::unique_ptr<RowReader> rows(const Expectation& expected, Notes& notes) const;
 
  private:
   Source source_;
   std::vector<std::shared_ptr<const File>> copies_;
+  std::vector<std::string> subfolders_;  ///< For each part that was found in a folder.
   std::optional<std::string> bytes_;
 };
 
-/// Names for a header's cells: empty ones are named by position, and repeated ones are refused.
-ColumnNames names_from_header(std::vector<std::string> header, const std::string& file_name);
+/// The rest of a stream, in a file with no name.
+std::shared_ptr<const File> temporary_copy(ByteStream& stream, const std::string& directory);
+
+/// Names for a header's cells: empty ones are named by position, and repeated ones are refused
+/// if they are used.
+ColumnNames names_from_header(std::vector<std::string> header, const std::string& file_name,
+                              const Expectation& expected = {});
 
 }  // namespace weft

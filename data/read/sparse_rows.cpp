@@ -1,11 +1,5 @@
-#include <algorithm>
-
-#include <set>
-
-#include "weft/data/limits.h"
-#include "weft/data/read/cell_values.h"
 #include "weft/data/read/formats.h"
-#include "weft/support/fail.h"
+#include "weft/data/read/sparse_row.h"
 
 // Sparse rows become columns whose names say how they were made, so that a model's column names
 // are all it takes to read more rows the same way:
@@ -14,179 +8,21 @@
 //   position1    instead of that, the first of them, where each has a fixed place in the row
 //   field2       the one index of a libffm field
 //   features2    the indices of a libffm field that can have several
+//   weight       what follows the label and a colon, as XGBoost has it
 
 namespace weft {
 namespace {
 
-constexpr u64 kMostValuedIndices = 4096;
-constexpr u64 kMostPositions = 256;
-
-struct SparseEntry {
-  std::string_view key;    ///< "7", or "2:7".
-  std::string_view field;  ///< Empty but in libffm.
-  std::string_view index;
-  double value = 0;
-};
-
-struct SparseRow {
-  std::string_view label;
-  std::vector<SparseEntry> entries;  ///< Without those that are zero.
-  u64 pairs = 0;
-  bool has_query = false;
-  std::string_view fault;  ///< The first word that makes no sense.
-
-  void parse(std::string_view line) {
-    label = fault = {};
-    entries.clear();
-    pairs = 0;
-    line = trimmed(line.substr(0, line.find('#')));
-    for (bool first = true; !line.empty() && fault.empty(); first = false) {
-      const std::string_view word =
-          line.substr(0, std::find_if(line.begin(), line.end(), is_blank) - line.begin());
-      line = trimmed(line.substr(word.size()));
-      if (first && word.find(':') == std::string_view::npos) {
-        label = word;
-      } else if (word.starts_with("qid:")) {
-        has_query = true;
-      } else if (!add(word)) {
-        fault = word;
-      }
-    }
-  }
-
- private:
-  bool add(std::string_view word) {
-    const size_t last = word.rfind(':');
-    if (last == std::string_view::npos) return false;
-    const std::string_view key = word.substr(0, last);
-    const std::string_view value = word.substr(last + 1);
-    SparseEntry entry{key, {}, key, value == "1" ? 1 : read_number(value).usual};
-    if (const size_t colon = key.find(':'); colon != std::string_view::npos) {
-      entry.field = key.substr(0, colon);
-      entry.index = key.substr(colon + 1);
-      if (!parse_count(entry.field)) return false;
-    }
-    if (!parse_count(entry.index) || std::isnan(entry.value)) return false;
-    if (entry.value != 0) entries.push_back(entry);
-    ++pairs;
-    return true;
-  }
-};
-
-template <class Visit>
-void for_each_sparse_row(const RecordText& text, const Visit& visit) {
-  SparseRow row;
-  u64 line = text.first_line();
-  for (std::string_view rest = text.view(); !rest.empty(); ++line) {
-    const size_t end = rest.find('\n');
-    row.parse(rest.substr(0, end));
-    rest.remove_prefix(end + 1);
-    if (!row.label.empty() || row.pairs > 0 || !row.fault.empty()) visit(row, line);
-  }
-}
-
-void check_sparse_row(const SparseRow& row, const std::string& file_name, u64 line) {
-  if (row.fault.empty()) return;
-  fail(ErrorCode::bad_input,
-       "{} line {}: {} is neither INDEX:VALUE nor FIELD:INDEX:VALUE. If the file is not libsvm, "
-       "libfm or libffm, give --format text",
-       file_name, line, shown(row.fault));
-}
-
-/// Learns from all rows which indices carry a number, and which only say that they are there.
-class SparseSurvey {
- public:
-  void add(const SparseRow& row) {
-    same_length_ &= rows_ == 0 || row.entries.size() == length_;
-    length_ = row.entries.size();
-    ++rows_;
-    for (u32 position = 0; position < row.entries.size(); ++position) {
-      const SparseEntry& entry = row.entries[position];
-      const u32 code = keys_.add(entry.key);
-      if (code == indices_.size()) {
-        indices_.push_back(
-            {static_cast<float>(entry.value), position, field_names_.add(entry.field)});
-        fields_.resize(field_names_.size());
-      }
-      Index& index = indices_[code];
-      index.varies |= index.value != static_cast<float>(entry.value);
-      same_positions_ &= index.position == position;
-      Field& field = fields_[index.field];
-      field.repeats |= std::exchange(field.last_row, rows_) == rows_;
-    }
-  }
-
-  std::vector<std::string> column_names(Notes& notes) const {
-    const u64 varying =
-        std::count_if(indices_.begin(), indices_.end(), [](auto& i) { return i.varies; });
-    const bool keep_values = varying <= kMostValuedIndices;
-    if (!keep_values) {
-      notes.push_back(fmt::format(
-          "{} indices have values that vary, over the limit of {}: only their presence is used",
-          varying, kMostValuedIndices));
-    }
-    std::set<std::pair<size_t, std::string>> sorted;  // Shorter first, so that x9 precedes x10.
-    for (u32 code = 0; code < indices_.size(); ++code) {
-      const u32 field = indices_[code].field;
-      const bool is_bag = field_names_.text(field).empty() || fields_[field].repeats;
-      std::string name = (is_bag ? "features" : "field") + std::string(field_names_.text(field));
-      if (keep_values && indices_[code].varies) {
-        name = "x" + std::string(keys_.text(code));
-        std::replace(name.begin(), name.end(), ':', '_');
-      }
-      sorted.emplace(name.size(), name);
-    }
-    std::vector<std::string> names;
-    names.reserve(sorted.size());
-    for (const auto& entry : sorted) names.push_back(entry.second);
-    if (names == std::vector<std::string>{"features"} && same_length_ && same_positions_ &&
-        length_ <= kMostPositions) {
-      names.clear();
-      for (u64 position = 1; position <= length_; ++position) {
-        names.push_back(fmt::format("position{}", position));
-      }
-    }
-    return names;
-  }
-
- private:
-  struct Index {
-    float value;
-    u32 position;
-    u32 field;
-    bool varies = false;
-  };
-  struct Field {
-    u64 last_row = 0;
-    bool repeats = false;
-  };
-
-  Dictionary keys_;
-  std::vector<Index> indices_;
-  Dictionary field_names_;
-  std::vector<Field> fields_;
-  u64 rows_ = 0;
-  u64 length_ = 0;
-  bool same_length_ = true;
-  bool same_positions_ = true;
-};
-
-std::optional<CellType> type_of_sparse_column(std::string_view name) {
-  const size_t digits = std::min(name.find_first_of("0123456789"), name.size());
-  const std::string_view stem = name.substr(0, digits);
-  if (name.find_first_not_of("0123456789_", digits) != std::string_view::npos) return std::nullopt;
-  if (stem == "features") return CellType::list;
-  if (digits == name.size() || !is_one_of(stem, "x field position")) return std::nullopt;
-  return stem == "x" ? CellType::number : CellType::id;
-}
-
 /// Which column each entry goes to. The label is column 0.
 struct SparseLayout {
-  explicit SparseLayout(const std::vector<std::string>& names) {
+  SparseLayout(const std::vector<std::string>& names, const Expectation& expected)
+      : knows_id(expected.knows_id) {
     for (u32 column = 1; column < names.size(); ++column) {
       std::string name = names[column];
       const size_t digits = std::min(name.find_first_of("0123456789"), name.size());
-      if (name.starts_with("position")) {
+      if (name == kSparseWeight) {
+        weight_column = column;
+      } else if (name.starts_with("position")) {
         positions.push_back(column);
       } else if (name.starts_with("x")) {
         std::replace(name.begin(), name.end(), '_', ':');
@@ -202,7 +38,11 @@ struct SparseLayout {
   Dictionary fields;
   std::vector<u32> field_columns;
   std::vector<u32> positions;
+  u32 weight_column = 0;
+  decltype(Expectation::knows_id) knows_id;
 };
+
+constexpr const char* kUnseenIndex = "an index that training never saw was left out";
 
 class SparseChunk : public WrittenChunk {
  public:
@@ -214,26 +54,23 @@ class SparseChunk : public WrittenChunk {
   void write_rows() override {
     std::vector<double> values(width(), kNoValue);
     std::vector<std::string> ids(width());
-    for_each_sparse_row(text_, [&](const SparseRow& row, u64 line) {
+    for_each_sparse_row(text_, layout_->weight_column > 0, [&](const SparseRow& row, u64 line) {
       check_sparse_row(row, origin->name, line);
       if (row.has_query) report("qid is not used", line);
       for (const u32 column : layout_->value_columns) values[column] = 0;
-      if (!layout_->positions.empty() && row.entries.size() != layout_->positions.size()) {
-        fail(ErrorCode::bad_input, "{} has {} indices, but every training row had {}",
-             origin->place(line), row.entries.size(), layout_->positions.size());
-      }
-      for (size_t i = 0; i < row.entries.size(); ++i) {
+      if (layout_->weight_column > 0)
+        ids[layout_->weight_column] = row.weight.empty() ? "1" : row.weight;
+      if (!layout_->positions.empty()) place_indices(row, line, ids);
+      for (size_t i = 0; layout_->positions.empty() && i < row.entries.size(); ++i) {
         const SparseEntry& entry = row.entries[i];
-        if (!layout_->positions.empty()) {
-          ids[layout_->positions[i]] = entry.index;
-        } else if (const u32 key = layout_->keys.find(entry.key); key != Dictionary::kAbsent) {
+        if (const u32 key = layout_->keys.find(entry.key); key != Dictionary::kAbsent) {
           values[layout_->value_columns[key]] += entry.value;
         } else if (const u32 field = layout_->fields.find(entry.field);
                    field != Dictionary::kAbsent) {
           std::string& cell = ids[layout_->field_columns[field]];
           cell.append(cell.empty() ? "" : "|").append(entry.index);
         } else {
-          report("an index that training never saw was left out", line);
+          report(kUnseenIndex, line);
         }
       }
       write_cell(row.label);
@@ -245,28 +82,49 @@ class SparseChunk : public WrittenChunk {
     });
   }
 
+  /// An index goes to the place where training had it. New ones fill the places that are left.
+  void place_indices(const SparseRow& row, u64 line, std::vector<std::string>& ids) {
+    const std::vector<u32>& places = layout_->positions;
+    std::vector<std::string_view> others;
+    for (size_t i = 0; i < row.entries.size(); ++i) {
+      const std::string_view index = row.entries[i].index;
+      bool is_placed = false;
+      for (size_t step = 0; layout_->knows_id && !is_placed && step < places.size(); ++step) {
+        const u32 place = places[(i + step) % places.size()];
+        is_placed = ids[place].empty() && layout_->knows_id(origin->columns.all()[place], index);
+        if (is_placed) ids[place] = index;
+      }
+      if (!is_placed) others.push_back(index);
+    }
+    auto other = others.begin();
+    for (const u32 place : places) {
+      if (ids[place].empty() && other != others.end()) ids[place] = *other++;
+    }
+    if (other != others.end()) report(kUnseenIndex, line);
+  }
+
   std::shared_ptr<const SparseLayout> layout_;
   RecordText text_;
 };
 
 class SparseReader : public RowReader {
  public:
-  SparseReader(RecordCutter cutter, const std::vector<std::string>& names)
-      : cutter_(std::move(cutter)), layout_(std::make_shared<SparseLayout>(names)) {
+  SparseReader(RecordCutter cutter, const std::vector<std::string>& names,
+               const Expectation& expected)
+      : cutter_(std::move(cutter)), layout_(std::make_shared<SparseLayout>(names, expected)) {
     RowOrigin about{cutter_.name(), "line", names_from_header(names, cutter_.name()), false, true};
-    for (const std::string& name : names) about.types.push_back(type_of_sparse_column(name));
+    for (const std::string& name : names)
+      about.stated.push_back({type_of_sparse_column(name), true});
     origin = std::make_shared<RowOrigin>(std::move(about));
-    // Short rows can stand for very many cells.
-    const RecordText head = cutter_.head();
-    const u64 lines = std::count(head.view().begin(), head.view().end(), '\n');
-    chunk_bytes_ = std::clamp<u64>(rows_in_chunk(names.size()) * head.view().size() / (lines + 1),
-                                   256, kChunkBytes);
+    chunk_bytes_ = bytes_for_rows(cutter_.head(), rows_in_chunk(names.size()));
   }
 
   std::unique_ptr<RowChunk> next() override {
     auto text = cutter_.next(chunk_bytes_);
     return text ? std::make_unique<SparseChunk>(origin, layout_, std::move(*text)) : nullptr;
   }
+
+  Layout layout() const override { return {.is_sparse = true}; }
 
  private:
   RecordCutter cutter_;
@@ -276,43 +134,25 @@ class SparseReader : public RowReader {
 
 }  // namespace
 
-bool looks_sparse(const RecordText& head) {
-  u64 pairs = 0;
-  u64 sound = 0;
-  u64 faulty = 0;
-  for_each_sparse_row(head, [&](const SparseRow& row, u64) {
-    // "7,2024-01-31 12:30" is a row of CSV that ends in a time.
-    const bool plain_label = row.label.find_first_of(",;|\"") == std::string_view::npos;
-    ++(row.fault.empty() && plain_label ? sound : faulty);
-    pairs += row.pairs;
-  });
-  return 2 * pairs >= sound && sound > 4 * faulty;
-}
-
-std::vector<std::string> survey_sparse(size_t parts, FunctionRef<RecordCutter(size_t)> open,
-                                       Notes& notes) {
-  SparseSurvey survey;
-  for (size_t part = 0; part < parts; ++part) {
-    RecordCutter cutter = open(part);
-    while (const auto text = cutter.next(kChunkBytes)) {
-      for_each_sparse_row(*text, [&](const SparseRow& row, u64 line) {
-        check_sparse_row(row, cutter.name(), line);
-        survey.add(row);
-      });
-    }
-  }
-  return survey.column_names(notes);
+std::optional<CellType> type_of_sparse_column(std::string_view name) {
+  const size_t digits = std::min(name.find_first_of("0123456789"), name.size());
+  const std::string_view stem = name.substr(0, digits);
+  if (name.find_first_not_of("0123456789_", digits) != std::string_view::npos) return std::nullopt;
+  if (stem == "features") return CellType::list;
+  if (digits == name.size() || !is_one_of(stem, "x field position")) return std::nullopt;
+  return stem == "x" ? CellType::number : CellType::id;
 }
 
 std::unique_ptr<RowReader> read_sparse(RecordCutter cutter, const std::vector<std::string>& columns,
-                                       const std::string& target) {
-  std::vector<std::string> names = {target.empty() ? "label" : target};
-  std::copy_if(columns.begin(), columns.end(), std::back_inserter(names),
-               [&](const auto& name) { return type_of_sparse_column(name).has_value(); });
+                                       const Expectation& expected) {
+  std::vector<std::string> names = {expected.target.empty() ? "label" : expected.target};
+  std::copy_if(columns.begin(), columns.end(), std::back_inserter(names), [&](const auto& name) {
+    return type_of_sparse_column(name) || (name == kSparseWeight && name != names[0]);
+  });
   require(!type_of_sparse_column(names[0]),
           "{} holds sparse rows, whose target is the first word of each; give --target label",
           cutter.name());
-  return std::make_unique<SparseReader>(std::move(cutter), names);
+  return std::make_unique<SparseReader>(std::move(cutter), names, expected);
 }
 
 }  // namespace weft

@@ -97,7 +97,8 @@ std::optional<std::size_t> find_name(const std::vector<std::string>& names, std:
   auto found = std::ranges::find(names, id);
   if (found == names.end() && !names.empty()) {
     if (const std::optional<Bucket> first = bucket_named(names.front())) {
-      const u64 row = SchemaTable::hashed_row(id == kMissingName ? "" : id, first->count);
+      const u64 row = SchemaTable::hashed_row(
+          id == kMissingName ? "" : plain_spelling(id).value_or(std::string(id)), first->count);
       found = std::ranges::find(names, Bucket{row, first->count}.name());
     }
   }

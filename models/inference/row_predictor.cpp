@@ -8,21 +8,16 @@
 namespace weft {
 namespace {
 
-u32 row_of_id(const SchemaTable& table, std::string_view id) {
-  if (table.kind == SchemaTable::Kind::hashed) return SchemaTable::hashed_row(id, table.rows - 1);
-  static_assert(Dictionary::kAbsent + 1 == Schema::kReservedRow);
-  return find_id(table.ids, id) + 1;
-}
-
 struct RowBag {
   std::vector<u32> ids;
   std::array<u64, 2> offsets{};
 };
 
-RowBag bag_of(const SchemaTable& table, std::string_view cell, std::string_view separator) {
+RowBag bag_of(const Schema::State& state, const SchemaTable& table, std::string_view cell,
+              std::string_view separator) {
   RowBag bag;
   for (const std::string& id : split_text(cell, separator)) {
-    if (!id.empty()) bag.ids.push_back(row_of_id(table, id));
+    if (!id.empty()) bag.ids.push_back(state.row_of_id(table, id));
   }
   bag.offsets[1] = bag.ids.size();
   return bag;
@@ -34,6 +29,7 @@ RowPredictor::RowPredictor(Model model, const ReadOptions& read)
     : model_(std::move(model)),
       state_(model_.schema().state()),
       missing_(read.missing.value_or(state_.missing)),
+      may_have_commas_(read.decimal == "," || !state_.decimal_commas.empty()),
       crosses_(state_) {}
 
 std::optional<double> RowPredictor::value_of(const SchemaColumn& column,
@@ -42,18 +38,21 @@ std::optional<double> RowPredictor::value_of(const SchemaColumn& column,
   const bool is_date = column.type == CellType::date;
   const Readings readings = is_date ? read_date(cell, true) : read_number(cell);
   if (std::isnan(readings.usual) || (is_date && readings.other != readings.usual)) return {};
+  // A point may group thousands in text, and never does in a number that the caller wrote out.
+  if (may_have_commas_ && !std::isnan(readings.other) && readings.other != readings.usual)
+    return {};
   return readings.usual;
 }
 
 std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::string> cells) const {
   std::vector<double> values(cells.size());
-  for (std::size_t index = 0; index < cells.size(); ++index) {
-    const SchemaColumn& column = state_.columns.at(index);
-    if (cells[index].size() > kMaxCellBytes) return {};
-    if (column.type == CellType::id || column.type == CellType::list) continue;
-    const std::optional<double> value = value_of(column, trimmed(cells[index]));
+  if (std::ranges::any_of(cells, [](const auto& cell) { return cell.size() > kMaxCellBytes; }))
+    return {};
+  for (const SchemaNumber& number : state_.numbers) {
+    const std::optional<double> value =
+        value_of(state_.columns[number.column], trimmed(cells[number.column]));
     if (!value) return {};
-    values[index] = *value;
+    values.at(number.column) = *value;
   }
   const auto value_in = [&](u32 column, ValuePart part) {
     const double value = values.at(column);
@@ -79,9 +78,9 @@ std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::st
       std::string_view cell = trimmed(cells[field.column]);
       if (missing_.contains(cell)) cell = "";
       if (field.pooling == Pooling::none) {
-        ids[index - bags.size()] = row_of_id(table, cell);
+        ids[index - bags.size()] = state_.row_of_id(table, cell);
       } else {
-        bags.push_back(bag_of(table, cell, state_.columns[field.column].separator));
+        bags.push_back(bag_of(state_, table, cell, state_.columns[field.column].separator));
       }
     }
   }

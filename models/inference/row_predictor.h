@@ -28,6 +28,7 @@ class RowPredictor {
   Model model_;
   const Schema::State& state_;
   MissingCells missing_;
+  bool may_have_commas_;
   CrossCoder crosses_;
 };
 

@@ -98,9 +98,30 @@ class ColumnEncoder {
  private:
   /// The number itself, or a date's days, as a float.
   Name value_of(u32 column) {
+    if (state_.columns[column].type == CellType::id) return number_in_id(column);
     if (state_.columns[column].type != CellType::date) return inputs_[column];
     const Name seconds = graph_.op("Floor", {inputs_[column]});
     return graph_.cast(graph_.op("Div", {seconds, graph_.constant(double{kSecondsInDay})}),
+                       Type::float32);
+  }
+
+  /// A cast stops the runtime at a word, so the words that training saw become NaN first.
+  Name number_in_id(u32 column) {
+    const auto field = std::ranges::find_if(state_.fields, [&](const SchemaField& other) {
+      return other.cross.empty() && other.column == column;
+    });
+    std::set<std::string_view> words(state_.missing.begin(), state_.missing.end());
+    words.insert("");
+    for (u32 code = 0;
+         field != state_.fields.end() && code < state_.tables[field->table].ids.size(); ++code) {
+      const std::string_view id = state_.tables[field->table].ids.text(code);
+      if (!read_number(id).valid()) words.insert(id);
+    }
+    const std::vector<std::string_view> keys(words.begin(), words.end());
+    const Whole is_word{&graph_, look_up(inputs_[column], attribute("keys_strings", keys),
+                                         std::vector<Int>(keys.size(), 1), 0)};
+    const Name nan = graph_.cast(graph_.constant(NAN), Type::string);
+    return graph_.cast(graph_.op("Where", {is_word.with("Greater", 0).name, nan, inputs_[column]}),
                        Type::float32);
   }
 
@@ -144,6 +165,14 @@ class ColumnEncoder {
       if (ids.text(code).empty()) continue;
       keys.push_back(ids.text(code));
       rows.push_back(code + 1);
+    }
+    const SchemaTable& table = state_.tables[field.table];
+    for (u32 code = 0; code < table.plain_ids.size(); ++code) {
+      if (ids.find(table.plain_ids.text(code)) != Dictionary::kAbsent ||
+          std::ranges::count(state_.missing, table.plain_ids.text(code)) > 0)
+        continue;
+      keys.push_back(table.plain_ids.text(code));
+      rows.push_back(table.plain_codes[code] + 1);
     }
     for (const std::string_view word :
          std::set<std::string_view>(state_.missing.begin(), state_.missing.end())) {

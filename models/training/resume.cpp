@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "weft/data/schema_state.h"
 #include "weft/models/store/stored_config.h"
 #include "weft/models/train.h"
 #include "weft/models/tuning/option_table.h"
+#include "weft/models/tuning/settings.h"
+#include "weft/models/tuning/train_plan.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
@@ -80,6 +83,29 @@ Checkpoint open_checkpoint(const std::string& path) {
          path);
   }
   return Checkpoint(path);
+}
+
+LoadOptions load_options_to_resume(const TrainOptions& given) {
+  LoadOptions load = load_options(given);
+  const std::string path = run_files(given).resume;
+  if (path.empty()) return load;
+  const ModelDescription stored = open_checkpoint(path).description();
+  if (stored.schema.state().version == Schema::State::kVersion) return load;
+  const NamedOptions asked = stored_config(given);
+  const auto reshapes = [&](const OptionInfo& option) {
+    return option.group == "Columns" && asked.contains(option.name);
+  };
+  if (!changed_options(stored_config(stored.options), asked, reshapes).empty()) return load;
+  // The crosses come last. Those that were searched for will be found again.
+  Schema::State state = stored.schema.state();
+  while (std::cmp_greater(
+      std::ranges::count(state.tables, SchemaTable::Kind::cross, &SchemaTable::kind),
+      given.columns.cross.size())) {
+    state.fields.pop_back();
+    state.tables.pop_back();
+  }
+  load.schema = make_schema(std::move(state));
+  return load;
 }
 
 void check_resumable(const Checkpoint& checkpoint, const TrainOptions& given,

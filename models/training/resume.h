@@ -7,6 +7,10 @@ namespace weft {
 /// Opens it, with advice if there is none.
 Checkpoint open_checkpoint(const std::string& path);
 
+/// How to load the rows. A checkpoint from a release that inferred columns by other rules brings
+/// its own schema, unless the options that shape the data have changed.
+LoadOptions load_options_to_resume(const TrainOptions& given);
+
 /// Throws, naming what changed, unless a run continues the checkpoint's. `given` are its options as
 /// the user gave them, `complete` those with the defaults, and `data` its rows.
 void check_resumable(const Checkpoint& checkpoint, const TrainOptions& given,

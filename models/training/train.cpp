@@ -152,7 +152,7 @@ Model train(const Source& source, const TrainOptions& options, const TrainHooks&
   const OutputClaims claims = claim_outputs(source, validation, options);
   const TrainHooks told = with_harmless_notes(hooks);
   device = device_for(options, told, std::move(device));
-  LoadOptions load = load_options(options);
+  LoadOptions load = load_options_to_resume(options);
   if (validation) load.validation = validation;
   const TrainingData data = read_and_tell(source, load, told, device->threads());
   return train_alone(data, options, told, std::move(device));
@@ -166,7 +166,8 @@ void train_in_team(const Source& source, const TrainOptions& options, const Trai
           "each rank reads all of the data, so it cannot come from standard input");
   const OutputClaims claims =
       team.leads() ? claim_outputs(source, std::nullopt, options) : OutputClaims();
-  const TrainingData data = read_and_tell(source, load_options(options), hooks, host.threads());
+  const TrainingData data =
+      read_and_tell(source, load_options_to_resume(options), hooks, host.threads());
   plan_and_run(data, options, hooks, host, &team);
 }
 

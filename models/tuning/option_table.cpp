@@ -7,9 +7,9 @@ std::vector<Option> options_of(TrainOptions& options) {
   ColumnOptions& c = o.columns;
   // clang-format off
   return {
-    {"Files", "format", "NAME", &o.read.format, "text, libsvm, libfm, libffm or parquet"},
+    {"Files", "format", "NAME", &o.read.format, "text, jsonl, libsvm, libfm, libffm or parquet"},
     {"Files", "separator", "TEXT", &o.read.separator, "The field separator, or 'tab'"},
-    {"Files", "encoding", "NAME", &o.read.encoding, "utf-8, utf-16 or latin-1"},
+    {"Files", "encoding", "NAME", &o.read.encoding, "Any name that iconv knows, such as utf-16, cp1251 or gbk"},
     {"Files", "decimal", "MARK", &o.read.decimal, "The decimal mark: . or ,"},
     {"Files", "header", "", &o.read.header, "Whether the first row names the columns"},
     {"Files", "skip-lines", "N", &o.read.skip_lines, "Lines to skip at the top"},
@@ -21,7 +21,7 @@ std::vector<Option> options_of(TrainOptions& options) {
     {"Columns", "categorical", "A,B", &c.categorical, "Columns to read as categories (ids)"},
     {"Columns", "numeric", "A,B", &c.numeric, "Columns to read as numbers"},
     {"Columns", "ignore", "A,B", &c.ignore, "Columns to leave out"},
-    {"Columns", "dates", "A,B", &c.dates, "Columns to split into parts of a date"},
+    {"Columns", "dates", "A,B=dmy", &c.dates, "Columns of dates, with dmy or mdy if their order is unclear"},
     {"Columns", "multi-valued", "A,B=SEP", &c.multi_valued, "Columns whose cells list several ids"},
     {"Columns", "pooling", "[COL=]NAME", &c.pooling, "sum or mean, for multi-valued columns"},
     {"Columns", "min-count", "[COL=]N", &c.min_count, "Ids seen fewer than N times share the out-of-vocabulary embedding"},

@@ -1,6 +1,9 @@
 #include "weft/models/tuning/settings.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <filesystem>
 
 #include "weft/models/layers/objective.h"
 #include "weft/models/tuning/option_values.h"
@@ -25,7 +28,13 @@ u32 embedding_size_in(const std::string& entry) {
 
 /// Empty if --validation names a file.
 std::optional<double> validation_fraction(const std::string& text) {
-  if (text.find_first_not_of("0123456789.eE+-") != std::string::npos || text == "-") return {};
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const bool is_number =
+      std::from_chars(text.data(), end, number).ptr == end && std::isfinite(number);
+  // A file may be named like a date: 2024-01-31, or 20240131.
+  std::error_code unreadable;
+  if (!is_number || (number >= 1 && std::filesystem::exists(text, unreadable))) return {};
   const double fraction = parse_amount("--validation", text);
   require(fraction < 1, "--validation takes a file or a fraction below 1, not {}", text);
   return fraction;

@@ -2,6 +2,7 @@
 
 from weft._errors import (
     BadInputError,
+    DataWarning,
     DeviceError,
     DivergedError,
     Error,
@@ -18,6 +19,7 @@ __version__ = _native.version()
 __all__ = [
     "BadInputError",
     "Classifier",
+    "DataWarning",
     "DeviceError",
     "DivergedError",
     "Embeddings",

@@ -1,7 +1,8 @@
-"""One column of NumPy or pandas, in a form that the library takes and that loses nothing."""
+"""One column of NumPy, pandas or Arrow, in a form that the library takes and that loses nothing."""
 
 import sys
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import IntEnum
 from typing import Any, TypeAlias
 
@@ -21,6 +22,7 @@ class Meaning(IntEnum):
     INFERRED = 0
     IDS = 1
     LISTS = 2
+    NUMBERS = 3
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Texts:
     codes: NDArray[Any]
     texts: list[str]
     meaning: Meaning = Meaning.INFERRED
+    labels: str = ""
 
 
 Column: TypeAlias = Texts | NDArray[Any]
@@ -38,6 +41,13 @@ Column: TypeAlias = Texts | NDArray[Any]
 def pandas() -> Any:
     """None unless the caller has imported it, and so may have passed its objects."""
     return sys.modules.get("pandas")
+
+
+def is_arrow(data: Any) -> bool:
+    """pandas offers the interface too, but only with pyarrow, and not for all that it can hold."""
+    if pandas() and isinstance(data, pandas().DataFrame | pandas().Series):
+        return False
+    return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
 
 
 def text_of(value: Any) -> str:
@@ -56,6 +66,8 @@ def text_of(value: Any) -> str:
             return value.decode()
         except UnicodeDecodeError:
             return value.decode("latin-1")
+    if isinstance(value, timedelta):
+        return text_of(value.total_seconds())
     if isinstance(value, bool | np.bool_):
         return str(int(value))
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 2**63:
@@ -82,6 +94,8 @@ def _texts(values: Any) -> Texts:
     texts = [value if type(value) is str else text_of(value) for value in distinct]
     if any(issubclass(kind, _LISTS) for kind in set(map(type, distinct))):
         return Texts(codes, texts, Meaning.LISTS)
+    if not any(isinstance(value, str | bytes) for value in distinct):
+        return Texts(codes, texts, Meaning.NUMBERS)
     # Whole numbers that someone has kept as strings are ids, not numbers.
     pairs = zip(distinct, texts, strict=True)
     are_ids = any(texts) and all(isinstance(v, str) and text.isdigit() for v, text in pairs if text)
@@ -119,6 +133,27 @@ def _from_series(series: Any) -> Column:
     return _texts(series)
 
 
+def _from_arrow(column: _native.ArrowColumn) -> Column:
+    meaning, values, texts = column.values()
+    if meaning == "dates":
+        return values.astype("datetime64[s]")
+    if values.dtype != np.int32:
+        return values.astype(bool) if meaning == "truths" else values
+    if meaning == "inferred" and any(texts) and all(text.isdigit() for text in texts if text):
+        meaning = "ids"
+    return Texts(values, texts, Meaning[meaning.upper()])
+
+
+def plain_values(values: Any) -> NDArray[Any]:
+    """Targets or weights as an array."""
+    if not isinstance(values, _native.ArrowColumn):
+        return np.asarray(values)
+    column = _from_arrow(values)
+    if not isinstance(column, Texts):
+        return column
+    return np.asarray(np.array([*column.texts, None], dtype=object)[column.codes])
+
+
 def as_array(values: Any) -> NDArray[Any]:
     """Unlike NumPy alone, keeps the numbers of a list as they are beside its strings or floats."""
     if not isinstance(values, list | tuple):
@@ -129,6 +164,10 @@ def as_array(values: Any) -> NDArray[Any]:
 
 
 def convert(name: str, values: Any) -> Column:
+    if is_arrow(values):
+        values = _native.ArrowColumn(values)
+    if isinstance(values, _native.ArrowColumn):
+        return _from_arrow(values)
     if pandas() and isinstance(values, pandas().Series | pandas().api.extensions.ExtensionArray):
         return _from_series(pandas().Series(values, copy=False))
     if isinstance(values, list | tuple) and any(isinstance(cell, _LISTS) for cell in values):
@@ -141,7 +180,8 @@ def convert(name: str, values: Any) -> Column:
 
 def add_to(rows: _native.Rows, name: str, column: Column) -> None:
     if isinstance(column, Texts):
-        rows.add_texts(name, column.codes.astype(np.int32), column.texts, int(column.meaning))
+        codes = column.codes.astype(np.int32)
+        rows.add_texts(name, codes, column.texts, int(column.meaning), column.labels)
     elif column.dtype.kind == "M":
         seconds = column.astype("datetime64[s]").astype(np.int64)
         rows.add_dates(name, np.where(np.isnat(column), np.nan, seconds))

@@ -1,6 +1,8 @@
 """An exception for each of the library's error codes."""
 
 import re
+import sys
+import warnings
 
 from weft.lib import _native
 
@@ -37,6 +39,10 @@ class DivergedError(Error, ArithmeticError):
     """The loss or the weights stopped being finite."""
 
 
+class DataWarning(UserWarning):
+    """Rows were skipped, many cells were dropped, or most ids were unseen."""
+
+
 _BY_CODE = {
     1: InvalidArgumentError,
     2: BadInputError,
@@ -58,6 +64,16 @@ def in_python_terms(message: str) -> str:
         return f"`{match[1].replace('-', '_')}`" if known else match[0]
 
     return re.sub(r"(?<![^ (])--([a-z][a-z0-9-]*)", parameter, message)
+
+
+def warn_of(note: str) -> None:
+    """Raises the library's note as a warning, if it is one, at the caller's own line."""
+    if not note.startswith("warning: "):
+        return
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("weft."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(in_python_terms(note.removeprefix("warning: ")), DataWarning, stacklevel=level)
 
 
 def error_for(code: int, message: str) -> Error:

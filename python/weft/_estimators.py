@@ -10,8 +10,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from weft._columns import plain_values
 from weft._errors import BadInputError, InvalidArgumentError
-from weft._labels import Labels
+from weft._labels import Labels, label_values
 from weft._parameters import (
     Parameters,
     Path,
@@ -36,9 +37,21 @@ class Embeddings(NamedTuple):
     vectors: NDArray[np.float32]
 
 
-def _numbers(values: Any, name: str) -> NDArray[Any]:
+def _numbers(values: Any, name: str, counted: NDArray[np.bool_] | None = None) -> NDArray[Any]:
+    """Rows that are not `counted` may hold anything."""
+    if isinstance(values, _native.ArrowColumn):
+        values = plain_values(values)
+    if counted is not None:
+        values = np.where(counted, label_values(values), 0)
     checked = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
     return np.asarray(column_or_1d(checked, warn=True))
+
+
+def _counted(weights: NDArray[Any] | None, y: Any) -> NDArray[np.bool_] | None:
+    """The rows whose weight is not 0, if there are others. The library refuses what is amiss."""
+    if weights is None or weights.all() or not weights.any():
+        return None
+    return weights != 0 if len(weights) == len(label_values(y)) else None
 
 
 class Estimator(Parameters):
@@ -56,8 +69,9 @@ class Estimator(Parameters):
         """Trains a new model.
 
         X is a data frame, a dict of columns, a matrix, a path or a list of paths. y and
-        sample_weight hold a value for each row, or name a column of X. validation_data is a pair
-        (X, y), or an X that has the target column; it replaces the `validation` parameter.
+        sample_weight hold a value for each row, or name a column of X. validation_data is (X, y),
+        (X, y, sample_weight), or an X that has the target column; it replaces the `validation`
+        parameter.
         """
         table = Table.of(X)
         options = train_options(self, None if table.paths else list(table.columns))
@@ -86,8 +100,10 @@ class Estimator(Parameters):
                 and not (held_out.has_names and table.has_names)
             ):
                 held_out.name_by_position(features, type(self).__name__)
-            answers = validation_data[1] if pair else None
-            self._set_target(held_out, options["target"], answers, labels)
+            answers, weights = (*validation_data[1:], None, None)[:2] if pair else (None, None)
+            if weights is not None:
+                self._set_weights(held_out, weights, table, options)
+            self._set_target(held_out, options["target"], answers, labels, options.get("weight"))
 
         progress = Progress(self.verbose)
         validation = None if held_out is None else held_out.rows()
@@ -102,11 +118,11 @@ class Estimator(Parameters):
         """The metrics of `weft eval`. Without y, X must have the target column."""
         model = self._model()
         table = self._new_rows(X)
-        self._set_target(table, self._target, y, self._labels)
+        self._set_target(table, self._target, y, self._labels, self.config_.get("weight"))
         if table.columns:
             weight = [self.config_["weight"]] if self.config_.get("weight") in table.columns else []
             table.keep([*model.needed_columns(), self._target, *weight])
-        return model.evaluate(table.rows(), as_json(reading_options(self)))
+        return model.evaluate(table.rows(), self._reading())
 
     def embeddings(self, column: str | int) -> Embeddings:
         """The vectors of a column's ids. An ensemble gives those of its first member."""
@@ -153,20 +169,37 @@ class Estimator(Parameters):
         features = list(table.columns)
         if not features:
             raise BadInputError("X has no column to learn from")
-        labels = self._find_labels(y)
+        weights = None if weights is None else _numbers(weights, "sample_weight")
+        counted = _counted(weights, y)
+        labels = self._find_labels(y if counted is None else label_values(y)[counted])
         target = target if isinstance(target, str) and target.strip() else "target"
-        options["target"] = table.add(target, self._target_column(y, labels))
+        options["target"] = table.add(target, self._target_column(y, labels, counted))
         if weights is not None:
-            options["weight"] = table.add(weight, _numbers(weights, "sample_weight"))
+            options["weight"] = table.add(weight, weights)
         if self.missing is None:
             options["missing"] = table.missing_words()
         return labels, features
 
     @staticmethod
-    def _target_column(y: Any, labels: Labels | None) -> Any:
-        return labels.column(y) if labels else _numbers(y, "y")
+    def _target_column(y: Any, labels: Labels | None, counted: NDArray[np.bool_] | None) -> Any:
+        return labels.column(y, counted) if labels else _numbers(y, "y", counted)
 
-    def _set_target(self, table: Table, name: str, y: Any, labels: Labels | None) -> None:
+    @staticmethod
+    def _set_weights(held_out: Table, weights: Any, table: Table, options: dict[str, Any]) -> None:
+        """Gives validation rows the training rows' weight column, or else a new one to both."""
+        if held_out.paths or (table.paths and not options["weight"]):
+            raise InvalidArgumentError("with a path, weights must be in the column `weight` names")
+        if not options.get("weight"):
+            table.convert()
+            first = next(iter(table.columns.values()))
+            options["weight"] = table.add("weight", np.ones(len(getattr(first, "codes", first))))
+        if isinstance(weights, str):
+            weights = held_out.columns.pop(held_out.find(weights))
+        held_out.columns[options["weight"]] = _numbers(weights, "sample_weight")
+
+    def _set_target(
+        self, table: Table, name: str, y: Any, labels: Labels | None, weight: str | None
+    ) -> None:
         """Gives new rows the target column that the model knows."""
         if table.paths:
             if y is not None and (not isinstance(y, str) or y != name):
@@ -176,7 +209,10 @@ class Estimator(Parameters):
             y = table.columns.pop(table.find(name if y is None else y))
         # Labels from a file are not known yet while it is trained on.
         as_text = labels is None and isinstance(self, Classifier)
-        table.columns[name] = y if as_text else self._target_column(y, labels)
+        weights = (
+            _numbers(table.columns[weight], weight) if weight and weight in table.columns else None
+        )
+        table.columns[name] = y if as_text else self._target_column(y, labels, _counted(weights, y))
 
     def _adopt(
         self, model: _native.Model, labels: Labels | None, frame: tuple[list[str], bool] | None
@@ -186,7 +222,9 @@ class Estimator(Parameters):
         self._features, has_names = frame or (in_file, in_file != positional_names(len(in_file)))
         self._trained = Trained(model, as_json(device_options(self)))
         self._target: str = about["target"]
-        self._labels = labels or (Labels.of_model(about["classes"]) if about["classes"] else None)
+        if about["classes"] and not labels:
+            labels = Labels.of_model(about["classes"], model.labels())
+        self._labels = labels
         if self._labels:
             places = {text: index for index, text in enumerate(about["classes"])}
             self._order = [places[text] for text in self._labels.texts]
@@ -201,6 +239,9 @@ class Estimator(Parameters):
         check_is_fitted(self)
         return self._trained.on(as_json(device_options(self)))
 
+    def _reading(self) -> str:
+        return as_json(reading_options(self, self._features))
+
     def _new_rows(self, X: Any) -> Table:
         table = Table.of(X)
         by_name = table.has_names and (
@@ -212,10 +253,10 @@ class Estimator(Parameters):
 
     def _dict_predictor(self) -> _native.DictPredictor:
         """Kept, since the checks of _model() alone take longer than a row does."""
-        parameters = repr((self.backend, self.threads, self.precision, self.missing))
+        parameters = repr((self.backend, self.threads, self.precision, self.missing, self.decimal))
         kept = self._trained.for_dicts if hasattr(self, "_trained") else None
         if kept is None or kept[0] != parameters:
-            kept = parameters, _native.DictPredictor(self._model(), as_json(reading_options(self)))
+            kept = parameters, _native.DictPredictor(self._model(), self._reading())
             self._trained.for_dicts = kept
         return kept[1]
 
@@ -227,7 +268,7 @@ class Estimator(Parameters):
         if table.columns:
             table.keep(model.needed_columns())
             table.wrap_single_row(model.multi_valued_columns())
-        return model.predict(table.rows(), as_json(reading_options(self)))
+        return model.predict(table.rows(), self._reading())
 
 
 class Classifier(ClassifierMixin, Estimator):

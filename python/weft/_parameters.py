@@ -98,8 +98,8 @@ class Parameters(BaseEstimator):
     verbose: bool | None = None
 
 
-def train_options(parameters: Parameters, columns: Sequence[str] | None) -> dict[str, Any]:
-    """The options that are set. A column given by its position gets its name from `columns`."""
+def _named(name: str, value: Any, columns: Sequence[str] | None) -> Any:
+    """A parameter's value. A column given by its position gets its name from `columns`."""
 
     def name_of(column: object) -> object:
         if not isinstance(column, Integral):
@@ -110,16 +110,20 @@ def train_options(parameters: Parameters, columns: Sequence[str] | None) -> dict
             raise InvalidArgumentError(f"there is no column {column} among the {len(columns)} of X")
         return columns[int(column)]
 
+    if isinstance(value, Mapping):
+        return {name_of(column): entry for column, entry in value.items()}
+    if name in _TAKE_COLUMNS and not isinstance(value, str | None):
+        return [name_of(column) for column in (value if np.iterable(value) else [value])]
+    return value
+
+
+def train_options(parameters: Parameters, columns: Sequence[str] | None) -> dict[str, Any]:
+    """The options that are set."""
     options: dict[str, Any] = {}
     for field in fields(parameters):
         value = getattr(parameters, field.name)
-        if value is None or field.name not in _GROUPS:
-            continue
-        if isinstance(value, Mapping):
-            value = {name_of(column): entry for column, entry in value.items()}
-        elif field.name in _TAKE_COLUMNS and not isinstance(value, str):
-            value = [name_of(column) for column in (value if np.iterable(value) else [value])]
-        options[field.name] = value
+        if value is not None and field.name in _GROUPS:
+            options[field.name] = _named(field.name, value, columns)
 
     state = parameters.random_state
     if state is not None:
@@ -131,8 +135,9 @@ def train_options(parameters: Parameters, columns: Sequence[str] | None) -> dict
     return options
 
 
-def reading_options(parameters: Parameters) -> dict[str, Any]:
-    return {name: getattr(parameters, name) for name, group in _GROUPS.items() if group == "Files"}
+def reading_options(parameters: Parameters, columns: Sequence[str]) -> dict[str, Any]:
+    files = {name: getattr(parameters, name) for name, group in _GROUPS.items() if group == "Files"}
+    return files | {"dates": _named("dates", parameters.dates, columns)}
 
 
 def device_options(parameters: Parameters) -> dict[str, Any]:

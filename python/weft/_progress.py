@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from weft._errors import in_python_terms
+from weft._errors import in_python_terms, warn_of
 
 _BAR_WIDTH = 16
 
@@ -26,6 +26,7 @@ class Progress:
     def note(self, line: str) -> None:
         self.notes.append(in_python_terms(line))
         self._print(self.notes[-1])
+        warn_of(line)
 
     def step(self, now: dict[str, Any]) -> None:
         place = f"epoch {now['epoch']}/{now['epochs']}"

@@ -8,7 +8,7 @@ from typing import Any
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from weft._columns import Texts, add_to, as_array, convert, pandas
+from weft._columns import Texts, add_to, as_array, convert, is_arrow, pandas
 from weft._errors import BadInputError
 from weft.lib import _native
 
@@ -18,7 +18,7 @@ def positional_names(count: int) -> list[str]:
 
 
 def _key(name: str) -> str:
-    return name.strip(" \t").lower()
+    return name.strip(" \t").lower().replace(" ", "_")
 
 
 @dataclass
@@ -39,6 +39,10 @@ class Table:
             raise BadInputError("X is a sparse matrix, which is not supported; pass a libsvm file")
         if isinstance(X, Mapping) or (pandas() and isinstance(X, pandas().DataFrame)):
             return cls._of_pairs(list(X.items()))
+        if is_arrow(X):
+            return cls._of_pairs([(column.name(), column) for column in _native.arrow_columns(X)])
+        if hasattr(X, "collect"):
+            raise BadInputError("X is a lazy frame; pass X.collect()")
         matrix = as_array(X) if isinstance(X, list | tuple) else X
         matrix = check_array(matrix, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
         return cls._of_pairs(list(enumerate(matrix.T)))

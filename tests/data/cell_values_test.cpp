@@ -1,7 +1,6 @@
 #include "weft/data/read/cell_values.h"
 
 #include "weft/data/read/column_names.h"
-#include "weft/data/read/text_encoding.h"
 #include "weft/tests/data/loading.h"
 
 namespace weft::test {
@@ -83,11 +82,48 @@ TEST_CASE("names tell ids from quantities") {
   }
 }
 
-TEST_CASE("only lines that are not UTF-8 are taken as Latin-1") {
-  CHECK(repair_utf8("é😀\n\xe9\x80\n") == "é😀\né€\n");
-  for (const char* bad : {"a\xc0\x80", "a\xed\xa0\x80", "a\xf4\x90\x80\x80", "a\xe2\x82"}) {
-    CHECK(valid_utf8_prefix(bad) == 1);
+TEST_CASE("timestamps are read as common programs write them") {
+  const double moment = read_date("2024-01-31 18:30:15", false).usual;
+  CHECK(moment == 1706725815);
+  for (const char* cell :
+       {"2024-01-31 18:30:15 EST", "2024-01-31 18:30:15.123 +0000 UTC m=+0.01",
+        "31.01.2024, 18:30:15", "31JAN2024:18:30:15", "[31/Jan/2024:18:30:15 -0700]",
+        "Wed, 31 Jan 2024 18:30:15 GMT", "Wed Jan 31 18:30:15 2024",
+        "Wed Jan 31 18:30:15 +0000 2024", "20240131T183015Z",
+        "Wed Jan 31 2024 18:30:15 GMT+0100 (Central European Standard Time)",
+        "Wednesday, January 31st, 2024 at 6:30:15\u202fPM",
+        "2024-01-31T18:30:15+01:00[Europe/Oslo]", "2024-01-31 18:30:15 America/New_York",
+        "2024:01:31 18:30:15", "2024-01-31-18.30.15.000000", "2024年1月31日 18:30:15",
+        "31-JAN-24 06.30.15.000000 PM", "20240131183015"}) {
+    INFO(std::string(cell));
+    CHECK(read_date(cell, true).usual == moment);
   }
+  CHECK(read_date("2024-02", false).usual == read_date("2024-02-01", false).usual);
+  CHECK(read_date("Feb 2024", false).usual == read_date("2024-02-01", false).usual);
+  CHECK(read_date("9:31", false).usual == 9 * 3600 + 31 * 60);
+  CHECK(read_date("12:05:07 am", false).usual == 5 * 60 + 7);
+  for (const char* cell :
+       {"2:1", "25:30", "12:30-13:30", "10:30 sharp", "1234-05", "2024-13", "May"}) {
+    INFO(std::string(cell));
+    CHECK_FALSE(read_date(cell, false).valid());
+  }
+}
+
+TEST_CASE("the spellings of one value have one plain form") {
+  const std::pair<const char*, const char*> cases[] = {
+      {"2.0", "2"},        {"2.00", "2"},
+      {"2,0", "2"},        {"-7.0", "-7"},
+      {"-0.0", "0"},       {"0.50", "0.5"},
+      {"True", "1"},       {"FALSE", "0"},
+      {"1e+05", "100000"}, {"9007199254740993.0", "9007199254740993"}};
+  for (const auto& [cell, plain] : cases) CHECK(plain_spelling(cell).value_or("none") == plain);
+  for (const char* cell :
+       {"2", "007", "007.0", "2.000", "1,20", "1.2.0", "1e5", "a.0", "20", "yes"}) {
+    CHECK_FALSE(plain_spelling(cell));
+  }
+  CHECK(whole_spelling("3.10") == "3.10");
+  const MissingCells missing(Texts{"-999", "9.0"});
+  CHECK((missing.contains("-999.0") && missing.contains("9") && !missing.contains("-9990")));
 }
 
 }  // namespace weft::test

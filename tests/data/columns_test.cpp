@@ -53,7 +53,14 @@ TEST_CASE("whole numbers are ids by their name or their spread, and otherwise qu
   for (const std::string& text :
        {one_column(20000, [&](u64 row) { return skewed(row) * 389 % 1000; }),
         one_column(20000, [&](u64 row) { return random.bits(row) % 1000; })}) {
-    CHECK(same_data(load_text(text), load_text(text, {.target = "y", .categorical = {"a"}})));
+    const TrainingData both = load_text(text);
+    const auto as_only = [&](const ColumnOptions& options) {
+      return load_text(text, options).train;
+    };
+    CHECK(vector_of(both.train.ids) ==
+          vector_of(as_only({.target = "y", .categorical = {"a"}}).ids));
+    CHECK(vector_of(both.train.numbers) ==
+          vector_of(as_only({.target = "y", .numeric = {"a"}}).numbers));
   }
 }
 
@@ -64,9 +71,9 @@ TEST_CASE("large whole numbers are codes if odd ones recur, unless they look lik
     return told(load_text(one_column(5000, cell, name)));
   };
   const auto code = [&](u64 row) { return mix64(pick(row)) % 300000; };
-  CHECK_CONTAINS(kind_of(code), "a: categorical");
+  CHECK_CONTAINS(kind_of(code), "and categorical");
   CHECK_CONTAINS(kind_of(code, "population"), "population: numeric");
-  CHECK_CONTAINS(kind_of([](u64 row) { return 16777216 + row % 3; }), "a: categorical, 3 ids");
+  CHECK_CONTAINS(kind_of([](u64 row) { return 16777216 + row % 3; }), "categorical, 3 ids");
   CHECK_CONTAINS(kind_of([&](u64 row) { return 20000 + 500 * pick(row); }), "a: numeric");
   for (const u64 spread : {100, 1500, 4000, 90000000}) {
     const auto bell = [&](u64 row) {
@@ -74,9 +81,13 @@ TEST_CASE("large whole numbers are codes if odd ones recur, unless they look lik
     };
     CHECK_CONTAINS(kind_of(bell), "a: numeric");
   }
-  const std::string times = kind_of([&](u64 row) { return 978300760 + 7 * pick(row); });
-  CHECK_CONTAINS(times, "a: numeric");
-  CHECK_CONTAINS(times, "--dates a adds");
+  const auto time = [](u64 row) { return 978300760 + 7001 * row; };
+  CHECK_CONTAINS(kind_of(time), "a: date, used as a time, month, day, weekday, hour");
+  CHECK_CONTAINS(kind_of(time, "revenue"), "revenue: numeric");
+  CHECK_CONTAINS(kind_of([&](u64 row) { return row < 4999 ? time(row) : 7; }), "a: numeric");
+  CHECK_CONTAINS(kind_of([](u64 row) { return 20240101 + row % 28; }), "a: date");
+  CHECK_CONTAINS(kind_of([](u64 row) { return 1000000007 + 1234 * (row % 40); }),
+                 "and categorical");
   CHECK_CONTAINS(told(load_text("user;b;y\n1.011;0,5;1\n1.012;2;0\n")), "user: categorical");
 }
 
@@ -294,11 +305,14 @@ TEST_CASE("dates are split into parts, and an unclear order is not guessed") {
         Floats{-1, 1});
 }
 
-TEST_CASE("a year of two digits is taken only when the column is declared") {
-  const std::string text = "d,y\n12/31/99,1\n2/1/24,0\n";
-  CHECK_CONTAINS(told(load_text(text)), "give --dates d=dmy or --dates d=mdy");
-  CHECK(same_data(load_text(text, {.target = "y", .dates = {"d"}}),
+TEST_CASE("a year of two digits is taken where it is plain, or the column is declared") {
+  CHECK(same_data(load_text("d,y\n12/31/99,1\n2/1/24,0\n"),
                   load_text("d,y\n12/31/1999,1\n2/1/2024,0\n")));
+  for (const char* unclear : {"d,y\n1/2/24,1\n2/1/24,0\n", "d,y\n24/01/31,1\n24/02/11,0\n"}) {
+    CHECK_CONTAINS(told(load_text(unclear)), "give --dates d=dmy or --dates d=mdy");
+    CHECK_CONTAINS(told(load_text(unclear, {.target = "y", .dates = {"d=dmy"}})), "d: date");
+  }
+  CHECK_CONTAINS(told(load_text("d,y\n1.2.10,1\n13.4.11,0\n")), "d: categorical");
 }
 
 TEST_CASE("weights are scaled to average 1") {

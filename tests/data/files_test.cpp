@@ -74,13 +74,16 @@ TEST_CASE("an output that cannot be written is refused early") {
 TEST_CASE("compressed streams are read whole, or refused") {
   const TempDir dir;
   const std::string text = make_csv("n", 50000, [](u64 row) { return std::to_string(mix64(row)); });
-  for (const std::string& packed : {gzipped(text), zstd_packed(text)}) {
+  for (const std::string& packed : {gzipped(text), zstd_packed(text), packed_with("bzip2", text)}) {
     CHECK((open_bytes(dir.write("a", packed + packed))->read_all() == text + text));
-    for (const size_t size : {size_t{6}, packed.size() / 2, packed.size() - 1}) {
-      CHECK_FAILS_WITH(open_bytes(dir.write("a", packed.substr(0, size)))->read_all(), "cut short");
+    for (const size_t size : {size_t{16}, packed.size() / 2, packed.size() - 1}) {
+      CHECK_FAILS_WITH(open_bytes(dir.write("a", packed.substr(0, size)))->read_all(), "damaged");
     }
-    CHECK_FAILS_WITH(open_bytes(dir.write("a", packed + "junk at the end"))->read_all(), "damaged");
   }
+  std::string altered = gzipped(text);
+  CHECK_FAILS_WITH(open_bytes(dir.write("a", altered + "junk at the end"))->read_all(), "damaged");
+  altered[altered.size() - 6] ^= 1;
+  CHECK_FAILS_WITH(open_bytes(dir.write("a", altered))->read_all(), "incorrect data check");
   CHECK_FAILS_WITH(open_bytes(dir.path("none")), "No such file");
 }
 

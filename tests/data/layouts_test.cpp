@@ -128,7 +128,7 @@ TEST_CASE("random tables give the same data in any layout, in parts, and as a fr
 
 TEST_CASE("records are the same wherever the text is cut") {
   const auto records = [](const std::string& text, u64 bytes, const std::string& separator) {
-    RecordCutter cutter(memory_bytes(text, "text"), Encoding::utf8);
+    RecordCutter cutter(std::make_unique<DecodedStream>(memory_bytes(text, "text"), "utf-8", ""));
     std::string all;
     while (const auto chunk = cutter.next(bytes, separator)) {
       for (CellSplitter splitter(*chunk, separator); !splitter.done();) {
@@ -142,12 +142,12 @@ TEST_CASE("records are the same wherever the text is cut") {
   };
   CHECK(records("a,\"b\n\"\"c\", d \r\n\"e\" f,5\"", 99, ",") ==
         "\n1:[a][b\n\"c][d]\n3:[\"e\" f][5\"]");
-  for (u64 seed = 0; seed < 2000; ++seed) {
+  for (u64 seed = 0; seed < 6000; ++seed) {
     Draws draws{Random(seed)};
     const std::string separator = draws.among({",", "::", "\t", " "});
     std::string text;
     for (u64 i = draws.below(40); i > 0; --i)
-      text += draws.among({"a", "\"", "\"", " ", "\n", "\r", separator});
+      text += draws.among({"a", "\"", "\"", "\\", " ", "\n", "\r", separator});
     INFO(text);
     CHECK(records(text, 1 + draws.below(8), separator) == records(text, 4096, separator));
   }
@@ -206,16 +206,14 @@ TEST_CASE("a file that cannot be read gets a message with the cause and the plac
   CHECK_FAILS_WITH(load_text("a,y\n"), "has no rows of data");
   CHECK_FAILS_WITH(load_text("a,y\n1,\n"), "has no rows with a target");
   CHECK_FAILS_WITH(load_text("y\n1\n0\n"), "no column to learn from");
-  CHECK_FAILS_WITH(load_text("PK\x03\x04..."), "zip archive");
-  CHECK_FAILS_WITH(load_text("BZh11AY&SY..."), "bzip2");
-  CHECK_FAILS_WITH(load_text(gzipped(std::string(257, '\0') + "ustar" + '\0')), "tar archive");
+  CHECK_FAILS_WITH(load_text("PK\x03\x04..."), "is damaged");
   CHECK_FAILS_WITH(load_text("[\n{\"y\": 1}\n]"), "is JSON");
   CHECK_FAILS_WITH(load_text(std::string(500, '\0')), "is not text");
-  CHECK_FAILS_WITH(load_text("a,y\n\xe9,1\n", {"y"}, {.encoding = "utf-8"}),
-                   "line 2 is not valid UTF-8");
+  CHECK_FAILS_WITH(load_text("a,y\n\xe9,1\nb,0\n", {"y"}, {.encoding = "utf-8"}),
+                   "line 2 is not valid text in column 'a'");
   CHECK_FAILS_WITH(load_text(kClean, {"y"}, {.format = "xml"}), "--format must be");
   CHECK_FAILS_WITH(load_source({{"no-such-file.csv"}}), "cannot open 'no-such-file.csv'");
-  CHECK_FAILS_WITH(load_source({{"."}}), "it is a directory");
+  CHECK_FAILS_WITH(load_source({{TempDir().path()}}), "has no file with rows");
 }
 
 TEST_CASE("limits are refused by name") {
@@ -254,24 +252,6 @@ TEST_CASE("sparse rows give the same data as the columns they stand for") {
   CHECK(load_text("7,2024-01-31 12:30\n8,2024-02-01 13:30\n", {"c1"})
             .schema.describe()[1]
             .starts_with("c2: date"));
-}
-
-TEST_CASE("Parquet gives the same data as CSV, or says that Arrow is needed") {
-  const std::string path = WEFT_TEST_FILES "/sample.parquet";
-  if (!reads_parquet()) {
-    CHECK_FAILS_WITH(load_source({{path}}), "built without Apache Arrow");
-    return;
-  }
-  const TrainingData csv = load_text(
-      "user_id,name,size,share,tags,when,y\n"
-      "9007199254740993,zoé,1.5,0.1,a|b,2024-01-31 06:00,true\n"
-      "9007199254740992,bob,,0.2,,2024-02-01 07:30,false\n"
-      "7,,-20,0.3,b,2024-03-05 23:00,false\n"
-      "7,zoé,4000,0.1,c|a,,true\n");
-  CHECK(same_data(load_source({{path}}), csv));
-  const std::string bytes = read_file(path);
-  CHECK(same_data(load_text(gzipped(bytes)), csv));
-  CHECK_FAILS_WITH(load_text(bytes.substr(0, bytes.size() / 2)), "cannot be read as Parquet");
 }
 
 }  // namespace weft::test

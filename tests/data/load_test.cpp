@@ -180,10 +180,9 @@ TEST_CASE("new rows are matched by name, need no target, and can carry columns t
 TEST_CASE("new rows that another tool wrote are matched, or else the difference is shown") {
   const Schema schema = load_text("user_id,ok,y\n7,True,1\n8,False,0\n").schema;
   CHECK(encode_text("# User ID,OK\n8,TRUE\n7,false\n", schema).ids == std::vector<u32>{2, 2, 1, 1});
-  const std::string floats =
-      make_csv("user_id,ok", 10, [](u64) { return std::string("7.0,True"); });
+  const std::string floats = make_csv("user_id,ok", 10, [](u64) { return std::string("u7,True"); });
   CHECK_CONTAINS(joined(encode_text(floats, schema).summary.notes),
-                 "has ids like '7.0', but training had ids like '8'");
+                 "has unseen ids like 'u7', but training had ids like '8'");
   CHECK_FAILS_WITH(encode_text("a\np\n", load_text("a,A,y\np,q,1\nq,p,0\n").schema),
                    "needs both 'a' and 'A'");
 }
@@ -197,6 +196,16 @@ TEST_CASE("a schema stored in version 1 still encodes as it did") {
   CHECK(encoded.numbers == std::vector<float>{0.28F, 1.0F / 11});
 }
 
+TEST_CASE("a schema stored in version 2 still reads as its file was read") {
+  const Schema schema = Schema::from_stored(read_file(WEFT_TEST_FILES "/schema-v2.json"),
+                                            read_file(WEFT_TEST_FILES "/schema-v2.vocabulary"));
+  const Encoded encoded =
+      encode_text("shop~area~day~level\n\xcc\xe8\xf0~2.000~02/03/2024~5\n", schema);
+  CHECK(encoded.ids == encode_text("shop,area,day,level\nМир,2000,2024-02-03,5\n", schema).ids);
+  CHECK(encoded.ids.at(0) == 2);
+  CHECK(encoded.numbers == std::vector<float>{0, 0, 1});
+}
+
 TEST_CASE("a stored schema comes back the same, and a damaged one is refused or usable") {
   const std::string text = mixed_rows(30);
   const TrainingData data = load_text(text, mixed_options());
@@ -208,8 +217,8 @@ TEST_CASE("a stored schema comes back the same, and a damaged one is refused or 
   CHECK(encode_text(text, restored).numbers == vector_of(data.train.numbers));
 
   CHECK_FAILS_WITH(
-      Schema::from_stored(replaced(json, "\"version\":1", "\"version\":2"), vocabulary),
-      "format version 2");
+      Schema::from_stored(replaced(json, "\"version\":2", "\"version\":3"), vocabulary),
+      "format version 3");
   CHECK_FAILS_WITH(Schema::from_stored(json, vocabulary + "x"), "damaged");
   CHECK_FAILS_WITH(Schema::from_stored(json, vocabulary.substr(0, vocabulary.size() - 1)),
                    "damaged");

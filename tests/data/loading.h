@@ -1,14 +1,15 @@
 #pragma once
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fmt/core.h>
-#include <zlib.h>
-#include <zstd.h>
 
 #include <algorithm>
 #include <string>
 #include <vector>
 
 #include "weft/data/load.h"
+#include "weft/data/schema_state.h"
 #include "weft/runtime/random.h"
 #include "weft/tests/support.h"
 
@@ -49,9 +50,18 @@ inline std::string bytes_of(const Dataset& data) {
   return bytes;
 }
 
+/// The stored schema, less what it remembers of how its file was written.
+inline std::string meaning_of(const Schema& schema) {
+  Schema::State state = schema.state();
+  state.layout = {};
+  state.decimal_commas.clear();
+  for (SchemaColumn& column : state.columns) column.strays = 0;
+  return make_schema(std::move(state)).to_json();
+}
+
 /// Whether both would train the same model.
 inline bool same_data(const TrainingData& a, const TrainingData& b) {
-  return a.schema.to_json() == b.schema.to_json() &&
+  return meaning_of(a.schema) == meaning_of(b.schema) &&
          a.schema.vocabulary_bytes() == b.schema.vocabulary_bytes() &&
          bytes_of(a.train) == bytes_of(b.train) && bytes_of(a.validation) == bytes_of(b.validation);
 }
@@ -111,25 +121,34 @@ inline Encoded encode_text(std::string_view bytes, const Schema& schema,
   return all;
 }
 
-inline std::string gzipped(std::string text) {
-  z_stream state{};
-  REQUIRE(deflateInit2(&state, 1, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY) == Z_OK);
-  std::string packed(deflateBound(&state, text.size()), '\0');
-  state.next_in = reinterpret_cast<Bytef*>(text.data());
-  state.avail_in = text.size();
-  state.next_out = reinterpret_cast<Bytef*>(packed.data());
-  state.avail_out = packed.size();
-  REQUIRE(deflate(&state, Z_FINISH) == Z_STREAM_END);
-  packed.resize(state.total_out);
-  deflateEnd(&state);
-  return packed;
+/// An archive of named files, or with the format "raw" one compressed file.
+inline std::string archived(const std::vector<std::pair<std::string, std::string>>& files,
+                            const char* format, const char* filter = nullptr) {
+  std::string bytes(1 << 22, '\0');
+  size_t size = 0;
+  archive* const writer = archive_write_new();
+  REQUIRE(archive_write_set_format_by_name(writer, format) == ARCHIVE_OK);
+  if (filter != nullptr) REQUIRE(archive_write_add_filter_by_name(writer, filter) == ARCHIVE_OK);
+  archive_write_set_bytes_in_last_block(writer, 1);
+  archive_write_open_memory(writer, bytes.data(), bytes.size(), &size);
+  for (const auto& [name, text] : files) {
+    archive_entry* const entry = archive_entry_new();
+    archive_entry_set_pathname(entry, name.c_str());
+    archive_entry_set_filetype(entry, AE_IFREG);
+    archive_entry_set_size(entry, static_cast<la_int64_t>(text.size()));
+    archive_write_header(writer, entry);
+    archive_write_data(writer, text.data(), text.size());
+    archive_entry_free(entry);
+  }
+  REQUIRE(archive_write_free(writer) == ARCHIVE_OK);
+  return bytes.substr(0, size);
 }
 
-inline std::string zstd_packed(std::string_view text) {
-  std::string packed(ZSTD_compressBound(text.size()), '\0');
-  packed.resize(ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), 1));
-  return packed;
+inline std::string packed_with(const char* filter, const std::string& text) {
+  return archived({{"a", text}}, "raw", filter);
 }
+inline std::string gzipped(const std::string& text) { return packed_with("gzip", text); }
+inline std::string zstd_packed(const std::string& text) { return packed_with("zstd", text); }
 
 inline std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
   std::string result;

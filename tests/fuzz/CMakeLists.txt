@@ -14,5 +14,7 @@ foreach(source ${sources})
   else()
     # The readers need none of the kernels, which are slow to build with sanitizers.
     target_link_libraries(${name} PRIVATE weft_support weft_data weft_settings fmt::fmt)
+    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/runtime/plugin_loader.cpp)
+    target_compile_definitions(${name} PRIVATE $<TARGET_PROPERTY:weft_runtime,COMPILE_DEFINITIONS>)
   endif()
 endforeach()

@@ -19,18 +19,30 @@ void read_cell(std::string_view cell) {
   }
 }
 
-/// Decompression and decoding must end in valid UTF-8, or in an error.
+/// A plain spelling has no plainer one, and is the same number.
+void check_spelling(std::string_view cell) {
+  const auto plain = plain_spelling(cell);
+  if (!plain) return;
+  expect(!plain_spelling(*plain));
+  expect(is_letter(cell[0]) || read_number(*plain).usual == read_number(cell).under(false) ||
+         cell.size() > 300);
+}
+
+/// Decompression and decoding must end, in whole records or in an error.
 void read_stream(std::string_view bytes) {
+  const char* const encodings[] = {"", "", "UTF-8", "GBK", "utf-16"};
+  const char* const encoding = encodings[bytes.size() % std::size(encodings)];
+  const bool is_given = bytes.size() % 2 == 0;
   auto stream = decompressed(memory_bytes(std::string(bytes), "input"));
-  RecordCutter cutter(memory_bytes(std::string(stream->peek(1 << 16)), "input"), Encoding::detect);
-  while (auto text = cutter.next(256, ",")) {
-    text->decode(cutter.encoding(), "input");
-    expect(valid_utf8_prefix(text->view()) == text->view().size());
-  }
+  RecordCutter cutter(
+      std::make_unique<DecodedStream>(memory_bytes(std::string(stream->peek(1 << 17)), "input"),
+                                      is_given ? encoding : "", is_given ? "" : encoding));
+  while (const auto text = cutter.next(256, ",")) expect(text->view().ends_with('\n'));
 }
 
 void decode(std::string_view bytes) {
   read_cell(bytes);
+  check_spelling(bytes);
   read_stream(bytes);
 }
 

@@ -55,6 +55,16 @@ def check_against_runtime(model, rows, path):
             assert outputs[0].tolist() == model.classes_[outputs[1].argmax(1)].astype(str).tolist()
 
 
+def test_a_column_with_both_readings(small, tmp_path):
+    cells = pd.Series(["0", "10", "20.5", "a", "0", None, "b", "0"] * 30, dtype=object)
+    model = weft.Regressor(**small).fit({"x": cells}, np.arange(240) % 8)
+    assert any("and categorical" in note for note in model.notes_)
+    model.export_onnx(tmp_path / "model.onnx")
+    rows = pd.DataFrame({"x": [*cells[:8], "15", "NA"]})
+    check_against_runtime(model, rows, tmp_path / "model.onnx")
+    assert model.predict({"x": 15}) == pytest.approx(model.predict(rows)[8], abs=1e-6)
+
+
 @pytest.fixture
 def check(shop, new_shop, tmp_path):
     """Trains, exports, and compares on new rows, of which the first are odd."""

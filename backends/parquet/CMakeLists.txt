@@ -1,0 +1,41 @@
+# Debian has no Apache Arrow. It comes from an installation that CMake can find, or else from the
+# pyarrow wheel, which scripts/setup unpacks and `pip install` brings to the build.
+set(WEFT_PARQUET AUTO CACHE STRING "Build the Parquet plugin: AUTO, ON or OFF")
+set_property(CACHE WEFT_PARQUET PROPERTY STRINGS AUTO ON OFF)
+set(WEFT_PYARROW ${PROJECT_SOURCE_DIR}/build-arrow/pyarrow CACHE PATH "The folder of a pyarrow wheel")
+
+set(wheel ${WEFT_PYARROW})
+if(SKBUILD)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0])"
+                  OUTPUT_VARIABLE wheel OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+if(WEFT_PARQUET AND NOT CMAKE_DISABLE_FIND_PACKAGE_Parquet)
+  find_package(Parquet CONFIG QUIET)
+  if(Parquet_FOUND AND Parquet_VERSION VERSION_GREATER_EQUAL 19)
+    set(arrow Parquet::parquet_shared)
+  elseif(wheel AND NOT CMAKE_CROSSCOMPILING)
+    file(GLOB arrow ${wheel}/libparquet.so.* ${wheel}/libarrow.so.*)
+    set(from_wheel ON)
+  endif()
+endif()
+weft_settle_backend(PARQUET arrow "Apache Arrow (scripts/setup fetches it)")
+if(NOT WEFT_WITH_PARQUET)
+  return()
+endif()
+
+weft_add_plugin(parquet NO_DEVICES SOURCES parquet_plugin.cpp)
+if(NOT from_wheel)
+  target_link_libraries(weft_parquet PRIVATE ${arrow})
+  return()
+endif()
+
+# The wheel's two libraries go wherever the plugin goes.
+file(COPY ${arrow} DESTINATION ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)
+list(TRANSFORM arrow REPLACE ".*/" ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft/)
+target_link_libraries(weft_parquet PRIVATE ${arrow})
+target_include_directories(weft_parquet SYSTEM PRIVATE ${wheel}/include)
+set_target_properties(weft_parquet PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH OFF)
+file(GLOB notices ${wheel}-*.dist-info/licenses/*.txt)
+install(FILES ${arrow} DESTINATION ${CMAKE_INSTALL_LIBDIR}/weft COMPONENT parquet)
+install(FILES ${notices} DESTINATION share/doc/weft/third-party/arrow COMPONENT parquet)
+install(FILES ${arrow} ${notices} DESTINATION weft/lib/weft COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,0 +1,223 @@
+#pragma once
+
+#include <algorithm>
+
+#include "weft/data/infer/raw_table.h"
+#include "weft/data/limits.h"
+#include "weft/support/decoded_stream.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+
+/// Turns a chunk into a block. Dictionaries are only read while blocks are built; ids that are not
+/// yet in them are added afterwards, in row order.
+class BlockBuilder {
+ public:
+  void build(std::unique_ptr<RowChunk> chunk, const RawTable& table) {
+    chunk_ = std::move(chunk);
+    if (table.plan.target) drop_rows_without_target(table);
+    block_.rows = chunk_->rows();
+    columns_.resize(table.columns.size());
+    for (size_t i = 0; chunk_->is_doubtful && i < columns_.size(); ++i) check_cells(table, i);
+
+    u64 words = table.row_words * block_.rows;
+    list_end_ = words;
+    for (const RawColumn& column : table.columns) {
+      if (column.plan.type != CellType::list) continue;
+      for_each_cell(column.plan.name, [&](u64, std::string_view cell) {
+        for_each_id(cell, column, table, [&](std::string_view) { ++words; });
+      });
+    }
+    block_.words = table.store->allocate<u32>(words);
+    for (size_t i = 0; i < columns_.size(); ++i) convert(table, i);
+
+    for (const std::string& name : table.plan.keep) {
+      auto& kept = kept_.emplace_back();
+      for_each_cell(name, [&](u64, std::string_view cell) { kept.emplace_back(cell); });
+    }
+    chunk_->cells = decltype(chunk_->cells)();
+  }
+
+  void add_new_ids(RawTable& table, size_t index) {
+    RawColumn& column = table.columns[index];
+    for (const NewId& id : columns_[index].new_ids) {
+      const u32 code = column.dictionary.add({id.text, id.size});
+      block_.words[id.word] = code;
+      if (index == table.plan.target && code == table.label_places.size() &&
+          code < kMostLabelPlaces) {
+        table.label_places.push_back(where(id.word % block_.rows));
+      }
+    }
+    column.evidence.merge(columns_[index].evidence);
+    column.bad_text.merge(columns_[index].bad_text);
+    column.read_new_numbers();
+  }
+
+  void append_to(RawTable& table) {
+    block_.first_row = std::exchange(table.rows, table.rows + block_.rows);
+    if (block_.rows > 0) table.blocks.push_back(block_);
+    table.rows_without_target.merge(rows_without_target_);
+    for (const auto& [what, oddity] : chunk_->oddities) table.oddities[what].merge(oddity);
+    for (size_t i = 0; i < kept_.size(); ++i) {
+      std::move(kept_[i].begin(), kept_[i].end(), std::back_inserter(table.kept[i]));
+    }
+  }
+
+ private:
+  static constexpr u64 kMostLabelPlaces = 1024;
+
+  struct NewId {
+    const char* text;
+    u32 size;
+    u32 word;
+  };
+  struct Column {
+    std::vector<NewId> new_ids;
+    Evidence evidence;
+    Tally bad_text;
+  };
+
+  std::string where(u64 row) const { return chunk_->origin->place(chunk_->lines[row]); }
+
+  u64 index_of(const std::string& column) const {
+    return chunk_->origin->index_of(column, "is needed");
+  }
+
+  template <class Visit>
+  void for_each_cell(const std::string& column, const Visit& visit) const {
+    const u64 index = index_of(column);
+    const u64 width = chunk_->width();
+    const u64 rows = chunk_->rows();
+    const std::string_view* cells = chunk_->cells.data();
+    for (u64 row = 0; row < rows; ++row) visit(row, cells[row * width + index]);
+  }
+
+  template <class Visit>
+  static void for_each_id(std::string_view cell, const RawColumn& column, const RawTable& table,
+                          const Visit& visit) {
+    if (table.plan.missing.contains(cell)) return;
+    const std::string_view separator = column.plan.separator;
+    for (size_t start = 0; start < cell.size();) {
+      const size_t end = std::min(cell.find(separator, start), cell.size());
+      if (const auto id = trimmed(cell.substr(start, end - start)); !id.empty()) visit(id);
+      start = end + separator.size();
+    }
+  }
+
+  void drop_rows_without_target(const RawTable& table) {
+    const u32 target = index_of(table.columns[table.plan.target.value_or(0)].plan.name);
+    chunk_->drop_rows(target, [&](std::string_view cell, u64 line) {
+      if (!table.plan.missing.contains(cell)) return false;
+      rows_without_target_.add(cell, {*chunk_->origin, line});
+      return true;
+    });
+  }
+
+  void check_cells(const RawTable& table, size_t index) {
+    const std::string& name = table.columns[index].plan.name;
+    for_each_cell(name, [&](u64 row, std::string_view cell) {
+      if (cell.size() > kMaxCellBytes) {
+        fail(ErrorCode::bad_input, "{}: the cell in column {} is longer than the limit of {}",
+             where(row), shown(name), format_bytes(kMaxCellBytes));
+      }
+      if (!is_utf8(cell)) columns_[index].bad_text.add("", {*chunk_->origin, chunk_->lines[row]});
+    });
+  }
+
+  static u32 hash_of(std::string_view id, const RawTable& table) {
+    const auto plain = table.plan.hashes_any_spelling_alike ? plain_spelling(id) : std::nullopt;
+    return static_cast<u32>(hash_bytes(plain ? *plain : id));
+  }
+
+  void convert(const RawTable& table, size_t index) {
+    const ColumnPlan& plan = table.columns[index].plan;
+    if (plan.type == CellType::list) return convert_lists(table, index);
+    if (plan.type == CellType::id) return convert_ids(table, index);
+    convert_values(table, index);
+  }
+
+  void defer_id(size_t index, std::string_view id, u64 word) {
+    columns_[index].new_ids.push_back(
+        {id.data(), static_cast<u32>(id.size()), static_cast<u32>(word)});
+  }
+
+  void convert_ids(const RawTable& table, size_t index) {
+    const RawColumn& column = table.columns[index];
+    const MissingCells& missing = table.plan.missing;
+    const std::span<u32> codes(block_.cells(column), block_.rows);
+    if (column.plan.hashed) {
+      return for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
+        codes[row] = hash_of(missing.contains(cell) ? "" : cell, table);
+      });
+    }
+    const u64 place = index_of(column.plan.name);
+    if (codes.empty()) return;
+    column.dictionary.find_each(&chunk_->cells[place], chunk_->width(), codes);
+    for_each_cell(column.plan.name, [&](u64 row, const std::string_view& cell) {
+      if (codes[row] != Dictionary::kAbsent) return;
+      codes[row] = 0;
+      if (!missing.contains(cell)) defer_id(index, cell, column.offset * block_.rows + row);
+    });
+    if (!column.plan.with_number) return;
+    for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
+      if (!missing.contains(cell))
+        columns_[index].evidence.add_number(cell, {*chunk_->origin, chunk_->lines[row]});
+    });
+  }
+
+  void convert_lists(const RawTable& table, size_t index) {
+    const RawColumn& column = table.columns[index];
+    u32* const bounds = block_.cells(column);
+    for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
+      bounds[2 * row] = list_end_;
+      for_each_id(cell, column, table, [&](std::string_view id) {
+        const u32 code = column.plan.hashed ? hash_of(id, table) : column.dictionary.find(id);
+        if (!column.plan.hashed && code == Dictionary::kAbsent) defer_id(index, id, list_end_);
+        block_.words[list_end_++] = code;
+      });
+      bounds[2 * row + 1] = list_end_;
+    });
+  }
+
+  void convert_values(const RawTable& table, size_t index) {
+    const ColumnPlan& plan = table.columns[index].plan;
+    Evidence& evidence = columns_[index].evidence;
+    u32* const words = block_.cells(table.columns[index]);
+    const bool is_weight = index == table.plan.weight;
+    const bool is_target = index == table.plan.target;
+    for_each_cell(plan.name, [&](u64 row, std::string_view cell) {
+      Readings readings;
+      if (!table.plan.missing.contains(cell)) {
+        if (cell[0] > '9' && plan.type != CellType::date && plain_spelling(cell))
+          cell = (cell[0] | 0x20) == 't' ? "1" : "0";
+        const CellPlace place{*chunk_->origin, chunk_->lines[row]};
+        readings = plan.type == CellType::date ? evidence.add(cell, read_date(cell, true), place)
+                                               : evidence.add_number(cell, place);
+      }
+      const double value = readings.under(plan.other_convention);
+      if (is_weight || is_target) check_required(cell, value, is_weight, row);
+      if (plan.type == CellType::number) {
+        words[row] = std::bit_cast<u32>(static_cast<float>(value));
+      } else {
+        std::memcpy(words + 2 * row, &value, sizeof value);
+      }
+    });
+  }
+
+  /// Weights and targets cannot be taken as missing, as other cells that make no sense are.
+  void check_required(std::string_view cell, double value, bool is_weight, u64 row) const {
+    if (std::abs(value) < 1e38 && (value >= 0 || !is_weight)) return;
+    fail(ErrorCode::bad_input, "{}: the {} is {}, but must be a finite number{}", where(row),
+         is_weight ? "weight" : "target", shown(cell),
+         is_weight ? ", zero or more" : ". To skip such rows, list the word in --missing");
+  }
+
+  std::unique_ptr<RowChunk> chunk_;
+  RawBlock block_;
+  u64 list_end_ = 0;
+  std::vector<Column> columns_;
+  std::vector<std::vector<std::string>> kept_;
+  Tally rows_without_target_;
+};
+
+}  // namespace weft

@@ -1,0 +1,192 @@
+// Chooses a reader for each part of an input, and joins their rows.
+#include <charconv>
+
+#include "weft/data/read/formats.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+bool is_parquet(ByteStream& stream) {
+  // A header could start with PAR1 too, but would not go on with a control character.
+  if (stream.peek(4) != "PAR1") return false;
+  const char next = stream.peek(5).back();
+  return (next & 0xe0) == 0 && next != '\t' && next != '\n' && next != '\r';
+}
+
+/// The columns that Spark and Hive keep in the names of folders: year=2024/city=S%C3%A3o Paulo.
+struct FolderCells {
+  std::vector<std::string> names;
+  std::vector<std::string> cells;
+
+  explicit FolderCells(std::string_view folders) {
+    for (const std::string& folder : split_text(folders, "/")) {
+      const size_t equals = folder.find('=');
+      if (equals == 0 || equals == std::string::npos) continue;
+      names.push_back(folder.substr(0, equals));
+      std::string& cell = cells.emplace_back();
+      if (folder.ends_with("=__HIVE_DEFAULT_PARTITION__")) continue;
+      for (size_t at = equals + 1; at < folder.size(); ++at) {
+        unsigned char byte = folder[at];
+        const char* const digits = &folder[at + 1];
+        if (byte == '%' && at + 2 < folder.size() &&
+            std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2)
+          at += 2;
+        cell += static_cast<char>(byte);
+      }
+    }
+  }
+};
+
+class WidenedChunk : public RowChunk {
+ public:
+  WidenedChunk(std::shared_ptr<const RowOrigin> from, std::unique_ptr<RowChunk> rows,
+               std::vector<std::string> added)
+      : RowChunk(std::move(from)), rows_(std::move(rows)), added_(std::move(added)) {}
+
+ private:
+  void split_rows() override {
+    rows_->parse();
+    for (u64 row = 0; row < rows_->rows(); ++row) {
+      const auto own = std::span(rows_->cells).subspan(row * rows_->width(), rows_->width());
+      cells.insert(cells.end(), own.begin(), own.end());
+      cells.insert(cells.end(), added_.begin(), added_.end());
+    }
+    lines = std::move(rows_->lines);
+    oddities = std::move(rows_->oddities);
+    is_doubtful = rows_->is_doubtful || !std::ranges::all_of(added_, is_utf8);
+  }
+
+  std::unique_ptr<RowChunk> rows_;
+  std::vector<std::string> added_;
+};
+
+class PartsReader : public RowReader {
+ public:
+  PartsReader(const Input& input, Expectation expected, Notes& notes)
+      : input_(input), read_(input.source().read), expected_(std::move(expected)), notes_(notes) {
+    open_part();
+    origin = part_origin_;
+    if (expected_.columns.empty()) expected_.names = expected_.columns = origin->columns.all();
+  }
+
+  std::unique_ptr<RowChunk> next() override {
+    while (true) {
+      if (auto chunk = reader_->next()) {
+        if (folder_cells_.empty()) return chunk;
+        return std::make_unique<WidenedChunk>(part_origin_, std::move(chunk), folder_cells_);
+      }
+      close_part();
+      if (++part_ == input_.parts()) return nullptr;
+      open_part();
+    }
+  }
+
+  Layout layout() const override { return layout_; }
+
+ private:
+  void open_part() {
+    const Source& source = input_.source();
+    FolderCells folders(source.frame ? "" : input_.subfolders(part_));
+    Expectation expected = expected_;
+    for (const std::string& name : folders.names) std::erase(expected.columns, name);
+    // The parts of a folder are alike, and may be thousands.
+    Notes repeated;
+    Notes& notes = part_ > 0 && input_.parts() > 8 ? repeated : notes_;
+    reader_ = source.frame ? read_frame(source.frame, expected) : read_file(expected, notes);
+
+    RowOrigin wider = *reader_->origin;
+    std::vector<std::string> names = wider.columns.all();
+    folder_cells_.clear();
+    for (size_t i = 0; i < folders.names.size(); ++i) {
+      if (wider.columns.find(folders.names[i])) continue;
+      names.push_back(folders.names[i]);
+      folder_cells_.push_back(folders.cells[i]);
+    }
+    part_origin_ = reader_->origin;
+    if (folder_cells_.empty()) return;
+    wider.columns = names_from_header(std::move(names), wider.name, expected_);
+    part_origin_ = std::make_shared<RowOrigin>(std::move(wider));
+  }
+
+  void close_part() {
+    const Layout own = reader_->layout();
+    if (part_ == 0)
+      layout_ = {own.is_sparse,   own.separator, "", own.has_header, read_.skip_lines.value_or(0),
+                 first_line_hash_};
+    if (layout_.encoding.empty()) layout_.encoding = own.encoding;
+    if (read_.encoding.empty() && !own.encoding.empty() && !own.encoding.starts_with("UTF-")) {
+      notes_.push_back(fmt::format("{} is not UTF-8, and was read as {} (see --encoding)",
+                                   part_origin_->name, own.encoding));
+    }
+  }
+
+  RecordCutter lines_of(std::unique_ptr<ByteStream> stream) {
+    const Layout& known = expected_.layout;
+    refuse_foreign_bytes(*stream);
+    RecordCutter cutter(
+        std::make_unique<DecodedStream>(std::move(stream), read_.encoding, known.encoding));
+    if (read_.skip_lines.value_or(known.skipped_lines) == 0) return cutter;
+    // A file that starts as the training file did has as many lines to skip.
+    const RecordText head = cutter.head();
+    const u64 hash = hash_bytes(head.view().substr(0, head.view().find('\n')));
+    if (part_ == 0) first_line_hash_ = hash;
+    cutter.skip_lines(
+        read_.skip_lines.value_or(hash == known.first_line_hash ? known.skipped_lines : 0));
+    return cutter;
+  }
+
+  std::unique_ptr<RowReader> read_file(const Expectation& expected, Notes& notes) {
+    const std::string& format = read_.format;
+    auto stream = input_.stored_bytes(part_);
+    const auto file = is_parquet(*stream) ? input_.regular_file(part_) : nullptr;
+    stream = decompressed(std::move(stream));
+    if (format.empty() ? is_parquet(*stream) : format == "parquet") {
+      // Its index is at its end, so it needs a file to seek in.
+      return read_parquet(file ? *file : *temporary_copy(*stream, ""), stream->name(), expected);
+    }
+
+    RecordCutter cutter = lines_of(std::move(stream));
+    const RecordText head = cutter.head();
+    const auto open = [&](size_t part) {
+      return lines_of(decompressed(input_.stored_bytes(part)));
+    };
+    const bool is_open = format.empty() && read_.separator.empty();
+    if (is_open ? looks_like_json_lines(head) : format == "jsonl") {
+      return read_json_lines(std::move(cutter), input_.parts(), open, expected, notes);
+    }
+    refuse_foreign_text(head, cutter.name(), read_, expected);
+    const auto is_sparse_name = [](const std::string& name) {
+      return type_of_sparse_column(name).has_value();
+    };
+    const bool may_be_sparse = is_open && (expected.columns.empty() ||
+                                           std::ranges::any_of(expected.columns, is_sparse_name));
+    if (may_be_sparse ? !looks_sparse(head, expected.layout.is_sparse)
+                      : !format.starts_with("lib")) {
+      return read_delimited(std::move(cutter), read_, expected, notes);
+    }
+    if (!expected.columns.empty())
+      return read_sparse(std::move(cutter), expected.columns, expected);
+    notes.push_back(fmt::format("{}: sparse rows of INDEX:VALUE (see --format)", cutter.name()));
+    return read_sparse(std::move(cutter), survey_sparse(input_.parts(), open, notes), expected);
+  }
+
+  const Input& input_;
+  const ReadOptions& read_;
+  Expectation expected_;
+  Notes& notes_;
+  size_t part_ = 0;
+  std::unique_ptr<RowReader> reader_;
+  std::shared_ptr<const RowOrigin> part_origin_;
+  std::vector<std::string> folder_cells_;
+  Layout layout_;
+  u64 first_line_hash_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<RowReader> Input::rows(const Expectation& expected, Notes& notes) const {
+  return std::make_unique<PartsReader>(*this, expected, notes);
+}
+
+}  // namespace weft

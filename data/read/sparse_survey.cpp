@@ -1,0 +1,123 @@
+#include <set>
+
+#include "weft/data/read/formats.h"
+#include "weft/data/read/sparse_row.h"
+
+namespace weft {
+namespace {
+
+constexpr u64 kMostValuedIndices = 4096;
+constexpr u64 kMostPositions = 256;
+
+/// Learns from all rows which indices carry a number, and which only say that they are there.
+class SparseSurvey {
+ public:
+  void add(const SparseRow& row) {
+    same_length_ &= rows_ == 0 || row.entries.size() == length_;
+    length_ = row.entries.size();
+    ++rows_;
+    has_weights_ |= !row.weight.empty();
+    for (u32 position = 0; position < row.entries.size(); ++position) {
+      const SparseEntry& entry = row.entries[position];
+      const u32 code = keys_.add(entry.key);
+      if (code == indices_.size()) {
+        indices_.push_back(
+            {static_cast<float>(entry.value), position, field_names_.add(entry.field)});
+        fields_.resize(field_names_.size());
+      }
+      Index& index = indices_[code];
+      index.varies |= index.value != static_cast<float>(entry.value);
+      same_positions_ &= index.position == position;
+      Field& field = fields_[index.field];
+      field.repeats |= std::exchange(field.last_row, rows_) == rows_;
+    }
+  }
+
+  std::vector<std::string> column_names(Notes& notes) const {
+    const u64 varying =
+        std::count_if(indices_.begin(), indices_.end(), [](auto& i) { return i.varies; });
+    const bool keep_values = varying <= kMostValuedIndices;
+    if (!keep_values) {
+      notes.push_back(fmt::format(
+          "{} indices have values that vary, over the limit of {}: only their presence is used",
+          varying, kMostValuedIndices));
+    }
+    std::set<std::pair<size_t, std::string>> sorted;  // Shorter first, so that x9 precedes x10.
+    for (u32 code = 0; code < indices_.size(); ++code) {
+      const u32 field = indices_[code].field;
+      const bool is_bag = field_names_.text(field).empty() || fields_[field].repeats;
+      std::string name = (is_bag ? "features" : "field") + std::string(field_names_.text(field));
+      if (keep_values && indices_[code].varies) {
+        name = "x" + std::string(keys_.text(code));
+        std::replace(name.begin(), name.end(), ':', '_');
+      }
+      sorted.emplace(name.size(), name);
+    }
+    std::vector<std::string> names;
+    names.reserve(sorted.size());
+    for (const auto& entry : sorted) names.push_back(entry.second);
+    if (names == std::vector<std::string>{"features"} && same_length_ && same_positions_ &&
+        length_ <= kMostPositions) {
+      names.clear();
+      for (u64 position = 1; position <= length_; ++position) {
+        names.push_back(fmt::format("position{}", position));
+      }
+    }
+    if (has_weights_) names.emplace_back(kSparseWeight);
+    return names;
+  }
+
+ private:
+  struct Index {
+    float value;
+    u32 position;
+    u32 field;
+    bool varies = false;
+  };
+  struct Field {
+    u64 last_row = 0;
+    bool repeats = false;
+  };
+
+  Dictionary keys_;
+  std::vector<Index> indices_;
+  Dictionary field_names_;
+  std::vector<Field> fields_;
+  u64 rows_ = 0;
+  u64 length_ = 0;
+  bool has_weights_ = false;
+  bool same_length_ = true;
+  bool same_positions_ = true;
+};
+
+}  // namespace
+
+bool looks_sparse(const RecordText& head, bool is_expected) {
+  u64 pairs = 0;
+  u64 sound = 0;
+  u64 faulty = 0;
+  for_each_sparse_row(head, true, [&](const SparseRow& row, u64) {
+    // "7,2024-01-31 12:30" is a row of CSV that ends in a time.
+    const bool plain_label = row.label.find_first_of(",;|\"") == std::string_view::npos;
+    ++(row.fault.empty() && plain_label ? sound : faulty);
+    pairs += row.pairs + !row.weight.empty();
+  });
+  return (2 * pairs >= sound || is_expected) && sound > 4 * faulty;
+}
+
+std::vector<std::string> survey_sparse(size_t parts, FunctionRef<RecordCutter(size_t)> open,
+                                       Notes& notes) {
+  SparseSurvey survey;
+  for (size_t part = 0; part < parts; ++part) {
+    RecordCutter cutter = open(part);
+    while (const auto text = cutter.next(kChunkBytes)) {
+      for_each_sparse_row(*text, true, [&](const SparseRow& row, u64 line) {
+        check_sparse_row(row, cutter.name(), line);
+        survey.add(row);
+      });
+    }
+  }
+  return survey.column_names(notes);
+}
+
+}  // namespace weft
