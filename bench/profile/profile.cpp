@@ -81,9 +81,11 @@ std::vector<std::string> forms_of(const std::vector<OpTotal>& ops) {
     return std::ranges::any_of(ops, [&](const OpTotal& op) { return op.name.starts_with(name); });
   };
   std::vector<std::string> forms;
-  if (ran("plan batches")) forms.emplace_back("batches planned on the device");
+  const bool planned = ran("plan batches");
+  if (planned) forms.emplace_back("batches planned on the device");
   if (ran("upload rows")) forms.emplace_back("rows uploaded in windows");
-  if (ran("gather rows")) forms.emplace_back("batches gathered on the host");
+  // The host gathers a run's first batch in any case.
+  if (!planned && ran("gather rows")) forms.emplace_back("batches gathered on the host");
   if (ran("embedding project"))
     forms.emplace_back("first layer computed once for each distinct id");
   for (const char* fused : {"fused layers", "fused gradients", "fused update"}) {
