@@ -19,8 +19,8 @@ Diagnosis describe_machine() {
                       .host_cores = usable_cores(),
                       .host_memory_bytes = memory_limit()};
   // None of these holds a path or a name.
-  for (const char* name :
-       {"WEFT_BACKEND", "WEFT_GEMM", "WEFT_GRAPHS", "WEFT_OPENCL_FORMS", "WEFT_DEVICE_MEMORY"}) {
+  for (const char* name : {"WEFT_BACKEND", "WEFT_CPU_ISA", "WEFT_GEMM", "WEFT_GRAPHS",
+                           "WEFT_OPENCL_FORMS", "WEFT_DEVICE_MEMORY"}) {
     if (const char* value = std::getenv(name))
       diagnosis.environment.push_back(fmt::format("{}={}", name, value));
   }

@@ -9,6 +9,7 @@
 #include "weft/backends/cpu/gemm.h"
 #include "weft/backends/cpu/kernel_runner.h"
 #include "weft/backends/cpu/memory.h"
+#include "weft/backends/plugin.h"
 #include "weft/runtime/backend.h"
 #include "weft/runtime/kernel_table.h"
 #include "weft/runtime/profiler.h"
@@ -17,7 +18,16 @@
 namespace weft {
 namespace {
 
+void limit_instruction_set() {
+  const std::string_view most = setting("WEFT_CPU_ISA");
+  if (most.empty()) return;
+  require(most == "avx2", "WEFT_CPU_ISA is '{}': give avx2, or leave it unset", most);
+  static std::once_flag once;
+  std::call_once(once, [] { hwy::DisableTargets(HWY_AVX3 | HWY_AVX3_DL); });
+}
+
 DeviceInfo describe_cpu(u32 threads, bool portable_kernels) {
+  limit_instruction_set();
   utsname system{};
   uname(&system);
   const u64 memory = memory_limit();

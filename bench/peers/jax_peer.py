@@ -18,7 +18,6 @@ Dense = dict[str, Layers]
 State = tuple[Array, Array, Dense, Dense]
 Batch = tuple[Array, Array, Array]
 
-WIDTHS = {"wide": 50, "dlrm": 64}
 ROWS = {"wide": 262_144, "dlrm": 65_536}
 SAMPLES_IN_CALL = {"wide": 4096, "dlrm": 2048}
 # The type of a product's factors, and that of its result.
@@ -31,9 +30,8 @@ SETUPS: dict[str, dict[str, tuple[Any, Any]]] = {
 }
 
 
-def first_state(workload: str) -> State:
+def first_state(workload: str, rows: list[int], width: int) -> State:
     draw = np.random.default_rng(0)
-    rows, width = peer.TABLE_ROWS[workload], WIDTHS[workload]
 
     def uniform(shape: tuple[int, int], limit: float) -> Array:
         values = draw.random(shape, np.float32)
@@ -101,7 +99,8 @@ def train_step(types: tuple[Any, Any], state: State, batch: Batch) -> tuple[Stat
 def contender(options: argparse.Namespace, rows: peer.Rows, setup: str) -> peer.Contender:
     size = options.batch_size
     steps = max(1, SAMPLES_IN_CALL[options.workload] // size)
-    starts = np.cumsum([0, *peer.TABLE_ROWS[options.workload][:-1]])
+    table_rows = peer.table_rows(options.workload, options.tables)
+    starts = np.cumsum([0, *table_rows[:-1]])
     arrays = ((rows.ids + starts).astype(np.int32), rows.numbers, rows.labels)
     calls = [
         tuple(
@@ -112,7 +111,8 @@ def contender(options: argparse.Namespace, rows: peer.Rows, setup: str) -> peer.
     ]
     step = functools.partial(train_step, SETUPS[options.precision][setup])
     run = jax.jit(lambda state, batches: jax.lax.scan(step, state, batches), donate_argnums=0)
-    state = first_state(options.workload)
+    width = options.embedding_size or peer.WIDTHS[options.workload]
+    state = first_state(options.workload, table_rows, width)
 
     def call(index: int) -> None:
         nonlocal state
@@ -134,7 +134,9 @@ def main() -> None:
     if options.precision == "fp32":
         jax.config.update("jax_default_matmul_precision", "float32")
     peer.keep_freed_memory()
-    rows = peer.generated_rows(options.weft, options.workload, ROWS[options.workload], options.ids)
+    rows = peer.generated_rows(
+        options.weft, options.workload, ROWS[options.workload], options.ids, options.tables
+    )
     peer.compete([contender(options, rows, setup) for setup in SETUPS[options.precision]], options)
 
 

@@ -23,6 +23,7 @@ TABLE_ROWS = {
     "dlrm": [200_000] * 26,
     "lookup": [500_000] * 16,
 }
+WIDTHS = {"wide": 50, "dlrm": 64, "lookup": 64}
 LEARNING_RATE = 0.01
 RUNS = 5
 
@@ -51,6 +52,8 @@ def contender_parser(description: str | None, batch_size: int) -> argparse.Argum
     arguments = parser(description)
     arguments.add_argument("--batch-size", type=int, default=batch_size)
     arguments.add_argument("--ids", default="zipf")
+    arguments.add_argument("--tables", type=int, help="repeats or cuts the workload's own")
+    arguments.add_argument("--embedding-size", type=int)
     arguments.add_argument("--precision", default="fp32", choices=["fp32", "bf16"])
     arguments.add_argument("--turns", action="store_true", help="a round for each line of input")
     return arguments
@@ -60,8 +63,15 @@ def whole_numbers(text: str) -> list[int]:
     return [int(word) for word in text.split(",")]
 
 
-def generated_rows(weft: Path, workload: str, count: int, ids: str = "zipf") -> Rows:
-    """The first rows that `weft bench` trains on."""
+def table_rows(workload: str, tables: int | None = None) -> list[int]:
+    own = TABLE_ROWS[workload]
+    return [own[table % len(own)] for table in range(tables or len(own))]
+
+
+def generated_rows(
+    weft: Path, workload: str, count: int, ids: str = "zipf", tables: int | None = None
+) -> Rows:
+    """The first rows that `weft bench` trains on. A further table takes the ids of other rows."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.csv"
         options = ["--workload", workload, "--samples", str(count), "--ids", ids]
@@ -72,6 +82,8 @@ def generated_rows(weft: Path, workload: str, count: int, ids: str = "zipf") -> 
     cells = frame.filter(regex="^id").to_numpy()
     if cells.dtype == object:
         cells = np.array([[cell.split("|") for cell in row] for row in cells])
+    own = cells.shape[1]
+    cells = np.stack([np.roll(cells[:, t % own], t // own, 0) for t in range(tables or own)], 1)
     return Rows(
         ids=np.ascontiguousarray(cells, np.int64),
         numbers=np.ascontiguousarray(frame.filter(regex="^x"), np.float32),

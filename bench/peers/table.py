@@ -16,6 +16,16 @@ import peer
 from race import SPEED, Record, fastest, race
 
 WIDE_PEERS = ["torch_peer.py wide", "jax_peer.py wide", "keras_peer.py"]
+# Tables and their width.
+OTHER_SHAPES = [(8, 16), (8, 128), (3, 50), (24, 32)]
+# XLA's own libraries may still use more, which can only help JAX.
+AVX2_ALONE = {
+    "WEFT_CPU_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
 
 @dataclass
@@ -41,6 +51,26 @@ def output_of(command: list[Any]) -> str:
     return run.stdout
 
 
+def wide_suite(tables: int, width: int) -> Record:
+    """`wide` at batch 1024, with other tables."""
+    network = {
+        "model": "mlp",
+        "embedding_sizes": [width] * tables,
+        "hidden": [256, 128],
+        "batch_size": 1024,
+        "optimizer": "adagrad",
+        "table_optimizer": "adagrad",
+        "lr": peer.LEARNING_RATE,
+        "table_lr": peer.LEARNING_RATE,
+        "samples": 1_000_000,
+        "classes": 2,
+        "outputs": 1,
+        "table_rows": peer.table_rows("wide", tables),
+        "fields": [{"table": table, "skew": 1.0} for table in range(tables)],
+    }
+    return {"version": 2, "network": network, "cases": [{"workload": "like"}]}
+
+
 class Table:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
@@ -64,11 +94,15 @@ class Table:
         return [*binding, python, str(Path(__file__).with_name(name)), *arguments]
 
     def versus(self, work: str, workload: str, shared: str, scripts: list[str]) -> Iterator[Row]:
+        peers = [f"{script} {shared}" for script in scripts]
+        return self.race(work, f"--workload {workload} {shared}", peers)
+
+    def race(self, work: str, arguments: str, peers: list[str]) -> Iterator[Row]:
         """Weft's best round against that of the fastest set-up of any peer."""
         print(work, file=sys.stderr)
         ours, results = race(
-            lambda: self.bench(f"--workload {workload} {shared}")[0],
-            [self.peer_command(f"{script} {shared}") for script in scripts],
+            lambda: self.bench(arguments)[0],
+            [self.peer_command(script) for script in peers],
             self.options.rounds,
         )
         best = fastest(results)
@@ -90,6 +124,17 @@ class Table:
     def uniform(self) -> Iterator[Row]:
         shared = "--batch-size 1024 --ids uniform"
         return self.versus("`wide --ids uniform`", "wide", shared, WIDE_PEERS)
+
+    def shapes(self) -> Iterator[Row]:
+        for tables, width in OTHER_SHAPES:
+            flags = f"wide --batch-size 1024 --tables {tables} --embedding-size {width}"
+            with tempfile.NamedTemporaryFile("w", suffix=".json") as suite:
+                print(json.dumps(wide_suite(tables, width)), file=suite, flush=True)
+                yield from self.race(
+                    f"{tables} tables of width {width}",
+                    f"--suite {suite.name}",
+                    [f"torch_peer.py {flags}", f"jax_peer.py {flags}"],
+                )
 
     def dlrm(self) -> Iterator[Row]:
         scripts = ["torch_peer.py dlrm", "torch_peer.py dlrm --fbgemm", "jax_peer.py dlrm"]
@@ -175,6 +220,7 @@ PARTS: dict[str, Callable[[Table], Iterator[Row]]] = {
     for part in (
         Table.wide,
         Table.uniform,
+        Table.shapes,
         Table.dlrm,
         Table.lookup,
         Table.predict,
@@ -193,7 +239,10 @@ def main() -> None:
     parser.add_argument("--batch-size", type=peer.whole_numbers, default=[32, 128, 1024, 8192])
     parser.add_argument("--precision", default="fp32", help="fp32, bf16 or fp32,bf16")
     parser.add_argument("--rounds", type=int, default=3, help="turns of each side")
+    parser.add_argument("--avx2", action="store_true", help="hold every side to AVX2")
     options = parser.parse_args()
+    if options.avx2:
+        os.environ.update(AVX2_ALONE)
     print("| work | Weft | against | ratio |\n|---|---|---|---|")
     for name in options.only or PARTS:
         for row in PARTS[name](Table(options)):

@@ -94,11 +94,9 @@ def fbgemm_tables(rows: list[int], width: int, device: str) -> nn.Module:
 class Wide(nn.Module):
     """What follows the tables in `wide`."""
 
-    WIDTH = 50
-
-    def __init__(self, tables: int) -> None:
+    def __init__(self, tables: int, width: int) -> None:
         super().__init__()
-        self.layers = mlp([tables * self.WIDTH, 256, 128, 1])
+        self.layers = mlp([tables * width, 256, 128, 1])
 
     def forward(self, vectors: Tensor, _numbers: Tensor) -> Tensor:
         logits: Tensor = self.layers(vectors)
@@ -108,19 +106,19 @@ class Wide(nn.Module):
 class Dlrm(nn.Module):
     """What follows the tables in `dlrm`."""
 
-    WIDTH = 64
     pairs: Tensor
 
-    def __init__(self, tables: int) -> None:
+    def __init__(self, tables: int, width: int) -> None:
         super().__init__()
+        self.width = width
         left, right = torch.tril_indices(tables + 1, tables + 1, -1)
         self.register_buffer("pairs", left * (tables + 1) + right)
-        self.bottom = mlp([13, 512, 256, self.WIDTH], last_relu=True)
-        self.top = mlp([self.WIDTH + len(left), 512, 256, 1])
+        self.bottom = mlp([13, 512, 256, width], last_relu=True)
+        self.top = mlp([width + len(left), 512, 256, 1])
 
     def forward(self, vectors: Tensor, numbers: Tensor) -> Tensor:
         bottom = self.bottom(numbers)
-        stack = torch.cat([bottom, vectors], 1).unflatten(1, (-1, self.WIDTH))
+        stack = torch.cat([bottom, vectors], 1).unflatten(1, (-1, self.width))
         dots = torch.bmm(stack, stack.transpose(1, 2)).flatten(1).index_select(1, self.pairs)
         logits: Tensor = self.top(torch.cat([bottom, dots], 1))
         return logits.squeeze(1)

@@ -64,28 +64,35 @@ def lookup_step(size: int, bag: int, device: str, update: bool) -> Step:
 
 
 def predict_step(setup: str, device: str) -> Step:
-    rows = peer.TABLE_ROWS["wide"]
-    tables = networks.OneTable(rows, networks.Wide.WIDTH, sparse=False)
-    network = nn.Sequential(tables, networks.Wide(len(rows)).layers, nn.Sigmoid()).to(device).eval()
+    rows, width = peer.TABLE_ROWS["wide"], peer.WIDTHS["wide"]
+    tables = networks.OneTable(rows, width, sparse=False)
+    network = (
+        nn.Sequential(tables, networks.Wide(len(rows), width).layers, nn.Sigmoid())
+        .to(device)
+        .eval()
+    )
     run: Callable[[Tensor], Tensor] = network.requires_grad_(False)
     if setup == "compiled":
         run = torch.compile(network)
     return lambda batch: run(batch[0]).item()
 
 
-def train_step(workload: str, setup: str, size: int, device: str, bf16: bool) -> Step:
-    rows = peer.TABLE_ROWS[workload]
-    top = (networks.Wide if workload == "wide" else networks.Dlrm)(len(rows)).to(device)
+def train_step(options: argparse.Namespace, setup: str) -> Step:
+    workload, size, device = options.workload, options.batch_size, options.device
+    bf16 = options.precision == "bf16"
+    rows = peer.table_rows(workload, options.tables)
+    width = options.embedding_size or peer.WIDTHS[workload]
+    top = (networks.Wide if workload == "wide" else networks.Dlrm)(len(rows), width).to(device)
     extra = []
     if "FBGEMM" in setup:
-        tables = networks.fbgemm_tables(rows, top.WIDTH, device)
+        tables = networks.fbgemm_tables(rows, width, device)
         extra = [torch.arange(len(rows) * size + 1, device=device)]
     elif setup in BY_HAND:
-        tables = networks.HandUpdatedTable(rows, top.WIDTH, workload == "dlrm").to(device)
+        tables = networks.HandUpdatedTable(rows, width, workload == "dlrm").to(device)
     elif "separate" in setup:
-        tables = networks.SeparateTables(rows, top.WIDTH).to(device)
+        tables = networks.SeparateTables(rows, width).to(device)
     else:
-        tables = networks.OneTable(rows, top.WIDTH, sparse="Adam" not in setup).to(device)
+        tables = networks.OneTable(rows, width, sparse="Adam" not in setup).to(device)
 
     optimizers: list[torch.optim.Optimizer]
     if "Adam" in setup:
@@ -144,9 +151,7 @@ def contender(options: argparse.Namespace, rows: peer.Rows, setup: str) -> peer.
     elif options.workload == "predict":
         step = predict_step(setup, options.device)
     else:
-        step = train_step(
-            options.workload, setup, size, options.device, options.precision == "bf16"
-        )
+        step = train_step(options, setup)
     if setup == GRAPHED:
         step = graphed(step, data[0])
     wait = torch.cuda.synchronize if options.device == "cuda" else lambda: None
@@ -165,7 +170,7 @@ def main() -> None:
     peer.keep_freed_memory()
     torch.set_num_threads(options.threads)
     torch.set_flush_denormal(True)
-    rows = peer.generated_rows(options.weft, *ROWS[options.workload], options.ids)
+    rows = peer.generated_rows(options.weft, *ROWS[options.workload], options.ids, options.tables)
     setups = (FBGEMM_SETUPS if options.fbgemm else SETUPS)[options.workload]
     if options.device == "cuda" and options.workload == "wide":
         setups = [*setups, GRAPHED]

@@ -15,6 +15,15 @@ PRICES = ["--purchase", 2500, "--watts", 450, "--electricity", 0.15, "--rent", 0
 
 
 class BenchTest(ToolTest):
+    def test_the_cpu_can_be_kept_off_avx512(self):
+        bench = ["bench", "--workload", "tabular", "--backends", "cpu", *BRIEF, "--json"]
+        with mock.patch.dict(os.environ, WEFT_CPU_ISA="avx2"):
+            [result] = json.loads(self.weft(*bench)[0])["results"]
+        self.assertTrue(result["verified"])
+        self.assertNotIn("AVX3", result["gemm"])
+        with mock.patch.dict(os.environ, WEFT_CPU_ISA="fast"):
+            self.assertIn("WEFT_CPU_ISA is 'fast'", self.start(*bench).communicate()[1])
+
     def test_from_a_benchmark_to_a_page(self):
         bench = ["bench", "--workload", "tabular", "--batch-size", "8,64", *BRIEF]
         results = json.loads(self.weft(*bench, "--json", "--out", "a.json")[0])["results"]
