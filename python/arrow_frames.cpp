@@ -5,6 +5,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "rows.h"
 #include "weft/data/read/arrow_cells.h"
 #include "weft/support/fail.h"
 

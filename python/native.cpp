@@ -5,6 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "rows.h"
 #include "weft/bench/build_info.h"
 #include "weft/bench/request.h"
 #include "weft/bench/results/files.h"
@@ -19,23 +20,9 @@
 #include "weft/runtime/registry.h"
 
 namespace weft::python {
-
-void bind_arrow(nanobind::module_& module);
-
 namespace {
 
 namespace nb = nanobind;
-
-template <class T>
-using Column = nb::ndarray<const T, nb::ndim<1>, nb::device::cpu>;
-
-template <class T>
-std::vector<T> copy_of(const Column<T>& column) {
-  std::vector<T> values(column.shape(0));
-  const auto view = column.view();
-  for (std::size_t row = 0; row < values.size(); ++row) values[row] = view(row);
-  return values;
-}
 
 template <class T>
 nb::object array_of(std::vector<T> values, u64 width) {
@@ -47,13 +34,6 @@ nb::object array_of(std::vector<T> values, u64 width) {
 /// A message may quote a path or a cell that is not UTF-8.
 nb::object text_of(std::string_view text) {
   return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
-}
-
-std::string path_of(const nb::handle& path) {
-  const nb::bytes bytes(nb::module_::import_("os").attr("fsencode")(path));
-  std::string text(bytes.c_str(), bytes.size());
-  if (text.find('\0') != std::string::npos) throw nb::value_error("a path has a null byte in it");
-  return text;
 }
 
 nb::dict dict_of(const Metrics& metrics) {
@@ -106,21 +86,6 @@ class Unlocked {
  private:
   std::exception_ptr raised_;
   double last_look_ = now_seconds();
-};
-
-struct Rows {
-  std::vector<std::string> paths;
-  std::shared_ptr<std::vector<FrameColumn>> frame;
-
-  void add(FrameColumn column) {
-    if (!frame) frame = std::make_shared<std::vector<FrameColumn>>();
-    frame->push_back(std::move(column));
-  }
-  template <class T>
-  void add_numbers(const std::string& name, const Column<T>& values) {
-    add({name, copy_of(values)});
-  }
-  Source source(const TrainOptions& options) const { return {paths, frame, options.read}; }
 };
 
 nb::dict dict_of(const TrainProgress& now) {
@@ -292,25 +257,6 @@ void raise_in_python(const std::exception_ptr& thrown, void*) {
             .attr("error_for")(static_cast<int>(error.code()), text_of(error.what()));
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
-}
-
-void bind_rows(nb::module_& module) {
-  nb::class_<Rows>(module, "Rows")
-      .def(nb::init<>())
-      .def("add_file",
-           [](Rows& rows, const nb::handle& path) { rows.paths.push_back(path_of(path)); })
-      .def("add_doubles", &Rows::add_numbers<double>)
-      .def("add_floats", &Rows::add_numbers<float>)
-      .def("add_integers", &Rows::add_numbers<std::int64_t>)
-      .def("add_dates",
-           [](Rows& rows, const std::string& name, const Column<double>& seconds) {
-             rows.add({name, Timestamps{copy_of(seconds)}});
-           })
-      .def("add_texts", [](Rows& rows, const std::string& name, const Column<std::int32_t>& codes,
-                           std::vector<std::string> texts, int meaning, const std::string& labels) {
-        rows.add({name, CodedTexts{copy_of(codes), std::move(texts), CodedTexts::Meaning{meaning},
-                                   labels}});
-      });
 }
 
 void bind_model(nb::module_& module) {

@@ -98,14 +98,12 @@ class ArchiveStream : public ExpandedStream {
     archive_read_support_format_raw(archive_.get());
     archive_read_support_format_empty(archive_.get());
     check(archive_read_open(archive_.get(), this, nullptr, feed, nullptr));
-    const std::optional<std::string> first = next_file();
-    if (!first) fail(ErrorCode::bad_input, "{} is empty", name());
-    file_ = *first;
+    file_ = next_file().value_or("");
     if (file_ == "[Content_Types].xml" || file_ == "mimetype" || file_.starts_with("xl/") ||
         file_.starts_with("docProps/")) {
       fail(ErrorCode::bad_input, "{} is an Excel or OpenDocument workbook; save it as CSV", name());
     }
-    if (archive_format(archive_.get()) != ARCHIVE_FORMAT_RAW)
+    if (!file_.empty() && archive_format(archive_.get()) != ARCHIVE_FORMAT_RAW)
       rename(name() + " (" + printable(file_) + ")");
   }
 
@@ -153,6 +151,7 @@ class ArchiveStream : public ExpandedStream {
   }
 
   u64 expand(char* bytes, u64 capacity) override {
+    if (file_.empty()) return 0;
     if (const u64 size = check(archive_read_data(archive_.get(), bytes, capacity))) return size;
     if (const auto other = next_file()) {
       fail(ErrorCode::bad_input, "{} also holds {}; unpack it, and name the files to read", name(),
@@ -164,7 +163,7 @@ class ArchiveStream : public ExpandedStream {
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(),
                                                                   archive_read_free};
   std::exception_ptr thrown_;
-  std::string file_;
+  std::string file_;  ///< Empty if there is none.
   u64 side_bytes_ = 0;
 };
 
@@ -180,7 +179,11 @@ auto* support_for(ByteStream& stream) {
       {"BZh", archive_read_support_filter_bzip2}};
   for (const auto& [magic, support] : kMagic) {
     if (stream.peek(magic.size()) != magic) continue;
-    if (magic != "BZh" || stream.peek(10).ends_with("1AY&SY")) return support;
+    // A header could start with those letters too, but not go on with the mark of a block or the
+    // end.
+    if (magic != "BZh" || stream.peek(10).ends_with("1AY&SY") ||
+        stream.peek(10).ends_with("\x17rE8P\x90"))
+      return support;
   }
   // A tar begins with a name that is padded with zeros.
   const bool is_tar = stream.peek(100).ends_with('\0') && stream.peek(262).ends_with("ustar");

@@ -250,13 +250,13 @@ Dialect detect_dialect(const RecordText& head, const std::string& file_name,
   const bool names_are_positional =
       !expected.names.empty() &&
       std::all_of(expected.names.begin(), expected.names.end(), is_positional_name);
-  // With none of the names, a file like the training file has no header, and nor has a lone row.
-  const bool is_like_training = trial.separator == expected.layout.separator &&
-                                expected.columns.size() - trial.width <= 1 &&
-                                (!expected.layout.has_header || trial.records.size() == 1);
+  // A lone line with none of the names, and as wide as the training file, is a row.
+  const bool is_lone_row = trial.records.size() == 1 &&
+                           trial.separator == expected.layout.separator &&
+                           expected.columns.size() - trial.width <= 1;
   const bool has_header = options.header.value_or(
       trial.named ||
-      (!is_like_training && looks_like_header(trial, first).value_or(!names_are_positional)));
+      (!is_lone_row && looks_like_header(trial, first).value_or(!names_are_positional)));
 
   dialect.separator = trial.separator;
   dialect.width = top.cells.size();

@@ -13,11 +13,15 @@ namespace {
 std::vector<std::filesystem::path> parts_in_folder(const std::string& folder) {
   std::vector<std::filesystem::path> parts;
   try {
-    for (std::filesystem::recursive_directory_iterator at(folder), end; at != end; ++at) {
+    for (std::filesystem::recursive_directory_iterator
+             at(folder, std::filesystem::directory_options::follow_directory_symlink),
+         end;
+         at != end; ++at) {
       const std::string name = at->path().filename();
       if (is_side_file(name) && name.find('=') == std::string::npos) {
         at.disable_recursion_pending();
-      } else if (!at->is_directory() && at->file_size() > 0) {
+      } else if (!at->is_directory() && at->file_size() > 0 &&
+                 !open_bytes(at->path())->peek(1).empty()) {
         parts.push_back(at->path());
       }
     }

@@ -197,7 +197,9 @@ class JsonReader : public RowReader {
 
 bool looks_like_json_lines(const RecordText& head) {
   const std::string_view text = head.view();
-  const size_t start = text.find_first_not_of(" \t\n");
+  // Below a comment they are still JSON, and must be refused as that, not split at their commas.
+  const bool has_comment = !text.empty() && is_one_of(text.substr(0, 1), "# / `");
+  const size_t start = text.find_first_not_of(" \t\n", has_comment ? text.find('\n') : 0);
   if (start == std::string_view::npos || text[start] != '{') return false;
   const char next = text[text.find_first_not_of(" \t", start + 1)];
   return next == '"' || next == '}';

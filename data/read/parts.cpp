@@ -126,13 +126,14 @@ class PartsReader : public RowReader {
     refuse_foreign_bytes(*stream);
     RecordCutter cutter(
         std::make_unique<DecodedStream>(std::move(stream), read_.encoding, known.encoding));
-    if (read_.skip_lines.value_or(known.skipped_lines) == 0) return cutter;
-    // A file that starts as the training file did has as many lines to skip.
-    const RecordText head = cutter.head();
-    const u64 hash = hash_bytes(head.view().substr(0, head.view().find('\n')));
+    u64 hash = 0;
+    if (known.first_line_hash != 0 || read_.skip_lines > 0 || read_.header == false) {
+      const RecordText head = cutter.head();
+      hash = hash_bytes(head.view().substr(0, head.view().find('\n')));
+    }
     if (part_ == 0) first_line_hash_ = hash;
-    cutter.skip_lines(
-        read_.skip_lines.value_or(hash == known.first_line_hash ? known.skipped_lines : 0));
+    starts_as_training_ = hash != 0 && hash == known.first_line_hash;
+    cutter.skip_lines(read_.skip_lines.value_or(starts_as_training_ ? known.skipped_lines : 0));
     return cutter;
   }
 
@@ -163,7 +164,9 @@ class PartsReader : public RowReader {
                                            std::ranges::any_of(expected.columns, is_sparse_name));
     if (may_be_sparse ? !looks_sparse(head, expected.layout.is_sparse)
                       : !format.starts_with("lib")) {
-      return read_delimited(std::move(cutter), read_, expected, notes);
+      ReadOptions options = read_;
+      if (starts_as_training_ && !options.header) options.header = expected.layout.has_header;
+      return read_delimited(std::move(cutter), options, expected, notes);
     }
     if (!expected.columns.empty())
       return read_sparse(std::move(cutter), expected.columns, expected);
@@ -181,6 +184,7 @@ class PartsReader : public RowReader {
   std::vector<std::string> folder_cells_;
   Layout layout_;
   u64 first_line_hash_ = 0;
+  bool starts_as_training_ = false;  ///< Then what flags said of its top holds again.
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ struct Layout {
   std::string encoding;  ///< Empty if it was all ASCII.
   bool has_header = true;
   u64 skipped_lines = 0;    ///< By --skip-lines.
-  u64 first_line_hash = 0;  ///< If lines were skipped.
+  u64 first_line_hash = 0;  ///< If that or --no-header was given.
 };
 
 /// What is known of the columns before a file is opened. It helps to find the header, and names

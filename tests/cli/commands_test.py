@@ -25,6 +25,31 @@ class CommandsTest(ToolTest):
         self.assertEqual([cheap[:2], dear[:2]], [["007", "yes"], ["a,b", "no"]])
         self.assertIn("user: 1 unseen id", messages)
 
+    def test_advice_about_new_rows_names_flags_that_predict_has(self):
+        days = "".join(
+            f"2024-{month:02}-0{month % 9 + 1},{month},{month}.5\n" for month in range(1, 13)
+        )
+        (self.folder / "2024-01-31").write_text("day,n,y\n" + days)
+        self.weft(
+            "train",
+            "2024-01-31",
+            "--target",
+            "y",
+            "--validation",
+            "2024-01-31",
+            "--out",
+            "m",
+            "--epochs",
+            1,
+        )
+        (self.folder / "new.csv").write_text("day,n\n3/4/2024,1\n3/4/2024,oops\n")
+        self.assert_refused("--dates day=mdy", "predict", "m", "new.csv")
+        output, messages = self.weft("predict", "m", "new.csv", "--dates", "day=mdy")
+        self.assertIn("counted as missing (see --missing)", messages)
+        self.assertEqual(
+            output, self.weft("predict", "m", "-", stdin="day,n\n2024-03-04,1\n2024-03-04,\n")[0]
+        )
+
     def test_info_prints_a_config_that_flags_override(self):
         self.weft(*TRAIN, "--out", "first", "--epochs", 2, "--seed", 5)
         (self.folder / "config.json").write_text(self.weft("info", "first", "--config")[0])

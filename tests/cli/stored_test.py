@@ -39,6 +39,17 @@ class StoredTest(ToolTest):
                 self.weft("train", path.parent / "rows.csv", "--out", "m", "--resume")
                 self.assert_predicts("m", path.parent, path.stem, 1e-3)
 
+    def test_a_checkpoint_keeps_the_column_types_of_its_release(self):
+        # Today its Unix times would be dates, its letters codes, and its rows of weight 0 skipped.
+        release = RELEASED[0].with_name("checkpoint-v1-types")
+        for flags in (
+            [],
+            ["--target", "y", "--weight", "w", "--hidden", 4, "--ensemble", 1, "--epochs", 3],
+        ):
+            shutil.copy(release / "m.checkpoint", self.folder)
+            self.weft("train", release / "new.csv", "--out", "m", "--resume", *flags)
+            self.assert_predicts("m", release, "predictions", 1e-3)
+
     def test_a_sweep_goes_on_from_its_journal(self):
         for release in (release for release in RELEASED if (release / "lr.sweep").exists()):
             shutil.copy(release / "lr.sweep", self.folder / "m.sweep")

@@ -105,6 +105,8 @@ TEST_CASE("a folder is read as its parts, with the columns that its subfolders n
   dir.write("kind=p/part-1.csv.gz", gzipped("size,y\n7,1\n"));
   dir.write("kind=p/part-0.csv", "size,y\n1.5,1\n");
   dir.write("kind=p/part-2.csv", "");
+  dir.write("kind=p/part-3.csv.gz", gzipped(""));
+  dir.write("kind=p/part-4.csv.bz2", packed_with("bzip2", ""));
   dir.write("kind=p/.part-0.csv.crc", "crc");
   dir.write("kind=q%2F/part-0.csv", "size,y\n2,0\n");
   dir.write("kind=__HIVE_DEFAULT_PARTITION__/part-0.csv", "size,y\n3,0\n");
@@ -128,6 +130,7 @@ TEST_CASE("JSON Lines give the same data as the columns they stand for") {
   const Encoded sparse = encode_text(R"({"id": 7, "other": {}})", json.schema);
   CHECK(sparse.ids == encode_text("id,at.city,tags,size\n7,,,\n", json.schema).ids);
   CHECK_CONTAINS(joined(sparse.summary.notes), "no value for: at.city, tags, size");
+  CHECK_FAILS_WITH(encode_text("// rows\n{\"id\": 7}", json.schema), "line 1 is not one JSON");
   CHECK_FAILS_WITH(encode_text(R"({"other": 1})", json.schema), "no column 'id'");
   for (const char* bad : {R"({"y": 1)", R"({"y": 1} {"y": 0})", "[1]", R"({"y": })"}) {
     CHECK_FAILS_WITH(load_text(std::string("{\"a\": 1, \"y\": 0}\n") + bad),

@@ -46,6 +46,13 @@ TEST_CASE("a training file, and any one row of it, is read again as it was") {
   check_read_again("a,y\n", {"Total,1", "b,0", "Total,0"}, {"y"}, {});
 }
 
+TEST_CASE("a model from a file with no header takes no other file's header for a row") {
+  const std::string rows = "word,1\n1.5,0\n2.5,1\n3.5,0\n";
+  const Schema schema = load_text(rows, {"c2"}, {.header = false}).schema;
+  CHECK(encode_text(rows, schema).summary.rows == 4);
+  CHECK_FAILS_WITH(encode_text("size,y\n1.5,0\n2.5,1\n", schema), "has no column 'c1'");
+}
+
 TEST_CASE("a new file that plainly has another convention is read by it") {
   const Schema german = load_text("a;b;y\n4.500;0,5;1\n2;2;0\n3.000;1;0\n").schema;
   const std::vector<float> row = encode_text("a;b\n4.500;0,5\n", german).numbers;

@@ -38,6 +38,12 @@ trains() {
   done
 }
 
+# reads_parquet WEFT
+reads_parquet() {
+  says 'tags: multi-valued' "$1" train "$source_tree/tests/files/sample.parquet" --target y \
+    --out "$(mktemp -p "$work")" --backend cpu --epochs 1
+}
+
 # runs_examples FOLDER runs the programs that were built there from examples/.
 runs_examples() {
   quietly "$1/train" "$work/from-c"

@@ -1,0 +1,62 @@
+#include "rows.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace weft::python {
+
+namespace nb = nanobind;
+
+namespace {
+
+template <class T>
+using Column = nb::ndarray<const T, nb::ndim<1>, nb::device::cpu>;
+
+template <class T>
+std::vector<T> copy_of(const Column<T>& column) {
+  std::vector<T> values(column.shape(0));
+  const auto view = column.view();
+  for (std::size_t row = 0; row < values.size(); ++row) values[row] = view(row);
+  return values;
+}
+
+template <class T>
+void add_numbers(Rows& rows, const std::string& name, const Column<T>& values) {
+  rows.add({name, copy_of(values)});
+}
+
+}  // namespace
+
+void Rows::add(FrameColumn column) {
+  if (!frame) frame = std::make_shared<std::vector<FrameColumn>>();
+  frame->push_back(std::move(column));
+}
+
+std::string path_of(const nb::handle& path) {
+  const nb::bytes bytes(nb::module_::import_("os").attr("fsencode")(path));
+  std::string text(bytes.c_str(), bytes.size());
+  if (text.find('\0') != std::string::npos) throw nb::value_error("a path has a null byte in it");
+  return text;
+}
+
+void bind_rows(nb::module_& module) {
+  nb::class_<Rows>(module, "Rows")
+      .def(nb::init<>())
+      .def("add_file",
+           [](Rows& rows, const nb::handle& path) { rows.paths.push_back(path_of(path)); })
+      .def("add_doubles", add_numbers<double>)
+      .def("add_floats", add_numbers<float>)
+      .def("add_integers", add_numbers<std::int64_t>)
+      .def("add_dates",
+           [](Rows& rows, const std::string& name, const Column<double>& seconds) {
+             rows.add({name, Timestamps{copy_of(seconds)}});
+           })
+      .def("add_texts", [](Rows& rows, const std::string& name, const Column<std::int32_t>& codes,
+                           std::vector<std::string> texts, int meaning, const std::string& labels) {
+        rows.add({name, CodedTexts{copy_of(codes), std::move(texts), CodedTexts::Meaning{meaning},
+                                   labels}});
+      });
+}
+
+}  // namespace weft::python
