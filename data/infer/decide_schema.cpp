@@ -265,8 +265,9 @@ class SchemaBuilder {
     if (members.size() == 1) {
       const RawColumn& column = table_.columns[members[0]];
       std::vector<u64> counts = statistics_.columns[members[0]].id_counts;
-      // Beside codes such as T for a trace, most amounts are no ids.
-      for (u32 code = 0; column.evidence.words.count > 0 && code < column.numbers.size(); ++code) {
+      // Beside codes such as T for a trace, most measurements are no ids.
+      const bool are_measured = column.evidence.words.count > 0 && column.evidence.fractions[0] > 0;
+      for (u32 code = 0; are_measured && code < column.numbers.size(); ++code) {
         if (counts[code] < kLeastCountOfAmount && !std::isnan(column.numbers[code]))
           counts[code] = 0;
       }

@@ -97,9 +97,11 @@ class TypeFinder {
               origin);
         column.read_new_numbers();
       }
+      // Ids that cease to be numbers too are all there already.
+      const bool is_kept = column.plan.with_number;
       if (guess) adopt(column, index, *guess, origin);
       if (guess) column.evidence = {};
-      changed[index] = guess || (is_recoded && column.plan.hashed);
+      changed[index] = (guess && !is_kept) || (is_recoded && column.plan.hashed);
     });
     const bool is_final = std::ranges::count(changed, 1) == 0;
     return settle_conventions(table.columns, is_final) || !is_final;
@@ -134,11 +136,9 @@ class TypeFinder {
     }
     if (!course.is_open || plan.type == CellType::list || !plan.has_values()) return std::nullopt;
     const Evidence& evidence = column.evidence;
-    if (plan.with_number) {
-      return evidence.words.count > evidence.values
-                 ? guess_ids(plan.name, evidence, CellType::number, false)
-                 : std::nullopt;
-    }
+    if (plan.with_number && (!evidence.mostly_words() || evidence.words_are_codes()))
+      return std::nullopt;
+    if (plan.with_number) return guess_ids(plan.name, evidence, CellType::number, false);
     if (std::exchange(course.is_of_digits, false) && !evidence.only_placeholders())
       return TypeGuess();
     return guess_ids(plan.name, evidence, plan.type, plan.other_convention);

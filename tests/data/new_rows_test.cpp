@@ -124,6 +124,10 @@ TEST_CASE("a column's type rests on all its rows") {
                  "a: date, used as a time, hour");
   CHECK_CONTAINS(late("open", [](u64 row) { return fmt::format("{}.5", row % 9); }),
                  "a: numeric, 0.5 to 8.5, and categorical, 10 ids");
+  const std::string codes = make_csv("a,y", 9000, [](u64 row) {
+    return fmt::format("{}{}.5,{}", row % 20 == 0 ? "V" : "", row < 5000 ? row % 40 : row, row % 2);
+  });
+  CHECK(same_data(load_text(codes), load_text(codes, {.target = "y", .categorical = {"a"}})));
   CHECK_CONTAINS(told(load_text("h,f,y\na|b,a,1\nb,c,0\n", {.target = "y", .share = {"h+f"}})),
                  "h: multi-valued");
 }
