@@ -1,10 +1,9 @@
 #include "weft/cli/commands.h"
 #include "weft/cli/csv_output.h"
 #include "weft/cli/terminal.h"
-#include "weft/models/embeddings.h"
+#include "weft/models/store/vector_rows.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
-#include "weft/runtime/registry.h"
 #include "weft/support/command_files.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
@@ -46,10 +45,8 @@ int run_info(const Arguments& arguments) {
   return 0;
 }
 
-/// Nothing is computed, so no GPU is woken.
-Vectors column_vectors(const Arguments& arguments) {
-  return embeddings_of(Model::load(arguments.text("MODEL"), open_device("cpu")),
-                       arguments.text("COLUMN"));
+VectorRows column_vectors(const Arguments& arguments) {
+  return VectorRows::of(arguments.text("MODEL"), arguments.text("COLUMN"));
 }
 
 int run_embeddings(const Arguments& arguments) {
@@ -66,9 +63,9 @@ int run_embeddings(const Arguments& arguments) {
                                   .writes("the vectors", out)
                                   .writes("their ids", ids_apart ? ids_path(out) : "")
                                   .claim();
-  const Vectors vectors = column_vectors(arguments);
+  const VectorRows vectors = column_vectors(arguments);
   write_vectors(out, format, vectors);
-  say(fmt::format("saved {} vectors of size {} to {}{}", vectors.ids.size(), vectors.width, out,
+  say(fmt::format("saved {} vectors of size {} to {}{}", vectors.count, vectors.width, out,
                   ids_apart ? ", and their ids to " + ids_path(out) : ""));
   return 0;
 }

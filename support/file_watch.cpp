@@ -28,6 +28,11 @@ std::optional<FileStamp> FileStamp::of(int descriptor) {
   return ::fstat(descriptor, &status) == 0 ? stamp_from(status) : std::nullopt;
 }
 
+void fail_changed(const std::string& name) {
+  fail(ErrorCode::bad_input, "{} changed while it was being read; try again once it is whole",
+       name);
+}
+
 void read_unchanged(const std::vector<std::string>& paths, FunctionRef<void()> read) {
   std::vector<std::optional<FileStamp>> before;
   before.reserve(paths.size());
@@ -36,9 +41,7 @@ void read_unchanged(const std::vector<std::string>& paths, FunctionRef<void()> r
     for (std::size_t index = 0; index < paths.size(); ++index) {
       // A file that was deleted has either been read whole, or failed to open.
       const std::optional<FileStamp> now = FileStamp::of(paths[index]);
-      if (!before[index] || !now || now == before[index]) continue;
-      fail(ErrorCode::bad_input, "{} changed while it was being read; try again once it is whole",
-           name_of_path(paths[index]));
+      if (before[index] && now && now != before[index]) fail_changed(name_of_path(paths[index]));
     }
   };
   try {

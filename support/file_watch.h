@@ -25,6 +25,8 @@ struct FileStamp {
   bool operator==(const FileStamp&) const = default;
 };
 
+[[noreturn]] void fail_changed(const std::string& name);
+
 /// Runs `read`, and throws if one of the files changed meanwhile. That error takes the place of any
 /// other, since half-written rows can look like any fault.
 void read_unchanged(const std::vector<std::string>& paths, FunctionRef<void()> read);

@@ -34,6 +34,12 @@ struct Model::State {
   ModelDescription description;
   Network network;
   std::vector<Weights> members;
+  std::shared_ptr<const MappedFile> mapping;  ///< Null unless the tables are on a file's pages.
+
+  /// For after the weights have been read.
+  void check_mapping() const {
+    if (mapping) mapping->check();
+  }
 
   /// Sets of a predictor for each member that no thread is using.
   std::vector<std::vector<Predictor>> idle;
@@ -88,7 +94,10 @@ Model Model::load(const std::string& path, std::shared_ptr<Device> device) {
   if (!device) device = open_device();
   const auto turn = take_turn(*device);
   std::vector<Weights> members = file.open_members(*device);
-  return {std::move(device), file.description(), std::move(members)};
+  file.reader().check_unchanged();
+  Model model(std::move(device), file.description(), std::move(members));
+  model.state_->mapping = file.reader().mapping();
+  return model;
 }
 
 ModelDescription Model::describe(const std::string& path) {
@@ -97,7 +106,8 @@ ModelDescription Model::describe(const std::string& path) {
 
 void Model::save(const std::string& path) const {
   const auto turn = take_turn(device());
-  model_writer(FileKind::model, device(), description(), network(), state_->members).save(path);
+  model_writer(FileKind::model, device(), description(), network(), state_->members)
+      .save(path, [&] { state_->check_mapping(); });
 }
 
 Model Model::quantized(ElementType type) const {
@@ -110,6 +120,7 @@ Model Model::quantized(ElementType type) const {
   const auto turn = take_turn(device());
   for (const Weights& weights : members())
     converted.push_back(weights.converted(device(), network(), other));
+  state_->check_mapping();
   return {state_->device, std::move(smaller), std::move(converted)};
 }
 
@@ -132,6 +143,7 @@ std::vector<double> Model::scaled_predictions(const Dataset& rows) const {
   for (Predictor& predictor : predictors) {
     predictor.add_predictions(rows, 1 / static_cast<double>(predictors.size()), predictions);
   }
+  state_->check_mapping();
   const std::lock_guard lock(state_->idle_mutex);
   state_->idle.push_back(std::move(predictors));
   return predictions;
@@ -188,6 +200,7 @@ std::vector<float> Model::matrix(std::string_view name, u64 member) const {
   std::vector<float> values(matrix.rows * matrix.columns);
   const auto turn = take_turn(device());
   matrix.read(device(), 0, values);
+  state_->check_mapping();
   return values;
 }
 

@@ -59,22 +59,15 @@ std::optional<u64> row_named(const Schema& schema, u32 index, std::string_view n
 
 }  // namespace
 
-std::vector<std::string> row_names(const Schema& schema, u32 table) {
+std::string row_name(const Schema& schema, u32 table, u64 row) {
+  if (std::optional<std::string> id = schema.id_of(table, row)) return std::move(*id);
   const SchemaTable& entry = schema.state().tables.at(table);
-  const auto without_id = [&](u64 row) -> std::string {
-    if (entry.kind == TableKind::hashed) return Bucket{row, entry.rows - 1}.name();
-    if (entry.kind == TableKind::cross) return std::to_string(row);
-    if (entry.kind == TableKind::values && row == SchemaTable::kOtherRow)
-      return std::string(kOtherName);
-    // The missing id is the empty one, and goes by that where a real id has taken its name.
-    return schema.row_of(table, kMissingName) ? "" : std::string(kMissingName);
-  };
-  std::vector<std::string> names;
-  for (u64 row = Schema::kReservedRow + 1; row < entry.rows; ++row) {
-    std::optional<std::string> id = schema.id_of(table, row);
-    names.push_back(id ? std::move(*id) : without_id(row));
-  }
-  return names;
+  if (entry.kind == TableKind::hashed) return Bucket{row, entry.rows - 1}.name();
+  if (entry.kind == TableKind::cross) return std::to_string(row);
+  if (entry.kind == TableKind::values && row == SchemaTable::kOtherRow)
+    return std::string(kOtherName);
+  // The missing id is the empty one, and goes by that where a real id has taken its name.
+  return schema.row_of(table, kMissingName) ? "" : std::string(kMissingName);
 }
 
 std::vector<std::optional<u64>> rows_named(const Schema& schema, u32 table,
@@ -93,17 +86,20 @@ std::vector<std::optional<u64>> rows_named(const Schema& schema, u32 table,
   return rows;
 }
 
-std::optional<std::size_t> find_name(const std::vector<std::string>& names, std::string_view id) {
-  auto found = std::ranges::find(names, id);
-  if (found == names.end() && !names.empty()) {
-    if (const std::optional<Bucket> first = bucket_named(names.front())) {
-      const u64 row = SchemaTable::hashed_row(
-          id == kMissingName ? "" : plain_spelling(id).value_or(std::string(id)), first->count);
-      found = std::ranges::find(names, Bucket{row, first->count}.name());
+std::optional<u64> find_name(u64 count, FunctionRef<std::string(u64)> name_at,
+                             std::string_view id) {
+  const auto find = [&](std::string_view name) -> std::optional<u64> {
+    for (u64 index = 0; index < count; ++index) {
+      if (name_at(index) == name) return index;
     }
-  }
-  if (found == names.end()) return {};
-  return found - names.begin();
+    return {};
+  };
+  if (const std::optional<u64> found = find(id); found || count == 0) return found;
+  const std::optional<Bucket> first = bucket_named(name_at(0));
+  if (!first) return {};
+  const u64 row = SchemaTable::hashed_row(
+      id == kMissingName ? "" : plain_spelling(id).value_or(std::string(id)), first->count);
+  return find(Bucket{row, first->count}.name());
 }
 
 }  // namespace weft

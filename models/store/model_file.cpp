@@ -114,6 +114,18 @@ std::vector<Weights> ModelFile::read_members(Device& device, const Network& netw
   return members;
 }
 
+void ModelFile::read_rows(const std::string& table, const TableShape& shape, ElementType type,
+                          u64 first_row, std::span<float> values) const {
+  reader_.read_floats(table, shape.rows, shape.width, first_row * shape.width, values, type);
+  if (type == ElementType::int8) {
+    std::vector<float> scales(values.size() / shape.width);
+    reader_.read_floats(NamedMatrix::scale_name(table), shape.rows, 1, first_row, scales);
+    for (u64 index = 0; index < values.size(); ++index)
+      values[index] *= scales[index / shape.width];
+  }
+  reader_.check_unchanged();
+}
+
 std::string to_json(const ModelDescription& description) {
   const Schema& schema = description.schema;
   const u64 weights = network_for(description.architecture, schema).weight_count();

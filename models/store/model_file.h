@@ -25,6 +25,9 @@ class ModelFile {
   std::vector<Weights> open_members(Device& device) const;
   /// `network` is the file's, or a share of it.
   std::vector<Weights> read_members(Device& device, const Network& network) const;
+  /// Whole rows of one table as floats, from `first_row` on.
+  void read_rows(const std::string& table, const TableShape& shape, ElementType type, u64 first_row,
+                 std::span<float> values) const;
 
  private:
   SafetensorsReader reader_;

@@ -1,7 +1,5 @@
 #include "weft/models/store/safetensors.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -58,21 +56,19 @@ class RunningChecksum {
 
 class MappedBuffer final : public Buffer {
  public:
-  MappedBuffer(char* pages, u64 lead, u64 bytes)
-      : Buffer(bytes, pages + lead), pages_(pages), length_(lead + bytes) {}
-  ~MappedBuffer() override { ::munmap(pages_, length_); }
+  MappedBuffer(std::shared_ptr<MappedFile> file, u64 offset, u64 bytes)
+      : Buffer(bytes, file->data() + offset), file_(std::move(file)) {}
 
  private:
-  char* pages_;
-  u64 length_;
+  std::shared_ptr<MappedFile> file_;
 };
 
 }  // namespace
 
 void SafetensorsWriter::add(Entry entry) {
   // Wider elements go first, which keeps them all aligned for readers that map the file.
-  const auto narrower = std::ranges::find_if(entries_, [&](const Entry& other) {
-    return element_bytes(other.type) < element_bytes(entry.type);
+  const auto narrower = std::ranges::partition_point(entries_, [&](const Entry& other) {
+    return element_bytes(other.type) >= element_bytes(entry.type);
   });
   entries_.insert(narrower, std::move(entry));
 }
@@ -100,7 +96,7 @@ void SafetensorsWriter::add_bytes(std::string name, std::string bytes) {
                       }});
 }
 
-void SafetensorsWriter::save(const std::string& path) const {
+void SafetensorsWriter::save(const std::string& path, FunctionRef<void()> approve) const {
   nlohmann::json header{{"__metadata__", metadata_}};
   u64 offset = 0;
   const auto describe = [&](const std::string& name, const std::vector<u64>& shape,
@@ -143,6 +139,7 @@ void SafetensorsWriter::save(const std::string& path) const {
   if (failure) std::rethrow_exception(failure);
   const u64 sum = checksum.value();
   file->write(&sum, sizeof sum);
+  approve();
   file->commit();
 }
 
@@ -151,7 +148,9 @@ void SafetensorsWriter::contribute() const {
 }
 
 SafetensorsReader::SafetensorsReader(const std::string& path)
-    : file_(File::open(path)), size_(file_.size().value_or(0)) {
+    : file_(File::open(path)),
+      stamp_(FileStamp::of(file_.descriptor()).value_or(FileStamp())),
+      size_(stamp_.size) {
   struct {
     u64 header_size = 0;
     char brace = 0;
@@ -229,6 +228,10 @@ void SafetensorsReader::verify() const {
     damaged("its checksum does not match, so it was altered after it was saved");
 }
 
+void SafetensorsReader::check_unchanged() const {
+  if (FileStamp::of(file_.descriptor()).value_or(stamp_) != stamp_) fail_changed(name());
+}
+
 std::string SafetensorsReader::metadata(const std::string& key) const {
   const auto found = metadata_.find(key);
   return found == metadata_.end() ? "" : found->second;
@@ -274,18 +277,17 @@ Tensor SafetensorsReader::map(const std::string& tensor, u64 rows, u64 columns,
                               ElementType type) const {
   const u64 begin = data_begin_ + matrix_entry(tensor, rows, columns, type).begin;
   if (begin % element_bytes(type) != 0) return {};
+  if (!mapping_) {
+    u64 checksum = 0;
+    read_exactly(size_ - sizeof checksum, &checksum, sizeof checksum);
+    mapping_ = MappedFile::map(file_, stamp_, [checksum](std::string_view bytes) {
+      return XXH3_64bits(bytes.data(), bytes.size() - sizeof checksum) == checksum;
+    });
+  }
+  if (!mapping_) return {};
   const u64 size = rows * columns;
-  const u64 bytes = size * element_bytes(type);
-  const u64 lead = begin % ::sysconf(_SC_PAGESIZE);
-  void* const pages = ::mmap(nullptr, lead + bytes, PROT_READ, MAP_PRIVATE, file_.descriptor(),
-                             static_cast<off_t>(begin - lead));
-  if (pages == MAP_FAILED) return {};
-  return {std::make_shared<MappedBuffer>(static_cast<char*>(pages), lead, bytes),
-          type,
-          0,
-          1,
-          size,
-          size};
+  auto buffer = std::make_shared<MappedBuffer>(mapping_, begin, size * element_bytes(type));
+  return {std::move(buffer), type, 0, 1, size, size};
 }
 
 void SafetensorsReader::read_matrices(Device& device,

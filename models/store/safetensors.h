@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "weft/models/weights.h"
-#include "weft/support/file.h"
+#include "weft/support/mapped_file.h"
 
 // The safetensors container, written and read in pieces. Weft adds one last tensor, "checksum":
 // the XXH3-64 of every byte before it, header included.
@@ -26,8 +26,9 @@ class SafetensorsWriter {
   void add_matrices(Device& device, const std::vector<NamedMatrix>& matrices);
   void add_bytes(std::string name, std::string bytes);
 
-  /// The file appears whole or not at all.
-  void save(const std::string& path) const;
+  /// The file appears whole or not at all. `approve` is called last, and throws to prevent that.
+  void save(
+      const std::string& path, FunctionRef<void()> approve = [] {}) const;
   /// Produces every tensor and writes nothing: the part of a process that shares its tables with
   /// the one that saves.
   void contribute() const;
@@ -53,6 +54,8 @@ class SafetensorsReader {
 
   /// Checks the length and the checksum.
   void verify() const;
+  /// Throws if the file has been written into since it was opened.
+  void check_unchanged() const;
 
   /// As messages show it.
   const std::string& name() const { return file_.name(); }
@@ -69,6 +72,8 @@ class SafetensorsReader {
   /// The tensor as a read-only row on the file's own pages, which outlives the reader. Absent where
   /// the system cannot map it.
   Tensor map(const std::string& tensor, u64 rows, u64 columns, ElementType type) const;
+  /// Null until map() has been called. Whoever reads mapped tensors must check it afterwards.
+  std::shared_ptr<const MappedFile> mapping() const { return mapping_; }
 
   [[noreturn]] void damaged(std::string_view what) const;
 
@@ -87,7 +92,9 @@ class SafetensorsReader {
   void read_exactly(u64 offset, void* bytes, u64 size) const;
 
   File file_;
+  FileStamp stamp_;
   u64 size_;
+  mutable std::shared_ptr<MappedFile> mapping_;
   u64 data_begin_ = 0;
   u64 data_size_ = 0;
   std::map<std::string, std::string> metadata_;

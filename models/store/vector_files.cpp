@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <iterator>
 
+#include "weft/models/store/vector_rows.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 #include "weft/support/file_kinds.h"
@@ -45,30 +46,44 @@ std::string unescape_id(std::string_view text) {
   return id;
 }
 
-std::string npy_header(const Vectors& vectors) {
+std::string npy_header(const VectorRows& vectors) {
   constexpr u64 kPrefixSize = 10;
   std::string text = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}",
-                                 vectors.ids.size(), vectors.width);
+                                 vectors.count, vectors.width);
   text.resize(round_up(kPrefixSize + text.size() + 1, 64) - kPrefixSize, ' ');
   text.back() = '\n';
   return std::string(kNpyMagic) + std::string{1, 0, static_cast<char>(text.size()), 0} + text;
 }
 
-void write_text_rows(AtomicFile& file, VectorFormat format, const Vectors& vectors) {
+void write_text_rows(AtomicFile& file, VectorFormat format, const VectorRows& vectors) {
   const bool with_ids = format == VectorFormat::word2vec;
-  std::string text = with_ids ? fmt::format("{} {}\n", vectors.ids.size(), vectors.width) : "";
-  for (std::size_t row = 0; row < vectors.ids.size(); ++row) {
-    if (with_ids) text += escape_id(vectors.ids[row], kBreaksWord) + ' ';
-    for (u64 column = 0; column < vectors.width; ++column) {
-      const char after = column + 1 == vectors.width ? '\n' : with_ids ? ' ' : '\t';
-      fmt::format_to(std::back_inserter(text), "{}{}", vectors.values[row * vectors.width + column],
-                     after);
+  std::string text = with_ids ? fmt::format("{} {}\n", vectors.count, vectors.width) : "";
+  vectors.for_pieces([&](u64 row, std::span<const float> values) {
+    for (; !values.empty(); ++row, values = values.subspan(vectors.width)) {
+      if (with_ids) text += escape_id(vectors.id(row), kBreaksWord) + ' ';
+      for (u64 column = 0; column < vectors.width; ++column) {
+        const char after = column + 1 == vectors.width ? '\n' : with_ids ? ' ' : '\t';
+        fmt::format_to(std::back_inserter(text), "{}{}", values[column], after);
+      }
     }
+    file.write(text.data(), text.size());
+    text.clear();
+  });
+  file.write(text.data(), text.size());
+}
+
+void write_ids(const std::string& path, const VectorRows& vectors) {
+  AtomicFile file(path);
+  std::string text;
+  for (u64 row = 0; row < vectors.count; ++row) {
+    const std::string id = vectors.id(row);
+    text += escape_id(id, trimmed(id).empty() ? kBreaksWord : kBreaksLine) + '\n';
     if (text.size() < u64{1} << 20) continue;
     file.write(text.data(), text.size());
     text.clear();
   }
   file.write(text.data(), text.size());
+  file.commit();
 }
 
 /// Calls visit(line, its number) for each line that is not blank.
@@ -185,22 +200,21 @@ void write_vectors(const std::string& path, VectorFormat format, const Vectors& 
   require(vectors.width > 0 && vectors.values.size() == vectors.ids.size() * vectors.width,
           "vectors: {} values are not {} vectors of {}", vectors.values.size(), vectors.ids.size(),
           vectors.width);
+  write_vectors(path, format, VectorRows::of(vectors));
+}
+
+void write_vectors(const std::string& path, VectorFormat format, const VectorRows& vectors) {
   AtomicFile file(path);
   if (format == VectorFormat::npy) {
     const std::string header = npy_header(vectors);
     file.write(header.data(), header.size());
-    file.write(vectors.values.data(), vectors.values.size() * sizeof(float));
+    vectors.for_pieces([&](u64, std::span<const float> values) {
+      file.write(values.data(), values.size_bytes());
+    });
   } else {
     write_text_rows(file, format, vectors);
   }
-  if (format != VectorFormat::word2vec) {
-    std::string text;
-    for (const std::string& id : vectors.ids)
-      text += escape_id(id, trimmed(id).empty() ? kBreaksWord : kBreaksLine) + '\n';
-    AtomicFile ids(ids_path(path));
-    ids.write(text.data(), text.size());
-    ids.commit();
-  }
+  if (format != VectorFormat::word2vec) write_ids(ids_path(path), vectors);
   file.commit();
 }
 

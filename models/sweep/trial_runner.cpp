@@ -171,7 +171,7 @@ u64 TrialRunner::largest_bytes(Device& device) const {
 u64 TrialRunner::smallest_model_bytes() const {
   std::optional<TrainPlan> smallest;
   const auto weights = [](const TrainPlan& plan) {
-    return checked_product(plan.network.weight_count(), plan.members);
+    return checked_product(plan.network.weight_bytes(), plan.members);
   };
   for (const Planned& planned : plan_) {
     try {
@@ -182,7 +182,7 @@ u64 TrialRunner::smallest_model_bytes() const {
       // That trial will have no model.
     }
   }
-  return smallest ? model_file_bytes(*smallest, weights(*smallest)) : 1;
+  return smallest ? model_file_bytes(*smallest) : 1;
 }
 
 void TrialRunner::pass_on_notice(Device& device) const {

@@ -33,16 +33,17 @@ TrainOptions without_outputs(TrainOptions options) {
   return options;
 }
 
-u64 model_file_bytes(const TrainPlan& plan, u64 weights) {
+u64 model_file_bytes(const TrainPlan& plan, u64 more_bytes) {
   constexpr u64 kBytesToListTensor = 128;
   const Network& network = plan.network;
   u64 listing = network.parameters().size() * kBytesToListTensor;
   for (const std::string& name : network.table_names())
     listing += network.table_sets().size() * (kBytesToListTensor + name.size());
+  const u64 bytes = checked_product(network.weight_bytes(), plan.members) + more_bytes;
   const Schema& schema = plan.description.schema;
   // The header holds JSON as text, and escaping may double it.
-  return checked_product(weights, sizeof(float)) + schema.vocabulary_bytes().size() +
-         listing * ceil_div(weights, network.weight_count()) +
+  return bytes + schema.vocabulary_bytes().size() +
+         listing * ceil_div(bytes, network.weight_bytes()) +
          2 * (schema.to_json().size() + plan.description.options.to_json().size());
 }
 
@@ -55,14 +56,13 @@ RunOutput::RunOutput(const RunFiles& files, const TrainHooks& hooks, Team* team)
 
 void RunOutput::check_room_for(const TrainPlan& plan, bool validates) const {
   if (!leads() || (files_.model.empty() && files_.checkpoint.empty())) return;
-  const u64 weights = plan.network.weight_count();
-  const u64 all = checked_product(weights, plan.members);
-  std::vector<std::pair<std::string, u64>> needs{{files_.model, model_file_bytes(plan, all)}};
+  std::vector<std::pair<std::string, u64>> needs{{files_.model, model_file_bytes(plan)}};
   if (files_.checkpoint_was_asked_for() || plan.max_steps > 0) {
-    const u64 copies = (plan.trainer.average_epochs > 0 ? 1 : 0) + (validates ? 1 : 0);
+    const u64 average = plan.trainer.average_epochs > 0 ? plan.network.weight_bytes() : 0;
+    const u64 best = validates ? plan.network.weight_count() : 0;
     const u64 state = Optimizer::state_bytes(plan.network, plan.trainer.learner.optimizer);
     needs.emplace_back(files_.checkpoint,
-                       model_file_bytes(plan, all + copies * weights + state / sizeof(float)));
+                       model_file_bytes(plan, average + best * sizeof(float) + state));
   }
   check_room(needs);
 }

@@ -19,8 +19,8 @@ CommandFiles files_of_run(const Source& source, const TrainOptions& options);
 /// For a command that trains many times, and has outputs of its own.
 TrainOptions without_outputs(TrainOptions options);
 
-/// At least the size of a file with this description, and so many weights of the network's kind.
-u64 model_file_bytes(const TrainPlan& plan, u64 weights);
+/// At least the size of the plan's model, or of a file with `more_bytes` of its matrices as well.
+u64 model_file_bytes(const TrainPlan& plan, u64 more_bytes = 0);
 
 /// Writes the files of a run, so that no failure to write one costs the model. In a team, all make
 /// the same calls and the leader writes.

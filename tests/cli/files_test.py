@@ -34,6 +34,7 @@ class FilesTest(ToolTest):
             [*SWEEP, "--vary", "init-embeddings=item=v.tsv", "--out", "v.tsv"],
             [*SWEEP, "--config", "config", "--out", "new", "--journal", "config"],
             ["export", "o.data", "--out", "o"],
+            ["quantize", "m", "--to", "int8", "--out", "./m"],
             ["bench", "--like", "m", "--out", "m"],
         ):
             with self.subTest(arguments):

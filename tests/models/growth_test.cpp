@@ -1,5 +1,6 @@
 // What keeps memory from growing with rows times classes.
 #include "weft/models/inference/ranked_scores.h"
+#include "weft/models/store/vector_rows.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft::test {
@@ -63,6 +64,28 @@ TEST_CASE("many classes are predicted and scored a batch at a time") {
     loss -= std::log(whole[row * kClasses + (label - classes.begin())]) / kRows;
   }
   CHECK(model.evaluate(source).metrics.log_loss.value() == doctest::Approx(loss));
+}
+
+TEST_CASE("vectors read in pieces from a file are those of its model, in every precision") {
+  const Shop shop(200);
+  const Model trained =
+      shop.train(R"({"embedding-size": "4,user=9000", "epochs": 1, "hidden": 2})");
+  const std::string path = shop.folder.path("m");
+  for (const Model& model :
+       {trained, trained.quantized(ElementType::fp16), trained.quantized(ElementType::int8)}) {
+    model.save(path);
+    const Vectors whole = embeddings_of(model, "user");
+    const VectorRows stored = VectorRows::of(path, "user");
+    write_vectors(shop.folder.path("v.npy"), VectorFormat::npy, stored);
+    const Vectors written = read_vectors(shop.folder.path("v.npy"));
+    CHECK((written.ids == whole.ids));
+    CHECK((written.values == whole.values));
+    const std::vector<Neighbor> all = nearest_neighbors(whole, "u3", 1000);
+    REQUIRE(all.size() + 1 == whole.ids.size());
+    CHECK(std::ranges::is_sorted(all, std::greater(), &Neighbor::similarity));
+    CHECK(std::ranges::equal(nearest_neighbors(stored, "u3", 5), std::span(all).first(5), {},
+                             &Neighbor::id, &Neighbor::id));
+  }
 }
 
 TEST_CASE("the default model has no weight for each id and class where those are too many") {
