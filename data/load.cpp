@@ -1,6 +1,8 @@
 #include "weft/data/load.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <iterator>
 
 #include "weft/data/encode/cache.h"
 #include "weft/data/encode/id_usage.h"
@@ -9,11 +11,26 @@
 #include "weft/data/infer/typed_table.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
+#include "weft/support/file_kinds.h"
+#include "weft/support/file_watch.h"
 
 namespace weft {
 namespace {
 
 using StoreMaker = FunctionRef<std::shared_ptr<PageStore>()>;
+
+u64 budget_of(const LoadOptions& options) {
+  return options.memory_budget > 0 ? options.memory_budget : available_memory() / 2;
+}
+
+/// Runs `read` on files that hold rows, and stay as they are until it is done.
+void read_steady_rows(const Input& input, const Input* validation, FunctionRef<void()> read) {
+  std::vector<std::string> paths = input.source().paths;
+  if (validation != nullptr)
+    std::ranges::copy(validation->source().paths, std::back_inserter(paths));
+  for (const std::string& path : paths) refuse_other_kinds(path, Wanted::rows);
+  read_unchanged(paths, read);
+}
 
 TrainingData read_and_split(const Input& input, const LoadOptions& options, StoreMaker make_store,
                             Threads& threads) {
@@ -58,7 +75,7 @@ void add_validation(const Input& input, StoreMaker make_store, Threads& threads,
 
 TrainingData encode_inputs(const Input& input, const Input* validation, const LoadOptions& options,
                            Threads& threads) {
-  const u64 budget = options.memory_budget > 0 ? options.memory_budget : available_memory() / 2;
+  const u64 budget = budget_of(options);
   const auto make_store = [&] {
     return std::make_shared<PageStore>(budget, options.cache_directory);
   };
@@ -72,15 +89,14 @@ TrainingData encode_inputs(const Input& input, const Input* validation, const Lo
 TrainingData load_through_cache(const Input& input, const Input* validation,
                                 const LoadOptions& options, Threads& threads) {
   const EncodedCache cache(input, validation, options);
-  if (auto data = cache.load()) {
+  if (auto data =
+          cache.load(std::make_shared<PageStore>(budget_of(options), options.cache_directory))) {
     data->notes.push_back(fmt::format("reused the encoded rows in '{}'", cache.path()));
     return std::move(*data);
   }
-  check_writable(cache.path(), {});
+  check_writable(cache.path());
   TrainingData data = encode_inputs(input, validation, options, threads);
   cache.save(data);
-  // The system can drop the pages of the file when it needs the memory.
-  if (auto mapped = cache.load()) data = std::move(*mapped);
   data.notes.push_back(fmt::format("saved the encoded rows in '{}'", cache.path()));
   return data;
 }
@@ -102,9 +118,13 @@ TrainingData load_training_data(const Source& source, const LoadOptions& options
   }
   input.keep_streams(directory);
   try {
-    return directory.empty() || options.schema
-               ? encode_inputs(input, validation.get(), options, threads)
-               : load_through_cache(input, validation.get(), options, threads);
+    std::optional<TrainingData> data;
+    read_steady_rows(input, validation.get(), [&] {
+      data = directory.empty() || options.schema
+                 ? encode_inputs(input, validation.get(), options, threads)
+                 : load_through_cache(input, validation.get(), options, threads);
+    });
+    return std::move(data).value();
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory,
          "out of memory while reading. Rows can go to disk, but each column's distinct ids cannot: "
@@ -115,13 +135,19 @@ TrainingData load_training_data(const Source& source, const LoadOptions& options
 EncodeSummary encode_chunks(const Source& source, const Schema& schema,
                             const EncodeOptions& options, Threads& threads,
                             const std::function<void(const EncodedChunk&)>& consume) {
-  const Input input(source);
-  SchemaReader reader(input, schema, options, std::make_shared<PageStore>(), threads);
-  while (reader.read_more()) {
-    const EncodedChunk chunk = reader.take(std::make_shared<PageStore>());
-    if (chunk.data.rows > 0) consume(chunk);
-  }
-  return reader.finish();
+  Input input(source);
+  // A score comes only at the end, so nothing is gained by judging a layout early.
+  if (!options.with_targets) input.follow_pauses();
+  EncodeSummary summary;
+  read_steady_rows(input, nullptr, [&] {
+    SchemaReader reader(input, schema, options, std::make_shared<PageStore>(), threads);
+    while (reader.read_more()) {
+      const EncodedChunk chunk = reader.take(std::make_shared<PageStore>());
+      if (chunk.data.rows > 0) consume(chunk);
+    }
+    summary = reader.finish();
+  });
+  return summary;
 }
 
 }  // namespace weft

@@ -127,21 +127,10 @@ void write_text_file(const std::string& path, std::string_view text) {
   file.commit();
 }
 
-void check_writable(const std::string& path, const std::vector<std::string>& inputs) {
+void check_writable(const std::string& path) {
   if (is_stream(path)) {
     if (::access(path.c_str(), W_OK) != 0) fail_system("write", "'" + path + "'");
     return;
-  }
-  struct stat output {};
-  if (::stat(path.c_str(), &output) == 0 && S_ISREG(output.st_mode)) {
-    for (const std::string& input : inputs) {
-      struct stat status {};
-      const int error =
-          input == "-" ? ::fstat(STDIN_FILENO, &status) : ::stat(input.c_str(), &status);
-      require(error != 0 || status.st_dev != output.st_dev || status.st_ino != output.st_ino,
-              "writing '{}' would overwrite the input {}; choose another path", path,
-              name_of_path(input));
-    }
   }
   AtomicFile trial(path);
   trial.write("", 1);

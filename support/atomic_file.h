@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "weft/support/file.h"
 
@@ -37,8 +36,8 @@ class AtomicFile {
 /// Whole or not at all.
 void write_text_file(const std::string& path, std::string_view text);
 
-/// Throws now if writing `path` later would fail, or would replace one of `inputs`.
-void check_writable(const std::string& path, const std::vector<std::string>& inputs = {});
+/// Throws now if writing `path` later would fail.
+void check_writable(const std::string& path);
 
 /// Removes what a killed process left of its AtomicFile for `path`. None may be alive.
 void remove_drafts_of(const std::string& path);

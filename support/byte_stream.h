@@ -19,19 +19,30 @@ class ByteStream {
 
   /// Returns fewer than `capacity` bytes only at the end.
   u64 read(char* bytes, u64 capacity);
-  /// The next bytes, which stay unread. Fewer than `size` only at the end.
+  /// The same, but it also returns at a pause, once it has a byte.
+  u64 read_until_pause(char* bytes, u64 capacity);
+  /// The next bytes, which stay unread. Fewer than `size` only at the end, or at a pause after a
+  /// whole line.
   std::string_view peek(u64 size);
   std::string read_all();
   /// How many bytes have been read or peeked at.
   u64 position() const { return position_; }
+  bool ended() const { return ended_ && peeked_.empty(); }
+
+  /// Only a pipe from live_bytes() does, and text that is decoded from one.
+  virtual bool can_pause() const { return false; }
+  /// Whether all that has come has been read, and the writer has sent no more for a moment.
+  bool paused() { return !ended_ && peeked_.empty() && is_idle(); }
 
  protected:
+  virtual bool is_idle() { return false; }
   /// Returns 0 only at the end.
   virtual u64 read_some(char* bytes, u64 capacity) = 0;
   void rename(std::string name) { name_ = std::move(name); }
 
  private:
-  u64 fill(char* bytes, u64 capacity);
+  /// Adds to the `size` bytes that are there until it has `capacity`, or `is_enough` of them.
+  u64 fill(char* bytes, u64 size, u64 capacity, FunctionRef<bool(u64)> is_enough);
 
   std::string name_;
   std::string peeked_;
@@ -45,6 +56,8 @@ std::unique_ptr<ByteStream> open_bytes(const std::string& path);
 /// The bytes as they are, from the file's current place, or from an offset if it is shared.
 std::unique_ptr<ByteStream> file_bytes(std::shared_ptr<const File> file, std::string name,
                                        std::optional<u64> offset = std::nullopt);
+/// The same, for a reader that acts on what has come when a pipe pauses.
+std::unique_ptr<ByteStream> live_bytes(std::shared_ptr<const File> file, std::string name);
 std::unique_ptr<ByteStream> memory_bytes(std::string bytes, std::string name);
 
 /// Past its first kFreeExpansion bytes, a file may expand to kMostExpansion times its size.

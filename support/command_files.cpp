@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <random>
 #include <thread>
 
 #include "weft/support/atomic_file.h"
+#include "weft/support/byte_stream.h"
 #include "weft/support/fail.h"
 #include "weft/support/file_watch.h"
 
@@ -29,6 +31,14 @@ std::filesystem::path place_of(const std::string& path) {
   const auto absolute = std::filesystem::absolute(without_links(path), ignored);
   const auto place = std::filesystem::weakly_canonical(absolute, ignored);
   return place.empty() ? absolute : place;
+}
+
+/// All files in a folder are read, at any depth, but for those that are hidden.
+bool is_read_from_folder(const std::string& path, const std::string& folder) {
+  if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored)) return false;
+  const std::filesystem::path within = place_of(path).lexically_relative(place_of(folder));
+  // The name ".." is among the hidden ones.
+  return std::ranges::none_of(within, [](const auto& name) { return is_side_file(name.string()); });
 }
 
 /// Fails only where the file system has no locks, and then there is no rival to be seen either.
@@ -106,6 +116,9 @@ void CommandFiles::check() const {
       require(!are_one_file(read, stamp_of_output(output.path)),
               "writing {} to '{}' would overwrite the input {}; choose another path", output.role,
               output.path, name_of_path(input));
+      require(read || is_stream(output.path) || !is_read_from_folder(output.path, input),
+              "'{}' is in the folder '{}', whose files are all input; choose another path for {}",
+              output.path, input, output.role);
     }
   }
   for (const Output& output : outputs_) {

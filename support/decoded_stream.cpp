@@ -124,29 +124,36 @@ void DecodedStream::start(std::string encoding) {
 void DecodedStream::hold(u64 bytes) {
   const size_t size = held_.size();
   held_.resize(size + bytes);
-  held_.resize(size + source_->read(held_.data() + size, bytes));
+  held_.resize(size + source_->read_until_pause(held_.data() + size, bytes));
+}
+
+void DecodedStream::convert_held() {
+  const std::string name = lowered(encoding_);
+  const u64 unit = name.starts_with("utf-16") ? 2 : name.starts_with("utf-32") ? 4 : 1;
+  converted_ = converter_ == nullptr ? std::exchange(held_, {})
+                                     : convert_front(converter_, held_, unit, {&kBadByte, 1});
 }
 
 u64 DecodedStream::read_some(char* bytes, u64 capacity) {
   if (converter_ == nullptr && converted_.empty()) {
-    const std::string_view text(bytes, source_->read(bytes, capacity));
+    const std::string_view text(bytes, source_->read_until_pause(bytes, capacity));
     if (!encoding_.empty() || is_ascii(text)) return text.size();
     // ASCII is the same in all that are left, so the question comes with the first other byte.
     const size_t plain =
         std::ranges::find_if(text, [](char c) { return (c & 0x80) != 0; }) - text.begin();
     held_ = text.substr(plain);
-    if (held_.size() < kTextBlock) hold(kTextBlock - held_.size());
+    while (held_.size() < kTextBlock && !source_->ended() &&
+           (held_.find('\n') == std::string::npos || !source_->paused()))
+      hold(kTextBlock - held_.size());
     start(encoding_of(held_.substr(0, kTextBlock), remembered_));
-    if (converter_ == nullptr) converted_ = std::exchange(held_, {});
+    convert_held();
     if (plain > 0) return plain;
   }
   while (converted_.empty()) {
     const size_t left = held_.size();
     if (left < 16) hold(kTextBlock);
     if (held_.empty()) return 0;
-    const std::string name = lowered(encoding_);
-    const u64 unit = name.starts_with("utf-16") ? 2 : name.starts_with("utf-32") ? 4 : 1;
-    converted_ = convert_front(converter_, held_, unit, {&kBadByte, 1});
+    convert_held();
     if (converted_.empty() && held_.size() == left) {
       fail(ErrorCode::bad_input, "{} is cut short, or is not in {}; see --encoding", this->name(),
            encoding_);

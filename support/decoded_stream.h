@@ -22,11 +22,14 @@ class DecodedStream : public ByteStream {
 
   /// Empty while all that has been read is ASCII.
   const std::string& encoding() const { return encoding_; }
+  bool can_pause() const override { return source_->can_pause(); }
 
  private:
+  bool is_idle() override { return converted_.empty() && source_->paused(); }
   u64 read_some(char* bytes, u64 capacity) override;
   void start(std::string encoding);
   void hold(u64 bytes);
+  void convert_held();
 
   std::unique_ptr<ByteStream> source_;
   std::string remembered_;

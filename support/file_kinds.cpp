@@ -29,7 +29,7 @@ FoundKind kind_of_json(std::string text) {
     return {"a file of benchmark results", {Wanted::results}};
   if (text.starts_with(R"({"member":)") && contains(text, R"("train_loss":)"))
     return {"a training log", {Wanted::rows}};
-  if (contains(text, R"("traceEvents":)")) return {"a trace", {}};
+  if (contains(text, R"("traceEvents":)")) return {"a trace", {Wanted::rows}};
   if (contains(text, R"("cases":[{)")) return {"a benchmark suite", {Wanted::suite, Wanted::rows}};
   if (!text.starts_with("{\"")) return {};
   // Any of these may be cut short or damaged, which its own reader says better.
@@ -58,7 +58,7 @@ FoundKind kind_by_head(std::string_view head) {
   }
   if (head.starts_with("WFTCACHE")) return {"a cache of encoded rows", {}};
   if (head.starts_with('\x08') && head.find('\x12') == 2) return {"an ONNX model", {}};
-  if (head.starts_with("\x93NUMPY")) return {"a NumPy array", {Wanted::vectors}};
+  if (head.starts_with("\x93NUMPY")) return {"a NumPy array", {Wanted::vectors, Wanted::rows}};
   if (head.starts_with("PAR1\x15")) return {"a Parquet file", {Wanted::rows}};
   if (lowered(head.substr(0, 14)) == "<!doctype html") return {"a web page", {}};
   if (head.starts_with('{')) return kind_of_json(std::string(head));

@@ -1,6 +1,5 @@
 #include "weft/data/encode/cache.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -209,7 +208,7 @@ u64 EncodedCache::hash_inputs() const {
   return hasher.digest();
 }
 
-std::optional<TrainingData> EncodedCache::load() const {
+std::optional<TrainingData> EncodedCache::load(const std::shared_ptr<PageStore>& store) const {
   if (::access(path_.c_str(), R_OK) != 0) return std::nullopt;
   const File file = File::open(path_);
   const u64 size = file.size().value_or(0);
@@ -219,13 +218,15 @@ std::optional<TrainingData> EncodedCache::load() const {
       header.input_hash != input_hash_) {
     return std::nullopt;
   }
-  void* start = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
-  if (start == MAP_FAILED) fail_system("map", file.name());
-  const std::shared_ptr<void> mapping(start, [size](void* at) { ::munmap(at, size); });
-  const std::string_view bytes(static_cast<const char*>(start), size);
+  const std::span<char> copy = store->allocate<char>(size);
+  const std::string_view bytes(copy.data(), size);
+  for (u64 done = 0, step = 0; done < size; done += step) {
+    step = file.read(copy.data() + done, size - done, done);
+    if (step == 0) return std::nullopt;
+  }
   if (hash_bytes(bytes.substr(sizeof header)) != header.checksum) return std::nullopt;
   try {
-    return read_sections(bytes, mapping);
+    return read_sections(bytes, store);
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "weft/data/read/rows.h"
+#include "weft/support/pages.h"
 
 namespace weft {
 
@@ -17,8 +18,9 @@ class EncodedCache {
 
   const std::string& path() const { return path_; }
 
-  /// Maps the file, if it is there, whole, and was made from the same input.
-  std::optional<TrainingData> load() const;
+  /// The rows, if the file is there, whole, and was made from the same input. They are copied to
+  /// `store`, since nothing could keep the ids in range if a mapped file were written into.
+  std::optional<TrainingData> load(const std::shared_ptr<PageStore>& store) const;
   /// Throws if the input has changed since this object was made.
   void save(const TrainingData& data) const;
 

@@ -27,7 +27,8 @@ Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& opt
   return {state.source_columns, state.source_columns,
           state.target,         state.weight,
           ColumnNames(),        ColumnNames({needed.begin(), needed.end()}),
-          state.layout,         knows_id};
+          state.layout,         knows_id,
+          !options.keep.empty()};
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ class BlockBuilder {
 
     for (const std::string& name : table.plan.keep) {
       auto& kept = kept_.emplace_back();
-      for_each_cell(name, [&](u64, std::string_view cell) { kept.emplace_back(cell); });
+      const u32 column = chunk_->origin->index_of(name, "--keep names");
+      for (u64 row = 0; row < block_.rows; ++row) kept.push_back(chunk_->as_written(row, column));
     }
     chunk_->cells = decltype(chunk_->cells)();
   }

@@ -37,8 +37,8 @@ RawTable::RawTable(ReadPlan how, std::shared_ptr<PageStore> pages)
 Scanner::Scanner(const Input& input, const Expectation& expected, Threads& threads, Notes& notes)
     : reader_(input.rows(expected, notes)), threads_(threads) {}
 
-void Scanner::read_ahead(u64 chunks) {
-  while (!ended_ && waiting_.size() < chunks) {
+void Scanner::read_ahead(u64 chunks, bool may_wait) {
+  while (!ended_ && waiting_.size() < chunks && (may_wait || !reader_->is_waiting())) {
     auto chunk = reader_->next();
     ended_ = !chunk;
     if (chunk) waiting_.push_back(std::move(chunk));
@@ -62,7 +62,7 @@ Sample Scanner::sample(std::string_view column, const char* wanted_by,
   Sample sample;
   // Chunks whose rows were all skipped must not pile up.
   for (u64 i = 0, left = rows_in_sample(origin()); left > 0 && i < kMostSampledChunks; ++i) {
-    read_ahead(i + 1);
+    read_ahead(i + 1, i == 0);
     if (i == waiting_.size()) break;
     RowChunk& chunk = *waiting_[i];
     parse(chunk);
@@ -76,7 +76,7 @@ Sample Scanner::sample(std::string_view column, const char* wanted_by,
 }
 
 bool Scanner::scan(RawTable& table) {
-  read_ahead(1);
+  read_ahead(1, true);
   if (waiting_.empty()) return false;
   // Waves start small, since most ids in the first are new and adding them is less parallel.
   wave_ = std::min<u64>(2 * wave_, std::clamp<u64>(4 * threads_.count(), 16, 128));
@@ -85,7 +85,7 @@ bool Scanner::scan(RawTable& table) {
   std::vector<std::exception_ptr> errors(chunks.size() + 1);
   threads_.run(chunks.size() + 1, [&](u64 task) {
     try {
-      if (task == 0) return read_ahead(wave_);
+      if (task == 0) return read_ahead(wave_, false);
       parse(*chunks[task - 1]);
       builders[task - 1].build(std::move(chunks[task - 1]), table);
     } catch (...) {

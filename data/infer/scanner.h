@@ -31,7 +31,8 @@ class Scanner {
   bool scan(RawTable& table);
 
  private:
-  void read_ahead(u64 chunks);
+  /// Unless it `may_wait`, it stops where a pipe pauses.
+  void read_ahead(u64 chunks, bool may_wait);
   void parse(RowChunk& chunk) const;
 
   std::unique_ptr<RowReader> reader_;

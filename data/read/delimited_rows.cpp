@@ -26,6 +26,21 @@ class DelimitedChunk : public RowChunk {
         text_(std::move(text)),
         may_end_in_totals_(may_end_in_totals) {}
 
+  std::string as_written(u64 row, u64 column) const override {
+    const auto own = std::span(cells).subspan(row * width(), column + 1);
+    if (own.back().find('\n') == std::string_view::npos) return std::string(own.back());
+    u64 line = lines[row] - text_.first_line();
+    for (const std::string_view cell : own.first(column)) line += std::ranges::count(cell, '\n');
+    std::string text;
+    for (const char c : own.back()) {
+      const LineEnd end =
+          c == '\n' && line < text_.line_ends.size() ? text_.line_ends[line++] : LineEnd::lf;
+      if (end != LineEnd::lf) text += '\r';
+      if (end != LineEnd::cr) text += c;
+    }
+    return text;
+  }
+
  private:
   void split_rows() override {
     judge_text(text_.view());
@@ -150,6 +165,8 @@ class DelimitedReader : public RowReader {
       total_is_an_id_ |= expected.knows_id && expected.knows_id(origin->columns.all()[0], id);
     }
   }
+
+  bool is_waiting() override { return cutter_.is_waiting(dialect_->separator); }
 
   std::unique_ptr<RowChunk> next() override {
     const u64 bytes = std::clamp<u64>(u64{256} * dialect_->width, kChunkBytes, 16 * kChunkBytes);

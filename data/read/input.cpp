@@ -92,7 +92,9 @@ std::unique_ptr<ByteStream> Input::stored_bytes(size_t part) const {
   const std::string& path = source_.paths[part];
   if (bytes_) return memory_bytes(*bytes_, "the data");
   if (copies_[part]) return file_bytes(copies_[part], name_of_path(path), 0);
-  return file_bytes(std::make_shared<File>(File::open(path)), name_of_path(path));
+  const auto file = std::make_shared<File>(File::open(path));
+  return follows_pauses_ ? live_bytes(file, name_of_path(path))
+                         : file_bytes(file, name_of_path(path));
 }
 
 }  // namespace weft

@@ -152,6 +152,8 @@ class JsonReader : public RowReader {
     origin = std::make_shared<RowOrigin>(std::move(about));
   }
 
+  bool is_waiting() override { return cutter_.is_waiting(); }
+
   std::unique_ptr<RowChunk> next() override {
     auto text = cutter_.next(chunk_bytes_);
     return text ? std::make_unique<JsonChunk>(origin, std::move(*text)) : nullptr;

@@ -44,6 +44,12 @@ class WidenedChunk : public RowChunk {
                std::vector<std::string> added)
       : RowChunk(std::move(from)), rows_(std::move(rows)), added_(std::move(added)) {}
 
+  std::string as_written(u64 row, u64 column) const override {
+    // Once rows have been dropped, the two number them differently.
+    return column < rows_->width() && rows() == rows_->rows() ? rows_->as_written(row, column)
+                                                              : RowChunk::as_written(row, column);
+  }
+
  private:
   void split_rows() override {
     rows_->parse();
@@ -52,7 +58,7 @@ class WidenedChunk : public RowChunk {
       cells.insert(cells.end(), own.begin(), own.end());
       cells.insert(cells.end(), added_.begin(), added_.end());
     }
-    lines = std::move(rows_->lines);
+    lines = rows_->lines;
     oddities = std::move(rows_->oddities);
     is_doubtful = rows_->is_doubtful || !std::ranges::all_of(added_, is_utf8);
   }
@@ -82,6 +88,7 @@ class PartsReader : public RowReader {
     }
   }
 
+  bool is_waiting() override { return reader_->is_waiting(); }
   Layout layout() const override { return layout_; }
 
  private:
@@ -126,6 +133,7 @@ class PartsReader : public RowReader {
     refuse_foreign_bytes(*stream);
     RecordCutter cutter(
         std::make_unique<DecodedStream>(std::move(stream), read_.encoding, known.encoding));
+    if (expected_.copies_cells) cutter.note_line_ends();
     u64 hash = 0;
     if (known.first_line_hash != 0 || read_.skip_lines > 0 || read_.header == false) {
       const RecordText head = cutter.head();

@@ -150,41 +150,69 @@ RecordCutter::RecordCutter(std::unique_ptr<DecodedStream> stream) : stream_(std:
 
 bool RecordCutter::ended() {
   fill(1);
-  return buffer_.empty();
+  return drained_ && buffer_.empty();
+}
+
+bool RecordCutter::is_waiting(std::string_view separator) {
+  for (u64 bytes = kChunkBytes; stream_->can_pause() && bytes <= kMaxRowBytes; bytes *= 2) {
+    fill(bytes);
+    if (drained_ || last_record_end(buffer_, separator, false) > 0) return false;
+    if (buffer_.size() < bytes) return true;
+  }
+  return false;
+}
+
+void RecordCutter::read_more(u64 bytes) {
+  const size_t held = buffer_.size();
+  const u64 wanted = std::max<u64>(bytes, 4096);
+  buffer_.reserve(held + wanted + 1 + RecordText::kPadding);
+  buffer_.resize(held + wanted);
+  const u64 size = stream_->read_until_pause(buffer_.data() + held, wanted);
+  drained_ = size < wanted && stream_->ended();
+
+  char* out = buffer_.data() + held;
+  for (std::string_view rest(out, size); !rest.empty();) {
+    if (std::exchange(after_return_, false) && rest[0] == '\n') {
+      rest.remove_prefix(1);
+      if (!line_ends_.empty()) line_ends_.back() = LineEnd::crlf;
+    }
+    const size_t length = std::min(rest.find('\r'), rest.size());
+    after_return_ = length < rest.size();
+    if (notes_line_ends_) {
+      line_ends_.insert(line_ends_.end(), count_lines(rest.substr(0, length)), LineEnd::lf);
+      if (after_return_) line_ends_.push_back(LineEnd::cr);
+    }
+    if (out != rest.data()) std::memmove(out, rest.data(), length);
+    out += length;
+    if (after_return_) *out++ = '\n';
+    rest.remove_prefix(length + after_return_);
+  }
+  buffer_.resize(out - buffer_.data());
+  if (drained_ && !buffer_.empty() && buffer_.back() != '\n') buffer_.push_back('\n');
 }
 
 void RecordCutter::fill(u64 bytes) {
-  while (!drained_ && buffer_.size() < bytes) {
-    const size_t held = buffer_.size();
-    const u64 wanted = std::max<u64>(bytes - held, 4096);
-    buffer_.reserve(held + wanted + 1 + RecordText::kPadding);
-    buffer_.resize(held + wanted);
-    const u64 size = stream_->read(buffer_.data() + held, wanted);
-    drained_ = size < wanted;
+  while (!drained_ && buffer_.size() < bytes && !stream_->paused())
+    read_more(bytes - buffer_.size());
+}
 
-    char* out = buffer_.data() + held;
-    for (std::string_view rest(out, size); !rest.empty();) {
-      if (std::exchange(after_return_, false) && rest[0] == '\n') rest.remove_prefix(1);
-      const size_t length = std::min(rest.find('\r'), rest.size());
-      if (out != rest.data()) std::memmove(out, rest.data(), length);
-      out += length;
-      after_return_ = length < rest.size();
-      if (after_return_) *out++ = '\n';
-      rest.remove_prefix(length + after_return_);
-    }
-    buffer_.resize(out - buffer_.data());
-    if (drained_ && !buffer_.empty() && buffer_.back() != '\n') buffer_.push_back('\n');
-  }
+std::vector<LineEnd> RecordCutter::take_line_ends(u64 lines) {
+  const auto end = line_ends_.begin() + std::min<u64>(lines, line_ends_.size());
+  std::vector<LineEnd> taken(line_ends_.begin(), end);
+  line_ends_.erase(line_ends_.begin(), end);
+  return taken;
 }
 
 u64 RecordCutter::whole_records(u64 bytes, std::string_view separator) {
-  for (;; bytes *= 2) {
+  while (true) {
     fill(bytes);
     const std::string_view text = std::string_view(buffer_).substr(0, bytes);
     const bool is_all = drained_ && text.size() == buffer_.size();
     const u64 size = last_record_end(text, separator, is_all);
     if (size > 0 || is_all) return size;
-    if (bytes >= kMaxRowBytes) {
+    if (text.size() < bytes) {
+      read_more(bytes - text.size());
+    } else if (std::exchange(bytes, 2 * bytes) >= kMaxRowBytes) {
       fail(ErrorCode::bad_input, "{} line {} is longer than the limit of {}", name(), line_,
            format_bytes(kMaxRowBytes));
     }
@@ -205,6 +233,7 @@ void RecordCutter::skip_lines(u64 count) {
     const u64 size = whole_records(1 << 16, "");
     size_t at = 0;
     for (; count > 0 && at < size; --count, ++line_) at = buffer_.find('\n', at) + 1;
+    take_line_ends(count_lines({buffer_.data(), at}));
     buffer_.erase(0, at);
   }
 }
@@ -215,7 +244,9 @@ std::optional<RecordText> RecordCutter::next(u64 bytes, std::string_view separat
   std::string text = std::exchange(buffer_, buffer_.substr(size));
   text.resize(size);
   const u64 first_line = std::exchange(line_, line_ + count_lines(text));
-  return RecordText(std::move(text), first_line);
+  RecordText records(std::move(text), first_line);
+  records.line_ends = take_line_ends(line_ - first_line);
+  return records;
 }
 
 u64 bytes_for_rows(const RecordText& head, u64 rows) {

@@ -19,6 +19,8 @@ constexpr bool quotes_are_usual(std::string_view separator) {
   return separator == "," || separator == ";";
 }
 
+enum class LineEnd : char { lf, cr, crlf };
+
 /// Whole records, each ended by '\n'.
 class RecordText {
  public:
@@ -29,6 +31,9 @@ class RecordText {
 
   /// Lets a scan, ours or simdjson's, load a block from any place in the text.
   static constexpr size_t kPadding = 64;
+
+  /// What ended each line in the file, if the cutter notes that.
+  std::vector<LineEnd> line_ends;
 
  private:
   std::string padded_;
@@ -44,6 +49,10 @@ class RecordCutter {
   const std::string& encoding() const { return stream_->encoding(); }
   /// True once all of the stream has been taken.
   bool ended();
+  /// Whether next() would have to wait for a pipe that has paused.
+  bool is_waiting(std::string_view separator = "");
+  /// Fills RecordText::line_ends. Call it before anything is read.
+  void note_line_ends() { notes_line_ends_ = true; }
 
   /// The next lines, left unread: enough of them to tell the layout by.
   RecordText head();
@@ -52,7 +61,10 @@ class RecordCutter {
   std::optional<RecordText> next(u64 bytes, std::string_view separator = "");
 
  private:
+  void read_more(u64 bytes);
+  /// Stops short at a pause.
   void fill(u64 bytes);
+  std::vector<LineEnd> take_line_ends(u64 lines);
   u64 whole_records(u64 bytes, std::string_view separator);
 
   std::unique_ptr<DecodedStream> stream_;
@@ -60,6 +72,8 @@ class RecordCutter {
   u64 line_ = 1;
   bool drained_ = false;
   bool after_return_ = false;
+  bool notes_line_ends_ = false;
+  std::vector<LineEnd> line_ends_;  ///< Of the lines in the buffer.
 };
 
 /// How many bytes of lines like those of `head` make a chunk, where a short line can stand for a

@@ -39,6 +39,7 @@ struct Expectation {
   ColumnNames needed;
   Layout layout;
   std::function<bool(std::string_view column, std::string_view id)> knows_id;
+  bool copies_cells = false;  ///< RowChunk::as_written() will be asked.
 
   /// What is wrong in any other column is no error.
   bool uses(std::string_view column) const {
@@ -110,6 +111,10 @@ class RowChunk {
   u64 rows() const { return lines.size(); }
   u64 width() const { return origin->columns.all().size(); }
   void report(const std::string& oddity, u64 line) { oddities[oddity].add(origin, line, line); }
+  /// A cell with the line breaks that it has in the file, where `cells` has only LF.
+  virtual std::string as_written(u64 row, u64 column) const {
+    return std::string(cells[row * width() + column]);
+  }
   /// Removes the rows for which `unwanted(cell of the column, line)`.
   void drop_rows(u32 column, FunctionRef<bool(std::string_view, u64)> unwanted);
 
@@ -168,6 +173,8 @@ class RowReader {
   virtual ~RowReader() = default;
   /// The next chunk, not yet parsed, or null at the end.
   virtual std::unique_ptr<RowChunk> next() = 0;
+  /// Whether next() would have to wait for a pipe that has paused.
+  virtual bool is_waiting() { return false; }
   /// As far as it has been read.
   virtual Layout layout() const { return {}; }
 
@@ -187,6 +194,8 @@ class Input {
 
   /// Copies pipes to temporary files in `directory`.
   void keep_streams(const std::string& directory);
+  /// Has readers hand over the rows that have come whenever a pipe pauses.
+  void follow_pauses() { follows_pauses_ = true; }
   /// A part's bytes as they are stored.
   std::unique_ptr<ByteStream> stored_bytes(size_t part) const;
   /// A part as a regular file, if it is one or has been copied to one.
@@ -203,6 +212,7 @@ class Input {
   std::vector<std::shared_ptr<const File>> copies_;
   std::vector<std::string> subfolders_;  ///< For each part that was found in a folder.
   std::optional<std::string> bytes_;
+  bool follows_pauses_ = false;
 };
 
 /// The rest of a stream, in a file with no name.

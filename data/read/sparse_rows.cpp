@@ -119,6 +119,8 @@ class SparseReader : public RowReader {
     chunk_bytes_ = bytes_for_rows(cutter_.head(), rows_in_chunk(names.size()));
   }
 
+  bool is_waiting() override { return cutter_.is_waiting(); }
+
   std::unique_ptr<RowChunk> next() override {
     auto text = cutter_.next(chunk_bytes_);
     return text ? std::make_unique<SparseChunk>(origin, layout_, std::move(*text)) : nullptr;

@@ -134,6 +134,7 @@ class FilesTest(ToolTest):
             ("a file of benchmark results: it is a sweep's journal", "report", "m.sweep"),
             ("a benchmark suite: it is a Weft model", "bench", "--suite", "m"),
             ("a sweep's journal: it is a Weft model", *SWEEP, "--out", "new", "--journal", "m"),
+            ("a table of rows: it is a Weft model", "predict", "m", "m"),
             ("a Weft model: it is an ONNX model", "info", "onnx"),
             ("a Weft model: it is a CSV table", "predict", "rows.csv", "m"),
         ):

@@ -66,3 +66,16 @@ class TextTest(ToolTest):
             self.assertIn(table[1][1], (mark + "=yes", mark + "=no"))
             nearest = cells("neighbors", "m", "=id", "+x", *flags)
             self.assertEqual({row[0] for row in nearest[1:]}, set(wanted) - {mark + "+x"})
+
+    def test_kept_cells_keep_their_line_breaks(self):
+        self.weft(*SHORT)
+        notes = ["a\r\nb", "c\nd\r\ne", 'f"\rg', "plain"] * 4000
+        for ending in ("\r\n", "\n"):
+            with open(self.folder / "new.csv", "w", newline="") as file:
+                writer = csv.writer(file, lineterminator=ending, quoting=csv.QUOTE_ALL)
+                writer.writerow(["before", "note", "user", "item", "price"])
+                writer.writerows(["x\ny", note, "u1", "i1", 2] for note in notes)
+            with open(self.folder / "out.csv", "w+", newline="") as out:
+                self.start("predict", "m", "new.csv", "--keep", "note", stdout=out).communicate()
+                out.seek(0)
+                self.assertTrue([row[0] for row in csv.reader(out)] == ["note", *notes])

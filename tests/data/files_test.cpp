@@ -5,6 +5,7 @@
 
 #include "weft/support/atomic_file.h"
 #include "weft/support/byte_stream.h"
+#include "weft/support/command_files.h"
 #include "weft/tests/data/loading.h"
 
 namespace weft::test {
@@ -63,11 +64,13 @@ TEST_CASE("an output that cannot be written is refused early") {
   const TempDir dir;
   const std::string input = dir.write("in.csv", "x");
   std::filesystem::create_hard_link(input, dir.path("alias"));
-  CHECK_FAILS_WITH(check_writable(dir.path("alias"), {input}), "would overwrite the input");
-  CHECK_FAILS_WITH(check_writable(dir.path("no/model"), {}), "No such file or directory");
-  CHECK_FAILS_WITH(check_writable(dir.path(), {}), "it is a directory");
-  CHECK_FAILS_WITH(check_writable("", {}), "is empty");
-  check_writable(dir.path("model"), {input});
+  CHECK_FAILS_WITH(CommandFiles().reads({input}).writes("it", dir.path("alias")).check(),
+                   "would overwrite the input");
+  CHECK_FAILS_WITH(check_writable(dir.path("no/model")), "No such file or directory");
+  CHECK_FAILS_WITH(check_writable(dir.path()), "it is a directory");
+  CHECK_FAILS_WITH(check_writable(""), "is empty");
+  CHECK_FAILS_WITH(CommandFiles().reads({dir.path()}).writes("it", input).check(), "are all input");
+  CommandFiles().reads({input, dir.path()}).writes("it", dir.path("_model")).check();
   CHECK(files_in(dir) == 2);
 }
 

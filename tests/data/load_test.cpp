@@ -117,6 +117,43 @@ TEST_CASE("a stream of endless new ids is still encoded rightly") {
   CHECK(wrong == 0);
 }
 
+TEST_CASE("rows from a cache outlast what becomes of its file") {
+  const TempDir dir;
+  const Source source{{dir.write("a", mixed_rows(3000))}};
+  LoadOptions options{mixed_options(), 0.2, {}, 1, dir.path("cache")};
+  for (const u64 budget : {0, 1}) {
+    options.memory_budget = budget;
+    const TrainingData first = load_training_data(source, options, two_threads());
+    const TrainingData reused = load_training_data(source, options, two_threads());
+    REQUIRE(reused.notes.back().starts_with("reused"));
+    std::filesystem::resize_file(*std::filesystem::directory_iterator(dir.path("cache")), 0);
+    CHECK(same_data(first, reused));
+  }
+}
+
+TEST_CASE("a file that changes while it is read is an error") {
+  /// Readers go back to their threads for each few chunks.
+  struct Meddler : Threads {
+    std::function<void()> meddle;
+    u32 count() const override { return 1; }
+    void run(u64 tasks, FunctionRef<void(u64)> task) override {
+      if (meddle) std::exchange(meddle, {})();
+      two_threads().run(tasks, task);
+    }
+  } threads;
+  const TempDir dir;
+  const std::string text = mixed_rows(300);
+  const Source source{{dir.write("a", text)}};
+  const LoadOptions options{mixed_options()};
+  const Schema schema = load_training_data(source, options, threads).schema;
+  threads.meddle = [&] { dir.write("a", mixed_rows(200)); };
+  CHECK_FAILS_WITH(load_training_data(source, options, threads),
+                   "a' changed while it was being read");
+  threads.meddle = [&] { dir.write("a", text); };
+  CHECK_FAILS_WITH(encode_chunks(source, schema, {}, threads, [](const EncodedChunk&) {}),
+                   "a' changed while it was being read");
+}
+
 TEST_CASE("the cache is reused only while the source and the options are unchanged") {
   const TempDir dir;
   const std::string text = mixed_rows(300);
