@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+"""Prints the CPU time and peak memory of commands, at a usual size and at ten times it.
+
+Usage: scripts/measure_growth.py WEFT
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+
+TRAIN = "train t.csv --target y --validation 0 --max-steps 1 --out m"
+Figures = Iterator[tuple[str, str]]
+
+
+def write(path: str, header: str, rows: Iterable[str]) -> None:
+    with open(path, "w") as file:
+        file.writelines(f"{line}\n" for part in ([header], rows) for line in part)
+
+
+def run(command: str) -> str:
+    process = subprocess.Popen(
+        [WEFT, *command.split()], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
+    messages = list(process.stderr or ())
+    _, process.returncode, used = os.wait4(process.pid, 0)
+    if process.returncode != 0:
+        sys.exit(f"weft {command}: {messages[-1:]}")
+    return f"{used.ru_utime + used.ru_stime:.2f} s, {used.ru_maxrss * 1024 / 1e6:.0f} MB"
+
+
+def many_classes(times: int) -> Figures:
+    write("t.csv", "y,item", (f"k{i % 20_000},i{i % 100}" for i in range(60_000)))
+    write("new.csv", "y,item", (f"k{i},i{i % 100}" for i in range(1000 * times)))
+    run(TRAIN)
+    yield "`predict`, 1,000 rows of 20,000 classes", run("predict m new.csv")
+    yield "`eval`, the same", run("eval m new.csv")
+
+
+def many_rows(times: int) -> Figures:
+    rows = (f"{i % 3 % 2},u{i % 5003},{i % 997}" for i in range(100_000))
+    write("t.csv", "y,user,x", rows)
+    run(TRAIN)
+    yield "`eval`, 1M rows of two classes", run("eval m" + " t.csv" * 10 * times)
+
+
+def ids_and_classes(times: int) -> Figures:
+    ids = 30_000 * times
+    write("t.csv", "y,user", (f"k{i % 20_000},u{i % ids}" for i in range(900_000)))
+    yield "`train`, a step of the default model, 30,000 ids and 20,000 classes", run(TRAIN)
+
+
+def many_columns(times: int) -> Figures:
+    columns = range(1000 * times)
+    rows = (f"{i % 2}," + ",".join("abc"[(i + j) % 3] for j in columns) for i in range(40))
+    write("t.csv", "y," + ",".join(f"c{j}" for j in columns), rows)
+    run(f"{TRAIN} --hidden 4")
+    yield "`export`, 1,000 id columns", run("export m --out m.onnx")
+
+
+def many_ids(times: int) -> Figures:
+    write("t.csv", "y,user", (f"{i % 2},u{i}" for i in range(500_000 * times)))
+    write("new.csv", "user", ["u1"])
+    run(f"{TRAIN} --categorical user --min-count 1 --optimizer sgd --average 0")
+    yield "`predict`, a row, 500,000 ids", run("predict m new.csv")
+    yield "`neighbors`, the same", run("neighbors m user u1")
+    yield "`embeddings`, the same", run("embeddings m user --out v.npy")
+
+
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+WEFT = os.path.abspath(shutil.which(sys.argv[1]) or sys.argv[1])
+os.environ["WEFT_BACKEND"] = "cpu"
+with tempfile.TemporaryDirectory() as folder:
+    os.chdir(folder)
+    for job in (many_classes, many_rows, ids_and_classes, many_columns, many_ids):
+        for (name, usual), (_, larger) in zip(list(job(1)), job(10), strict=True):
+            print(f"| {name} | {usual} | {larger} |", flush=True)
