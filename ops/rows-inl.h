@@ -86,13 +86,13 @@ class Sums {
   HWY_INLINE void store(float* row) const {
     WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) hn::StoreU(sums_[v], D(), row + at(v));
   }
-  /// Asks for the part of a row that add() will read.
-  template <class Element>
+  /// Asks for the part of a row that add() will read. `kLocality` is __builtin_prefetch's.
+  template <int kLocality = 3, class Element>
   HWY_INLINE void prefetch(const Element* row) const {
     constexpr u64 kElements = kVectors * hn::MaxLanes(D());
     constexpr u64 kInLine = kFloatsInLine * sizeof(float) / sizeof(Element);
     WEFT_UNROLL for (u64 i = 0; i < kElements; i += kInLine) {
-      __builtin_prefetch(row + column_ + i);
+      __builtin_prefetch(row + column_ + i, 0, kLocality);
     }
   }
 

@@ -6,82 +6,15 @@
 #define HWY_TARGET_INCLUDE "weft/ops/embedding/embedding_cpu.cpp"
 #include <hwy/foreach_target.h>
 
-#include <atomic>
 #include <optional>
 
 #include "weft/ops/embedding/lookup_cpu.h"
 #include "weft/ops/embedding/row_codec-inl.h"
+#include "weft/ops/embedding/slot_sums-inl.h"
 #include "weft/ops/optimizer/optimizer_cpu.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
-
-/// The output gradient of one call.
-struct OutputGradient {
-  explicit OutputGradient(const Tensor& tensor) : rows(tensor), samples(tensor.rows()) {}
-
-  /// One field's columns. They may fall into few of the cache's sets, so where bags read each of
-  /// them many times, a thread keeps a dense copy for as long as it stays with that field.
-  Rows dense_copy(const HostField& field, u64 width) const {
-    constexpr u64 kRowsAhead = 8;
-    thread_local Scratch memory;
-    thread_local std::pair<u64, const HostField*> held;
-    const Rows copy(memory.floats(samples * width), width);
-    if (held == std::pair(call, &field)) return copy;
-    held = {call, &field};
-    for (u64 sample = 0; sample < samples; ++sample) {
-      prefetch(rows[std::min(sample + kRowsAhead, samples - 1)] + field.column, width);
-      copy_row(rows[sample] + field.column, width, copy[sample]);
-    }
-    return copy;
-  }
-
-  static inline std::atomic<u64> calls = 0;
-  Rows rows;
-  u64 samples;
-  u64 call = ++calls;
-};
-
-/// Sums the output gradient over the uses of each slot of a run, and hands each sum on.
-template <class Consume>
-HWY_INLINE void for_slot_gradients(const HostView& view, const IdBatch& batch, const SlotRun& run,
-                                   const OutputGradient& gradient, const Consume& consume) {
-  constexpr u32 kUsesAhead = 8;
-  constexpr u64 kUsesWorthACopy = 8;
-  thread_local Scratch memory;
-  const HostTable& table = view.tables[run.table];
-  const u64 width = table.rows.width();
-  float* const total = memory.floats(width);
-  const HostField* const fields = view.fields.data();
-  const u32* const uses = table.uses;
-  const bool has_mean = table.has_mean;
-  const u32 bits = batch.sample_bits();
-  const u32 sample_mask = (u32{1} << bits) - 1;
-  const u32 last_use = table.slot_starts[run.end] - 1;
-  const std::vector<u32>& own_fields = batch.table(run.table).fields;
-  const bool copies =
-      own_fields.size() == 1 && batch.id_count(own_fields[0]) >= kUsesWorthACopy * gradient.samples;
-  const Rows above = copies ? gradient.dense_copy(fields[own_fields[0]], width) : gradient.rows;
-  const auto row_of = [&](u32 use) WEFT_VECTOR {
-    return above[use & sample_mask] + (copies ? 0 : fields[use >> bits].column);
-  };
-  for (u32 slot = run.begin; slot < run.end; ++slot) {
-    const u32 first = table.slot_starts[slot];
-    const u32 end = table.slot_starts[slot + 1];
-    for_sums(width, [&](auto sums) WEFT_VECTOR {
-      for (u32 i = first; i < end; ++i) {
-        sums.prefetch(row_of(uses[std::min(i + kUsesAhead, last_use)]));
-        if (has_mean) {
-          sums.add(row_of(uses[i]), fields[uses[i] >> bits].share(uses[i] & sample_mask));
-        } else {
-          sums.add(row_of(uses[i]));
-        }
-      }
-      sums.store(total);
-    });
-    consume(slot, total);
-  }
-}
 
 /// One update of one table, whose weights are float or Fp16.
 template <class Element>
@@ -96,8 +29,7 @@ struct TableStep {
         weights(table.rows),
         first(state_count(rule.kind) > 0 ? TableRows(state.first, index) : TableRows()),
         second(state_count(rule.kind) > 1 ? TableRows(state.second, index) : TableRows()),
-        table(index),
-        step(kRounds ? *state.step.host_data<u32>() : 0),
+        key(kRounds ? table_key(*state.step.host_data<u32>(), index) : 0),
         overflow(kRounds ? state.overflows.host_data<u32>() + index : nullptr) {}
 
   HWY_INLINE void load(u32 row, u64 width, float* values) const {
@@ -107,19 +39,18 @@ struct TableStep {
   HWY_INLINE void store(const float* values, u64 width, u32 row) const {
     if constexpr (!kRounds) {
       copy_row(values, width, weights[row]);
-    } else if (round_row(values, width, rounding_key(step, table, row), weights.at<Fp16>(row))) {
+    } else if (round_row(values, width, row_key(key, row), weights.at<Fp16>(row))) {
       __atomic_store_n(overflow, 1, __ATOMIC_RELAXED);
     }
   }
 
-  const UpdateRule& rule;
-  const UpdateControl& control;
+  UpdateRule rule;
+  UpdateControl control;
   RowUpdate update;
   TableRows weights;
   TableRows first;
   TableRows second;
-  u32 table;
-  u32 step;
+  u32 key;
   u32* overflow;
 };
 
@@ -162,38 +93,116 @@ void update_narrow_rows(const HostView& view, const IdBatch& batch, const SlotRu
   }
 }
 
+/// Slots are updated a few at a time, so that each loop is short and its turns overlap.
+constexpr u32 kMostSlotsInBlock = 32;
+constexpr u64 kElementsInBlock = 2048;
+
+/// Row-wise Adagrad on a block. A row's rate is the end of a long chain, so all are found first.
+/// `scaled` has room for the gradients, and may be where they are.
+template <class Element>
+void update_rowwise(const TableStep<Element>& step, const u32* rows, u32 count,
+                    const float* gradients, float* scaled) {
+  const u64 width = step.weights.width();
+  const float decay = step.rule.weight_decay;
+  const float scale = step.control.gradient_scale;
+  Element* values[kMostSlotsInBlock];
+  HWY_ALIGN float rates[kMostSlotsInBlock];
+  for (u32 i = 0; i < count; ++i) {
+    const Element* const row = values[i] = step.weights.template at<Element>(rows[i]);
+    auto whole = hn::Zero(Full());
+    float squares = 0;
+    for_vectors(width, [&](auto d, u64 j) WEFT_VECTOR {
+      const auto g = hn::MulAdd(hn::Set(d, decay), load_floats(d, row + j),
+                                hn::LoadU(d, gradients + i * width + j) * hn::Set(d, scale));
+      hn::StoreU(g, d, scaled + i * width + j);
+      if constexpr (std::is_same_v<decltype(d), Full>) {
+        whole = hn::MulAdd(g, g, whole);
+      } else {
+        squares += hn::GetLane(hn::SumOfLanes(d, g * g));
+      }
+    });
+    rates[i] = squares + hn::GetLane(hn::SumOfLanes(Full(), whole));
+  }
+  HWY_ALIGN float states[kMostSlotsInBlock];
+  for (u32 i = 0; i < count; ++i) states[i] = *step.first[rows[i]];
+  for_vectors(count, [&](auto d, u64 i) WEFT_VECTOR {
+    const auto state =
+        hn::LoadU(d, states + i) + hn::LoadU(d, rates + i) / hn::Set(d, static_cast<float>(width));
+    hn::StoreU(state, d, states + i);
+    hn::StoreU(
+        hn::Set(d, step.control.learning_rate) / (hn::Sqrt(state) + hn::Set(d, step.rule.epsilon)),
+        d, rates + i);
+  });
+  for (u32 i = 0; i < count; ++i) *step.first[rows[i]] = states[i];
+  bool fits = true;
+  for (u32 i = 0; i < count; ++i) {
+    Element* const row = values[i];
+    const float rate = rates[i];
+    const u32 key = row_key(step.key, rows[i]);
+    for_vectors(width, [&](auto d, u64 j) WEFT_VECTOR {
+      const auto old = load_floats(d, row + j);
+      const auto w = hn::NegMulAdd(hn::Set(d, rate), hn::LoadU(d, scaled + i * width + j), old);
+      if constexpr (TableStep<Element>::kRounds) {
+        fits &= store_rounded(d, w, row, j, key);
+      } else {
+        hn::StoreU(w, d, row + j);
+      }
+    });
+  }
+  if (!fits) __atomic_store_n(step.overflow, 1, __ATOMIC_RELAXED);
+}
+
 template <class Element>
 void update_rows(const HostView& view, const IdBatch& batch, const SlotRun& run,
                  const OutputGradient& above, const TableStep<Element> step) {
-  constexpr u32 kSlotsAhead = 6;
   const HostTable& table = view.tables[run.table];
   const u64 width = table.rows.width();
-  if (width <= kNarrow && step.rule.kind != OptimizerKind::rowwise_adagrad) {
+  const bool rowwise = step.rule.kind == OptimizerKind::rowwise_adagrad;
+  if (width <= kNarrow && !rowwise) {
     return with_narrow_width(width, [&](auto columns) WEFT_VECTOR {
       update_narrow_rows<columns>(view, batch, run, above.rows, step);
     });
   }
+  const auto block =
+      static_cast<u32>(std::clamp<u64>(kElementsInBlock / width, 2, kMostSlotsInBlock));
   thread_local Scratch memory;
-  float* const widened = step.kRounds ? memory.floats(width) : nullptr;
+  float* const widened = memory.floats((block + 1) * width);
+  float* const totals = widened + width;
+  std::optional<SlotSums> sums;
+  if (above.rows.data != nullptr) sums.emplace(view, batch, run, above);
   const auto fetch = [&](u32 slot) WEFT_VECTOR {
     if (slot >= run.end) return;
     const u32 row = table.slot_rows[slot];
-    step.weights.template prefetch<Element>(row);
-    if (step.first) step.first.template prefetch<float>(row);
-    if (step.second) step.second.template prefetch<float>(row);
+    step.weights.template prefetch<Element, kIntoL2>(row);
+    if (rowwise) {
+      __builtin_prefetch(step.first[row]);
+    } else if (step.first) {
+      step.first.template prefetch<float, kIntoL2>(row);
+    }
+    if (step.second) step.second.template prefetch<float, kIntoL2>(row);
   };
-  const auto apply = [&](u32 slot, const float* gradient) WEFT_VECTOR {
-    fetch(slot + kSlotsAhead);
-    const u32 row = table.slot_rows[slot];
-    if (step.kRounds) step.load(row, width, widened);
-    step.update(step.rule, step.control, gradient, step.kRounds ? widened : step.weights[row],
-                step.first ? step.first[row] : nullptr, step.second ? step.second[row] : nullptr,
-                width);
-    if (step.kRounds) step.store(widened, width, row);
-  };
-  for (u32 slot = run.begin; slot < run.begin + kSlotsAhead; ++slot) fetch(slot);
-  if (above.rows.data != nullptr) return for_slot_gradients(view, batch, run, above, apply);
-  for (u32 slot = run.begin; slot < run.end; ++slot) apply(slot, table.gradients + slot * width);
+  const auto fetch_next = [&](u32 slot) WEFT_VECTOR { fetch(slot + block); };
+  for (u32 slot = run.begin; slot < run.begin + block; ++slot) fetch(slot);
+  for (u32 first = run.begin; first < run.end; first += block) {
+    const u32 count = std::min(block, run.end - first);
+    const float* const gradients = sums ? totals : table.gradients + first * width;
+    if (sums) (*sums)(first, first + count, totals, fetch_next);
+    if (rowwise) {
+      for (u32 i = 0; !sums && i < count; ++i) fetch_next(first + i);
+      update_rowwise(step, table.slot_rows + first, count, gradients, totals);
+      continue;
+    }
+    for (u32 i = 0; i < count; ++i) {
+      if (!sums) fetch_next(first + i);
+      const u32 row = table.slot_rows[first + i];
+      if (step.kRounds) step.load(row, width, widened);
+      step.update(step.rule, step.control, gradients + i * width,
+                  step.kRounds ? widened : step.weights[row],
+                  step.first ? step.first[row] : nullptr, step.second ? step.second[row] : nullptr,
+                  width);
+      if (step.kRounds) step.store(widened, width, row);
+    }
+  }
 }
 
 class HostEmbedding final : public Embedding::Kernels {
@@ -226,10 +235,8 @@ class HostEmbedding final : public Embedding::Kernels {
     const OutputGradient gradient(output_gradient);
     for_runs(/*with_frozen=*/true, [&](const SlotRun& run) HWY_ATTR {
       const HostTable& table = view_.tables[run.table];
-      const u64 width = table.rows.width();
-      for_slot_gradients(view_, *setup.batch, run, gradient,
-                         [&](u32 slot, const float* sum)
-                             WEFT_VECTOR { copy_row(sum, width, table.gradients + slot * width); });
+      SlotSums(view_, *setup.batch, run, gradient)(
+          run.begin, run.end, table.gradients + run.begin * table.rows.width(), [](u32) {});
     });
   }
 

@@ -8,6 +8,9 @@
 // Tables and an IdBatch as plain pointers, for the tuned kernels.
 namespace weft::cpu {
 
+/// The locality that prefetches into L2, which can wait for more lines at once than L1 can.
+constexpr int kIntoL2 = 2;
+
 /// Finds the rows of one table. Host tables have one part unless a limit was set on purpose.
 class TableRows {
  public:
@@ -45,12 +48,13 @@ class TableRows {
   }
 
   /// Asks for every cache line of a row. GCC drops a call to a function that only prefetches.
-  template <class Element>
+  template <class Element, int kLocality = 3>
   [[gnu::always_inline]] void prefetch(u64 row) const {
     constexpr u64 kInLine = 64 / sizeof(Element);
     const Element* const elements = at<Element>(row);
-    for (u64 i = 0; i < width_; i += kInLine) __builtin_prefetch(elements + i);
-    __builtin_prefetch(elements + width_ - 1);
+    for (u64 i = 0; i < width_; i += kInLine) __builtin_prefetch(elements + i, 0, kLocality);
+    if ((reinterpret_cast<std::uintptr_t>(elements) | width_ * sizeof(Element)) % 64 != 0)
+      __builtin_prefetch(elements + width_ - 1, 0, kLocality);
     prefetch_scale<Element>(row);
   }
   template <class Element>

@@ -17,6 +17,11 @@ constexpr u64 kWordsInLine = 16;
 
 u32 bits_for(u64 count) { return static_cast<u32>(std::bit_width(std::max<u64>(count, 1) - 1)); }
 
+/// Tables are grouped in a few runs, each of which sorts in one space that stays in its core's
+/// cache.
+u64 run_of_table(u64 table, u64 tables, u64 runs) { return table * runs / tables; }
+u64 first_table_of(u64 run, u64 tables, u64 runs) { return ceil_div(run * tables, runs); }
+
 /// A stable radix sort on the `bits` bits above the low word. Returns the array that holds the
 /// result. The digit grows with the input, so that a small batch clears few counters.
 u64* sort_by_high_word(u64* items, u64* spare, u64 count, u32 bits) {
@@ -25,13 +30,26 @@ u64* sort_by_high_word(u64* items, u64* spare, u64 count, u32 bits) {
   const u64 passes = ceil_div(bits, std::clamp<u32>(bits_for(count) + 1, 4, kWidestDigit));
   const u64 digit_bits = ceil_div(bits, passes);
   const u64 mask = (u64{1} << digit_bits) - 1;
-  std::array<u32, 1 << kWidestDigit> next;
-  for (u64 shift = 32; shift < 32 + bits; shift += digit_bits) {
-    std::fill_n(next.begin(), mask + 1, 0);
-    for (u64 i = 0; i < count; ++i) ++next[(items[i] >> shift) & mask];
+  // Each pass counts the next one's digits on its way.
+  std::array<std::array<u32, 1 << kWidestDigit>, 2> both;
+  std::fill_n(both[0].begin(), mask + 1, 0);
+  for (u64 i = 0; i < count; ++i) ++both[0][(items[i] >> 32) & mask];
+  for (u64 pass = 0; pass < passes; ++pass) {
+    auto& next = both[pass % 2];
+    auto& later = both[1 - pass % 2];
+    const u64 shift = 32 + pass * digit_bits;
     u32 total = 0;
     for (u64 digit = 0; digit <= mask; ++digit) total += std::exchange(next[digit], total);
-    for (u64 i = 0; i < count; ++i) spare[next[(items[i] >> shift) & mask]++] = items[i];
+    if (pass + 1 == passes) {
+      for (u64 i = 0; i < count; ++i) spare[next[(items[i] >> shift) & mask]++] = items[i];
+    } else {
+      std::fill_n(later.begin(), mask + 1, 0);
+      for (u64 i = 0; i < count; ++i) {
+        const u64 item = items[i];
+        spare[next[(item >> shift) & mask]++] = item;
+        ++later[(item >> shift >> digit_bits) & mask];
+      }
+    }
     std::swap(items, spare);
   }
   return items;
@@ -128,7 +146,11 @@ IdBatch::IdBatch(Device& device, IdShape shape, u64 max_samples,
   require(words <= kWordLimit, "id batch: {} samples need {} words, more than the limit of {}",
           max_samples, words, kWordLimit);
   staging_ = Staging(device, words);
-  for (const TablePlace& place : tables_) sort_space_.emplace_back(2 * place.use_capacity);
+  sort_space_.resize(std::min<u64>(tables_.size(), u64{2} * device.threads().count()));
+  for (u32 table = 0; table < tables_.size(); ++table) {
+    std::vector<u64>& space = sort_space_[run_of_table(table, tables_.size(), sort_space_.size())];
+    space.resize(std::max<u64>(space.size(), 2 * tables_[table].use_capacity));
+  }
 }
 
 u64 IdBatch::id_count(u32 field) const {
@@ -171,7 +193,7 @@ void IdBatch::group_table(u32 table) {
 
   // An item is a row above the place of its slot word. Until the slot is known, that word holds
   // the use, so the sort moves 8 bytes for each id.
-  u64* const items = sort_space_[table].data();
+  u64* const items = sort_space_[run_of_table(table, tables_.size(), sort_space_.size())].data();
   u64 count = 0;
   for (const u32 field : place.fields) {
     const FieldPlace& source = fields_[field];
@@ -223,9 +245,12 @@ void IdBatch::commit(u64 samples, bool grouped) {
   if (fields_.empty()) return;
   profiled(*device_, {.name = "group ids", .activity = Activity::input}, [&] {
     constexpr u64 kIdsWorthATask = 1024;
-    const u64 tables_in_task = ceil_div(kIdsWorthATask * tables_.size(), total_ids() + 1);
-    device_->threads().run_ranges(tables_.size(), tables_in_task, [&](u64 begin, u64 end) {
-      for (auto table = static_cast<u32>(begin); table < end; ++table) {
+    const u64 tables = tables_.size();
+    const u64 runs = sort_space_.size();
+    const u64 runs_in_task = ceil_div(kIdsWorthATask * runs, total_ids() + 1);
+    device_->threads().run_ranges(runs, runs_in_task, [&](u64 begin, u64 end) {
+      for (auto table = static_cast<u32>(first_table_of(begin, tables, runs));
+           table < first_table_of(end, tables, runs); ++table) {
         for (const u32 field : tables_[table].fields) check_field(field);
         if (grouped) group_table(table);
       }

@@ -13,6 +13,8 @@ namespace weft::cpu::HWY_NAMESPACE {
 
 /// Enough rows on their way from memory to keep a core's miss buffers full.
 constexpr u64 kRowsAhead = 16;
+/// Most of the ids in long bags are hot ones, which need no fetching.
+constexpr u64 kIdsAheadInBags = 48;
 
 template <class Element>
 void look_up_field(const HostField& field, const TableRows& table_rows, u64 begin, u64 end,
@@ -31,7 +33,8 @@ void look_up_field(const HostField& field, const TableRows& table_rows, u64 begi
   }
   const u64 first_id = field.first_id(begin);
   const u64 end_id = field.first_id(end);
-  for (u64 i = first_id; i < std::min(end_id, first_id + kRowsAhead); ++i)
+  const u64 ahead = field.bag_offsets == nullptr ? kRowsAhead : kIdsAheadInBags;
+  for (u64 i = first_id; i < std::min(end_id, first_id + ahead); ++i)
     rows.prefetch<Element>(ids[i]);
 
   for (u64 sample = begin; sample < end; ++sample) {
@@ -45,10 +48,11 @@ void look_up_field(const HostField& field, const TableRows& table_rows, u64 begi
     const u64 last = field.first_id(sample + 1);
     const float share = first < last ? field.share(sample) : 0;
     for_sums(width, [&](auto sums) WEFT_VECTOR {
+      sums.prefetch(out[std::min(sample + 2, end - 1)] + field.column);
       if (add) sums.add(target);
       for (u64 i = first; i < last; ++i) {
-        const u32 later = ids[std::min(i + kRowsAhead, end_id - 1)];
-        sums.prefetch(rows.at<Element>(later));
+        const u32 later = ids[std::min(i + ahead, end_id - 1)];
+        sums.template prefetch<kIntoL2>(rows.at<Element>(later));
         rows.prefetch_scale<Element>(later);
         sums.add(rows.at<Element>(ids[i]), share * rows.scale<Element>(ids[i]));
       }
@@ -67,8 +71,8 @@ void run_look_up(const EmbeddingSetup& setup, const HostView& view, const Tensor
   // single ids it is better that a thread writes the rows it will multiply next.
   const u64 field_groups = !adds && ids_in_field > 4 ? fields : 1;
   const u64 fields_in_task = fields / field_groups;
-  constexpr u64 kIdsInTask = 2048;
-  const u64 grain = std::max(kRowsAhead * 2, kIdsInTask / (ids_in_field * fields_in_task));
+  const u64 ids_in_task = field_groups > 1 ? 8192 : 2048;
+  const u64 grain = std::max(kRowsAhead * 2, ids_in_task / (ids_in_field * fields_in_task));
   const u64 ranges = ceil_div(samples, grain);
   setup.device->threads().run(field_groups * ranges, [&](u64 task) HWY_ATTR {
     const u64 begin = task % ranges * grain;

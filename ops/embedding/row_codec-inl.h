@@ -43,24 +43,37 @@ HWY_INLINE void decode_row(const Element* row, float scale, u64 width, float* va
 }
 
 /// Adds carry(tag, bits), of 13 bits, below the last that fp16 keeps, and cuts. What is left
-/// converts exactly, and so alike on every processor. Values that are too large become the largest.
+/// converts exactly, and so alike on every processor. Returns false if a value is too large, and
+/// stores the largest in its place.
 template <class D, class Carry>
-HWY_INLINE void store_fp16(D d, hn::Vec<D> value, Fp16* target, const Carry& carry) {
+HWY_INLINE bool store_fp16(D d, hn::Vec<D> value, Fp16* target, const Carry& carry) {
   const hn::RebindToUnsigned<D> du;
   const hn::Rebind<Fp16, D> dh;
+  const auto cut = [&](auto floats) WEFT_VECTOR {
+    const auto bits = hn::BitCast(du, floats);
+    return hn::BitCast(d, (bits + carry(du, bits)) & hn::Set(du, ~0x1fffU));
+  };
   const auto largest = hn::Set(d, kLargestFp16);
   const auto least = hn::Set(d, kLeastNormalFp16);
   const auto size = hn::Abs(value);
+  // One unsigned comparison finds both what is too small and what is too large.
+  const auto above_least = hn::BitCast(du, size) - hn::BitCast(du, least);
+  if (HWY_LIKELY(hn::AllFalse(
+          du, hn::Gt(above_least, hn::BitCast(du, largest) - hn::BitCast(du, least))))) {
+    hn::StoreU(hn::DemoteTo(dh, cut(value)), dh, target);
+    return true;
+  }
+  const auto large = hn::Gt(size, largest);
   const auto shift = hn::IfThenElseZero(hn::Lt(size, least), least);
-  const auto bits = hn::BitCast(du, hn::IfThenElse(hn::Gt(size, largest), largest, size + shift));
-  const auto cut = hn::BitCast(d, (bits + carry(du, bits)) & hn::Set(du, ~0x1fffU));
-  hn::StoreU(hn::DemoteTo(dh, hn::CopySignToAbs(cut - shift, value)), dh, target);
+  const auto rounded = cut(hn::IfThenElse(large, largest, size + shift)) - shift;
+  hn::StoreU(hn::DemoteTo(dh, hn::CopySignToAbs(rounded, value)), dh, target);
+  return hn::AllFalse(d, large);
 }
 
 /// Rounds at random into a row from `column` on. `key` is the row's.
 template <class D>
-HWY_INLINE void store_rounded(D d, hn::Vec<D> value, Fp16* row, u64 column, u32 key) {
-  store_fp16(d, value, row + column, [&](auto du, auto) WEFT_VECTOR {
+HWY_INLINE bool store_rounded(D d, hn::Vec<D> value, Fp16* row, u64 column, u32 key) {
+  return store_fp16(d, value, row + column, [&](auto du, auto) WEFT_VECTOR {
     const auto lanes = hn::Iota(du, 0) * hn::Set(du, kRoundingGap);
     return hn::ShiftRight<19>(hn::Set(du, key + static_cast<u32>(column) * kRoundingGap) + lanes);
   });
@@ -70,9 +83,7 @@ HWY_INLINE void store_rounded(D d, hn::Vec<D> value, Fp16* row, u64 column, u32 
 HWY_INLINE bool round_row(const float* values, u64 width, u32 key, Fp16* row) {
   bool fits = true;
   for_vectors(width, [&](auto d, u64 j) WEFT_VECTOR {
-    const auto value = hn::LoadU(d, values + j);
-    fits &= hn::AllFalse(d, hn::Gt(hn::Abs(value), hn::Set(d, kLargestFp16)));
-    store_rounded(d, value, row, j, key);
+    fits &= store_rounded(d, hn::LoadU(d, values + j), row, j, key);
   });
   return !fits;
 }

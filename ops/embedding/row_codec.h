@@ -20,8 +20,10 @@ constexpr float kLeastNormalFp16 = 0x1p-14F;
 /// An element's key is its row's, plus its column times this.
 constexpr u32 kRoundingGap = 0x9e3779b9U;
 
+constexpr u32 table_key(u32 step, u32 table) { return mix32(mix32(step) + table); }
+constexpr u32 row_key(u32 of_table, u32 row) { return mix32(of_table + row); }
 constexpr u32 rounding_key(u32 step, u32 table, u32 row) {
-  return mix32(mix32(mix32(step) + table) + row);
+  return row_key(table_key(step, table), row);
 }
 
 /// A buffer of averages counts as one row of a table of its own.

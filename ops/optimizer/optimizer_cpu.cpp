@@ -73,41 +73,13 @@ void update_elements(const UpdateRule& rule_in, const UpdateControl& control_in,
   });
 }
 
-void update_rowwise(const UpdateRule& rule, const UpdateControl& control, const float* gradient,
-                    float* weights, float* first, float* /*second*/, u64 width) {
-  const float scale = control.gradient_scale;
-  const float decay = rule.weight_decay;
-  const auto full_gradient = [&](auto d, u64 j) WEFT_VECTOR {
-    return hn::MulAdd(hn::Set(d, decay), hn::LoadU(d, weights + j),
-                      hn::LoadU(d, gradient + j) * hn::Set(d, scale));
-  };
-  auto whole = hn::Zero(Full());
-  float squares = 0;
-  for_vectors(width, [&](auto d, u64 j) WEFT_VECTOR {
-    const auto g = full_gradient(d, j);
-    if constexpr (std::is_same_v<decltype(d), Full>) {
-      whole = hn::MulAdd(g, g, whole);
-    } else {
-      squares += hn::GetLane(hn::SumOfLanes(d, g * g));
-    }
-  });
-  squares += hn::GetLane(hn::SumOfLanes(Full(), whole));
-  *first += squares / static_cast<float>(static_cast<u32>(width));
-  const float rate = control.learning_rate / (std::sqrt(*first) + rule.epsilon);
-  for_vectors(width, [&](auto d, u64 j) WEFT_VECTOR {
-    const auto w = hn::NegMulAdd(hn::Set(d, rate), full_gradient(d, j), hn::LoadU(d, weights + j));
-    hn::StoreU(w, d, weights + j);
-  });
-}
-
 RowUpdate choose_row_update(OptimizerKind kind) {
   switch (kind) {
     case OptimizerKind::sgd:
       return update_elements<OptimizerKind::sgd>;
     case OptimizerKind::adagrad:
-      return update_elements<OptimizerKind::adagrad>;
     case OptimizerKind::rowwise_adagrad:
-      return update_rowwise;
+      return update_elements<OptimizerKind::adagrad>;
     case OptimizerKind::adam:
       return update_elements<OptimizerKind::adam>;
     case OptimizerKind::adamw:
@@ -142,8 +114,7 @@ void update_dense(Threads& threads, const UpdateRule& rule, const Tensor& contro
                   const Tensor& gradient, const Tensor& weights, const Tensor& first,
                   const Tensor& second) {
   constexpr u64 kWeightsInTask = 4096;
-  const RowUpdate update =
-      row_update(rule.kind == OptimizerKind::rowwise_adagrad ? OptimizerKind::adagrad : rule.kind);
+  const RowUpdate update = row_update(rule.kind);
   const auto& step = *reinterpret_cast<const UpdateControl*>(control.host_data());
   threads.run_ranges(weights.size(), kWeightsInTask, [&](u64 begin, u64 end) {
     const auto at = [&](const Tensor& tensor) {

@@ -4,7 +4,7 @@
 
 namespace weft::cpu {
 
-/// Applies a rule to one row, or to a run of dense weights. Row-wise state is one element.
+/// Applies a rule to one row, or to a run of dense weights. Row-wise Adagrad is Adagrad here.
 using RowUpdate = void (*)(const UpdateRule& rule, const UpdateControl& control,
                            const float* gradient, float* weights, float* first, float* second,
                            u64 width);
