@@ -23,6 +23,7 @@ struct WorkspaceOptions {
   bool fused = false;
   /// If set, commits a batch by which forms are chosen and launches sized, once for all batches.
   std::function<void(Batch&)> commit_typical;
+  bool needs_row_gradients = true;  ///< See EmbeddingOptions.
 };
 
 /// The memory to run one batch through a network, all reserved at construction. The device and the

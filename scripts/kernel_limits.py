@@ -22,7 +22,7 @@ FENCE = """extern "C" __device__ void __atomic_work_item_fence(
 
 ROW_KERNELS = ["embedding_*"]
 # It holds four loads in flight beside the state of any rule, and spills if it is held to 48.
-UPDATES = ["fused_update*"]
+UPDATES = ["fused_update", "fused_fp16_update"]
 GATHERS = ["embedding_lookup", "embedding_sum_pieces"]
 PRODUCTS = ["matmul_*", "projection_tiled", "fused_layers*", "fused_gradients*"]
 TILED_PRODUCTS = ["matmul_tiled", "projection_tiled", "fused_layers*", "fused_gradients*"]

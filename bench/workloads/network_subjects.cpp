@@ -276,7 +276,7 @@ class TablesSubject final : public NetworkSubject {
     return {device_,
             batch_.ids(),
             weights_.tables[0],
-            {.trainable = updates_, .batch_is_typical = true}};
+            {.trainable = updates_, .batch_is_typical = true, .needs_row_gradients = false}};
   }
 
   std::vector<double> as_doubles(const Tensor& tensor) const {

@@ -97,6 +97,7 @@ void Workspace::add_embedding(TableSet set) {
     fail(ErrorCode::invalid_argument, "network: no layer reads tables '{}'", info.name);
   EmbeddingOptions use = *info.use;
   use.trainable = options_.training;
+  use.needs_row_gradients = options_.needs_row_gradients;
   use.batch_is_typical = bool{options_.commit_typical};
   if (options_.fused && options_.first_layer == FirstLayer::each_sample) use.projected_width = 0;
   const Tables& tables = weights_.tables[set.index];

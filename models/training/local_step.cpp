@@ -11,8 +11,10 @@ namespace {
 
 WorkspaceOptions training_options(Device& device, const Dataset& train,
                                   const LearnerSettings& settings, bool fused) {
-  WorkspaceOptions options{
-      .training = true, .seed = settings.seed, .first_layer = settings.first_layer};
+  WorkspaceOptions options{.training = true,
+                           .seed = settings.seed,
+                           .first_layer = settings.first_layer,
+                           .needs_row_gradients = settings.optimizer.clip_norm > 0};
   if (device.host() != nullptr) return options;
   options.fused = fused;
   options.commit_typical = [&](Batch& batch) {

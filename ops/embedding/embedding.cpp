@@ -50,7 +50,9 @@ EmbeddingSetup lay_out_embedding(Device& device, const IdBatch& batch, Tables ta
     setup.gradient_offsets.push_back(elements);
     elements += round_up(batch.table(table).slot_capacity * shapes[table].width, kAlignment);
   }
-  if (options.trainable) setup.row_gradients = zeros(device, 1, elements);
+  const bool is_spared =
+      !options.needs_row_gradients && options.projected_width == 0 && device.host() != nullptr;
+  if (options.trainable && !is_spared) setup.row_gradients = zeros(device, 1, elements);
   return setup;
 }
 
@@ -100,6 +102,11 @@ void require_trainable(std::string_view op, const EmbeddingSetup& setup) {
 void require_backward(std::string_view op, const EmbeddingSetup& setup) {
   require_trainable(op, setup);
   require_grouped(op, setup);
+}
+
+void require_row_gradients(std::string_view op, const EmbeddingSetup& setup) {
+  require(setup.row_gradients || !setup.options.trainable,
+          "{}: this embedding was made without row gradients", op);
 }
 
 void require_projection_weights(std::string_view op, std::string_view name,
@@ -224,6 +231,7 @@ bool Embedding::projection_is_cheaper() const {
 void Embedding::sum_gradients(const Tensor& output_gradient) {
   constexpr std::string_view op = "embedding sum gradients";
   const EmbeddingSetup& setup = kernels_->setup;
+  require_row_gradients(op, setup);
   require_backward(op, setup);
   require_shape(op, "the output gradient", output_gradient, setup.batch->samples(), setup.width);
   if (setup.width == 0) return;
@@ -234,6 +242,7 @@ void Embedding::sum_gradients(const Tensor& output_gradient) {
 Tensor Embedding::row_gradients(u32 table) const {
   const EmbeddingSetup& setup = kernels_->setup;
   require_trainable("embedding row gradients", setup);
+  require_row_gradients("embedding row gradients", setup);
   const auto& shapes = setup.tables.shapes();
   require(table < shapes.size(), "embedding row gradients: there is no table {} among {}", table,
           shapes.size());
@@ -244,6 +253,7 @@ Tensor Embedding::row_gradients(u32 table) const {
 void Embedding::square_sums(const Tensor& partials) {
   constexpr std::string_view op = "embedding square sums";
   const EmbeddingSetup& setup = kernels_->setup;
+  require_row_gradients(op, setup);
   require_backward(op, setup);
   require_size(op, "the result", partials, kNormPartials);
   const u64 elements = traffic_of(setup, setup.choice, true).distinct;
@@ -263,6 +273,8 @@ void Embedding::update(const UpdateRule& rule, const Tensor& control, const Tabl
   if (states > 1) require_table_state("second", setup.tables, state.second, false);
   if (output_gradient) {
     require_shape(op, "the output gradient", output_gradient, setup.batch->samples(), setup.width);
+  } else {
+    require_row_gradients(op, setup);
   }
   require(setup.tables.type() != ElementType::int8, "{}: int8 tables are for predicting", op);
   if (setup.tables.type() == ElementType::fp16) {

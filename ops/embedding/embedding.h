@@ -22,6 +22,9 @@ struct EmbeddingOptions {
   u32 projected_width = 0;
   /// Sizes the launches for batches like the one that is committed now, and not for the worst.
   bool batch_is_typical = false;
+  /// False promises that update() always gets the output's gradient and that nothing else asks for
+  /// row gradients, so that a CPU need not reserve them.
+  bool needs_row_gradients = true;
 };
 
 /// An optimiser's state for a set of tables, made by Tables::zeros_like.

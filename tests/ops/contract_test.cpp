@@ -138,6 +138,10 @@ TEST_CASE_FIXTURE(OnCpu, "an embedding refuses tables, shapes and calls that do 
                                     {tables.zeros_like(device)}, output),
                    "one element for each row");
 
+  Embedding spared(device, batch, tables, {.needs_row_gradients = false});
+  CHECK_FAILS_WITH(spared.sum_gradients(output), "without row gradients");
+  CHECK_FAILS_WITH(spared.update({OptimizerKind::sgd}, control, {}), "without row gradients");
+
   Embedding fixed(device, batch, tables, {.trainable = false});
   CHECK_FAILS_WITH(fixed.sum_gradients(output), "not made trainable");
   CHECK_FAILS_WITH(fixed.project(matrix(6, 7), {}, false, false, matrix(3, 7)), "projected width");
