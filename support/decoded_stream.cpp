@@ -102,12 +102,13 @@ DecodedStream::DecodedStream(std::unique_ptr<ByteStream> source, const std::stri
     start(kWestern);
   } else if (is_one_of(name, "utf-8 utf8 utf-8-sig")) {
     start("UTF-8");
-  } else if (!name.empty() && !is_one_of(name, "utf-16 utf16")) {
-    start(given);
-  } else if (const std::string wide = unicode_encoding_of(source_->peek(32), kLikely);
-             !wide.empty() && (wide != "UTF-8" || source_->peek(3) == kByteOrderMark)) {
-    start(wide);
-  } else if (!name.empty()) {
+  } else if (name.empty() || is_one_of(name, "utf-16 utf16")) {
+    const std::string found = unicode_encoding_of(source_->peek(32), kLikely);
+    // So short a start settles UTF-8 only by its mark.
+    const bool is_settled =
+        !found.empty() && (found != "UTF-8" || source_->peek(3) == kByteOrderMark);
+    if (is_settled || !name.empty()) start(is_settled ? found : given);
+  } else {
     start(given);
   }
 }

@@ -40,7 +40,8 @@ Readings Evidence::add_written_number(std::string_view cell, const CellPlace& wh
   const Readings readings = add(cell, read_number(cell), where);
   ++decorated;
   if (!readings.valid()) return readings;
-  has_commas |= readings.usual != readings.other && cell.find(',') != std::string_view::npos;
+  const bool may_have_comma = !std::isnan(readings.other) || std::abs(readings.usual) >= 1000;
+  has_commas |= may_have_comma && cell.find(',') != std::string_view::npos;
   if (!is_digit(cell.back()) || !is_digit(cell[cell[0] == '-'])) currencies |= currencies_in(cell);
   const double usual = std::isnan(readings.usual) ? readings.other : readings.usual;
   const double other = std::isnan(readings.other) ? readings.usual : readings.other;

@@ -76,9 +76,12 @@ double written_number(std::string_view text, char decimal) {
 std::optional<std::string> plain_spelling(std::string_view cell) {
   if (cell.size() < 3) return std::nullopt;
   if (!is_digit(cell.back())) {
+    if ((cell.back() | 0x20) != 'e') return std::nullopt;
     if (is_one_of(cell, "true True TRUE")) return "1";
     return is_one_of(cell, "false False FALSE") ? std::optional<std::string>("0") : std::nullopt;
   }
+  // Nearly every id leaves here.
+  if (cell.back() != '0' && cell.end()[-2] != '+' && cell.end()[-3] != '+') return std::nullopt;
   std::string_view rest = cell;
   take_prefix(rest, "-");
   const std::string_view whole = take_while(rest, is_digit);
