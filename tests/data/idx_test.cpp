@@ -19,7 +19,7 @@ struct ImageFolder {
   }
 
   TempDir dir;
-  std::string images = idx_bytes({2, 1, 3}, {0, 51, -1, 102, 0, 0});
+  std::string images = idx_bytes({2, 1, 3}, {0, 51, '\xff', 102, 0, 0});
   std::string labels = idx_bytes({2}, {3, 0});
 };
 
