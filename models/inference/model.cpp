@@ -124,7 +124,10 @@ Model Model::quantized(ElementType type) const {
   return {state_->device, std::move(smaller), std::move(converted)};
 }
 
-const std::vector<Weights>& Model::members() const { return state_->members; }
+const std::vector<Weights>& Model::members() const {
+  state_->check_mapping();
+  return state_->members;
+}
 
 const ModelDescription& Model::description() const { return state_->description; }
 

@@ -51,9 +51,11 @@ class LayerWriter {
 
   Name matrix(const std::string& name) {
     return graph_.weights(fmt::format("member{}.{}", member_, name), matrices_.at(name),
-                          [&device = model_.device()](const Tensor& piece, void* elements) {
-                            const std::lock_guard turn(device.turn());
-                            download(device, piece, elements);
+                          [model = model_](const Tensor& piece, void* elements) {
+                            const std::lock_guard turn(model.device().turn());
+                            download(model.device(), piece, elements);
+                            // Throws if a mapped file changed while it was read.
+                            model.members();
                           });
   }
 

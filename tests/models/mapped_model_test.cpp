@@ -1,5 +1,6 @@
 #include <fstream>
 
+#include "weft/models/onnx.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft::test {
@@ -27,6 +28,7 @@ TEST_CASE("a mapped model that is written into gives errors, and one that is rep
   CHECK((replaced.predict(shop.source) == right));
   CHECK_FAILS_WITH(cut.predict(shop.source), "changed while it was in use");
   CHECK_FAILS_WITH(cut.save(shop.folder.path("copy")), "changed while it was in use");
+  CHECK_FAILS_WITH(export_onnx(cut, shop.folder.path("copy")), "changed while it was in use");
   CHECK(!std::filesystem::exists(shop.folder.path("copy")));
 
   const Model altered = load();
