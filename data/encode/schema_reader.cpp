@@ -24,11 +24,11 @@ Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& opt
     const auto table = tables.find(column);
     return table != tables.end() && table->second->find_id(id) != Dictionary::kAbsent;
   };
-  return {state.source_columns, state.source_columns,
-          state.target,         state.weight,
-          ColumnNames(),        ColumnNames({needed.begin(), needed.end()}),
-          state.layout,         knows_id,
-          !options.keep.empty()};
+  return {state.source_columns,  state.source_columns,
+          state.target,          state.weight,
+          ColumnNames(),         ColumnNames({needed.begin(), needed.end()}),
+          state.layout,          knows_id,
+          !options.keep.empty(), state.version == 1};
 }
 
 }  // namespace

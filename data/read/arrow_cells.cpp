@@ -115,6 +115,12 @@ bool ArrowCells::read_time_format(std::string_view format) {
   return zone_.has_value();
 }
 
+void ArrowCells::keep_times_as_stored() {
+  zone_.reset();
+  if (kind_ == Kind::duration) ticks_ = 1;
+  for (ArrowCells& child : children_) child.keep_times_as_stored();
+}
+
 StatedColumn ArrowCells::stated() const {
   if (kind_ == Kind::list) return {CellType::list};
   if (kind_ == Kind::coded) return {CellType::id};

@@ -31,6 +31,9 @@ class ArrowCells {
   /// Throws if Weft has no use for the type.
   ArrowCells(const arrow_c::Schema& type, const std::string& column);
 
+  /// Moments stay in UTC, and durations in their own unit, as a schema of version 1 had them.
+  void keep_times_as_stored();
+
   Kind kind() const { return kind_; }
   /// The bytes of a number.
   u32 size() const { return size_; }

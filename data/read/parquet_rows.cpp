@@ -70,6 +70,7 @@ class ParquetReader : public RowReader {
       const bool is_used = trimmed(column).empty() || expected.uses(column);
       about.stated.push_back(is_used ? cells.emplace(*table.children[i], column).stated()
                                      : StatedColumn());
+      if (cells && expected.stored_times) cells->keep_times_as_stored();
     }
     if (names.empty()) fail(ErrorCode::bad_input, "{} has no columns", name);
     about.columns = names_from_header(std::move(names), name, expected);

@@ -40,6 +40,7 @@ struct Expectation {
   Layout layout;
   std::function<bool(std::string_view column, std::string_view id)> knows_id;
   bool copies_cells = false;  ///< RowChunk::as_written() will be asked.
+  bool stored_times = false;  ///< See ArrowCells::keep_times_as_stored().
 
   /// What is wrong in any other column is no error.
   bool uses(std::string_view column) const {

@@ -180,4 +180,20 @@ TEST_CASE("Parquet gives the same data as CSV") {
   CHECK_FAILS_WITH(load_text(bytes.substr(0, bytes.size() / 2)), "cannot be read as Parquet");
 }
 
+TEST_CASE("Parquet's times are local and in seconds, but as stored for a schema of version 1") {
+  const std::string path = WEFT_TEST_FILES "/times.parquet";
+  const std::string error = error_of([&] { load_source({{path}}); });
+  if (error.find("Build Weft with Apache Arrow") != std::string::npos)
+    return skip_without("parquet", error);
+  Schema::State state = load_source({{path}}).schema.state();
+  const auto first_cell = [&](const std::string& column) {
+    return encode_text(read_file(path), make_schema(state), {false, {column}}).kept.at(0);
+  };
+  CHECK_CONTAINS(first_cell("when"), "15:00");
+  CHECK(first_cell("wait") == "1.5");
+  state.version = 1;
+  CHECK_CONTAINS(first_cell("when"), "06:00");
+  CHECK(first_cell("wait") == "1500");
+}
+
 }  // namespace weft::test
