@@ -99,8 +99,8 @@ struct Schema::State {
   InputShape shape;  ///< Set by make_schema().
 
   /// The row of an id in a table of the kinds `ids` and `hashed`, or kReservedRow.
-  u32 row_of_id(const SchemaTable& table, std::string_view id) const;
-  std::optional<bool> decimal_comma(const std::string& column) const;
+  [[gnu::visibility("hidden")]] u32 row_of_id(const SchemaTable& table, std::string_view id) const;
+  [[gnu::visibility("hidden")]] std::optional<bool> decimal_comma(const std::string& column) const;
 
   /// How many values a cross's input can take.
   u64 range_of(CrossInput input) const;

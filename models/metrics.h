@@ -40,7 +40,7 @@ class WEFT_API MetricsAccumulator {
   Metrics finish();
 
  private:
-  RankedScores& own_ranked();
+  std::optional<double> area_under_curve();
 
   Task task_;
   double target_scale_;

@@ -7,6 +7,15 @@
 #include "weft/support/fail.h"
 
 namespace weft {
+namespace {
+
+RankedScores& unshared(std::shared_ptr<RankedScores>& ranked) {
+  if (ranked.use_count() != 1)
+    ranked = std::make_shared<RankedScores>(ranked ? *ranked : RankedScores());
+  return *ranked;
+}
+
+}  // namespace
 
 std::vector<std::pair<std::string, double>> Metrics::named() const {
   std::vector<std::pair<std::string, double>> all;
@@ -29,7 +38,7 @@ void MetricsAccumulator::add(std::span<const double> predictions, const Dataset&
           "metrics: {} predictions and {} targets do not fit {} rows", predictions.size(),
           data.targets.size(), data.rows);
   const u64 width = predictions.size() / data.rows;
-  RankedScores* const ranked = task_ == Task::binary ? &own_ranked() : nullptr;
+  RankedScores* const ranked = task_ == Task::binary ? &unshared(ranked_) : nullptr;
   for (u64 row = 0; row < data.rows; ++row) {
     const auto predicted = predictions.subspan(row * width, width);
     const float target = data.targets[row];
@@ -51,10 +60,8 @@ void MetricsAccumulator::add(std::span<const double> predictions, const Dataset&
   rows_ += data.rows;
 }
 
-RankedScores& MetricsAccumulator::own_ranked() {
-  if (ranked_.use_count() != 1)
-    ranked_ = std::make_shared<RankedScores>(ranked_ ? *ranked_ : RankedScores());
-  return *ranked_;
+std::optional<double> MetricsAccumulator::area_under_curve() {
+  return ranked_ ? unshared(ranked_).area_under_curve() : std::nullopt;
 }
 
 Metrics MetricsAccumulator::finish() {
@@ -64,7 +71,7 @@ Metrics MetricsAccumulator::finish() {
     metrics.rmse = std::sqrt(loss_ / weight_);
     metrics.mae = absolute_error_ / weight_;
   } else {
-    if (ranked_) metrics.auc = own_ranked().area_under_curve();
+    metrics.auc = area_under_curve();
     metrics.log_loss = loss_ / weight_;
     metrics.accuracy = correct_ / weight_;
   }
