@@ -187,10 +187,11 @@ EncodeSummary SchemaReader::finish() {
     if (about.pooling != Pooling::none || is_amount || 2 * count <= summary_.rows ||
         known.size() == 0)
       continue;
+    // One new id is an everyday matter for a server.
     summary_.notes.push_back(
         fmt::format("{}in {} of {}, column {} has unseen ids like {}, but training had ids like "
                     "{}; check that they are written alike",
-                    kWarning, count, counted(summary_.rows, "row"), shown(name),
+                    count > 1 ? kWarning : "", count, counted(summary_.rows, "row"), shown(name),
                     shown(encoder_.first_unseen(field)), shown(known.text(known.size() - 1))));
   }
   return std::move(summary_);
