@@ -231,7 +231,7 @@ class OpenclDevice final : public Device, public GemmContest {
     cl_event mark = nullptr;
     check(clEnqueueMarkerWithWaitList(queue(), 0, nullptr, &mark), "queueing work");
     marks_.front().reset(mark);
-    std::ranges::rotate(marks_, marks_.begin() + 1);
+    std::rotate(marks_.begin(), marks_.begin() + 1, marks_.end());
     check(clFlush(queue()), "queueing work");
     await(marks_.front());
   }

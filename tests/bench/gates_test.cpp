@@ -116,10 +116,10 @@ TEST_CASE("a step on a GPU keeps to its launches and bytes, and fills the card")
     run.trainer.advance([&] { return ++steps + 1 == run.trainer.steps_in_epoch(); });
     for (const auto& [event, groups] : run.device.counts.ops) {
       if (groups == 0 || (event.flops <= 1e7 && event.bytes <= 1e6)) continue;
-      INFO(std::string(event.name));
+      const std::string name(event.name);
+      INFO(name);
       // A sample's way through the layers cannot be shared among groups.
-      const u64 most =
-          event.name == "fused layers" ? gate.batch_size : groups + CountingDevice::kUnits;
+      const u64 most = name == "fused layers" ? gate.batch_size : groups + CountingDevice::kUnits;
       REQUIRE(groups >= std::min<u64>(CountingDevice::kUnits, most));
     }
   }
