@@ -82,8 +82,9 @@ def generated_rows(
     cells = frame.filter(regex="^id").to_numpy()
     if cells.dtype == object:
         cells = np.array([[cell.split("|") for cell in row] for row in cells])
-    own = cells.shape[1]
-    cells = np.stack([np.roll(cells[:, t % own], t // own, 0) for t in range(tables or own)], 1)
+    if tables:
+        own = cells.shape[1]
+        cells = np.stack([np.roll(cells[:, t % own], t // own, 0) for t in range(tables)], 1)
     return Rows(
         ids=np.ascontiguousarray(cells, np.int64),
         numbers=np.ascontiguousarray(frame.filter(regex="^x"), np.float32),
