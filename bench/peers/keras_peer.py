@@ -9,10 +9,10 @@ STEPS_IN_CALL = 16
 
 
 def wide() -> keras.Model:
-    rows = peer.TABLE_ROWS["wide"]
+    rows, width = peer.TABLE_ROWS["wide"], peer.WIDTHS["wide"]
     ids = keras.Input((len(rows),), dtype="int64")
     x = keras.layers.Concatenate()(
-        [keras.layers.Embedding(count, 50)(ids[:, i]) for i, count in enumerate(rows)]
+        [keras.layers.Embedding(count, width)(ids[:, i]) for i, count in enumerate(rows)]
     )
     for units in (256, 128):
         x = keras.layers.Dense(units, activation="relu")(x)

@@ -11,7 +11,7 @@ def main() -> None:
     columns = {f"id{index}": ids.astype(str) for index, ids in enumerate(rows.ids.T)}
     model = weft.Classifier(
         model="mlp",
-        embedding_size=50,
+        embedding_size=peer.WIDTHS["wide"],
         hidden=[256, 128],
         epochs=1,
         backend=options.device,

@@ -54,12 +54,12 @@ def batches(rows: peer.Rows, size: int, setup: str, device: str) -> list[Batch]:
 
 
 def lookup_step(size: int, bag: int, device: str, update: bool) -> Step:
-    table_rows = peer.TABLE_ROWS["lookup"]
-    tables = networks.fbgemm_tables(table_rows, 64, device)
+    table_rows, width = peer.TABLE_ROWS["lookup"], peer.WIDTHS["lookup"]
+    tables = networks.fbgemm_tables(table_rows, width, device)
     offsets = torch.arange(len(table_rows) * size + 1, device=device) * bag
     if not update:
         return lambda batch: tables(batch[0], offsets)
-    gradient = torch.randn(size, len(table_rows) * 64, device=device) / size
+    gradient = torch.randn(size, len(table_rows) * width, device=device) / size
     return lambda batch: tables(batch[0], offsets).backward(gradient)
 
 
