@@ -8,7 +8,7 @@
 
 namespace weft {
 
-enum class Task { binary, multiclass, regression };
+enum class Task { binary, multiclass, regression, ranking };
 
 /// What one encoded sample holds.
 struct InputShape {

@@ -10,6 +10,17 @@
 
 namespace weft {
 
+/// For Task::ranking, which Recommender::train takes.
+struct RankingOptions {
+  std::string user;
+  std::string item;
+  std::string users;  ///< A file of side columns, joined by `user`.
+  std::string items;
+  std::optional<u64> negatives;
+  std::optional<double> temperature;
+  std::optional<double> recency;
+};
+
 /// What a user asks of one training run. Each member is a flag of `weft train` and a key of its
 /// config file; option_list() says what it means. What is left empty is chosen from the data.
 struct WEFT_API TrainOptions {
@@ -65,6 +76,8 @@ struct WEFT_API TrainOptions {
 
   /// Part of the model, like those above `backend`: fp32 or fp16.
   ElementType table_precision = ElementType::fp32;
+
+  RankingOptions ranking;
 
   /// Sets one option from text, as its flag would; a list is separated by commas. `_` in a name
   /// may stand for `-`. An unknown name or a bad value is an error.

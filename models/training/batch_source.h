@@ -15,6 +15,9 @@ struct BatchSettings {
   float id_dropout = 0;
   u64 seed = 0;
   u64 most_at_once = 64;  ///< The batches that a device plans together, and that share a graph.
+  /// If present, the order: a u32 row for each place, which may repeat and may be rewritten between
+  /// batches. No batch is then held back.
+  Tensor listed_rows;
 };
 
 /// One batch: `count` rows from place `first` in the order of an epoch.

@@ -27,7 +27,7 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
     : device_(device),
       batch_(batch),
       settings_(settings),
-      data_rows_(data.rows),
+      data_rows_(settings.listed_rows ? settings.listed_rows.size() : data.rows),
       weighted_(!data.weights.empty()),
       work_(std::move(work)),
       weight_totals_(zeros(device, 1, Learner::kMostPendingSteps)),
@@ -35,12 +35,13 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
       totals_(weight_totals_.size()) {
   batch.check(data, std::array{u64{0}});
   const FloatPlaces floats = batch.float_places(data);
-  const bool resident = DeviceRows::fit(device, data);
+  const bool resident = settings.listed_rows || DeviceRows::fit(device, data);
   const u64 step_bytes = BatchPlanner::bytes_for_step(batch.ids(), floats, settings.grouped) +
                          (resident ? 0 : DeviceRows::window_bytes(data, batch.capacity()));
   const u64 epoch_steps = ceil_div(data.rows, batch.capacity().samples);
   most_held_ = std::clamp<u64>(std::bit_floor(planning_budget(device) / step_bytes), 1,
                                std::min(settings.most_at_once, epoch_steps));
+  if (settings.listed_rows) most_held_ = 1;
   rows_.emplace(device, batch.ids().shape(), data, batch.capacity(), resident ? 0 : most_held_);
 
   std::optional<IdDropout> dropout;
@@ -54,7 +55,8 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
           .seed = settings.seed,
           .grouped = settings.grouped,
           .id_dropout = settings.id_dropout,
-          .counts = dropout ? dropout->counts() : std::span<const std::vector<std::uint16_t>>()});
+          .counts = dropout ? dropout->counts() : std::span<const std::vector<std::uint16_t>>(),
+          .listed_rows = settings.listed_rows});
 }
 
 void DeviceBatches::add(const BatchRequest& request) {
@@ -104,6 +106,8 @@ void DeviceBatches::flush() {
   }
   held_.clear();
   planner_->send(requests_);
+  // Listed batches differ in size, so their graphs would seldom be used again.
+  if (settings_.listed_rows) return queue_all(steps, samples);
   recordings_.run(samples * (most_held_ + 1) + steps,
                   [this, steps, samples] { queue_all(steps, samples); });
   // A replay runs none of the host's code, and the batch should say what the device holds.

@@ -10,6 +10,10 @@ namespace weft {
 
 void rows_on_host(Device& device, u64 data_rows, const BatchSettings& settings,
                   const BatchRequest& request, std::span<u64> rows) {
+  if (settings.listed_rows) {
+    std::copy_n(settings.listed_rows.host_data<u32>() + request.first, rows.size(), rows.begin());
+    return;
+  }
   if (!settings.shuffled) return std::iota(rows.begin(), rows.end(), request.first);
   const Shuffle order(data_rows, settings.seed, request.epoch);
   profiled(device, {.name = "shuffle", .activity = Activity::input}, [&] {

@@ -16,7 +16,7 @@ std::vector<Option> options_of(TrainOptions& options) {
     {"Files", "missing", "A,B", &o.read.missing, "Cells that mean a missing value"},
 
     {"Columns", "target", "COL", &c.target, "The column to predict"},
-    {"Columns", "task", "NAME", &c.task, "binary, multiclass or regression"},
+    {"Columns", "task", "NAME", &c.task, "binary, multiclass, regression or ranking"},
     {"Columns", "weight", "COL", &c.weight, "A column of sample weights"},
     {"Columns", "categorical", "A,B", &c.categorical, "Columns to read as categories (ids)"},
     {"Columns", "numeric", "A,B", &c.numeric, "Columns to read as numbers"},
@@ -62,6 +62,14 @@ std::vector<Option> options_of(TrainOptions& options) {
     {"Training", "precision", "NAME", &o.precision, "Of matrix products: fp32 (default), tf32, fp16 or bf16"},
     {"Training", "table-precision", "NAME", &o.table_precision, "Of the embedding tables: fp32 (default), or fp16 for half the memory"},
     {"Training", "seed", "N", &o.seed, "Seeds the split, shuffling, initial weights and dropout (0)"},
+
+    {"Ranking", "user", "COL", &o.ranking.user, "The column that says who"},
+    {"Ranking", "item", "COL", &o.ranking.item, "The column that says what they chose"},
+    {"Ranking", "users", "FILE", &o.ranking.users, "More columns about the users, a row for each"},
+    {"Ranking", "items", "FILE", &o.ranking.items, "More columns about the items, a row for each"},
+    {"Ranking", "negatives", "N", &o.ranking.negatives, "The random items that a batch is set against"},
+    {"Ranking", "temperature", "X", &o.ranking.temperature, "What cosines are divided by in the softmax"},
+    {"Ranking", "recency", "X", &o.ranking.recency, "With --split-by, a user's nth latest item has the weight n^-X"},
 
     {"Run", "out", "MODEL", &o.out, "Where to save the model"},
     {"Run", "backend", "NAME[:N]", &o.backend, "The device; overrides WEFT_BACKEND"},

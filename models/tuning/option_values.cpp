@@ -49,7 +49,7 @@ std::vector<std::string> split_list(std::string_view text) {
 }
 
 const std::vector<std::string>& names_of(Task) {
-  static const std::vector<std::string> names{"binary", "multiclass", "regression"};
+  static const std::vector<std::string> names{"binary", "multiclass", "regression", "ranking"};
   return names;
 }
 

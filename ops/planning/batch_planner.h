@@ -50,6 +50,7 @@ struct PlannerSettings {
   float id_dropout = 0;
   /// With id dropout: for each table and row, how often it occurs.
   std::span<const std::vector<std::uint16_t>> counts;
+  Tensor listed_rows;  ///< If present, the row at each place, instead of any shuffle.
 };
 
 /// Makes the batches of many steps on a device, from rows that lie there. The device and the batch
