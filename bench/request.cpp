@@ -8,6 +8,7 @@
 #include "weft/bench/suite_file.h"
 #include "weft/bench/workloads/like.h"
 #include "weft/models/tuning/defaults.h"
+#include "weft/models/tuning/inputs.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/models/tuning/train_plan.h"
@@ -28,8 +29,9 @@ bool is_case_field(const std::string& name) {
 Workload own_workload(const Source& source, TrainOptions options) {
   check_options(options);
   const auto threads = make_threads();
-  const TrainingData data = with_found_crosses(
+  const TrainingData crossed = with_found_inputs(
       load_training_data(source, load_options(options), *threads), options, *threads);
+  const TrainingData data = with_learnt_inputs(crossed, options, *threads);
   const TrainPlan plan = plan_training(options, data);
   const std::string name = source.paths.empty() ? "" : source.paths.front();
   return {.name = "file:" + std::filesystem::path(name).filename().string(),

@@ -24,7 +24,8 @@ std::string epoch_label(const TrainProgress& progress) {
   const std::string member = progress.members > 1 ? fmt::format("ensemble member {}/{}, ",
                                                                 progress.member, progress.members)
                                                   : "";
-  return fmt::format("{}epoch {}/{}", member, progress.epoch, progress.epochs);
+  return fmt::format("{}{}epoch {}/{}", progress.refitting ? "refitting, " : "", member,
+                     progress.epoch, progress.epochs);
 }
 
 std::string progress_bar(const TrainProgress& progress) {

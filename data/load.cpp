@@ -8,6 +8,7 @@
 #include "weft/data/encode/id_usage.h"
 #include "weft/data/encode/schema_reader.h"
 #include "weft/data/infer/decide_schema.h"
+#include "weft/data/infer/row_places.h"
 #include "weft/data/infer/typed_table.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
@@ -35,10 +36,13 @@ void read_steady_rows(const Input& input, const Input* validation, FunctionRef<v
 TrainingData read_and_split(const Input& input, const LoadOptions& options, StoreMaker make_store,
                             Threads& threads) {
   TypedTable table = read_typed_table(input, options.columns, make_store, threads);
-  const RowSplit held_out = split_rows(
-      table.raw.rows, options.validation ? 0 : options.validation_fraction, options.seed);
-  const Schema schema = decide_schema(table.raw, gather_statistics(table.raw, held_out, threads),
-                                      table.roles, threads, table.notes);
+  RowPlaces split = place_rows(table.raw, table.roles.split_by, options);
+  const RowSplit& held_out = split.held_out;
+  const Statistics statistics = gather_statistics(
+      table.raw,
+      table.raw.rows < options.schema_from_all_below ? RowSplit(table.raw.rows) : held_out,
+      threads);
+  const Schema schema = decide_schema(table.raw, statistics, table.roles, threads, table.notes);
   const auto store = make_store();
   auto [train, validation] = Encoder(schema, table.raw).encode(held_out, store, true, threads);
   if (store->spilled() && options.cache_directory.empty()) {
@@ -48,7 +52,12 @@ TrainingData read_and_split(const Input& input, const LoadOptions& options, Stor
   }
   // In place, since a copy would double the vocabularies. Nobody else holds this schema yet.
   measure_id_usage(const_cast<Schema::State&>(schema.state()), train);
-  return {schema, std::move(train), std::move(validation), std::move(table.notes)};
+  return {schema,
+          std::move(train),
+          std::move(validation),
+          std::move(table.notes),
+          std::move(split.places),
+          split.are_times};
 }
 
 TrainingData read_by_schema(const Input& input, const Schema& schema, const LoadOptions& options,
@@ -56,10 +65,11 @@ TrainingData read_by_schema(const Input& input, const Schema& schema, const Load
   SchemaReader reader(input, schema, {.with_targets = true}, make_store(), threads);
   while (reader.read_more()) {
   }
-  auto [train, validation] = reader.split(options.validation ? 0 : options.validation_fraction,
-                                          options.seed, make_store());
+  RowPlaces split = place_rows(reader.table(), options.columns.split_by, options);
+  auto [train, validation] = reader.split(split.held_out, make_store());
   if (train.rows == 0) fail(ErrorCode::bad_input, "the data has no row with a target");
-  return {schema, std::move(train), std::move(validation)};
+  return {schema, std::move(train),        std::move(validation),
+          {},     std::move(split.places), split.are_times};
 }
 
 void add_validation(const Input& input, StoreMaker make_store, Threads& threads,

@@ -62,6 +62,9 @@ struct LoadOptions {
   u64 memory_budget = 0;
   /// Encodes with this schema, and learns none from the rows.
   std::optional<Schema> schema;
+  /// With fewer rows than this, the held-out ones do add to the schema, for a model that is to be
+  /// refitted on them.
+  u64 schema_from_all_below = 0;
 };
 
 struct TrainingData {
@@ -71,6 +74,10 @@ struct TrainingData {
   /// What the user should know: the format detected, rows skipped, doubtful columns. Those that
   /// tell of much being lost start with "warning: ".
   std::vector<std::string> notes;
+  /// With ColumnOptions::split_by: for each training row, and then each held-out one, the share of
+  /// all the rows that come before it in time, or in a random order of the groups.
+  std::vector<float> places;
+  bool places_are_times = false;
 };
 
 WEFT_API TrainingData load_training_data(const Source& source, const LoadOptions& options,

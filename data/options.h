@@ -37,6 +37,10 @@ struct ColumnOptions {
   std::vector<std::string> hash_buckets;
   std::vector<std::string> cross;  ///< Each A*B or A*B*C.
   std::vector<std::string> share;  ///< Each A+B: columns that use one table.
+  /// Validation takes the latest rows of this date or number, or whole groups of this id.
+  std::string split_by;
+  /// Each joins some of time, month, day, weekday and hour by +. `ignore` takes NAME.PART too.
+  std::vector<std::string> date_parts;
 };
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/data/encode/crosses.h"
+#include "weft/data/encode/tallies.h"
 #include "weft/data/limits.h"
 #include "weft/data/schema_state.h"
 #include "weft/support/fail.h"
@@ -27,6 +28,7 @@ std::string describe_target(const Schema::State& state) {
 std::string describe_field(const Schema::State& state, const SchemaField& field) {
   const SchemaTable& table = state.tables[field.table];
   if (field.part != ValuePart::whole) return kValuePartNames[static_cast<size_t>(field.part)];
+  if (state.tells_range(field)) return "whether it is in the training range";
   if (table.kind == SchemaTable::Kind::values) {
     if (table.values.empty() && table.has_missing) return "some missing";
     return "with embeddings for " + counted(table.values.size(), "common value") +
@@ -56,7 +58,7 @@ u32 SchemaTable::find_id(std::string_view id) const {
 u32 Schema::State::row_of_id(const SchemaTable& table, std::string_view id) const {
   static_assert(Dictionary::kAbsent + 1 == Schema::kReservedRow);
   if (table.kind != SchemaTable::Kind::hashed) return table.find_id(id) + 1;
-  const std::optional<std::string> plain = version > 1 ? plain_spelling(id) : std::nullopt;
+  const std::optional<std::string> plain = has_first_rules ? std::nullopt : plain_spelling(id);
   return SchemaTable::hashed_row(plain ? *plain : id, table.rows - 1);
 }
 
@@ -66,7 +68,9 @@ std::optional<bool> Schema::State::decimal_comma(const std::string& column) cons
 }
 
 u64 Schema::State::range_of(CrossInput input) const {
-  return input.is_number ? CrossInput::kBins : tables[fields[input.index].table].rows - 1;
+  if (input.is_number) return CrossInput::kBins;
+  const SchemaTable& table = tables[fields[input.index].table];
+  return std::max(table.rows, table.serials_used) - 1;
 }
 
 u64 Schema::State::combinations(const std::vector<CrossInput>& cross) const {
@@ -84,7 +88,7 @@ void add_cross(Schema::State& state, std::string name, std::vector<CrossInput> i
 }
 
 Schema make_schema(Schema::State state) {
-  state.shape = {{}, static_cast<u32>(state.numbers.size())};
+  state.shape = {{}, static_cast<u32>(state.number_count())};
   for (SchemaTable& table : state.tables) {
     state.shape.ids.table_rows.push_back(table.rows);
     for (u32 code = 0; code < table.ids.size(); ++code) {
@@ -167,6 +171,8 @@ std::vector<std::string> Schema::describe() const {
   }
   for (const SchemaNumber& number : state_->numbers) {
     const SchemaColumn& column = state_->columns[number.column];
+    if (column.type == CellType::date && number.knots.empty())
+      lines[1 + number.column] = column.name + ": date";
     if (column.type == CellType::date || number.knots.empty()) continue;
     lines[1 + number.column] =
         fmt::format("{}: numeric, {:.7g} to {:.7g}{}", column.name, number.knots.front(),
@@ -180,6 +186,10 @@ std::vector<std::string> Schema::describe() const {
       lines.push_back(table.name + ": cross, " + counted(table.rows - 1, "bucket") +
                       binned_inputs(*state_, {&field, 1}));
     }
+  }
+  for (const SchemaStatistic& statistic : state_->statistics) {
+    lines.push_back(statistic.name + ": count and mean target, of " +
+                    counted(statistic.tallies->keys().size(), "value"));
   }
   if (!state_->weight.empty()) lines.push_back(state_->weight + ": sample weight");
   return lines;

@@ -6,6 +6,8 @@
 
 namespace weft {
 
+class Tallies;
+
 /// A column that the model reads.
 struct SchemaColumn {
   std::string name;
@@ -13,6 +15,13 @@ struct SchemaColumn {
   std::string separator;
   std::optional<bool> month_first;  ///< Set if training was told, or could tell.
   u64 strays = 0;                   ///< The words among its numbers or dates in training.
+  std::vector<float> range;         ///< Its first and last date in days; stored from version 3.
+  /// The parts of a date that are left out where it lies outside `range`.
+  std::vector<ValuePart> in_range_only;
+
+  bool is_outside_range(float days) const {
+    return !range.empty() && (days < range.front() || days > range.back());
+  }
 };
 
 struct SchemaTable {
@@ -40,9 +49,23 @@ struct SchemaTable {
   std::vector<float> values;  ///< Rising.
   bool has_missing = false;   ///< Whether training saw a missing value.
 
+  // Empty until a model goes on with new rows.
+  /// For each row, the number by which crosses and statistics know its id, which stays when the row
+  /// moves. Without them it is the row.
+  std::vector<u32> serials;
+  u64 serials_used = 0;
+  std::vector<std::uint8_t> idle;  ///< For each row, the runs since a row had its id, up to 255.
+
+  u32 serial_of(u32 row) const { return serials.empty() ? row : serials[row]; }
+
   /// The code of the id, or else of another spelling of it, or Dictionary::kAbsent.
   u32 find_id(std::string_view id) const;
 };
+
+/// What an entry of SchemaTable::idle becomes after a run that did not have its id.
+inline std::uint8_t one_run_later(const std::vector<std::uint8_t>& idle, u64 index) {
+  return idle.empty() ? 1 : idle[index] + (idle[index] < UINT8_MAX ? 1 : 0);
+}
 
 /// A field without pooling, or else a number cut into kBins equal ranges.
 struct CrossInput {
@@ -66,6 +89,9 @@ struct SchemaField {
   ValuePart part = ValuePart::whole;
   std::vector<CrossInput> cross;  ///< Fields among them come earlier than this one.
   std::optional<IdUsage> usage;   ///< The first release did not store it.
+  /// Of a cross that had a row for each combination until its inputs grew: their ranges then. The
+  /// combinations since are hashed into the rows after those.
+  std::vector<u64> exact_ranges;
 };
 
 /// Maps knots[i] to -1 + 2 i / (knots.size() - 1), and is linear between them. The column may be
@@ -75,10 +101,20 @@ struct SchemaNumber {
   std::vector<float> knots;
 };
 
+/// The count and the mean targets of the training rows that have a combination of inputs.
+struct SchemaStatistic {
+  std::string name;
+  std::vector<CrossInput> inputs;
+  std::shared_ptr<const Tallies> tallies;
+  std::vector<std::vector<float>> knots;  ///< Of the count, and then of each mean.
+};
+
 struct Schema::State {
-  static constexpr u64 kVersion = 2;
-  /// Version 1 hashed ids as they were spelt, and counted rows of weight 0.
+  static constexpr u64 kVersion = 3;
+  static constexpr u64 kMostStatisticWidth = 4;
   u64 version = kVersion;
+  /// It hashes ids as they are spelt, and counts rows of weight 0, as its first form did.
+  bool has_first_rules = false;
   Layout layout;
   /// Whether each column of numbers had a decimal comma, if the training file could tell.
   std::map<std::string, bool> decimal_commas;
@@ -96,7 +132,21 @@ struct Schema::State {
   std::vector<SchemaTable> tables;
   std::vector<SchemaField> fields;
   std::vector<SchemaNumber> numbers;
-  InputShape shape;  ///< Set by make_schema().
+  /// Their values follow `numbers` in a row.
+  std::vector<SchemaStatistic> statistics;
+  std::vector<u32> statistic_classes;   ///< TargetValues::classes().
+  std::vector<float> statistic_priors;  ///< TargetValues::means().
+  InputShape shape;                     ///< Set by make_schema().
+
+  [[gnu::visibility("hidden")]] u64 statistic_width() const { return 1 + statistic_priors.size(); }
+  [[gnu::visibility("hidden")]] u64 number_count() const {
+    return numbers.size() + statistics.size() * statistic_width();
+  }
+  /// Whether the field says if a date is in its column's range.
+  [[gnu::visibility("hidden")]] bool tells_range(const SchemaField& field) const {
+    return field.cross.empty() && field.part == ValuePart::whole &&
+           columns[field.column].type == CellType::date;
+  }
 
   /// The row of an id in a table of the kinds `ids` and `hashed`, or kReservedRow.
   [[gnu::visibility("hidden")]] u32 row_of_id(const SchemaTable& table, std::string_view id) const;

@@ -2,56 +2,15 @@
 
 #include "weft/data/encode/id_usage.h"
 #include "weft/data/limits.h"
-#include "weft/data/schema_state.h"
-#include "weft/support/fail.h"
-#include "weft/support/json.h"
+#include "weft/data/schema_json.h"
 
 namespace weft {
 namespace {
-
-using SchemaJson = nlohmann::json;
-using StoredNames = std::span<const char* const>;
 
 constexpr const char* kTaskNames[] = {"binary", "multiclass", "regression"};
 constexpr const char* kTypeNames[] = {"id", "list", "number", "precise", "date"};
 constexpr const char* kTableKindNames[] = {"ids", "hashed", "values", "cross"};
 constexpr const char* kPoolingNames[] = {"none", "sum", "mean"};
-
-void check_stored(bool condition, const char* what) {
-  if (!condition) fail(ErrorCode::bad_input, "the stored schema is damaged: bad {}", what);
-}
-
-template <class Enum>
-const char* stored_name(Enum value, StoredNames names) {
-  return names[static_cast<size_t>(value)];
-}
-
-template <class Enum>
-Enum stored_enum(const SchemaJson& json, const char* key, StoredNames names) {
-  const auto found = std::find(names.begin(), names.end(), json.at(key).get<std::string>());
-  check_stored(found != names.end(), key);
-  return static_cast<Enum>(found - names.begin());
-}
-
-u64 stored_index(const SchemaJson& json, const char* key, u64 limit) {
-  check_stored(json.at(key).is_number_unsigned() && json.at(key).get<u64>() < limit, key);
-  return json.at(key).get<u64>();
-}
-
-const SchemaJson& stored_array(const SchemaJson& json, const char* key) {
-  check_stored(json.at(key).is_array(), key);
-  return json.at(key);
-}
-
-std::vector<float> stored_rising(const SchemaJson& json, const char* key) {
-  std::vector<float> values;
-  for (const double value : json.at(key).get<std::vector<double>>()) {
-    check_stored(std::abs(value) <= std::numeric_limits<float>::max(), key);
-    check_stored(values.empty() || values.back() < static_cast<float>(value), key);
-    values.push_back(static_cast<float>(value));
-  }
-  return values;
-}
 
 /// Each id is stored as a little-endian 32-bit length and its bytes.
 void take_vocabulary(SchemaTable& table, std::string_view& bytes) {
@@ -94,14 +53,7 @@ SchemaField stored_field(const SchemaJson& json, const Schema::State& state) {
   }
   const Kind kind = state.tables[field.table].kind;
   if (kind == Kind::cross) {
-    for (const SchemaJson& input : stored_array(json, "cross")) {
-      const bool is_number = input.contains("number");
-      const u32 index = is_number ? stored_index(input, "number", state.numbers.size())
-                                  : stored_index(input, "field", state.fields.size());
-      check_stored(is_number || state.fields[index].pooling == Pooling::none, "cross");
-      field.cross.push_back({is_number, index});
-    }
-    check_stored(!field.cross.empty(), "cross");
+    field.cross = stored_inputs(json, "cross", state);
     return field;
   }
   field.column = stored_index(json, "column", state.columns.size());
@@ -162,6 +114,7 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
          "the schema has format version {}, but this Weft reads versions up to {}", state.version,
          Schema::State::kVersion);
   }
+  state.has_first_rules = json.value("first_rules", state.version == 1);
   if (state.version > 1) read_stored_reading(json.at("reading"), state);
   state.labels = json.value("labels", "");
   json.at("source_columns").get_to(state.source_columns);
@@ -180,7 +133,6 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
   for (const SchemaJson& entry : stored_array(json, "tables")) {
     state.tables.push_back(stored_table(entry, vocabulary));
   }
-  check_stored(vocabulary.empty(), "vocabulary size");
   for (const SchemaJson& entry : stored_array(json, "numbers")) {
     const u32 column = stored_index(entry, "column", state.columns.size());
     const CellType type = state.columns[column].type;
@@ -198,6 +150,8 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
         "number");
   }
   check_stored(!state.fields.empty() || !state.numbers.empty(), "columns");
+  read_derived(json, vocabulary, state);
+  check_stored(vocabulary.empty(), "vocabulary size");
   return state;
 }
 
@@ -206,9 +160,7 @@ SchemaJson field_json(const SchemaField& field) {
   json["table"] = field.table;
   if (field.usage) json["skew"] = field.usage->skew;
   if (field.usage && field.pooling != Pooling::none) json["ids_in_row"] = field.usage->ids_in_row;
-  for (const CrossInput input : field.cross) {
-    json["cross"].emplace_back()[input.is_number ? "number" : "field"] = input.index;
-  }
+  if (!field.cross.empty()) json["cross"] = inputs_json(field.cross);
   if (field.cross.empty()) {
     json["column"] = field.column;
     json["pooling"] = stored_name(field.pooling, kPoolingNames);
@@ -259,6 +211,7 @@ std::string Schema::to_json() const {
     entry["column"] = number.column;
     entry["knots"] = number.knots;
   }
+  if (state.version > 2) write_derived(state, json);
   return json.dump(-1, ' ', false, SchemaJson::error_handler_t::replace);
 }
 
@@ -270,6 +223,7 @@ std::string Schema::vocabulary_bytes() const {
       bytes.append(reinterpret_cast<const char*>(&size), sizeof size).append(table.ids.text(code));
     }
   }
+  append_derived_bytes(*state_, bytes);
   return bytes;
 }
 

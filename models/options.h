@@ -21,6 +21,9 @@ struct RankingOptions {
   std::optional<double> recency;
 };
 
+/// How much time the defaults may spend.
+enum class Preset { fast, standard, best };
+
 /// What a user asks of one training run. Each member is a flag of `weft train` and a key of its
 /// config file; option_list() says what it means. What is left empty is chosen from the data.
 struct WEFT_API TrainOptions {
@@ -76,6 +79,17 @@ struct WEFT_API TrainOptions {
 
   /// Part of the model, like those above `backend`: fp32 or fp16.
   ElementType table_precision = ElementType::fp32;
+  // So are these.
+  std::optional<Preset> preset;
+  std::optional<std::vector<std::string>> statistics;
+  std::optional<std::vector<std::string>> in_range_only;
+  std::optional<bool> refit;
+  std::optional<double> extra_patience;
+  std::optional<double> beta2;
+  std::optional<u64> forget_after;
+
+  /// The model to go on from. Like `backend`, it is not stored.
+  std::string from;
 
   RankingOptions ranking;
 

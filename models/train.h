@@ -18,8 +18,10 @@ struct TrainProgress {
   double train_loss = 0;  ///< So far in this epoch.
   double samples_per_second = 0;
   double seconds_left_in_epoch = 0;
-  /// Present in the call that ends an epoch.
+  /// Present in the call that ends an epoch, but for those of refitting, which nothing judges.
   std::optional<EpochReport> finished;
+  /// The number of epochs has been found, and this member trains on all the rows.
+  bool refitting = false;
 };
 
 struct TrainHooks {

@@ -28,6 +28,8 @@ struct TrainerSettings {
   double average_epochs = 0;
   double target_scale = 1;         ///< Puts regression errors in the target's units.
   std::string snapshot_directory;  ///< Where large best weights wait; empty for the temporary one.
+  /// The patience is at least this share of the best epoch's number: slow learning gains slowly.
+  double extra_patience = 0;
 };
 
 struct EpochReport {

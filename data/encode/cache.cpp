@@ -12,7 +12,7 @@ namespace weft {
 namespace {
 
 /// Must rise with any change to the layout, or to how rows are encoded. Older files are replaced.
-constexpr u64 kCacheVersion = 3;
+constexpr u64 kCacheVersion = 4;
 constexpr u64 kCacheMagic = 0x4548434143544657;  // "WFTCACHE"
 constexpr u64 kSectionAlignment = 64;
 
@@ -77,13 +77,14 @@ u64 hash_settings(std::span<const Input* const> inputs, const LoadOptions& optio
     const auto& [format, separator, encoding, decimal, header, skip_lines, missing, orders] = read;
     hasher.add_all(format, separator, encoding, decimal, header, skip_lines, missing, orders);
   }
-  const auto& [columns, fraction, validation, seed, cache_directory, memory_budget, schema] =
-      options;
-  if (!validation && fraction > 0) hasher.add_all(fraction, seed);
+  const auto& [columns, fraction, validation, seed, cache_directory, memory_budget, schema,
+               schema_from_all_below] = options;
+  if (!validation && fraction > 0) hasher.add_all(fraction, schema_from_all_below);
+  if ((!validation && fraction > 0) || !columns.split_by.empty()) hasher.add(seed);
   const auto& [target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,
-               min_count, hash_buckets, cross, share] = columns;
+               min_count, hash_buckets, cross, share, split_by, date_parts] = columns;
   hasher.add_all(target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,
-                 min_count, hash_buckets, cross, share);
+                 min_count, hash_buckets, cross, share, split_by, date_parts);
   return hasher.digest();
 }
 
@@ -174,6 +175,10 @@ TrainingData read_sections(std::string_view file, const std::shared_ptr<const vo
     dataset->rows = dataset->targets.size();
     dataset->storage = storage;
   }
+  std::span<const float> places;
+  reader.read(places);
+  data.places.assign(places.begin(), places.end());
+  data.places_are_times = reader.text() == "times";
   while (!reader.done()) data.notes.emplace_back(reader.text());
   return data;
 }
@@ -243,6 +248,8 @@ void EncodedCache::save(const TrainingData& data) const {
   for (const Dataset* dataset : {&data.train, &data.validation}) {
     for_each_array(*dataset, [&](const auto& items) { writer.write(items); });
   }
+  writer.write(data.places);
+  writer.write(std::string_view(data.places_are_times ? "times" : ""));
   for (const std::string& note : data.notes) writer.write(note);
   writer.commit(input_hash_);
 }

@@ -27,12 +27,15 @@ inline float through_knots(std::span<const float> knots, float value) {
   return static_cast<float>(2 * (span + within) / (knots.size() - 1) - 1);
 }
 
-inline u32 row_of_value(const SchemaTable& table, ValuePart part, float value) {
+inline u32 row_of_value(const Schema::State& state, const SchemaField& field, float value) {
+  if (state.tells_range(field) && state.columns[field.column].is_outside_range(value))
+    return Schema::kReservedRow;
+  const SchemaTable& table = state.tables[field.table];
   const size_t at = last_at_most(table.values, value);
   if (!table.values.empty() && table.values[at] == value) return SchemaTable::kFirstValueRow + at;
   if (std::isnan(value) && table.has_missing) return SchemaTable::kMissingRow;
   // Training saw every value that a date part has a row for, so it never used the row for others.
-  return part == ValuePart::whole ? SchemaTable::kOtherRow : Schema::kReservedRow;
+  return field.part == ValuePart::whole ? SchemaTable::kOtherRow : Schema::kReservedRow;
 }
 
 }  // namespace weft

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
+#include "weft/data/encode/derived_inputs.h"
 #include "weft/data/encode/id_usage.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
-#include "weft/support/pages.h"
 #include "weft/support/text.h"
 
 namespace weft {
@@ -16,31 +17,6 @@ namespace {
 constexpr u64 kMostCrossBuckets = u64{1} << 20;
 /// A numeric column that embeds at most this many values, such as a day, is crossed by value.
 constexpr u64 kMostValuesToCross = 32;
-
-Dataset with_room_for_crosses(const Dataset& data, const Schema::State& state, u32 crosses,
-                              Threads& threads) {
-  struct Storage {
-    std::shared_ptr<const void> original;
-    PageStore ids{available_memory() / 2};
-  };
-  const auto storage = std::make_shared<Storage>();
-  storage->original = data.storage;
-  const CrossCoder coder(state);
-  const u64 width = coder.single_ids();
-  const u64 old_width = width - crosses;
-  const std::span<u32> ids = storage->ids.allocate<u32>(data.rows * width);
-  constexpr u64 kRowsInTask = 4096;
-  threads.run_ranges(data.rows, kRowsInTask, [&](u64 begin, u64 end) {
-    for (u64 row = begin; row < end; ++row)
-      std::ranges::copy(data.ids.subspan(row * old_width, old_width), &ids[row * width]);
-    for (u32 field = state.fields.size() - crosses; field < state.fields.size(); ++field)
-      coder.encode(field, ids, data.numbers, begin, end);
-  });
-  Dataset wider = data;
-  wider.ids = ids;
-  wider.storage = storage;
-  return wider;
-}
 
 }  // namespace
 
@@ -61,22 +37,31 @@ std::vector<Crossable> crossables_of(const Schema::State& state) {
   }
   for (u32 index = 0; index < state.numbers.size(); ++index) {
     const u32 column = state.numbers[index].column;
-    if (!is_listed[column]) all.push_back({state.columns[column].name, {true, index}});
+    const bool is_unused_time =
+        state.columns[column].type == CellType::date && state.numbers[index].knots.empty();
+    if (!is_listed[column] && !is_unused_time)
+      all.push_back({state.columns[column].name, {true, index}});
   }
   return all;
 }
 
-void add_named_cross(Schema::State& state, const CrossRole& cross, u64 rows) {
+std::vector<CrossInput> inputs_named(const Schema::State& state,
+                                     const std::vector<std::string>& names, std::string_view flag) {
   const std::vector<Crossable> crossables = crossables_of(state);
   std::vector<CrossInput> inputs;
-  for (const std::string& name : cross.inputs) {
+  for (const std::string& name : names) {
     const auto found = std::ranges::find(crossables, name, &Crossable::name);
     require(found != crossables.end(),
-            "--cross cannot use {}: it must be a column with one value in each row, or a part of "
+            "{} cannot use {}: it must be a column with one value in each row, or a part of "
             "a date that varies",
-            shown(name));
+            flag, shown(name));
     inputs.push_back(found->input);
   }
+  return inputs;
+}
+
+void add_named_cross(Schema::State& state, const CrossRole& cross, u64 rows) {
+  const std::vector<CrossInput> inputs = inputs_named(state, cross.inputs, "--cross");
   const u64 buckets = std::clamp<u64>(2 * rows, 1024, kMostCrossBuckets);
   add_cross(state, cross.name, inputs, cross.hash_buckets > 0 ? cross.hash_buckets : buckets);
 }
@@ -96,28 +81,53 @@ std::string binned_inputs(const Schema::State& state, std::span<const SchemaFiel
   return phrases.empty() ? "" : fmt::format(" ({})", fmt::join(phrases, "; "));
 }
 
-CrossCoder::CrossCoder(const Schema::State& state) : state_(state), numbers_(state.numbers.size()) {
+CrossCoder::CrossCoder(const Schema::State& state) : state_(state), numbers_(state.number_count()) {
   for (const SchemaField& field : state.fields) {
     slots_.push_back(single_ids_);
     single_ids_ += field.pooling == Pooling::none;
   }
 }
 
+std::optional<u64> CrossCoder::hash(const std::vector<CrossInput>& inputs, std::span<const u32> ids,
+                                    std::span<const float> numbers, u64 row) const {
+  u64 key = 0;
+  for (const CrossInput input : inputs) {
+    const u32 id = value(input, ids, numbers, row);
+    if (id == Schema::kReservedRow) return std::nullopt;
+    key = mix64(key + id);
+  }
+  return key;
+}
+
 void CrossCoder::encode(u32 field, std::span<u32> ids, std::span<const float> numbers, u64 begin,
                         u64 end) const {
   const std::vector<CrossInput>& inputs = state_.fields[field].cross;
-  const u64 buckets = state_.tables[state_.fields[field].table].rows - 1;
-  const bool exact = state_.combinations(inputs) <= buckets;
-  for (u64 row = begin; row < end; ++row) {
-    u64 key = 0;
-    bool known = true;
-    for (const CrossInput input : inputs) {
-      const u32 id = value(input, ids, numbers, row);
-      known &= id != Schema::kReservedRow;
-      key = exact ? key * state_.range_of(input) + id - 1 : mix64(key + id);
+  const std::vector<u64> ranges = exact_ranges(state_, state_.fields[field]);
+  const u64 exact_rows =
+      ranges.empty() ? 0 : std::accumulate(ranges.begin(), ranges.end(), u64{1}, std::multiplies());
+  const u64 buckets = state_.tables[state_.fields[field].table].rows - 1 - exact_rows;
+  const auto row_of = [&](u64 row) -> u64 {
+    u64 exact = 0;
+    bool fits = !ranges.empty();
+    for (size_t i = 0; fits && i < inputs.size(); ++i) {
+      const u32 id = value(inputs[i], ids, numbers, row);
+      if (id == Schema::kReservedRow) return id;
+      fits = id <= ranges[i];
+      exact = exact * ranges[i] + id - 1;
     }
-    ids[row * single_ids_ + slots_[field]] = known ? 1 + key % buckets : Schema::kReservedRow;
+    if (fits) return 1 + exact;
+    const std::optional<u64> key = hash(inputs, ids, numbers, row);
+    return key ? 1 + exact_rows + *key % buckets : Schema::kReservedRow;
+  };
+  for (u64 row = begin; row < end; ++row) ids[row * single_ids_ + slots_[field]] = row_of(row);
+}
+
+std::vector<u64> exact_ranges(const Schema::State& state, const SchemaField& cross) {
+  std::vector<u64> ranges = cross.exact_ranges;
+  if (ranges.empty() && state.combinations(cross.cross) < state.tables[cross.table].rows) {
+    for (const CrossInput input : cross.cross) ranges.push_back(state.range_of(input));
   }
+  return ranges;
 }
 
 TrainingData with_crosses(const TrainingData& data, const std::vector<std::string>& names,
@@ -126,10 +136,12 @@ TrainingData with_crosses(const TrainingData& data, const std::vector<std::strin
   Schema::State state = data.schema.state();
   for (const std::string& name : names)
     add_named_cross(state, {name, split_text(name, "*")}, data.train.rows);
-  Dataset train = with_room_for_crosses(data.train, state, names.size(), threads);
-  Dataset validation = with_room_for_crosses(data.validation, state, names.size(), threads);
-  measure_id_usage(state, train);
-  return {make_schema(std::move(state)), std::move(train), std::move(validation), data.notes};
+  TrainingData crossed = data;
+  crossed.train = with_derived_inputs(data.train, state, threads);
+  crossed.validation = with_derived_inputs(data.validation, state, threads);
+  measure_id_usage(state, crossed.train);
+  crossed.schema = make_schema(std::move(state));
+  return crossed;
 }
 
 }  // namespace weft

@@ -13,6 +13,10 @@ struct Crossable {
 
 std::vector<Crossable> crossables_of(const Schema::State& state);
 
+/// `flag` is blamed for a name that cannot be crossed.
+std::vector<CrossInput> inputs_named(const Schema::State& state,
+                                     const std::vector<std::string>& names, std::string_view flag);
+
 /// A remark in brackets on the numeric and date columns that these crosses take in bins, if any.
 std::string binned_inputs(const Schema::State& state, std::span<const SchemaField> fields);
 
@@ -27,15 +31,24 @@ class CrossCoder {
   /// From 1 to the input's range, or Schema::kReservedRow for an id that training did not keep.
   u32 value(CrossInput input, std::span<const u32> ids, std::span<const float> numbers,
             u64 row) const {
-    if (!input.is_number) return ids[row * single_ids_ + slots_[input.index]];
+    if (!input.is_number) {
+      return state_.tables[state_.fields[input.index].table].serial_of(
+          ids[row * single_ids_ + slots_[input.index]]);
+    }
     const float share = (numbers[row * numbers_ + input.index] + 1) / 2;
     return 1 + std::min(static_cast<u32>(share * CrossInput::kBins), CrossInput::kBins - 1);
   }
+
+  /// Of the inputs' values, unless one is an id that training did not keep.
+  std::optional<u64> hash(const std::vector<CrossInput>& inputs, std::span<const u32> ids,
+                          std::span<const float> numbers, u64 row) const;
 
   void encode(u32 field, std::span<u32> ids, std::span<const float> numbers, u64 begin,
               u64 end) const;
 
   u32 single_ids() const { return single_ids_; }
+  /// A field's place among a row's single ids.
+  u32 slot(u32 field) const { return slots_[field]; }
 
  private:
   const Schema::State& state_;
@@ -43,6 +56,9 @@ class CrossCoder {
   u32 single_ids_ = 0;
   u64 numbers_;
 };
+
+/// The ranges within which each combination of a cross has its own row. Empty if it hashes all.
+std::vector<u64> exact_ranges(const Schema::State& state, const SchemaField& cross);
 
 /// The data as loading would have made it, had --cross named these too.
 TrainingData with_crosses(const TrainingData& data, const std::vector<std::string>& names,

@@ -40,9 +40,10 @@ Encoder::Encoder(Schema schema, const RawTable& table)
       state_(schema_.state()),
       table_(table),
       labels_(state_),
-      crosses_(state_),
+      derived_(state_),
       row_by_code_(state_.fields.size()),
       unseen_(state_.fields.size()),
+      dates_outside_(state_.columns.size()),
       first_unseen_(state_.fields.size()) {
   // The schema's columns are some of the table's, in the same order.
   u32 index = 0;
@@ -130,11 +131,21 @@ u64 Encoder::encode_ids(const Run& run, u32 index) const {
 
 void Encoder::encode_values(const Run& run, u32 index) const {
   const SchemaField& field = state_.fields[index];
-  const SchemaTable& table = state_.tables[field.table];
   const RawColumn& column = raw(field.column);
   for (size_t i = 0; i < run.rows.size(); ++i) {
     run.part.ids[(run.first_row + i) * single_ids_ + slot_[index]] =
-        row_of_value(table, field.part, part_value(run.block, column, run.rows[i], field.part));
+        row_of_value(state_, field, part_value(run.block, column, run.rows[i], field.part));
+  }
+}
+
+void Encoder::count_dates_outside(const Run& run) {
+  for (u32 column = 0; column < state_.columns.size(); ++column) {
+    if (state_.columns[column].range.empty()) continue;
+    const u64 count = std::ranges::count_if(run.rows, [&](u32 row) {
+      return state_.columns[column].is_outside_range(
+          part_value(run.block, raw(column), row, ValuePart::whole));
+    });
+    std::atomic_ref(dates_outside_[column]).fetch_add(count, std::memory_order_relaxed);
   }
 }
 
@@ -160,8 +171,8 @@ void Encoder::encode_targets(const Run& run) const {
 }
 
 void Encoder::encode_run(const Run& run, std::span<u64> unseen) const {
-  const size_t numbers = state_.numbers.size();
-  for (size_t index = 0; index < numbers; ++index) {
+  const size_t numbers = state_.number_count();
+  for (size_t index = 0; index < state_.numbers.size(); ++index) {
     const SchemaNumber& number = state_.numbers[index];
     const RawColumn& column = raw(number.column);
     for (size_t i = 0; i < run.rows.size(); ++i) {
@@ -171,15 +182,14 @@ void Encoder::encode_run(const Run& run, std::span<u64> unseen) const {
   }
   for (u32 field = 0; field < state_.fields.size(); ++field) {
     const SchemaTable::Kind kind = state_.tables[state_.fields[field].table].kind;
-    if (kind == SchemaTable::Kind::cross) {
-      crosses_.encode(field, run.part.ids, run.part.numbers, run.first_row,
-                      run.first_row + run.rows.size());
-    } else if (kind == SchemaTable::Kind::values) {
+    if (kind == SchemaTable::Kind::cross) continue;
+    if (kind == SchemaTable::Kind::values) {
       encode_values(run, field);
     } else if (const u64 count = encode_ids(run, field)) {
       std::atomic_ref(unseen[field]).fetch_add(count, std::memory_order_relaxed);
     }
   }
+  derived_.complete(run.part.ids, run.part.numbers, run.first_row, run.first_row + run.rows.size());
   encode_targets(run);
 }
 
@@ -221,7 +231,7 @@ std::array<Dataset, 2> Encoder::encode(const RowSplit& held_out,
     const u64 rows = total[0];
     Part& part = parts[index];
     part.ids = store->allocate<u32>(rows * single_ids_);
-    part.numbers = store->allocate<float>(rows * state_.numbers.size());
+    part.numbers = store->allocate<float>(rows * state_.number_count());
     part.targets = store->allocate<float>(table_.plan.target ? rows : 0);
     part.weights = store->allocate<float>(table_.plan.weight ? rows : 0);
     datasets[index] = {rows, part.ids, {}, part.numbers, part.targets, part.weights, store};
@@ -239,7 +249,9 @@ std::array<Dataset, 2> Encoder::encode(const RowSplit& held_out,
     for (size_t part = 0; part < 2; ++part) {
       if (rows[part].empty()) continue;
       const std::span<const u64> first = counts(index, part);
-      encode_run({blocks[index], rows[part], parts[part], first[0], first.subspan(1)}, unseen_);
+      const Run run{blocks[index], rows[part], parts[part], first[0], first.subspan(1)};
+      encode_run(run, unseen_);
+      count_dates_outside(run);
     }
     if (consume) table_.store->release(std::as_bytes(blocks[index].words));
   });

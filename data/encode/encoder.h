@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "weft/data/encode/crosses.h"
+#include "weft/data/encode/derived_inputs.h"
 #include "weft/data/infer/labels.h"
 
 namespace weft {
@@ -28,6 +28,8 @@ class Encoder {
   /// For each field, how many ids have gone to the out-of-vocabulary row.
   const std::vector<u64>& unseen() const { return unseen_; }
   const std::string& first_unseen(size_t field) const { return first_unseen_[field]; }
+  /// For each column, how many dates have lain outside its range.
+  const std::vector<u64>& dates_outside() const { return dates_outside_; }
 
  private:
   struct Part;
@@ -38,13 +40,14 @@ class Encoder {
   void encode_run(const Run& run, std::span<u64> unseen) const;
   u64 encode_ids(const Run& run, u32 field) const;
   void encode_values(const Run& run, u32 field) const;
+  void count_dates_outside(const Run& run);
   void encode_targets(const Run& run) const;
 
   Schema schema_;
   const Schema::State& state_;
   const RawTable& table_;
   LabelEncoder labels_;
-  CrossCoder crosses_;
+  DerivedInputs derived_;
   std::vector<u32> raw_index_;  ///< For each column of the schema.
   std::vector<u32> slot_;       ///< For each field, its place among the single ids or the bags.
   u32 single_ids_ = 0;
@@ -53,6 +56,7 @@ class Encoder {
   std::vector<float> target_by_code_;
   std::string first_unknown_label_;
   std::vector<u64> unseen_;
+  std::vector<u64> dates_outside_;
   std::vector<std::string> first_unseen_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "weft/data/encode/date_ranges.h"
 #include "weft/data/infer/conventions.h"
 #include "weft/support/fail.h"
 
@@ -28,7 +29,7 @@ Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& opt
           state.target,          state.weight,
           ColumnNames(),         ColumnNames({needed.begin(), needed.end()}),
           state.layout,          knows_id,
-          !options.keep.empty(), state.version == 1};
+          !options.keep.empty(), state.has_first_rules};
 }
 
 }  // namespace
@@ -45,7 +46,7 @@ SchemaReader::SchemaReader(const Input& input, const Schema& schema, const Encod
 ReadPlan SchemaReader::make_plan(const EncodeOptions& options) {
   ReadPlan plan{.missing = MissingCells(source_.read.missing.value_or(state_.missing)),
                 .keep = options.keep,
-                .hashes_any_spelling_alike = state_.version > 1};
+                .hashes_any_spelling_alike = !state_.has_first_rules};
   const RowOrigin& origin = scanner_.origin();
   std::vector<RawColumn> columns;
   std::vector<const std::string*> claims(origin.columns.all().size());
@@ -77,7 +78,7 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options) {
     if (!state_.weight.empty() && origin.columns.find(state_.weight)) {
       plan.weight = columns.size();
       columns.push_back({{state_.weight, CellType::number}});
-      if (state_.version > 1) scanner_.skip_weightless_rows(state_.weight);
+      if (!state_.has_first_rules) scanner_.skip_weightless_rows(state_.weight);
     } else if (!state_.weight.empty()) {
       summary_.notes.push_back(fmt::format("{} has no weight column {}, so all rows count alike",
                                            origin.name, shown(state_.weight)));
@@ -128,13 +129,13 @@ bool SchemaReader::read_more() {
   return true;
 }
 
-std::array<Dataset, 2> SchemaReader::split(double fraction, u64 seed,
+std::array<Dataset, 2> SchemaReader::split(const RowSplit& held_out,
                                            const std::shared_ptr<PageStore>& store) {
   if (std::ranges::count(encoder_.unknown_labels(threads_), true) > 0) {
     fail(ErrorCode::bad_input, "the label {} is not one that the model was trained on",
          encoder_.first_unknown_label());
   }
-  return encoder_.encode(split_rows(table_.rows, fraction, seed), store, true, threads_);
+  return encoder_.encode(held_out, store, true, threads_);
 }
 
 EncodedChunk SchemaReader::take(const std::shared_ptr<PageStore>& store) {
@@ -193,6 +194,10 @@ EncodeSummary SchemaReader::finish() {
                     "{}; check that they are written alike",
                     count > 1 ? kWarning : "", count, counted(summary_.rows, "row"), shown(name),
                     shown(encoder_.first_unseen(field)), shown(known.text(known.size() - 1))));
+  }
+  for (u32 column = 0; column < state_.columns.size(); ++column) {
+    if (const u64 count = encoder_.dates_outside()[column]; count > 0)
+      summary_.notes.push_back(outside_range_note(state_.columns[column], count, summary_.rows));
   }
   return std::move(summary_);
 }

@@ -16,8 +16,10 @@ class SchemaReader {
   /// Encodes the rows parsed since the last call into `store`, and forgets them.
   EncodedChunk take(const std::shared_ptr<PageStore>& store);
   /// Encodes all the rows instead, split as for training.
-  std::array<Dataset, 2> split(double fraction, u64 seed, const std::shared_ptr<PageStore>& store);
+  std::array<Dataset, 2> split(const RowSplit& held_out, const std::shared_ptr<PageStore>& store);
   EncodeSummary finish();
+  /// The rows parsed so far. Its first columns are the schema's.
+  const RawTable& table() const { return table_; }
 
  private:
   ReadPlan make_plan(const EncodeOptions& options);

@@ -37,7 +37,11 @@ class RoleAssigner {
     roles_.task = options.task;
     roles_.labels = origin_.stated_of(roles_.target).labels;
 
-    for (const auto& name : options.ignore) feature(name, "--ignore").ignored = true;
+    for (const auto& name : options.ignore) {
+      if (!date_part_in(name)) feature(name, "--ignore").ignored = true;
+    }
+    if (!options.split_by.empty()) split_by(options.split_by);
+    choose_date_parts(options);
     for (const auto& name : options.categorical) declare(name, CellType::id, "--categorical");
     for (const auto& name : options.numeric) declare(name, CellType::number, "--numeric");
     for (const auto& entry : options.dates) {
@@ -129,13 +133,49 @@ class RoleAssigner {
     }
   }
 
+  /// Of NAME.PART, unless a column is called so.
+  std::optional<size_t> date_part_in(const std::string& name) const {
+    const size_t dot = name.rfind('.');
+    if (dot == std::string::npos || origin_.columns.find(name)) return std::nullopt;
+    const auto part = std::ranges::find(kDatePartNames, name.substr(dot + 1));
+    if (part == kDatePartNames.end()) return std::nullopt;
+    return part - kDatePartNames.begin();
+  }
+
+  void choose_date_parts(const ColumnOptions& options) {
+    apply(options.date_parts, "--date-parts", CellType::date,
+          [](ColumnRole& role, const auto& all) {
+            role.ignored_parts.fill(true);
+            for (const std::string& name : split_text(all, "+")) {
+              const auto part = std::ranges::find(kDatePartNames, name);
+              require(part != kDatePartNames.end(),
+                      "--date-parts takes time, month, day, weekday and hour, joined by +, not {}",
+                      shown(name));
+              role.ignored_parts[part - kDatePartNames.begin()] = false;
+            }
+          });
+    for (const std::string& name : options.ignore) {
+      if (const auto part = date_part_in(name)) {
+        declare(name.substr(0, name.rfind('.')), CellType::date, "--ignore").ignored_parts[*part] =
+            true;
+      }
+    }
+  }
+
+  void split_by(const std::string& name) {
+    const u32 index = index_of(name, "--split-by");
+    require(index != roles_.target && index != roles_.weight,
+            "--split-by cannot name {}: it is the {}", shown(name),
+            index == roles_.target ? "target" : "weight");
+    roles_.columns[index].only_splits = std::exchange(roles_.columns[index].ignored, false);
+    roles_.split_by = origin_.columns.all()[index];
+  }
+
   std::vector<std::string> cross_inputs(const std::string& entry, const char* flag) {
     std::vector<std::string> inputs = split_text(entry, "*");
     for (std::string& input : inputs) {
-      const size_t dot = input.rfind('.');
-      const bool is_part = dot != std::string::npos && !origin_.columns.find(input) &&
-                           is_one_of(input.substr(dot + 1), "month day weekday hour");
-      const std::string column = is_part ? input.substr(0, dot) : input;
+      const bool is_part = date_part_in(input).value_or(0) > 0;
+      const std::string column = is_part ? input.substr(0, input.rfind('.')) : input;
       feature(column, flag);
       input = origin_.columns.all()[index_of(column, flag)] + input.substr(column.size());
     }

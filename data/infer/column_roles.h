@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "weft/data/read/cell_values.h"
 #include "weft/data/read/rows.h"
 
 namespace weft {
@@ -19,6 +20,8 @@ struct ColumnRole {
   Pooling pooling = Pooling::mean;
   u64 min_count = 1;
   u64 hash_buckets = 0;
+  bool only_splits = false;  ///< It is read for --split-by, but is no input.
+  std::array<bool, kValuePartNames.size()> ignored_parts{};
 };
 
 struct CrossRole {
@@ -33,6 +36,7 @@ struct ColumnRoles {
   std::vector<ColumnRole> columns;
   u32 target = 0;
   std::optional<u32> weight;
+  std::string split_by;
   std::optional<Task> task;
   std::string labels;  ///< CodedTexts::labels.
   std::vector<CrossRole> crosses;

@@ -142,7 +142,8 @@ class SchemaBuilder {
     std::vector<std::string> constant;
     std::vector<std::string> unique;
     for (u32 index = 0; index < table_.columns.size(); ++index) {
-      if (index == table_.plan.target || index == table_.plan.weight) continue;
+      if (index == table_.plan.target || index == table_.plan.weight || role_of(index).only_splits)
+        continue;
       all.push_back(index);
       const std::string& name = table_.columns[index].plan.name;
       const bool required = role_of(index).required;
@@ -208,8 +209,12 @@ class SchemaBuilder {
       return;
     }
     state_.columns.back().month_first = conventions_.choose(raw);
+    if (!whole.knots.empty())
+      state_.columns.back().range = {whole.knots.front(), whole.knots.back()};
+    const auto& ignored = role_of(index).ignored_parts;
+    if (ignored[0]) state_.numbers.back().knots.clear();
     for (size_t part = 1; part < parts.size(); ++part) {
-      if (parts[part].frequent.size() < 2) continue;
+      if (ignored[part] || parts[part].frequent.size() < 2) continue;
       add_value_field(static_cast<ValuePart>(part), parts[part], true);
     }
   }

@@ -175,6 +175,11 @@ void weigh_targets(const RawTable& table, const RowSplit& held_out, Statistics& 
 
 }  // namespace
 
+std::vector<float> quantile_knots(std::vector<float> sample) {
+  const u64 total = sample.size();
+  return knots_of(runs_of(std::move(sample)), total);
+}
+
 RowSplit split_rows(u64 rows, double fraction, u64 seed) {
   require(fraction >= 0 && fraction < 1,
           "--validation must be a file, or a fraction from 0 up to but not including 1, not {}",

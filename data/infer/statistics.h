@@ -14,10 +14,13 @@ using RowSplit = std::vector<bool>;
 /// or more and a fraction above 0, each side gets at least one.
 RowSplit split_rows(u64 rows, double fraction, u64 seed);
 
+/// Distinct quantiles, rising from the least to the greatest.
+std::vector<float> quantile_knots(std::vector<float> sample);
+
 /// Of a column of numbers, or of one part of a column of dates.
 struct ValueSummary {
   u64 missing = 0;
-  std::vector<float> knots;     ///< Distinct quantiles, rising from the least to the greatest.
+  std::vector<float> knots;     ///< See quantile_knots().
   std::vector<float> frequent;  ///< Exact values that recur, rising.
   double commonest_share = 0;
   bool counts_rows = false;  ///< Each whole number of a range occurs once.

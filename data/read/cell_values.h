@@ -70,6 +70,9 @@ bool append_date_text(std::string& text, double seconds);
 /// `whole` is the number itself, or for a date the days since 1970.
 enum class ValuePart { whole, month, day, weekday, hour };
 constexpr std::array<const char*, 5> kValuePartNames = {"", "month", "day", "weekday", "hour"};
+/// As users name the parts of a date.
+constexpr std::array<std::string_view, 5> kDatePartNames = {"time", "month", "day", "weekday",
+                                                            "hour"};
 
 /// NaN for NaN. Monday is weekday 1.
 float date_part(double seconds, ValuePart part);

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "weft/data/encode/derived_inputs.h"
 #include "weft/models/inference/row_batches.h"
 #include "weft/models/layers/objective.h"
 #include "weft/models/store/model_file.h"
@@ -139,7 +140,8 @@ u64 Model::prediction_width() const {
   return network().objective()->prediction_width(network().output().width);
 }
 
-std::vector<double> Model::scaled_predictions(const Dataset& rows) const {
+std::vector<double> Model::scaled_predictions(const Dataset& given) const {
+  const Dataset rows = completed_for(schema().state(), given, device().threads());
   std::vector<double> predictions(rows.rows * prediction_width());
   const auto turn = take_turn(device());
   std::vector<Predictor> predictors = state_->borrow_predictors();

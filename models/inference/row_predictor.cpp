@@ -30,7 +30,7 @@ RowPredictor::RowPredictor(Model model, const ReadOptions& read)
       state_(model_.schema().state()),
       missing_(read.missing.value_or(state_.missing)),
       may_have_commas_(read.decimal == "," || !state_.decimal_commas.empty()),
-      crosses_(state_) {}
+      derived_(state_) {}
 
 std::optional<double> RowPredictor::value_of(const SchemaColumn& column,
                                              std::string_view cell) const {
@@ -61,19 +61,17 @@ std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::st
   };
 
   std::vector<float> numbers;
-  numbers.reserve(state_.numbers.size());
+  numbers.reserve(state_.number_count());
   for (const SchemaNumber& number : state_.numbers)
     numbers.push_back(through_knots(number.knots, value_in(number.column, ValuePart::whole)));
-  std::vector<u32> ids(crosses_.single_ids());
+  std::vector<u32> ids(derived_.single_ids());
   std::vector<RowBag> bags;
   for (u32 index = 0; index < state_.fields.size(); ++index) {
     const SchemaField& field = state_.fields[index];
     const SchemaTable& table = state_.tables[field.table];
-    if (table.kind == SchemaTable::Kind::cross) {
-      crosses_.encode(index, ids, numbers, 0, 1);
-    } else if (table.kind == SchemaTable::Kind::values) {
-      ids[index - bags.size()] =
-          row_of_value(table, field.part, value_in(field.column, field.part));
+    if (table.kind == SchemaTable::Kind::cross) continue;
+    if (table.kind == SchemaTable::Kind::values) {
+      ids[index - bags.size()] = row_of_value(state_, field, value_in(field.column, field.part));
     } else {
       std::string_view cell = trimmed(cells[field.column]);
       if (missing_.contains(cell)) cell = "";
@@ -84,6 +82,8 @@ std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::st
       }
     }
   }
+  numbers.resize(state_.number_count());
+  derived_.complete(ids, numbers, 0, 1);
   Dataset row{.rows = 1, .ids = ids, .numbers = numbers};
   for (const RowBag& bag : bags) row.bags.push_back({bag.offsets, bag.ids});
   return model_.predict(row);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/data/encode/crosses.h"
+#include "weft/data/encode/derived_inputs.h"
 #include "weft/models/model.h"
 
 namespace weft {
@@ -29,7 +29,7 @@ class RowPredictor {
   const Schema::State& state_;
   MissingCells missing_;
   bool may_have_commas_;
-  CrossCoder crosses_;
+  DerivedInputs derived_;
 };
 
 }  // namespace weft

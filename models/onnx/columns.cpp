@@ -2,6 +2,9 @@
 
 #include <numeric>
 
+#include "weft/data/encode/derived_inputs.h"
+#include "weft/data/encode/tallies.h"
+#include "weft/data/encode/target_statistics.h"
 #include "weft/data/schema_state.h"
 
 namespace weft::onnx {
@@ -84,6 +87,8 @@ class ColumnEncoder {
 
     for (const SchemaNumber& number : state_.numbers) numbers_.push_back(through_knots(number));
     for (const SchemaField& field : state_.fields) encoded_.fields.push_back(encode_field(field));
+    for (const SchemaStatistic& statistic : state_.statistics) add_statistic(statistic);
+    for (const DateMask& mask : date_masks(state_)) apply(mask);
     if (!numbers_.empty()) {
       std::vector<Name> columns;
       columns.reserve(numbers_.size());
@@ -131,22 +136,23 @@ class ColumnEncoder {
 
   /// Each span between knots adds a ramp from 0 to 1. In doubles, as Encoder computes it.
   Name through_knots(const SchemaNumber& number) {
+    const std::vector<float>& knots = number.knots;
+    const Name value = value_of(number.column);
     std::vector<double> starts;
     std::vector<double> widths;
-    for (std::size_t i = 1; i < number.knots.size(); ++i) {
-      starts.push_back(number.knots[i - 1]);
-      widths.push_back(number.knots[i] - starts.back());
+    for (std::size_t i = 1; i < knots.size(); ++i) {
+      starts.push_back(knots[i - 1]);
+      widths.push_back(knots[i] - starts.back());
     }
-    const Name zero = graph_.constant(0.0F);
-    const Name value = value_of(number.column);
-    if (starts.empty()) return graph_.op("Expand", {zero, graph_.op("Shape", {value})});
+    if (starts.empty())
+      return graph_.op("Expand", {graph_.constant(0.0F), graph_.op("Shape", {value})});
     Name x = graph_.add_axis(graph_.cast(value, Type::float64), 1);
     x = graph_.op("Div",
                   {graph_.op("Sub", {x, graph_.constants(starts)}), graph_.constants(widths)});
     x = graph_.sum(graph_.op("Clip", {x, graph_.constant(0.0), graph_.constant(1.0)}), 1, false);
     x = graph_.op("Div", {x, graph_.constant(static_cast<double>(starts.size()) / 2)});
     x = graph_.cast(graph_.op("Sub", {x, graph_.constant(1.0)}), Type::float32);
-    return unless_missing(number.column, x, zero);
+    return unless_missing(number.column, x, graph_.constant(0.0F));
   }
 
   Name look_up(const Name& x, const Message& keys, const std::vector<Int>& rows, Int otherwise) {
@@ -204,6 +210,14 @@ class ColumnEncoder {
       found = look_up(is_whole ? value_of(field.column) : date_part_of(field),
                       attribute("keys_floats", table.values), rows, other);
     }
+    if (const auto& range = state_.columns[field.column].range;
+        state_.tells_range(field) && !range.empty()) {
+      const Name days = value_of(field.column);
+      const Name outside =
+          graph_.op("Or", {graph_.op("Less", {days, graph_.constant(range.front())}),
+                           graph_.op("Greater", {days, graph_.constant(range.back())})});
+      found = graph_.op("Where", {outside, graph_.constant(Int{Schema::kReservedRow}), found});
+    }
     const Int missing = table.has_missing ? SchemaTable::kMissingRow : other;
     return unless_missing(field.column, found, graph_.constant(missing));
   }
@@ -214,24 +228,82 @@ class ColumnEncoder {
     return Whole{&graph_, graph_.cast(place, Type::int64)}.with("Min", CrossInput::kBins - 1);
   }
 
-  Name cross_rows(const SchemaField& field) {
-    const u64 buckets = state_.tables[field.table].rows - 1;
-    const bool exact = state_.combinations(field.cross) <= buckets;
+  /// CrossCoder::value().
+  Whole value_of(CrossInput input) {
+    if (input.is_number) return bin_of(numbers_[input.index]) + 1;
+    const std::vector<u32>& serials = state_.tables[state_.fields[input.index].table].serials;
+    const Name& row = encoded_.fields[input.index].rows;
+    if (serials.empty()) return {&graph_, row};
+    const std::vector<Int> wide(serials.begin(), serials.end());
+    return {&graph_, graph_.op("Gather", {graph_.constants(wide), row})};
+  }
+
+  /// CrossCoder::hash(), and 1 where there is one or else 0.
+  std::pair<Whole, Whole> hash_of(const std::vector<CrossInput>& inputs) {
+    static_assert(Schema::kReservedRow == 0);
     Whole key{&graph_, graph_.constant(Int{0})};
     Whole known{&graph_, graph_.constant(Int{1})};
-    for (const CrossInput input : field.cross) {
-      Whole digit = key;
-      if (input.is_number) {
-        digit = bin_of(numbers_[input.index]);
-      } else {
-        const Whole row{&graph_, encoded_.fields[input.index].rows};
-        known = known.with("Min", row);
-        digit = row - 1;
-      }
-      key = exact ? key * static_cast<Int>(state_.range_of(input)) + digit : mixed(key + digit + 1);
+    for (const CrossInput input : inputs) {
+      const Whole value = value_of(input);
+      known = known.with("Min", value);
+      key = mixed(key + value);
     }
-    static_assert(Schema::kReservedRow == 0);
-    return ((key.with_unsigned("Mod", buckets) + 1) * known).name;
+    return {key, known};
+  }
+
+  Name cross_rows(const SchemaField& field) {
+    const std::vector<u64> ranges = exact_ranges(state_, field);
+    u64 exact_rows = ranges.empty() ? 0 : 1;
+    Whole row{&graph_, graph_.constant(Int{0})};
+    Whole known{&graph_, graph_.constant(Int{1})};
+    Whole excess = row;
+    for (std::size_t i = 0; i < ranges.size(); ++i) {
+      const Whole value = value_of(field.cross[i]);
+      const auto range = static_cast<Int>(ranges[i]);
+      known = known.with("Min", value);
+      if (!field.exact_ranges.empty()) excess = excess.with("Max", value - range);
+      row = row * range + value - 1;
+      exact_rows *= ranges[i];
+    }
+    if (const u64 buckets = state_.tables[field.table].rows - 1 - exact_rows; buckets > 0) {
+      const auto [key, is_known] = hash_of(field.cross);
+      const Whole hashed = key.with_unsigned("Mod", buckets) + static_cast<Int>(exact_rows);
+      row.name = ranges.empty()
+                     ? hashed.name
+                     : graph_.op("Where", {excess.with("Greater", 0).name, hashed.name, row.name});
+      known = is_known;
+    }
+    return ((row + 1) * known).name;
+  }
+
+  void add_statistic(const SchemaStatistic& statistic) {
+    const Tallies& tallies = *statistic.tallies;
+    // The first key is no hash, and stands for all that are absent.
+    std::vector<Int> keys{-1};
+    keys.insert(keys.end(), tallies.keys().begin(), tallies.keys().end());
+    std::vector<Int> places(keys.size());
+    std::iota(places.begin(), places.end(), 0);
+    const auto [key, known] = hash_of(statistic.inputs);
+    const Name low_bits = key.with_unsigned("Mod", u64{1} << 32).name;
+    const Whole place =
+        known * Whole{&graph_, look_up(low_bits, attribute("keys_int64s", keys), places, 0)};
+    for (u64 index = 0; index < tallies.width(); ++index) {
+      std::vector<float> values{statistic_input(state_, statistic, {}, index)};
+      for (u64 first = 0; first < tallies.sums().size(); first += tallies.width()) {
+        values.push_back(statistic_input(
+            state_, statistic, std::span(tallies.sums()).subspan(first, tallies.width()), index));
+      }
+      numbers_.push_back(graph_.op("Gather", {graph_.constants(values), place.name}));
+    }
+  }
+
+  void apply(const DateMask& mask) {
+    const Whole inside = Whole{&graph_, encoded_.fields[mask.range_field].rows}.with("Min", 1);
+    for (const u32 field : mask.fields)
+      encoded_.fields[field].rows = (inside * Whole{&graph_, encoded_.fields[field].rows}).name;
+    for (const u32 number : mask.numbers)
+      numbers_[number] =
+          graph_.op("Mul", {numbers_[number], graph_.cast(inside.name, Type::float32)});
   }
 
   EncodedRows::Field encode_field(const SchemaField& field) {

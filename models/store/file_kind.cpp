@@ -44,7 +44,10 @@ SafetensorsWriter writer_of(FileKind kind, const Network& network) {
       network.table_sets(), [](const auto& set) { return set.type == ElementType::fp32; });
   SafetensorsWriter writer;
   writer.set_metadata("format", format_name(kind));
-  writer.set_metadata("format_version", std::to_string(all_fp32 ? 1 : kModelFormatVersion));
+  writer.set_metadata("format_version",
+                      std::to_string(kind != FileKind::weights ? kModelFormatVersion
+                                     : all_fp32                ? 1
+                                                               : 2));
   return writer;
 }
 

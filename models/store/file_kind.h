@@ -8,7 +8,7 @@ namespace weft {
 enum class FileKind { model, checkpoint, weights };
 
 /// Raise it with any change that an earlier release would misread, and keep reading the old ones.
-constexpr u64 kModelFormatVersion = 2;
+constexpr u64 kModelFormatVersion = 3;
 
 /// A writer that holds the format's name, and the oldest version that can hold such a network.
 SafetensorsWriter writer_of(FileKind kind, const Network& network);

@@ -2,85 +2,63 @@
 
 #include <algorithm>
 
+#include "weft/data/encode/row_subsets.h"
 #include "weft/runtime/random.h"
-#include "weft/support/pages.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 namespace {
 
-/// Copies rows, passing each id through `map_id(table, id)`.
-class FoldCopier {
- public:
-  FoldCopier(const Dataset& data, const IdShape& shape) : data_(data) {
-    for (const IdField& field : shape.fields)
-      (field.pooling == Pooling::none ? single_tables_ : bag_tables_).push_back(field.table);
+/// `rows` must be a copy that nothing else reads.
+void for_each_id(const Dataset& rows, const IdShape& shape,
+                 FunctionRef<void(u32 table, u32& id)> visit) {
+  const u64 singles = rows.ids.size() / rows.rows;
+  u64 single = 0;
+  auto bags = rows.bags.begin();
+  for (const IdField& field : shape.fields) {
+    const bool is_single = field.pooling == Pooling::none;
+    const std::span<const u32> ids = is_single ? rows.ids.subspan(single++) : (bags++)->ids;
+    for (u64 i = 0; i < ids.size(); i += is_single ? singles : 1)
+      visit(field.table, const_cast<u32&>(ids[i]));
   }
-
-  Dataset copy(const std::vector<u64>& rows, FunctionRef<u32(u32, u32)> map_id) const {
-    const auto store = std::make_shared<PageStore>(available_memory() / 4);
-    const std::span<u32> ids = gather(*store, data_.ids, rows);
-    for (u64 i = 0; i < ids.size(); ++i)
-      ids[i] = map_id(single_tables_[i % single_tables_.size()], ids[i]);
-    Dataset subset{.rows = rows.size(),
-                   .ids = ids,
-                   .numbers = gather(*store, data_.numbers, rows),
-                   .targets = gather(*store, data_.targets, rows),
-                   .weights = gather(*store, data_.weights, rows),
-                   .storage = store};
-    for (std::size_t field = 0; field < data_.bags.size(); ++field) {
-      const Bags& bags = data_.bags[field];
-      const std::span<u64> offsets = store->allocate<u64>(rows.size() + 1);
-      for (u64 i = 0; i < rows.size(); ++i)
-        offsets[i + 1] = offsets[i] + bags.offsets[rows[i] + 1] - bags.offsets[rows[i]];
-      const std::span<u32> bag_ids = store->allocate<u32>(offsets.back());
-      for (u64 i = 0; i < rows.size(); ++i) {
-        for (u64 at = offsets[i]; at < offsets[i + 1]; ++at)
-          bag_ids[at] =
-              map_id(bag_tables_[field], bags.ids[bags.offsets[rows[i]] + at - offsets[i]]);
-      }
-      subset.bags.push_back({offsets, bag_ids});
-    }
-    return subset;
-  }
-
- private:
-  template <class T>
-  std::span<T> gather(PageStore& store, std::span<const T> values,
-                      const std::vector<u64>& rows) const {
-    const u64 width = values.size() / data_.rows;
-    const std::span<T> gathered = store.allocate<T>(rows.size() * width);
-    for (u64 i = 0; i < rows.size(); ++i)
-      std::copy_n(values.data() + rows[i] * width, width, gathered.data() + i * width);
-    return gathered;
-  }
-
-  const Dataset& data_;
-  std::vector<u32> single_tables_;
-  std::vector<u32> bag_tables_;
-};
+}
 
 }  // namespace
 
 TrainingData hold_out_fold(const TrainingData& all, u64 fold, u64 folds, u64 seed) {
   // Each run of `folds` rows gives one to each fold, so folds are even however the file is sorted.
   const Random turns(seed);
+  // In time, a fold is predicted from all that is before it, so the first period is no fold.
+  const u64 lead = all.places_are_times ? 1 : 0;
+  TrainingData split{.schema = all.schema, .places_are_times = all.places_are_times};
   std::vector<u64> kept;
   std::vector<u64> held_out;
-  for (u64 row = 0; row < all.train.rows; ++row)
-    ((row + turns.bits(row / folds) % folds) % folds == fold ? held_out : kept).push_back(row);
+  for (u64 row = 0; row < all.train.rows; ++row) {
+    const u64 own = all.places.empty()
+                        ? (row + turns.bits(row / folds) % folds) % folds
+                        : std::min<u64>(all.places[row] * (folds + lead), folds + lead - 1);
+    if (own == fold + lead) {
+      held_out.push_back(row);
+    } else if (lead == 0 || own <= fold) {
+      kept.push_back(row);
+      if (!all.places.empty()) split.places.push_back(all.places[row]);
+    }
+  }
+  require(!kept.empty() && !held_out.empty(),
+          "the column of --split-by has too few values, or too uneven ones, to make {} folds",
+          folds);
 
   const IdShape& shape = all.schema.shape().ids;
   std::vector<std::vector<bool>> seen;
   seen.reserve(shape.table_rows.size());
   for (const u64 rows : shape.table_rows) seen.emplace_back(rows);
-  const FoldCopier copier(all.train, shape);
-  const Dataset train = copier.copy(kept, [&](u32 table, u32 id) {
-    seen[table][id] = true;
-    return id;
+  split.train = subset_of(all.train, kept);
+  split.validation = subset_of(all.train, held_out);
+  for_each_id(split.train, shape, [&](u32 table, u32 id) { seen[table][id] = true; });
+  for_each_id(split.validation, shape, [&](u32 table, u32& id) {
+    if (!seen[table][id]) id = Schema::kReservedRow;
   });
-  const Dataset validation = copier.copy(
-      held_out, [&](u32 table, u32 id) { return seen[table][id] ? id : Schema::kReservedRow; });
-  return {all.schema, train, validation};
+  return split;
 }
 
 }  // namespace weft

@@ -13,6 +13,7 @@
 #include "weft/models/training/device_rows.h"
 #include "weft/models/training/run_output.h"
 #include "weft/models/tuning/defaults.h"
+#include "weft/models/tuning/inputs.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/models/tuning/train_plan.h"
@@ -79,9 +80,9 @@ TrialRunner::Encoding TrialRunner::encode(const Source& source, TrainOptions com
   require(options_.folds <= data.train.rows, "{} cannot make {} folds",
           counted(data.train.rows, "row"), options_.folds);
   if (options_.folds == 0) {
-    data = with_found_crosses(data, common, threads);
+    data = with_found_inputs(data, common, threads);
   } else if (common.columns.cross.empty()) {
-    with_found_crosses(hold_out_fold(data, 0, options_.folds, common.seed), common, threads);
+    with_found_inputs(hold_out_fold(data, 0, options_.folds, common.seed), common, threads);
     data = with_crosses(data, common.columns.cross, threads);
   }
   // Where the search found nothing, no trial need repeat it.

@@ -8,6 +8,7 @@
 #include "weft/data/schema_state.h"
 #include "weft/models/store/stored_config.h"
 #include "weft/models/train.h"
+#include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_table.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/models/tuning/train_plan.h"
@@ -57,6 +58,8 @@ std::string passed_limit(const Checkpoint& checkpoint, const TrainOptions& now,
   if (now.max_steps > 0 && most_steps > now.max_steps)
     return fmt::format("it has taken {} steps, which is past --max-steps {}", most_steps,
                        now.max_steps);
+  // Once a network has finished, the limits below cannot change.
+  if (!checkpoint.description().members.empty()) return "";
   const u64 epoch = ceil_div(step, ceil_div(data.train.rows, now.batch_size.value()));
   if (epoch > now.epochs.value())
     return fmt::format("it is in epoch {}, which is past --epochs {}", epoch, now.epochs.value());
@@ -85,6 +88,17 @@ Checkpoint open_checkpoint(const std::string& path) {
   return Checkpoint(path);
 }
 
+TrainOptions with_defaults_to_resume(const TrainOptions& given) {
+  if (given.resume.empty() || given.preset) return given;
+  const ModelDescription stored = open_checkpoint(given.resume).description();
+  if (stored.schema.state().version > 2) return given;
+  TrainOptions options = with_defaults_before_presets(given);
+  // Naming a preset would turn these on.
+  if (!options.auto_cross) options.auto_cross = stored.options.auto_cross;
+  if (!options.ensemble) options.ensemble = stored.options.ensemble;
+  return options;
+}
+
 LoadOptions load_options_to_resume(const TrainOptions& given) {
   LoadOptions load = load_options(given);
   const std::string path = run_files(given).resume;
@@ -110,7 +124,8 @@ LoadOptions load_options_to_resume(const TrainOptions& given) {
 
 void check_resumable(const Checkpoint& checkpoint, const TrainOptions& given,
                      const TrainOptions& complete, const TrainingData& data) {
-  const NamedOptions before = stored_config(checkpoint.description().options);
+  const NamedOptions before =
+      stored_config(with_defaults_before_presets(checkpoint.description().options));
   const NamedOptions asked = stored_config(given);
   const NamedOptions now = stored_config(complete);
   // An ensemble's finished members cannot be trained further, only again.
@@ -143,7 +158,7 @@ void check_resumable(const Checkpoint& checkpoint, const TrainOptions& given,
 
 TrainOptions options_to_resume(const std::string& checkpoint) {
   const Checkpoint opened = open_checkpoint(checkpoint);
-  TrainOptions options = opened.description().options;
+  TrainOptions options = with_defaults_before_presets(opened.description().options);
   options.resume = checkpoint;
   if (opened.is_at_step_limit()) options.max_steps = 0;
   return options;

@@ -7,6 +7,9 @@ namespace weft {
 /// Opens it, with advice if there is none.
 Checkpoint open_checkpoint(const std::string& path);
 
+/// For a checkpoint of an earlier release, fills in what keeps that release's defaults.
+TrainOptions with_defaults_to_resume(const TrainOptions& given);
+
 /// How to load the rows. A checkpoint from a release that inferred columns by other rules brings
 /// its own schema, unless the options that shape the data have changed.
 LoadOptions load_options_to_resume(const TrainOptions& given);

@@ -8,6 +8,7 @@
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {
@@ -18,10 +19,11 @@ constexpr double kSecondsBetweenCheckpoints = 600;
 
 }  // namespace
 
-Run::Run(const TrainPlan& plan, const TrainingData& data, const FirstWeights& first_weights,
-         const TrainHooks& hooks, Device& device, Team* team)
+Run::Run(const TrainPlan& plan, const TrainingData& data, const TrainingData& final_data,
+         const FirstWeights& first_weights, const TrainHooks& hooks, Device& device, Team* team)
     : plan_(plan),
       data_(data),
+      final_data_(final_data),
       first_weights_(first_weights),
       hooks_(hooks),
       device_(device),
@@ -29,14 +31,17 @@ Run::Run(const TrainPlan& plan, const TrainingData& data, const FirstWeights& fi
       held_(team != nullptr ? team->held_part(plan.network) : plan.network),
       description_(plan.description),
       output_(plan.files, hooks, team),
-      last_checkpoint_(now_seconds()) {}
+      last_checkpoint_(now_seconds()) {
+  description_.schema = final_data.schema;
+  description_.train_rows = final_data.train.rows;
+}
 
 void Run::complete(const Checkpoint* resumed) {
   note(fmt::format("model: {} with {} weights; {}, batch size {}", description_.architecture.name,
                    plan_.network.weight_count(),
                    name_of(plan_.trainer.learner.optimizer.dense.rule.kind),
                    plan_.trainer.learner.batch_size));
-  Trainer::check_fits(device_, held_, data_.train, plan_.trainer, plan_.members);
+  Trainer::check_fits(device_, held_, final_data_.train, plan_.trainer, plan_.networks());
   output_.check_room_for(plan_, data_.validation.rows > 0);
   if (resumed == nullptr) {
     if (std::error_code ignored;
@@ -53,6 +58,10 @@ void Run::complete(const Checkpoint* resumed) {
   if (hooks_.started) hooks_.started();
 
   train_members(resumed);
+  if (plan_.refits) {
+    members_.erase(members_.begin());
+    description_.members.erase(description_.members.begin());
+  }
   output_.finish(
       [&] { return model_writer(FileKind::model, device_, description_, held_, members_); },
       stopped_short_);
@@ -91,19 +100,25 @@ void Run::train_members(const Checkpoint* resumed) {
   if (!leads() && !std::filesystem::exists(settings.snapshot_directory))
     settings.snapshot_directory.clear();
   const u64 seed = settings.learner.seed;
-  while (members_.size() < plan_.members) {
+  while (members_.size() < plan_.networks()) {
+    const TrainingData& data = is_refitting() ? final_data_ : data_;
+    if (is_refitting()) {
+      note(fmt::format("refitting network {} of {} on all {}, for {}", members_.size(),
+                       plan_.members, counted(data.train.rows, "row"),
+                       counted(refit_epochs(), "epoch")));
+    }
     settings.learner.seed = members_.empty() ? seed : Random(seed).bits(members_.size());
     const Weights weights = first_weights_.make(device_, held_, settings.learner.seed);
-    Trainer trainer(device_, held_, weights, data_.train, data_.validation, settings,
+    Trainer trainer(device_, held_, weights, data.train, data.validation, settings,
                     team_ == nullptr
                         ? nullptr
-                        : team_->make_stepper(plan_.network, held_, weights, data_.train,
-                                              data_.validation, settings.learner));
+                        : team_->make_stepper(plan_.network, held_, weights, data.train,
+                                              data.validation, settings.learner));
     if (resumed != nullptr) {
       resumed->restore(device_, trainer);
       note(fmt::format("resuming from step {} of {}", trainer.position().step,
                        resumed->reader().name()));
-      if (members_.size() + 1 == plan_.members && trainer.position().step == plan_.max_steps)
+      if (members_.size() + 1 == plan_.networks() && trainer.position().step == plan_.max_steps)
         note("that step is --max-steps, so nothing is trained; raise it, or give 0 for no limit");
       resumed = nullptr;
     }
@@ -117,11 +132,14 @@ void Run::train_members(const Checkpoint* resumed) {
 void Run::train_member(Trainer& trainer) {
   const RunFiles& files = plan_.files;
   const auto step = [&] { return trainer.position().step; };
-  const auto at_limit = [&] { return plan_.max_steps > 0 && step() >= plan_.max_steps; };
+  const auto at_limit = [&] {
+    return (plan_.max_steps > 0 && step() >= plan_.max_steps) ||
+           (is_refitting() && step() >= refit_epochs() * trainer.steps_in_epoch());
+  };
   const auto at_interval = [&] {
     return files.checkpoint_every > 0 && step() % files.checkpoint_every == 0;
   };
-  const bool is_last = members_.size() + 1 == plan_.members;
+  const bool is_last = members_.size() + 1 == plan_.networks();
   while (!trainer.done() && !at_limit()) {
     const double start = now_seconds();
     const u64 first_step = step();
@@ -130,7 +148,7 @@ void Run::train_member(Trainer& trainer) {
     });
     const double step_seconds = (now_seconds() - start) / static_cast<double>(step() - first_step);
     pass_on_notice();
-    if (epoch) output_.log(members_.size() + 1, *epoch);
+    if (epoch && !is_refitting()) output_.log(members_.size() + 1, *epoch);
     if (anyone(!report(trainer, step_seconds, epoch))) stop(trainer);
     if (is_last && (trainer.done() || at_limit())) break;
     if (at_interval() || (epoch && files.checkpoint_each_epoch) ||
@@ -141,12 +159,18 @@ void Run::train_member(Trainer& trainer) {
   // A checkpoint that stays is of the run's end, wherever the run was stopped on its way.
   stopped_short_ = is_last && is_cut_short(trainer);
   if (is_last && (stopped_short_ || files.checkpoint_was_asked_for())) save_checkpoint(trainer);
-  members_.push_back(trainer.finish());
+  const Weights weights = trainer.finish();
   pass_on_notice();
   const TrainerPosition& end = trainer.position();
-  description_.members.push_back(
-      {end.step, ceil_div(end.step, trainer.steps_in_epoch()), end.best_epoch, end.best});
-  if (end.best_epoch > 0) note(fmt::format("keeping the weights of epoch {}", end.best_epoch));
+  MemberSummary summary =
+      is_refitting() ? description_.members.front() : MemberSummary{0, 0, end.best_epoch, end.best};
+  summary.steps = end.step;
+  summary.epochs = ceil_div(end.step, trainer.steps_in_epoch());
+  members_.push_back(weights);
+  description_.members.push_back(summary);
+  if (end.best_epoch == 0) return;
+  if (plan_.refits) return note(fmt::format("epoch {} was the best", end.best_epoch));
+  note(fmt::format("keeping the weights of epoch {}", end.best_epoch));
 }
 
 bool Run::report(const Trainer& trainer, double step_seconds,
@@ -155,10 +179,10 @@ bool Run::report(const Trainer& trainer, double step_seconds,
   const u64 steps = trainer.steps_in_epoch();
   const u64 done = (trainer.position().step - 1) % steps + 1;
   return hooks_.progress({
-      .member = members_.size() + 1,
-      .members = plan_.members,
+      .member = members_.size() + (is_refitting() ? 0 : 1),
+      .members = plan_.refits && !is_refitting() ? 1 : plan_.members,
       .epoch = ceil_div(trainer.position().step, steps),
-      .epochs = plan_.trainer.epochs,
+      .epochs = is_refitting() ? refit_epochs() : plan_.trainer.epochs,
       .step_in_epoch = done,
       .steps_in_epoch = steps,
       .train_loss = epoch ? epoch->train_loss : trainer.epoch_loss(),
@@ -166,7 +190,8 @@ bool Run::report(const Trainer& trainer, double step_seconds,
           epoch ? epoch->samples_per_second
                 : static_cast<double>(plan_.trainer.learner.batch_size) / step_seconds,
       .seconds_left_in_epoch = static_cast<double>(steps - done) * step_seconds,
-      .finished = epoch,
+      .finished = is_refitting() ? std::nullopt : epoch,
+      .refitting = is_refitting(),
   });
 }
 

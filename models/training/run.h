@@ -15,9 +15,9 @@ class Checkpoint;
 /// that it is given must outlive it.
 class Run {
  public:
-  /// Without a team it trains alone.
-  Run(const TrainPlan& plan, const TrainingData& data, const FirstWeights& first_weights,
-      const TrainHooks& hooks, Device& device, Team* team);
+  /// Without a team it trains alone. `final_data` is `data`, unless the plan refits.
+  Run(const TrainPlan& plan, const TrainingData& data, const TrainingData& final_data,
+      const FirstWeights& first_weights, const TrainHooks& hooks, Device& device, Team* team);
 
   /// Goes on from `resumed`, unless that is null, and saves the model if the plan has a path for
   /// it.
@@ -31,6 +31,9 @@ class Run {
   bool leads() const { return team_ == nullptr || team_->leads(); }
   /// Clocks and signals differ between processes, and all must decide alike.
   bool anyone(bool mine) const { return team_ != nullptr ? team_->any(mine) : mine; }
+  /// The network that found the epochs stays among the members until the run ends.
+  bool is_refitting() const { return plan_.refits && !members_.empty(); }
+  u64 refit_epochs() const { return std::max<u64>(description_.members.front().best_epoch, 1); }
   void note(const std::string& line) const;
   void pass_on_notice();
 
@@ -47,6 +50,7 @@ class Run {
 
   const TrainPlan& plan_;
   const TrainingData& data_;
+  const TrainingData& final_data_;
   const FirstWeights& first_weights_;
   const TrainHooks& hooks_;
   Device& device_;

@@ -59,10 +59,11 @@ void RunOutput::check_room_for(const TrainPlan& plan, bool validates) const {
   std::vector<std::pair<std::string, u64>> needs{{files_.model, model_file_bytes(plan)}};
   if (files_.checkpoint_was_asked_for() || plan.max_steps > 0) {
     const u64 average = plan.trainer.average_epochs > 0 ? plan.network.weight_bytes() : 0;
+    const u64 first = plan.refits ? plan.network.weight_bytes() : 0;
     const u64 best = validates ? plan.network.weight_count() : 0;
     const u64 state = Optimizer::state_bytes(plan.network, plan.trainer.learner.optimizer);
     needs.emplace_back(files_.checkpoint,
-                       model_file_bytes(plan, average + best * sizeof(float) + state));
+                       model_file_bytes(plan, first + average + best * sizeof(float) + state));
   }
   check_room(needs);
 }

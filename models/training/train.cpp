@@ -6,9 +6,12 @@
 #include <thread>
 
 #include "weft/data/encode/crosses.h"
+#include "weft/data/encode/row_subsets.h"
 #include "weft/models/training/resume.h"
 #include "weft/models/training/run.h"
+#include "weft/models/tuning/column_checks.h"
 #include "weft/models/tuning/defaults.h"
+#include "weft/models/tuning/inputs.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/device_list.h"
@@ -66,27 +69,58 @@ std::shared_ptr<Device> device_for(const TrainOptions& options, const TrainHooks
   return device;
 }
 
-TrainingData read_and_tell(const Source& source, const LoadOptions& load, const TrainHooks& hooks,
-                           Threads& threads) {
+/// Where the rows that score each epoch come from.
+std::string validation_note(const LoadOptions& load, const TrainingData& data) {
+  const std::string& column = load.columns.split_by;
+  if (load.validation) return "validation: on the rows given for it";
+  if (data.places_are_times) return "validation: on the latest rows by " + shown(column);
+  if (!column.empty()) return "validation: on whole groups of " + shown(column);
+  const auto& columns = data.schema.state().columns;
+  const auto date = std::ranges::find(columns, CellType::date, &SchemaColumn::type);
+  if (date == columns.end()) return "validation: on random rows";
+  return fmt::format(
+      "validation: on random rows, so its scores hold for dates in the training range; "
+      "--split-by {} scores later ones",
+      date->name);
+}
+
+/// Settles `options.refit` too.
+TrainingData read_and_tell(const Source& source, const std::optional<Source>& validation,
+                           TrainOptions& options, const TrainHooks& hooks, Threads& threads) {
   const double start = now_seconds();
+  LoadOptions load = load_options_to_resume(options);
+  if (validation) load.validation = validation;
+  load.schema_from_all_below = validation && !options.refit ? 0 : refits_below(options);
   WatchedThreads watched(threads, hooks);
   TrainingData data = load_training_data(source, load, watched);
+  if (!options.refit)
+    options.refit = data.train.rows + data.validation.rows < load.schema_from_all_below;
   if (!hooks.note) return data;
   for (const std::string& line : data.notes) hooks.note(line);
   hooks.note(fmt::format("data: {} for training and {} for validation, read in {:.2f} s",
                          counted(data.train.rows, "row"), data.validation.rows,
                          now_seconds() - start));
   for (const std::string& line : data.schema.describe()) hooks.note("  " + line);
+  if (data.validation.rows > 0) hooks.note(validation_note(load, data));
+  for (const std::string& line : give_away_warnings(data, threads)) hooks.note(line);
   return data;
 }
 
-TrainingData cross_and_tell(const TrainingData& data, TrainOptions& options,
-                            const TrainHooks& hooks, Threads& threads) {
-  const auto asked = options.columns.cross;
-  TrainingData crossed = with_found_crosses(data, options, threads);
-  if (hooks.note && options.columns.cross != asked)
+TrainingData find_and_tell(const TrainingData& data, TrainOptions& options, const TrainHooks& hooks,
+                           Threads& threads) {
+  const TrainOptions asked = options;
+  TrainingData crossed = with_found_inputs(data, options, threads);
+  if (!hooks.note) return crossed;
+  if (options.columns.cross != asked.columns.cross)
     hooks.note(fmt::format("crosses found: {}{}", fmt::join(options.columns.cross, ", "),
                            binned_inputs(crossed.schema.state(), crossed.schema.state().fields)));
+  const auto tell = [&](const char* what, const auto& given, const auto& found) {
+    if (!given && found && !found->empty())
+      hooks.note(fmt::format("{}: {}", what, fmt::join(*found, ", ")));
+  };
+  tell("counts and mean targets are inputs for", asked.statistics, options.statistics);
+  tell("no use on later rows, and so left out for dates outside the training range",
+       asked.in_range_only, options.in_range_only);
   return crossed;
 }
 
@@ -106,10 +140,11 @@ struct TrainedMembers {
 
 TrainedMembers plan_and_run(const TrainingData& uncrossed, const TrainOptions& given,
                             const TrainHooks& hooks, Device& device, Team* team) {
-  TrainOptions options = given;
+  TrainOptions options = with_defaults_to_resume(given);
   // The model records the precision that trained it.
   if (team == nullptr) options.precision = device.options().precision;
-  const TrainingData data = cross_and_tell(uncrossed, options, hooks, device.threads());
+  const TrainingData crossed = find_and_tell(uncrossed, options, hooks, device.threads());
+  const TrainingData data = with_learnt_inputs(crossed, options, device.threads());
   const FirstWeights first_weights(data, options, hooks.note);
   std::optional<Checkpoint> resumed;
   if (!options.resume.empty()) resumed.emplace(open_checkpoint(options.resume));
@@ -123,7 +158,10 @@ TrainedMembers plan_and_run(const TrainingData& uncrossed, const TrainOptions& g
                     "model is {}; --model {} asks for them",
                     data.schema.classes().size(), plan.description.options.model, options.model));
   }
-  Run run(plan, data, first_weights, hooks, device, team);
+  const TrainingData final_data =
+      plan.refits ? with_learnt_inputs(with_all_rows_training(crossed), options, device.threads())
+                  : data;
+  Run run(plan, data, final_data, first_weights, hooks, device, team);
   if (team != nullptr) require_same_run(*team, plan, data);
   if (resumed) check_resumable(*resumed, given, plan.description.options, data);
   run.complete(resumed ? &*resumed : nullptr);
@@ -152,10 +190,9 @@ Model train(const Source& source, const TrainOptions& options, const TrainHooks&
   const OutputClaims claims = claim_outputs(source, validation, options);
   const TrainHooks told = with_harmless_notes(hooks);
   device = device_for(options, told, std::move(device));
-  LoadOptions load = load_options_to_resume(options);
-  if (validation) load.validation = validation;
-  const TrainingData data = read_and_tell(source, load, told, device->threads());
-  return train_alone(data, options, told, std::move(device));
+  TrainOptions settled = with_defaults_to_resume(options);
+  const TrainingData data = read_and_tell(source, validation, settled, told, device->threads());
+  return train_alone(data, settled, told, std::move(device));
 }
 
 void train_in_team(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
@@ -166,9 +203,9 @@ void train_in_team(const Source& source, const TrainOptions& options, const Trai
           "each rank reads all of the data, so it cannot come from standard input");
   const OutputClaims claims =
       team.leads() ? claim_outputs(source, std::nullopt, options) : OutputClaims();
-  const TrainingData data =
-      read_and_tell(source, load_options_to_resume(options), hooks, host.threads());
-  plan_and_run(data, options, hooks, host, &team);
+  TrainOptions settled = with_defaults_to_resume(options);
+  const TrainingData data = read_and_tell(source, std::nullopt, settled, hooks, host.threads());
+  plan_and_run(data, settled, hooks, host, &team);
 }
 
 }  // namespace weft

@@ -96,8 +96,11 @@ void Trainer::check_fits(const Device& device, const Network& network, const Dat
 
 bool Trainer::done() const {
   const u64 epochs = position_.step / steps_in_epoch_;
+  const u64 patience = std::max(
+      settings_.patience,
+      static_cast<u64>(settings_.extra_patience * static_cast<double>(position_.best_epoch)));
   return epochs >= settings_.epochs ||
-         (best_ && settings_.patience > 0 && epochs >= position_.best_epoch + settings_.patience);
+         (best_ && settings_.patience > 0 && epochs >= position_.best_epoch + patience);
 }
 
 float Trainer::rate_factor() const {

@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "weft/data/encode/crosses.h"
-#include "weft/models/tuning/cross_search.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 
@@ -15,6 +14,7 @@ namespace {
 
 /// From here on a network overfits late, and time and memory matter more than regularisers.
 constexpr u64 kManyRows = 500'000;
+constexpr double kUsualBeta2 = 0.999;
 
 template <class T, class Value>
 void set_if_empty(std::optional<T>& option, Value value) {
@@ -70,6 +70,9 @@ bool leaves_all_open(TrainOptions options) {
   options.columns = {};
   options.validation = blank.validation;
   options.auto_cross.reset();
+  options.statistics.reset();
+  options.in_range_only.reset();
+  options.refit.reset();
   options.precision = blank.precision;
   options.table_precision = blank.table_precision;
   options.seed = blank.seed;
@@ -184,19 +187,39 @@ u64 ensemble_size(const TrainingData& data, u64 input_width) {
 
 }  // namespace
 
-TrainingData with_found_crosses(const TrainingData& data, TrainOptions& options, Threads& threads) {
-  constexpr u64 kMostCrosses = 8;
-  // Whoever gives the network a shape expects that shape.
-  const bool is_open = options.model == TrainOptions().model && !options.hidden &&
-                       options.embedding_size.empty() && options.columns.cross.empty();
-  set_if_empty(options.auto_cross, is_open && data.validation.rows > 0 ? kMostCrosses : 0);
-  if (!options.columns.cross.empty()) return data;
-  options.columns.cross = find_crosses(data, options.auto_cross.value(), threads);
-  return with_crosses(data, options.columns.cross, threads);
+Preset preset_for(const TrainOptions& options, const TrainingData& data) {
+  return options.preset.value_or(
+      data.train.rows + data.validation.rows < kManyRows ? Preset::standard : Preset::fast);
+}
+
+u64 most_statistics(Preset preset) {
+  return preset == Preset::fast ? 0 : preset == Preset::standard ? 16 : 32;
+}
+
+u64 refits_below(const TrainOptions& options) {
+  constexpr u64 kAlways = ~u64{0};
+  if (options.refit) return *options.refit ? kAlways : 0;
+  if (load_options(options).validation_fraction == 0 || options.preset == Preset::fast) return 0;
+  if (options.preset) return kAlways;
+  return leaves_all_open(options) || !options.columns.split_by.empty() ? kManyRows : 0;
+}
+
+TrainOptions with_defaults_before_presets(TrainOptions options) {
+  set_if_empty(options.preset, Preset::fast);
+  set_if_empty(options.statistics, std::vector<std::string>());
+  set_if_empty(options.in_range_only, std::vector<std::string>());
+  set_if_empty(options.refit, false);
+  set_if_empty(options.extra_patience, 0);
+  set_if_empty(options.beta2, kUsualBeta2);
+  return options;
 }
 
 TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
-  const bool is_open = leaves_all_open(options);
+  const bool is_open = options.preset || leaves_all_open(options);
+  options.preset = preset_for(options, data);
+  set_if_empty(options.refit, false);
+  set_if_empty(options.beta2, kUsualBeta2);
+  set_if_empty(options.extra_patience, 0);
   set_if_empty(options.columns.task, data.schema.task());
   set_if_empty(options.dropout, data.train.rows < kManyRows ? 0.1 : 0);
   if (data.schema.shape().ids.fields.empty()) options.table_precision = ElementType::fp32;

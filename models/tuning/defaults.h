@@ -5,8 +5,15 @@
 
 namespace weft {
 
-/// The data with the crosses that --auto-cross finds, which are written to `options`.
-TrainingData with_found_crosses(const TrainingData& data, TrainOptions& options, Threads& threads);
+Preset preset_for(const TrainOptions& options, const TrainingData& data);
+u64 most_statistics(Preset preset);
+
+/// A run on a file with fewer rows than this, held-out ones included, refits. It is known before
+/// the rows are read, since the schema then learns from all of them.
+u64 refits_below(const TrainOptions& options);
+
+/// The defaults of releases that had no presets, in the options that those lacked.
+TrainOptions with_defaults_before_presets(TrainOptions options);
 
 /// Fills every option that was left empty, by rules on the data's statistics. Options that are
 /// already complete stay as they are.

@@ -12,7 +12,7 @@ using OptionMember =
     std::variant<std::string*, u64*, double*, Words*, std::vector<u64>*, Schedule*, Precision*,
                  ElementType*, std::optional<bool>*, std::optional<u64>*, std::optional<double>*,
                  std::optional<Words>*, std::optional<std::vector<u64>>*, std::optional<Task>*,
-                 std::optional<OptimizerKind>*>;
+                 std::optional<OptimizerKind>*, std::optional<Preset>*>;
 
 struct Option {
   std::string_view group;

@@ -64,6 +64,11 @@ const std::vector<std::string>& names_of(Schedule) {
   return names;
 }
 
+const std::vector<std::string>& names_of(Preset) {
+  static const std::vector<std::string> names{"fast", "standard", "best"};
+  return names;
+}
+
 const std::vector<std::string>& names_of(Precision) {
   static const std::vector<std::string> names{
       std::string(to_string(Precision::fp32)), std::string(to_string(Precision::tf32)),

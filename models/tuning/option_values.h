@@ -25,6 +25,7 @@ const std::vector<std::string>& names_of(OptimizerKind);
 const std::vector<std::string>& names_of(Schedule);
 const std::vector<std::string>& names_of(Precision);
 const std::vector<std::string>& names_of(ElementType);
+const std::vector<std::string>& names_of(Preset);
 
 template <class Enum>
 Enum parse_enum(std::string_view flag, std::string_view text) {

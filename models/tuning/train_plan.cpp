@@ -30,19 +30,21 @@ TrainerSettings trainer_settings(const TrainOptions& options, const Schema& sche
                           .id_dropout = static_cast<float>(options.id_dropout.value()),
                           .seed = options.seed};
   learner.optimizer.tables.rule.epsilon = static_cast<float>(options.table_epsilon.value());
+  learner.optimizer.dense.rule.beta2 = static_cast<float>(options.beta2.value());
   // The model will need the same room on the same disk.
   const std::filesystem::path out = options.out;
   const bool has_folder =
       !out.empty() && (!std::filesystem::exists(out) || std::filesystem::is_regular_file(out));
-  return {.learner = learner,
-          .epochs = options.epochs.value(),
-          .patience = options.patience.value(),
-          .schedule = options.schedule,
-          .warmup_steps = options.warmup,
-          .average_epochs = options.average.value(),
-          .target_scale = schema.target_scale(),
-          .snapshot_directory =
-              has_folder ? std::filesystem::absolute(out).parent_path().string() : ""};
+  return {
+      .learner = learner,
+      .epochs = options.epochs.value(),
+      .patience = options.patience.value(),
+      .schedule = options.schedule,
+      .warmup_steps = options.warmup,
+      .average_epochs = options.average.value(),
+      .target_scale = schema.target_scale(),
+      .snapshot_directory = has_folder ? std::filesystem::absolute(out).parent_path().string() : "",
+      .extra_patience = options.extra_patience.value()};
 }
 
 std::string checkpoint_path(const TrainOptions& options) {
@@ -78,6 +80,7 @@ TrainPlan plan_training(const TrainOptions& options, const TrainingData& data) {
           .trainer = trainer_settings(complete, data.schema),
           .members = complete.ensemble.value(),
           .max_steps = complete.max_steps,
+          .refits = complete.refit.value() && data.validation.rows > 0,
           .files = run_files(complete)};
 }
 

@@ -31,7 +31,11 @@ struct TrainPlan {
   TrainerSettings trainer;  ///< Of the first member.
   u64 members = 1;
   u64 max_steps = 0;  ///< Of each member; 0 for no limit.
+  /// A network before the members finds the number of epochs, and they train on all the rows.
+  bool refits = false;
   RunFiles files;
+
+  u64 networks() const { return members + (refits ? 1 : 0); }
 };
 
 /// Chooses from the data whatever the options leave open.

@@ -50,7 +50,10 @@ class Parameters(BaseEstimator):
     hash_buckets: CountByColumn | None = None
     cross: Words | None = None
     share: Words | None = None
+    date_parts: WordByColumn | None = None
+    split_by: str | None = None
 
+    preset: str | None = None
     model: str | None = None
     embedding_size: CountByColumn | None = None
     hidden: Sizes | None = None
@@ -60,12 +63,16 @@ class Parameters(BaseEstimator):
     init_embeddings: Words | Mapping[str, Path] | None = None
     freeze: Columns | None = None
     auto_cross: int | None = None
+    statistics: Words | None = None
+    in_range_only: Words | None = None
     ensemble: int | None = None
 
     validation: float | Path | None = None
     batch_size: int | None = None
     epochs: int | None = None
     patience: int | None = None
+    extra_patience: float | None = None
+    refit: bool | None = None
     max_steps: int | None = None
     optimizer: str | None = None
     lr: float | None = None
@@ -74,6 +81,7 @@ class Parameters(BaseEstimator):
     table_lr: float | None = None
     table_weight_decay: float | None = None
     table_epsilon: float | None = None
+    beta2: float | None = None
     l1: float | None = None
     dropout: float | None = None
     id_dropout: float | None = None
@@ -83,6 +91,7 @@ class Parameters(BaseEstimator):
     average: float | None = None
     precision: str | None = None
     table_precision: str | None = None
+    forget_after: int | None = None
     seed: int | None = None
 
     out: Path | None = None

@@ -1,7 +1,8 @@
 #include "weft/models/tuning/defaults.h"
 
 #include "weft/data/encode/crosses.h"
-#include "weft/models/tuning/cross_search.h"
+#include "weft/models/tuning/input_search.h"
+#include "weft/models/tuning/inputs.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/tests/models/runs.h"
 
@@ -52,7 +53,7 @@ struct Visits {
 
   TrainOptions filled(const std::string& json) const {
     TrainOptions chosen = options(json);
-    const TrainingData data = with_found_crosses(load(json), chosen, *threads);
+    const TrainingData data = with_found_inputs(load(json), chosen, *threads);
     return with_defaults(chosen, data);
   }
 

@@ -1,0 +1,129 @@
+#include "weft/data/encode/date_ranges.h"
+
+#include <algorithm>
+
+#include "weft/data/encode/derived_inputs.h"
+#include "weft/data/encode/id_usage.h"
+#include "weft/runtime/random.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+constexpr u64 kRowsForEachMasked = 4;
+
+std::string day_text(float days) {
+  constexpr double kSecondsInOneDay = 86400;
+  std::string text;
+  append_date_text(text, std::floor(days) * kSecondsInOneDay);
+  return text.substr(0, std::string_view("YYYY-MM-DD").size());
+}
+
+void mark_part(Schema::State& state, const std::string& name) {
+  const std::vector<DateInput> inputs = date_inputs(state);
+  const auto found = std::ranges::find(inputs, name, &DateInput::name);
+  if (found == inputs.end()) {
+    std::vector<std::string> names;
+    names.reserve(inputs.size());
+    for (const DateInput& input : inputs) names.push_back(input.name);
+    fail(ErrorCode::invalid_argument, "--in-range-only names {}, but the parts of dates are: {}",
+         shown(name), names.empty() ? "none" : listed(names));
+  }
+  SchemaColumn& column = state.columns[found->column];
+  if (column.in_range_only.empty()) {
+    state.fields.push_back({static_cast<u32>(state.tables.size()), found->column});
+    state.tables.push_back(
+        {column.name + ".range", SchemaTable::Kind::values, SchemaTable::kFirstValueRow});
+  }
+  column.in_range_only.push_back(found->part);
+}
+
+/// Treats validation rows as new rows would be, had the schema not seen their dates.
+void mask_later_rows(const Schema::State& state, const DateMask& mask, const Dataset& train,
+                     const OpenRows& rows) {
+  const u64 number = std::ranges::find(state.numbers, state.fields[mask.range_field].column,
+                                       &SchemaNumber::column) -
+                     state.numbers.begin();
+  const u64 width = state.number_count();
+  float latest = -1;
+  for (u64 row = 0; row < train.rows; ++row)
+    latest = std::max(latest, train.numbers[row * width + number]);
+  const CrossCoder coder(state);
+  u64 at_latest = 0;
+  for (u64 row = 0; row < rows.data.rows; ++row)
+    at_latest += rows.numbers[row * width + number] >= latest ? 1 : 0;
+  // Later dates are clamped to the last one, and random rows have few of those.
+  if (2 * at_latest < rows.data.rows) return;
+  for (u64 row = 0; row < rows.data.rows; ++row) {
+    float& time = rows.numbers[row * width + number];
+    if (time < latest) continue;
+    time = latest;
+    rows.ids[row * coder.single_ids() + coder.slot(mask.range_field)] = Schema::kReservedRow;
+  }
+}
+
+}  // namespace
+
+std::vector<DateInput> date_inputs(const Schema::State& state) {
+  std::vector<DateInput> inputs;
+  const auto add = [&](u32 column, ValuePart part, CrossInput input) {
+    inputs.push_back({fmt::format("{}.{}", state.columns[column].name,
+                                  kDatePartNames[static_cast<size_t>(part)]),
+                      column, part, input});
+  };
+  for (u32 index = 0; index < state.numbers.size(); ++index) {
+    const SchemaNumber& number = state.numbers[index];
+    if (state.columns[number.column].type == CellType::date && number.knots.size() > 1)
+      add(number.column, ValuePart::whole, {true, index});
+  }
+  for (u32 index = 0; index < state.fields.size(); ++index) {
+    const SchemaField& field = state.fields[index];
+    if (field.part != ValuePart::whole) add(field.column, field.part, {false, index});
+  }
+  return inputs;
+}
+
+TrainingData with_date_masks(const TrainingData& data, const std::vector<std::string>& names,
+                             Threads& threads) {
+  if (names.empty() && date_masks(data.schema.state()).empty()) return data;
+  Schema::State state = data.schema.state();
+  for (const std::string& name : names) mark_part(state, name);
+  const OpenRows train(data.train, state, threads);
+  const OpenRows validation(data.validation, state, threads);
+  const CrossCoder coder(state);
+  const std::vector<DateMask> masks = date_masks(state);
+  for (const DateMask& mask : masks) mask_later_rows(state, mask, train.data, validation);
+  const Random random(0);
+  for (u64 row = 0; row < data.train.rows; ++row) {
+    if (random.bits(row) % kRowsForEachMasked != 0) continue;
+    // Of several dates, any may be the one that runs on.
+    const u64 surest = random.stream(1).bits(row) % masks.size();
+    for (u64 index = 0; index < masks.size(); ++index) {
+      if (index != surest && random.stream(2 + index).bits(row) % 2 == 0) continue;
+      train.ids[row * coder.single_ids() + coder.slot(masks[index].range_field)] =
+          Schema::kReservedRow;
+    }
+  }
+  const DerivedInputs derived(state);
+  derived.apply_masks(train.ids, train.numbers, 0, data.train.rows);
+  derived.apply_masks(validation.ids, validation.numbers, 0, data.validation.rows);
+  if (!names.empty()) measure_id_usage(state, train.data);
+  TrainingData masked = data;
+  masked.train = train.data;
+  masked.validation = validation.data;
+  masked.schema = make_schema(std::move(state));
+  return masked;
+}
+
+std::string outside_range_note(const SchemaColumn& column, u64 outside, u64 rows) {
+  std::vector<std::string> parts;
+  parts.reserve(column.in_range_only.size());
+  for (const ValuePart part : column.in_range_only)
+    parts.emplace_back(kDatePartNames[static_cast<size_t>(part)]);
+  return fmt::format("in {} of {}, column {} is outside the training range, {} to {}{}", outside,
+                     counted(rows, "row"), shown(column.name), day_text(column.range.front()),
+                     day_text(column.range.back()),
+                     parts.empty() ? "" : "; there the model does without its " + listed(parts));
+}
+
+}  // namespace weft

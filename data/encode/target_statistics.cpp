@@ -1,0 +1,209 @@
+#include "weft/data/encode/target_statistics.h"
+
+#include <algorithm>
+#include <array>
+
+#include "weft/data/encode/cell_codes.h"
+#include "weft/data/encode/derived_inputs.h"
+#include "weft/data/encode/tallies.h"
+#include "weft/data/encode/target_values.h"
+#include "weft/data/infer/statistics.h"
+#include "weft/runtime/random.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+constexpr u64 kStatisticFolds = 10;
+
+/// The count, and each mean with a prior of one row.
+float statistic_value(const Schema::State& state, std::span<const float> sums, u64 index) {
+  const float weight = sums.empty() ? 0 : sums[0];
+  if (index == 0) return weight;
+  return ((sums.empty() ? 0 : sums[index]) + state.statistic_priors[index - 1]) / (weight + 1);
+}
+
+/// Goes through the training rows by key, beside the tallies that were there before.
+class Tallier {
+ public:
+  Tallier(const Schema::State& state, const TrainingData& data, const OpenRows& rows, u64 index)
+      : state_(state),
+        data_(data),
+        rows_(rows),
+        targets_(data.train, state.statistic_classes),
+        statistic_(state.statistics[index]),
+        width_(state.statistic_width()),
+        first_number_(state.numbers.size() + index * width_),
+        values_(data.train.rows * width_) {}
+
+  SchemaStatistic tally(u64 forget_after) {
+    const std::vector<u64> keyed = keyed_rows();
+    const Tallies& earlier = *statistic_.tallies;
+    u64 old = 0;
+    const auto keep_old_below = [&](u64 key) {
+      for (; old < earlier.keys().size() && earlier.keys()[old] < key; ++old) {
+        const std::uint8_t idle = one_run_later(earlier.idle(), old);
+        if (forget_after > 0 && idle >= forget_after) continue;
+        add_key(earlier.keys()[old], std::span(earlier.sums()).subspan(old * width_, width_), idle);
+      }
+    };
+    for (u64 begin = 0, end = 0; begin < keyed.size(); begin = end) {
+      const auto key = static_cast<u32>(keyed[begin] >> 32);
+      while (end < keyed.size() && keyed[end] >> 32 == key) ++end;
+      keep_old_below(key);
+      const std::span<const float> before = earlier.find(key);
+      old += before.empty() ? 0 : 1;
+      tally_key(key, std::span(keyed).subspan(begin, end - begin), before);
+    }
+    keep_old_below(u64{1} << 32);
+    if (earlier.keys().empty()) idle_.clear();
+
+    SchemaStatistic next = statistic_;
+    next.tallies =
+        std::make_shared<Tallies>(width_, std::move(keys_), std::move(sums_), std::move(idle_));
+    while (next.knots.size() < width_) next.knots.push_back(knots_of_value(next.knots.size()));
+    const u64 stride = state_.number_count();
+    for (u64 row = 0; row < data_.train.rows; ++row) {
+      for (u64 i = 0; i < width_; ++i) {
+        rows_.numbers[row * stride + first_number_ + i] =
+            through_knots(next.knots[i], values_[row * width_ + i]);
+      }
+    }
+    return next;
+  }
+
+ private:
+  /// Each is a key above a row's number, in order. Rows with an unknown id get their values here.
+  std::vector<u64> keyed_rows() {
+    const CrossCoder coder(state_);
+    std::vector<u64> keyed;
+    keyed.reserve(data_.train.rows);
+    for (u64 row = 0; row < data_.train.rows; ++row) {
+      if (const auto key = coder.hash(statistic_.inputs, rows_.ids, rows_.numbers, row)) {
+        keyed.push_back(*key << 32 | row);
+      } else {
+        for (u64 i = 0; i < width_; ++i) values_[row * width_ + i] = statistic_value(state_, {}, i);
+      }
+    }
+    std::ranges::sort(keyed);
+    return keyed;
+  }
+
+  u64 fold_of(u64 row) const {
+    if (data_.places.empty()) return mix64(row + 1) % kStatisticFolds;
+    return std::min(static_cast<u64>(data_.places[row] * kStatisticFolds), kStatisticFolds - 1);
+  }
+
+  void add_key(u32 key, std::span<const float> sums, std::uint8_t idle) {
+    keys_.push_back(key);
+    sums_.insert(sums_.end(), sums.begin(), sums.end());
+    idle_.push_back(idle);
+  }
+
+  void tally_key(u32 key, std::span<const u64> keyed, std::span<const float> before) {
+    using Sums = std::array<double, Schema::State::kMostStatisticWidth>;
+    std::array<Sums, kStatisticFolds> folds{};
+    for (const u64 entry : keyed) {
+      const auto row = static_cast<u32>(entry);
+      Sums& sums = folds[fold_of(row)];
+      sums[0] += targets_.weight(row);
+      for (u64 i = 1; i < width_; ++i) sums[i] += targets_.weight(row) * targets_.value(row, i - 1);
+    }
+    // Added up, since rounding would leave a trace of the own fold in a difference.
+    const auto sums_without = [&](u64 own) {
+      std::array<float, Schema::State::kMostStatisticWidth> sums{};
+      for (u64 i = 0; i < width_; ++i) {
+        double sum = before.empty() ? 0 : before[i];
+        for (u64 fold = 0; fold < kStatisticFolds; ++fold) sum += fold == own ? 0 : folds[fold][i];
+        sums[i] = static_cast<float>(sum);
+      }
+      return sums;
+    };
+    const auto all = sums_without(kStatisticFolds);
+    add_key(key, std::span(all).first(width_), 0);
+    for (const u64 entry : keyed) {
+      const auto row = static_cast<u32>(entry);
+      const auto others = sums_without(fold_of(row));
+      float* const values = &values_[row * width_];
+      for (u64 i = 0; i < width_; ++i) values[i] = statistic_value(state_, others, i);
+      // A new row's count leaves out only itself, unless it is of a new group or a later time.
+      if (data_.places.empty()) values[0] = all[0] - targets_.weight(row);
+    }
+  }
+
+  std::vector<float> knots_of_value(u64 index) const {
+    constexpr u64 kSampledValues = 8192;
+    const u64 rows = data_.train.rows;
+    std::vector<float> sample(std::min(rows, kSampledValues));
+    for (u64 i = 0; i < sample.size(); ++i)
+      sample[i] = values_[i * rows / sample.size() * width_ + index];
+    return quantile_knots(std::move(sample));
+  }
+
+  const Schema::State& state_;
+  const TrainingData& data_;
+  const OpenRows& rows_;
+  TargetValues targets_;
+  const SchemaStatistic& statistic_;
+  u64 width_;
+  u64 first_number_;
+  std::vector<float> values_;  ///< Of each training row, before the knots.
+  std::vector<u32> keys_;
+  std::vector<float> sums_;
+  std::vector<std::uint8_t> idle_;
+};
+
+}  // namespace
+
+float statistic_input(const Schema::State& state, const SchemaStatistic& statistic,
+                      std::span<const float> sums, u64 index) {
+  return through_knots(statistic.knots[index], statistic_value(state, sums, index));
+}
+
+void look_up_statistics(const Schema::State& state, const CrossCoder& coder,
+                        std::span<const u32> ids, std::span<float> numbers, u64 begin, u64 end) {
+  const u64 stride = state.number_count();
+  u64 first = state.numbers.size();
+  for (const SchemaStatistic& statistic : state.statistics) {
+    for (u64 row = begin; row < end; ++row) {
+      const auto key = coder.hash(statistic.inputs, ids, numbers, row);
+      const std::span<const float> sums =
+          key ? statistic.tallies->find(static_cast<u32>(*key)) : std::span<const float>();
+      for (u64 i = 0; i < state.statistic_width(); ++i)
+        numbers[row * stride + first + i] = statistic_input(state, statistic, sums, i);
+    }
+    first += state.statistic_width();
+  }
+}
+
+TrainingData with_statistics(const TrainingData& data, const std::vector<std::string>& names,
+                             u64 forget_after, Threads& threads) {
+  if (names.empty() && data.schema.state().statistics.empty()) return data;
+  require(data.train.rows >> 32 == 0, "--statistics takes fewer than 2^32 rows");
+  Schema::State state = data.schema.state();
+  if (state.statistics.empty()) {
+    const TargetValues targets(data);
+    state.statistic_classes = targets.classes();
+    state.statistic_priors = targets.means();
+  }
+  for (const std::string& name : names) {
+    require(std::ranges::count(state.statistics, name, &SchemaStatistic::name) == 0,
+            "--statistics names {} twice", shown(name));
+    state.statistics.push_back(
+        {name, inputs_named(state, split_text(name, "*"), "--statistics"),
+         std::make_shared<Tallies>(Tallies(state.statistic_width(), {}, {}, {}))});
+  }
+  const OpenRows rows(data.train, state, threads);
+  std::vector<SchemaStatistic> tallied(state.statistics.size());
+  threads.run(tallied.size(), [&](u64 index) {
+    tallied[index] = Tallier(state, data, rows, index).tally(forget_after);
+  });
+  state.statistics = std::move(tallied);
+  TrainingData wider = data;
+  wider.train = rows.data;
+  wider.validation = with_derived_inputs(data.validation, state, threads);
+  wider.schema = make_schema(std::move(state));
+  return wider;
+}
+
+}  // namespace weft

@@ -1,0 +1,64 @@
+#include "weft/data/infer/row_places.h"
+
+#include <algorithm>
+
+#include "weft/runtime/random.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+/// What orders the rows: the value, with a missing one first, or a random number for each id.
+std::vector<double> order_keys(const RawTable& table, const RawColumn& column, u64 seed) {
+  const Random random = Random(seed).stream(0x67726f7570);
+  std::vector<double> keys;
+  keys.reserve(table.rows);
+  for (const RawBlock& block : table.blocks) {
+    for (u64 row = 0; row < block.rows; ++row) {
+      if (column.plan.has_ids()) {
+        const u32 code = block.cells(column)[row];
+        const u64 id =
+            column.plan.hashed ? code : hash_bytes(whole_spelling(column.dictionary.text(code)));
+        keys.push_back(static_cast<double>(random.bits(id) >> 11));
+      } else {
+        const double value = block.value(column, row);
+        keys.push_back(std::isnan(value) ? -INFINITY : value);
+      }
+    }
+  }
+  return keys;
+}
+
+}  // namespace
+
+RowPlaces place_rows(const RawTable& table, const std::string& split_by,
+                     const LoadOptions& options) {
+  const double fraction = options.validation ? 0 : options.validation_fraction;
+  if (split_by.empty() || table.rows == 0) return {split_rows(table.rows, fraction, options.seed)};
+  const auto column = std::ranges::find_if(
+      table.columns, [&](const RawColumn& one) { return one.plan.name == split_by; });
+  require(column != table.columns.end(), "--split-by names {}, which the model does not read",
+          shown(split_by));
+  require(column->plan.type != CellType::list,
+          "--split-by needs one value in each row, and {} has lists", shown(split_by));
+  const std::vector<double> keys = order_keys(table, *column, options.seed);
+  std::vector<double> sorted = keys;
+  std::ranges::sort(sorted);
+  require(sorted.front() != sorted.back(), "--split-by cannot use {}: it is the same in each row",
+          shown(split_by));
+
+  RowPlaces split{RowSplit(table.rows), {}, !column->plan.has_ids()};
+  std::vector<float> held_out;
+  for (u64 row = 0; row < table.rows; ++row) {
+    const auto [first, last] = std::equal_range(sorted.begin(), sorted.end(), keys[row]);
+    const double place = static_cast<double>((first - sorted.begin()) + (last - sorted.begin())) /
+                         static_cast<double>(2 * table.rows);
+    split.held_out[row] =
+        fraction > 0 && first != sorted.begin() && (place > 1 - fraction || last == sorted.end());
+    (split.held_out[row] ? held_out : split.places).push_back(static_cast<float>(place));
+  }
+  split.places.insert(split.places.end(), held_out.begin(), held_out.end());
+  return split;
+}
+
+}  // namespace weft

@@ -1,0 +1,45 @@
+#include "weft/models/tuning/inputs.h"
+
+#include "weft/data/encode/crosses.h"
+#include "weft/data/encode/date_ranges.h"
+#include "weft/data/encode/target_statistics.h"
+#include "weft/models/tuning/column_checks.h"
+#include "weft/models/tuning/defaults.h"
+#include "weft/models/tuning/input_search.h"
+#include "weft/models/tuning/option_table.h"
+
+namespace weft {
+namespace {
+
+Words names_in(const std::optional<Words>& list) {
+  return list && *list != Words{"none"} ? *list : Words();
+}
+
+}  // namespace
+
+TrainingData with_found_inputs(const TrainingData& data, TrainOptions& options, Threads& threads) {
+  constexpr u64 kMostCrosses = 8;
+  // Whoever gives the network a shape expects that shape, unless they ask for a preset too.
+  const bool is_open = (options.preset || (options.model == TrainOptions().model &&
+                                           !options.hidden && options.embedding_size.empty())) &&
+                       data.validation.rows > 0;
+  if (!options.auto_cross)
+    options.auto_cross = is_open && options.columns.cross.empty() ? kMostCrosses : 0;
+  if (!options.statistics) {
+    options.statistics =
+        find_statistics(data, is_open ? most_statistics(preset_for(options, data)) : 0, threads);
+  }
+  if (!options.in_range_only) options.in_range_only = passing_date_parts(data);
+  if (!options.columns.cross.empty()) return data;
+  options.columns.cross = find_crosses(data, options.auto_cross.value(), threads);
+  return with_crosses(data, options.columns.cross, threads);
+}
+
+TrainingData with_learnt_inputs(const TrainingData& data, const TrainOptions& options,
+                                Threads& threads) {
+  return with_date_masks(with_statistics(data, names_in(options.statistics),
+                                         options.forget_after.value_or(0), threads),
+                         names_in(options.in_range_only), threads);
+}
+
+}  // namespace weft
