@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,20 @@ class StringList {
  private:
   std::vector<std::string> texts_;
   std::vector<const char*> pointers_;
+};
+
+/// What C is told of a schema's targets. The schema must outlive it.
+class TargetList {
+ public:
+  explicit TargetList(const Schema& schema);
+
+  std::size_t size() const { return pointers_.size(); }
+  const weft_target_info* const* data() const { return pointers_.data(); }
+
+ private:
+  std::deque<StringList> classes_;
+  std::deque<weft_target_info> infos_;
+  std::vector<const weft_target_info*> pointers_;
 };
 
 weft_metrics metrics_for_c(const Metrics& metrics);
@@ -54,6 +69,8 @@ struct weft_model {
   weft::Model model;
   weft::capi::StringList classes;
   weft::capi::StringList columns;
+  weft::capi::TargetList targets;
+  weft::capi::StringList value_names;
   std::string json;
   weft_model_info info;
 };

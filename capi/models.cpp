@@ -3,6 +3,7 @@
 #include "weft/capi/handles.h"
 #include "weft/models/embeddings.h"
 #include "weft/models/onnx.h"
+#include "weft/models/outputs.h"
 #include "weft/models/tuning/option_values.h"
 
 using namespace weft;
@@ -37,13 +38,28 @@ weft_metrics weft::capi::metrics_for_c(const Metrics& metrics) {
           .log_loss = metrics.log_loss.value_or(kAbsent),
           .accuracy = metrics.accuracy.value_or(kAbsent),
           .rmse = metrics.rmse.value_or(kAbsent),
-          .mae = metrics.mae.value_or(kAbsent)};
+          .mae = metrics.mae.value_or(kAbsent),
+          .pr_auc = metrics.pr_auc.value_or(kAbsent),
+          .loss = metrics.mean_loss()};
+}
+
+TargetList::TargetList(const Schema& schema) {
+  std::size_t first = 0;
+  for (const Target& target : schema.targets()) {
+    const StringList& classes = classes_.emplace_back(target.classes);
+    infos_.push_back({sizeof(weft_target_info), target.name.c_str(), name_of(target.task).c_str(),
+                      first, target.predictions(), classes.size(), classes.data()});
+    pointers_.push_back(&infos_.back());
+    first += target.predictions();
+  }
 }
 
 weft_model::weft_model(Model trained)
     : model(std::move(trained)),
       classes(model.schema().classes()),
       columns(model.schema().needed_columns()),
+      targets(model.schema()),
+      value_names(prediction_names(model.schema())),
       json(to_json(model.description())),
       info{.struct_size = sizeof(weft_model_info),
            .target = model.schema().target().c_str(),
@@ -51,7 +67,11 @@ weft_model::weft_model(Model trained)
            .classes = classes.data(),
            .column_count = columns.size(),
            .columns = columns.data(),
-           .json = json.c_str()} {}
+           .json = json.c_str(),
+           .target_count = targets.size(),
+           .targets = targets.data(),
+           .value_count = value_names.size(),
+           .value_names = value_names.data()} {}
 
 weft_status weft_model_load(const char* path, const weft_device* device, weft_model** model) {
   return hand_over(model, "model", [&] {

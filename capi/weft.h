@@ -98,6 +98,8 @@ typedef struct weft_metrics {
   double accuracy;
   double rmse;
   double mae;
+  double pr_auc;
+  double loss; /* The mean training loss, in the units of weft_progress's. */
 } weft_metrics;
 
 typedef struct weft_progress {
@@ -132,14 +134,28 @@ weft_status weft_train(const weft_data* data, const weft_data* validation,
 
 /* Models. */
 
+typedef struct weft_target_info {
+  size_t struct_size;
+  const char* name;
+  const char* task;   /* "binary", "multiclass", "multilabel" or "regression". */
+  size_t first_value; /* Its part of each row of weft_predictions. */
+  size_t value_count;
+  size_t class_count;
+  const char* const* classes;
+} weft_target_info;
+
 typedef struct weft_model_info {
   size_t struct_size;
-  const char* target;
+  const char* target; /* This and the classes are of the first target. */
   size_t class_count; /* 0 for regression. */
   const char* const* classes;
   size_t column_count; /* The columns that new rows must have. */
   const char* const* columns;
   const char* json; /* What `weft info --json` prints. */
+  size_t target_count;
+  const weft_target_info* const* targets;
+  size_t value_count; /* The values in a row of weft_predictions, named as `weft predict` does. */
+  const char* const* value_names;
 } weft_model_info;
 
 /* With a NULL `device` it opens the one that WEFT_BACKEND names. */
@@ -155,7 +171,7 @@ void weft_model_free(weft_model* model);
 typedef struct weft_predictions {
   size_t struct_size;
   size_t rows;
-  size_t width;         /* A probability for each class, or the regression value. */
+  size_t width;         /* For each target: its probabilities, its quantiles or its value. */
   const double* values; /* Row-major. */
 } weft_predictions;
 
@@ -163,8 +179,63 @@ weft_status weft_predict(const weft_model* model, const weft_data* data,
                          weft_predictions** predictions);
 void weft_predictions_free(weft_predictions* predictions);
 
+typedef struct weft_labels {
+  size_t struct_size;
+  size_t rows;
+  const char* const* labels;
+} weft_labels;
+
+/* The label of each row, for one target by its index. `thresholds` is NULL, or what
+ * `weft predict --threshold` takes, such as "0.2". */
+weft_status weft_decide(const weft_model* model, const weft_predictions* predictions, size_t target,
+                        const char* thresholds, weft_labels** labels);
+void weft_labels_free(weft_labels* labels);
+
 /* `data` needs the target column. Fills as much of `metrics` as its struct_size allows. */
 weft_status weft_evaluate(const weft_model* model, const weft_data* data, weft_metrics* metrics);
+
+typedef struct weft_evaluation {
+  size_t struct_size;
+  uint64_t rows;
+  size_t count; /* Of the metrics, for any loss and any number of targets. */
+  const char* const* names;
+  const double* values;
+  const double* baseline; /* A constant's score in each. */
+  const char* json;       /* What `weft eval --json` prints, with the groups. */
+} weft_evaluation;
+
+/* `by` is a column to score each value of, and `report` a path for a page. Both may be NULL. */
+weft_status weft_evaluate_fully(const weft_model* model, const weft_data* data, const char* by,
+                                const char* report, weft_evaluation** evaluation);
+void weft_evaluation_free(weft_evaluation* evaluation);
+
+typedef struct weft_importances {
+  size_t struct_size;
+  size_t count;
+  const char* const* columns; /* The most important first. */
+  const double* importance;
+  const double* spread;
+} weft_importances;
+
+/* As `weft importance`. With 0 `rows` or `repeats` it takes their defaults. */
+weft_status weft_importance(const weft_model* model, const weft_data* data, uint64_t rows,
+                            uint64_t repeats, uint64_t seed, weft_importances** importances);
+void weft_importances_free(weft_importances* importances);
+
+typedef struct weft_explanation {
+  size_t struct_size;
+  size_t rows;
+  size_t width;         /* As that of weft_predictions. */
+  size_t column_count;  /* Those of weft_model_info. */
+  const double* base;   /* `width` values. */
+  const double* shares; /* rows x width x column_count. */
+} weft_explanation;
+
+/* As `weft predict --explain`. `background` may be NULL, and `evaluations` 0 for the default. */
+weft_status weft_explain(const weft_model* model, const weft_data* data,
+                         const weft_data* background, uint64_t evaluations,
+                         weft_explanation** explanation);
+void weft_explanation_free(weft_explanation* explanation);
 
 typedef struct weft_embeddings {
   size_t struct_size;

@@ -9,6 +9,7 @@ Command train_command();
 Command sweep_command();
 Command predict_command();
 Command eval_command();
+Command importance_command();
 Command info_command();
 Command embeddings_command();
 Command neighbors_command();

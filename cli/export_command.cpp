@@ -1,4 +1,5 @@
 #include "weft/cli/commands.h"
+#include "weft/cli/scoring.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/onnx.h"
 #include "weft/runtime/registry.h"
@@ -11,7 +12,8 @@ namespace {
 int run_export(const Arguments& arguments) {
   const std::string out = arguments.text("out");
   require(!out.empty(), "name the ONNX file with --out");
-  const OnnxOptions options{.separate_weights = arguments.has("separate-weights")};
+  const OnnxOptions options{.separate_weights = arguments.has("separate-weights"),
+                            .thresholds = arguments.list("threshold")};
   const OutputClaims claims = CommandFiles()
                                   .reads(arguments.all("MODEL"))
                                   .writes("the ONNX model", out)
@@ -32,7 +34,8 @@ Command export_command() {
           "Save a model as ONNX, to serve it without Weft",
           {{"MODEL", Takes::argument, "", "A model that `weft train` saved"},
            {"out", Takes::value, "FILE", "Where to save it"},
-           {"separate-weights", Takes::nothing, "", "Put the weights in FILE.data, as past 2 GiB"}},
+           {"separate-weights", Takes::nothing, "", "Put the weights in FILE.data, as past 2 GiB"},
+           threshold_flag()},
           run_export};
 }
 

@@ -3,80 +3,138 @@
 
 #include "weft/cli/commands.h"
 #include "weft/cli/csv_output.h"
-#include "weft/cli/option_flags.h"
+#include "weft/cli/scoring.h"
 #include "weft/cli/terminal.h"
-#include "weft/models/model.h"
-#include "weft/models/tuning/settings.h"
-#include "weft/runtime/device_list.h"
-#include "weft/runtime/registry.h"
-#include "weft/support/command_files.h"
+#include "weft/models/explain.h"
+#include "weft/models/outputs.h"
 #include "weft/support/fail.h"
-#include "weft/support/json.h"
-#include "weft/support/text.h"
 
 namespace weft::cli {
 namespace {
 
-std::vector<Flag> scoring_flags(const std::vector<Flag>& own) {
-  std::vector<Flag> flags{{"MODEL", Takes::argument, "", "A model that `weft train` saved"},
-                          {"FILE", Takes::arguments, "", "The rows; - is standard input"}};
-  flags.insert(flags.end(), own.begin(), own.end());
-  add_option_flags(flags, {"Files", "dates", "backend", "threads", "precision"});
-  return flags;
-}
+/// The cells of predict's CSV. Each is followed by a comma.
+class PredictionCells {
+ public:
+  PredictionCells(const Arguments& arguments, const Schema& schema)
+      : schema_(schema),
+        cell_(cell_writer(arguments)),
+        decider_(schema, arguments.list("threshold")),
+        names_(prediction_names(schema)) {}
 
-struct Scoring {
-  Model model;
-  Source source;
+  void add_header(std::string& text) const {
+    for_targets([&](const Target& target, u64, u64 first) {
+      if (!target.classes.empty()) text += cell_(output_name(schema_, target, "prediction")) + ',';
+      for (u64 i = 0; i < target.predictions(); ++i) text += cell_(names_[first + i]) + ',';
+    });
+  }
+
+  void add_row(std::string& text, std::span<const double> row) const {
+    for_targets([&](const Target& target, u64 index, u64 first) {
+      if (!target.classes.empty()) (text += cell_(decider_.label(index, row))) += ',';
+      for (const double value : row.subspan(first, target.predictions())) {
+        if (target.classes.empty()) {
+          fmt::format_to(std::back_inserter(text), "{:.10g},", value);
+        } else {
+          fmt::format_to(std::back_inserter(text), "{},", static_cast<float>(value));
+        }
+      }
+    });
+  }
+
+  void add_share_header(std::string& text, const Explainer& explainer) const {
+    for_explained({}, [&](const Target& target, u64 value, bool is_only) {
+      const auto name = [&](const std::string& part) {
+        return cell_(is_only ? output_name(schema_, target, part) : names_[value] + '.' + part);
+      };
+      text += name("base") + ',';
+      for (const std::string& column : explainer.columns()) text += name("share_" + column) + ',';
+    });
+  }
+
+  void add_shares(std::string& text, const Explainer& explainer, std::span<const double> row,
+                  std::span<const double> shares) const {
+    const u64 columns = explainer.columns().size();
+    for_explained(row, [&](const Target&, u64 value, bool) {
+      fmt::format_to(std::back_inserter(text), "{:.10g},", explainer.base()[value]);
+      for (const double share : shares.subspan(value * columns, columns))
+        fmt::format_to(std::back_inserter(text), "{:.8g},", share);
+    });
+  }
+
+ private:
+  /// Visits each target, its index, and the place of its first value in a row.
+  void for_targets(FunctionRef<void(const Target&, u64, u64)> visit) const {
+    u64 index = 0;
+    u64 first = 0;
+    for (const Target& target : schema_.targets()) {
+      visit(target, index++, first);
+      first += target.predictions();
+    }
+  }
+
+  /// Visits the positive class, the predicted one of many, or else all of a target's values.
+  void for_explained(std::span<const double> row,
+                     FunctionRef<void(const Target&, u64 value, bool is_only)> visit) const {
+    for_targets([&](const Target& target, u64 index, u64 first) {
+      if (target.task == Task::binary) return visit(target, first + 1, true);
+      if (target.task == Task::multiclass)
+        return visit(target, first + (row.empty() ? 0 : decider_.classes(index, row)[0]), true);
+      for (u64 i = 0; i < target.predictions(); ++i)
+        visit(target, first + i, target.classes.empty() && target.predictions() == 1);
+    });
+  }
+
+  const Schema& schema_;
+  std::function<std::string(std::string_view)> cell_;
+  Decider decider_;
+  std::vector<std::string> names_;
 };
 
-Scoring open_scoring(const Arguments& arguments) {
-  CommandFiles().reads(arguments.all("MODEL")).reads(arguments.all("FILE")).check();
-  TrainOptions options = apply_option_flags(arguments);
-  options.read.dates = options.columns.dates;
-  Model model =
-      Model::load(arguments.text("MODEL"), open_device(options.backend, device_options(options)));
-  say("device: " + describe(model.device()));
-  for (const std::string& line : passed_over(options.backend, model.device())) say(line);
-  return {std::move(model), {.paths = arguments.all("FILE"), .read = options.read}};
-}
-
-void report_input(const EncodeSummary& input) {
-  for (const std::string& line : input.notes) say(line);
-  for (const auto& [column, count] : input.unseen_ids) {
-    say(fmt::format("{}: {} got the out-of-vocabulary embedding", column,
-                    counted(count, "unseen id")));
+std::optional<Explainer> explainer_for(const Arguments& arguments, const Scoring& scoring) {
+  if (!arguments.has("explain")) {
+    require(!arguments.has("background") && !arguments.has("evaluations"),
+            "--background and --evaluations need --explain");
+    return std::nullopt;
   }
+  ExplainOptions options;
+  options.evaluations = arguments.whole("evaluations", options.evaluations);
+  if (arguments.has("background"))
+    options.background = Source{.paths = arguments.all("background"), .read = scoring.source.read};
+  Explainer explainer(scoring.model, options);
+  say(fmt::format("shares: {} Shapley values; the base is {}",
+                  explainer.is_exact() ? "exact" : "sampled",
+                  options.background ? "the mean prediction for a sample of the background's rows"
+                                     : "the prediction for a row whose cells are all empty"));
+  return explainer;
 }
 
 int run_predict(const Arguments& arguments) {
   const Scoring scoring = open_scoring(arguments);
   const std::vector<std::string> keep = arguments.list("keep");
   const auto cell = cell_writer(arguments);
-  std::vector<std::string> labels;
+  const PredictionCells cells(arguments, scoring.model.schema());
+  const std::optional<Explainer> explainer = explainer_for(arguments, scoring);
   std::string text;
   for (const std::string& column : keep) text += cell(column) + ',';
-  text += "prediction";
-  for (const std::string& label : scoring.model.schema().classes()) {
-    labels.push_back(cell(label));
-    text += ',' + cell("p_" + label);
-  }
-  text += '\n';
+  cells.add_header(text);
+  if (explainer) cells.add_share_header(text, *explainer);
+  text.back() = '\n';
 
   const u64 width = scoring.model.prediction_width();
   const auto write_rows = [&](const EncodedChunk& chunk, std::span<const double> predictions) {
-    for (u64 row = 0; row < chunk.data.rows; ++row) {
-      for (const auto& cells : chunk.kept) text += cell(cells[row]) + ',';
+    const auto write_row = [&](u64 row, std::span<const double> shares) {
+      constexpr u64 kMostHeldBytes = u64{1} << 20;
+      for (const auto& kept : chunk.kept) text += cell(kept[row]) + ',';
       const auto values = predictions.subspan(row * width, width);
-      if (labels.empty()) {
-        fmt::format_to(std::back_inserter(text), "{:.10g}", values[0]);
-      } else {
-        text += labels[std::ranges::max_element(values) - values.begin()];
-        for (const double value : values)
-          fmt::format_to(std::back_inserter(text), ",{}", static_cast<float>(value));
-      }
-      text += '\n';
-    }
+      cells.add_row(text, values);
+      if (explainer) cells.add_shares(text, *explainer, values, shares);
+      text.back() = '\n';
+      if (text.size() < kMostHeldBytes) return;
+      print(text);
+      text.clear();
+    };
+    if (explainer) explainer->explain(chunk.data, write_row);
+    for (u64 row = 0; row < chunk.data.rows && !explainer; ++row) write_row(row, {});
     print(text);
     flush_output();
     text.clear();
@@ -86,38 +144,20 @@ int run_predict(const Arguments& arguments) {
   return 0;
 }
 
-int run_eval(const Arguments& arguments) {
-  const Scoring scoring = open_scoring(arguments);
-  const Evaluation result = scoring.model.evaluate(scoring.source);
-  report_input(result.input);
-  if (!arguments.has("json")) {
-    print(fmt::format("rows      {}\n", result.metrics.rows));
-    for (const auto& [name, value] : result.metrics.named())
-      print(fmt::format("{:<10}{:.6f}\n", name, value));
-    return 0;
-  }
-  nlohmann::ordered_json json{{"rows", result.metrics.rows}};
-  for (const auto& [name, value] : result.metrics.named()) json[std::string(name)] = value;
-  json["rows_without_target"] = result.input.rows_without_target;
-  json["rows_with_unknown_label"] = result.input.rows_with_unknown_label;
-  auto& unseen = json["unseen_ids"] = nlohmann::ordered_json::object();
-  for (const auto& [column, count] : result.input.unseen_ids) unseen[column] = count;
-  print(json_text(json) + "\n");
-  return 0;
-}
-
 }  // namespace
 
 Command predict_command() {
-  return {"predict", "Write a prediction for each row, as CSV",
-          scoring_flags({{"keep", Takes::values, "A,B", "Input columns to copy to the output"},
-                         spreadsheet_flag()}),
-          run_predict};
-}
-
-Command eval_command() {
-  return {"eval", "Score a model on rows that have targets",
-          scoring_flags({{"json", Takes::nothing, "", "Print JSON"}}), run_eval};
+  return {
+      "predict", "Write a prediction for each row, as CSV",
+      scoring_flags(
+          {{"keep", Takes::values, "A,B", "Input columns to copy to the output"},
+           threshold_flag(),
+           {"explain", Takes::nothing, "", "Add each input column's share of the prediction"},
+           {"background", Takes::values, "FILE",
+            "Explain against these rows, not against an empty one"},
+           {"evaluations", Takes::value, "N", "Passes through the network to explain a row (512)"},
+           spreadsheet_flag()}),
+      run_predict};
 }
 
 }  // namespace weft::cli

@@ -14,9 +14,9 @@ set(runtime_headers base device error host_kernel kernel random registry tensor 
 set(ops_headers staging dense/dense elementwise/elementwise embedding/embedding embedding/id_batch
     embedding/id_shape embedding/tables image/convolution image/image_shape image/max_pool
     interaction/interaction loss/loss optimizer/optimizer)
-set(data_headers dataset idx load options schema)
-set(models_headers architectures batch embeddings image_layers layers learner metrics model network
-    onnx optimizer options predictor shuffle stepper train trainer vector_files weights workspace)
+set(data_headers dataset idx load options schema target)
+set(models_headers architectures batch embeddings evaluation explain image_layers layers learner metrics model network
+    onnx optimizer options outputs predictor shuffle stepper train trainer vector_files weights workspace)
 foreach(folder runtime ops data models)
   foreach(header ${${folder}_headers})
     cmake_path(GET header PARENT_PATH below)

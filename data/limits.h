@@ -8,6 +8,8 @@ constexpr u64 kMaxCellBytes = u64{1} << 20;
 constexpr u64 kMaxRowBytes = u64{64} << 20;
 constexpr u64 kMaxColumns = 65536;
 constexpr u64 kMaxClasses = 100000;
+constexpr u64 kMaxLabels = 4096;  ///< Of a multi-label target.
+constexpr u64 kMaxQuantiles = 256;
 constexpr u64 kMaxTableRows = 0xffffffff;
 
 }  // namespace weft

@@ -93,6 +93,7 @@ struct EncodeOptions {
   /// Encodes targets and weights too, and skips rows that have no target.
   bool with_targets = false;
   std::vector<std::string> keep;
+  std::string keep_flag = "--keep";  ///< What an error blames for a kept column that is absent.
 };
 
 struct EncodeSummary {

@@ -24,7 +24,7 @@ struct ReadOptions {
 /// What columns mean. Those not named are inferred. Lists hold column names; where an entry takes
 /// a value it is written NAME=VALUE, and a bare VALUE applies to every column it can.
 struct ColumnOptions {
-  std::string target;
+  std::string target;  ///< One name, or several joined by commas.
   std::optional<Task> task;
   std::string weight;
   std::vector<std::string> categorical;
@@ -41,6 +41,11 @@ struct ColumnOptions {
   std::string split_by;
   /// Each joins some of time, month, day, weekday and hour by +. `ignore` takes NAME.PART too.
   std::vector<std::string> date_parts;
+  // In these, NAME is a target.
+  std::vector<std::string> tasks;
+  std::vector<std::string> loss;
+  std::vector<std::string> positive;
+  std::vector<std::string> class_weight;  ///< Each value is "balanced" or LABEL=WEIGHT.
 };
 
 }  // namespace weft

@@ -11,18 +11,24 @@
 namespace weft {
 namespace {
 
-std::string describe_target(const Schema::State& state) {
-  if (state.task == Task::regression) {
-    return fmt::format("{}: target, regression, mean {:.6g}, standard deviation {:.6g}",
-                       state.target, state.target_mean, state.target_scale);
-  }
-  if (state.task == Task::binary) {
-    return fmt::format("{}: target, binary, positive class {}, negative class {}", state.target,
-                       shown(state.classes[1]), shown(state.classes[0]));
-  }
-  const auto first = std::span(state.classes).first(std::min<size_t>(state.classes.size(), 10));
-  return fmt::format("{}: target, multiclass, {} classes: {}{}", state.target, state.classes.size(),
-                     listed(first), first.size() < state.classes.size() ? ", ..." : "");
+std::string describe_values(const Target& target) {
+  const std::vector<std::string>& classes = target.classes;
+  if (target.loss.kind != Loss::Kind::standard) return "loss " + target.loss.text();
+  if (target.task == Task::regression)
+    return fmt::format("mean {:.6g}, standard deviation {:.6g}", target.offset, target.scale);
+  if (target.task == Task::binary)
+    return fmt::format("positive class {}, negative class {}", shown(classes[1]),
+                       shown(classes[0]));
+  const auto first = std::span(classes).first(std::min<size_t>(classes.size(), 10));
+  return fmt::format("{} {}: {}{}", classes.size(),
+                     target.task == Task::multilabel ? "labels" : "classes", listed(first),
+                     first.size() < classes.size() ? ", ..." : "");
+}
+
+std::string describe_target(const Target& target) {
+  return fmt::format("{}: target, {}, {}{}", target.name,
+                     kTaskNames[static_cast<size_t>(target.task)], describe_values(target),
+                     target.class_weights.empty() ? "" : ", with class weights");
 }
 
 std::string describe_field(const Schema::State& state, const SchemaField& field) {
@@ -89,6 +95,8 @@ void add_cross(Schema::State& state, std::string name, std::vector<CrossInput> i
 
 Schema make_schema(Schema::State state) {
   state.shape = {{}, static_cast<u32>(state.number_count())};
+  state.shape.targets = 0;
+  for (const Target& target : state.targets) state.shape.targets += target.width();
   for (SchemaTable& table : state.tables) {
     state.shape.ids.table_rows.push_back(table.rows);
     for (u32 code = 0; code < table.ids.size(); ++code) {
@@ -104,16 +112,17 @@ Schema make_schema(Schema::State state) {
 }
 
 const InputShape& Schema::shape() const { return state_->shape; }
-Task Schema::task() const { return state_->task; }
-const std::string& Schema::target() const { return state_->target; }
-const std::vector<std::string>& Schema::classes() const { return state_->classes; }
-double Schema::target_mean() const { return state_->target_mean; }
-double Schema::target_scale() const { return state_->target_scale; }
+const std::vector<Target>& Schema::targets() const { return state_->targets; }
+Task Schema::task() const { return targets().at(0).task; }
+const std::string& Schema::target() const { return targets().at(0).name; }
+const std::vector<std::string>& Schema::classes() const { return targets().at(0).classes; }
+double Schema::target_mean() const { return targets().at(0).offset; }
+double Schema::target_scale() const { return targets().at(0).scale; }
 std::string Schema::table_name(u32 table) const { return state_->tables.at(table).name; }
 
 std::vector<std::string> Schema::features() const {
   std::vector<std::string> names = state_->source_columns;
-  std::erase(names, state_->target);
+  for (const Target& target : targets()) std::erase(names, target.name);
   std::erase(names, state_->weight);
   return names;
 }
@@ -165,23 +174,25 @@ std::optional<u64> Schema::row_of(u32 table, std::string_view id) const {
 std::vector<std::string> Schema::describe() const {
   static constexpr const char* kRoles[] = {"categorical", "multi-valued", "numeric", "",
                                            "date, used as a time"};
-  std::vector<std::string> lines = {describe_target(*state_)};
+  std::vector<std::string> lines;
+  for (const Target& target : targets()) lines.push_back(describe_target(target));
+  const size_t first = lines.size();
   for (const SchemaColumn& column : state_->columns) {
     lines.push_back(column.name + ": " + kRoles[static_cast<size_t>(column.type)]);
   }
   for (const SchemaNumber& number : state_->numbers) {
     const SchemaColumn& column = state_->columns[number.column];
     if (column.type == CellType::date && number.knots.empty())
-      lines[1 + number.column] = column.name + ": date";
+      lines[first + number.column] = column.name + ": date";
     if (column.type == CellType::date || number.knots.empty()) continue;
-    lines[1 + number.column] =
+    lines[first + number.column] =
         fmt::format("{}: numeric, {:.7g} to {:.7g}{}", column.name, number.knots.front(),
                     number.knots.back(), column.type == CellType::id ? ", and categorical" : "");
   }
   for (const SchemaField& field : state_->fields) {
     const SchemaTable& table = state_->tables[field.table];
     if (field.cross.empty()) {
-      lines[1 + field.column] += ", " + describe_field(*state_, field);
+      lines[first + field.column] += ", " + describe_field(*state_, field);
     } else {
       lines.push_back(table.name + ": cross, " + counted(table.rows - 1, "bucket") +
                       binned_inputs(*state_, {&field, 1}));

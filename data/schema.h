@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/data/dataset.h"
+#include "weft/data/target.h"
 
 namespace weft {
 
@@ -23,9 +23,11 @@ class WEFT_API Schema {
   const State& state() const { return *state_; }
 
   const InputShape& shape() const;
+  const std::vector<Target>& targets() const;
+  /// These, classes() and the two after it are of the first target.
   Task task() const;
   const std::string& target() const;
-  /// The columns of the training data, but for the target and the weight.
+  /// The columns of the training data, but for the targets and the weight.
   std::vector<std::string> features() const;
   /// Those of them that new rows must have.
   std::vector<std::string> needed_columns() const;
@@ -42,7 +44,7 @@ class WEFT_API Schema {
   std::optional<std::string> id_of(u32 table, u64 row) const;
   std::optional<u64> row_of(u32 table, std::string_view id) const;
 
-  /// One line for the target and for each column: its role and size.
+  /// One line for each target and each column: its role and size.
   std::vector<std::string> describe() const;
 
   /// The stored form: JSON, and the vocabularies as bytes, since they can be large.

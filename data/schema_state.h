@@ -118,14 +118,9 @@ struct Schema::State {
   Layout layout;
   /// Whether each column of numbers had a decimal comma, if the training file could tell.
   std::map<std::string, bool> decimal_commas;
-  std::string labels;                       ///< CodedTexts::labels.
   std::vector<std::string> source_columns;  ///< Those of the training data, used or not.
   std::vector<std::string> missing;
-  std::string target;
-  Task task = Task::binary;
-  std::vector<std::string> classes;
-  double target_mean = 0;
-  double target_scale = 1;
+  std::vector<Target> targets;
   std::string weight;
   double weight_scale = 1;  ///< Weights are divided by it, so that they average 1.
   std::vector<SchemaColumn> columns;

@@ -7,7 +7,6 @@
 namespace weft {
 namespace {
 
-constexpr const char* kTaskNames[] = {"binary", "multiclass", "regression"};
 constexpr const char* kTypeNames[] = {"id", "list", "number", "precise", "date"};
 constexpr const char* kTableKindNames[] = {"ids", "hashed", "values", "cross"};
 constexpr const char* kPoolingNames[] = {"none", "sum", "mean"};
@@ -67,19 +66,71 @@ SchemaField stored_field(const SchemaJson& json, const Schema::State& state) {
   return field;
 }
 
-void read_stored_target(const SchemaJson& json, Schema::State& state) {
-  json.at("target").get_to(state.target);
-  state.task = stored_enum<Task>(json, "task", kTaskNames);
-  json.at("classes").get_to(state.classes);
-  const u64 classes = state.classes.size();
-  check_stored(state.task == Task::multiclass ? classes >= 2 && classes <= kMaxClasses
-                                              : classes == (state.task == Task::binary ? 2 : 0),
-               "classes");
-  json.at("target_mean").get_to(state.target_mean);
-  json.at("target_scale").get_to(state.target_scale);
+Target stored_target(const SchemaJson& json) {
+  Target target{json.at("target").get<std::string>(), stored_enum<Task>(json, "task", kTaskNames)};
+  json.at("classes").get_to(target.classes);
+  const u64 classes = target.classes.size();
+  const bool is_list = target.task == Task::multilabel;
+  if (target.task == Task::multiclass) {
+    check_stored(classes >= 2 && classes <= kMaxClasses, "classes");
+  } else {
+    check_stored(is_list ? classes >= 1 && classes <= kMaxLabels
+                         : classes == (target.task == Task::binary ? 2 : 0),
+                 "classes");
+  }
+  json.at("target_mean").get_to(target.offset);
+  json.at("target_scale").get_to(target.scale);
+  check_stored(target.scale > 0, "scale");
+  target.never_negative = json.value("never_negative", false);
+  if (json.contains("loss")) {
+    try {
+      target.loss = Loss::parse(json.at("loss").get<std::string>());
+    } catch (const Error&) {
+      check_stored(false, "loss");
+    }
+    check_stored(classes == 0 &&
+                     (target.loss.kind != Loss::Kind::huber || target.loss.parameters.size() == 1),
+                 "loss");
+  }
+  if (json.contains("class_weights")) {
+    json.at("class_weights").get_to(target.class_weights);
+    check_stored(target.class_weights.size() == classes * (is_list ? 2 : 1) &&
+                     std::ranges::all_of(target.class_weights, [](double x) { return x > 0; }),
+                 "class weights");
+  }
+  target.separator = json.value("label_separator", "");
+  check_stored(target.separator.empty() != is_list, "separator");
+  target.labels = json.value("labels", "");
+  return target;
+}
+
+/// A plain target's keys are at the top, where the first releases look for them. Others are not, so
+/// that no such release can take them for plain.
+void read_stored_targets(const SchemaJson& json, Schema::State& state) {
+  if (json.contains("targets")) {
+    for (const SchemaJson& entry : stored_array(json, "targets"))
+      state.targets.push_back(stored_target(entry));
+  } else {
+    state.targets = {stored_target(json)};
+  }
+  check_stored(!state.targets.empty() && state.targets.size() <= kMaxColumns, "targets");
   json.at("weight").get_to(state.weight);
   json.at("weight_scale").get_to(state.weight_scale);
-  check_stored(state.target_scale > 0 && state.weight_scale > 0, "scale");
+  check_stored(state.weight_scale > 0, "scale");
+}
+
+SchemaJson target_json(const Target& target) {
+  SchemaJson json{{"target", target.name},
+                  {"task", stored_name(target.task, kTaskNames)},
+                  {"classes", target.classes},
+                  {"target_mean", target.offset},
+                  {"target_scale", target.scale}};
+  if (target.never_negative) json["never_negative"] = true;
+  if (target.loss.kind != Loss::Kind::standard) json["loss"] = target.loss.text();
+  if (!target.class_weights.empty()) json["class_weights"] = target.class_weights;
+  if (!target.separator.empty()) json["label_separator"] = target.separator;
+  if (!target.labels.empty()) json["labels"] = target.labels;
+  return json;
 }
 
 void read_stored_reading(const SchemaJson& json, Schema::State& state) {
@@ -116,10 +167,9 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
   }
   state.has_first_rules = json.value("first_rules", state.version == 1);
   if (state.version > 1) read_stored_reading(json.at("reading"), state);
-  state.labels = json.value("labels", "");
   json.at("source_columns").get_to(state.source_columns);
   json.at("missing").get_to(state.missing);
-  read_stored_target(json, state);
+  read_stored_targets(json, state);
   for (const SchemaJson& entry : stored_array(json, "columns")) {
     SchemaColumn column{entry.at("name").get<std::string>(),
                         stored_enum<CellType>(entry, "type", kTypeNames),
@@ -176,14 +226,13 @@ std::string Schema::to_json() const {
   SchemaJson json;
   json["version"] = state.version;
   if (state.version > 1) json["reading"] = reading_json(state);
-  if (!state.labels.empty()) json["labels"] = state.labels;
   json["source_columns"] = state.source_columns;
   json["missing"] = state.missing;
-  json["target"] = state.target;
-  json["task"] = stored_name(state.task, kTaskNames);
-  json["classes"] = state.classes;
-  json["target_mean"] = state.target_mean;
-  json["target_scale"] = state.target_scale;
+  if (is_plain(state.targets)) {
+    json.update(target_json(state.targets[0]));
+  } else {
+    for (const Target& target : state.targets) json["targets"].push_back(target_json(target));
+  }
   json["weight"] = state.weight;
   json["weight_scale"] = state.weight_scale;
   for (const char* key : {"columns", "tables", "fields", "numbers"})

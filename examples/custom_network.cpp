@@ -1,4 +1,5 @@
-// A network and a training loop of your own, on a file with two labels: custom_network FILE TARGET
+// A network and a training loop of your own, on a file with two labels. With MODEL it is saved for
+// `weft predict`, `eval` and `export`: custom_network FILE TARGET [MODEL]
 #include <cstdio>
 #include <exception>
 #include <vector>
@@ -6,6 +7,7 @@
 #include "weft/data/load.h"
 #include "weft/models/layers.h"
 #include "weft/models/learner.h"
+#include "weft/models/model.h"
 #include "weft/models/predictor.h"
 #include "weft/models/shuffle.h"
 #include "weft/runtime/registry.h"
@@ -25,7 +27,7 @@ weft::Network gated_network(const weft::InputShape& input) {
   return network;
 }
 
-void train(const char* path, const char* target) {
+void train(const char* path, const char* target, const char* out) {
   const auto device = weft::open_device();
   weft::Source source;
   source.paths = {path};
@@ -56,13 +58,15 @@ void train(const char* path, const char* target) {
     }
     std::printf("epoch %d: AUC %.4f\n", epoch, predictor.evaluate(data.validation).auc.value_or(0));
   }
+  if (out != nullptr) weft::Model(device, data.schema, network, weights).save(out);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 3) return std::fputs("usage: custom_network FILE TARGET\n", stderr), 2;
-  train(argv[1], argv[2]);
+  if (argc != 3 && argc != 4)
+    return std::fputs("usage: custom_network FILE TARGET [MODEL]\n", stderr), 2;
+  train(argv[1], argv[2], argv[3]);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "custom_network: %s\n", error.what());
   return 1;

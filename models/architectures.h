@@ -19,6 +19,7 @@ struct Architecture {
   float dropout = 0;
   std::vector<u32> frozen_tables;
   ElementType table_precision = ElementType::fp32;  ///< See Network::store_tables_as.
+  std::string layers;  ///< Of a model made from a network of your own: its stored form.
 };
 
 /// The set of tables that holds an architecture's embeddings, and its output layer's bias.

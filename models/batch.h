@@ -76,6 +76,7 @@ class WEFT_API Batch {
   Device* device_;
   BatchCapacity capacity_;
   u64 number_count_;
+  u64 target_count_;
   std::vector<u32> single_fields_;
   std::vector<u32> pooled_fields_;
   u64 targets_at_;

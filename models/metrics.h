@@ -12,6 +12,9 @@ namespace weft {
 
 class RankedScores;
 
+/// A log loss takes no probability for less than this.
+constexpr double kSmallestProbability = 1e-15;
+
 /// What does not apply to the task, or is undefined on these rows, is empty.
 struct WEFT_API Metrics {
   u64 rows = 0;
@@ -20,11 +23,20 @@ struct WEFT_API Metrics {
   std::optional<double> accuracy;
   std::optional<double> rmse;
   std::optional<double> mae;
+  std::optional<double> pr_auc;  ///< The average precision.
+  /// The mean of the training loss, unless that is just the log loss or the squared error.
+  std::optional<double> loss;
+  /// Those of other losses, and as TARGET.NAME those of each of several targets.
+  std::vector<std::pair<std::string, double>> others;
 
-  /// What early stopping lowers: the log loss, or the RMSE.
-  double objective() const { return log_loss.value_or(rmse.value_or(0)); }
+  /// What early stopping lowers: `loss`, the log loss, or the RMSE.
+  double objective() const { return loss.value_or(log_loss.value_or(rmse.value_or(0))); }
+  const char* objective_name() const { return loss ? "loss" : log_loss ? "log_loss" : "rmse"; }
+  /// In the units of an epoch's training loss.
+  double mean_loss() const { return loss || log_loss ? objective() : objective() * objective(); }
   /// The metrics that are there, by their names in JSON.
   std::vector<std::pair<std::string, double>> named() const;
+  std::optional<double> find(std::string_view name) const;
 };
 
 /// Gathers metrics over any number of rows, weighted if the data has weights. AUC is exact, with
@@ -40,7 +52,8 @@ class WEFT_API MetricsAccumulator {
   Metrics finish();
 
  private:
-  std::optional<double> area_under_curve();
+  /// The ROC curve's, and the average precision.
+  std::optional<std::pair<double, double>> area_under_curve();
 
   Task task_;
   double target_scale_;

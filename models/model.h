@@ -7,6 +7,7 @@
 
 #include "weft/data/load.h"
 #include "weft/models/architectures.h"
+#include "weft/models/evaluation.h"
 #include "weft/models/options.h"
 #include "weft/runtime/error.h"
 
@@ -18,6 +19,7 @@ struct MemberSummary {
   u64 epochs = 0;
   u64 best_epoch = 0;  ///< The one whose weights were kept; 0 without validation.
   Metrics validation;
+  std::vector<EpochLosses> history;  ///< Empty in models of the first releases.
 };
 
 /// All of a model but its weights.
@@ -29,16 +31,16 @@ struct ModelDescription {
   std::vector<MemberSummary> members;
 };
 
-struct Evaluation {
-  Metrics metrics;
-  EncodeSummary input;
-};
-
 /// A trained network, or an ensemble of them, with the schema that feeds it. It cannot change,
 /// copies share it, and many threads may use it at once.
 class WEFT_API Model {
  public:
   Model(std::shared_ptr<Device> device, ModelDescription description, std::vector<Weights> members);
+
+  /// A network of your own, built from Weft's layers on `schema.shape()`, with a copy of its
+  /// weights. A layer of any other kind is an error that names it.
+  Model(std::shared_ptr<Device> device, const Schema& schema, const Network& network,
+        const Weights& weights);
 
   /// Without a device it opens the one WEFT_BACKEND names. On the CPU a large file is mapped, so
   /// while the model lives, replace the file only by renaming another over it, as save() does.
@@ -55,7 +57,7 @@ class WEFT_API Model {
   const Network& network() const;
   Device& device() const;
 
-  /// The predictions for each row: the probability of each class, or the regression value.
+  /// The predictions for each row: each target's in turn, as prediction_names() lists them.
   u64 prediction_width() const;
   std::vector<double> predict(const Dataset& rows) const;
   std::vector<double> predict(const Source& source) const;
@@ -64,6 +66,7 @@ class WEFT_API Model {
       const Source& source, const std::vector<std::string>& keep,
       const std::function<void(const EncodedChunk&, std::span<const double>)>& consume) const;
   Evaluation evaluate(const Source& source) const;
+  Evaluation evaluate(const Source& source, const EvaluationOptions& options) const;
 
   /// Copies a matrix of one member, by its name in the model file, such as "hidden0.bias".
   std::vector<float> matrix(std::string_view name, u64 member = 0) const;
@@ -77,6 +80,12 @@ class WEFT_API Model {
 
   std::shared_ptr<State> state_;
 };
+
+/// Makes a network of your own learn the schema's targets, with their losses and class weights. Its
+/// last layer must have outputs_for(schema) outputs. One target with the standard loss needs no
+/// call.
+WEFT_API void set_targets(Network& network, const Schema& schema);
+WEFT_API u64 outputs_for(const Schema& schema);
 
 /// A description as JSON, for people and scripts.
 WEFT_API std::string to_json(const ModelDescription& description);

@@ -10,6 +10,7 @@ namespace weft {
 struct OnnxOptions {
   /// Puts the weights in PATH.data. A model past ONNX's limit of 2 GiB always does.
   bool separate_weights = false;
+  std::vector<std::string> thresholds;  ///< As a Decider takes them.
 };
 
 struct OnnxSummary {

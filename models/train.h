@@ -34,6 +34,9 @@ struct TrainHooks {
   /// Called about ten times a second, and after each epoch. Returning false stops the run: it saves
   /// a checkpoint if it has a path for one, and throws Error with ErrorCode::cancelled.
   std::function<bool(const TrainProgress&)> progress;
+  /// Asked after each epoch's `progress`. Returning true ends that network's training there, as
+  /// early stopping would.
+  std::function<bool()> enough;
 };
 
 /// Reads the data and trains a model. If `options.out` is set it is checked first, and saved to

@@ -42,6 +42,13 @@ struct EpochReport {
   bool best = false;
 };
 
+/// A point of the learning curves. Both losses have the same units.
+struct EpochLosses {
+  u64 epoch = 0;
+  double train = 0;
+  std::optional<double> validation;
+};
+
 /// Where a run stands. With its matrices, this is all that resuming needs.
 struct TrainerPosition {
   u64 step = 0;
@@ -50,6 +57,7 @@ struct TrainerPosition {
   u64 averages = 0;
   u64 best_epoch = 0;  ///< 0 until the first validation.
   Metrics best;
+  std::vector<EpochLosses> history;
 };
 
 /// Trains one network, a little at a time, so that its caller can report, save or stop in between.

@@ -5,7 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "rows.h"
+#include "calls.h"
 #include "weft/bench/build_info.h"
 #include "weft/bench/request.h"
 #include "weft/bench/results/files.h"
@@ -22,73 +22,7 @@
 namespace weft::python {
 namespace {
 
-namespace nb = nanobind;
-
-template <class T>
-nb::object array_of(std::vector<T> values, u64 width) {
-  auto* const held = new std::vector<T>(std::move(values));
-  const nb::capsule owner(held, [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
-  return nb::cast(nb::ndarray<nb::numpy, T>(held->data(), {held->size() / width, width}, owner));
-}
-
-/// A message may quote a path or a cell that is not UTF-8.
-nb::object text_of(std::string_view text) {
-  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
-}
-
-nb::dict dict_of(const Metrics& metrics) {
-  nb::dict values;
-  for (const auto& [name, value] : metrics.named()) values[name.c_str()] = value;
-  return values;
-}
-
-TrainOptions options_of(const std::string& json) {
-  TrainOptions options;
-  options.merge_json(json, "the parameters");
-  check_options(options);
-  return options;
-}
-
-/// Runs work without the GIL, and lets its hooks call back. After a Python exception, which may be
-/// Ctrl-C's, the hooks say no: the work then winds up in its own way before the exception goes on.
-class Unlocked {
- public:
-  void run(FunctionRef<void()> work) {
-    try {
-      const nb::gil_scoped_release released;
-      work();
-    } catch (const Error&) {
-      if (!raised_) throw;
-    }
-    if (raised_) std::rethrow_exception(raised_);
-  }
-
-  bool call(FunctionRef<void()> python) {
-    if (raised_) return false;
-    const nb::gil_scoped_acquire held;
-    try {
-      python();
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    } catch (const nb::python_error&) {
-      raised_ = std::current_exception();
-    }
-    return !raised_;
-  }
-
-  /// Cheap enough to ask often: another thread may keep the GIL for milliseconds.
-  bool may_go_on() {
-    constexpr double kSecondsBetweenLooks = 0.1;
-    if (now_seconds() < last_look_ + kSecondsBetweenLooks) return !raised_;
-    last_look_ = now_seconds();
-    return call([] {});
-  }
-
- private:
-  std::exception_ptr raised_;
-  double last_look_ = now_seconds();
-};
-
-nb::dict dict_of(const TrainProgress& now) {
+nb::dict progress_of(const TrainProgress& now) {
   nb::dict values;
   values["member"] = now.member;
   values["members"] = now.members;
@@ -101,6 +35,8 @@ nb::dict dict_of(const TrainProgress& now) {
   values["step"] = now.finished->step;
   values["seconds"] = now.finished->seconds;
   values["validation"] = dict_of(now.finished->validation.value_or(Metrics()));
+  if (now.finished->validation)
+    values["validation"]["loss"] = now.finished->validation->mean_loss();
   return values;
 }
 
@@ -108,12 +44,14 @@ Model train_model(const Rows& rows, const Rows* validation, const std::string& j
                   const nb::callable& note, const nb::callable& progress) {
   const TrainOptions options = options_of(json);
   Unlocked unlocked;
+  bool enough = false;
   TrainHooks hooks;
   hooks.note = [&](const std::string& line) { unlocked.call([&] { note(text_of(line)); }); };
   hooks.reading = [&] { return unlocked.may_go_on(); };
   hooks.progress = [&](const TrainProgress& now) {
-    return unlocked.call([&] { progress(dict_of(now)); });
+    return unlocked.call([&] { enough = progress(progress_of(now)).is(Py_True); });
   };
+  hooks.enough = [&] { return enough; };
   std::optional<Source> held_out;
   if (validation != nullptr) held_out = validation->source(options);
   std::unique_ptr<Model> model;
@@ -121,26 +59,6 @@ Model train_model(const Rows& rows, const Rows* validation, const std::string& j
     model = std::make_unique<Model>(train(rows.source(options), options, hooks, nullptr, held_out));
   });
   return *model;
-}
-
-/// A model remembers the marks, the encoding and the order of dates that it was trained with. As
-/// parameters too, they would overrule what a new file plainly shows.
-ReadOptions reading_for(const Model& model, const std::string& json) {
-  const TrainOptions now = options_of(json);
-  const TrainOptions& trained = model.description().options;
-  ReadOptions read = now.read;
-  if (now.columns.dates != trained.columns.dates) read.dates = now.columns.dates;
-  if (model.schema().state().version == 1) return read;
-  if (read.decimal == trained.read.decimal) read.decimal.clear();
-  if (read.encoding == trained.read.encoding) read.encoding.clear();
-  return read;
-}
-
-void warn_of(const Notes& notes) {
-  for (const std::string& note : notes) {
-    if (note.starts_with(kWarning))
-      nb::module_::import_("weft._errors").attr("warn_of")(text_of(note));
-  }
 }
 
 nb::object predict_rows(const Model& model, const Rows& rows, const std::string& json) {
@@ -200,16 +118,6 @@ class DictPredictor {
   std::vector<nb::object> names_;
 };
 
-nb::dict evaluate_rows(const Model& model, const Rows& rows, const std::string& json) {
-  const Source source{rows.paths, rows.frame, reading_for(model, json)};
-  Evaluation result;
-  Unlocked().run([&] { result = model.evaluate(source); });
-  warn_of(result.input.notes);
-  nb::dict values = dict_of(result.metrics);
-  values["rows"] = result.metrics.rows;
-  return values;
-}
-
 Model load_model(const nb::handle& path, const std::string& json) {
   const std::string file = path_of(path);
   const TrainOptions options = options_of(json);
@@ -260,9 +168,9 @@ void raise_in_python(const std::exception_ptr& thrown, void*) {
 }
 
 void bind_model(nb::module_& module) {
-  nb::class_<Model>(module, "Model")
-      .def("predict", predict_rows)
-      .def("evaluate", evaluate_rows)
+  nb::class_<Model> bound(module, "Model");
+  bind_scoring(bound);
+  bound.def("predict", predict_rows)
       .def("save",
            [](const Model& model, const nb::handle& path) {
              Unlocked().run([&, file = path_of(path)] { model.save(file); });
@@ -274,9 +182,11 @@ void bind_model(nb::module_& module) {
              return smaller.value();
            })
       .def("export_onnx",
-           [](const Model& model, const nb::handle& path, bool separate_weights) {
-             Unlocked().run(
-                 [&, file = path_of(path)] { export_onnx(model, file, {separate_weights}); });
+           [](const Model& model, const nb::handle& path, bool separate_weights,
+              const std::vector<std::string>& thresholds) {
+             Unlocked().run([&, file = path_of(path)] {
+               export_onnx(model, file, {separate_weights, thresholds});
+             });
            })
       .def("embeddings",
            [](const Model& model, const std::string& column) {
@@ -285,7 +195,12 @@ void bind_model(nb::module_& module) {
              return nb::make_tuple(vectors.ids, array_of(std::move(vectors.values), vectors.width));
            })
       .def("json", [](const Model& model) { return to_json(model.description()); })
-      .def("labels", [](const Model& model) { return model.schema().state().labels; })
+      .def("labels",
+           [](const Model& model) {
+             std::vector<std::string> each;
+             for (const Target& target : model.schema().targets()) each.push_back(target.labels);
+             return each;
+           })
       .def("features", [](const Model& model) { return model.schema().features(); })
       .def("needed_columns", [](const Model& model) { return model.schema().needed_columns(); })
       .def("multi_valued_columns", [](const Model& model) {
@@ -307,6 +222,7 @@ NB_MODULE(_native, module) {
   bind_rows(module);
   bind_model(module);
   bind_arrow(module);
+  bind_sweep(module);
   module.def("label_key", [](const std::string& label) { return label_key(label); });
   module.def("train", train_model, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
   module.def("load", load_model);
@@ -319,6 +235,12 @@ NB_MODULE(_native, module) {
     for (const OptionInfo& option : option_list())
       groups[text_of(option.name)] = text_of(option.group);
     return groups;
+  });
+  module.def("option_help", [] {
+    nb::dict help;
+    for (const OptionInfo& option : option_list())
+      help[text_of(option.name)] = text_of(option.help);
+    return help;
   });
 }
 

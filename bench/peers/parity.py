@@ -27,6 +27,18 @@ ROWS = 96
 ID_COLUMNS = ["user", "item", "tags"]
 NUMBER_COLUMNS = ["price", "age"]
 TASKS = ["binary", "multiclass", "regression"]
+QUANTILES = [0.1, 0.5, 0.9]
+# Each is one target, as its task and the flags for it. "several" has them all, with gaps.
+LOSSES: dict[str, tuple[str, dict[str, str]]] = {
+    "poisson": ("counts", {"loss": "poisson"}),
+    "tweedie": ("counts", {"loss": "tweedie:1.3"}),
+    "mae": ("regression", {"loss": "mae"}),
+    "huber": ("regression", {"loss": "huber:1.5"}),
+    "quantile": ("regression", {"loss": "quantile:" + ",".join(map(str, QUANTILES))}),
+    "weighted": ("binary", {"class-weight": "1=3"}),
+    "balanced": ("multiclass", {"class-weight": "balanced"}),
+    "multilabel": ("multilabel", {}),
+}
 WIDTH = 6
 PIECES = 4
 BETA1 = 0.9
@@ -57,7 +69,13 @@ def generated_frame(task: str) -> pd.DataFrame:
         "binary": draws.integers(2, size=ROWS),
         "multiclass": draws.integers(3, size=ROWS),
         "regression": draws.normal(5, 2, ROWS).round(4),
+        "counts": draws.poisson(1.5, ROWS),
+        "multilabel": np.array(["p", "q", "p|q", "q|r"])[draws.integers(4, size=ROWS)],
     }
+    names = {"several": list(LOSSES)}.get(task, [task])
+    answers = {name: pd.Series(targets[LOSSES.get(name, [name])[0]]) for name in names}
+    if len(names) > 1:
+        answers = {name: y.mask(draws.random(ROWS) < 0.2) for name, y in answers.items()}
     tags = [draws.choice(list("abcdef"), draws.integers(1, 4), replace=False) for _ in range(ROWS)]
     return pd.DataFrame(
         {
@@ -66,7 +84,7 @@ def generated_frame(task: str) -> pd.DataFrame:
             "tags": ["|".join(cell) for cell in tags],
             "price": draws.lognormal(0, 1, ROWS).round(4),
             "age": draws.normal(0, 1, ROWS).round(4),
-            "y": targets[task],
+            **answers,
         }
     )
 
@@ -168,6 +186,60 @@ def predictions_and_loss(scores: Tensor, y: pd.Series, task: str) -> tuple[Tenso
     )
 
 
+def head_loss(scores: Tensor, y: pd.Series, about: Any) -> tuple[Tensor, Tensor]:
+    """One target's predictions, and its loss summed over the rows that have it."""
+    name, offset, scale = about["target"], about["target_mean"], about["target_scale"]
+    own, y = scores[torch.tensor(y.notna().to_numpy())], y.dropna()
+    if name == "multilabel":
+        flags = torch.tensor(y.str.get_dummies("|").to_numpy(), dtype=torch.float64)
+        return scores.sigmoid(), functional.binary_cross_entropy_with_logits(
+            own, flags, reduction="sum"
+        )
+    targets = (torch.tensor(y.to_numpy(float)) - offset) / scale
+    if name in ("weighted", "balanced"):
+        labels = targets.long()
+        weights = 1 / labels.bincount().double() if name == "balanced" else torch.tensor([1.0, 3.0])
+        weights = weights.double() / weights[labels].double().mean()
+        if name == "weighted":
+            scores, own = functional.pad(scores, (1, 0)), functional.pad(own, (1, 0))
+        return scores.softmax(1), functional.cross_entropy(own, labels, weights, reduction="sum")
+    if name == "poisson":
+        return scores.exp() * scale, 2 * functional.poisson_nll_loss(
+            own[:, 0], targets, reduction="sum"
+        )
+    if name == "tweedie":
+        mean = own[:, 0].exp()
+        return scores.exp() * scale, 2 * (targets * mean**-0.3 / 0.3 + mean**0.7 / 0.7).sum()
+    values = scores.sort(1).values * scale + offset
+    values = values.clamp(min=0) if about.get("never_negative") else values
+    if name == "mae":
+        return values, functional.l1_loss(own[:, 0], targets, reduction="sum")
+    if name == "huber":
+        return values, functional.huber_loss(own[:, 0], targets, reduction="sum", delta=1.5 / scale)
+    levels, errors = torch.tensor(QUANTILES, dtype=torch.float64), targets[:, None] - own
+    return values, torch.maximum(levels * errors, (levels - 1) * errors).sum()
+
+
+def heads_loss(scores: Tensor, frame: pd.DataFrame, targets: list[Any]) -> tuple[Tensor, Tensor]:
+    widths = [3 if t["target"] in ("quantile", "balanced", "multilabel") else 1 for t in targets]
+    heads = [
+        head_loss(own, frame[about["target"]], about)
+        for own, about in zip(scores.split(widths, 1), targets, strict=True)
+    ]
+    return torch.cat([h[0] for h in heads], 1), torch.stack([h[1] for h in heads]).sum() / ROWS
+
+
+def target_flags(task: str) -> list[str]:
+    if task in TASKS:
+        return ["--target", task, "--task", task]
+    names = list(LOSSES) if task == "several" else [task]
+    flags = ["--target", ",".join(names)]
+    for name in names:
+        for flag, value in LOSSES[name][1].items():
+            flags += [f"--{flag}", f"{name}={value}"]
+    return flags
+
+
 def tensors_in(path: Path, prefix: str) -> dict[str, Tensor]:
     with safe_open(path, "pt") as file:
         names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
@@ -178,21 +250,26 @@ def differences(weft: Callable[..., str], model: str, task: str, folder: Path) -
     """The largest in an output, and in a gradient as a share of its tensor's largest."""
     frame = generated_frame(task)
     rows = folder / "rows.csv"
-    frame.to_csv(rows, index=False)
-    options = {**OPTIONS, "target": "y", "task": task, "model": model}
+    frame.to_csv(rows, index=False, na_rep="NA")
+    options = {**OPTIONS, "model": model}
     flags = [word for name, value in options.items() for word in (f"--{name}", value)]
     for steps in (1, 2):
         files = ["--out", folder / f"model{steps}", "--checkpoint", folder / f"step{steps}"]
-        weft("train", rows, *flags, "--max-steps", steps, *files)
+        weft("train", rows, *flags, *target_flags(task), "--max-steps", steps, *files)
     first, second = (tensors_in(folder / f"step{steps}", "first.") for steps in (1, 2))
     predicted = pd.read_csv(io.StringIO(weft("predict", folder / "model1", rows)))
-    columns = predicted if task == "regression" else predicted.filter(regex="^p_")
 
     weights = {k: w.requires_grad_() for k, w in tensors_in(folder / "step1", "live.").items()}
     with safe_open(folder / "model1", "pt") as file:
         schema = json.loads(file.metadata()["schema"])
     scores = MODELS[model](Networks(weights, frame, schema))
-    predictions, loss = predictions_and_loss(scores, frame["y"], task)
+    if task in TASKS:
+        predictions, loss = predictions_and_loss(scores, frame[task], task)
+    else:
+        predictions, loss = heads_loss(scores, frame, schema["targets"])
+    labelled = [target["target"] for target in schema.get("targets", [schema]) if target["classes"]]
+    labels = [f"{name}.prediction" if task == "several" else "prediction" for name in labelled]
+    columns = predicted.drop(columns=labels)
     expected = torch.autograd.grad(loss, list(weights.values()))
     errors = [
         ((second[name] - BETA1 * first[name]) / (1 - BETA1) - right).abs().max() / right.abs().max()
@@ -218,7 +295,7 @@ def main() -> None:
     agree = True
     print("| model | task | outputs | gradients |\n|---|---|---|---|")
     for model in MODELS:
-        for task in TASKS:
+        for task in [*TASKS, *(LOSSES if model == "wide-deep" else []), "several"]:
             with tempfile.TemporaryDirectory() as folder:
                 outputs, gradients = differences(weft, model, task, Path(folder))
             print(f"| {model} | {task} | {outputs:.1e} | {gradients:.1e} |", flush=True)

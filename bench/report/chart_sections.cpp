@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "weft/bench/report/chart.h"
-#include "weft/bench/report/html.h"
 #include "weft/bench/report/sections.h"
 #include "weft/bench/results/curves.h"
+#include "weft/support/chart.h"
+#include "weft/support/html.h"
 
 namespace weft::bench {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 #include <algorithm>
-#include "weft/bench/report/chart.h"
-#include "weft/bench/report/html.h"
+#include "weft/support/chart.h"
+#include "weft/support/html.h"
 
 namespace weft::bench {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "weft/bench/report/html.h"
 #include "weft/bench/report/sections.h"
+#include "weft/support/html.h"
 #include "weft/support/text.h"
 
 namespace weft::bench {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "weft/bench/results/cost.h"
+#include "weft/bench/results/describe.h"
 
 // Each section returns its HTML, or nothing if the results have nothing for it. report.cpp lists
 // them.

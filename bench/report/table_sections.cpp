@@ -4,8 +4,8 @@
 
 #include "weft/bench/profile/pace.h"
 #include "weft/bench/profile/profile.h"
-#include "weft/bench/report/html.h"
 #include "weft/bench/report/sections.h"
+#include "weft/support/html.h"
 
 namespace weft::bench {
 namespace {

@@ -53,11 +53,17 @@ Bags generate_bags(const SkewedIds& source, double mean_length, u64 rows, PageSt
   return {offsets, ids};
 }
 
+/// A softmax over all the outputs stands in for other losses, at about their cost.
+u64 classes_like(const ModelDescription& model) {
+  if (is_plain(model.schema.targets())) return model.schema.classes().size();
+  return std::max<u64>(model.architecture.outputs, 2);
+}
+
 }  // namespace
 
 Workload workload_like(const ModelDescription& model) {
   const Schema::State& schema = model.schema.state();
-  Likeness like{.classes = schema.classes.size(), .weighted = !schema.weight.empty()};
+  Likeness like{.classes = classes_like(model), .weighted = !schema.weight.empty()};
   for (const SchemaField& field : schema.fields)
     like.fields.push_back({field.table, field.pooling, field.usage.value_or(IdUsage())});
   DataRecipe recipe{.table_rows = schema.shape.ids.table_rows,

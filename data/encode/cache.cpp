@@ -82,9 +82,11 @@ u64 hash_settings(std::span<const Input* const> inputs, const LoadOptions& optio
   if (!validation && fraction > 0) hasher.add_all(fraction, schema_from_all_below);
   if ((!validation && fraction > 0) || !columns.split_by.empty()) hasher.add(seed);
   const auto& [target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,
-               min_count, hash_buckets, cross, share, split_by, date_parts] = columns;
+               min_count, hash_buckets, cross, share, split_by, date_parts, tasks, loss, positive,
+               class_weight] = columns;
   hasher.add_all(target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,
                  min_count, hash_buckets, cross, share, split_by, date_parts);
+  hasher.add_all(tasks, loss, positive, class_weight);
   return hasher.digest();
 }
 
@@ -172,7 +174,7 @@ TrainingData read_sections(std::string_view file, const std::shared_ptr<const vo
       if (field.pooling != Pooling::none) dataset->bags.emplace_back();
     }
     for_each_array(*dataset, [&](auto& items) { reader.read(items); });
-    dataset->rows = dataset->targets.size();
+    dataset->rows = dataset->targets.size() / data.schema.shape().targets;
     dataset->storage = storage;
   }
   std::span<const float> places;

@@ -39,7 +39,7 @@ Encoder::Encoder(Schema schema, const RawTable& table)
     : schema_(std::move(schema)),
       state_(schema_.state()),
       table_(table),
-      labels_(state_),
+      targets_(state_.targets, table),
       derived_(state_),
       row_by_code_(state_.fields.size()),
       unseen_(state_.fields.size()),
@@ -62,7 +62,7 @@ Encoder::Encoder(Schema schema, const RawTable& table)
 
 void Encoder::forget_codes() {
   for (auto& rows : row_by_code_) rows.clear();
-  target_by_code_.clear();
+  targets_.forget_codes();
 }
 
 void Encoder::map_new_codes(Threads& threads) {
@@ -79,25 +79,12 @@ void Encoder::map_new_codes(Threads& threads) {
       }
     }
   });
-  if (!table_.plan.target) return;
-  const u32 labels = table_.columns[*table_.plan.target].dictionary.size();
-  for (u32 code = target_by_code_.size(); code < labels; ++code) {
-    target_by_code_.push_back(code == 0 ? 0 : labels_.encode(table_, code));
-    if (std::isnan(target_by_code_.back()) && first_unknown_label_.empty())
-      first_unknown_label_ = label_example(table_, code);
-  }
+  targets_.map_new_codes();
 }
 
 RowSplit Encoder::unknown_labels(Threads& threads) {
   map_new_codes(threads);
-  RowSplit unknown(table_.rows);
-  if (first_unknown_label_.empty()) return unknown;
-  const RawColumn& target = table_.columns[table_.plan.target.value_or(0)];
-  for (const RawBlock& block : table_.blocks) {
-    for (u64 row = 0; row < block.rows; ++row)
-      unknown[block.first_row + row] = std::isnan(target_by_code_[block.cells(target)[row]]);
-  }
-  return unknown;
+  return targets_.rows_with_unknown_class();
 }
 
 u64 Encoder::encode_ids(const Run& run, u32 index) const {
@@ -150,17 +137,7 @@ void Encoder::count_dates_outside(const Run& run) {
 }
 
 void Encoder::encode_targets(const Run& run) const {
-  if (table_.plan.target) {
-    const RawColumn& column = table_.columns[*table_.plan.target];
-    for (size_t i = 0; i < run.rows.size(); ++i) {
-      run.part.targets[run.first_row + i] =
-          column.plan.has_ids() ? target_by_code_[run.block.cells(column)[run.rows[i]]]
-                                : static_cast<float>(std::clamp(
-                                      (run.block.value(column, run.rows[i]) - state_.target_mean) /
-                                          state_.target_scale,
-                                      -1e30, 1e30));
-    }
-  }
+  targets_.encode(run.block, run.rows, run.part.targets, run.first_row);
   if (table_.plan.weight) {
     const RawColumn& column = table_.columns[*table_.plan.weight];
     for (size_t i = 0; i < run.rows.size(); ++i) {
@@ -232,7 +209,7 @@ std::array<Dataset, 2> Encoder::encode(const RowSplit& held_out,
     Part& part = parts[index];
     part.ids = store->allocate<u32>(rows * single_ids_);
     part.numbers = store->allocate<float>(rows * state_.number_count());
-    part.targets = store->allocate<float>(table_.plan.target ? rows : 0);
+    part.targets = store->allocate<float>(rows * targets_.width());
     part.weights = store->allocate<float>(table_.plan.weight ? rows : 0);
     datasets[index] = {rows, part.ids, {}, part.numbers, part.targets, part.weights, store};
     for (const u64 ids : total.subspan(1)) {

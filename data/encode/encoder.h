@@ -3,7 +3,7 @@
 #include <array>
 
 #include "weft/data/encode/derived_inputs.h"
-#include "weft/data/infer/labels.h"
+#include "weft/data/encode/target_encoder.h"
 
 namespace weft {
 
@@ -18,9 +18,9 @@ class Encoder {
   std::array<Dataset, 2> encode(const RowSplit& held_out, const std::shared_ptr<PageStore>& store,
                                 bool consume, Threads& threads);
 
-  /// For each row of the table, whether its label is a class that the schema lacks.
+  /// For each row of the table, whether it has a class that the schema lacks.
   RowSplit unknown_labels(Threads& threads);
-  const std::string& first_unknown_label() const { return first_unknown_label_; }
+  const TargetEncoder& targets() const { return targets_; }
 
   /// Must be called when the table's dictionaries have been emptied.
   void forget_codes();
@@ -46,15 +46,13 @@ class Encoder {
   Schema schema_;
   const Schema::State& state_;
   const RawTable& table_;
-  LabelEncoder labels_;
+  TargetEncoder targets_;
   DerivedInputs derived_;
   std::vector<u32> raw_index_;  ///< For each column of the schema.
   std::vector<u32> slot_;       ///< For each field, its place among the single ids or the bags.
   u32 single_ids_ = 0;
   std::vector<u32> pooled_fields_;
   std::vector<std::vector<u32>> row_by_code_;  ///< For each field.
-  std::vector<float> target_by_code_;
-  std::string first_unknown_label_;
   std::vector<u64> unseen_;
   std::vector<u64> dates_outside_;
   std::vector<std::string> first_unseen_;

@@ -15,7 +15,12 @@ constexpr u64 kMostDictionaryBytes = u64{16} << 20;
 Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& options) {
   const Schema::State& state = schema.state();
   std::set<std::string> needed(options.keep.begin(), options.keep.end());
-  if (options.with_targets) needed.insert({state.target, state.weight});
+  std::vector<std::string> targets;
+  for (const Target& target : state.targets) targets.push_back(target.name);
+  if (options.with_targets) {
+    needed.insert(targets.begin(), targets.end());
+    needed.insert(state.weight);
+  }
   for (const SchemaColumn& column : state.columns) needed.insert(column.name);
   std::map<std::string, const SchemaTable*, std::less<>> tables;
   for (const SchemaField& field : state.fields) {
@@ -25,11 +30,24 @@ Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& opt
     const auto table = tables.find(column);
     return table != tables.end() && table->second->find_id(id) != Dictionary::kAbsent;
   };
-  return {state.source_columns,  state.source_columns,
-          state.target,          state.weight,
-          ColumnNames(),         ColumnNames({needed.begin(), needed.end()}),
-          state.layout,          knows_id,
-          !options.keep.empty(), state.has_first_rules};
+  return {state.source_columns,
+          state.source_columns,
+          targets,
+          state.weight,
+          ColumnNames(),
+          ColumnNames({needed.begin(), needed.end()}),
+          state.layout,
+          knows_id,
+          !options.keep.empty(),
+          state.has_first_rules};
+}
+
+ColumnPlan plan_of_target(const Target& target) {
+  ColumnPlan plan{target.name, CellType::id, false, target.separator};
+  if (target.task == Task::regression) plan.type = CellType::precise;
+  if (target.task == Task::multilabel) plan.type = CellType::list;
+  if (target.loss.has_log_link()) plan.unsigned_for = target.loss.text();
+  return plan;
 }
 
 }  // namespace
@@ -69,12 +87,13 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options) {
       columns[field.column].plan.hashed = true;
     }
   }
-  for (const std::string& name : options.keep) origin.index_of(name, "--keep names");
+  for (const std::string& name : options.keep) origin.index_of(name, options.keep_flag + " names");
   if (options.with_targets) {
-    origin.index_of(state_.target, "is the model's target");
-    plan.target = columns.size();
-    columns.push_back(
-        {{state_.target, state_.task == Task::regression ? CellType::precise : CellType::id}});
+    for (const Target& target : state_.targets) {
+      origin.index_of(target.name, "is the model's target");
+      plan.targets.push_back(columns.size());
+      columns.push_back({plan_of_target(target)});
+    }
     if (!state_.weight.empty() && origin.columns.find(state_.weight)) {
       plan.weight = columns.size();
       columns.push_back({{state_.weight, CellType::number}});
@@ -133,7 +152,7 @@ std::array<Dataset, 2> SchemaReader::split(const RowSplit& held_out,
                                            const std::shared_ptr<PageStore>& store) {
   if (std::ranges::count(encoder_.unknown_labels(threads_), true) > 0) {
     fail(ErrorCode::bad_input, "the label {} is not one that the model was trained on",
-         encoder_.first_unknown_label());
+         encoder_.targets().first_unknown_class());
   }
   return encoder_.encode(held_out, store, true, threads_);
 }
@@ -156,8 +175,8 @@ EncodedChunk SchemaReader::take(const std::shared_ptr<PageStore>& store) {
     for (RawColumn& column : table_.columns) {
       (column.dictionary = {}).add("");
       column.numbers.clear();
+      column.label_places.resize(1);
     }
-    table_.label_places.resize(1);
     encoder_.forget_codes();
   }
   return chunk;
@@ -170,11 +189,15 @@ EncodeSummary SchemaReader::finish() {
     fail(ErrorCode::bad_input,
          "the label {} is not one that the model was trained on: {}. To skip such rows, list it in "
          "--missing",
-         encoder_.first_unknown_label(), listed(state_.classes));
+         encoder_.targets().first_unknown_class(), encoder_.targets().classes_beside_unknown());
   } else if (unknown > 0) {
     summary_.notes.push_back(
         fmt::format("{}skipped {} with a label that the training rows lack, such as {}", kWarning,
-                    counted(unknown, "row"), encoder_.first_unknown_label()));
+                    counted(unknown, "row"), encoder_.targets().first_unknown_class()));
+  }
+  if (const std::string& label = encoder_.targets().first_unknown_in_list(); !label.empty()) {
+    summary_.notes.push_back(fmt::format(
+        "{}labels that the training rows lack are not scored, such as {}", kWarning, label));
   }
   for (size_t field = 0; field < state_.fields.size(); ++field) {
     const u64 count = encoder_.unseen()[field];

@@ -15,7 +15,7 @@ class BlockBuilder {
  public:
   void build(std::unique_ptr<RowChunk> chunk, const RawTable& table) {
     chunk_ = std::move(chunk);
-    if (table.plan.target) drop_rows_without_target(table);
+    if (!table.plan.targets.empty()) drop_rows_without_target(table);
     block_.rows = chunk_->rows();
     columns_.resize(table.columns.size());
     for (size_t i = 0; chunk_->is_doubtful && i < columns_.size(); ++i) check_cells(table, i);
@@ -41,13 +41,12 @@ class BlockBuilder {
 
   void add_new_ids(RawTable& table, size_t index) {
     RawColumn& column = table.columns[index];
+    const bool has_classes = table.plan.is_target(index) && column.plan.type == CellType::id;
     for (const NewId& id : columns_[index].new_ids) {
       const u32 code = column.dictionary.add({id.text, id.size});
       block_.words[id.word] = code;
-      if (index == table.plan.target && code == table.label_places.size() &&
-          code < kMostLabelPlaces) {
-        table.label_places.push_back(where(id.word % block_.rows));
-      }
+      if (has_classes && code == column.label_places.size() && code < kMostLabelPlaces)
+        column.label_places.push_back(where(id.word % block_.rows));
     }
     column.evidence.merge(columns_[index].evidence);
     column.bad_text.merge(columns_[index].bad_text);
@@ -105,10 +104,22 @@ class BlockBuilder {
     }
   }
 
+  /// An empty cell is a list of no labels.
+  static bool lacks_target(std::string_view cell, const RawColumn& column, const RawTable& table) {
+    return table.plan.missing.contains(cell) &&
+           (column.plan.type != CellType::list || !cell.empty());
+  }
+
   void drop_rows_without_target(const RawTable& table) {
-    const u32 target = index_of(table.columns[table.plan.target.value_or(0)].plan.name);
-    chunk_->drop_rows(target, [&](std::string_view cell, u64 line) {
-      if (!table.plan.missing.contains(cell)) return false;
+    const std::vector<u32>& targets = table.plan.targets;
+    std::vector<u64> places;
+    for (const u32 target : targets) places.push_back(index_of(table.columns[target].plan.name));
+    u64 row = 0;
+    chunk_->drop_rows(places[0], [&](std::string_view cell, u64 line) {
+      const std::string_view* const cells = &chunk_->cells[row++ * chunk_->width()];
+      for (size_t i = 0; i < places.size(); ++i) {
+        if (!lacks_target(cells[places[i]], table.columns[targets[i]], table)) return false;
+      }
       rows_without_target_.add(cell, {*chunk_->origin, line});
       return true;
     });
@@ -169,7 +180,12 @@ class BlockBuilder {
   void convert_lists(const RawTable& table, size_t index) {
     const RawColumn& column = table.columns[index];
     u32* const bounds = block_.cells(column);
+    const bool is_target = table.plan.is_target(index);
     for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
+      if (is_target && lacks_target(cell, column, table)) {
+        bounds[2 * row] = bounds[2 * row + 1] = 0;
+        return;
+      }
       bounds[2 * row] = list_end_;
       for_each_id(cell, column, table, [&](std::string_view id) {
         const u32 code = column.plan.hashed ? hash_of(id, table) : column.dictionary.find(id);
@@ -185,10 +201,11 @@ class BlockBuilder {
     Evidence& evidence = columns_[index].evidence;
     u32* const words = block_.cells(table.columns[index]);
     const bool is_weight = index == table.plan.weight;
-    const bool is_target = index == table.plan.target;
+    const bool is_target = table.plan.is_target(index);
     for_each_cell(plan.name, [&](u64 row, std::string_view cell) {
       Readings readings;
-      if (!table.plan.missing.contains(cell)) {
+      const bool is_missing = table.plan.missing.contains(cell);
+      if (!is_missing) {
         if (cell[0] > '9' && plan.type != CellType::date && plain_spelling(cell))
           cell = (cell[0] | 0x20) == 't' ? "1" : "0";
         const CellPlace place{*chunk_->origin, chunk_->lines[row]};
@@ -196,7 +213,11 @@ class BlockBuilder {
                                                : evidence.add_number(cell, place);
       }
       const double value = readings.under(plan.other_convention);
-      if (is_weight || is_target) check_required(cell, value, is_weight, row);
+      if (is_weight || (is_target && !is_missing)) check_required(cell, value, is_weight, row);
+      if (value < 0 && !plan.unsigned_for.empty()) {
+        fail(ErrorCode::bad_input, "{}: the target {} is {}, but --loss {} needs zero or more",
+             where(row), shown(plan.name), shown(cell), plan.unsigned_for);
+      }
       if (plan.type == CellType::number) {
         words[row] = std::bit_cast<u32>(static_cast<float>(value));
       } else {

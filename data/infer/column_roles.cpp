@@ -24,18 +24,13 @@ class RoleAssigner {
   }
 
   ColumnRoles assign(const ColumnOptions& options) {
-    require(!options.target.empty() || origin_.is_sparse,
-            "--target must name the column to predict; {} has: {}", origin_.name,
-            listed(origin_.columns.all()));
-    if (!options.target.empty()) roles_.target = index_of(options.target, "--target");
+    roles_.targets = assign_target_roles(options, origin_);
     if (!options.weight.empty()) roles_.weight = index_of(options.weight, "--weight");
     const auto own_weight = origin_.is_sparse ? origin_.columns.find(kSparseWeight) : std::nullopt;
-    if (!roles_.weight && own_weight != roles_.target &&
+    if (!roles_.weight && own_weight && !roles_.is_target(*own_weight) &&
         std::ranges::count(options.ignore, kSparseWeight) == 0)
       roles_.weight = own_weight;
-    require(roles_.weight != roles_.target, "--weight cannot be the target");
-    roles_.task = options.task;
-    roles_.labels = origin_.stated_of(roles_.target).labels;
+    require(!roles_.weight || !roles_.is_target(*roles_.weight), "--weight cannot be the target");
 
     for (const auto& name : options.ignore) {
       if (!date_part_in(name)) feature(name, "--ignore").ignored = true;
@@ -59,7 +54,9 @@ class RoleAssigner {
     for (u32 i = 0; i < origin_.stated.size(); ++i) {
       ColumnRole& role = roles_.columns[i];
       const auto type = origin_.stated[i].type;
-      if (!role.type && i != roles_.target &&
+      // Of a target's stated types, only that of lists settles its task.
+      const TargetRole* const target = roles_.targets.of(i);
+      if (!role.type && (target == nullptr || (type == CellType::list && !target->task)) &&
           (!role.shares || type == CellType::list || type == CellType::id))
         role.type = type;
     }
@@ -95,8 +92,8 @@ class RoleAssigner {
   ColumnRole& feature(std::string_view name, const char* flag) {
     const u32 index = index_of(name, flag);
     ColumnRole& role = roles_.columns[index];
-    require(index != roles_.target && index != roles_.weight, "{} cannot name {}: it is the {}",
-            flag, shown(name), index == roles_.target ? "target" : "weight");
+    require(!roles_.is_target(index) && index != roles_.weight, "{} cannot name {}: it is the {}",
+            flag, shown(name), roles_.is_target(index) ? "target" : "weight");
     require(!role.ignored || flag == std::string_view("--ignore"),
             "{} names {}, but so does --ignore", flag, shown(name));
     role.required = true;
@@ -104,9 +101,9 @@ class RoleAssigner {
   }
 
   ColumnRole& declare(std::string_view name, CellType type, const char* flag) {
-    const bool types_target =
-        index_of(name, flag) == roles_.target && (type == CellType::id || type == CellType::number);
-    ColumnRole& role = types_target ? roles_.columns[roles_.target] : feature(name, flag);
+    const u32 index = index_of(name, flag);
+    const bool types_target = roles_.is_target(index) && type != CellType::date;
+    ColumnRole& role = types_target ? roles_.columns[index] : feature(name, flag);
     require(role.type.value_or(type) == type,
             "{} names {}, but another option gives it another type", flag, shown(name));
     role.type = type;
@@ -164,9 +161,9 @@ class RoleAssigner {
 
   void split_by(const std::string& name) {
     const u32 index = index_of(name, "--split-by");
-    require(index != roles_.target && index != roles_.weight,
+    require(!roles_.is_target(index) && index != roles_.weight,
             "--split-by cannot name {}: it is the {}", shown(name),
-            index == roles_.target ? "target" : "weight");
+            roles_.is_target(index) ? "target" : "weight");
     roles_.columns[index].only_splits = std::exchange(roles_.columns[index].ignored, false);
     roles_.split_by = origin_.columns.all()[index];
   }
@@ -238,14 +235,19 @@ class RoleAssigner {
 }  // namespace
 
 Expectation expectation_of(const ColumnOptions& options) {
-  std::vector<std::string> names = {options.target, options.weight};
+  std::vector<std::string> targets = split_text(options.target, ",");
+  std::erase(targets, "");
+  std::vector<std::string> names = targets;
+  names.push_back(options.weight);
+  // It may be one name with a comma in it.
+  if (!std::ranges::all_of(targets, is_positional_name)) names.push_back(options.target);
   for (const auto* list : {&options.categorical, &options.numeric, &options.ignore}) {
     names.insert(names.end(), list->begin(), list->end());
   }
   std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());
   std::erase(names, "");
-  return {names, {}, options.target, options.weight, ColumnNames(options.ignore)};
+  return {names, {}, targets, options.weight, ColumnNames(options.ignore)};
 }
 
 std::pair<std::string, std::optional<bool>> date_entry(const std::string& entry,

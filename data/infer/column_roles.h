@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "weft/data/infer/target_roles.h"
 #include "weft/data/read/cell_values.h"
-#include "weft/data/read/rows.h"
 
 namespace weft {
 
@@ -34,14 +34,13 @@ struct CrossRole {
 struct ColumnRoles {
   ColumnNames names;
   std::vector<ColumnRole> columns;
-  u32 target = 0;
+  TargetRoles targets;
   std::optional<u32> weight;
   std::string split_by;
-  std::optional<Task> task;
-  std::string labels;  ///< CodedTexts::labels.
   std::vector<CrossRole> crosses;
   std::vector<std::vector<std::string>> shares;
 
+  bool is_target(u32 column) const { return targets.of(column) != nullptr; }
   const ColumnRole& of(std::string_view name) const {
     return columns[names.find(name).value_or(0)];
   }

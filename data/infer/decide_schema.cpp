@@ -5,7 +5,7 @@
 
 #include "weft/data/encode/crosses.h"
 #include "weft/data/infer/conventions.h"
-#include "weft/data/infer/labels.h"
+#include "weft/data/infer/decide_targets.h"
 #include "weft/data/infer/look_alikes.h"
 #include "weft/support/fail.h"
 
@@ -80,8 +80,7 @@ class SchemaBuilder {
     state_.missing = table_.plan.missing.words();
     state_.layout = table_.layout;
     remember_decimal_marks();
-    check_text(table_.columns[table_.plan.target.value_or(0)]);
-    decide_target(table_, statistics_, roles_, state_, notes_);
+    state_.targets = decide_targets(table_, statistics_, roles_, notes_);
     if (table_.plan.weight) {
       state_.weight = table_.columns[*table_.plan.weight].plan.name;
       state_.weight_scale = statistics_.weight_mean;
@@ -142,7 +141,7 @@ class SchemaBuilder {
     std::vector<std::string> constant;
     std::vector<std::string> unique;
     for (u32 index = 0; index < table_.columns.size(); ++index) {
-      if (index == table_.plan.target || index == table_.plan.weight || role_of(index).only_splits)
+      if (table_.plan.is_target(index) || index == table_.plan.weight || role_of(index).only_splits)
         continue;
       all.push_back(index);
       const std::string& name = table_.columns[index].plan.name;
@@ -167,7 +166,7 @@ class SchemaBuilder {
     if (all.empty()) {
       fail(ErrorCode::bad_input,
            "there is no column to learn from besides the target {}; check --separator and --ignore",
-           shown(state_.target));
+           shown(state_.targets[0].name));
     }
     const char* fate = useful.empty() ? "of little use" : "left out";
     if (!unique.empty()) {

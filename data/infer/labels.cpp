@@ -22,18 +22,6 @@ std::optional<bool> polarity(std::string_view label) {
 
 double label_value(std::string_view label) { return read_number(label).under(false); }
 
-double finite_label_value(const RawTable& table, u32 code) {
-  const RawColumn& column = table.columns[table.plan.target.value_or(0)];
-  const double value = label_value(column.dictionary.text(code));
-  if (!(std::abs(value) < 1e38)) {
-    fail(ErrorCode::bad_input,
-         "the target {} holds numbers, but also {}. To skip such rows, list the word in --missing; "
-         "if it is a class, give --task multiclass",
-         shown(column.plan.name), label_example(table, code));
-  }
-  return value;
-}
-
 constexpr size_t kLabelForms = 3;
 
 /// From the exact to the loose.
@@ -71,8 +59,8 @@ void sort_classes(std::vector<LabelClass>& classes) {
   std::sort(classes.begin(), classes.end(), [&](auto& a, auto& b) { return rank(a) < rank(b); });
 }
 
-Task infer_task(const RawTable& table, const std::vector<LabelClass>& classes, bool is_categorical,
-                Notes& notes) {
+Task infer_task(const RawColumn& column, const std::vector<LabelClass>& classes,
+                bool is_categorical, Notes& notes) {
   if (classes.size() <= 2) return Task::binary;
   if (is_categorical) return Task::multiclass;
   u64 numbers = 0;
@@ -84,10 +72,10 @@ Task infer_task(const RawTable& table, const std::vector<LabelClass>& classes, b
     whole &= std::isnan(value) || value == std::trunc(value);
   }
   if (words > 1 && 50 * words > numbers) return Task::multiclass;
-  for (const LabelClass& label : classes) finite_label_value(table, label.code);
+  for (const LabelClass& label : classes) finite_label_value(column, label.code);
 
   if (!whole || classes.size() > kMostNumberedClasses) return Task::regression;
-  const std::string& name = table.columns[table.plan.target.value_or(0)].plan.name;
+  const std::string& name = column.plan.name;
   const bool is_quantity = names_a_quantity(name);
   notes.push_back(fmt::format(
       "the target {} has {} different whole numbers, taken as {}", shown(name), classes.size(),
@@ -96,20 +84,26 @@ Task infer_task(const RawTable& table, const std::vector<LabelClass>& classes, b
   return is_quantity ? Task::regression : Task::multiclass;
 }
 
-void check_classes(const RawTable& table, const std::vector<LabelClass>& classes,
-                   const Schema::State& state, Notes& notes) {
-  const std::string target = shown(state.target);
+void check_labels(const RawColumn& column, const std::vector<LabelClass>& labels) {
+  if (!labels.empty() && labels.size() <= kMaxLabels) return;
+  fail(ErrorCode::bad_input, "the multi-label target {} has {}, and must have 1 to {}",
+       shown(column.plan.name), counted(labels.size(), "label"), kMaxLabels);
+}
+
+void check_classes(const RawColumn& column, const std::vector<LabelClass>& classes, Task task,
+                   u64 rows, Notes& notes) {
+  const std::string target = shown(column.plan.name);
   if (classes.size() < 2) {
     fail(ErrorCode::bad_input, "the target {} is {} in every row, so there is nothing to learn",
          target, shown(classes[0].name));
   }
   const auto rarest = std::min_element(classes.begin(), classes.end(),
                                        [](auto& a, auto& b) { return a.count < b.count; });
-  if (state.task == Task::binary && classes.size() > 2) {
+  if (task == Task::binary && classes.size() > 2) {
     fail(ErrorCode::bad_input,
          "--task binary needs two labels, but the target {} has {}; the rarest is {}. Give --task "
          "multiclass, or list labels to skip in --missing",
-         target, classes.size(), label_example(table, rarest->code));
+         target, classes.size(), label_example(column, rarest->code));
   }
   if (classes.size() > kMaxClasses) {
     fail(
@@ -117,10 +111,10 @@ void check_classes(const RawTable& table, const std::vector<LabelClass>& classes
         "the target {} has {} labels, more than the limit of {} classes; check --target and --task",
         target, classes.size(), kMaxClasses);
   }
-  if (rarest->count <= 1 && table.rows > 10 * classes.size()) {
+  if (rarest->count <= 1 && rows > 10 * classes.size()) {
     notes.push_back(fmt::format(
         "the label {} is in {} for training; if it is not a class, list it in --missing",
-        label_example(table, rarest->code), counted(rarest->count, "row")));
+        label_example(column, rarest->code), counted(rarest->count, "row")));
   }
 }
 
@@ -133,72 +127,69 @@ std::string label_key(std::string_view label) {
   return whole_spelling(is_one_of(lower, "yes no true false") ? lower : label);
 }
 
-std::string label_example(const RawTable& table, u32 code) {
-  const std::string label =
-      shown(table.columns[table.plan.target.value_or(0)].dictionary.text(code));
-  return code < table.label_places.size() ? label + " at " + table.label_places[code] : label;
+std::string label_example(const RawColumn& column, u32 code) {
+  const std::string label = shown(column.dictionary.text(code));
+  return code < column.label_places.size() ? label + " at " + column.label_places[code] : label;
 }
 
-void decide_target(const RawTable& table, const Statistics& statistics, const ColumnRoles& roles,
-                   Schema::State& state, Notes& notes) {
-  const u32 index = table.plan.target.value_or(0);
-  const RawColumn& column = table.columns[index];
-  const std::vector<u64>& counts = statistics.columns[index].id_counts;
-  state.target = column.plan.name;
-  state.task = Task::regression;
-  double mean = statistics.target_mean;
-  double deviation = statistics.target_deviation;
-
-  if (column.plan.has_ids()) {
-    std::vector<LabelClass> classes = find_classes(column.dictionary, counts);
-    const bool is_categorical = roles.columns[roles.target].type == CellType::id;
-    state.task = roles.task ? *roles.task : infer_task(table, classes, is_categorical, notes);
-    if (state.task != Task::regression) {
-      check_classes(table, classes, state, notes);
-      sort_classes(classes);
-      state.labels = roles.labels;
-      for (LabelClass& label : classes) state.classes.push_back(std::move(label.name));
-      return;
-    }
-    for (u32 code = 1; code < counts.size(); ++code) {
-      mean += finite_label_value(table, code) * statistics.label_weights[code] / statistics.rows;
-    }
-    for (u32 code = 1; code < counts.size(); ++code) {
-      deviation +=
-          std::pow(finite_label_value(table, code) - mean, 2) * statistics.label_weights[code];
-    }
-    deviation = std::sqrt(deviation / statistics.rows);
+double finite_label_value(const RawColumn& column, u32 code) {
+  const double value = label_value(column.dictionary.text(code));
+  if (!(std::abs(value) < 1e38)) {
+    fail(ErrorCode::bad_input,
+         "the target {} holds numbers, but also {}. To skip such rows, list the word in --missing; "
+         "if it is a class, give --task multiclass",
+         shown(column.plan.name), label_example(column, code));
   }
-  state.target_mean = mean;
-  state.target_scale = deviation > 1e-14 * std::abs(mean) && deviation > 1e-300 ? deviation : 1;
+  return value;
 }
 
-LabelEncoder::LabelEncoder(const Schema::State& state) : state_(state) {
+void decide_classes(const RawColumn& column, const std::vector<u64>& counts,
+                    std::optional<Task> task, bool is_categorical, u64 rows, Target& target,
+                    Notes& notes) {
+  std::vector<LabelClass> classes = find_classes(column.dictionary, counts);
+  if (column.plan.type == CellType::list) {
+    target.task = Task::multilabel;
+    target.separator = column.plan.separator;
+    check_labels(column, classes);
+  } else {
+    target.task = task ? *task : infer_task(column, classes, is_categorical, notes);
+    if (target.task == Task::regression) return;
+    check_classes(column, classes, target.task, rows, notes);
+  }
+  sort_classes(classes);
+  for (LabelClass& label : classes) target.classes.push_back(std::move(label.name));
+}
+
+LabelEncoder::LabelEncoder(const Target& target) : target_(target) {
   for (size_t form = 0; form < kLabelForms; ++form) {
-    for (u32 index = 0; index < state.classes.size(); ++index) {
-      if (spellings_.add(label_forms(state.classes[index])[form]) == classes_.size())
+    for (u32 index = 0; index < target.classes.size(); ++index) {
+      if (spellings_.add(label_forms(target.classes[index])[form]) == classes_.size())
         classes_.push_back(index);
     }
   }
 }
 
-float LabelEncoder::encode(const RawTable& table, u32 code) const {
-  if (state_.task == Task::regression) {
-    return static_cast<float>((finite_label_value(table, code) - state_.target_mean) /
-                              state_.target_scale);
-  }
-  const auto forms =
-      label_forms(table.columns[table.plan.target.value_or(0)].dictionary.text(code));
+std::optional<u32> LabelEncoder::find(std::string_view label) const {
+  const auto forms = label_forms(label);
   for (const std::string& spelling : forms) {
     if (const u32 found = spellings_.find(spelling); found != Dictionary::kAbsent) {
       return classes_[found];
     }
   }
-  const auto means = [&](size_t index) { return polarity(label_key(state_.classes[index])); };
   const auto is_yes = polarity(forms[1]);
-  if (state_.task == Task::binary && is_yes && means(0) == false && means(1) == true)
-    return *is_yes;
-  return NAN;
+  if (target_.task != Task::binary || !is_yes) return std::nullopt;
+  const auto means = [&](u32 index) { return polarity(label_key(target_.classes[index])); };
+  for (const u32 index : {0U, 1U}) {
+    if (means(index) == *is_yes && means(1 - index) == !*is_yes) return index;
+  }
+  return std::nullopt;
+}
+
+float LabelEncoder::encode(const RawColumn& column, u32 code) const {
+  if (target_.task == Task::regression)
+    return static_cast<float>((finite_label_value(column, code) - target_.offset) / target_.scale);
+  const std::optional<u32> found = find(column.dictionary.text(code));
+  return found ? static_cast<float>(*found) : NAN;
 }
 
 }  // namespace weft

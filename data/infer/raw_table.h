@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <memory>
 #include <optional>
@@ -26,6 +27,7 @@ struct ColumnPlan {
   std::optional<bool> remembered;  ///< The same, of the training file.
   bool is_written = false;         ///< StatedColumn::holds_numbers.
   u64 known_strays = 0;            ///< The words that training took for missing values.
+  std::string unsigned_for;        ///< Of a target: the loss that allows no value below zero.
 
   bool has_ids() const { return type == CellType::id || type == CellType::list; }
   bool has_values() const { return !has_ids() || with_number; }
@@ -33,11 +35,13 @@ struct ColumnPlan {
 
 struct ReadPlan {
   std::vector<ColumnPlan> columns;
-  std::optional<u32> target;  ///< Rows that lack it are skipped.
+  std::vector<u32> targets;  ///< Rows that lack them all are skipped.
   std::optional<u32> weight;
   MissingCells missing;
   std::vector<std::string> keep;
   bool hashes_any_spelling_alike = true;
+
+  bool is_target(u64 column) const { return std::ranges::count(targets, column) > 0; }
 };
 
 struct RawColumn {
@@ -47,6 +51,8 @@ struct RawColumn {
   Evidence evidence;
   Tally bad_text;
   std::vector<float> numbers;  ///< By code, if the plan is with_number.
+  /// Of a target: where each of the first codes of its dictionary was first seen.
+  std::vector<std::string> label_places = std::vector<std::string>(1);
 
   void read_new_numbers();
 };
@@ -62,6 +68,11 @@ struct RawBlock {
   std::span<const u32> list(const RawColumn& column, u64 row) const {
     const u32* bounds = cells(column) + 2 * row;
     return words.subspan(bounds[0], bounds[1] - bounds[0]);
+  }
+  /// Whether a row has a value in a target's column. An empty list is one.
+  bool has_target(const RawColumn& column, u64 row) const {
+    if (column.plan.type == CellType::list) return cells(column)[2 * row] != 0;
+    return column.plan.has_ids() ? cells(column)[row] != 0 : !std::isnan(value(column, row));
   }
   /// A number, or a date in seconds. NaN if it is missing.
   double value(const RawColumn& column, u64 row) const {
@@ -84,8 +95,6 @@ struct RawTable {
   std::shared_ptr<PageStore> store;
   u64 rows = 0;
   Tally rows_without_target;
-  /// Where each of the first codes of the target's dictionary was first seen.
-  std::vector<std::string> label_places;
   std::vector<std::vector<std::string>> kept;
   Oddities oddities;
   Layout layout;

@@ -26,7 +26,7 @@ void RawColumn::read_new_numbers() {
 }
 
 RawTable::RawTable(ReadPlan how, std::shared_ptr<PageStore> pages)
-    : plan(std::move(how)), store(std::move(pages)), label_places(1), kept(plan.keep.size()) {
+    : plan(std::move(how)), store(std::move(pages)), kept(plan.keep.size()) {
   for (const ColumnPlan& column : plan.columns) {
     columns.push_back({column, row_words});
     columns.back().dictionary.add("");

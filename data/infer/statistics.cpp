@@ -146,31 +146,57 @@ std::vector<u64> count_ids(const RawTable& table, const RawColumn& column,
   return counts;
 }
 
-void weigh_targets(const RawTable& table, const RowSplit& held_out, Statistics& statistics) {
-  const RawColumn& target = table.columns[table.plan.target.value_or(0)];
-  const auto sum = [&](const auto& term) {
-    double total = 0;
+double weight_of(const RawTable& table, const RawBlock& block, u64 row) {
+  return table.plan.weight ? block.value(table.columns[*table.plan.weight], row) : 1;
+}
+
+TargetSummary summarize_target(const RawTable& table, const RawColumn& target,
+                               const RowSplit& held_out) {
+  TargetSummary summary;
+  const auto for_rows = [&](const auto& visit) {
     for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
-      const double weight =
-          table.plan.weight ? block.value(table.columns[*table.plan.weight], row) : 1;
-      total += term(block, row, weight / statistics.weight_mean);
+      if (block.has_target(target, row)) visit(block, row, weight_of(table, block, row));
     });
-    return total / statistics.rows;
   };
-  statistics.weight_mean = sum([](auto&, u64, double weight) { return weight; });
-  if (target.plan.has_ids()) {
-    auto& weights = statistics.label_weights;
-    weights.resize(target.dictionary.size());
-    sum([&](auto& block, u64 row, double weight) {
-      return weights[block.cells(target)[row]] += weight;
-    });
-    return;
-  }
-  const double mean = statistics.target_mean =
-      sum([&](auto& block, u64 row, double weight) { return weight * block.value(target, row); });
-  statistics.target_deviation = std::sqrt(sum([&](auto& block, u64 row, double weight) {
-    return weight * (block.value(target, row) - mean) * (block.value(target, row) - mean);
-  }));
+  double mean_weight = 0;
+  for_rows([&](const RawBlock&, u64, double weight) {
+    ++summary.rows;
+    mean_weight += weight;
+  });
+  if (summary.rows == 0) return summary;
+  mean_weight /= summary.rows;
+
+  const u64 wanted = std::min(summary.rows, kQuantileSample);
+  const Random random(0);
+  u64 seen = 0;
+  u64 next = pick_in_run(random, 0, wanted, summary.rows);
+  summary.label_weights.resize(target.plan.has_ids() ? target.dictionary.size() : 0);
+  for_rows([&](const RawBlock& block, u64 row, double weight) {
+    weight /= mean_weight;
+    if (target.plan.type == CellType::list) {
+      for (const u32 code : block.list(target, row)) summary.label_weights[code] += weight;
+      return;
+    }
+    const double value =
+        target.plan.has_ids() ? block.cells(target)[row] : block.value(target, row);
+    if (target.plan.has_ids()) {
+      summary.label_weights[block.cells(target)[row]] += weight;
+    } else {
+      summary.mean += weight * value;
+      summary.least = std::min(summary.least, value);
+    }
+    if (seen++ != next) return;
+    summary.sample.push_back(value);
+    next = pick_in_run(random, summary.sample.size(), wanted, summary.rows);
+  });
+  if (target.plan.has_ids()) return summary;
+  summary.mean /= summary.rows;
+  for_rows([&](const RawBlock& block, u64 row, double weight) {
+    const double distance = block.value(target, row) - summary.mean;
+    summary.deviation += weight / mean_weight * distance * distance;
+  });
+  summary.deviation = std::sqrt(summary.deviation / summary.rows);
+  return summary;
 }
 
 }  // namespace
@@ -199,9 +225,15 @@ Statistics gather_statistics(const RawTable& table, const RowSplit& held_out, Th
   statistics.columns.resize(table.columns.size());
   threads.run(table.columns.size(), [&](u64 index) {
     const RawColumn& column = table.columns[index];
-    if (index == table.plan.target) {
-      weigh_targets(table, held_out, statistics);
-    } else if (index != table.plan.weight && column.plan.has_values()) {
+    if (table.plan.is_target(index)) {
+      statistics.columns[index].target = summarize_target(table, column, held_out);
+    } else if (index == table.plan.weight) {
+      double total = 0;
+      for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
+        total += block.value(column, row);
+      });
+      statistics.weight_mean = total / rows;
+    } else if (column.plan.has_values()) {
       statistics.columns[index] = summarize_values(table, column, held_out, rows);
     }
     if (column.plan.has_ids() && !column.plan.hashed) {

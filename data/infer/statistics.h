@@ -26,18 +26,26 @@ struct ValueSummary {
   bool counts_rows = false;  ///< Each whole number of a range occurs once.
 };
 
+/// Of the training rows that have a target.
+struct TargetSummary {
+  u64 rows = 0;
+  std::vector<double> label_weights;  ///< By code. Each row has a weight of 1 on average.
+  double mean = 0;                    ///< This and the deviation are weighted.
+  double deviation = 0;
+  double least = INFINITY;
+  std::vector<double> sample;  ///< Values, or the codes of labels.
+};
+
 struct ColumnStatistics {
   std::vector<u64> id_counts;  ///< By dictionary code.
   std::array<ValueSummary, kValuePartNames.size()> parts;
+  TargetSummary target;
 };
 
 /// All that a schema is decided from. Held-out rows add nothing to it.
 struct Statistics {
   u64 rows = 0;
   std::vector<ColumnStatistics> columns;
-  std::vector<double> label_weights;  ///< By code of the target, in all adding up to `rows`.
-  double target_mean = 0;             ///< This and the deviation are weighted.
-  double target_deviation = 0;
   double weight_mean = 1;
 };
 

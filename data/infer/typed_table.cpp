@@ -34,6 +34,7 @@ class TypeFinder {
  public:
   TypeFinder(const ColumnRoles& roles, const Source& source) : roles_(roles), source_(source) {
     plan_.missing = MissingCells(source.read.missing);
+    plan_.targets.resize(roles.targets.each.size());
   }
 
   const ReadPlan& plan() const { return plan_; }
@@ -57,11 +58,11 @@ class TypeFinder {
       RawColumn& column = columns.emplace_back(RawColumn{{roles_.names.all()[i]}});
       const Sample sample = scanner.sample(column.plan.name, "the first file has", plan_.missing);
       Course& course = courses_.emplace_back();
-      course.is_open = !role.type && !role.shares && i != roles_.target && i != roles_.weight;
+      course.is_open = !role.type && !role.shares && !roles_.is_target(i) && i != roles_.weight;
       TypeGuess guess{role.type.value_or(CellType::id)};
-      if (i == roles_.target) {
-        plan_.target = index;
-        guess.type = target_type(sample);
+      if (const TargetRole* target = roles_.targets.of(i)) {
+        plan_.targets[target - roles_.targets.each.data()] = index;
+        guess.type = target_type(*target, sample);
       } else if (i == roles_.weight) {
         plan_.weight = index;
         guess.type = CellType::number;
@@ -73,7 +74,7 @@ class TypeFinder {
       }
       // With no cell to go by, text loses nothing.
       course.may_rise =
-          guess.type == CellType::id && !guess.with_number && i != roles_.target && !role.type;
+          guess.type == CellType::id && !guess.with_number && !roles_.is_target(i) && !role.type;
       course.is_of_digits = guess.type == CellType::date && !guess.note.empty();
       adopt(column, index, guess, scanner.origin());
       if (column.plan.has_values()) column.evidence = evidence_of(sample, guess.type);
@@ -144,23 +145,30 @@ class TypeFinder {
     return guess_ids(plan.name, evidence, plan.type, plan.other_convention);
   }
 
-  CellType target_type(const Sample& sample) const {
-    const auto declared = roles_.columns[roles_.target].type;
-    if (roles_.task) return roles_.task == Task::regression ? CellType::precise : CellType::id;
-    if (declared) return declared == CellType::number ? CellType::precise : CellType::id;
+  CellType target_type(const TargetRole& target, const Sample& sample) const {
+    const auto declared = roles_.columns[target.column].type;
+    if (target.task == Task::multilabel) return CellType::list;
+    if (target.task) return target.task == Task::regression ? CellType::precise : CellType::id;
+    if (declared) return declared == CellType::number ? CellType::precise : *declared;
+    if (holds_lists(sample)) return CellType::list;
     const Evidence evidence = evidence_of(sample, CellType::number);
     if (evidence.mostly_words()) return CellType::id;
     Dictionary seen;
     for (const SampledCell& cell : sample) seen.add(cell.text);
-    const bool fractional = evidence.fractions[0] + evidence.ambiguous.count > 0 && seen.size() > 2;
-    return fractional || seen.size() > kManyTargetValues ? CellType::precise : CellType::id;
+    const bool is_amount = evidence.fractions[0] + evidence.ambiguous.count > 0 ||
+                           roles_.targets.loss_of_numbers.has_value();
+    return (is_amount && seen.size() > 2) || seen.size() > kManyTargetValues ? CellType::precise
+                                                                             : CellType::id;
   }
 
   void adopt(RawColumn& column, u32 index, const TypeGuess& guess, const RowOrigin& origin) {
     ColumnPlan& plan = column.plan;
     const ColumnRole& role = roles_.of(plan.name);
+    const TargetRole* const target = roles_.targets.of(&role - roles_.columns.data());
     plan = {plan.name, guess.type};
-    plan.hashed = plan.has_ids() && role.hash_buckets > 0 && index != plan_.target;
+    plan.hashed = plan.has_ids() && role.hash_buckets > 0 && target == nullptr;
+    if (target != nullptr && roles_.targets.loss_of(*target).has_log_link())
+      plan.unsigned_for = roles_.targets.loss_of(*target).text();
     plan.with_number = guess.with_number && !plan.hashed;
     if (plan.type == CellType::list) plan.separator = role.separator;
     if (plan.type == CellType::date) {

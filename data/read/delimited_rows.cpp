@@ -120,10 +120,12 @@ class DelimitedChunk : public RowChunk {
 };
 
 /// A file with no header is taken to have the columns of the data before it, perhaps less the
-/// target, if their number fits.
+/// targets, if their number fits.
 std::vector<std::string> names_by_position(u32 width, const Expectation& expected) {
   std::vector<std::string> names = expected.columns;
-  if (names.size() == width + 1) std::erase(names, expected.target);
+  if (names.size() == width + expected.targets.size()) {
+    for (const std::string& target : expected.targets) std::erase(names, target);
+  }
   if (names.size() == width) return names;
   names.clear();
   for (u32 column = 0; column < width; ++column) names.push_back(positional_name(column));
@@ -142,8 +144,7 @@ class DelimitedReader : public RowReader {
 
     const bool has_header = !dialect_->header.empty();
     auto names = has_header ? dialect_->header : names_by_position(dialect_->width, expected);
-    if (!has_header && !expected.columns.empty() && names.size() != expected.columns.size() &&
-        names.size() + 1 != expected.columns.size()) {
+    if (!has_header && !expected.columns.empty() && !expected.has_columns(names.size())) {
       fail(ErrorCode::bad_input,
            "{} has no header and {}, so they cannot be matched with the {} expected: {}. If its "
            "first line names them, give --header",

@@ -108,7 +108,7 @@ Trial choose_separator(const RecordText& head, const std::string& file_name,
     Trial trial = try_separator(head, remembered, names, options);
     // It stands if it splits the header, or else gives rows as wide as the training file's.
     const bool has_names = trial.named && trial.records[*trial.named].cells.size() > 1;
-    const bool fits = trial.width > 1 && expected.columns.size() - trial.width <= 1;
+    const bool fits = trial.width > 1 && expected.has_columns(trial.width);
     if (has_names ? remembered != " " || fits
                   : fits && (!expected.layout.has_header || trial.records.size() == 1))
       return trial;
@@ -253,7 +253,7 @@ Dialect detect_dialect(const RecordText& head, const std::string& file_name,
   // A lone line with none of the names, and as wide as the training file, is a row.
   const bool is_lone_row = trial.records.size() == 1 &&
                            trial.separator == expected.layout.separator &&
-                           expected.columns.size() - trial.width <= 1;
+                           expected.has_columns(trial.width);
   const bool has_header = options.header.value_or(
       trial.named ||
       (!is_lone_row && looks_like_header(trial, first).value_or(!names_are_positional)));

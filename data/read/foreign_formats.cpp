@@ -63,7 +63,7 @@ void refuse_foreign_text(const RecordText& head, const std::string& name,
   };
   // Someone who names the columns c1, c2 and so on is reading its rows as they are.
   if (line_of("@relation") < line_of("@attribute") && line_of("@attribute") < lines.size() &&
-      !is_positional_name(expected.target)) {
+      std::ranges::none_of(expected.targets, is_positional_name)) {
     const size_t data = line_of("@data");
     fail(ErrorCode::bad_input, "{} is an ARFF file; save it as CSV{}", name,
          data < lines.size()

@@ -182,7 +182,8 @@ class JsonReader : public RowReader {
     for (const std::string& name : expected.columns) {
       if (is_found(name) || name == expected.weight) continue;
       names.push_back(name);
-      if (expected.needed.find(name) && name != expected.target) absent.push_back(name);
+      if (expected.needed.find(name) && std::ranges::count(expected.targets, name) == 0)
+        absent.push_back(name);
     }
     if (absent.empty()) return;
     notes.push_back(fmt::format("{}the first rows of {} have no value for: {}", kWarning,

@@ -32,7 +32,7 @@ struct Layout {
 struct Expectation {
   std::vector<std::string> names;    ///< Some columns that should be there.
   std::vector<std::string> columns;  ///< All those of the data that came before, in order.
-  std::string target;
+  std::vector<std::string> targets;
   std::string weight;
   ColumnNames ignored;
   // The rest comes from a model.
@@ -42,6 +42,10 @@ struct Expectation {
   bool copies_cells = false;  ///< RowChunk::as_written() will be asked.
   bool stored_times = false;  ///< See ArrowCells::keep_times_as_stored().
 
+  /// Whether so many columns may be those of the data before, with or without its targets.
+  bool has_columns(u64 count) const {
+    return count == columns.size() || count + std::max<u64>(targets.size(), 1) == columns.size();
+  }
   /// What is wrong in any other column is no error.
   bool uses(std::string_view column) const {
     return needed.all().empty() ? !ignored.find(column) : needed.find(column).has_value();

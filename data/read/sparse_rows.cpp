@@ -147,7 +147,7 @@ std::optional<CellType> type_of_sparse_column(std::string_view name) {
 
 std::unique_ptr<RowReader> read_sparse(RecordCutter cutter, const std::vector<std::string>& columns,
                                        const Expectation& expected) {
-  std::vector<std::string> names = {expected.target.empty() ? "label" : expected.target};
+  std::vector<std::string> names = {expected.targets.empty() ? "label" : expected.targets[0]};
   std::copy_if(columns.begin(), columns.end(), std::back_inserter(names), [&](const auto& name) {
     return type_of_sparse_column(name) || (name == kSparseWeight && name != names[0]);
   });

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "weft/models/layers/objective.h"
+#include "weft/models/inference/scorer.h"
 #include "weft/models/predictor.h"
 #include "weft/models/training/step.h"
 
@@ -207,11 +207,11 @@ Metrics RankStepper::evaluate(const Weights& weights, const Dataset& data, doubl
     predictor_.emplace(devices_.device, devices_.host, whole_, validation_capacity_,
                        WorkspaceOptions{}, roles_.owners);
   }
-  const Task task = task_for(settings_.loss);
+  const Objective objective = Objective::of(whole_, task_for(settings_.loss), target_scale);
   const u64 outputs = whole_.output().width;
-  const u64 width = prediction_width(task, whole_);
+  const u64 width = objective.prediction_width();
   const u64 batch_size = validation_capacity_.samples * roles_.workers();
-  MetricsAccumulator metrics(task, target_scale);
+  Scorer metrics(objective);
   for (u64 first = 0; first < data.rows; first += batch_size) {
     const Dataset labels = labels_of(data, first, std::min(batch_size, data.rows - first));
     const SampleRange share = share_of(labels.rows);
@@ -231,8 +231,7 @@ Metrics RankStepper::evaluate(const Weights& weights, const Dataset& data, doubl
     link_.finish();
     std::vector<double> predictions(labels.rows * width);
     for (u64 row = 0; row < labels.rows; ++row)
-      step_.objective().add_prediction({&all[row * outputs], outputs}, 1,
-                                       &predictions[row * width]);
+      objective.add_prediction({&all[row * outputs], outputs}, 1, &predictions[row * width]);
     metrics.add(predictions, labels);
   }
   return metrics.finish();

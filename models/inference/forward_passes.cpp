@@ -119,7 +119,7 @@ void ForwardPasses::run(const Dataset& data, u64 first, u64 count, Take take) {
 void ForwardPasses::add_predictions(const Objective& objective, std::span<const float> outputs,
                                     double share, double* predictions) const {
   constexpr u64 kRowsInTask = 256;
-  const u64 columns = objective.prediction_width(width_);
+  const u64 columns = objective.prediction_width();
   device_.threads().run_ranges(outputs.size() / width_, kRowsInTask, [&](u64 begin, u64 end) {
     for (u64 row = begin; row < end; ++row)
       objective.add_prediction(outputs.subspan(row * width_, width_), share,
@@ -127,13 +127,13 @@ void ForwardPasses::add_predictions(const Objective& objective, std::span<const 
   });
 }
 
-Metrics ForwardPasses::score(const Dataset& data, const Objective& objective,
-                             MetricsAccumulator metrics) {
-  require(data.targets.size() == data.rows, "evaluation needs rows with targets");
+Metrics ForwardPasses::score(const Dataset& data, const Objective& objective) {
+  Scorer metrics(objective);
+  require(!data.targets.empty(), "evaluation needs rows with targets");
   std::vector<double> predictions;
   run(data, 0, data.rows, [&](u64 first, std::span<const float> outputs) {
     const Dataset labels = labels_of(data, first, outputs.size() / width_);
-    predictions.assign(labels.rows * objective.prediction_width(width_), 0);
+    predictions.assign(labels.rows * objective.prediction_width(), 0);
     add_predictions(objective, outputs, 1, predictions.data());
     metrics.add(predictions, labels);
   });

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "weft/models/layers/objective.h"
+#include "weft/models/inference/scorer.h"
 #include "weft/models/training/batch_source.h"
 #include "weft/models/training/recordings.h"
 
@@ -31,7 +31,7 @@ class ForwardPasses {
   /// Adds `share` times the predictions that those outputs stand for.
   void add_predictions(const Objective& objective, std::span<const float> outputs, double share,
                        double* predictions) const;
-  Metrics score(const Dataset& data, const Objective& objective, MetricsAccumulator metrics);
+  Metrics score(const Dataset& data, const Objective& objective);
 
  private:
   void queue_forward();

@@ -22,16 +22,25 @@ std::vector<std::pair<std::string, double>> Metrics::named() const {
   const auto add = [&](const char* name, const std::optional<double>& value) {
     if (value) all.emplace_back(name, *value);
   };
+  add("loss", loss);
   add("auc", auc);
   add("log_loss", log_loss);
   add("accuracy", accuracy);
   add("rmse", rmse);
   add("mae", mae);
+  add("pr_auc", pr_auc);
+  all.insert(all.end(), others.begin(), others.end());
   return all;
 }
 
+std::optional<double> Metrics::find(std::string_view name) const {
+  for (const auto& [own, value] : named()) {
+    if (own == name) return value;
+  }
+  return std::nullopt;
+}
+
 void MetricsAccumulator::add(std::span<const double> predictions, const Dataset& data) {
-  constexpr double kSmallestProbability = 1e-15;
   if (data.rows == 0) return;
   require(data.targets.size() == data.rows && !predictions.empty() &&
               predictions.size() % data.rows == 0,
@@ -60,8 +69,9 @@ void MetricsAccumulator::add(std::span<const double> predictions, const Dataset&
   rows_ += data.rows;
 }
 
-std::optional<double> MetricsAccumulator::area_under_curve() {
-  return ranked_ ? unshared(ranked_).area_under_curve() : std::nullopt;
+std::optional<std::pair<double, double>> MetricsAccumulator::area_under_curve() {
+  const auto areas = ranked_ ? unshared(ranked_).areas() : std::nullopt;
+  return areas ? std::optional(std::pair(areas->roc, areas->precision_recall)) : std::nullopt;
 }
 
 Metrics MetricsAccumulator::finish() {
@@ -71,7 +81,7 @@ Metrics MetricsAccumulator::finish() {
     metrics.rmse = std::sqrt(loss_ / weight_);
     metrics.mae = absolute_error_ / weight_;
   } else {
-    metrics.auc = area_under_curve();
+    if (const auto areas = area_under_curve()) std::tie(metrics.auc, metrics.pr_auc) = *areas;
     metrics.log_loss = loss_ / weight_;
     metrics.accuracy = correct_ / weight_;
   }

@@ -4,9 +4,11 @@
 #include <mutex>
 
 #include "weft/data/encode/derived_inputs.h"
+#include "weft/data/schema_state.h"
 #include "weft/models/inference/row_batches.h"
 #include "weft/models/layers/objective.h"
 #include "weft/models/store/model_file.h"
+#include "weft/models/store/stored_layers.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
@@ -21,11 +23,35 @@ std::unique_lock<std::mutex> take_turn(Device& device) {
                                   : std::unique_lock<std::mutex>();
 }
 
-EncodeSummary with_notice(Device& device, EncodeSummary summary) {
-  const std::lock_guard lock(device.turn());
-  if (std::string notice = device.take_notice(); !notice.empty())
-    summary.notes.push_back(std::move(notice));
-  return summary;
+ModelDescription description_of(const Schema& schema, const Network& network) {
+  const InputShape& input = network.input();
+  const auto is_same = [](const IdField& a, const IdField& b) {
+    return a.table == b.table && a.pooling == b.pooling;
+  };
+  require(input.ids.table_rows == schema.shape().ids.table_rows &&
+              std::ranges::equal(input.ids.fields, schema.shape().ids.fields, is_same) &&
+              input.numbers == schema.shape().numbers,
+          "model: the network was not built on this schema's shape()");
+  require(is_plain(schema.targets()) || network.objective() != nullptr,
+          "model: these targets need set_targets() on the network, before it is trained");
+  ModelDescription description{.schema = schema, .members = {{}}};
+  description.options.model = kCustomModel;
+  for (const Target& target : schema.targets()) {
+    std::string& names = description.options.columns.target;
+    names += (names.empty() ? "" : ",") + target.name;
+  }
+  description.options.columns.weight = schema.state().weight;
+  description.architecture = {.name = std::string(kCustomModel),
+                              .outputs = network.output().width,
+                              .embedding_sizes = {},
+                              .hidden = {},
+                              .layers = layers_json(network)};
+  // The widest type holds them all.
+  if (const auto& sets = network.table_sets(); !sets.empty()) {
+    description.architecture.table_precision =
+        std::ranges::min(sets, {}, &Network::TableSetInfo::type).type;
+  }
+  return description;
 }
 
 }  // namespace
@@ -90,6 +116,16 @@ Model::Model(std::shared_ptr<Device> device, ModelDescription description,
       new State{std::move(device), std::move(description), std::move(network), std::move(members)});
 }
 
+Model::Model(std::shared_ptr<Device> device, const Schema& schema, const Network& network,
+             const Weights& weights)
+    : Model(std::move(device), description_of(schema, network), {Weights()}) {
+  require(weights.dense.size() == network.dense_elements() &&
+              weights.tables.size() == network.table_sets().size(),
+          "model: the weights belong to another network");
+  const auto turn = take_turn(this->device());
+  state_->members[0] = weights.converted(this->device(), network, state_->network);
+}
+
 Model Model::load(const std::string& path, std::shared_ptr<Device> device) {
   const ModelFile file(path, FileKind::model);
   if (!device) device = open_device();
@@ -136,9 +172,7 @@ const Network& Model::network() const { return state_->network; }
 
 Device& Model::device() const { return *state_->device; }
 
-u64 Model::prediction_width() const {
-  return network().objective()->prediction_width(network().output().width);
-}
+u64 Model::prediction_width() const { return network().objective()->prediction_width(); }
 
 std::vector<double> Model::scaled_predictions(const Dataset& given) const {
   const Dataset rows = completed_for(schema().state(), given, device().threads());
@@ -182,20 +216,6 @@ std::vector<double> Model::predict(const Source& source) const {
     all.insert(all.end(), values.begin(), values.end());
   });
   return all;
-}
-
-Evaluation Model::evaluate(const Source& source) const {
-  MetricsAccumulator metrics = network().objective()->metrics();
-  const auto score_chunk = [&](const EncodedChunk& chunk) {
-    for_each_batch(*this, chunk.data,
-                   [&](const Dataset& rows, u64) { metrics.add(scaled_predictions(rows), rows); });
-  };
-  EncodeSummary input =
-      encode_chunks(source, schema(), {.with_targets = true}, device().threads(), score_chunk);
-  Evaluation evaluation{metrics.finish(), with_notice(device(), std::move(input))};
-  if (evaluation.metrics.rows == 0)
-    fail(ErrorCode::bad_input, "there are no rows with a target to evaluate on");
-  return evaluation;
 }
 
 std::vector<float> Model::matrix(std::string_view name, u64 member) const {

@@ -8,12 +8,13 @@
 namespace weft {
 
 u64 prediction_width(Task task, const Network& network) {
-  return Objective(task).prediction_width(network.output().width);
+  return Objective::of(network, task).prediction_width();
 }
 
 Predictor::Predictor(Device& device, const Network& network, Weights weights, Task task)
     : device_(&device), network_(&network), weights_(std::move(weights)), task_(task) {
-  require((task == Task::multiclass) == (network.output().width > 1),
+  require(!Objective::of(network, task).is_plain() ||
+              (task == Task::multiclass) == (network.output().width > 1),
           "predictor: a network with {} outputs does not fit the task", network.output().width);
 }
 
@@ -37,14 +38,15 @@ void Predictor::run_batch(const Dataset& data, u64 first, u64 count, double shar
                           double* predictions) {
   const Objective objective = Objective::of(*network_, task_);
   passes_->run(data, first, count, [&](u64 row, std::span<const float> outputs) {
-    passes_->add_predictions(objective, outputs, share, predictions + (row - first) * width());
+    passes_->add_predictions(objective, outputs, share,
+                             predictions + (row - first) * objective.prediction_width());
   });
 }
 
 void Predictor::add_predictions(const Dataset& data, double share, std::span<double> predictions) {
-  require(predictions.size() == data.rows * width(),
-          "predictor: {} rows need room for {} predictions, not {}", data.rows, data.rows * width(),
-          predictions.size());
+  const u64 needed = data.rows * width();
+  require(predictions.size() == needed, "predictor: {} rows need room for {} predictions, not {}",
+          data.rows, needed, predictions.size());
   if (data.rows == 0) return;
   reserve(data);
   run_batch(data, 0, data.rows, share, predictions.data());
@@ -57,10 +59,9 @@ std::vector<double> Predictor::predict(const Dataset& data) {
 }
 
 Metrics Predictor::evaluate(const Dataset& data, double target_scale) {
-  MetricsAccumulator metrics(task_, target_scale);
-  if (data.rows == 0) return metrics.finish();
+  if (data.rows == 0) return {};
   reserve(data);
-  return passes_->score(data, Objective::of(*network_, task_), std::move(metrics));
+  return passes_->score(data, Objective::of(*network_, task_, target_scale));
 }
 
 }  // namespace weft

@@ -20,6 +20,7 @@ void RankedScores::add(double score, float weight, bool positive) {
   if (has_nan_) return;
   if (held_.size() == most_held_) spill();
   held_.push_back({score, weight, positive ? 1U : 0U});
+  totals_[positive ? 1 : 0] += weight;
 }
 
 void RankedScores::spill() {
@@ -71,7 +72,7 @@ void RankedScores::for_each_rising(FunctionRef<void(const Row&)> visit) const {
   }
 }
 
-std::optional<double> RankedScores::area_under_curve() {
+std::optional<RankedScores::Areas> RankedScores::areas() {
   if (has_nan_) return {};
   std::ranges::sort(held_, {}, &Row::score);
   double negatives = 0;
@@ -80,7 +81,12 @@ std::optional<double> RankedScores::area_under_curve() {
   double tied_score = 0;
   double tied_negatives = 0;
   double tied_positives = 0;
+  double precisions = 0;
   const auto end_tie = [&] {
+    if (tied_positives > 0) {
+      const double found = std::max(totals_[1] - positives, tied_positives);
+      precisions += tied_positives * found / (found + std::max(totals_[0] - negatives, 0.0));
+    }
     ordered_pairs += tied_positives * (negatives + tied_negatives / 2);
     negatives += std::exchange(tied_negatives, 0);
     positives += std::exchange(tied_positives, 0);
@@ -91,7 +97,7 @@ std::optional<double> RankedScores::area_under_curve() {
   });
   end_tie();
   if (negatives == 0 || positives == 0) return {};
-  return ordered_pairs / (negatives * positives);
+  return Areas{ordered_pairs / (negatives * positives), precisions / positives};
 }
 
 }  // namespace weft

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -12,11 +13,16 @@ namespace weft {
 /// wait in a temporary file. Where none can be written they stay in memory.
 class RankedScores {
  public:
+  struct Areas {
+    double roc;
+    double precision_recall;  ///< The precision at each positive row's score, averaged.
+  };
+
   explicit RankedScores(u64 most_held = u64{1} << 19) : most_held_(most_held) {}
 
   void add(double score, float weight, bool positive);
   /// Ties count half. Empty with one class alone, or with a NaN among the scores.
-  std::optional<double> area_under_curve();
+  std::optional<Areas> areas();
 
  private:
   struct Row {
@@ -38,6 +44,7 @@ class RankedScores {
   std::vector<Row> held_;
   std::shared_ptr<Store> store_;
   std::vector<Run> runs_;
+  std::array<double, 2> totals_{};  ///< The weight of the negative rows, and of the positive.
   bool has_nan_ = false;
 };
 

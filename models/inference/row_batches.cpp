@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
+
+#include "weft/models/inference/scorer.h"
 
 namespace weft {
 
@@ -26,6 +29,23 @@ void for_each_batch(const Model& model, const Dataset& rows,
     for (Bags& bags : batch.bags) bags.offsets = bags.offsets.subspan(first, count + 1);
     visit(batch, first);
   }
+}
+
+Metrics score_rows(const Model& model, const Dataset& rows) {
+  Scorer metrics(*model.network().objective());
+  for_each_batch(model, rows, [&](const Dataset& batch, u64) {
+    std::vector<double> predictions = model.predict(batch);
+    metrics.objective().from_target_units(predictions);
+    metrics.add(predictions, batch);
+  });
+  return metrics.finish();
+}
+
+EncodeSummary with_notice(Device& device, EncodeSummary summary) {
+  const std::lock_guard lock(device.turn());
+  if (std::string notice = device.take_notice(); !notice.empty())
+    summary.notes.push_back(std::move(notice));
+  return summary;
 }
 
 }  // namespace weft

@@ -8,4 +8,10 @@ namespace weft {
 void for_each_batch(const Model& model, const Dataset& rows,
                     FunctionRef<void(const Dataset& batch, u64 first)> visit);
 
+/// The metrics that an epoch would report on these rows.
+Metrics score_rows(const Model& model, const Dataset& rows);
+
+/// Adds to the notes what the device has to tell.
+EncodeSummary with_notice(Device& device, EncodeSummary summary);
+
 }  // namespace weft

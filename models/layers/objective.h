@@ -1,41 +1,73 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
-#include "weft/models/metrics.h"
+#include "weft/data/target.h"
 #include "weft/models/workspace.h"
+#include "weft/ops/loss/loss_heads.h"
 
 namespace weft {
 
-/// What a network's outputs mean: the loss that trains them, the predictions that they stand for,
-/// and the metrics that score those.
+/// What a network's outputs mean: the loss that trains them, and the predictions that they stand
+/// for. Cheap to copy. A Scorer measures those predictions.
 class Objective {
  public:
-  /// A regression is trained on (target - target_mean) / target_scale.
-  explicit Objective(Task task, double target_scale = 1, double target_mean = 0)
-      : task_(task), target_scale_(target_scale), target_mean_(target_mean) {}
+  /// A target, and where its values start in a row of each kind.
+  struct Head {
+    Target target;
+    u64 first_value = 0;  ///< Of Dataset::targets.
+    u64 first_output = 0;
+    u64 first_prediction = 0;
+    u64 outputs = 0;
+    u64 predictions = 0;
 
-  /// The network's own. One built from layers has none, and takes the task that its user names.
-  static Objective of(const Network& network, Task task);
+    template <class T>
+    std::span<T> predictions_in(std::span<T> row) const {
+      return row.subspan(first_prediction, predictions);
+    }
+    /// What turns its loss into the target's units, and a sum over quantiles into their mean.
+    double loss_unit() const;
+  };
+
+  explicit Objective(const std::vector<Target>& targets);
+
+  /// The network's own, unless that is plain or absent: then the one of the task and the scale
+  /// that the network's user names.
+  static Objective of(const Network& network, Task task, double target_scale = 1);
+
+  const std::vector<Head>& heads() const { return state_->heads; }
+  /// See is_plain().
+  bool is_plain() const { return state_->is_plain; }
+  u64 outputs() const { return heads().back().first_output + heads().back().outputs; }
+  u64 prediction_width() const {
+    return heads().back().first_prediction + heads().back().predictions;
+  }
 
   /// Queues the loss of the batch's `outputs`, and leaves its gradient in the workspace.
   void queue_loss(Workspace& space, const Tensor& outputs, const Tensor& history) const;
-  /// A mean of that loss, in the target's units.
+  /// A mean of that loss, in the target's units. That of several targets stays standardised.
   double loss_in_target_units(double mean) const;
+  /// The constant outputs that fit these rows, for training to start from.
+  std::vector<float> first_outputs(const Dataset& rows) const;
 
-  /// The predictions for each row: the probability of each class, or the one scaled number.
-  u64 prediction_width(u64 outputs) const { return task_ == Task::binary ? 2 : outputs; }
-  /// Adds `share` times the predictions that one row's outputs stand for.
+  /// Adds `share` times the predictions that one row's outputs stand for. Those of a regression are
+  /// standardised, as its targets are.
   void add_prediction(std::span<const float> outputs, double share, double* predictions) const;
+  /// Both take whole rows.
   void to_target_units(std::span<double> predictions) const;
-
-  /// Takes predictions and targets as they are before to_target_units().
-  MetricsAccumulator metrics() const { return MetricsAccumulator(task_, target_scale_); }
+  void from_target_units(std::span<double> predictions) const;
 
  private:
-  Task task_;
-  double target_scale_;
-  double target_mean_;
+  struct State {
+    std::vector<Head> heads;
+    LossHeads losses;
+    bool is_plain = true;
+  };
+
+  explicit Objective(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
 };
 
 /// The targets and weights of some rows.

@@ -10,7 +10,8 @@ namespace {
 
 constexpr float kEmbeddingLimit = 0.05F;
 
-/// A column of ones: the input of a layer that has only a bias to offer.
+}  // namespace
+
 Value constant_one(Network& network) {
   const Value y = network.add_value(1, /*needs_gradient=*/false);
   return network.add_layer({
@@ -19,8 +20,6 @@ Value constant_one(Network& network) {
       .forward = [=](Workspace& space) { fill(space.device(), space.value(y), 1); },
   });
 }
-
-}  // namespace
 
 Parts::Parts(Network& network, const Architecture& architecture)
     : network(network),

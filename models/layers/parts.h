@@ -5,6 +5,9 @@
 
 namespace weft {
 
+/// A column of ones: the input of a layer that has only a bias to offer.
+Value constant_one(Network& network);
+
 /// What the standard architectures share. A part that the data gives nothing to is absent.
 class Parts {
  public:

@@ -12,7 +12,7 @@ namespace {
 
 // The field numbers of onnx.proto, message by message.
 // clang-format off
-enum ModelField { kIrVersion = 1, kProducer = 2, kModelGraph = 7, kOpsetImport = 8 };
+enum ModelField { kIrVersion = 1, kProducer = 2, kModelGraph = 7, kOpsetImport = 8, kMetadata = 14 };
 enum OpsetField { kOpsetDomain = 1, kOpsetVersion = 2 };
 enum GraphField { kNode = 1, kGraphName = 2, kInitializer = 5, kGraphInput = 11, kGraphOutput = 12 };
 enum NodeField { kNodeInput = 1, kNodeOutput = 2, kOpType = 4, kAttribute = 5, kNodeDomain = 7 };
@@ -123,6 +123,15 @@ void Graph::output(Port port, const Name& value) {
   summary_.outputs.push_back(port_line(port));
 }
 
+Name Graph::sort_rows(const Name& x, u64 width) {
+  Name sorted = unused_name("sorted");
+  Message node;
+  node.text(kNodeInput, x).text(kNodeInput, constants<Int>({static_cast<Int>(width)}));
+  node.text(kNodeOutput, sorted).text(kNodeOutput, unused_name("order")).text(kOpType, "TopK");
+  body_.message(kNode, node.message(kAttribute, attribute("largest", Int{0})));
+  return sorted;
+}
+
 void Graph::add_node(std::string_view type, const std::vector<Name>& inputs, const Name& output,
                      const std::vector<Message>& attributes) {
   Message node;
@@ -208,6 +217,8 @@ OnnxSummary Graph::save(const std::string& path, const OnnxOptions& options) con
   model.message(kOpsetImport, Message().text(kOpsetDomain, "").number(kOpsetVersion, kOpset));
   model.message(kOpsetImport,
                 Message().text(kOpsetDomain, kMlDomain).number(kOpsetVersion, kMlOpset));
+  for (const auto& [key, value] : metadata_)
+    model.message(kMetadata, Message().text(kEntryKey, key).text(kEntryValue, value));
   const auto write = [](AtomicFile& to, std::string_view bytes) {
     to.write(bytes.data(), bytes.size());
   };

@@ -50,9 +50,14 @@ class Graph {
   /// A name that is taken gets underscores, so inputs should come before anything else.
   Name input(Port port);
   void output(Port port, const Name& value);
+  void set_metadata(const std::string& key, std::string value) {
+    metadata_[key] = std::move(value);
+  }
 
   Name op(std::string_view type, const std::vector<Name>& inputs,
           const std::vector<Message>& attributes = {});
+  /// Each row of a matrix, rising.
+  Name sort_rows(const Name& x, u64 width);
   Name cast(const Name& x, Type type) {
     return op("Cast", {x}, {attribute("to", static_cast<Int>(type))});
   }
@@ -105,6 +110,7 @@ class Graph {
   std::vector<Matrix> matrices_;
   std::set<Name> names_;
   std::map<std::string, Name> constants_;
+  std::map<std::string, std::string> metadata_;
   OnnxSummary summary_;
 };
 

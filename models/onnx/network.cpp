@@ -43,6 +43,7 @@ class LayerWriter {
     if (kind == "piecewise_linear") return piecewise_linear(layer, inputs[0]);
     if (kind == "pair_products") return pair_products(layer, inputs[0]);
     if (kind == "pair_dots") return pair_dots(layer, inputs[0]);
+    if (kind == "convolution" || kind == "max_pool") return slide(layer, inputs[0]);
     if (kind == "multiply_add")
       return graph_.op("Add", {graph_.op("Mul", {inputs[0], inputs[1]}), inputs[2]});
     fail(ErrorCode::unavailable, "the {} model has a layer of kind {}, which has no ONNX form",
@@ -101,6 +102,31 @@ class LayerWriter {
     return graph_.op("Reshape", {x, graph_.constants(shape)});
   }
 
+  Name transpose(const Name& x, const std::vector<Int>& order) {
+    return graph_.op("Transpose", {x}, {attribute("perm", order)});
+  }
+
+  /// ONNX has the channels first, in images and in filters.
+  Name slide(const Layer& layer, const Name& x) {
+    const ImageShape& image = layer.image;
+    const Int size = layer.window.size;
+    const std::vector window{attribute("kernel_shape", std::vector<Int>(2, size)),
+                             attribute("strides", std::vector<Int>(2, layer.window.stride)),
+                             attribute("pads", std::vector<Int>(4, layer.window.padding))};
+    std::vector inputs{
+        transpose(reshape(x, {image.height, image.width, image.channels}), {0, 3, 1, 2})};
+    const auto parameter = [&](std::size_t index, const std::vector<Int>& shape) {
+      const Name weights = matrix(network_.parameters()[layer.parameters[index].index].name);
+      return graph_.op("Reshape", {weights, graph_.constants(shape)});
+    };
+    if (!layer.parameters.empty()) {
+      inputs.push_back(transpose(parameter(0, {size, size, image.channels, -1}), {3, 2, 0, 1}));
+      inputs.push_back(parameter(1, {-1}));
+    }
+    const Name y = graph_.op(inputs.size() > 1 ? "Conv" : "MaxPool", inputs, window);
+    return reshape(transpose(y, {0, 2, 3, 1}), {layer.output.width});
+  }
+
   Name piecewise_linear(const Layer& layer, const Name& x) {
     std::vector<float> starts(layer.output.width / layer.inputs[0].width);
     std::iota(starts.begin(), starts.end(), 0.0F);
@@ -128,8 +154,7 @@ class LayerWriter {
       for (u64 b = 0; b < a; ++b) below_diagonal.push_back(static_cast<Int>(a * count + b));
     }
     const Name all = reshape(x, {count, layer.inputs[0].width / count});
-    const Name turned =
-        graph_.op("Transpose", {all}, {attribute("perm", std::vector<Int>{0, 2, 1})});
+    const Name turned = transpose(all, {0, 2, 1});
     const Name dots = reshape(graph_.op("MatMul", {all, turned}), {count * count});
     return graph_.op("Gather", {dots, graph_.constants(below_diagonal)}, {attribute("axis", 1)});
   }

@@ -40,12 +40,17 @@ u64 fingerprint_of(const TrainingData& data) {
     }
   }
   add(data.schema.shape().ids.table_rows);
+  for (const Target& target : data.schema.targets()) {
+    if (target.loss.kind != Loss::Kind::standard) add(target.loss.text());
+    if (!target.class_weights.empty()) add(target.class_weights);
+  }
   return hash;
 }
 
 void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& trainer,
                  u64 fingerprint) {
-  writer.set_metadata("position", nlohmann::json(trainer.position()).dump());
+  writer.set_metadata("position", stored_text(trainer.position()));
+  writer.set_metadata("history", stored_text(trainer.position().history));
   writer.set_metadata("data_fingerprint", nlohmann::json(fingerprint).dump());
   writer.add_matrices(device, trainer.state());
   if (trainer.position().best_epoch == 0) return;
@@ -68,6 +73,8 @@ void mark_step_limit(SafetensorsWriter& writer) { writer.set_metadata("at_step_l
 Checkpoint::Checkpoint(const std::string& path) : ModelFile(path, FileKind::checkpoint) {
   parse_stored(reader(), [&] {
     nlohmann::json::parse(reader().metadata("position")).get_to(position_);
+    if (const std::string history = reader().metadata("history"); !history.empty())
+      nlohmann::json::parse(history).get_to(position_.history);
     nlohmann::json::parse(reader().metadata("data_fingerprint")).get_to(fingerprint_);
   });
 }

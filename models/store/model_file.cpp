@@ -11,7 +11,22 @@ namespace weft {
 // These names are the stored format.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, name, outputs, embedding_sizes, hidden, bottom,
                                    cross_layers, number_pieces, dropout, frozen_tables)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemberSummary, steps, epochs, best_epoch, validation)
+
+void to_json(nlohmann::json& json, const MemberSummary& member) {
+  json = {{"steps", member.steps},
+          {"epochs", member.epochs},
+          {"best_epoch", member.best_epoch},
+          {"validation", member.validation}};
+  if (!member.history.empty()) json["history"] = member.history;
+}
+
+void from_json(const nlohmann::json& json, MemberSummary& member) {
+  json.at("steps").get_to(member.steps);
+  json.at("epochs").get_to(member.epochs);
+  json.at("best_epoch").get_to(member.best_epoch);
+  json.at("validation").get_to(member.validation);
+  if (json.contains("history")) json.at("history").get_to(member.history);
+}
 
 namespace {
 
@@ -30,6 +45,7 @@ ModelDescription read_description(const SafetensorsReader& reader, FileKind kind
     description.options.merge_json(reader.metadata("config"), "its config");
     const auto stored = nlohmann::json::parse(reader.metadata("architecture"));
     stored.get_to(description.architecture);
+    description.architecture.layers = reader.metadata("layers");
     description.architecture.table_precision =
         parse_enum<ElementType>(kTablePrecision, stored.value(kTablePrecision, "fp32"));
     const auto training = nlohmann::json::parse(reader.metadata("training"));
@@ -39,9 +55,7 @@ ModelDescription read_description(const SafetensorsReader& reader, FileKind kind
     const Architecture& architecture = description.architecture;
     const Schema& schema = description.schema;
     require(kind == FileKind::checkpoint || !description.members.empty(), "it holds no network");
-    require(
-        architecture.outputs == (schema.task() == Task::multiclass ? schema.classes().size() : 1),
-        "its outputs do not fit its task");
+    require(architecture.outputs == outputs_for(schema), "its outputs do not fit its task");
     // Sizes come from the file, so they are held to it before any memory is taken on their word.
     require(architecture.cross_layers < reader.size() &&
                 checked_product(network_for(architecture, schema).weight_count(),
@@ -62,9 +76,10 @@ SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescrip
   if (const ElementType type = description.architecture.table_precision; type != ElementType::fp32)
     architecture[kTablePrecision] = name_of(type);
   writer.set_metadata("architecture", architecture.dump());
-  writer.set_metadata(
-      "training",
-      nlohmann::json{{"rows", description.train_rows}, {"members", description.members}}.dump());
+  const std::string& layers = description.architecture.layers;
+  if (!layers.empty()) writer.set_metadata("layers", layers);
+  writer.set_metadata("training", stored_text({{"rows", description.train_rows},
+                                               {"members", description.members}}));
   writer.add_bytes("vocabularies", description.schema.vocabulary_bytes());
   for (std::size_t member = 0; member < members.size(); ++member) {
     writer.add_matrices(device, members[member].matrices(network, member_prefix(member)));
@@ -129,16 +144,24 @@ void ModelFile::read_rows(const std::string& table, const TableShape& shape, Ele
 std::string to_json(const ModelDescription& description) {
   const Schema& schema = description.schema;
   const u64 weights = network_for(description.architecture, schema).weight_count();
-  const nlohmann::json json{{"model", description.architecture.name},
-                            {"task", name_of(schema.task())},
-                            {"target", schema.target()},
-                            {"classes", schema.classes()},
-                            {"columns", schema.describe()},
-                            {"weights", weights * description.members.size()},
-                            {kTablePrecision, name_of(description.architecture.table_precision)},
-                            {"train_rows", description.train_rows},
-                            {"members", description.members},
-                            {"config", stored_config(description.options)}};
+  nlohmann::json json{{"model", description.architecture.name},
+                      {"task", name_of(schema.task())},
+                      {"target", schema.target()},
+                      {"classes", schema.classes()},
+                      {"columns", schema.describe()},
+                      {"weights", weights * description.members.size()},
+                      {kTablePrecision, name_of(description.architecture.table_precision)},
+                      {"train_rows", description.train_rows},
+                      {"members", description.members},
+                      {"config", stored_config(description.options)}};
+  // A sweep's journal knows a model by this text, so that of the first releases' must not change.
+  for (const Target& target : schema.targets()) {
+    if (is_plain(schema.targets())) break;
+    nlohmann::json& entry = json["targets"].emplace_back();
+    entry = {{"name", target.name}, {"task", name_of(target.task)}, {"classes", target.classes}};
+    if (target.task == Task::regression) entry["loss"] = target.loss.text();
+    if (!target.class_weights.empty()) entry["class_weights"] = target.class_weights;
+  }
   return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "weft/models/metrics.h"
 #include "weft/models/store/safetensors.h"
+#include "weft/models/trainer.h"
 #include "weft/runtime/error.h"
 #include "weft/support/json.h"
 
@@ -17,8 +17,35 @@ inline void from_json(const nlohmann::json& json, Metrics& metrics) {
   const auto read = [&](const char* name) {
     return json.contains(name) ? std::optional(json[name].get<double>()) : std::nullopt;
   };
-  metrics = {json.at("rows").get<u64>(), read("auc"),  read("log_loss"),
-             read("accuracy"),           read("rmse"), read("mae")};
+  metrics = {json.at("rows").get<u64>(),
+             read("auc"),
+             read("log_loss"),
+             read("accuracy"),
+             read("rmse"),
+             read("mae"),
+             read("pr_auc"),
+             read("loss")};
+  const Metrics common = metrics;
+  for (const auto& item : json.items()) {
+    if (item.key() != "rows" && !common.find(item.key()))
+      metrics.others.emplace_back(item.key(), item.value().get<double>());
+  }
+}
+
+/// [epoch, training loss, validation loss], without the last if there is none.
+inline void to_json(nlohmann::json& json, const EpochLosses& losses) {
+  json = {losses.epoch, losses.train};
+  if (losses.validation) json.push_back(*losses.validation);
+}
+
+inline void from_json(const nlohmann::json& json, EpochLosses& losses) {
+  losses = {json.at(0).get<u64>(), json.at(1).get<double>(), std::nullopt};
+  if (json.size() > 2) losses.validation = json.at(2).get<double>();
+}
+
+/// Bytes of a target's name that are not UTF-8 are replaced.
+inline std::string stored_text(const nlohmann::json& json) {
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 /// Runs `parse`, and blames the file for whatever it cannot make sense of.

@@ -7,6 +7,7 @@
 
 #include "weft/data/encode/crosses.h"
 #include "weft/models/inference/row_batches.h"
+#include "weft/models/outputs.h"
 #include "weft/models/store/checkpoint.h"
 #include "weft/models/sweep/folds.h"
 #include "weft/models/sweep/search_space.h"
@@ -32,17 +33,7 @@ std::string key_of_text(const std::string& text) {
 Metrics validation_metrics(const Model& model, const Dataset& rows) {
   const ModelDescription& description = model.description();
   if (description.members.size() == 1) return description.members[0].validation;
-  const Schema& schema = model.schema();
-  MetricsAccumulator metrics(schema.task(), schema.target_scale());
-  for_each_batch(model, rows, [&](const Dataset& batch, u64) {
-    std::vector<double> predictions = model.predict(batch);
-    if (schema.task() == Task::regression) {
-      for (double& value : predictions)
-        value = (value - schema.target_mean()) / schema.target_scale();
-    }
-    metrics.add(predictions, batch);
-  });
-  return metrics.finish();
+  return score_rows(model, rows);
 }
 
 }  // namespace
@@ -125,13 +116,27 @@ void TrialRunner::read_rows(const Source& source) {
 }
 
 void TrialRunner::choose_metric() {
-  const Task task = plan_.front().data->schema.task();
-  std::vector<std::string> names{"log_loss", "accuracy"};
-  if (task == Task::binary) names.emplace_back("auc");
-  if (task == Task::regression) names = {"rmse", "mae"};
+  const Schema& schema = plan_.front().data->schema;
+  std::vector<std::string> names;
+  // Values of different losses cannot be compared.
+  const auto has_same_loss = [&](const Planned& other) {
+    return std::ranges::equal(
+        schema.targets(), other.data->schema.targets(), [](const Target& a, const Target& b) {
+          return a.loss.text() == b.loss.text() && a.class_weights == b.class_weights;
+        });
+  };
+  if (!is_plain(schema.targets()) && std::ranges::all_of(plan_, has_same_loss))
+    names.emplace_back("loss");
+  for (const Target& target : schema.targets()) {
+    std::vector<std::string> own{"log_loss", "accuracy"};
+    if (target.task != Task::multiclass) own.emplace_back("auc");
+    if (target.task == Task::regression) own = {"rmse", "mae"};
+    for (const std::string& name : own) names.push_back(output_name(schema, target, name));
+  }
   std::string chosen = options_.metric;
-  std::ranges::replace(chosen, '-', '_');
-  metric_ = names[chosen.empty() ? 0 : parse_choice("--metric", chosen, names)];
+  if (std::ranges::count(names, chosen) == 0) std::ranges::replace(chosen, '-', '_');
+  const bool is_exact = std::ranges::count(names, chosen) > 0;
+  metric_ = is_exact ? chosen : names[chosen.empty() ? 0 : parse_choice("--metric", chosen, names)];
 }
 
 double TrialRunner::score_of(const Metrics& metrics) const {

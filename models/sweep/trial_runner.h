@@ -28,7 +28,9 @@ class TrialRunner {
   TrialRunner(const Source& source, const SweepOptions& options, const SweepHooks& hooks);
 
   const std::string& metric() const { return metric_; }
-  bool higher_is_better() const { return metric_ == "auc" || metric_ == "accuracy"; }
+  bool higher_is_better() const {
+    return metric_.ends_with("auc") || metric_.ends_with("accuracy");
+  }
   /// With their numbers, settings and keys.
   std::vector<Trial> planned() const;
   /// The device memory that the largest trial takes.

@@ -53,8 +53,9 @@ Batch::Batch(Device& device, const InputShape& shape, BatchCapacity capacity)
     : device_(&device),
       capacity_(std::move(capacity)),
       number_count_(shape.numbers),
+      target_count_(shape.targets),
       targets_at_(kSectionWords),
-      weights_at_(targets_at_ + round_up(capacity_.samples, kSectionWords)),
+      weights_at_(targets_at_ + round_up(capacity_.samples * target_count_, kSectionWords)),
       numbers_at_(weights_at_ + round_up(capacity_.samples, kSectionWords)),
       ids_(device, shape.ids, capacity_.samples, capacity_.bag_ids),
       staging_(device, numbers_at_ + checked_product(capacity_.samples, number_count_)) {
@@ -72,7 +73,7 @@ void Batch::check(const Dataset& data, std::span<const u64> rows) const {
               data.numbers.size() == data.rows * number_count_ &&
               data.bags.size() == pooled_fields_.size() &&
               std::ranges::all_of(data.bags, has_each_row) &&
-              (data.targets.empty() || data.targets.size() == data.rows) &&
+              (data.targets.empty() || data.targets.size() == data.rows * target_count_) &&
               (data.weights.empty() || data.weights.size() == data.rows),
           "batch: the data is not {} rows of the network's {} ids, {} bags and {} numbers",
           data.rows, single_fields_.size(), pooled_fields_.size(), number_count_);
@@ -109,7 +110,7 @@ void Batch::gather(const Dataset& data, std::span<const u64> rows) {
     for (u64 sample = begin; sample < end; ++sample) {
       if (singles > 0) __builtin_prefetch(&data.ids[rows[sample] * singles]);
       if (number_count_ > 0) __builtin_prefetch(&data.numbers[rows[sample] * number_count_]);
-      if (!data.targets.empty()) __builtin_prefetch(&data.targets[rows[sample]]);
+      if (!data.targets.empty()) __builtin_prefetch(&data.targets[rows[sample] * target_count_]);
     }
     for (u64 index = 0; index < singles; ++index) {
       u32* const ids = ids_.ids(single_fields_[index]);
@@ -120,7 +121,8 @@ void Batch::gather(const Dataset& data, std::span<const u64> rows) {
       const u64 row = rows[sample];
       std::copy_n(data.numbers.data() + row * number_count_, number_count_,
                   floats(numbers_at_) + sample * number_count_);
-      if (!data.targets.empty()) floats(targets_at_)[sample] = data.targets[row];
+      for (u64 i = 0; i < target_count_ && !data.targets.empty(); ++i)
+        floats(targets_at_)[sample * target_count_ + i] = data.targets[row * target_count_ + i];
       if (weighted_) floats(weights_at_)[sample] = data.weights[row];
     }
   };
@@ -146,9 +148,12 @@ void Batch::commit(const StepControls& controls, bool grouped) {
 }
 
 FloatPlaces Batch::float_places(const Dataset& data) const {
-  return {data.targets.empty() ? 0 : targets_at_, data.weights.empty() ? 0 : weights_at_,
-          numbers_at_, static_cast<u32>(number_count_),
-          numbers_at_ + capacity_.samples * number_count_};
+  return {data.targets.empty() ? 0 : targets_at_,
+          data.weights.empty() ? 0 : weights_at_,
+          numbers_at_,
+          static_cast<u32>(number_count_),
+          numbers_at_ + capacity_.samples * number_count_,
+          static_cast<u32>(target_count_)};
 }
 
 void Batch::adopt(Tensor ids, Tensor floats, u64 samples, bool weighted, bool grouped) {
@@ -162,7 +167,9 @@ Tensor Batch::numbers() const {
   return staging_.tensor().view(numbers_at_, samples_, number_count_);
 }
 
-Tensor Batch::targets() const { return staging_.tensor().view(targets_at_, samples_, 1); }
+Tensor Batch::targets() const {
+  return staging_.tensor().view(targets_at_, samples_, target_count_);
+}
 
 Tensor Batch::weights() const {
   return weighted_ ? staging_.tensor().view(weights_at_, samples_, 1) : Tensor();

@@ -29,7 +29,7 @@ RowPlaces row_places(const Dataset& data, const BatchCapacity& capacity, u64 bat
   const auto reserve = [&](u64 words) { return std::exchange(places.words, places.words + words); };
   places.ids = reserve(data.ids.size() / data.rows * rows);
   places.numbers = reserve(data.numbers.size() / data.rows * rows);
-  places.targets = reserve(data.targets.empty() ? 0 : rows);
+  places.targets = reserve(data.targets.size() / data.rows * rows);
   places.weights = reserve(data.weights.empty() ? 0 : rows);
   for (const u64 ids : capacity.bag_ids)
     places.bags.push_back({reserve(rows + 1), reserve(ids * batches)});

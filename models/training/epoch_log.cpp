@@ -62,7 +62,8 @@ void EpochLog::add(u64 member, const EpochReport& epoch) {
                               {"train_loss", epoch.train_loss}};
   for (const auto& [name, value] : epoch.validation.value_or(Metrics()).named())
     line["validation_" + std::string(name)] = value;
-  const std::string text = line.dump() + '\n';
+  if (epoch.validation) line["validation_loss"] = epoch.validation->mean_loss();
+  const std::string text = json_text(line) + '\n';
   file_.write(text.data(), text.size(), std::nullopt);
 }
 

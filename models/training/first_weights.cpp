@@ -2,42 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <set>
 
 #include "weft/models/architectures.h"
 #include "weft/models/inference/row_names.h"
+#include "weft/models/layers/objective.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/ops/embedding/row_codec.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
 namespace weft {
-namespace {
-
-std::vector<float> base_rate_logits(const TrainingData& data) {
-  if (data.schema.task() == Task::regression) return {0};
-  const Dataset& rows = data.train;
-  std::vector<double> shares(data.schema.classes().size());
-  for (u64 row = 0; row < rows.rows; ++row) {
-    shares.at(static_cast<u64>(rows.targets[row])) += rows.weights.empty() ? 1 : rows.weights[row];
-  }
-  // One imagined row of each class keeps the logarithm finite.
-  const double one_row =
-      std::accumulate(shares.begin(), shares.end(), 0.0) / static_cast<double>(rows.rows);
-  std::vector<float> logits;
-  logits.reserve(shares.size());
-  for (const double share : shares)
-    logits.push_back(static_cast<float>(std::log((share + one_row) / (shares[0] + one_row))));
-  if (data.schema.task() == Task::binary) logits.erase(logits.begin());
-  return logits;
-}
-
-}  // namespace
 
 FirstWeights::FirstWeights(const TrainingData& data, TrainOptions& options,
                            const std::function<void(const std::string&)>& note)
-    : output_bias_(base_rate_logits(data)) {
+    : output_bias_(Objective(data.schema.targets()).first_outputs(data.train)) {
   for (const std::string& entry : options.init_embeddings) {
     const Assignment source = split_assignment(entry);
     const Vectors vectors = read_vectors(source.value);

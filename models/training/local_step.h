@@ -13,7 +13,6 @@ class LocalStep {
             const LearnerSettings& settings, bool fused = true);
 
   Workspace& space() { return space_; }
-  const Objective& objective() const { return step_.objective(); }
   const Optimizer& optimizer() const { return optimizer_; }
   const BatchSettings& batch_settings() const { return batch_settings_; }
 

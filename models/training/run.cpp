@@ -150,6 +150,7 @@ void Run::train_member(Trainer& trainer) {
     pass_on_notice();
     if (epoch && !is_refitting()) output_.log(members_.size() + 1, *epoch);
     if (anyone(!report(trainer, step_seconds, epoch))) stop(trainer);
+    if (epoch && !is_refitting() && hooks_.enough && anyone(hooks_.enough())) break;
     if (is_last && (trainer.done() || at_limit())) break;
     if (at_interval() || (epoch && files.checkpoint_each_epoch) ||
         anyone(now_seconds() > last_checkpoint_ + kSecondsBetweenCheckpoints)) {
@@ -162,8 +163,9 @@ void Run::train_member(Trainer& trainer) {
   const Weights weights = trainer.finish();
   pass_on_notice();
   const TrainerPosition& end = trainer.position();
-  MemberSummary summary =
-      is_refitting() ? description_.members.front() : MemberSummary{0, 0, end.best_epoch, end.best};
+  MemberSummary summary = is_refitting()
+                              ? description_.members.front()
+                              : MemberSummary{0, 0, end.best_epoch, end.best, end.history};
   summary.steps = end.step;
   summary.epochs = ceil_div(end.step, trainer.steps_in_epoch());
   members_.push_back(weights);

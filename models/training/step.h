@@ -12,7 +12,6 @@ class Step {
   Step(const Network& network, const Dataset& train, const LearnerSettings& settings,
        Precision precision);
 
-  const Objective& objective() const { return objective_; }
   /// Of step number `step`, for the samples from `first_sample` on. The optimizer fills in its own.
   StepControls controls(u64 step, u64 first_sample, u64 history_row) const;
   /// What the optimizer must multiply the gradients by.

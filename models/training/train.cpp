@@ -156,7 +156,7 @@ TrainedMembers plan_and_run(const TrainingData& uncrossed, const TrainOptions& g
     hooks.note(
         fmt::format("with {} classes, a weight for each id and class would be too many, so the "
                     "model is {}; --model {} asks for them",
-                    data.schema.classes().size(), plan.description.options.model, options.model));
+                    outputs_for(data.schema), plan.description.options.model, options.model));
   }
   const TrainingData final_data =
       plan.refits ? with_learnt_inputs(with_all_rows_training(crossed), options, device.threads())

@@ -1,6 +1,7 @@
 #include "weft/models/trainer.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -155,7 +156,7 @@ void Trainer::check_finite(const Weights& weights) const {
 }
 
 double Trainer::epoch_loss() const {
-  return Objective(task_for(settings_.learner.loss), settings_.target_scale)
+  return Objective::of(*network_, task_for(settings_.learner.loss), settings_.target_scale)
       .loss_in_target_units(position_.epoch_loss.mean());
 }
 
@@ -207,6 +208,11 @@ std::optional<EpochReport> Trainer::advance(FunctionRef<bool()> pause) {
       static_cast<double>(std::exchange(epoch_samples_, 0)) / report.seconds;
   position_.epoch_loss = {};
   validate(report);
+  // Past a thousand epochs, a curve needs ever fewer of them.
+  if (report.epoch % ceil_div(std::bit_floor(report.epoch), 512) == 0) {
+    position_.history.push_back({report.epoch, report.train_loss, std::nullopt});
+    if (report.validation) position_.history.back().validation = report.validation->mean_loss();
+  }
   return report;
 }
 

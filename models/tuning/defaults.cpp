@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "weft/data/encode/crosses.h"
+#include "weft/models/model.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 
@@ -112,7 +113,7 @@ void choose_model(TrainOptions& options, const Schema& schema) {
   constexpr u64 kFewClasses = 32;
   constexpr u64 kMostWideWeights = u64{1} << 24;
   const std::vector<u64>& rows = schema.shape().ids.table_rows;
-  const u64 classes = schema.classes().size();
+  const u64 classes = outputs_for(schema);
   if (!options.model_is_named && options.model == TrainOptions().model && classes > kFewClasses &&
       std::accumulate(rows.begin(), rows.end(), u64{0}) > kMostWideWeights / classes)
     options.model = "mlp";
@@ -220,7 +221,7 @@ TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
   set_if_empty(options.refit, false);
   set_if_empty(options.beta2, kUsualBeta2);
   set_if_empty(options.extra_patience, 0);
-  set_if_empty(options.columns.task, data.schema.task());
+  if (data.schema.targets().size() == 1) set_if_empty(options.columns.task, data.schema.task());
   set_if_empty(options.dropout, data.train.rows < kManyRows ? 0.1 : 0);
   if (data.schema.shape().ids.fields.empty()) options.table_precision = ElementType::fp32;
   choose_sizes(options, data.schema);

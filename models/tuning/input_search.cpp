@@ -34,7 +34,7 @@ AdditiveFit fit_for(const TrainingData& data, const std::vector<u64>& sample) {
     weights.push_back(values.weight(row));
     if (!data.places.empty()) blocks.push_back(static_cast<u32>(data.places[row] * kBlocks));
   }
-  return {std::move(targets), std::move(weights), std::move(blocks), !values.classes().empty()};
+  return {std::move(targets), std::move(weights), std::move(blocks), values.has_class()};
 }
 
 /// Groups rows by how many others share their group, in steps of √2.

@@ -49,7 +49,8 @@ std::vector<std::string> split_list(std::string_view text) {
 }
 
 const std::vector<std::string>& names_of(Task) {
-  static const std::vector<std::string> names{"binary", "multiclass", "regression", "ranking"};
+  static const std::vector<std::string> names{"binary", "multiclass", "regression", "ranking",
+                                              "multilabel"};
   return names;
 }
 

@@ -1,6 +1,8 @@
 // Options from what users write: flags and config files.
 #include "weft/models/options.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -79,7 +81,8 @@ void merge_entry(TrainOptions& options, const std::string& key, const OptionJson
   for (const auto& item : value.items()) {
     words.push_back((value.is_object() ? item.key() + "=" : "") + word_of(item.value(), key));
   }
-  assign(option, words);
+  if (option.name != "target" && option.name != "task") return assign(option, words);
+  options.set(key, fmt::format("{}", fmt::join(words, ",")));
 }
 
 /// The parser alone would keep the last of two equal keys, and follow nesting to any depth.
@@ -116,6 +119,7 @@ OptionJson parse_config(std::string_view json) {
 }  // namespace
 
 void TrainOptions::set(std::string_view name, std::string_view value) {
+  if (name == "task" && value.find_first_of(",=") != std::string_view::npos) name = "tasks";
   const Option option = find_option(*this, name);
   assign(option, is_list(option.member) ? split_list(value) : Words{std::string(value)});
   if (option.name == "model") model_is_named = true;

@@ -5,7 +5,10 @@
 #include <cmath>
 #include <filesystem>
 
+#include "weft/data/infer/target_roles.h"
 #include "weft/models/layers/objective.h"
+#include "weft/models/model.h"
+#include "weft/models/store/stored_layers.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
@@ -47,6 +50,7 @@ void check_options(const TrainOptions& options) {
 
   parse_choice("--model", options.model, architecture_names());
   validation_fraction(options.validation);
+  check_losses(options.columns.loss);
   for (const std::string& entry : options.embedding_size) embedding_size_in(entry);
   for (const u64 units : options.hidden.value_or(std::vector<u64>()))
     check_range("--hidden", units, 1, kMostUnits);
@@ -99,15 +103,14 @@ LoadOptions load_options(const TrainOptions& options) {
 
 Architecture architecture_for(const TrainOptions& options, const Schema& schema) {
   const std::vector<std::string> names = architecture_names();
-  Architecture architecture{
-      .name = names[parse_choice("--model", options.model, names)],
-      .outputs = schema.task() == Task::multiclass ? schema.classes().size() : 1,
-      .hidden = options.hidden.value(),
-      .bottom = options.bottom,
-      .cross_layers = options.cross_layers,
-      .number_pieces = static_cast<u32>(options.number_pieces.value()),
-      .dropout = static_cast<float>(options.dropout.value()),
-      .table_precision = options.table_precision};
+  Architecture architecture{.name = names[parse_choice("--model", options.model, names)],
+                            .outputs = outputs_for(schema),
+                            .hidden = options.hidden.value(),
+                            .bottom = options.bottom,
+                            .cross_layers = options.cross_layers,
+                            .number_pieces = static_cast<u32>(options.number_pieces.value()),
+                            .dropout = static_cast<float>(options.dropout.value()),
+                            .table_precision = options.table_precision};
   std::vector<u32>& sizes = architecture.embedding_sizes;
   const std::size_t tables = std::max<std::size_t>(schema.shape().ids.table_rows.size(), 1);
   for (const std::string& entry : options.embedding_size) {
@@ -126,10 +129,25 @@ Network network_for(const Architecture& architecture, const Schema& schema) {
   std::vector<std::string> names;
   for (u32 table = 0; table < schema.shape().ids.table_rows.size(); ++table)
     names.push_back(schema.table_name(table));
-  Network network = build_network(architecture, schema.shape(), std::move(names));
-  network.set_objective(
-      std::make_shared<Objective>(schema.task(), schema.target_scale(), schema.target_mean()));
+  Network network = architecture.layers.empty()
+                        ? build_network(architecture, schema.shape(), std::move(names))
+                        : network_from_json(architecture.layers, schema.shape(), std::move(names));
+  network.store_tables_as(architecture.table_precision);
+  set_targets(network, schema);
   return network;
+}
+
+u64 outputs_for(const Schema& schema) {
+  u64 outputs = 0;
+  for (const Target& target : schema.targets()) outputs += target.outputs();
+  return outputs;
+}
+
+void set_targets(Network& network, const Schema& schema) {
+  require(network.output().width == outputs_for(schema),
+          "the network has {}, and its targets need {}", counted(network.output().width, "output"),
+          outputs_for(schema));
+  network.set_objective(std::make_shared<Objective>(schema.targets()));
 }
 
 }  // namespace weft

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "weft/ops/conformance/cases.h"
-#include "weft/ops/loss/loss.h"
+#include "weft/ops/loss/loss_heads.h"
 
 namespace weft::conformance {
 namespace {
@@ -73,12 +73,111 @@ void check_loss_sizes(Trial& trial, LossKind kind) {
   }
 }
 
+/// The loss of a head with one output. Its slope is taken from this by a central difference.
+double head_value(const LossHead& head, double output, double target) {
+  const double error = output - target;
+  const double power = head.parameter;
+  const double mean = std::exp(output);
+  switch (head.kind) {
+    case HeadLoss::logistic:
+      return std::log1p(std::exp(target > 0 ? -output : output));
+    case HeadLoss::poisson:
+      return 2 * ((target > 0 ? target * std::log(target / mean) : 0) - target + mean);
+    case HeadLoss::tweedie:
+      return 2 * (std::pow(target, 2 - power) / (1 - power) / (2 - power) -
+                  target * std::pow(mean, 1 - power) / (1 - power) +
+                  std::pow(mean, 2 - power) / (2 - power));
+    case HeadLoss::absolute:
+      return std::abs(error);
+    case HeadLoss::huber:
+      return std::abs(error) < power ? error * error / 2 : power * (std::abs(error) - power / 2);
+    case HeadLoss::quantile:
+      return error > 0 ? (1 - power) * error : -power * error;
+    default:
+      return error * error;
+  }
+}
+
+void check_heads_loss(Trial& trial, u64 rows, bool weighted) {
+  constexpr LossControl kControl{.gradient_scale = 0.75F, .history_row = 1};
+  constexpr u32 kClasses = 3;
+  const std::vector<double> class_weights{0.5, 3, 1.25};
+  // The softmax is last, so that every other head's output has its own index.
+  const std::vector<LossHead> list{
+      {HeadLoss::logistic, 1, 0},       {HeadLoss::squared, 1, 2},
+      {HeadLoss::poisson, 1, 3},        {HeadLoss::tweedie, 1, 3, 1.25F},
+      {HeadLoss::absolute, 1, 2},       {HeadLoss::huber, 1, 2, 0.5F},
+      {HeadLoss::quantile, 1, 2, 0.1F}, {HeadLoss::softmax, kClasses, 1}};
+  LossHeads heads;
+  for (const LossHead& head : list) {
+    const u64 count = weighted && head.target < 2 ? std::max(head.outputs, 2U) : 0;
+    heads.add(head, std::span(class_weights).first(count));
+  }
+  trial.begin({rows, heads.outputs()});
+  const Matrix outputs = trial.random(rows, heads.outputs(), -2, 2);
+  Matrix targets = trial.random(rows, heads.targets());
+  for (u64 i = 0; i < rows; ++i) {
+    targets(i, 0) = static_cast<double>(trial.random_below(2));
+    targets(i, 1) = static_cast<double>(trial.random_below(kClasses));
+    targets(i, 3) = static_cast<double>(trial.random_below(5)) / 2;
+    if (i % 3 == 1) targets(i, i % heads.targets()) = NAN;
+  }
+  const Matrix weights = weighted ? trial.random(rows, 1, 0, 2) : Matrix(rows, 1, 1);
+  const u64 blocks = ceil_div(rows, kLossBlock);
+  Matrix sums = trial.random(3, blocks + 1);
+  const Tensor history = trial.place(sums);
+  const Tensor gradient = trial.poisoned(rows, heads.outputs());
+  const Tensor words = trial.poisoned_contiguous(1, heads.words().size());
+  trial.set_words(words, heads.words().data());
+  loss_of_heads(trial.device(), heads, words, trial.place(outputs), trial.place(targets),
+                weighted ? trial.place_contiguous(weights) : Tensor(),
+                trial.place_control(kControl), gradient, history);
+
+  Matrix slopes(rows, heads.outputs());
+  std::fill_n(&sums(kControl.history_row, 0), blocks, 0);
+  for (u64 i = 0; i < rows; ++i) {
+    for (u64 first = 0; first < list.size(); ++first) {
+      const LossHead& head = list[first];
+      const double target = targets(i, head.target);
+      if (std::isnan(target)) continue;
+      const double weight =
+          weights(i, 0) *
+          (weighted && head.target < 2 ? class_weights[static_cast<u64>(target)] : 1);
+      const Matrix own =
+          tabulate(1, head.outputs, [&](u64, u64 c) { return outputs(i, first + c); });
+      Matrix own_slopes(1, head.outputs);
+      double value = 0;
+      if (head.kind == HeadLoss::softmax) {
+        value = sample_loss(LossKind::softmax, own, 0, target, own_slopes);
+      } else {
+        constexpr double kStep = 1e-8;
+        value = head_value(head, own(0, 0), target);
+        own_slopes(0, 0) = (head_value(head, own(0, 0) + kStep, target) -
+                            head_value(head, own(0, 0) - kStep, target)) /
+                           (2 * kStep);
+      }
+      sums(kControl.history_row, i / kLossBlock) += weight * value;
+      for (u64 c = 0; c < head.outputs; ++c)
+        slopes(i, first + c) = kControl.gradient_scale * weight * own_slopes(0, c);
+    }
+  }
+  trial.expect("gradient", gradient, slopes);
+  trial.expect("history", history, sums);
+}
+
+void check_heads_sizes(Trial& trial) {
+  for (const Size size : trial.sizes({{1, 1}, {259, 1}}, {{2051, 1}})) {
+    for (const bool weighted : {false, true}) check_heads_loss(trial, size.rows, weighted);
+  }
+}
+
 }  // namespace
 
 void add_loss_cases(Cases& cases) {
   cases.push_back({"logistic loss", [](Trial& t) { check_loss_sizes(t, LossKind::logistic); }});
   cases.push_back({"softmax loss", [](Trial& t) { check_loss_sizes(t, LossKind::softmax); }});
   cases.push_back({"squared loss", [](Trial& t) { check_loss_sizes(t, LossKind::squared); }});
+  cases.push_back({"loss of several heads", check_heads_sizes});
 }
 
 }  // namespace weft::conformance

@@ -163,7 +163,7 @@ void BatchPlanner::queue(u64 steps, u64 samples) const {
             float_places_.numbers_in_row, row_places_.numbers, row_places_.targets,
             row_places_.weights, counts_, settings_.id_dropout, chosen_rows_, plans_,
             plans_.stride(), floats_, floats_.stride(), float_places_.numbers,
-            float_places_.targets, float_places_.weights});
+            float_places_.targets, float_places_.weights, float_places_.targets_in_row});
     // clang-format on
     if (float_places_.weights > 0) {
       launch(device_, op_kernels(), "plan_total_weights", {steps, kGroupSize},

@@ -32,6 +32,7 @@ struct FloatPlaces {
   u64 numbers = 0;
   u32 numbers_in_row = 0;
   u64 words = 0;
+  u32 targets_in_row = 1;
 };
 
 /// All that crosses the bus for one step.

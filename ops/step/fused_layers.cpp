@@ -182,4 +182,20 @@ void FusedQueue::loss(LossKind kind, const Tensor& outputs, const Tensor& target
                  {outputs, control, gradient, weights, history, targets}, 6 * outputs.size());
 }
 
+void FusedQueue::loss_of_heads(const LossHeads& heads, const Tensor& outputs, const Tensor& targets,
+                               const Tensor& weights, const Tensor& control, const Tensor& gradient,
+                               const Tensor& history) {
+  if (outputs.columns() > kMostFusedClasses) {
+    flush();
+    return OpQueue::loss_of_heads(heads, outputs, targets, weights, control, gradient, history);
+  }
+  check_heads(heads, outputs, targets);
+  add_on_samples({.kind = FusedKind::loss,
+                  .flags = weights ? kFusedHasD : 0,
+                  .rows = static_cast<u32>(history.rows()),
+                  .depth = heads.count()},
+                 {outputs, control, gradient, weights, history, targets, words_of(heads)},
+                 6 * outputs.size());
+}
+
 }  // namespace weft

@@ -29,6 +29,9 @@ class FusedQueue final : public OpQueue {
   void piecewise_linear(const Tensor& x, const Tensor& y) override;
   void loss(LossKind kind, const Tensor& outputs, const Tensor& targets, const Tensor& weights,
             const Tensor& control, const Tensor& gradient, const Tensor& history) override;
+  void loss_of_heads(const LossHeads& heads, const Tensor& outputs, const Tensor& targets,
+                     const Tensor& weights, const Tensor& control, const Tensor& gradient,
+                     const Tensor& history) override;
   u64 loss_sums(u64 samples, u64 outputs) const override;
 
   void weight_gradient(const Tensor& x, const Tensor& y_gradient, const Tensor& result) override;

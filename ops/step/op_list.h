@@ -9,13 +9,14 @@
 // The host's side of fused.kernel.
 namespace weft {
 
-/// What each op makes of the operands a to f and of the numbers of a FusedOp.
+/// What each op makes of the operands a to g and of the numbers of a FusedOp.
 enum class FusedKind : u32 {
   // On a group's samples, in order.
   product,  ///< c = a · b with bias d and mask e; `count` blocks of four columns.
   lookup,   ///< c from tables a of type `flags`: `rows` jobs b, plan d, `depth` owners e, `count`
             ///< added.
   loss,     ///< Of kind `count`: outputs a, control b, gradient c, weights d, history e, targets f.
+            ///< If `depth` is not 0, it is of so many heads g.
   scale_add,      ///< c = alpha · a + beta · c
   multiply_add,   ///< c = a ⊙ b + d
   relu_backward,  ///< Zeroes c where a is not positive.
@@ -47,7 +48,7 @@ struct FusedOp {
   float beta = 0;
 };
 
-using FusedOperands = std::array<Tensor, 6>;
+using FusedOperands = std::array<Tensor, 7>;
 
 /// One work-group's part of an op.
 struct FusedTask {

@@ -41,6 +41,21 @@ void OpQueue::loss(LossKind kind, const Tensor& outputs, const Tensor& targets,
   weft::loss(device_, kind, outputs, targets, weights, control, gradient, history);
 }
 
+const Tensor& OpQueue::words_of(const LossHeads& heads) {
+  if (head_words_) return head_words_;
+  const std::vector<u32> words = heads.words();
+  head_words_ = make_tensor(device_, 1, words.size());
+  upload(device_, head_words_, words.data());
+  return head_words_;
+}
+
+void OpQueue::loss_of_heads(const LossHeads& heads, const Tensor& outputs, const Tensor& targets,
+                            const Tensor& weights, const Tensor& control, const Tensor& gradient,
+                            const Tensor& history) {
+  weft::loss_of_heads(device_, heads, words_of(heads), outputs, targets, weights, control, gradient,
+                      history);
+}
+
 void OpQueue::weight_gradient(const Tensor& x, const Tensor& y_gradient, const Tensor& result) {
   weft::matmul(device_, x, y_gradient, result, {.transpose_a = true});
 }

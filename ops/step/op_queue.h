@@ -4,7 +4,7 @@
 
 #include "weft/ops/dense/dense.h"
 #include "weft/ops/embedding/update_launch.h"
-#include "weft/ops/loss/loss.h"
+#include "weft/ops/loss/loss_heads.h"
 
 namespace weft {
 
@@ -43,6 +43,10 @@ class OpQueue {
   virtual void loss(LossKind kind, const Tensor& outputs, const Tensor& targets,
                     const Tensor& weights, const Tensor& control, const Tensor& gradient,
                     const Tensor& history);
+  /// Every call must have the same heads.
+  virtual void loss_of_heads(const LossHeads& heads, const Tensor& outputs, const Tensor& targets,
+                             const Tensor& weights, const Tensor& control, const Tensor& gradient,
+                             const Tensor& history);
   /// How many partial sums loss() leaves in its row of the history.
   virtual u64 loss_sums(u64 samples, u64 /*outputs*/) const {
     return ceil_div(samples, kLossBlock);
@@ -63,8 +67,11 @@ class OpQueue {
                       const Tensor& table_control, std::span<const TableUpdate> tables);
 
  protected:
+  const Tensor& words_of(const LossHeads& heads);
+
   Device& device_;
   Tensor dense_gradients_;  ///< A row for each split of the samples.
+  Tensor head_words_;
 };
 
 /// Queues average += share · (weights - average) on contiguous tensors. A share of 1 copies. An

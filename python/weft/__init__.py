@@ -11,8 +11,10 @@ from weft._errors import (
     OutOfMemoryError,
     UnavailableError,
 )
-from weft._estimators import Classifier, Embeddings, Regressor, load
+from weft._estimators import Classifier, Embeddings, MultiTarget, Regressor, load
 from weft._hardware import bench, devices
+from weft._insight import Explanation, Importance, Neighbor
+from weft._sweep import Sweep, sweep
 from weft.lib import _native
 
 __version__ = _native.version()
@@ -24,14 +26,20 @@ __all__ = [
     "DivergedError",
     "Embeddings",
     "Error",
+    "Explanation",
     "FileError",
+    "Importance",
     "InvalidArgumentError",
+    "MultiTarget",
+    "Neighbor",
     "OutOfMemoryError",
     "Regressor",
+    "Sweep",
     "UnavailableError",
     "bench",
     "devices",
     "load",
+    "sweep",
 ]
 
 # Pickles and tracebacks then name `weft.Classifier`, and survive a change of the private modules.

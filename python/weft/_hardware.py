@@ -14,7 +14,7 @@ def devices() -> list[dict[str, Any]]:
     return _native.devices()
 
 
-def _flag_value(value: Any) -> str:
+def flag_value(value: Any) -> str:
     if isinstance(value, dict):
         return ",".join(f"{column}={entry}" for column, entry in value.items())
     if np.iterable(value) and not isinstance(value, str):
@@ -29,7 +29,7 @@ def bench(data: Any = None, **flags: Any) -> list[dict[str, Any]]:
     path or a frame, and a `target`, it measures those rows in place of the workloads.
     """
     settings = [
-        ("backends" if name == "backend" else name, _flag_value(value))
+        ("backends" if name == "backend" else name, flag_value(value))
         for name, value in flags.items()
         if value is not None
     ]

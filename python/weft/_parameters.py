@@ -2,6 +2,7 @@
 
 import json
 import os
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
@@ -11,7 +12,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from weft._errors import InvalidArgumentError
+from weft._errors import InvalidArgumentError, in_python_terms
 from weft.lib import _native
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -37,8 +38,12 @@ class Parameters(BaseEstimator):
     skip_lines: int | None = None
     missing: Words | None = None
 
-    target: str | None = None
+    target: Words | None = None
     task: str | None = None
+    tasks: Words | Mapping[str, str] | None = None
+    loss: Words | Mapping[str, str] | None = None
+    positive: Any = None
+    class_weight: Words | Mapping[Any, Any] | None = None
     weight: str | None = None
     categorical: Columns | None = None
     numeric: Columns | None = None
@@ -107,6 +112,35 @@ class Parameters(BaseEstimator):
     verbose: bool | None = None
 
 
+_OWN_HELP = {
+    "random_state": "Another name for `seed`",
+    "verbose": "True prints what was inferred, and each epoch. None shows a progress bar in a"
+    " notebook, and nothing elsewhere",
+}
+
+
+def parameters_help() -> str:
+    """A docstring's section on them all, from the library's table of options."""
+    texts = {name.replace("-", "_"): text for name, text in _native.option_help().items()}
+    lines = [
+        "Each flag of `weft train` is a keyword; what is left as None is chosen from the data. A",
+        "list is a list, COL=VALUE entries are a dict, and a column may be given by its position.",
+        "",
+        "Parameters",
+        "----------",
+    ]
+    for field in fields(Parameters):
+        text = in_python_terms((texts | _OWN_HELP)[field.name])
+        lines += [field.name, textwrap.indent(textwrap.fill(text + ".", 88), "    ")]
+    return textwrap.indent("\n".join(lines), "    ")
+
+
+def count_of(name: str, value: Any) -> int:
+    if not isinstance(value, Integral) or not 0 <= int(value) < 2**64:
+        raise InvalidArgumentError(f"`{name}` must be a whole number, zero or more, not {value!r}")
+    return int(value)
+
+
 def _named(name: str, value: Any, columns: Sequence[str] | None) -> Any:
     """A parameter's value. A column given by its position gets its name from `columns`."""
 
@@ -119,7 +153,7 @@ def _named(name: str, value: Any, columns: Sequence[str] | None) -> Any:
             raise InvalidArgumentError(f"there is no column {column} among the {len(columns)} of X")
         return columns[int(column)]
 
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and name != "class_weight":
         return {name_of(column): entry for column, entry in value.items()}
     if name in _TAKE_COLUMNS and not isinstance(value, str | None):
         return [name_of(column) for column in (value if np.iterable(value) else [value])]

@@ -1,11 +1,16 @@
 """Shows a training run, and keeps what it reported."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from weft._errors import in_python_terms, warn_of
 
 _BAR_WIDTH = 16
+
+Callback = Callable[[dict[str, float]], Any]
 
 
 def _in_notebook() -> bool:
@@ -14,7 +19,8 @@ def _in_notebook() -> bool:
 
 
 class Progress:
-    def __init__(self, verbose: bool | None) -> None:
+    def __init__(self, verbose: bool | None, callback: Callback | None = None) -> None:
+        self._callback = callback
         self.notes: list[str] = []
         self.history: list[dict[str, float]] = []
         self._verbose = bool(verbose)
@@ -28,7 +34,9 @@ class Progress:
         self._print(self.notes[-1])
         warn_of(line)
 
-    def step(self, now: dict[str, Any]) -> None:
+    def step(self, now: dict[str, Any]) -> bool:
+        """Returns whether the callback has had enough epochs."""
+        enough = False
         place = f"epoch {now['epoch']}/{now['epochs']}"
         if now["members"] > 1:
             place = f"ensemble member {now['member']}/{now['members']}, {place}"
@@ -39,11 +47,14 @@ class Progress:
             self.history.append({name: now[name] for name in kept} | scores)
             self._scores = "".join(f", {name} {value:.4f}" for name, value in scores.items())
             self._print(f"{place}: {speed}{self._scores}")
+            answer = self._callback(dict(self.history[-1])) if self._callback else None
+            enough = isinstance(answer, bool | np.bool_) and bool(answer)
         bar = f"{place} [{'#' * int(_BAR_WIDTH * now['share_of_epoch']):<{_BAR_WIDTH}}] {speed}"
         if self._in_notebook:
             self._show_in_notebook(bar + self._scores)
         elif self._on_terminal and "validation" not in now:
             print(f"\r\x1b[K{bar}", end="", file=sys.stderr, flush=True)
+        return enough
 
     def _print(self, line: str) -> None:
         if self._verbose:

@@ -1,5 +1,6 @@
 // What a step asks of a GPU. The counts are exact, so they need no card. docs/gpu.md lists them.
 #include "weft/bench/workloads/subject.h"
+#include "weft/models/layers/objective.h"
 #include "weft/models/training/host_batches.h"
 #include "weft/ops/embedding/embedding_plan.h"
 #include "weft/tests/bench/counting_device.h"
@@ -123,6 +124,34 @@ TEST_CASE("a step on a GPU keeps to its launches and bytes, and fills the card")
       REQUIRE(groups >= std::min<u64>(CountingDevice::kUnits, most));
     }
   }
+}
+
+TEST_CASE("several targets and other losses take no more launches than one target") {
+  const auto launches = [](const std::vector<Target>& targets) {
+    bench::Workload workload = gated_workload({"default", 256});
+    InputShape shape = workload.network().input();
+    const Objective objective(targets);
+    shape.targets = static_cast<u32>(targets.size());
+    const std::vector<float> values(workload.data.rows * targets.size(), 1);
+    workload.data.targets = values;
+    workload.architecture.outputs = objective.outputs();
+    Network network = build_network(workload.architecture, shape);
+    network.set_objective(std::make_shared<Objective>(objective));
+    CountingDevice device;
+    Trainer trainer(device, network, Weights(device, network), workload.data, {},
+                    bench::endless(workload.settings));
+    trainer.advance();
+    device.counts = {};
+    trainer.advance();
+    return device.counts.launches.size();
+  };
+  const Target plain{.classes = {"no", "yes"}};
+  const Target weighted{
+      .task = Task::multiclass, .classes = {"a", "b", "c"}, .class_weights = {1, 2, 3}};
+  const Target counts{.task = Task::regression, .loss = Loss::parse("poisson")};
+  const Target range{.task = Task::regression, .loss = Loss::parse("quantile:0.1,0.9")};
+  CHECK(launches({counts}) == launches({plain}));
+  CHECK(launches({plain, weighted, counts, range}) == launches({plain}));
 }
 
 TEST_CASE("the launches hold with a library that has no epilogues") {

@@ -1,6 +1,7 @@
 #include <weft.h>
 
 #include <cmath>
+#include <numeric>
 #include <thread>
 #include <utility>
 
@@ -72,6 +73,44 @@ struct CShop : Shop {
 };
 
 }  // namespace
+
+TEST_CASE("C names, decides, scores and explains several targets") {
+  CShop shop;
+  succeeds(weft_options_set_json(shop.options, R"({"target": "spent,bought", "ignore": "size",
+      "loss": "spent=quantile:0.1,0.9", "positive": "no"})"));
+  succeeds(shop.run());
+  const weft_model_info& info = *weft_model_get_info(shop.model);
+  REQUIRE((info.target_count == 2 && info.value_count == 4));
+  CHECK(info.targets[1]->first_value == 2);
+  CHECK(std::string(info.targets[1]->task) == "binary");
+  CHECK(std::string(info.value_names[3]) == "bought.p_no");
+
+  Owned<weft_predictions, weft_predictions_free> result;
+  succeeds(weft_predict(shop.model, shop.data, &result.handle));
+  Owned<weft_labels, weft_labels_free> labels;
+  fails(weft_decide(shop.model, result, 0, nullptr, &labels.handle), WEFT_INVALID_ARGUMENT,
+        "no classes");
+  succeeds(weft_decide(shop.model, result, 1, "0.2", &labels.handle));
+  Owned<weft_explanation, weft_explanation_free> why;
+  succeeds(weft_explain(shop.model, shop.data, nullptr, 0, &why.handle));
+  REQUIRE((why->rows == 600 && why->width == 4 && why->column_count == 4));
+  for (u64 value = 3; value < 100; value += 4) {
+    CHECK((labels->labels[value / 4] == std::string("no")) == (result->values[value] >= 0.2));
+    const double* const shares = why->shares + 4 * value;
+    CHECK(std::accumulate(shares, shares + 4, why->base[3]) ==
+          doctest::Approx(result->values[value]));
+  }
+
+  Owned<weft_evaluation, weft_evaluation_free> scores;
+  succeeds(weft_evaluate_fully(shop.model, shop.data, "item", nullptr, &scores.handle));
+  CHECK(std::string(scores->names[0]) == "loss");
+  CHECK(scores->values[0] < scores->baseline[0]);
+  CHECK_CONTAINS(scores->json, R"("groups":[{"value":"i0")");
+  Owned<weft_importances, weft_importances_free> found;
+  succeeds(weft_importance(shop.model, shop.data, 0, 0, 0, &found.handle));
+  REQUIRE(found->count == 4);
+  CHECK(found->importance[0] > found->importance[3] + found->spread[0]);
+}
 
 TEST_CASE("C trains, saves, loads and scores the same model as C++") {
   CShop shop;

@@ -72,6 +72,13 @@ class MpirunTest(ToolTest):
         self.on_ranks(4, *run, *SERVER, "--servers", 2, "--out", "served")
         self.assert_predict_alike("alone", "reduced", "served")
 
+    def test_ranks_train_several_targets(self):
+        run = [word.replace("bought", "price,bought") for word in map(str, RUN)]
+        run += ["--loss", "huber", "--class-weight", "balanced"]
+        self.weft(*run, "--out", "alone")
+        self.on_ranks(2, *run, "--out", "reduced")
+        self.assert_predict_alike("alone", "reduced")
+
     def test_ranks_keep_tables_of_fp16(self):
         run = [*RUN, "--table-precision", "fp16", "--average", 1]
         self.weft(*run, "--out", "alone")

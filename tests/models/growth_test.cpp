@@ -32,8 +32,9 @@ TEST_CASE("AUC is the same from scores that waited on disk") {
     for (RankedScores* scores : {&in_memory, &on_disk})
       scores->add(score, static_cast<float>(1 + row % 3), draws.uniform(row + 99999) < score);
   }
-  CHECK(in_memory.area_under_curve().value() == doctest::Approx(5.0 / 6).epsilon(0.02));
-  CHECK(on_disk.area_under_curve() == in_memory.area_under_curve());
+  CHECK(in_memory.areas().value().roc == doctest::Approx(5.0 / 6).epsilon(0.02));
+  CHECK(on_disk.areas().value().roc == in_memory.areas().value().roc);
+  CHECK(on_disk.areas().value().precision_recall == in_memory.areas().value().precision_recall);
 }
 
 TEST_CASE("many classes are predicted and scored a batch at a time") {

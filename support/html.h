@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/bench/results/describe.h"
+#include "weft/support/text_table.h"
 
 // Pieces of a page. A parameter named `html` is taken as it is; any other text is escaped.
-namespace weft::bench::html {
+namespace weft::html {
 
 std::string escaped(std::string_view text);
 
@@ -36,4 +36,4 @@ std::string folded(std::string_view summary, std::string_view content);
 /// A whole document, which loads nothing and runs no script.
 std::string page(std::string_view title, std::string_view html);
 
-}  // namespace weft::bench::html
+}  // namespace weft::html

@@ -1,4 +1,4 @@
-#include "weft/bench/report/chart.h"
+#include "weft/support/chart.h"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,10 @@
 #include <cmath>
 #include <set>
 
-#include "weft/bench/report/html.h"
+#include "weft/support/html.h"
+#include "weft/support/units.h"
 
-namespace weft::bench {
+namespace weft {
 namespace {
 
 // Narrow enough that the text stays legible on a phone.
@@ -18,6 +19,10 @@ constexpr double kPlotLeft = 54;
 constexpr double kPlotRight = kChartWidth - 20;
 constexpr double kPlotTop = 26;
 constexpr double kPlotBottom = kChartHeight - 40;
+
+bool is_fitted(const Chart::Axis& axis) {
+  return axis.scale == Chart::Scale::fitted || axis.scale == Chart::Scale::whole;
+}
 
 /// Maps the values of one axis to places on the chart.
 class Ruler {
@@ -29,7 +34,13 @@ class Ruler {
     if (axis.scale == Chart::Scale::measured) {
       ticks_.assign(values.begin(), values.end());
     } else if (axis.scale == Chart::Scale::linear) {
-      add_even_ticks(most > 0 ? most : 1);
+      add_even_ticks(0, most > 0 ? most : 1);
+    } else if (is_fitted(axis)) {
+      const double start = axis.shows_zero ? std::min(least, 0.0) : least;
+      const double smallest = axis.scale == Chart::Scale::whole ? 4 : 1e-9 * std::abs(most);
+      add_even_ticks(start,
+                     start + (most > start ? std::max(most - start, smallest)
+                                           : std::max({std::abs(most) / 10, smallest, 1e-6})));
     } else {
       add_round_ticks(least, most);
     }
@@ -54,16 +65,19 @@ class Ruler {
 
  private:
   double warped(double value) const {
-    return axis_.scale == Chart::Scale::linear ? value : std::log(std::max(value, 1e-300));
+    return axis_.scale == Chart::Scale::linear || is_fitted(axis_)
+               ? value
+               : std::log(std::max(value, 1e-300));
   }
 
-  void add_even_ticks(double most) {
-    const double decade = std::pow(10, std::floor(std::log10(most / 5)));
+  void add_even_ticks(double least, double most) {
+    const double decade = std::pow(10, std::floor(std::log10((most - least) / 5)));
     double step = 10 * decade;
     for (const double factor : {5, 2, 1}) {
-      if (most <= 6 * factor * decade) step = factor * decade;
+      if (most - least <= 6 * factor * decade) step = factor * decade;
     }
-    for (int i = 0; i < 2 || ticks_.back() < most; ++i) ticks_.push_back(i * step);
+    const double first = std::floor(least / step);
+    for (int i = 0; i < 2 || ticks_.back() < most; ++i) ticks_.push_back((first + i) * step);
   }
 
   /// 1, 2 and 5 in each decade, or 1 alone over a long range.
@@ -82,6 +96,13 @@ class Ruler {
 
   std::string label(double tick) const {
     if (axis_.scale == Chart::Scale::measured) return fmt::format("{:g}", tick);
+    if (is_fitted(axis_)) {
+      const std::string plain = fmt::format("{:.10g}", tick);
+      const bool has_digits_to_spare = 100 * (high_ - low_) > std::abs(tick);
+      return plain.size() > 6 && std::abs(tick) > 1 && has_digits_to_spare && tick > 0
+                 ? with_prefix(tick)
+                 : plain;
+    }
     std::string text = axis_.format != nullptr ? axis_.format(tick) : with_prefix(tick);
     // Ticks are round, so "2.00 ms" is "2 ms".
     const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
@@ -145,6 +166,7 @@ std::string series_svg(const Chart::Series& series, const Ruler& across, const R
 }
 
 bool can_show(const Chart::Axis& axis, double value) {
+  if (is_fitted(axis)) return std::abs(value) < 1e100;
   return value < 1e100 && (value > 1e-100 || (value == 0 && axis.scale == Chart::Scale::linear));
 }
 
@@ -171,11 +193,12 @@ std::string chart_html(Chart chart) {
   std::string legend;
   for (const Chart::Series& series : chart.series) {
     svg += series_svg(series, across, up);
-    if (!series.points.empty()) legend += html::keyed(series.colour, series.name);
+    if (!series.points.empty() && !series.name.empty())
+      legend += html::keyed(series.colour, series.name);
   }
   return fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{} against {}">{}</svg>{})",
                      kChartWidth, kChartHeight, html::escaped(chart.y.title),
                      html::escaped(chart.x.title), svg, html::element("div", "legend", legend));
 }
 
-}  // namespace weft::bench
+}  // namespace weft

@@ -3,12 +3,14 @@
 #include <string>
 #include <vector>
 
-namespace weft::bench {
+namespace weft {
 
 /// Lines and points on two axes.
 struct Chart {
   enum class Scale {
     linear,  ///< From 0.
+    fitted,  ///< Linear, over the range of the points.
+    whole,   ///< The same, with ticks at whole numbers.
     logarithmic,
     measured  ///< Logarithmic, with ticks at the points themselves.
   };
@@ -17,6 +19,7 @@ struct Chart {
     std::string title;
     Scale scale = Scale::logarithmic;
     std::string (*format)(double) = nullptr;  ///< Null for "1.5k".
+    bool shows_zero = false;                  ///< For `fitted`.
   };
 
   struct Point {
@@ -29,7 +32,7 @@ struct Chart {
   enum class Line { solid, dashed, none };
 
   struct Series {
-    std::string name;
+    std::string name;  ///< Without one it is not in the legend.
     std::size_t colour = 0;
     std::vector<Point> points;
     Line line = Line::solid;
@@ -43,4 +46,4 @@ struct Chart {
 /// Inline SVG and a legend. Points that their axes cannot show are left out.
 std::string chart_html(Chart chart);
 
-}  // namespace weft::bench
+}  // namespace weft

@@ -1,10 +1,11 @@
-#include "weft/bench/report/html.h"
+#include "weft/support/html.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include "weft/support/text.h"
 
-namespace weft::bench::html {
+namespace weft::html {
 namespace {
 
 constexpr std::size_t kColours = 8;
@@ -45,6 +46,7 @@ dl { display: grid; grid-template-columns: max-content 1fr; gap: 1px 12px; margi
 .legend { display: flex; flex-wrap: wrap; gap: 0 14px; margin: 4px 0; font-size: 13px }
 .bars { display: grid; grid-template-columns: 1fr max-content max-content; gap: 2px 10px;
   align-items: center; font-size: 13px; text-align: right }
+.bars.named { grid-template-columns: fit-content(40%) 1fr max-content }
 .bars h4 { grid-column: 1 / -1; margin: 6px 0 0; font-weight: 400; text-align: left;
   color: var(--soft) }
 .track { display: flex; height: 12px } .track i { background: var(--c); min-width: 1px }
@@ -139,4 +141,4 @@ std::string page(std::string_view title, std::string_view html) {
                      escaped(title), kStyle, html);
 }
 
-}  // namespace weft::bench::html
+}  // namespace weft::html

@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "weft/cli/commands.h"
+#include "weft/cli/csv_output.h"
+#include "weft/cli/scoring.h"
+#include "weft/cli/terminal.h"
+#include "weft/models/explain.h"
+#include "weft/models/report/metric_tables.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
+
+namespace weft::cli {
+namespace {
+
+std::string evaluation_text(const Evaluation& result) {
+  std::size_t width = 8;
+  for (const auto& [name, value] : result.metrics.named()) width = std::max(width, name.size());
+  std::string text = fmt::format("{:<{}}  {}\n", "rows", width, result.metrics.rows);
+  for (const auto& [name, value] : result.metrics.named()) {
+    const std::string constant = name.ends_with(".rows") ? "" : metric_text(result.baseline, name);
+    text += fmt::format("{:<{}}  {}{}\n", printable(name), width, metric_text(result.metrics, name),
+                        constant.empty() ? "" : "  constant " + constant);
+  }
+  return text;
+}
+
+int run_eval(const Arguments& arguments) {
+  const Scoring scoring = open_scoring(arguments);
+  const EvaluationOptions options{.by = arguments.text("by"), .report = arguments.text("report")};
+  const Evaluation result = scoring.model.evaluate(scoring.source, options);
+  report_input(result.input);
+  if (!options.report.empty()) say("saved " + options.report);
+  if (arguments.has("json")) {
+    print(to_json(result) + "\n");
+    return 0;
+  }
+  print(evaluation_text(result));
+  if (!options.by.empty()) print("\n" + to_text(groups_table(result, options.by)));
+  return 0;
+}
+
+int run_importance(const Arguments& arguments) {
+  const Scoring scoring = open_scoring(arguments);
+  ImportanceOptions options;
+  options.rows = arguments.whole("rows", options.rows);
+  options.repeats = arguments.whole("repeats", options.repeats);
+  options.seed = arguments.whole("seed", options.seed);
+  const Importances result = importance(scoring.model, scoring.source, options);
+  report_input(result.input);
+  say(fmt::format("importance: the rise in {} when a column is permuted, on {} of {}",
+                  result.metric, result.rows, counted(result.input.rows, "row")));
+  const auto cell = cell_writer(arguments);
+  print("column,importance,spread\n");
+  for (const ColumnImportance& column : result.columns)
+    print(fmt::format("{},{:.6g},{:.6g}\n", cell(column.column), column.importance, column.spread));
+  return 0;
+}
+
+}  // namespace
+
+Command eval_command() {
+  return {
+      "eval", "Score a model, beside a constant, on rows that have targets",
+      scoring_flags({{"json", Takes::nothing, "", "Print JSON"},
+                     {"by", Takes::one_value, "COL", "Score the rows of each of its values too"},
+                     {"report", Takes::value, "FILE", "Write a page of charts, as HTML"}}),
+      run_eval};
+}
+
+Command importance_command() {
+  return {
+      "importance", "Say how much worse a model gets when each column is permuted, as CSV",
+      scoring_flags({{"rows", Takes::value, "N", "Use a random sample of at most N rows (20000)"},
+                     {"repeats", Takes::value, "N", "Permutations of each column (5)"},
+                     {"seed", Takes::value, "N", "Seeds the sample and the permutations (0)"},
+                     spreadsheet_flag()}),
+      run_importance};
+}
+
+}  // namespace weft::cli

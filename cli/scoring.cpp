@@ -1,0 +1,46 @@
+#include "weft/cli/scoring.h"
+
+#include "weft/cli/option_flags.h"
+#include "weft/cli/terminal.h"
+#include "weft/models/tuning/settings.h"
+#include "weft/runtime/device_list.h"
+#include "weft/runtime/registry.h"
+#include "weft/support/command_files.h"
+#include "weft/support/fail.h"
+#include "weft/support/text.h"
+
+namespace weft::cli {
+
+std::vector<Flag> scoring_flags(const std::vector<Flag>& own) {
+  std::vector<Flag> flags{{"MODEL", Takes::argument, "", "A model that `weft train` saved"},
+                          {"FILE", Takes::arguments, "", "The rows; - is standard input"}};
+  flags.insert(flags.end(), own.begin(), own.end());
+  add_option_flags(flags, {"Files", "dates", "backend", "threads", "precision"});
+  return flags;
+}
+
+Scoring open_scoring(const Arguments& arguments) {
+  CommandFiles()
+      .reads(arguments.all("MODEL"))
+      .reads(arguments.all("FILE"))
+      .reads(arguments.all("background"))
+      .writes("the report", arguments.text("report"))
+      .check();
+  TrainOptions options = apply_option_flags(arguments);
+  options.read.dates = options.columns.dates;
+  Model model =
+      Model::load(arguments.text("MODEL"), open_device(options.backend, device_options(options)));
+  say("device: " + describe(model.device()));
+  for (const std::string& line : passed_over(options.backend, model.device())) say(line);
+  return {std::move(model), {.paths = arguments.all("FILE"), .read = options.read}};
+}
+
+void report_input(const EncodeSummary& input) {
+  for (const std::string& line : input.notes) say(line);
+  for (const auto& [column, count] : input.unseen_ids) {
+    say(fmt::format("{}: {} got the out-of-vocabulary embedding", column,
+                    counted(count, "unseen id")));
+  }
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "weft/data/encode/derived_inputs.h"
+#include "weft/runtime/random.h"
+
+namespace weft {
+
+/// One row of a Dataset.
+struct RowOf {
+  const Dataset& data;
+  u64 row;
+};
+
+/// Encoded rows that are put together one at a time. The schema must outlive it.
+class HeldRows {
+ public:
+  explicit HeldRows(const Schema& schema);
+
+  u64 size() const { return rows_; }
+  void clear();
+  void add(RowOf source);
+  /// Adds `own`, but with the input columns that `swapped` marks taken from `other`.
+  void add_mixed(RowOf own, RowOf other, const std::vector<char>& swapped);
+  /// Recomputes what follows from several columns, after add_mixed().
+  void derive(Threads& threads);
+  /// Valid until the next change.
+  Dataset view() const;
+
+ private:
+  struct OwnBags {
+    u32 column = 0;
+    std::vector<u64> offsets{0};
+    std::vector<u32> ids;
+  };
+  struct Slot {
+    u32 index;
+    u32 column;
+  };
+
+  void add_but_bags(RowOf source);
+  void add_bag(std::size_t field, RowOf source);
+
+  const Schema::State* state_;
+  std::vector<Slot> id_slots_;
+  u64 rows_ = 0;
+  std::vector<u32> ids_;
+  std::vector<OwnBags> bags_;
+  std::vector<float> numbers_;
+  std::vector<float> targets_;
+  std::vector<float> weights_;
+};
+
+/// An even random sample of any number of rows, in their order. It does not depend on how they are
+/// cut into chunks.
+class RowSample {
+ public:
+  RowSample(const Schema& schema, u64 most, u64 seed)
+      : schema_(schema), rows_(schema), most_(most), random_(seed) {}
+
+  void offer(const Dataset& rows);
+  /// Valid until the next offer.
+  Dataset rows();
+
+ private:
+  void thin_out();
+
+  const Schema& schema_;
+  HeldRows rows_;
+  u64 most_;
+  Random random_;
+  u64 offered_ = 0;
+  u64 largest_draw_ = ~u64{0};  ///< The rows with the least draws are the sample.
+  std::vector<u64> draws_;
+};
+
+}  // namespace weft

@@ -1,0 +1,115 @@
+#include "weft/models/report/model_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "weft/models/report/metric_tables.h"
+#include "weft/models/report/target_charts.h"
+#include "weft/support/chart.h"
+#include "weft/support/html.h"
+#include "weft/support/text.h"
+
+namespace weft {
+namespace {
+
+std::string report_heading(std::string_view title) {
+  return html::element("h2", "", html::escaped(title));
+}
+
+std::string scores_card(const Evaluation& evaluation) {
+  TextTable table{.header = {"metric", "model", "constant"}};
+  for (const auto& [name, value] : evaluation.metrics.named()) {
+    table.rows.push_back(
+        {name, metric_text(evaluation.metrics, name), metric_text(evaluation.baseline, name)});
+  }
+  return html::card(
+      "Scores",
+      html::table(table) + html::note("The constant is the one prediction that has the least "
+                                      "loss on these rows."));
+}
+
+std::string learning_card(const ModelDescription& model) {
+  const bool is_squared =
+      is_plain(model.schema.targets()) && model.schema.task() == Task::regression;
+  Chart chart{{"epoch", Chart::Scale::whole},
+              {is_squared ? "mean squared error" : "loss", Chart::Scale::fitted}};
+  for (const MemberSummary& member : model.members) {
+    const bool is_first = chart.series.empty();
+    Chart::Series train{is_first ? "training" : "", 0};
+    Chart::Series validation{is_first ? "validation" : "", 1};
+    for (const EpochLosses& losses : member.history) {
+      const auto epoch = static_cast<double>(losses.epoch);
+      const auto hint = [&](double loss) {
+        return losses.epoch == member.best_epoch || member.history.size() == 1
+                   ? fmt::format("epoch {}: {:.6g}", losses.epoch, loss)
+                   : "";
+      };
+      train.points.push_back({epoch, losses.train, 0, hint(losses.train)});
+      if (losses.validation)
+        validation.points.push_back({epoch, *losses.validation, 0, hint(*losses.validation)});
+    }
+    chart.series.insert(chart.series.end(), {train, validation});
+  }
+  const std::string drawn = chart_html(chart);
+  const std::string note = model.members.size() > 1
+                               ? "Each ensemble member has its lines. A dot marks the kept epoch."
+                               : "A dot marks the kept epoch.";
+  return html::card("Learning curves",
+                    drawn.empty() ? html::note("The model's file has no record of its epochs.")
+                                  : drawn + html::note(note));
+}
+
+std::string importance_card(const Importances& importances) {
+  constexpr std::size_t kMostBars = 40;
+  const std::vector<ColumnImportance>& all = importances.columns;
+  const double largest = std::max(all.front().importance, 1e-300);
+  std::string bars;
+  for (const ColumnImportance& column : std::span(all).first(std::min(all.size(), kMostBars))) {
+    bars +=
+        html::element("span", "", html::escaped(column.column)) +
+        html::element("div", "track", html::bar(0, column.importance / largest, column.column)) +
+        html::element("span", "", fmt::format("{:.3g} ± {:.2g}", column.importance, column.spread));
+  }
+  const std::string rest =
+      all.size() > kMostBars ? fmt::format(" {} more are not shown.", all.size() - kMostBars) : "";
+  return html::card("Importance",
+                    html::element("div", "bars named", bars) +
+                        html::note(fmt::format("The rise in {} when a column is permuted.{}",
+                                               importances.metric, rest)));
+}
+
+std::string groups_section(const Evaluation& evaluation, const std::string& by) {
+  constexpr std::size_t kMostGroups = 500;
+  if (by.empty()) return "";
+  TextTable table = groups_table(evaluation, by);
+  const std::size_t all = table.rows.size();
+  table.rows.resize(std::min(all, kMostGroups));
+  return report_heading("By " + by) + html::table(table) +
+         (all > kMostGroups ? html::note(fmt::format("The first {} of {}.", kMostGroups, all))
+                            : "");
+}
+
+}  // namespace
+
+std::string model_report_html(const Model& model, const Evaluation& evaluation,
+                              const std::string& by, const Dataset& sample,
+                              const Importances& importances) {
+  const ModelDescription& about = model.description();
+  std::string summary = fmt::format("A {} model, scored on {}.", about.architecture.name,
+                                    counted(evaluation.metrics.rows, "row"));
+  if (sample.rows < evaluation.metrics.rows)
+    summary += fmt::format(" The charts are drawn from a random {} of them.", sample.rows);
+  std::string body =
+      html::note(summary) + html::list(evaluation.input.notes) +
+      html::cards(scores_card(evaluation) + learning_card(about) + importance_card(importances));
+  const std::vector<std::string> lines = about.schema.describe();
+  auto line = lines.begin();
+  for (const Objective::Head& head : model.network().objective()->heads()) {
+    body += report_heading(head.target.name) + html::note(*line++) +
+            html::cards(target_cards(model, head, sample));
+  }
+  return html::page("Weft evaluation", body + groups_section(evaluation, by));
+}
+
+}  // namespace weft

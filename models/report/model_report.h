@@ -1,0 +1,12 @@
+#pragma once
+
+#include "weft/models/explain.h"
+
+namespace weft {
+
+/// One page that loads nothing. Its charts are drawn from `sample`, some of the evaluated rows.
+std::string model_report_html(const Model& model, const Evaluation& evaluation,
+                              const std::string& by, const Dataset& sample,
+                              const Importances& importances);
+
+}  // namespace weft

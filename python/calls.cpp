@@ -1,0 +1,45 @@
+#include "calls.h"
+
+#include "weft/data/schema_state.h"
+#include "weft/models/tuning/settings.h"
+
+namespace weft::python {
+
+nb::object text_of(std::string_view text) {
+  return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
+}
+
+nb::dict dict_of(const Metrics& metrics) {
+  nb::dict values;
+  for (const auto& [name, value] : metrics.named()) values[text_of(name)] = value;
+  return values;
+}
+
+TrainOptions options_of(const std::string& json) {
+  TrainOptions options;
+  options.merge_json(json, "the parameters");
+  check_options(options);
+  return options;
+}
+
+/// A model remembers the marks, the encoding and the order of dates that it was trained with. As
+/// parameters too, they would overrule what a new file plainly shows.
+ReadOptions reading_for(const Model& model, const std::string& json) {
+  const TrainOptions now = options_of(json);
+  const TrainOptions& trained = model.description().options;
+  ReadOptions read = now.read;
+  if (now.columns.dates != trained.columns.dates) read.dates = now.columns.dates;
+  if (model.schema().state().version == 1) return read;
+  if (read.decimal == trained.read.decimal) read.decimal.clear();
+  if (read.encoding == trained.read.encoding) read.encoding.clear();
+  return read;
+}
+
+void warn_of(const Notes& notes) {
+  for (const std::string& note : notes) {
+    if (note.starts_with(kWarning))
+      nb::module_::import_("weft._errors").attr("warn_of")(text_of(note));
+  }
+}
+
+}  // namespace weft::python

@@ -1,0 +1,336 @@
+"""What the estimators share: fitting, and the way of new rows to a model."""
+
+import copy
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from weft._errors import BadInputError, InvalidArgumentError
+from weft._insight import Insight
+from weft._labels import Labels, label_values
+from weft._parameters import (
+    Parameters,
+    Path,
+    as_json,
+    device_options,
+    reading_options,
+    train_options,
+)
+from weft._progress import Callback, Progress
+from weft._table import Table, positional_names
+from weft._targets import (
+    Head,
+    checked_numbers,
+    class_entries,
+    counted_rows,
+    heads_of,
+    holds_lists,
+    set_weights,
+    several_targets,
+    target_column,
+    target_names,
+    threshold_entries,
+)
+from weft._trained import Trained
+from weft.lib import _native
+
+Fitted = TypeVar("Fitted", bound="Estimator")
+
+
+class Embeddings(NamedTuple):
+    """Row i of `vectors` belongs to `ids[i]`."""
+
+    ids: list[str]
+    vectors: NDArray[np.float32]
+
+
+class Job(NamedTuple):
+    """What the library needs for a training, and what the estimator needs to adopt its model."""
+
+    rows: _native.Rows
+    validation: _native.Rows | None
+    options: dict[str, Any]
+    labels: Labels | None
+    frame: tuple[list[str], bool] | None
+
+
+def history_of(model: _native.Model) -> list[dict[str, float]]:
+    """What a model's file keeps of `history_`."""
+    return [
+        {
+            "member": number,
+            **dict(zip(("epoch", "train_loss", "validation_loss"), epoch, strict=False)),
+        }
+        for number, member in enumerate(json.loads(model.json())["members"], 1)
+        for epoch in member.get("history", [])
+    ]
+
+
+class Estimator(Insight, Parameters):
+    """What Classifier, Regressor and MultiTarget share."""
+
+    _has_classes = False
+    _takes_any_target = False
+
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
+    history_: list[dict[str, float]]
+    notes_: list[str]
+    config_: dict[str, Any]
+
+    def fit(
+        self: Fitted,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        validation_data: Any = None,
+        *,
+        callback: Callback | None = None,
+    ) -> Fitted:
+        """Trains a new model.
+
+        X is a data frame, a dict of columns, a matrix, a path or a list of paths. y and
+        sample_weight hold a value for each row, or name a column of X. For several targets, y is a
+        frame, a dict, a matrix or a list of names. validation_data is (X, y), (X, y,
+        sample_weight), or an X that has the target column; it replaces the `validation` parameter.
+        callback gets each epoch's record of `history_`, and ends that network's training by
+        returning True.
+        """
+        job = self._prepare(X, y, sample_weight, validation_data)
+        progress = Progress(self.verbose, callback)
+        options = as_json(job.options)
+        model = _native.train(job.rows, job.validation, options, progress.note, progress.step)
+        self._adopt(model, job.labels, job.frame)
+        self.history_, self.notes_ = progress.history, progress.notes
+        return self
+
+    def embeddings(self, column: str | int) -> Embeddings:
+        """The vectors of a column's ids. An ensemble gives those of its first member."""
+        model = self._model()
+        return Embeddings(
+            *model.embeddings(column if isinstance(column, str) else self._features[column])
+        )
+
+    def save(self, path: Path) -> None:
+        """Writes the model file that `weft.load`, the command and the C API read."""
+        self._model().save(path)
+
+    def quantize(self: Fitted, to: str = "int8") -> Fitted:
+        """A copy for serving, whose tables are "int8", with a scale for each row, or "fp16"."""
+        smaller = copy.copy(self)
+        smaller._trained = Trained(self._model().quantize(to), as_json(device_options(self)))
+        return smaller
+
+    def export_onnx(
+        self,
+        path: Path,
+        *,
+        separate_weights: bool = False,
+        threshold: float | Mapping[str, float] | None = None,
+    ) -> None:
+        """Writes the model as ONNX, with an input for each column."""
+        self._model().export_onnx(path, separate_weights, threshold_entries(threshold))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def _settle_task(self, options: dict[str, Any], labels: Labels | None, ids: list[str]) -> None:
+        """`ids` are the targets that hold one value in a row."""
+        raise NotImplementedError
+
+    def _prepare(self, X: Any, y: Any, weights: Any, validation_data: Any) -> Job:
+        table = Table.of(X)
+        options = train_options(self, None if table.paths else list(table.columns))
+        y = self.target if y is None else y
+        weights = self.weight if weights is None else weights
+        if y is None:
+            raise InvalidArgumentError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None; give"
+                " its values, or the name of its column"
+            )
+        labels = None
+        features: list[str] = []
+        if table.paths:
+            names = target_names(y, table)
+            if names is None or not isinstance(weights, str | None):
+                raise InvalidArgumentError("with a path, y and sample_weight name its columns")
+            options |= {"target": ",".join(names), "weight": weights}
+            ids = options["target"].split(",") if len(names) > 1 else names
+        else:
+            names, labels, features = self._add_answers(table, y, weights, options)
+            ids = [name for name in names if not holds_lists(table.columns[name])]
+        self._settle_task(options, labels, ids)
+        for name in {"positive", "class_weight"} & set(options):
+            options[name] = class_entries(name, options[name], labels)
+        validation = None
+        if validation_data is not None:
+            pair = isinstance(validation_data, tuple)
+            held_out = Table.of(validation_data[0] if pair else validation_data)
+            by_name = held_out.has_names and table.has_names
+            if held_out.columns and not table.paths and not by_name:
+                held_out.name_by_position(features, type(self).__name__)
+            answers, weights = (*validation_data[1:], None, None)[:2] if pair else (None, None)
+            if weights is not None:
+                set_weights(held_out, weights, table, options)
+            self._set_targets(held_out, names, answers, labels, options.get("weight"))
+            validation = held_out.rows()
+        frame = None if table.paths else (features, table.has_names)
+        return Job(table.rows(), validation, options, labels, frame)
+
+    def _add_answers(
+        self, table: Table, y: Any, weights: Any, options: dict[str, Any]
+    ) -> tuple[list[str], Labels | None, list[str]]:
+        """Makes y and the weights columns of the table. Returns targets, labels and features."""
+        weight = self.weight or "weight"
+        if names := target_names(y, table):
+            answers = {found: table.columns.pop(found) for found in list(map(table.find, names))}
+        else:
+            name = self.target or getattr(y, "name", None)
+            name = name if isinstance(name, str) and name.strip() else "target"
+            answers = several_targets(y) or {name: y}
+        if isinstance(weights, str):
+            weights = table.columns.pop(weight := table.find(weights))
+        features = list(table.columns)
+        if not features:
+            raise BadInputError("X has no column to learn from")
+        weights = None if weights is None else checked_numbers(weights, "sample_weight")
+        labels = None
+        if len(answers) > 1:
+            answers = {name.replace(",", "_"): values for name, values in answers.items()}
+        elif self._checks_itself(y := next(iter(answers.values()))):
+            counted = counted_rows(weights, y)
+            if self._has_classes:
+                labels = Labels.of_target(y if counted is None else label_values(y)[counted])
+            answers = dict.fromkeys(answers, target_column(y, labels, counted))
+        targets = [table.add(name, values) for name, values in answers.items()]
+        options["target"] = ",".join(targets)
+        if weights is not None:
+            options["weight"] = table.add(weight, weights)
+        if self.missing is None:
+            options["missing"] = table.missing_words()
+        return targets, labels, features
+
+    def _checks_itself(self, y: Any) -> bool:
+        """Whether a lone target is held to scikit-learn's rules, and not just to the library's."""
+        is_multilabel = self._has_classes and (self.task == "multilabel" or holds_lists(y))
+        return not (self._takes_any_target or is_multilabel)
+
+    def _set_targets(
+        self, table: Table, names: list[str], y: Any, labels: Labels | None, weight: str | None
+    ) -> None:
+        """Gives new rows the target columns that the model knows."""
+        given = names if y is None else target_names(y, table)
+        if table.paths:
+            if ",".join(given or ()) != ",".join(names):
+                raise InvalidArgumentError(
+                    f"a file must have its targets in the column {','.join(names)!r}"
+                )
+            return
+        if given is None:
+            answers = several_targets(y) or {names[0]: y}
+        else:
+            answers = {name: table.columns.pop(table.find(name)) for name in given}
+        if len(answers) != len(names):
+            raise BadInputError(f"y has {len(answers)} targets, and the model has {len(names)}")
+        if set(answers) != set(names):
+            answers = dict(zip(names, answers.values(), strict=True))
+        y = answers[names[0]]
+        # Labels from a file are not known yet while it is trained on.
+        if len(names) == 1 and (labels or not self._has_classes) and self._checks_itself(y):
+            has_weights = weight and weight in table.columns
+            weights = (
+                checked_numbers(table.columns[weight], weight) if weight and has_weights else None
+            )
+            answers[names[0]] = target_column(y, labels, counted_rows(weights, y))
+        table.columns |= answers
+
+    def _with_answers(self, X: Any, y: Any, by: Any = None) -> tuple[Table, str]:
+        """New rows with their targets, and the name of the column to group them by."""
+        table = self._new_rows(X)
+        heads = self._all_heads()
+        names, weight = [head.name for head in heads], self.config_.get("weight")
+        if table.paths and not isinstance(by, str | None):
+            raise InvalidArgumentError("with a path, `by` names one of its columns")
+        if table.columns and by is not None:
+            by = table.find(by) if isinstance(by, str) else table.add("group", by)
+        has_one = len(heads) == 1 and heads[0].task != "multilabel"
+        self._set_targets(table, names, y, heads[0].labels if has_one else None, weight)
+        if table.columns:
+            others = [name for name in (weight, by) if name in table.columns]
+            table.keep([*self._model().needed_columns(), *names, *others])
+        return table, by or ""
+
+    def _adopt(
+        self, model: _native.Model, labels: Labels | None, frame: tuple[list[str], bool] | None
+    ) -> None:
+        about = json.loads(model.json())
+        in_file = model.features()
+        self._features, has_names = frame or (in_file, in_file != positional_names(len(in_file)))
+        self._trained = Trained(model, as_json(device_options(self)))
+        self._heads = heads_of(about, model, labels)
+        classes = {head.name: head.labels.classes for head in self._heads if head.labels}
+        if self._takes_any_target:
+            self.classes_: Any = classes
+        elif classes:
+            self.classes_ = list(classes.values()) if len(classes) > 1 else classes[about["target"]]
+        self.config_ = {name.replace("-", "_"): value for name, value in about["config"].items()}
+        self.n_features_in_ = len(self._features)
+        self.__dict__.pop("feature_names_in_", None)
+        if has_names:
+            self.feature_names_in_ = np.array(self._features, dtype=object)
+
+    def _all_heads(self) -> list[Head]:
+        if not hasattr(self, "_heads"):  # As in a pickle of the first releases.
+            model = self._model()
+            self._heads = heads_of(json.loads(model.json()), model, self.__dict__["_labels"])
+        return self._heads
+
+    def _model(self) -> _native.Model:
+        check_is_fitted(self)
+        return self._trained.on(as_json(device_options(self)))
+
+    def _reading(self) -> str:
+        return as_json(reading_options(self, self._features))
+
+    def _new_rows(self, X: Any) -> Table:
+        table = Table.of(X)
+        by_name = table.has_names and (
+            hasattr(self, "feature_names_in_") or set(self._features) <= set(table.columns)
+        )
+        if table.columns and not by_name:
+            table.name_by_position(self._features, type(self).__name__)
+        return table
+
+    def _dict_predictor(self) -> _native.DictPredictor:
+        """Kept, since the checks of _model() alone take longer than a row does."""
+        parameters = repr((self.backend, self.threads, self.precision, self.missing, self.decimal))
+        kept = self._trained.for_dicts if hasattr(self, "_trained") else None
+        if kept is None or kept[0] != parameters:
+            kept = parameters, _native.DictPredictor(self._model(), self._reading())
+            self._trained.for_dicts = kept
+        return kept[1]
+
+    def _inputs(self, X: Any) -> Table:
+        model = self._model()
+        table = self._new_rows(X)
+        if table.columns:
+            table.keep(model.needed_columns())
+            table.wrap_single_row(model.multi_valued_columns())
+        return table
+
+    def _predict(self, X: Any) -> NDArray[np.float64]:
+        if type(X) is dict and (values := self._dict_predictor().predict(X)) is not None:
+            return values
+        return self._model().predict(self._inputs(X).rows(), self._reading())
+
+    def _choose(self, X: Any, threshold: Any) -> dict[str, NDArray[Any]]:
+        predictions, heads = self._predict(X), self._all_heads()
+        entries = threshold_entries(threshold)
+        each = self._model().thresholds(entries) if entries else [None] * len(heads)
+        return {h.name: h.choose(predictions, least) for h, least in zip(heads, each, strict=True)}

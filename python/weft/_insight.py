@@ -1,0 +1,129 @@
+"""The methods of a fitted estimator that say how good it is, and why."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weft._columns import text_of
+from weft._errors import InvalidArgumentError
+from weft._parameters import Path, count_of
+from weft._table import Table
+from weft._targets import Head
+from weft.lib import _native
+
+
+class Importance(NamedTuple):
+    """How much the loss rises when `column` is permuted, and the standard deviation of that."""
+
+    column: str
+    importance: float
+    spread: float
+
+
+class Neighbor(NamedTuple):
+    """An id, and the cosine of its vector with the one asked about."""
+
+    id: str
+    similarity: float
+
+
+class Explanation(NamedTuple):
+    """`base + shares.sum(axis=-1)` is the prediction, and the last axis of `shares` is `columns`.
+
+    Where a row has one value, a regression's or the positive class's probability, `base` is a
+    number and `shares` a matrix. Otherwise both have an axis more, which `outputs` names.
+    """
+
+    base: Any
+    shares: NDArray[np.float64]
+    columns: list[str]
+    outputs: list[str]
+
+
+class Insight:
+    """A part of Estimator."""
+
+    if TYPE_CHECKING:
+        history_: list[dict[str, float]]
+        _features: list[str]
+
+        def _model(self) -> _native.Model: ...
+        def _reading(self) -> str: ...
+        def _all_heads(self) -> list[Head]: ...
+        def _inputs(self, X: Any) -> Table: ...
+        def _with_answers(self, X: Any, y: Any, by: Any = None) -> tuple[Table, str]: ...
+
+    def evaluate(
+        self, X: Any, y: Any = None, *, by: Any = None, report: Path | None = None
+    ) -> dict[str, Any]:
+        """The metrics of `weft eval`, and as `baseline_NAME` those of a constant.
+
+        Without y, X must have the target column. `by` names a column, or holds a value for each
+        row; "groups" then has the same metrics for each value. `report` is a path for an HTML page.
+        """
+        model = self._model()
+        table, by_name = self._with_answers(X, y, by)
+        return model.evaluate(table.rows(), self._reading(), by_name, report)
+
+    def importance(
+        self, X: Any, y: Any = None, *, rows: int = 20000, repeats: int = 5, seed: int = 0
+    ) -> list[Importance]:
+        """Permutes each input column among at most `rows` rows. The most important comes first."""
+        model = self._model()
+        counts = count_of("rows", rows), count_of("repeats", repeats), count_of("seed", seed)
+        found = model.importance(self._with_answers(X, y)[0].rows(), self._reading(), *counts)
+        return [Importance(*record) for record in found]
+
+    def explain(self, X: Any, *, background: Any = None, evaluations: int = 512) -> Explanation:
+        """Each input column's Shapley value in each prediction, as `weft predict --explain`.
+
+        The base is the prediction for a row of missing values, or the mean of those for at most 32
+        rows of `background`. The values are exact if `evaluations` passes through the network are
+        enough for each subset of the columns and each such row, and are sampled if not.
+        """
+        model = self._model()
+        others = None if background is None else self._inputs(background).rows()
+        base, flat = model.explain(
+            self._inputs(X).rows(), self._reading(), others, count_of("evaluations", evaluations)
+        )
+        columns, names = model.needed_columns(), model.prediction_names()
+        places = [
+            place
+            for head in self._all_heads()
+            for place in ([max(head.places)] if head.task == "binary" else head.places)
+        ]
+        chosen = places[0] if len(places) == 1 else places
+        shares = flat.reshape(-1, len(base), len(columns))[:, chosen]
+        return Explanation(np.array(base)[chosen], shares, columns, [names[i] for i in places])
+
+    def neighbors(self, column: str | int, id: Any, count: int = 10) -> list[Neighbor]:
+        """The ids of a column whose vectors are nearest to that of `id`, nearest first."""
+        model = self._model()
+        name = column if isinstance(column, str) else self._features[column]
+        nearest = model.neighbors(name, text_of(id), count_of("count", count))
+        return [Neighbor(*pair) for pair in nearest]
+
+    def plot_history(self, ax: Any = None) -> Any:
+        """Draws each epoch's training and validation loss with Matplotlib, and returns the axes."""
+        self._model()
+        if not self.history_:
+            raise InvalidArgumentError("the model has no record of its epochs")
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots()[1]
+        for member in sorted({epoch["member"] for epoch in self.history_}):
+            for color, name in (("C0", "train"), ("C1", "validation")):
+                key = f"{name}_loss"
+                own = [
+                    epoch for epoch in self.history_ if epoch["member"] == member and key in epoch
+                ]
+                if own:
+                    label = name if member == self.history_[0]["member"] else None
+                    epochs, losses = [e["epoch"] for e in own], [e[key] for e in own]
+                    ax.plot(epochs, losses, color=color, marker=".", label=label)
+        ax.set(xlabel="epoch", ylabel="loss")
+        ax.locator_params(axis="x", integer=True)
+        ax.legend()
+        return ax
