@@ -6,6 +6,7 @@
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/file.h"
 #include "weft/support/file_kinds.h"
+#include "weft/support/text.h"
 #include "weft/support/whole_file.h"
 
 namespace weft::cli {
@@ -58,7 +59,10 @@ TrainOptions apply_option_flags(const Arguments& arguments, TrainOptions options
       if (!value.empty()) value += ',';
       value += given;
     }
-    if (option.value.find("COL=") != std::string_view::npos) warn_of_repeated_columns(name, value);
+    // These may have several entries for one target, or for none.
+    const bool repeats = is_one_of(name, "loss tasks positive class-weight");
+    if (option.value.find("COL=") != std::string_view::npos && !repeats)
+      warn_of_repeated_columns(name, value);
     options.set(name, value);
   }
   return options;

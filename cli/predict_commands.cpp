@@ -101,10 +101,12 @@ std::optional<Explainer> explainer_for(const Arguments& arguments, const Scoring
   if (arguments.has("background"))
     options.background = Source{.paths = arguments.all("background"), .read = scoring.source.read};
   Explainer explainer(scoring.model, options);
+  const char* base = "the prediction for a row whose cells are all empty";
+  if (scoring.model.description().background.rows > 0)
+    base = "the mean prediction for made-up rows like the training rows";
+  if (options.background) base = "the mean prediction for a sample of the background's rows";
   say(fmt::format("shares: {} Shapley values; the base is {}",
-                  explainer.is_exact() ? "exact" : "sampled",
-                  options.background ? "the mean prediction for a sample of the background's rows"
-                                     : "the prediction for a row whose cells are all empty"));
+                  explainer.is_exact() ? "exact" : "sampled", base));
   return explainer;
 }
 
@@ -153,9 +155,8 @@ Command predict_command() {
           {{"keep", Takes::values, "A,B", "Input columns to copy to the output"},
            threshold_flag(),
            {"explain", Takes::nothing, "", "Add each input column's share of the prediction"},
-           {"background", Takes::values, "FILE",
-            "Explain against these rows, not against an empty one"},
-           {"evaluations", Takes::value, "N", "Passes through the network to explain a row (512)"},
+           {"background", Takes::values, "FILE", "Explain against these rows, not the model's own"},
+           {"evaluations", Takes::value, "N", "Passes through the network to explain a row (1024)"},
            spreadsheet_flag()}),
       run_predict};
 }

@@ -35,11 +35,12 @@ WEFT_API Importances importance(const Model& model, const Source& source,
                                 const ImportanceOptions& options = {});
 
 struct ExplainOptions {
-  /// Rows to compare with, of which at most 32 are drawn. Without them: one whose cells are empty.
+  /// Rows to compare with, of which at most 32 are drawn. Without them it takes the model's own
+  /// background or, if it has none, one row whose cells are empty.
   std::optional<Source> background;
   /// Passes through the network for each row. The shares are exact if that allows one for each
   /// subset of the columns and background row, and come from sampled orders of the columns if not.
-  u64 evaluations = 512;
+  u64 evaluations = 1024;
 };
 
 /// Splits predictions into Shapley values of the input columns. Many threads may use it at once.

@@ -29,6 +29,7 @@ struct ModelDescription {
   Architecture architecture;
   u64 train_rows = 0;
   std::vector<MemberSummary> members;
+  Dataset background;  ///< Made-up rows like the training rows, for an Explainer. It may have none.
 };
 
 /// A trained network, or an ensemble of them, with the schema that feeds it. It cannot change,

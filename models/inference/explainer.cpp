@@ -103,9 +103,11 @@ struct Explainer::State {
     constexpr u64 kMostEvaluations = u64{1} << 24;
     require(options.evaluations >= 1 && options.evaluations <= kMostEvaluations,
             "--evaluations must be from 1 to {}, not {}", kMostEvaluations, options.evaluations);
+    Threads& threads = model.device().threads();
+    if (const Dataset& own = model.description().background; !options.background && own.rows > 0)
+      return with_derived_inputs(own, model.schema().state(), threads);
     encode_chunks(options.background ? *options.background : empty_row(columns), model.schema(), {},
-                  model.device().threads(),
-                  [&](const EncodedChunk& chunk) { sample.offer(chunk.data); });
+                  threads, [&](const EncodedChunk& chunk) { sample.offer(chunk.data); });
     Dataset rows = sample.rows();
     if (rows.rows == 0) fail(ErrorCode::bad_input, "the background has no rows");
     return rows;

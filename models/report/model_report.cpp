@@ -53,8 +53,8 @@ std::string learning_card(const ModelDescription& model) {
   }
   const std::string drawn = chart_html(chart);
   const std::string note = model.members.size() > 1
-                               ? "Each ensemble member has its lines. A dot marks the kept epoch."
-                               : "A dot marks the kept epoch.";
+                               ? "Each ensemble member has its lines. A dot marks the best epoch."
+                               : "A dot marks the best epoch.";
   return html::card("Learning curves",
                     drawn.empty() ? html::note("The model's file has no record of its epochs.")
                                   : drawn + html::note(note));

@@ -1,5 +1,6 @@
 #include "weft/models/store/model_file.h"
 
+#include "weft/models/store/background.h"
 #include "weft/models/store/stored_config.h"
 #include "weft/models/store/stored_json.h"
 #include "weft/models/tuning/option_values.h"
@@ -51,6 +52,8 @@ ModelDescription read_description(const SafetensorsReader& reader, FileKind kind
     const auto training = nlohmann::json::parse(reader.metadata("training"));
     training.at("rows").get_to(description.train_rows);
     training.at("members").get_to(description.members);
+    if (const std::string rows = reader.metadata("background"); !rows.empty())
+      description.background = background_from_json(rows, description.schema);
 
     const Architecture& architecture = description.architecture;
     const Schema& schema = description.schema;
@@ -80,6 +83,8 @@ SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescrip
   if (!layers.empty()) writer.set_metadata("layers", layers);
   writer.set_metadata("training", stored_text({{"rows", description.train_rows},
                                                {"members", description.members}}));
+  if (kind == FileKind::model && description.background.rows > 0)
+    writer.set_metadata("background", background_json(description.background));
   writer.add_bytes("vocabularies", description.schema.vocabulary_bytes());
   for (std::size_t member = 0; member < members.size(); ++member) {
     writer.add_matrices(device, members[member].matrices(network, member_prefix(member)));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "weft/models/store/background.h"
 #include "weft/models/store/checkpoint.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/runtime/profiler.h"
@@ -33,6 +34,7 @@ Run::Run(const TrainPlan& plan, const TrainingData& data, const TrainingData& fi
       output_(plan.files, hooks, team),
       last_checkpoint_(now_seconds()) {
   description_.schema = final_data.schema;
+  description_.background = draw_background(final_data.schema, final_data.train);
   description_.train_rows = final_data.train.rows;
 }
 

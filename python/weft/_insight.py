@@ -75,12 +75,12 @@ class Insight:
         found = model.importance(self._with_answers(X, y)[0].rows(), self._reading(), *counts)
         return [Importance(*record) for record in found]
 
-    def explain(self, X: Any, *, background: Any = None, evaluations: int = 512) -> Explanation:
+    def explain(self, X: Any, *, background: Any = None, evaluations: int = 1024) -> Explanation:
         """Each input column's Shapley value in each prediction, as `weft predict --explain`.
 
-        The base is the prediction for a row of missing values, or the mean of those for at most 32
-        rows of `background`. The values are exact if `evaluations` passes through the network are
-        enough for each subset of the columns and each such row, and are sampled if not.
+        The base is the mean prediction for the model's made-up rows, or for at most 32 rows of
+        `background`. The values are exact if `evaluations` passes through the network are enough
+        for each subset of the columns and each such row, and are sampled if not.
         """
         model = self._model()
         others = None if background is None else self._inputs(background).rows()

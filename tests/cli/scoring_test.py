@@ -51,7 +51,8 @@ class ScoringTest(ToolTest):
 
     def test_several_targets_name_their_outputs(self):
         flags = ["--target", "bought,price", "--loss", "quantile:0.1,0.9", "--epochs", 1]
-        self.weft("train", "rows.csv", *flags, "--threads", 1, "--out", "m")
+        messages = self.weft("train", "rows.csv", *flags, "--threads", 1, "--out", "m")[1]
+        self.assertNotIn("warning", messages)
         names = ["bought.prediction", "bought.p_no", "bought.p_yes", "price.q_0.1", "price.q_0.9"]
         self.assertEqual(list(self.records("predict", "m", "rows.csv")[0]), names)
         self.assert_refused(
@@ -59,13 +60,11 @@ class ScoringTest(ToolTest):
         )
 
     def test_stored_models_with_several_targets_and_with_layers_of_their_own(self):
-        shutil.copy(FILES / "models-v3/targets-new.csv", self.folder)
+        shutil.copy(FILES / "targets-v3/new.csv", self.folder)
         for name in ("targets", "custom"):
-            with open(FILES / f"models-v3/{name}.csv") as file:
+            with open(FILES / f"targets-v3/{name}.csv") as file:
                 expected = list(csv.DictReader(file))
-            found = self.records(
-                "predict", FILES / f"models-v3/{name}.safetensors", "targets-new.csv"
-            )
+            found = self.records("predict", FILES / f"targets-v3/{name}.safetensors", "new.csv")
             for row, right in zip(found, expected, strict=True):
                 self.assertEqual(list(row), list(right))
                 for column, cell in right.items():

@@ -77,7 +77,10 @@ TEST_CASE("shares are the exact Shapley values of the input columns") {
   const Shop shop;
   const Model model = shop.train(kCrossedSpending);
   const Cells own{"u3", "i2", "t0|t4", "1.5"};
-  const std::vector<double> alone = Explainer(model).explain(shop_cells(shop, {own}));
+  ModelDescription bare = model.description();
+  bare.background = {};
+  const std::vector<double> alone =
+      Explainer(Model(open_device("cpu"), bare, model.members())).explain(shop_cells(shop, {own}));
   CHECK(largest_difference(alone, shapley_values(shop, model, own, {Cells(4)})) < 1e-4);
   CHECK(alone[3] > 5);
 
@@ -93,7 +96,7 @@ TEST_CASE("sampled shares add up, and lie near the exact ones") {
   const Shop shop;
   const Model model = shop.train(R"({"target": "spent", "ignore": [], "hidden": 16})");
   const Source rows{.paths = {shop.folder.write("few.csv", shop_rows(5, 2))}};
-  const Explainer sampled(model, {.evaluations = 48});
+  const Explainer sampled(model, {.evaluations = 200});
   REQUIRE(!sampled.is_exact());
   REQUIRE(Explainer(model).is_exact());
   const std::vector<double> shares = sampled.explain(rows);
@@ -103,6 +106,19 @@ TEST_CASE("sampled shares add up, and lie near the exact ones") {
           doctest::Approx(predictions[row]));
   }
   CHECK(largest_difference(shares, Explainer(model).explain(rows)) < 2);
+}
+
+TEST_CASE("a saved model's own background gives a base near the mean, and idle columns no share") {
+  const Shop shop;
+  const Model model = Model::load(shop.save("model", kCrossedSpending), open_device("cpu"));
+  const Explainer explainer(model);
+  const std::vector<double> all = model.predict(shop.source);
+  CHECK(std::abs(explainer.base()[0] - std::accumulate(all.begin(), all.end(), 0.0) / 600) < 6);
+  const std::vector<double> shares =
+      explainer.explain(shop_cells(shop, {{"u3", "i2", "t2|t4", "0.5"}}));
+  // The price takes 20 / 3 from the target for each unit, and its mean is 5.
+  CHECK(shares[3] == doctest::Approx(30).epsilon(0.25));
+  CHECK(std::abs(shares[2]) < 8);
 }
 
 TEST_CASE("importance puts the columns that the target follows from first") {

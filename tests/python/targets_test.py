@@ -104,9 +104,9 @@ def test_mixed_targets_in_files_pickles_and_onnx(shop, new_shop, small, tmp_path
 
 
 def test_a_network_of_ones_own_in_onnx(tmp_path):
-    folder = Path(__file__).parents[1] / "files/models-v3"
+    folder = Path(__file__).parents[1] / "files/targets-v3"
     model = weft.load(folder / "custom.safetensors")
-    rows = pd.read_csv(folder / "targets-new.csv")
+    rows = pd.read_csv(folder / "new.csv")
     model.export_onnx(tmp_path / "m.onnx")
     outputs, about = onnx_outputs(tmp_path / "m.onnx", rows)
     np.testing.assert_allclose(outputs["probabilities"], model.predict_proba(rows), atol=1e-5)

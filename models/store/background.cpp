@@ -1,0 +1,170 @@
+#include "weft/models/store/background.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "weft/data/schema_state.h"
+#include "weft/models/shuffle.h"
+#include "weft/support/fail.h"
+#include "weft/support/json.h"
+
+namespace weft {
+namespace {
+
+constexpr u64 kBackgroundRows = 16;
+
+struct BackgroundArrays {
+  u64 rows = 0;
+  std::vector<u32> ids;
+  std::vector<float> numbers;
+  std::vector<std::vector<u64>> bag_offsets;
+  std::vector<std::vector<u32>> bag_ids;
+};
+
+// These names are the stored format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BackgroundArrays, rows, ids, numbers, bag_offsets, bag_ids)
+
+Dataset dataset_of(BackgroundArrays arrays) {
+  const auto held = std::make_shared<BackgroundArrays>(std::move(arrays));
+  Dataset data{.rows = held->rows, .ids = held->ids, .numbers = held->numbers, .storage = held};
+  for (std::size_t field = 0; field < held->bag_ids.size(); ++field)
+    data.bags.push_back({held->bag_offsets[field], held->bag_ids[field]});
+  return data;
+}
+
+/// For each column, the training row that each background row takes it from.
+class ColumnDraws {
+ public:
+  ColumnDraws(u64 columns, u64 rows) : sample_(std::min<u64>(rows, 512)), chosen_(columns) {
+    for (u64 i = 0; i < sample_.size(); ++i)
+      sample_[i] = i * rows / sample_.size() + mix64(i) % (rows / sample_.size());
+  }
+
+  /// The first call for a column settles its rows: evenly spaced among the sample, by `key`.
+  const std::vector<u64>& of(u32 column, FunctionRef<double(u64 row)> key) {
+    std::vector<u64>& chosen = chosen_[column];
+    if (!chosen.empty()) return chosen;
+    std::vector<std::pair<double, u64>> sorted;
+    sorted.reserve(sample_.size());
+    for (const u64 row : sample_) sorted.emplace_back(key(row), row);
+    std::ranges::sort(sorted);
+    chosen.resize(kBackgroundRows);
+    Shuffle(kBackgroundRows, 0, column).fill(0, chosen);
+    for (u64& place : chosen)
+      place = sorted[(2 * place + 1) * sorted.size() / (2 * kBackgroundRows)].second;
+    return chosen;
+  }
+
+  /// For ids, which have no order: by their mean target, so that the effects of those drawn cancel.
+  const std::vector<u64>& of_ids(u32 column, const Dataset& train, u64 slot) {
+    const auto id = [&](u64 row) {
+      return train.ids[row * (train.ids.size() / train.rows) + slot];
+    };
+    std::map<u32, std::pair<double, double>> sums;
+    for (const u64 row : sample_) {
+      const float target = train.targets[row * (train.targets.size() / train.rows)];
+      auto& [sum, count] = sums[id(row)];
+      sum += std::isnan(target) ? 0 : target;
+      ++count;
+    }
+    return of(column, [&](u64 row) { return sums[id(row)].first / sums[id(row)].second; });
+  }
+
+ private:
+  std::vector<u64> sample_;
+  std::vector<std::vector<u64>> chosen_;
+};
+
+void draw_bags(const Bags& bags, const std::vector<u64>& rows, BackgroundArrays& arrays) {
+  constexpr u64 kLongestBag = 1024;
+  std::vector<u64>& offsets = arrays.bag_offsets.emplace_back(1);
+  std::vector<u32>& ids = arrays.bag_ids.emplace_back();
+  for (const u64 row : rows) {
+    const u32* const first = bags.ids.data() + bags.offsets[row];
+    ids.insert(ids.end(), first,
+               first + std::min(bags.offsets[row + 1] - bags.offsets[row], kLongestBag));
+    offsets.push_back(ids.size());
+  }
+}
+
+}  // namespace
+
+Dataset draw_background(const Schema& schema, const Dataset& train) {
+  const Schema::State& state = schema.state();
+  const u64 ids = train.ids.size() / train.rows;
+  const u64 numbers = train.numbers.size() / train.rows;
+  BackgroundArrays arrays{kBackgroundRows,
+                          std::vector<u32>(kBackgroundRows * ids),
+                          std::vector<float>(kBackgroundRows * numbers),
+                          {},
+                          {}};
+  ColumnDraws draws(state.columns.size(), train.rows);
+  const auto copy = [](const std::vector<u64>& rows, const auto& from, u64 width, u64 index,
+                       auto& to) {
+    for (u64 i = 0; i < rows.size(); ++i) to[i * width + index] = from[rows[i] * width + index];
+  };
+  for (u64 index = 0; index < state.numbers.size(); ++index) {
+    const auto value = [&](u64 row) { return train.numbers[row * numbers + index]; };
+    copy(draws.of(state.numbers[index].column, value), train.numbers, numbers, index,
+         arrays.numbers);
+  }
+  u64 slot = 0;
+  for (const SchemaField& field : state.fields) {
+    if (field.pooling == Pooling::none) {
+      if (field.cross.empty())
+        copy(draws.of_ids(field.column, train, slot), train.ids, ids, slot, arrays.ids);
+      ++slot;
+      continue;
+    }
+    const Bags& bags = train.bags[arrays.bag_ids.size()];
+    const auto length = [&](u64 row) { return bags.offsets[row + 1] - bags.offsets[row]; };
+    draw_bags(bags, draws.of(field.column, length), arrays);
+  }
+  return dataset_of(std::move(arrays));
+}
+
+std::string background_json(const Dataset& rows) {
+  BackgroundArrays arrays{rows.rows,
+                          {rows.ids.begin(), rows.ids.end()},
+                          {rows.numbers.begin(), rows.numbers.end()},
+                          {},
+                          {}};
+  for (const Bags& bags : rows.bags) {
+    arrays.bag_offsets.emplace_back(bags.offsets.begin(), bags.offsets.end());
+    arrays.bag_ids.emplace_back(bags.ids.begin(), bags.ids.end());
+  }
+  return nlohmann::json(arrays).dump();
+}
+
+Dataset background_from_json(std::string_view json, const Schema& schema) {
+  auto arrays = nlohmann::json::parse(json).get<BackgroundArrays>();
+  const auto check = [](bool fits) { require(fits, "its background rows do not fit its schema"); };
+  const IdShape& shape = schema.shape().ids;
+  const auto singles =
+      static_cast<u64>(std::ranges::count(shape.fields, Pooling::none, &IdField::pooling));
+  const u64 rows = arrays.rows;
+  check(rows >= 1 && rows <= 1024 && arrays.ids.size() == rows * singles &&
+        arrays.numbers.size() == rows * schema.shape().numbers &&
+        arrays.bag_ids.size() == shape.fields.size() - singles &&
+        arrays.bag_offsets.size() == arrays.bag_ids.size() &&
+        std::ranges::all_of(arrays.numbers, [](float x) { return std::abs(x) <= 1; }));
+  u64 slot = 0;
+  u64 bag = 0;
+  for (const IdField& field : shape.fields) {
+    const u64 limit = shape.table_rows[field.table];
+    if (field.pooling == Pooling::none) {
+      for (u64 row = 0; row < rows; ++row) check(arrays.ids[row * singles + slot] < limit);
+      ++slot;
+      continue;
+    }
+    const std::vector<u64>& offsets = arrays.bag_offsets[bag];
+    const std::vector<u32>& ids = arrays.bag_ids[bag++];
+    check(offsets.size() == rows + 1 && std::ranges::is_sorted(offsets) &&
+          offsets.back() == ids.size() &&
+          std::ranges::all_of(ids, [&](u32 id) { return id < limit; }));
+  }
+  return dataset_of(std::move(arrays));
+}
+
+}  // namespace weft
