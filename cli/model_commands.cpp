@@ -17,17 +17,20 @@ Flag column_argument() { return {"COLUMN", Takes::argument, "", "One of its id c
 std::string info_text(const ModelDescription& model) {
   const u64 weights =
       network_for(model.architecture, model.schema).weight_count() * model.members.size();
-  std::string text = fmt::format("model: {} with {} weights, trained on {} rows\n",
-                                 model.architecture.name, weights, model.train_rows);
+  std::string text = fmt::format("model: {} with {} weights", model.architecture.name, weights);
+  // A network of the user's own was trained by their program, of which the file knows nothing.
+  const bool is_own = !model.architecture.layers.empty();
+  text += is_own ? ", built in C++\n" : fmt::format(", trained on {} rows\n", model.train_rows);
   if (model.architecture.table_precision != ElementType::fp32)
     text += fmt::format("tables: {}\n", to_string(model.architecture.table_precision));
   for (const std::string& line : model.schema.describe()) text += "  " + escaped(line) + '\n';
+  if (is_own) return text + "layers: " + escaped(model.architecture.layers);
   for (const MemberSummary& member : model.members) {
     text += fmt::format("training: {} epochs, {} steps", member.epochs, member.steps);
     if (member.best_epoch > 0)
       text += fmt::format("; kept epoch {}, validation", member.best_epoch);
     for (const auto& [name, value] : member.validation.named())
-      text += fmt::format(" {} {:.4f}", name, value);
+      text += fmt::format(" {} {:.4f}", escaped(name), value);
     text += '\n';
   }
   return text + "config: " + escaped(model.options.to_json(), "\n");

@@ -213,7 +213,7 @@ class BlockBuilder {
                                                : evidence.add_number(cell, place);
       }
       const double value = readings.under(plan.other_convention);
-      if (is_weight || (is_target && !is_missing)) check_required(cell, value, is_weight, row);
+      if (is_weight || (is_target && !is_missing)) check_required(table, index, cell, value, row);
       if (value < 0 && !plan.unsigned_for.empty()) {
         fail(ErrorCode::bad_input, "{}: the target {} is {}, but --loss {} needs zero or more",
              where(row), shown(plan.name), shown(cell), plan.unsigned_for);
@@ -227,10 +227,15 @@ class BlockBuilder {
   }
 
   /// Weights and targets cannot be taken as missing, as other cells that make no sense are.
-  void check_required(std::string_view cell, double value, bool is_weight, u64 row) const {
+  void check_required(const RawTable& table, size_t index, std::string_view cell, double value,
+                      u64 row) const {
+    const bool is_weight = index == table.plan.weight;
     if (std::abs(value) < 1e38 && (value >= 0 || !is_weight)) return;
-    fail(ErrorCode::bad_input, "{}: the {} is {}, but must be a finite number{}", where(row),
-         is_weight ? "weight" : "target", shown(cell),
+    std::string what = is_weight ? "weight" : "target";
+    if (!is_weight && table.plan.targets.size() > 1)
+      what += " " + shown(table.columns[index].plan.name);
+    fail(ErrorCode::bad_input, "{}: the {} is {}, but must be a finite number{}", where(row), what,
+         shown(cell),
          is_weight ? ", zero or more" : ". To skip such rows, list the word in --missing");
   }
 

@@ -2,6 +2,7 @@
 #include "weft/ops/conformance/conformance.h"
 #include "weft/tests/backends/stand_in/fixture.h"
 #include "weft/tests/backends/training_run.h"
+#include "weft/tests/models/runs.h"
 
 namespace weft::test {
 namespace {
@@ -34,6 +35,16 @@ TEST_CASE_FIXTURE(StandIn, "training replays each step as a graph, and follows t
       CHECK(gpus.counts.replays == kTrainingSteps - 2);
     }
   }
+}
+
+TEST_CASE_FIXTURE(StandIn, "several targets train in graphs, and follow the CPU") {
+  const Shop shop(200);
+  const TrainOptions options = shop_options(R"({"target": "spent,size,bought", "ignore": [],
+      "loss": "huber", "class-weight": "balanced", "epochs": 2, "hidden": 8, "refit": false})");
+  const Model model = train(shop.source, options, {}, open());
+  CHECK(gpus.counts.replays > 0);
+  CHECK(largest_difference(model.predict(shop.source),
+                           train(shop.source, options).predict(shop.source)) < 0.05);
 }
 
 TEST_CASE_FIXTURE(StandIn, "training stays near the CPU in every precision the card offers") {
