@@ -5,8 +5,10 @@
 #include <iterator>
 
 #include "weft/data/encode/cache.h"
+#include "weft/data/encode/growth.h"
 #include "weft/data/encode/id_usage.h"
 #include "weft/data/encode/schema_reader.h"
+#include "weft/data/infer/conventions.h"
 #include "weft/data/infer/decide_schema.h"
 #include "weft/data/infer/row_places.h"
 #include "weft/data/infer/typed_table.h"
@@ -66,10 +68,14 @@ TrainingData read_by_schema(const Input& input, const Schema& schema, const Load
   while (reader.read_more()) {
   }
   RowPlaces split = place_rows(reader.table(), options.columns.split_by, options);
-  auto [train, validation] = reader.split(split.held_out, make_store());
-  if (train.rows == 0) fail(ErrorCode::bad_input, "the data has no row with a target");
-  return {schema, std::move(train),        std::move(validation),
-          {},     std::move(split.places), split.are_times};
+  if (reader.table().rows == 0) fail(ErrorCode::bad_input, "the data has no row with a target");
+  TrainingData data{schema, {}, {}, {}, std::move(split.places), split.are_times};
+  if (options.growth) {
+    review_reading(reader.table(), false, data.notes);
+    data.schema = grown_schema(schema, reader.table(), options, data.notes);
+  }
+  std::tie(data.train, data.validation) = reader.split(data.schema, split.held_out, make_store());
+  return data;
 }
 
 void add_validation(const Input& input, StoreMaker make_store, Threads& threads,

@@ -65,6 +65,13 @@ struct LoadOptions {
   /// With fewer rows than this, the held-out ones do add to the schema, for a model that is to be
   /// refitted on them.
   u64 schema_from_all_below = 0;
+
+  struct Growth {
+    u64 rows_before = 0;
+    u64 forget_after = 0;  ///< Ids that so many growths in a row have not seen go; 0 keeps all.
+  };
+  /// Lets `schema` take in the rows' new ids, held-out rows' too.
+  std::optional<Growth> growth;
 };
 
 struct TrainingData {

@@ -74,7 +74,7 @@ std::optional<bool> Schema::State::decimal_comma(const std::string& column) cons
 }
 
 u64 Schema::State::range_of(CrossInput input) const {
-  if (input.is_number) return CrossInput::kBins;
+  if (input.is_number) return input.bins;
   const SchemaTable& table = tables[fields[input.index].table];
   return std::max(table.rows, table.serials_used) - 1;
 }

@@ -93,6 +93,9 @@ std::vector<CrossInput> stored_inputs(const SchemaJson& json, const char* key,
                                 : stored_index(input, "field", state.fields.size());
     check_stored(is_number || state.fields[index].pooling == Pooling::none, key);
     inputs.push_back({is_number, index});
+    if (!input.contains("bins")) continue;
+    inputs.back().bins = stored_index(input, "bins", CrossInput::kMostBins + 1);
+    check_stored(inputs.back().bins > 0, "bins");
   }
   check_stored(!inputs.empty(), key);
   return inputs;
@@ -100,8 +103,10 @@ std::vector<CrossInput> stored_inputs(const SchemaJson& json, const char* key,
 
 SchemaJson inputs_json(const std::vector<CrossInput>& inputs) {
   SchemaJson json;
-  for (const CrossInput input : inputs)
+  for (const CrossInput input : inputs) {
     json.emplace_back()[input.is_number ? "number" : "field"] = input.index;
+    if (input.bins != CrossInput::kBins) json.back()["bins"] = input.bins;
+  }
   return json;
 }
 

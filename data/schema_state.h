@@ -67,11 +67,13 @@ inline std::uint8_t one_run_later(const std::vector<std::uint8_t>& idle, u64 ind
   return idle.empty() ? 1 : idle[index] + (idle[index] < UINT8_MAX ? 1 : 0);
 }
 
-/// A field without pooling, or else a number cut into kBins equal ranges.
+/// A field without pooling, or else a number cut into equal ranges.
 struct CrossInput {
   static constexpr u32 kBins = 16;
+  static constexpr u32 kMostBins = 1024;
   bool is_number = false;
   u32 index = 0;
+  u32 bins = kBins;
 };
 
 /// How training used a field: enough to generate rows that cost the same, and no more.

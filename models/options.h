@@ -85,7 +85,6 @@ struct WEFT_API TrainOptions {
   std::optional<std::vector<std::string>> in_range_only;
   std::optional<bool> refit;
   std::optional<double> extra_patience;
-  std::optional<double> beta2;
   std::optional<u64> forget_after;
 
   /// The model to go on from. Like `backend`, it is not stored.

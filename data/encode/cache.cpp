@@ -78,7 +78,7 @@ u64 hash_settings(std::span<const Input* const> inputs, const LoadOptions& optio
     hasher.add_all(format, separator, encoding, decimal, header, skip_lines, missing, orders);
   }
   const auto& [columns, fraction, validation, seed, cache_directory, memory_budget, schema,
-               schema_from_all_below] = options;
+               schema_from_all_below, growth] = options;
   if (!validation && fraction > 0) hasher.add_all(fraction, schema_from_all_below);
   if ((!validation && fraction > 0) || !columns.split_by.empty()) hasher.add(seed);
   const auto& [target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,

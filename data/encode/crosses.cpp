@@ -18,7 +18,20 @@ constexpr u64 kMostCrossBuckets = u64{1} << 20;
 /// A numeric column that embeds at most this many values, such as a day, is crossed by value.
 constexpr u64 kMostValuesToCross = 32;
 
+std::optional<CrossInput> finely_binned(const Schema::State& state, const std::string& name) {
+  const size_t slash = name.rfind('/');
+  const u64 bins = parse_count(name.substr(slash + 1)).value_or(0);
+  if (slash == std::string::npos || bins < 2 || bins > CrossInput::kMostBins) return std::nullopt;
+  for (u32 index = 0; index < state.numbers.size(); ++index) {
+    if (state.columns[state.numbers[index].column].name == name.substr(0, slash))
+      return CrossInput{true, index, static_cast<u32>(bins)};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+u64 cross_buckets_for(u64 rows) { return std::clamp<u64>(2 * rows, 1024, kMostCrossBuckets); }
 
 std::vector<Crossable> crossables_of(const Schema::State& state) {
   std::vector<Crossable> all;
@@ -51,6 +64,10 @@ std::vector<CrossInput> inputs_named(const Schema::State& state,
   std::vector<CrossInput> inputs;
   for (const std::string& name : names) {
     const auto found = std::ranges::find(crossables, name, &Crossable::name);
+    if (const auto binned = found == crossables.end() ? finely_binned(state, name) : std::nullopt) {
+      inputs.push_back(*binned);
+      continue;
+    }
     require(found != crossables.end(),
             "{} cannot use {}: it must be a column with one value in each row, or a part of "
             "a date that varies",
@@ -62,8 +79,8 @@ std::vector<CrossInput> inputs_named(const Schema::State& state,
 
 void add_named_cross(Schema::State& state, const CrossRole& cross, u64 rows) {
   const std::vector<CrossInput> inputs = inputs_named(state, cross.inputs, "--cross");
-  const u64 buckets = std::clamp<u64>(2 * rows, 1024, kMostCrossBuckets);
-  add_cross(state, cross.name, inputs, cross.hash_buckets > 0 ? cross.hash_buckets : buckets);
+  add_cross(state, cross.name, inputs,
+            cross.hash_buckets > 0 ? cross.hash_buckets : cross_buckets_for(rows));
 }
 
 std::string binned_inputs(const Schema::State& state, std::span<const SchemaField> fields) {

@@ -13,7 +13,10 @@ struct Crossable {
 
 std::vector<Crossable> crossables_of(const Schema::State& state);
 
-/// `flag` is blamed for a name that cannot be crossed.
+/// The most rows of a cross that is not given a number of buckets.
+u64 cross_buckets_for(u64 rows);
+
+/// NAME/N is a numeric column in N bins. `flag` is blamed for a name that cannot be crossed.
 std::vector<CrossInput> inputs_named(const Schema::State& state,
                                      const std::vector<std::string>& names, std::string_view flag);
 
@@ -36,7 +39,7 @@ class CrossCoder {
           ids[row * single_ids_ + slots_[input.index]]);
     }
     const float share = (numbers[row * numbers_ + input.index] + 1) / 2;
-    return 1 + std::min(static_cast<u32>(share * CrossInput::kBins), CrossInput::kBins - 1);
+    return 1 + std::min(static_cast<u32>(share * input.bins), input.bins - 1);
   }
 
   /// Of the inputs' values, unless one is an id that training did not keep.

@@ -30,6 +30,7 @@ void mark_part(Schema::State& state, const std::string& name) {
          shown(name), names.empty() ? "none" : listed(names));
   }
   SchemaColumn& column = state.columns[found->column];
+  if (std::ranges::count(column.in_range_only, found->part) > 0) return;
   if (column.in_range_only.empty()) {
     state.fields.push_back({static_cast<u32>(state.tables.size()), found->column});
     state.tables.push_back(
@@ -92,7 +93,10 @@ TrainingData with_date_masks(const TrainingData& data, const std::vector<std::st
   const OpenRows validation(data.validation, state, threads);
   const CrossCoder coder(state);
   const std::vector<DateMask> masks = date_masks(state);
-  for (const DateMask& mask : masks) mask_later_rows(state, mask, train.data, validation);
+  const u64 fields_before = data.schema.state().fields.size();
+  for (const DateMask& mask : masks) {
+    if (mask.range_field >= fields_before) mask_later_rows(state, mask, train.data, validation);
+  }
   const Random random(0);
   for (u64 row = 0; row < data.train.rows; ++row) {
     if (random.bits(row) % kRowsForEachMasked != 0) continue;
@@ -107,7 +111,7 @@ TrainingData with_date_masks(const TrainingData& data, const std::vector<std::st
   const DerivedInputs derived(state);
   derived.apply_masks(train.ids, train.numbers, 0, data.train.rows);
   derived.apply_masks(validation.ids, validation.numbers, 0, data.validation.rows);
-  if (!names.empty()) measure_id_usage(state, train.data);
+  if (state.fields.size() > fields_before) measure_id_usage(state, train.data);
   TrainingData masked = data;
   masked.train = train.data;
   masked.validation = validation.data;

@@ -148,13 +148,14 @@ bool SchemaReader::read_more() {
   return true;
 }
 
-std::array<Dataset, 2> SchemaReader::split(const RowSplit& held_out,
-                                           const std::shared_ptr<PageStore>& store) {
+std::pair<Dataset, Dataset> SchemaReader::split(const Schema& schema, const RowSplit& held_out,
+                                                const std::shared_ptr<PageStore>& store) {
   if (std::ranges::count(encoder_.unknown_labels(threads_), true) > 0) {
     fail(ErrorCode::bad_input, "the label {} is not one that the model was trained on",
          encoder_.targets().first_unknown_class());
   }
-  return encoder_.encode(held_out, store, true, threads_);
+  const auto [train, validation] = Encoder(schema, table_).encode(held_out, store, true, threads_);
+  return {train, validation};
 }
 
 EncodedChunk SchemaReader::take(const std::shared_ptr<PageStore>& store) {

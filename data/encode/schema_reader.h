@@ -15,8 +15,9 @@ class SchemaReader {
   bool read_more();
   /// Encodes the rows parsed since the last call into `store`, and forgets them.
   EncodedChunk take(const std::shared_ptr<PageStore>& store);
-  /// Encodes all the rows instead, split as for training.
-  std::array<Dataset, 2> split(const RowSplit& held_out, const std::shared_ptr<PageStore>& store);
+  /// Encodes all the rows instead, split as for training, by the schema or one grown from it.
+  std::pair<Dataset, Dataset> split(const Schema& schema, const RowSplit& held_out,
+                                    const std::shared_ptr<PageStore>& store);
   EncodeSummary finish();
   /// The rows parsed so far. Its first columns are the schema's.
   const RawTable& table() const { return table_; }

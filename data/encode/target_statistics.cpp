@@ -187,8 +187,7 @@ TrainingData with_statistics(const TrainingData& data, const std::vector<std::st
     state.statistic_priors = targets.means();
   }
   for (const std::string& name : names) {
-    require(std::ranges::count(state.statistics, name, &SchemaStatistic::name) == 0,
-            "--statistics names {} twice", shown(name));
+    if (std::ranges::count(state.statistics, name, &SchemaStatistic::name) > 0) continue;
     state.statistics.push_back(
         {name, inputs_named(state, split_text(name, "*"), "--statistics"),
          std::make_shared<Tallies>(Tallies(state.statistic_width(), {}, {}, {}))});

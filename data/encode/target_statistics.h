@@ -13,9 +13,9 @@ float statistic_input(const Schema::State& state, const SchemaStatistic& statist
 void look_up_statistics(const Schema::State& state, const CrossCoder& coder,
                         std::span<const u32> ids, std::span<float> numbers, u64 begin, u64 end);
 
-/// Adds a statistic for each name, such as "user" or "user*item", and then adds the training rows
-/// to the tallies of all that the schema has. A training row's means leave out its own tenth of the
-/// rows, so its target never reaches its inputs. Combinations that no row has had for
+/// Adds a statistic for each new name, such as "user" or "user*item", and then adds the training
+/// rows to the tallies of all that the schema has. A training row's means leave out its own tenth
+/// of the rows, so its target never reaches its inputs. Combinations that no row has had for
 /// `forget_after` such calls are dropped, unless that is 0.
 TrainingData with_statistics(const TrainingData& data, const std::vector<std::string>& names,
                              u64 forget_after, Threads& threads);

@@ -222,15 +222,15 @@ class ColumnEncoder {
     return unless_missing(field.column, found, graph_.constant(missing));
   }
 
-  Whole bin_of(const Name& number) {
+  Whole bin_of(const Name& number, u32 bins) {
     const Name shifted = graph_.op("Add", {number, graph_.constant(1.0F)});
-    const Name place = graph_.op("Mul", {shifted, graph_.constant(CrossInput::kBins / 2.0F)});
-    return Whole{&graph_, graph_.cast(place, Type::int64)}.with("Min", CrossInput::kBins - 1);
+    const Name place = graph_.op("Mul", {shifted, graph_.constant(static_cast<float>(bins) / 2)});
+    return Whole{&graph_, graph_.cast(place, Type::int64)}.with("Min", bins - 1);
   }
 
   /// CrossCoder::value().
   Whole value_of(CrossInput input) {
-    if (input.is_number) return bin_of(numbers_[input.index]) + 1;
+    if (input.is_number) return bin_of(numbers_[input.index], input.bins) + 1;
     const std::vector<u32>& serials = state_.tables[state_.fields[input.index].table].serials;
     const Name& row = encoded_.fields[input.index].rows;
     if (serials.empty()) return {&graph_, row};

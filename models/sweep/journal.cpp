@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include "weft/support/fail.h"
 #include "weft/support/file_kinds.h"
@@ -34,11 +35,21 @@ std::string journal_text(const File& file, u64 limit) {
   return text.substr(0, done);
 }
 
+std::string first_line_of(u64 version) {
+  return nlohmann::json{{"format", kJournalFormat}, {"version", version}}.dump();
+}
+
 }  // namespace
 
+bool Journal::is_before_presets(const std::string& path) {
+  const std::string line = first_line_of(1) + '\n';
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent) &&
+         journal_text(File::open(path), line.size()) == line;
+}
+
 Journal::Journal(const std::string& path) : file_(open_locked(path)) {
-  const std::string first_line =
-      nlohmann::json{{"format", kJournalFormat}, {"version", kVersion}}.dump();
+  const std::string first_line = first_line_of(kVersion);
   const std::string start = journal_text(file_, 2 * first_line.size());
   if (first_line.starts_with(start)) {
     append(first_line);

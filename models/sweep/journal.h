@@ -13,7 +13,10 @@ namespace weft {
 class Journal {
  public:
   /// Raise it with any change that an earlier release would misread, and keep reading the old ones.
-  static constexpr u64 kVersion = 1;
+  static constexpr u64 kVersion = 2;
+
+  /// Whether the file is one of version 1, whose sweep had the defaults before presets.
+  static bool is_before_presets(const std::string& path);
 
   /// Creates it if need be. A last line that a crash cut short is dropped.
   explicit Journal(const std::string& path);

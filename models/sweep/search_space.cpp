@@ -40,7 +40,7 @@ OptionInfo varied_option(std::string name) {
   require(option != options.end(), "--vary: unknown option {}; `weft train --help` lists them",
           shown(name));
   require(is_one_of(option->group, "Columns Model Training") &&
-              !is_one_of(name, "target task tasks weight validation"),
+              !is_one_of(name, "target task tasks weight validation split-by refit"),
           "--vary: {} must be the same in all trials, so that their scores compare", name);
   return *option;
 }

@@ -13,6 +13,7 @@
 #include "weft/models/sweep/search_space.h"
 #include "weft/models/sweep/trial_runner.h"
 #include "weft/models/training/run_output.h"
+#include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/device_list.h"
@@ -161,6 +162,18 @@ void help_first_rank(const Source& source, const SweepOptions& options, const Sw
   referee.leave();
 }
 
+/// A journal's trials compare only with others that have the same defaults.
+SweepOptions with_defaults_of_journal(SweepOptions options, const SweepHooks& hooks,
+                                      Communicator* job) {
+  const bool leads = job == nullptr || job->rank() == 0;
+  const bool is_old =
+      leads && !options.train.preset && Journal::is_before_presets(journal_path(options));
+  if (is_old) hooks.note("the journal is from a release without presets, so the preset is fast");
+  if (job != nullptr ? any_rank(*job, is_old) : is_old)
+    options.train = with_defaults_before_presets(options.train);
+  return options;
+}
+
 }  // namespace
 
 CommandFiles files_of_sweep(const Source& source, const SweepOptions& options) {
@@ -178,9 +191,11 @@ CommandFiles files_of_sweep(const Source& source, const SweepOptions& options) {
       .writes("the model", options.train.out);
 }
 
-Leaderboard sweep(const Source& source, const SweepOptions& options, const SweepHooks& given_hooks,
+Leaderboard sweep(const Source& source, const SweepOptions& given, const SweepHooks& given_hooks,
                   Communicator* job) {
   const SweepHooks hooks = one_at_a_time(given_hooks);
+  const SweepOptions options = with_defaults_of_journal(given, hooks, job);
+  require(options.train.from.empty(), "a sweep trains new models, so it takes no --from");
   require(options.folds != 1 && options.folds <= 1000, "--folds must be from 2 to 1000, not {}",
           options.folds);
   require(options.jobs <= 1024, "--jobs must be at most 1024, not {}", options.jobs);
@@ -228,8 +243,9 @@ Leaderboard sweep(const Source& source, const SweepOptions& options, const Sweep
   const Trial& best = leaderboard.trials.front();
   if (best.status != TrialStatus::finished) return leaderboard;
   const std::optional<u64> ensemble = runner.final_ensemble(best);
-  if (ensemble || !holds_model(options.train.out, best)) {
-    const char* const why = options.folds > 0 ? "on all the rows" : "again, for its model";
+  if (ensemble || runner.refits(best) || !holds_model(options.train.out, best)) {
+    const char* const why =
+        options.folds > 0 || runner.refits(best) ? "on all the rows" : "again, for its model";
     hooks.note(fmt::format("training trial {} {}", best.number,
                            ensemble ? fmt::format("as an ensemble of {}", *ensemble) : why));
     runner.retrain(best, {devices[0]->info().id(), devices[0]->threads().count()},

@@ -30,6 +30,17 @@ std::string key_of_text(const std::string& text) {
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
 }
 
+/// Options that are off are left out, so that trials keep their keys as options are added.
+std::string keyed_options(TrainOptions complete) {
+  complete.preset.reset();
+  complete.refit.reset();
+  if (complete.extra_patience == 0) complete.extra_patience.reset();
+  for (auto* list : {&complete.statistics, &complete.in_range_only}) {
+    if (*list == std::vector<std::string>()) list->reset();
+  }
+  return complete.to_json();
+}
+
 Metrics validation_metrics(const Model& model, const Dataset& rows) {
   const ModelDescription& description = model.description();
   if (description.members.size() == 1) return description.members[0].validation;
@@ -61,25 +72,30 @@ TrialRunner::TrialRunner(const Source& source, const SweepOptions& options, cons
   for (Planned& planned : plan_) {
     planned.trial.key = key_of_text(
         fmt::format("{} {} {} {} {}", fingerprints[planned.data], options.folds, shared.seed,
-                    metric_, with_defaults(planned.options, *planned.data).to_json()));
+                    metric_, keyed_options(with_defaults(planned.options, *planned.data))));
   }
 }
 
 TrialRunner::Encoding TrialRunner::encode(const Source& source, TrainOptions common,
                                           Threads& threads) const {
-  TrainingData data = load_training_data(source, load_options(common), threads);
+  LoadOptions load = load_options(common);
+  load.schema_from_all_below = refits_below(common);
+  TrainingData data = load_training_data(source, load, threads);
   require(options_.folds <= data.train.rows, "{} cannot make {} folds",
           counted(data.train.rows, "row"), options_.folds);
   if (options_.folds == 0) {
     data = with_found_inputs(data, common, threads);
-  } else if (common.columns.cross.empty()) {
+  } else {
+    const bool has_crosses = !common.columns.cross.empty();
     with_found_inputs(hold_out_fold(data, 0, options_.folds, common.seed), common, threads);
-    data = with_crosses(data, common.columns.cross, threads);
+    if (!has_crosses) data = with_crosses(data, common.columns.cross, threads);
   }
   // Where the search found nothing, no trial need repeat it.
   if (common.columns.cross.empty()) common.auto_cross = 0;
   const u64 ensemble = with_defaults(common, data).ensemble.value_or(1);
-  return {std::move(data), common.columns.cross, common.auto_cross, ensemble};
+  const bool refits = data.validation.rows > 0 &&
+                      data.train.rows + data.validation.rows < load.schema_from_all_below;
+  return {std::move(data), common, ensemble, refits};
 }
 
 void TrialRunner::read_rows(const Source& source) {
@@ -91,6 +107,9 @@ void TrialRunner::read_rows(const Source& source) {
     TrainOptions common = options_.train;
     common.columns = planned.options.columns;
     common.auto_cross = planned.options.auto_cross;
+    common.statistics = planned.options.statistics;
+    common.in_range_only = planned.options.in_range_only;
+    common.preset = planned.options.preset;
     common.validation = planned.options.validation;
     const std::string key = common.to_json();
     if (!encodings_.contains(key)) {
@@ -101,8 +120,12 @@ void TrialRunner::read_rows(const Source& source) {
     const Encoding& encoding = encodings_.at(key);
     planned.data = &encoding.data;
     planned.usual_ensemble = encoding.usual_ensemble;
-    planned.options.columns.cross = encoding.crosses;
-    planned.options.auto_cross = encoding.auto_cross;
+    planned.refits = encoding.refits;
+    planned.options.refit = false;
+    planned.options.columns.cross = encoding.found.columns.cross;
+    planned.options.auto_cross = encoding.found.auto_cross;
+    planned.options.statistics = encoding.found.statistics;
+    planned.options.in_range_only = encoding.found.in_range_only;
   }
   const TrainingData& data = *plan_.front().data;
   for (const std::string& line : data.notes) hooks_.note(line);
@@ -280,6 +303,7 @@ void TrialRunner::retrain(const Trial& trial, const Seat& seat, const std::strin
   const Planned& planned = plan_.at(trial.number - 1);
   TrainOptions options = planned.options;
   if (const std::optional<u64> ensemble = final_ensemble(trial)) options.ensemble = ensemble;
+  options.refit = planned.refits;
   // No rows are left to stop on, so the folds say how long to train.
   if (options_.folds > 0) options.epochs = std::max<u64>(trial.best_epoch, 1);
   const auto device = open_device(seat.device_id, {seat.threads, options.precision});

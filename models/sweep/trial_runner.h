@@ -47,7 +47,8 @@ class TrialRunner {
   /// trial's. `weft train` makes an ensemble unasked, and the best single network might not beat
   /// that.
   std::optional<u64> final_ensemble(const Trial& trial) const;
-  /// Trains a finished trial again, as its final ensemble or after folds on all the rows, and saves
+  bool refits(const Trial& trial) const { return plan_.at(trial.number - 1).refits; }
+  /// Trains a finished trial again, as its final ensemble or on all the rows, and saves
   /// it.
   void retrain(const Trial& trial, const Seat& seat, const std::string& path) const;
 
@@ -57,14 +58,15 @@ class TrialRunner {
     TrainOptions options;
     const TrainingData* data = nullptr;
     u64 usual_ensemble = 1;
+    bool refits = false;  ///< If it wins.
   };
 
-  /// Rows that trials share, with the same split and crosses whatever else they vary.
+  /// Rows that trials share, with the same split and inputs whatever else they vary.
   struct Encoding {
     TrainingData data;
-    std::vector<std::string> crosses;
-    std::optional<u64> auto_cross;
+    TrainOptions found;
     u64 usual_ensemble = 1;
+    bool refits = false;
   };
 
   Encoding encode(const Source& source, TrainOptions common, Threads& threads) const;

@@ -15,8 +15,11 @@
 namespace weft {
 
 FirstWeights::FirstWeights(const TrainingData& data, TrainOptions& options,
+                           const EarlierModel* earlier,
                            const std::function<void(const std::string&)>& note)
-    : output_bias_(Objective(data.schema.targets()).first_outputs(data.train)) {
+    : schema_(data.schema),
+      earlier_(earlier),
+      output_bias_(Objective(data.schema.targets()).first_outputs(data.train)) {
   for (const std::string& entry : options.init_embeddings) {
     const Assignment source = split_assignment(entry);
     const Vectors vectors = read_vectors(source.value);
@@ -76,8 +79,17 @@ void FirstWeights::write_given(Device& device, const Tables& tables, const RowSh
   tables.write(device, given.table, 0, table);
 }
 
-Weights FirstWeights::make(Device& device, const Network& network, u64 seed) const {
+void FirstWeights::prime(Device& device, const Network& network, const TrainOptions& options,
+                         const Trainer& trainer) const {
+  if (earlier_ != nullptr) earlier_->prime_optimizer(device, schema_, options, network, trainer);
+}
+
+Weights FirstWeights::make(Device& device, const Network& network, u64 seed, u64 member) const {
   Weights weights(device, network);
+  if (earlier_ != nullptr) {
+    earlier_->copy_weights(device, schema_, network, weights, member);
+    return weights;
+  }
   weights.initialize(device, network, seed);
   for (u32 index = 0; index < network.parameters().size(); ++index) {
     if (network.parameters()[index].name == kOutputBias)

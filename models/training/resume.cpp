@@ -89,20 +89,18 @@ Checkpoint open_checkpoint(const std::string& path) {
 }
 
 TrainOptions with_defaults_to_resume(const TrainOptions& given) {
-  if (given.resume.empty() || given.preset) return given;
+  if (given.resume.empty()) return given;
   const ModelDescription stored = open_checkpoint(given.resume).description();
-  if (stored.schema.state().version > 2) return given;
-  TrainOptions options = with_defaults_before_presets(given);
-  // Naming a preset would turn these on.
-  if (!options.auto_cross) options.auto_cross = stored.options.auto_cross;
-  if (!options.ensemble) options.ensemble = stored.options.ensemble;
-  return options;
+  TrainOptions options = given;
+  // --patience may be raised on resuming, and naming it would turn this off.
+  if (options.patience && !options.extra_patience) options.extra_patience = stored.options.extra_patience;
+  return stored.schema.state().version > 2 ? options : with_defaults_before_presets(options);
 }
 
 LoadOptions load_options_to_resume(const TrainOptions& given) {
   LoadOptions load = load_options(given);
   const std::string path = run_files(given).resume;
-  if (path.empty()) return load;
+  if (path.empty() || !given.from.empty()) return load;
   const ModelDescription stored = open_checkpoint(path).description();
   if (stored.schema.state().version == Schema::State::kVersion) return load;
   const NamedOptions asked = stored_config(given);

@@ -35,7 +35,7 @@ Run::Run(const TrainPlan& plan, const TrainingData& data, const TrainingData& fi
       last_checkpoint_(now_seconds()) {
   description_.schema = final_data.schema;
   description_.background = draw_background(final_data.schema, final_data.train);
-  description_.train_rows = final_data.train.rows;
+  description_.train_rows += final_data.train.rows - data.train.rows;
 }
 
 void Run::complete(const Checkpoint* resumed) {
@@ -110,12 +110,14 @@ void Run::train_members(const Checkpoint* resumed) {
                        counted(refit_epochs(), "epoch")));
     }
     settings.learner.seed = members_.empty() ? seed : Random(seed).bits(members_.size());
-    const Weights weights = first_weights_.make(device_, held_, settings.learner.seed);
+    const Weights weights = first_weights_.make(device_, held_, settings.learner.seed,
+                                                members_.size() - (is_refitting() ? 1 : 0));
     Trainer trainer(device_, held_, weights, data.train, data.validation, settings,
                     team_ == nullptr
                         ? nullptr
                         : team_->make_stepper(plan_.network, held_, weights, data.train,
                                               data.validation, settings.learner));
+    first_weights_.prime(device_, held_, description_.options, trainer);
     if (resumed != nullptr) {
       resumed->restore(device_, trainer);
       note(fmt::format("resuming from step {} of {}", trainer.position().step,

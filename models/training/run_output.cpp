@@ -13,6 +13,7 @@ namespace weft {
 CommandFiles files_of_run(const Source& source, const TrainOptions& options) {
   CommandFiles files;
   files.reads(source.paths);
+  files.reads({options.from});
   if (load_options(options).validation) files.reads({options.validation});
   for (const std::string& entry : options.init_embeddings) {
     const std::string path = split_assignment(entry).value;

@@ -84,13 +84,29 @@ std::string validation_note(const LoadOptions& load, const TrainingData& data) {
       date->name);
 }
 
-/// Settles `options.refit` too.
+/// The options, with what a checkpoint or an earlier model brings to them.
+struct Request {
+  explicit Request(const TrainOptions& given) : options(with_defaults_to_resume(given)) {
+    if (!given.from.empty()) options = earlier.emplace(given.from).options_under(options);
+  }
+
+  TrainOptions options;
+  std::optional<EarlierModel> earlier;
+};
+
+/// Settles whether to refit, too.
 TrainingData read_and_tell(const Source& source, const std::optional<Source>& validation,
-                           TrainOptions& options, const TrainHooks& hooks, Threads& threads) {
+                           Request& request, const TrainHooks& hooks, Threads& threads) {
+  TrainOptions& options = request.options;
   const double start = now_seconds();
   LoadOptions load = load_options_to_resume(options);
   if (validation) load.validation = validation;
   load.schema_from_all_below = validation && !options.refit ? 0 : refits_below(options);
+  if (request.earlier) {
+    const ModelDescription& earlier = request.earlier->description();
+    load.schema = earlier.schema;
+    load.growth = {earlier.train_rows, options.forget_after.value_or(0)};
+  }
   WatchedThreads watched(threads, hooks);
   TrainingData data = load_training_data(source, load, watched);
   if (!options.refit)
@@ -138,20 +154,23 @@ struct TrainedMembers {
   std::vector<Weights> weights;
 };
 
-TrainedMembers plan_and_run(const TrainingData& uncrossed, const TrainOptions& given,
+TrainedMembers plan_and_run(const TrainingData& uncrossed, const Request& request,
                             const TrainHooks& hooks, Device& device, Team* team) {
-  TrainOptions options = with_defaults_to_resume(given);
+  const TrainOptions& given = request.options;
+  const EarlierModel* const earlier = request.earlier ? &*request.earlier : nullptr;
+  TrainOptions options = given;
   // The model records the precision that trained it.
   if (team == nullptr) options.precision = device.options().precision;
   const TrainingData crossed = find_and_tell(uncrossed, options, hooks, device.threads());
   const TrainingData data = with_learnt_inputs(crossed, options, device.threads());
-  const FirstWeights first_weights(data, options, hooks.note);
+  const FirstWeights first_weights(data, options, earlier, hooks.note);
   std::optional<Checkpoint> resumed;
   if (!options.resume.empty()) resumed.emplace(open_checkpoint(options.resume));
   // The default that made the checkpoint stands, whatever this release would choose.
   if (resumed && resumed->description().options.model == options.model)
     options.model_is_named = true;
-  const TrainPlan plan = plan_training(options, data);
+  const TrainPlan plan =
+      plan_training(options, data, earlier != nullptr ? &earlier->description() : nullptr);
   if (hooks.note && plan.description.options.model != options.model) {
     hooks.note(
         fmt::format("with {} classes, a weight for each id and class would be too many, so the "
@@ -168,9 +187,9 @@ TrainedMembers plan_and_run(const TrainingData& uncrossed, const TrainOptions& g
   return {run.description(), run.members()};
 }
 
-Model train_alone(const TrainingData& data, const TrainOptions& options, const TrainHooks& hooks,
+Model train_alone(const TrainingData& data, const Request& request, const TrainHooks& hooks,
                   std::shared_ptr<Device> device) {
-  TrainedMembers trained = plan_and_run(data, options, hooks, *device, nullptr);
+  TrainedMembers trained = plan_and_run(data, request, hooks, *device, nullptr);
   return {std::move(device), std::move(trained.description), std::move(trained.weights)};
 }
 
@@ -179,9 +198,10 @@ Model train_alone(const TrainingData& data, const TrainOptions& options, const T
 Model train(const TrainingData& data, const TrainOptions& options, const TrainHooks& hooks,
             std::shared_ptr<Device> device) {
   check_options(options);
+  require(options.from.empty(), "`from` needs the raw rows, whose new ids get rows of their own");
   const OutputClaims claims = claim_outputs({}, std::nullopt, options);
   const TrainHooks told = with_harmless_notes(hooks);
-  return train_alone(data, options, told, device_for(options, told, std::move(device)));
+  return train_alone(data, Request(options), told, device_for(options, told, std::move(device)));
 }
 
 Model train(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
@@ -190,9 +210,9 @@ Model train(const Source& source, const TrainOptions& options, const TrainHooks&
   const OutputClaims claims = claim_outputs(source, validation, options);
   const TrainHooks told = with_harmless_notes(hooks);
   device = device_for(options, told, std::move(device));
-  TrainOptions settled = with_defaults_to_resume(options);
-  const TrainingData data = read_and_tell(source, validation, settled, told, device->threads());
-  return train_alone(data, settled, told, std::move(device));
+  Request request(options);
+  const TrainingData data = read_and_tell(source, validation, request, told, device->threads());
+  return train_alone(data, request, told, std::move(device));
 }
 
 void train_in_team(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
@@ -203,9 +223,9 @@ void train_in_team(const Source& source, const TrainOptions& options, const Trai
           "each rank reads all of the data, so it cannot come from standard input");
   const OutputClaims claims =
       team.leads() ? claim_outputs(source, std::nullopt, options) : OutputClaims();
-  TrainOptions settled = with_defaults_to_resume(options);
-  const TrainingData data = read_and_tell(source, std::nullopt, settled, hooks, host.threads());
-  plan_and_run(data, settled, hooks, host, &team);
+  Request request(options);
+  const TrainingData data = read_and_tell(source, std::nullopt, request, hooks, host.threads());
+  plan_and_run(data, request, hooks, host, &team);
 }
 
 }  // namespace weft

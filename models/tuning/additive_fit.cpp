@@ -76,17 +76,17 @@ double AdditiveFit::evidence_for(const Grouping& grouping) const {
             block,
             sums.blocks + (is_new ? 1 : 0)};
   }
-  constexpr std::array kPrecisions{2.0F, 8.0F, 32.0F};
+  constexpr std::array kPrecisions{2.0F, 8.0F, 32.0F, 128.0F};
   std::array<double, kPrecisions.size()> totals{};
   for (const Sums& sums : all) {
     if (sums.blocks < 2) continue;
     const float agreement = sums.residual * sums.residual - sums.squares + sums.curvature;
-    for (std::size_t i = 0; i < totals.size(); ++i) {
+    for (std::size_t i = 0; i < precisions_; ++i) {
       totals[i] += agreement / (sums.curvature + kPrecisions[i]) -
                    std::log(1 + sums.curvature / kPrecisions[i]);
     }
   }
-  return std::ranges::max(totals) / 2;
+  return *std::max_element(totals.begin(), totals.begin() + precisions_) / 2;
 }
 
 void AdditiveFit::step(Effects& effects) {

@@ -31,6 +31,8 @@ class AdditiveFit {
   /// few normal distributions. Agreement within a block is left out, so that neither outliers nor
   /// groups of one row count, nor what holds for one period or one group of a split.
   double evidence_for(const Grouping& grouping) const;
+  /// Lets evidence_for() try a narrower distribution too.
+  void count_faint_effects() { precisions_ = 4; }
 
  private:
   struct Slope {
@@ -50,6 +52,7 @@ class AdditiveFit {
   std::vector<float> weights_;
   std::vector<u32> blocks_;
   bool logistic_;
+  u64 precisions_ = 3;
   float unit_ = 1;  ///< Of an effect.
   std::vector<float> scores_;
   std::vector<Slope> slopes_;

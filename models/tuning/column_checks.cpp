@@ -8,7 +8,7 @@
 #include "weft/data/encode/crosses.h"
 #include "weft/data/encode/date_ranges.h"
 #include "weft/data/encode/target_values.h"
-#include "weft/models/tuning/input_search.h"
+#include "weft/models/tuning/sampled_columns.h"
 #include "weft/support/text.h"
 
 namespace weft {

@@ -15,7 +15,6 @@ namespace {
 
 /// From here on a network overfits late, and time and memory matter more than regularisers.
 constexpr u64 kManyRows = 500'000;
-constexpr double kUsualBeta2 = 0.999;
 
 template <class T, class Value>
 void set_if_empty(std::optional<T>& option, Value value) {
@@ -74,6 +73,8 @@ bool leaves_all_open(TrainOptions options) {
   options.statistics.reset();
   options.in_range_only.reset();
   options.refit.reset();
+  options.preset.reset();
+  if (options.extra_patience == 0) options.extra_patience.reset();
   options.precision = blank.precision;
   options.table_precision = blank.table_precision;
   options.seed = blank.seed;
@@ -93,18 +94,31 @@ void choose_sizes(TrainOptions& options, const Schema& schema) {
       return split_assignment(entry).name == name;
     });
   };
-  set_if_empty(options.hidden, std::vector<u64>{128, 64});
-  set_if_empty(options.number_pieces, width_for_each(schema.shape().numbers));
+  const Schema::State& state = schema.state();
+  const bool is_fast = options.preset == Preset::fast;
+  // Ids are mostly learnt in their tables, and numbers in the hidden layers.
+  const bool has_only_numbers = std::ranges::all_of(
+      state.columns, [](const SchemaColumn& column) { return column.type == CellType::number; });
+  const u64 widening =
+      is_fast ? 1 : (has_only_numbers ? 2 : 1) * (options.preset == Preset::best ? 2 : 1);
+  set_if_empty(options.hidden, std::vector<u64>{128 * widening, 64 * widening});
+  set_if_empty(options.number_pieces, width_for_each(schema.shape().numbers * (is_fast ? 1 : 2)));
   if (has_size("")) return;
-  options.embedding_size.insert(options.embedding_size.begin(),
-                                std::to_string(width_for_each(schema.shape().ids.fields.size())));
+  options.embedding_size.insert(
+      options.embedding_size.begin(),
+      std::to_string(width_for_each(state.fields.size() * (is_fast ? 1 : 2))));
   // Some of the other models need one size for all.
   if (options.model != TrainOptions().model) return;
-  for (const SchemaTable& table : schema.state().tables) {
+  const bool narrows_values = !is_fast && state.fields.size() <= 256;
+  for (const SchemaField& field : state.fields) {
+    const SchemaTable& table = state.tables[field.table];
     if (table.kind == SchemaTable::Kind::cross && table.rows > kRowsOfSparseCross &&
-        !has_size(table.name)) {
+        !has_size(table.name))
       options.embedding_size.push_back(table.name + "=4");
-    }
+    // A wide one would learn each value on its own, and lose the order that the number has.
+    if (narrows_values && table.kind == SchemaTable::Kind::values &&
+        field.part == ValuePart::whole && !has_size(table.name))
+      options.embedding_size.push_back(table.name + "=2");
   }
 }
 
@@ -138,7 +152,9 @@ void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 wide
   set_if_empty(options.table_epsilon, may_damp ? rounded(1 / batch_size) : 1e-8);
   const bool damped = options.table_epsilon.value() * batch_size > 0.1;
   const double usual_rate = dense_rate(dense, widest_layer);
-  set_if_empty(options.lr, usual_rate);
+  // A day's rows are too few to teach the layers much, and enough to make them forget.
+  constexpr double kShareGoingOn = 0.1;
+  set_if_empty(options.lr, options.from.empty() ? usual_rate : rounded(kShareGoingOn * usual_rate));
   // Unless the user has set the tables apart, --lr steers them too.
   const double factor = tables_named ? 1 : options.lr.value() / usual_rate;
   const u64 fields = data.schema.shape().ids.fields.size();
@@ -164,26 +180,36 @@ void choose_duration(TrainOptions& options, const TrainingData& data) {
   const auto epochs_for = [&](u64 steps, u64 least, u64 most) {
     return std::clamp(ceil_div(steps, steps_in_epoch), least, most);
   };
+  constexpr u64 kMostEpochsGoingOn = 10;
+  const bool is_fast = options.preset == Preset::fast;
+  if (!options.from.empty()) {
+    set_if_empty(options.epochs, data.validation.rows > 0 ? kMostEpochsGoingOn : 2);
+    set_if_empty(options.patience, 2);
+  }
+  set_if_empty(options.extra_patience, options.patience || is_fast ? 0 : 0.5);
   set_if_empty(options.epochs,
                data.validation.rows > 0 ? epochs_for(5000, 100, 300) : epochs_for(400, 3, 100));
   set_if_empty(options.patience, epochs_for(200, data.train.rows < kManyRows ? 2 : 1, 20));
 }
 
 /// An average is a second copy of the weights.
-double average_epochs(const Architecture& architecture, const TrainingData& data) {
+double average_epochs(const Architecture& architecture, const TrainingData& data, Preset preset) {
   constexpr u64 kMostWeightsToCopy = u64{1} << 22;
-  if (data.train.rows < kManyRows) return 2;
+  if (data.train.rows < kManyRows) return preset == Preset::fast ? 2 : 30;
   const std::vector<u64>& rows = data.schema.shape().ids.table_rows;
   const u64 weights =
       std::inner_product(rows.begin(), rows.end(), architecture.embedding_sizes.begin(), u64{0});
   return weights <= kMostWeightsToCopy ? 0.5 : 0;
 }
 
-/// As many networks as train in a few seconds.
-u64 ensemble_size(const TrainingData& data, u64 input_width) {
+/// As many networks as train in a few seconds, or in a few minutes.
+u64 ensemble_size(const TrainingData& data, u64 input_width, Preset preset) {
   constexpr u64 kInputsInAnEpochOfAll = 200'000'000;
-  if (data.validation.rows == 0 || data.train.rows >= kManyRows) return 1;
-  return std::clamp<u64>(kInputsInAnEpochOfAll / (data.train.rows * input_width + 1), 1, 3);
+  const u64 affordable = kInputsInAnEpochOfAll / (data.train.rows * input_width + 1);
+  if (data.validation.rows == 0) return 1;
+  if (preset == Preset::best) return std::clamp<u64>(16 * affordable, 3, 16);
+  if (preset == Preset::standard) return std::clamp<u64>(2 * affordable, 2, 5);
+  return data.train.rows >= kManyRows ? 1 : std::clamp<u64>(affordable, 1, 3);
 }
 
 }  // namespace
@@ -193,15 +219,19 @@ Preset preset_for(const TrainOptions& options, const TrainingData& data) {
       data.train.rows + data.validation.rows < kManyRows ? Preset::standard : Preset::fast);
 }
 
+bool asks_for_more(const TrainOptions& options) {
+  return options.preset.value_or(Preset::fast) != Preset::fast;
+}
+
 u64 most_statistics(Preset preset) {
-  return preset == Preset::fast ? 0 : preset == Preset::standard ? 16 : 32;
+  return preset == Preset::fast ? 0 : preset == Preset::standard ? 20 : 40;
 }
 
 u64 refits_below(const TrainOptions& options) {
   constexpr u64 kAlways = ~u64{0};
   if (options.refit) return *options.refit ? kAlways : 0;
   if (load_options(options).validation_fraction == 0 || options.preset == Preset::fast) return 0;
-  if (options.preset) return kAlways;
+  if (options.preset || !options.from.empty()) return kAlways;
   return leaves_all_open(options) || !options.columns.split_by.empty() ? kManyRows : 0;
 }
 
@@ -211,18 +241,18 @@ TrainOptions with_defaults_before_presets(TrainOptions options) {
   set_if_empty(options.in_range_only, std::vector<std::string>());
   set_if_empty(options.refit, false);
   set_if_empty(options.extra_patience, 0);
-  set_if_empty(options.beta2, kUsualBeta2);
   return options;
 }
 
 TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
-  const bool is_open = options.preset || leaves_all_open(options);
-  options.preset = preset_for(options, data);
+  const bool is_open = asks_for_more(options) || leaves_all_open(options);
+  const Preset preset = preset_for(options, data);
+  options.preset = preset;
   set_if_empty(options.refit, false);
-  set_if_empty(options.beta2, kUsualBeta2);
-  set_if_empty(options.extra_patience, 0);
   if (data.schema.targets().size() == 1) set_if_empty(options.columns.task, data.schema.task());
-  set_if_empty(options.dropout, data.train.rows < kManyRows ? 0.1 : 0);
+  // Units that drop out at random add a noise of their own to a number.
+  const bool drops = preset == Preset::fast || data.schema.task() != Task::regression;
+  set_if_empty(options.dropout, drops && data.train.rows < kManyRows ? 0.1 : 0);
   if (data.schema.shape().ids.fields.empty()) options.table_precision = ElementType::fp32;
   choose_sizes(options, data.schema);
   choose_model(options, data.schema);
@@ -234,8 +264,8 @@ TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
   set_if_empty(options.batch_size, batch_size_for(data.train.rows, inputs));
   choose_duration(options, data);
   choose_optimizers(options, data, widest_layer);
-  set_if_empty(options.average, average_epochs(architecture, data));
-  set_if_empty(options.ensemble, is_open ? ensemble_size(data, inputs) : 1);
+  set_if_empty(options.average, average_epochs(architecture, data, preset));
+  set_if_empty(options.ensemble, is_open ? ensemble_size(data, inputs, preset) : 1);
   return options;
 }
 

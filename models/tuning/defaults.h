@@ -6,6 +6,8 @@
 namespace weft {
 
 Preset preset_for(const TrainOptions& options, const TrainingData& data);
+/// Whether a preset beyond `fast` is named. It then stands whatever else is given.
+bool asks_for_more(const TrainOptions& options);
 u64 most_statistics(Preset preset);
 
 /// A run on a file with fewer rows than this, held-out ones included, refits. It is known before

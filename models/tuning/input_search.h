@@ -9,10 +9,9 @@
 // each column explains alone. Names are those that --cross and --statistics take, best first.
 namespace weft {
 
-std::vector<std::string> find_crosses(const TrainingData& data, u64 most, Threads& threads);
+/// Hidden layers combine numbers better than a table does, so those alone need `of_numbers`.
+std::vector<std::string> find_crosses(const TrainingData& data, u64 most, Threads& threads,
+                                      bool of_numbers = true);
 std::vector<std::string> find_statistics(const TrainingData& data, u64 most, Threads& threads);
-
-/// One row from each of `count` equal runs.
-std::vector<u64> sampled_rows(u64 rows, u64 count);
 
 }  // namespace weft

@@ -19,10 +19,12 @@ Words names_in(const std::optional<Words>& list) {
 
 TrainingData with_found_inputs(const TrainingData& data, TrainOptions& options, Threads& threads) {
   constexpr u64 kMostCrosses = 8;
+  if (!options.from.empty()) return data;
   // Whoever gives the network a shape expects that shape, unless they ask for a preset too.
-  const bool is_open = (options.preset || (options.model == TrainOptions().model &&
-                                           !options.hidden && options.embedding_size.empty())) &&
-                       data.validation.rows > 0;
+  const bool is_open =
+      (asks_for_more(options) || (options.model == TrainOptions().model && !options.hidden &&
+                                  options.embedding_size.empty())) &&
+      data.validation.rows > 0;
   if (!options.auto_cross)
     options.auto_cross = is_open && options.columns.cross.empty() ? kMostCrosses : 0;
   if (!options.statistics) {
@@ -31,7 +33,8 @@ TrainingData with_found_inputs(const TrainingData& data, TrainOptions& options, 
   }
   if (!options.in_range_only) options.in_range_only = passing_date_parts(data);
   if (!options.columns.cross.empty()) return data;
-  options.columns.cross = find_crosses(data, options.auto_cross.value(), threads);
+  options.columns.cross = find_crosses(data, options.auto_cross.value(), threads,
+                                       /*of_numbers=*/preset_for(options, data) == Preset::fast);
   return with_crosses(data, options.columns.cross, threads);
 }
 

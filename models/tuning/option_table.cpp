@@ -63,7 +63,6 @@ std::vector<Option> options_of(TrainOptions& options) {
     {"Training", "table-lr", "X", &o.table_lr, "The embedding tables' learning rate, if it differs"},
     {"Training", "table-weight-decay", "X", &o.table_weight_decay, "Weight decay of the embeddings that a batch uses"},
     {"Training", "table-epsilon", "X", &o.table_epsilon, "The embedding optimizer's epsilon; a larger one slows rare ids"},
-    {"Training", "beta2", "X", &o.beta2, "Adam's decay of the mean squared gradient, in the dense layers"},
     {"Training", "l1", "X", &o.l1, "ftrl: the L1 penalty"},
     {"Training", "dropout", "X", &o.dropout, "The dropout rate of hidden units"},
     {"Training", "id-dropout", "X", &o.id_dropout, "Treat an id as unseen with probability X / (X + its count)"},

@@ -70,9 +70,8 @@ void check_options(const TrainOptions& options) {
           "--table-lr must be above 0; --freeze keeps a table as it is");
   require(static_cast<float>(options.table_epsilon.value_or(1)) > 0,
           "--table-epsilon must be above 0");
-  require(options.beta2.value_or(0) < 1, "--beta2 must be below 1, not {}",
-          options.beta2.value_or(0));
   require(options.extra_patience.value_or(0) <= 1000, "--extra-patience must be at most 1000");
+  require(options.forget_after.value_or(0) <= UINT8_MAX, "--forget-after must be at most 255");
   require(options.dropout.value_or(0) < 1, "--dropout must be below 1, not {}",
           options.dropout.value_or(0));
   require(options.l1 == 0 || options.optimizer == OptimizerKind::ftrl ||

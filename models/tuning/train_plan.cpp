@@ -1,6 +1,7 @@
 #include "weft/models/tuning/train_plan.h"
 
 #include <filesystem>
+#include <utility>
 
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/settings.h"
@@ -30,7 +31,6 @@ TrainerSettings trainer_settings(const TrainOptions& options, const Schema& sche
                           .id_dropout = static_cast<float>(options.id_dropout.value()),
                           .seed = options.seed};
   learner.optimizer.tables.rule.epsilon = static_cast<float>(options.table_epsilon.value());
-  learner.optimizer.dense.rule.beta2 = static_cast<float>(options.beta2.value());
   // The model will need the same room on the same disk.
   const std::filesystem::path out = options.out;
   const bool has_folder =
@@ -70,11 +70,20 @@ RunFiles run_files(const TrainOptions& options) {
                                      options.checkpoint.empty() && options.checkpoint_every == 0};
 }
 
-TrainPlan plan_training(const TrainOptions& options, const TrainingData& data) {
+TrainPlan plan_training(const TrainOptions& options, const TrainingData& data,
+                        const ModelDescription* earlier) {
   const TrainOptions complete = with_defaults(options, data);
-  const Architecture architecture = architecture_for(complete, data.schema);
+  Architecture architecture = architecture_for(complete, data.schema);
+  u64 rows = data.train.rows;
+  if (earlier != nullptr) {
+    rows += earlier->train_rows;
+    const Architecture asked = std::exchange(architecture, earlier->architecture);
+    architecture.dropout = asked.dropout;
+    architecture.frozen_tables = asked.frozen_tables;
+    architecture.table_precision = asked.table_precision;
+  }
   // Apart, because GCC 12 destroys a nested aggregate twice if a later member throws.
-  const ModelDescription description{data.schema, complete, architecture, data.train.rows, {}};
+  const ModelDescription description{data.schema, complete, architecture, rows, {}};
   return {.description = description,
           .network = network_for(architecture, data.schema),
           .trainer = trainer_settings(complete, data.schema),

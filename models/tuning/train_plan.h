@@ -38,7 +38,8 @@ struct TrainPlan {
   u64 networks() const { return members + (refits ? 1 : 0); }
 };
 
-/// Chooses from the data whatever the options leave open.
-TrainPlan plan_training(const TrainOptions& options, const TrainingData& data);
+/// Chooses from the data whatever the options leave open. `earlier` is the model of --from.
+TrainPlan plan_training(const TrainOptions& options, const TrainingData& data,
+                        const ModelDescription* earlier = nullptr);
 
 }  // namespace weft

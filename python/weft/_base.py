@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from weft._errors import BadInputError, InvalidArgumentError
+from weft._going_on import check_classes, go_on
 from weft._insight import Insight
 from weft._labels import Labels, label_values
 from weft._parameters import (
@@ -106,6 +107,27 @@ class Estimator(Insight, Parameters):
         model = _native.train(job.rows, job.validation, options, progress.note, progress.step)
         self._adopt(model, job.labels, job.frame)
         self.history_, self.notes_ = progress.history, progress.notes
+        self._fitted_with = train_options(self, self._features)
+        return self
+
+    def partial_fit(
+        self: Fitted,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        classes: Any = None,
+        callback: Callback | None = None,
+    ) -> Fitted:
+        """Goes on from the fitted model with new rows, as `weft train --from` does; or else fits.
+
+        The columns and the network stay the model's. Of the training parameters, those that were
+        changed since `fit` count. The first rows must have each of the `classes`.
+        """
+        if not hasattr(self, "_trained"):
+            check_classes(y, classes)
+            return self.fit(X, y, sample_weight, callback=callback)
+        go_on(self, X, y, sample_weight, callback)
         return self
 
     def embeddings(self, column: str | int) -> Embeddings:

@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from weft._base import Embeddings, Estimator, history_of
 from weft._errors import InvalidArgumentError
 from weft._labels import Labels
-from weft._parameters import Path, as_json, parameters_help, stored_parameters
+from weft._parameters import Path, as_json, parameters_help, stored_parameters, train_options
 from weft._table import Table
 from weft.lib import _native
 
@@ -122,4 +122,5 @@ def load(
     estimator = kind(**stored_parameters(about["config"]), **device)
     estimator._adopt(model, None, None)
     estimator.history_, estimator.notes_ = history_of(model), []
+    estimator._fitted_with = train_options(estimator, None)
     return estimator

@@ -86,7 +86,6 @@ class Parameters(BaseEstimator):
     table_lr: float | None = None
     table_weight_decay: float | None = None
     table_epsilon: float | None = None
-    beta2: float | None = None
     l1: float | None = None
     dropout: float | None = None
     id_dropout: float | None = None
@@ -176,6 +175,19 @@ def train_options(parameters: Parameters, columns: Sequence[str] | None) -> dict
             state if isinstance(state, Integral) else check_random_state(state).randint(2**31)
         )
     return options
+
+
+def options_to_go_on(
+    parameters: Parameters, fitted_with: Mapping[str, Any], columns: Sequence[str]
+) -> dict[str, Any]:
+    """What was set for the first rows, such as their epochs, need not suit later ones."""
+    return {
+        name: value
+        for name, value in train_options(parameters, columns).items()
+        if _GROUPS[name] in ("Files", "Run")
+        or name == "seed"
+        or as_json({name: value}) != as_json({name: fitted_with.get(name)})
+    }
 
 
 def reading_options(parameters: Parameters, columns: Sequence[str]) -> dict[str, Any]:

@@ -19,15 +19,20 @@ const std::vector<Gate> kGates{{"wide", 32, 8},     {"wide", 128, 8},    {"wide"
                                {"wide", 8192, 14},  {"wide", 65536, 14}, {"dlrm", 2048, 24},
                                {"default", 256, 4}, {"tabular", 1024, 3}};
 
-/// What `weft train` makes of a census file: eight id columns, eight crosses and six numbers.
+/// What `weft train` makes of a census file: eight id columns, five crosses, and six numbers, of
+/// which three have tables too, beside those of 16 statistics.
 bench::Workload default_model() {
   return {
       .name = "default",
-      .architecture = {.hidden = {128, 64}, .number_pieces = 16, .dropout = 0.1F},
+      .architecture = {.embedding_sizes = {16, 16, 16, 16, 16, 16, 16, 16, 2, 2, 2, 16, 16, 16, 16,
+                                           16},
+                       .hidden = {128, 64},
+                       .number_pieces = 8,
+                       .dropout = 0.1F},
       .settings = {.learner = {.optimizer = {.dense = {{OptimizerKind::adam}}}, .id_dropout = 1},
                    .average_epochs = 2},
       .recipe = {.table_rows = {9, 17, 8, 16, 7, 6, 3, 43, 100, 200, 50, 400, 300, 90, 700, 60},
-                 .numbers = 6}};
+                 .numbers = 38}};
 }
 
 bench::Workload gated_workload(const Gate& gate) {

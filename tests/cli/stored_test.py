@@ -30,6 +30,13 @@ class StoredTest(ToolTest):
             with self.subTest(model):
                 self.assert_predicts(model, model.parent, model.stem, 1e-5)
 
+    def test_models_go_on_from_their_own_weights(self):
+        still = ["--lr", 1e-20, "--table-lr", 1e-20, "--table-optimizer", "sgd", "--epochs", 1]
+        for model in (model for release in RELEASED[:2] for model in release.glob("*.safetensors")):
+            with self.subTest(model):
+                self.weft("train", model.parent / "rows.csv", "--from", model, *still, "--out", "m")
+                self.assert_predicts("m", model.parent, model.stem, 0.02)
+
     def test_checkpoints_end_as_when_they_were_saved(self):
         checkpoints = [path for release in RELEASED for path in release.glob("*.checkpoint")]
         self.assertTrue(checkpoints)

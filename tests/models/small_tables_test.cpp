@@ -3,15 +3,13 @@
 
 namespace weft::test {
 
-TEST_CASE("fp16 tables train like fp32, to the same bytes on any threads, in a file of version 2") {
+TEST_CASE("fp16 tables train like fp32, to the same bytes on any threads") {
   const Shop shop;
   const std::string wide = shop.save("fp32", R"({"table-precision": "fp32", "ensemble": 2})");
   const std::string small = shop.save("fp16", R"({"table-precision": "fp16", "ensemble": 2})");
   CHECK((read_file(small) ==
          read_file(
              shop.save("threads", R"({"table-precision": "fp16", "ensemble": 2, "threads": 3})"))));
-  CHECK_CONTAINS(read_file(small), R"("format_version":"2")");
-  CHECK_CONTAINS(read_file(wide), R"("format_version":"1")");
   CHECK(read_file(wide).find("table-precision") == std::string::npos);
   const auto loss = [&](const std::string& path) {
     return Model::load(path, open_device("cpu")).evaluate(shop.source).metrics.objective();

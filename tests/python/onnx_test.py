@@ -142,3 +142,21 @@ def test_the_command_with_separate_weights_and_awkward_names(shop, small, tmp_pa
     assert (tmp_path / "a.onnx.data").exists()
     check_against_runtime(model, rows, tmp_path / "a.onnx")
     assert subprocess.run([*command, "model"], cwd=tmp_path, check=False).returncode == 1
+
+
+def test_statistics_and_dates_outside_the_range(check, small):
+    statistics = ["user", "user*item", "price/64*visits", "item*when.month"]
+    parts = ["when.time", "when.month"]
+    check("multiclass", statistics=statistics, in_range_only=parts, cross="item*when", **small)
+
+
+def test_a_model_that_grew_and_forgot(shop, new_shop, small, tmp_path):
+    (rows, score), (new, new_score) = shop, new_shop
+    model = weft.Regressor(cross="user*item", statistics="user*item", forget_after=1, **small)
+    model.fit(rows, score)
+    today = new.assign(user=new["user"].astype(str) + np.resize(["", "x"], len(new)))[:40]
+    model.partial_fit(today, new_score[:40])
+    assert any("forgotten" in note for note in model.notes_)
+    assert set(model.embeddings("user").ids) == set(today["user"])
+    model.export_onnx(tmp_path / "model.onnx")
+    check_against_runtime(model, pd.concat([today, rows[:40]]), tmp_path / "model.onnx")

@@ -1,0 +1,252 @@
+#include "weft/data/encode/growth.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "weft/data/encode/crosses.h"
+#include "weft/data/limits.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+u64 serial_count(const SchemaTable& table) { return std::max(table.rows, table.serials_used); }
+
+u64 exact_row_count(const std::vector<u64>& ranges) {
+  return ranges.empty() ? 0
+                        : std::accumulate(ranges.begin(), ranges.end(), u64{1}, std::multiplies());
+}
+
+/// The value that a list of [NAME=]N gives a name, or 0.
+u64 count_given(const std::vector<std::string>& entries, const std::string& name, bool takes_bare) {
+  u64 bare = 0;
+  for (const std::string& entry : entries) {
+    const size_t equals = entry.rfind('=');
+    const u64 count = parse_count(trimmed(std::string_view(entry).substr(equals + 1))).value_or(0);
+    if (equals == std::string::npos) bare = count;
+    if (equals != std::string::npos && entry.substr(0, equals) == name) return count;
+  }
+  return takes_bare ? bare : 0;
+}
+
+/// How many of the first ids, and how many of those are numbers.
+std::pair<u32, u32> numbers_among(const Dictionary& ids) {
+  constexpr u32 kJudgedIds = 200;
+  std::pair<u32, u32> counts;
+  for (u32 code = 0; code < std::min(ids.size(), kJudgedIds); ++code) {
+    counts.first += ids.text(code).empty() ? 0 : 1;
+    counts.second += read_number(ids.text(code)).valid() ? 1 : 0;
+  }
+  return counts;
+}
+
+class SchemaGrower {
+ public:
+  SchemaGrower(const Schema& schema, const RawTable& table, const LoadOptions& options,
+               Notes& notes)
+      : before_(schema.state()),
+        state_(before_),
+        table_(table),
+        options_(options),
+        growth_(options.growth.value_or(LoadOptions::Growth())),
+        notes_(notes) {}
+
+  Schema grow() {
+    state_.version = Schema::State::kVersion;
+    for (u32 column = 0; column < state_.columns.size(); ++column) widen_range(column);
+    for (u32 index = 0; index < state_.tables.size(); ++index) {
+      if (state_.tables[index].kind == SchemaTable::Kind::ids) grow_ids(index);
+    }
+    for (const SchemaField& field : state_.fields) {
+      if (field.part != ValuePart::whole) grow_date_part(field);
+    }
+    for (u32 index = 0; index < state_.fields.size(); ++index) {
+      if (!state_.fields[index].cross.empty()) grow_cross(index);
+    }
+    return make_schema(std::move(state_));
+  }
+
+ private:
+  void for_each_date(u32 column, ValuePart part, FunctionRef<void(float)> visit) const {
+    for (const RawBlock& block : table_.blocks) {
+      for (u64 row = 0; row < block.rows; ++row) {
+        const double seconds = block.value(table_.columns[column], row);
+        if (std::isfinite(seconds)) visit(date_part(seconds, part));
+      }
+    }
+  }
+
+  void widen_range(u32 column) {
+    std::vector<float>& range = state_.columns[column].range;
+    if (range.empty()) return;
+    range = {range.front(), range.back()};
+    for_each_date(column, ValuePart::whole, [&](float days) {
+      range[0] = std::min(range[0], days);
+      range[1] = std::max(range[1], days);
+    });
+  }
+
+  std::vector<u64> counts_by_code(const RawColumn& column) const {
+    std::vector<u64> counts(column.dictionary.size());
+    for (const RawBlock& block : table_.blocks) {
+      for (u64 row = 0; row < block.rows; ++row) {
+        const bool is_list = column.plan.type == CellType::list;
+        for (const u32 code :
+             is_list ? block.list(column, row) : std::span<const u32>(block.cells(column) + row, 1))
+          ++counts[code];
+      }
+    }
+    return counts;
+  }
+
+  /// Any text can be an id, so the reader finds no fault with words that became numbers.
+  static void check_same_kind(const SchemaTable& table, const RawColumn& column) {
+    const auto [known, known_numbers] = numbers_among(table.ids);
+    const auto [found, found_numbers] = numbers_among(column.dictionary);
+    const bool were_words = known > 1 && known_numbers == 0;
+    if (!were_words || found < 2 || found_numbers < found) return;
+    fail(ErrorCode::bad_input,
+         "column {} has changed its type: it holds numbers such as {}, and the model has words "
+         "such as {}",
+         shown(column.plan.name), shown(column.dictionary.text(1)),
+         shown(table.ids.text(table.ids.size() - 1)));
+  }
+
+  void grow_ids(u32 index) {
+    const SchemaTable& old = before_.tables[index];
+    std::vector<bool> is_seen(old.rows);
+    Dictionary fresh;
+    std::vector<u64> counts;
+    u64 min_count = 1;
+    for (const SchemaField& field : state_.fields) {
+      if (field.table != index) continue;
+      const RawColumn& column = table_.columns[field.column];
+      check_same_kind(old, column);
+      min_count =
+          std::max(min_count, count_given(options_.columns.min_count, column.plan.name, true));
+      const std::vector<u64> own = counts_by_code(column);
+      for (u32 code = 0; code < own.size(); ++code) {
+        if (own[code] == 0) continue;
+        const u32 row = before_.row_of_id(old, column.dictionary.text(code));
+        is_seen[row] = true;
+        if (row != Schema::kReservedRow) continue;
+        const u32 place = fresh.add(whole_spelling(column.dictionary.text(code)));
+        counts.resize(fresh.size());
+        counts[place] += own[code];
+      }
+    }
+    std::vector<u32> order(fresh.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::erase_if(order, [&](u32 code) { return counts[code] < min_count; });
+    std::ranges::sort(order, [&](u32 a, u32 b) {
+      return counts[a] != counts[b] ? counts[a] > counts[b] : fresh.text(a) < fresh.text(b);
+    });
+
+    SchemaTable table{old.name};
+    table.serials = {Schema::kReservedRow};
+    table.idle = {0};
+    table.ids.reserve(old.rows + order.size());
+    for (u32 row = 1; row < old.rows; ++row) {
+      const std::uint8_t idle = is_seen[row] ? 0 : one_run_later(old.idle, row);
+      if (growth_.forget_after > 0 && idle >= growth_.forget_after) continue;
+      table.ids.add(old.ids.text(row - 1));
+      table.serials.push_back(old.serial_of(row));
+      table.idle.push_back(idle);
+    }
+    const u64 forgotten = old.rows - table.serials.size();
+    table.serials_used = serial_count(old);
+    require(table.serials_used + order.size() <= kMaxTableRows,
+            "the table {} has had over {} ids; train a new model", shown(old.name), kMaxTableRows);
+    for (const u32 code : order) {
+      table.ids.add(fresh.text(code));
+      table.serials.push_back(table.serials_used++);
+      table.idle.push_back(0);
+    }
+    table.rows = table.serials.size();
+    if (table.rows == table.serials_used) table.serials.clear();
+    state_.tables[index] = std::move(table);
+    if (order.size() + forgotten == 0) return;
+    notes_.push_back(
+        fmt::format("{}: {}{}", old.name, counted(order.size(), "new id"),
+                    forgotten > 0 ? fmt::format(", and {} forgotten", forgotten) : ""));
+  }
+
+  void grow_date_part(const SchemaField& field) {
+    const SchemaTable& old = before_.tables[field.table];
+    std::set<float> values(old.values.begin(), old.values.end());
+    for_each_date(field.column, field.part, [&](float value) { values.insert(value); });
+    if (values.size() == old.values.size()) return;
+    SchemaTable& table = state_.tables[field.table];
+    table.values.assign(values.begin(), values.end());
+    table.rows = SchemaTable::kFirstValueRow + values.size();
+    table.serials_used = serial_count(old);
+    table.serials.resize(SchemaTable::kFirstValueRow);
+    std::iota(table.serials.begin(), table.serials.end(), 0);
+    u32 row = SchemaTable::kFirstValueRow;
+    for (const float value : values) {
+      const bool is_old = std::ranges::binary_search(old.values, value);
+      table.serials.push_back(is_old ? old.serial_of(row++) : table.serials_used++);
+    }
+  }
+
+  /// Hashed rows double, since key % 2n is key % n or n more: both halves start as the old rows.
+  void grow_cross(u32 index) {
+    constexpr u64 kRowsForEachCombination = 4;
+    SchemaField& field = state_.fields[index];
+    SchemaTable& table = state_.tables[field.table];
+    const std::vector<u64> ranges = exact_ranges(before_, before_.fields[index]);
+    const u64 exact = exact_row_count(ranges);
+    const u64 others = state_.combinations(field.cross) - exact;
+    if (!ranges.empty() && others == 0 && field.exact_ranges.empty()) return;
+    field.exact_ranges = ranges;
+    const u64 given = count_given(options_.columns.hash_buckets, table.name, false);
+    const u64 most = given > 0 ? given : cross_buckets_for(growth_.rows_before + table_.rows);
+    // With as many rows as combinations, a hashed cross would pass for an exact one.
+    const u64 wanted =
+        std::min(most, ranges.empty() ? others - 1 : kRowsForEachCombination * others);
+    u64 buckets = table.rows - 1 - exact;
+    if (buckets == 0) buckets = std::max<u64>(wanted, 1);
+    while (2 * buckets <= wanted) buckets *= 2;
+    table.rows = 1 + exact + buckets;
+  }
+
+  const Schema::State& before_;
+  Schema::State state_;
+  const RawTable& table_;
+  const LoadOptions& options_;
+  LoadOptions::Growth growth_;
+  Notes& notes_;
+};
+
+}  // namespace
+
+Schema grown_schema(const Schema& schema, const RawTable& table, const LoadOptions& options,
+                    Notes& notes) {
+  return SchemaGrower(schema, table, options, notes).grow();
+}
+
+std::vector<u32> rows_before(const Schema::State& before, const Schema::State& after, u32 table) {
+  const SchemaTable& old = before.tables[table];
+  std::vector<u32> rows(after.tables[table].rows);
+  if (old.kind == SchemaTable::Kind::cross) {
+    const auto field = std::ranges::find(before.fields, table, &SchemaField::table);
+    const u64 first_hashed = 1 + exact_row_count(exact_ranges(before, *field));
+    const u64 buckets = old.rows - first_hashed;
+    for (u64 row = 0; row < rows.size() && (row < first_hashed || buckets > 0); ++row)
+      rows[row] = row < first_hashed ? row : first_hashed + (row - first_hashed) % buckets;
+    return rows;
+  }
+  std::vector<std::pair<u32, u32>> by_serial;
+  by_serial.reserve(old.rows);
+  for (u32 row = 0; row < old.rows; ++row) by_serial.emplace_back(old.serial_of(row), row);
+  std::ranges::sort(by_serial);
+  for (u32 row = 0; row < rows.size(); ++row) {
+    const u32 serial = after.tables[table].serial_of(row);
+    const auto found = std::ranges::lower_bound(by_serial, std::pair(serial, 0U));
+    if (found != by_serial.end() && found->first == serial) rows[row] = found->second;
+  }
+  return rows;
+}
+
+}  // namespace weft

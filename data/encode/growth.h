@@ -1,0 +1,19 @@
+#pragma once
+
+#include "weft/data/infer/raw_table.h"
+#include "weft/data/load.h"
+#include "weft/data/schema_state.h"
+
+// A schema that goes on with new rows.
+namespace weft {
+
+/// New ids get rows after the old ones, crosses get room for them, and dates widen their range.
+/// `table` holds the rows as a SchemaReader of `schema` read them.
+Schema grown_schema(const Schema& schema, const RawTable& table, const LoadOptions& options,
+                    Notes& notes);
+
+/// For each row of a grown table, the row that had its weights. For one that is new it is the
+/// out-of-vocabulary row, which stood for it.
+std::vector<u32> rows_before(const Schema::State& before, const Schema::State& after, u32 table);
+
+}  // namespace weft

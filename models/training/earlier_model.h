@@ -1,0 +1,32 @@
+#pragma once
+
+#include "weft/models/model.h"
+
+namespace weft {
+
+/// The model that --from names, and what a run takes over from it.
+class EarlierModel {
+ public:
+  explicit EarlierModel(const std::string& path);
+
+  const ModelDescription& description() const { return model_.description(); }
+
+  /// Its columns, network and optimisers, under `given`. Throws if they ask for other columns or
+  /// another network.
+  TrainOptions options_under(const TrainOptions& given) const;
+
+  /// Writes a member's weights into those of a network on the `grown` schema.
+  void copy_weights(Device& device, const Schema& grown, const Network& network,
+                    const Weights& weights, u64 member) const;
+  /// Sets Adagrad's sums to about what the earlier rows left, so that an id moves the less, the
+  /// more is known of it. A model keeps no counts, but its ids lie in order of count.
+  void prime_optimizer(Device& device, const Schema& grown, const TrainOptions& options,
+                       const Network& network, const Trainer& trainer) const;
+
+ private:
+  std::vector<float> counts_of(u32 table) const;
+
+  Model model_;
+};
+
+}  // namespace weft

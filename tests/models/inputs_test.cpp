@@ -1,0 +1,228 @@
+// Target statistics, refitting, splits and dates.
+#include "weft/models/tuning/inputs.h"
+
+#include "weft/data/encode/crosses.h"
+#include "weft/data/encode/tallies.h"
+#include "weft/data/encode/target_statistics.h"
+#include "weft/models/sweep/folds.h"
+#include "weft/models/tuning/column_checks.h"
+#include "weft/models/tuning/input_search.h"
+#include "weft/models/tuning/settings.h"
+#include "weft/tests/models/runs.h"
+
+namespace weft::test {
+namespace {
+
+using InputNames = std::vector<std::string>;
+
+/// A file whose lines after the header come from `line(row, draw)`, with the target y.
+struct MadeRows {
+  MadeRows(const std::string& header, u64 rows,
+           const std::function<std::string(u64, Random)>& line) {
+    std::string text = header + "\n";
+    for (u64 row = 0; row < rows; ++row) text += line(row, Random(rows).stream(row)) + "\n";
+    source.paths = {folder.write("rows.csv", text)};
+  }
+
+  static TrainOptions options(const std::string& json) {
+    TrainOptions options;
+    options.merge_json(R"({"target": "y", "backend": "cpu", "threads": 1})");
+    options.merge_json(json);
+    return options;
+  }
+  TrainingData load(const std::string& json = "{}") const {
+    return load_training_data(source, load_options(options(json)), *threads);
+  }
+  Model train(const std::string& json, const TrainHooks& hooks = {}) const {
+    return weft::train(source, options(json), hooks);
+  }
+
+  TempDir folder;
+  Source source;
+  std::shared_ptr<Threads> threads = make_threads(1);
+};
+
+std::string noise_line(u64 /*row*/, Random draw) {
+  return fmt::format("a{},b{},{}", draw.bits(0) % 400, draw.bits(1) % 3, draw.bits(2) % 2);
+}
+
+/// Each of 200 days has a level of its own, weekends are high, and `trend` is added for each day.
+MadeRows daily_lines(u64 rows, u64 first_day, u64 days, double trend) {
+  return {"when,shop,y", rows, [&](u64 row, Random draw) {
+            const u64 day = first_day + row * days / rows;
+            std::string when;
+            // The first day is a Monday.
+            append_date_text(when, 86400.0 * static_cast<double>(19723 + day));
+            return fmt::format("{},s{},{}", when, draw.bits(0) % 5,
+                               Random(2).symmetric(day, 2) + (day % 7 > 4 ? 3 : 0) +
+                                   trend * static_cast<double>(day) + draw.symmetric(1, 0.2F));
+          }};
+}
+
+TEST_CASE("a row's own target does not reach its statistics, and others' do") {
+  // Rows 0 and 1 swap their targets, which leaves the prior as it is.
+  const auto mean_inputs = [](u64 positive_row) {
+    const MadeRows made("a,y", 300, [&](u64 row, Random draw) {
+      return fmt::format("a{},{:d}", row % 10,
+                         row < 2 ? row == positive_row : draw.bits(2) % 3 == 0);
+    });
+    TrainingData data = made.load(R"({"validation": 0})");
+    Schema::State state = with_statistics(data, {"a"}, 0, *made.threads).schema.state();
+    state.statistics[0].tallies = std::make_shared<Tallies>(Tallies(2, {}, {}, {}));
+    state.statistics[0].knots = {{0, 100}, {0, 1}};
+    data.schema = make_schema(state);
+    const Dataset rows = with_statistics(data, {}, 0, *made.threads).train;
+    std::vector<float> means;
+    for (u64 row = 0; row < rows.rows; row += 10) means.push_back(rows.numbers[2 * row + 1]);
+    CHECK(rows.numbers[0] == doctest::Approx(2 * 0.29 - 1));
+    return means;
+  };
+  const std::vector<float> with = mean_inputs(0);
+  const std::vector<float> without = mean_inputs(1);
+  CHECK(with[0] == without[0]);
+  CHECK(with != without);
+}
+
+TEST_CASE("labels of pure noise give chance, on the training rows' inputs and on new rows") {
+  const MadeRows made("a,b,y", 3000, noise_line);
+  const MadeRows others("a,b,y", 3001, noise_line);
+  double last_loss = 0;
+  const Model model = made.train(
+      R"({"statistics": "a,a*b", "model": "linear", "table-lr": 1e-9, "epochs": 5, "patience": 0})",
+      {.progress = [&](const TrainProgress& progress) {
+        last_loss = progress.train_loss;
+        return true;
+      }});
+  CHECK(last_loss > 0.68);
+  CHECK(std::abs(model.evaluate(others.source).metrics.auc.value() - 0.5) < 0.04);
+  CHECK(find_statistics(made.load(), 16, *made.threads).empty());
+}
+
+TEST_CASE("the search finds ids with means, pairs with counts, and a fine grid") {
+  const MadeRows made("a,b,c,x,z,y", 6000, [](u64, Random draw) {
+    const u64 a = draw.bits(0) % 50;
+    const bool is_common = draw.bits(1) % 2 == 0;
+    const u64 b = draw.bits(2) % 60;
+    const u64 c = is_common ? b * 7 % 60 : draw.bits(3) % 60;
+    const float x = draw.uniform(4);
+    const float z = x / 2 + draw.uniform(5) / 8;
+    const auto cell = static_cast<u64>(x * 50) * 100 + static_cast<u64>(z * 50);
+    return fmt::format("a{},b{},c{},{},{},{}", a, b, c, x, z,
+                       Random(1).symmetric(a, 1) + (is_common ? 1 : 0) +
+                           Random(2).symmetric(cell, 2) + draw.symmetric(6, 0.3F));
+  });
+  const InputNames found = find_statistics(made.load(), 16, *made.threads);
+  const auto has = [&](const char* one, const char* other) {
+    return std::ranges::count(found, one) + std::ranges::count(found, other) == 1;
+  };
+  CHECK(has("a", ""));
+  CHECK(has("b*c", "c*b"));
+  CHECK(has("x/64*z/64", "z/64*x/64"));
+}
+
+TEST_CASE("a model with statistics is saved whole, and takes rows encoded without them") {
+  const Shop shop;
+  const std::string json = R"({"statistics": "user,user*item,price/32*item"})";
+  const Model model = shop.train(json);
+  const std::vector<double> expected = predictions_of(model, shop.source);
+  CHECK(predictions_of(Model::load(shop.save("m", json)), shop.source) == expected);
+  const auto threads = make_threads(1);
+  LoadOptions load = load_options(shop_options(R"({"validation": 0})"));
+  load.schema = load_training_data(shop.source, load_options(shop_options()), *threads).schema;
+  CHECK(model.predict(load_training_data(shop.source, load, *threads).train) == expected);
+}
+
+TEST_CASE("a refitted model has learnt from every row, and resumes to the same bytes") {
+  const MadeRows made("id,b,y", 200, [](u64 row, Random) {
+    return fmt::format("i{},b{},{}", row, row % 3, row % 2 == 0 ? 1.5 : -1.5);
+  });
+  const std::string json = R"({"categorical": "id", "task": "regression",
+ "model": "linear", "table-lr": 1, "ensemble": 2,
+                               "epochs": 3, "batch-size": 20, "refit": true, "average": 0})";
+  const Model model = made.train(json);
+  CHECK(model.description().train_rows == 200);
+  CHECK(model.description().members.size() == 2);
+  CHECK(model.description().members[1].validation.rows == 20);
+  const std::vector<double> predictions = predictions_of(model, made.source);
+  for (u64 row = 0; row < 200; ++row) CHECK(predictions[row] * (row % 2 == 0 ? 1 : -1) > 0.3);
+
+  TrainOptions options = MadeRows::options(json);
+  options.checkpoint = made.folder.path("checkpoint");
+  const TrainHooks stop{.progress = [](const TrainProgress& progress) {
+    return !progress.refitting || progress.member < 2;
+  }};
+  CHECK_THROWS_AS(train(made.source, options, stop), Error);
+  options.resume = options.checkpoint;
+  CHECK(predictions_of(train(made.source, options), made.source) == predictions);
+}
+
+TEST_CASE("--split-by holds out the latest rows or whole groups, and so do folds") {
+  const MadeRows made("day,user,x,y", 1000, [](u64, Random draw) {
+    const u64 day = draw.bits(0) % 50;
+    return fmt::format("{}.5,u{},{},{}.25", day, draw.bits(1) % 40, draw.bits(2) % 3, day);
+  });
+  const auto check_later = [](const TrainingData& data) {
+    CHECK(std::ranges::max(data.train.targets) < std::ranges::min(data.validation.targets));
+  };
+  const TrainingData by_day = made.load(R"({"split-by": "day", "ignore": "day"})");
+  check_later(by_day);
+  CHECK(by_day.validation.rows == doctest::Approx(100).epsilon(0.2));
+  CHECK(by_day.schema.needed_columns() == InputNames{"user", "x"});
+  check_later(hold_out_fold(made.load(R"({"split-by": "day", "validation": 0})"), 1, 3, 0));
+
+  const char* const only_users = R"("split-by": "user", "ignore": "day,x")";
+  for (const TrainingData& data :
+       {made.load(fmt::format("{{{}}}", only_users)),
+        hold_out_fold(made.load(fmt::format(R"({{{}, "validation": 0}})", only_users)), 2, 4, 0)}) {
+    REQUIRE(data.validation.rows > 0);
+    CHECK(std::ranges::max(data.validation.ids) == Schema::kReservedRow);
+  }
+  CHECK_THROWS_WITH(made.load(R"({"split-by": "y"})"), doctest::Contains("it is the target"));
+}
+
+TEST_CASE("a date tells what it can inside its range, and no more outside it") {
+  const MadeRows past = daily_lines(4000, 0, 200, 0);
+  CHECK(passing_date_parts(past.load()) == InputNames{"when.time", "when.month", "when.day"});
+  const InputNames with_trend = passing_date_parts(daily_lines(4000, 0, 200, 0.05).load());
+  CHECK(std::ranges::count(with_trend, "when.time") == 0);
+
+  const Model model =
+      past.train(R"({"cross": "when.month*when.day", "hidden": [16], "epochs": 8})");
+  // A day's own level has a deviation of 1.15.
+  CHECK(model.evaluate(daily_lines(1000, 0, 200, 0).source).metrics.rmse < 0.5);
+  const Evaluation later = model.evaluate(daily_lines(1000, 365, 200, 0).source);
+  CHECK(later.metrics.rmse < 1.25);
+  REQUIRE(later.input.notes.size() == 1);
+  CHECK(
+      later.input.notes[0].starts_with("in 1000 of 1000 rows, column 'when' is outside the "
+                                       "training range, 2024-01-01 to 2024-07-18"));
+}
+
+TEST_CASE("date parts are chosen or ignored one by one") {
+  const MadeRows made = daily_lines(300, 0, 200, 0);
+  const auto parts = [&](const std::string& json) {
+    InputNames names;
+    for (const Crossable& one : crossables_of(made.load(json).schema.state()))
+      names.push_back(one.name);
+    return names;
+  };
+  CHECK(parts(R"({"date-parts": "when=weekday+time"})") ==
+        InputNames{"when.weekday", "shop", "when"});
+  CHECK(parts(R"({"ignore": "when.time,when.day"})") ==
+        InputNames{"when.month", "when.weekday", "shop"});
+  CHECK_THROWS_WITH(parts(R"({"date-parts": "year"})"), doctest::Contains("'year'"));
+}
+
+TEST_CASE("a column that gives the target away is named, and a merely useful one is not") {
+  const MadeRows made("useful,refund,y", 1000, [](u64, Random draw) {
+    const float value = draw.symmetric(0, 1);
+    return fmt::format("{},{},{:d}", value + draw.symmetric(1, 0.5F),
+                       value > 0 ? 5 + draw.uniform(2) : 0, value > 0);
+  });
+  const InputNames warnings = give_away_warnings(made.load(), *made.threads);
+  REQUIRE(warnings.size() == 1);
+  CHECK(warnings[0].starts_with("warning: column 'refund' alone explains"));
+}
+
+}  // namespace
+}  // namespace weft::test
