@@ -113,6 +113,7 @@ class BlockBuilder {
   void drop_rows_without_target(const RawTable& table) {
     const std::vector<u32>& targets = table.plan.targets;
     std::vector<u64> places;
+    places.reserve(targets.size());
     for (const u32 target : targets) places.push_back(index_of(table.columns[target].plan.name));
     u64 row = 0;
     chunk_->drop_rows(places[0], [&](std::string_view cell, u64 line) {

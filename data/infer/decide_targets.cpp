@@ -76,7 +76,7 @@ void settle_regression(Target& target, const TargetSummary& summary, Notes& note
     scale_robustly(target, summary.sample);
     target.never_negative = summary.least >= 0;
     if (target.loss.kind == Loss::Kind::huber && target.loss.parameters.empty())
-      target.loss.parameters = {target.scale};
+      target.loss = Loss::parse(fmt::format("huber:{:.3g}", target.scale));
   }
 }
 

@@ -74,8 +74,8 @@ Evaluation Model::evaluate(const Source& source, const EvaluationOptions& option
   EncodeOptions encoding{.with_targets = true, .keep_flag = "--by"};
   if (!options.by.empty()) encoding.keep = {options.by};
   EncodeSummary input = encode_chunks(source, schema(), encoding, device().threads(), score_chunk);
-  const Evaluation evaluation{all.finish(), with_notice(device(), std::move(input)), all.baseline(),
-                              groups.finish()};
+  Evaluation evaluation{all.finish(), with_notice(device(), std::move(input)), all.baseline(),
+                        groups.finish()};
   if (evaluation.metrics.rows == 0)
     fail(ErrorCode::bad_input, "there are no rows with a target to evaluate on");
   if (!options.report.empty()) {

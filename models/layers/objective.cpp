@@ -167,7 +167,8 @@ Objective::Objective(const std::vector<Target>& targets) {
 Objective Objective::of(const Network& network, Task task, double target_scale) {
   const Objective* const own = network.objective();
   if (own != nullptr && !own->is_plain()) return *own;
-  const u64 outputs = network.output().width;
+  // A rank's share of a network has weights, and no layers.
+  const u64 outputs = network.layers().empty() ? 1 : network.output().width;
   const auto state = std::make_shared<State>();
   state->heads.push_back({.target = {.task = task, .scale = target_scale},
                           .outputs = outputs,

@@ -121,7 +121,7 @@ std::string layers_json(const Network& network) {
     json["layers"].push_back(layer_json(network, layer, numbers));
     numbers[layer.output.index] = json["layers"].size();
   }
-  const std::string text = json_text(json);
+  std::string text = json_text(json);
   require_same_network(network, network_from_json(text, network.input(), network.table_names()));
   return text;
 }
