@@ -127,8 +127,9 @@ class Runner {
     const OpBenchmark* op = find_op_benchmark(spec.workload);
     const Workload workload = op != nullptr ? Workload() : prepare_workload(spec);
     const double start = now_seconds();
-    std::unique_ptr<Subject> subject = op != nullptr
-                                           ? op->make(device, spec.shape)
+    std::unique_ptr<Subject> subject = op != nullptr ? op->make(device, spec.shape)
+                                       : workload.ranks
+                                           ? make_ranking_subject(device, workload, spec.mode)
                                            : make_network_subject(device, workload, spec.mode);
     device.synchronize();
     result.setup_seconds = now_seconds() - start;

@@ -39,7 +39,8 @@ std::vector<Case> scaling_cases(const Plan& plan, u32 launched) {
     if (std::ranges::count(cases, spec) == 0) cases.push_back(spec);
   };
   for (Case asked : resolve_cases(plan)) {
-    require(asked.mode == "train" && !workload_named(plan, asked.workload).tables_only,
+    require(asked.mode == "train" && !workload_named(plan, asked.workload).tables_only &&
+                !workload_named(plan, asked.workload).ranks,
             "ranks train a whole network, which {} does not", describe(asked));
     const Distribution distribution = distribution_of(asked);
     asked.strategy = strategy_name(distribution.strategy);

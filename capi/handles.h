@@ -6,6 +6,8 @@
 
 #include "weft/capi/boundary.h"
 #include "weft/models/model.h"
+#include "weft/models/train.h"
+#include "weft/models/vector_files.h"
 
 namespace weft::capi {
 
@@ -40,6 +42,20 @@ class TargetList {
   std::vector<const weft_target_info*> pointers_;
 };
 
+struct OwnedEmbeddings : weft_embeddings {
+  explicit OwnedEmbeddings(Vectors vectors)
+      : weft_embeddings{sizeof(weft_embeddings), vectors.ids.size(), vectors.width},
+        names(std::move(vectors.ids)),
+        storage(std::move(vectors.values)) {
+    ids = names.data();
+    values = storage.data();
+  }
+
+  StringList names;
+  std::vector<float> storage;
+};
+
+TrainHooks hooks_of(const weft_callbacks* given);
 weft_metrics metrics_for_c(const Metrics& metrics);
 
 }  // namespace weft::capi

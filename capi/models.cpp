@@ -15,19 +15,6 @@ struct OwnedPredictions : weft_predictions {
   std::vector<double> storage;
 };
 
-struct OwnedEmbeddings : weft_embeddings {
-  explicit OwnedEmbeddings(Vectors vectors)
-      : weft_embeddings{sizeof(weft_embeddings), vectors.ids.size(), vectors.width},
-        names(std::move(vectors.ids)),
-        storage(std::move(vectors.values)) {
-    ids = names.data();
-    values = storage.data();
-  }
-
-  StringList names;
-  std::vector<float> storage;
-};
-
 }  // namespace
 
 weft_metrics weft::capi::metrics_for_c(const Metrics& metrics) {

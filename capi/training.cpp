@@ -23,7 +23,9 @@ bool report_progress(const weft_callbacks& callbacks, const TrainProgress& now) 
   return callbacks.progress(&progress, callbacks.user) == 0;
 }
 
-TrainHooks hooks_of(const weft_callbacks* given) {
+}  // namespace
+
+TrainHooks weft::capi::hooks_of(const weft_callbacks* given) {
   constexpr std::size_t kFirstSize = offsetof(weft_callbacks, note) + sizeof(weft_callbacks::note);
   TrainHooks hooks;
   if (given == nullptr) return hooks;
@@ -34,8 +36,6 @@ TrainHooks hooks_of(const weft_callbacks* given) {
     hooks.progress = [=](const TrainProgress& now) { return report_progress(callbacks, now); };
   return hooks;
 }
-
-}  // namespace
 
 weft_status weft_options_create(weft_options** options) {
   return hand_over(options, "options", [] { return std::make_unique<weft_options>(); });

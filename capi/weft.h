@@ -249,6 +249,74 @@ weft_status weft_model_embeddings(const weft_model* model, const char* column,
                                   weft_embeddings** embeddings);
 void weft_embeddings_free(weft_embeddings* embeddings);
 
+/* Ranking. docs/recommending.md describes it. */
+
+typedef struct weft_recommender weft_recommender;
+
+/* The options must set "user" and "item". `users` and `items` hold side columns, and may be NULL,
+ * as may `callbacks` and `device`. */
+weft_status weft_recommender_train(const weft_data* log, const weft_data* users,
+                                   const weft_data* items, const weft_options* options,
+                                   const weft_callbacks* callbacks, const weft_device* device,
+                                   weft_recommender** recommender);
+/* These are as a weft_model's. */
+weft_status weft_recommender_load(const char* path, const weft_device* device,
+                                  weft_recommender** recommender);
+weft_status weft_recommender_save(const weft_recommender* recommender, const char* path);
+weft_status weft_recommender_quantize(const weft_recommender* recommender, const char* type,
+                                      weft_recommender** smaller);
+weft_status weft_recommender_export_onnx(const weft_recommender* recommender, const char* path,
+                                         size_t top);
+weft_status weft_recommender_embeddings(const weft_recommender* recommender, const char* column,
+                                        weft_embeddings** embeddings);
+/* What `weft info --json` prints. Valid until the recommender is freed. */
+const char* weft_recommender_json(const weft_recommender* recommender);
+void weft_recommender_free(weft_recommender* recommender);
+
+/* NULL stands for one that is all zeros. */
+typedef struct weft_recommend_options {
+  size_t struct_size;
+  size_t top;              /* 0 for 10. */
+  const char* const* only; /* The items to choose among, or NULL for all. */
+  size_t only_count;
+  int keep_seen;
+} weft_recommend_options;
+
+typedef struct weft_recommendations {
+  size_t struct_size;
+  size_t users;
+  const size_t* starts; /* User u has the items from starts[u] up to starts[u + 1], best first. */
+  const char* const* items;
+  const float* scores;
+  uint64_t unknown_users; /* They got the popular items. */
+} weft_recommendations;
+
+weft_status weft_recommend(const weft_recommender* recommender, const char* const* users,
+                           size_t count, const weft_recommend_options* options,
+                           weft_recommendations** recommendations);
+/* For one person, with their items oldest first. `user` is NULL for someone new. */
+weft_status weft_recommend_for_history(const weft_recommender* recommender, const char* user,
+                                       const char* const* history, size_t count,
+                                       const weft_recommend_options* options,
+                                       weft_recommendations** recommendations);
+void weft_recommendations_free(weft_recommendations* recommendations);
+
+typedef struct weft_ranking_metrics {
+  size_t struct_size;
+  uint64_t users;
+  double recall;
+  double ndcg;
+  double coverage;
+  double popularity_recall;
+  double popularity_ndcg;
+  double popularity_coverage;
+} weft_ranking_metrics;
+
+/* Fills as much of `metrics` as its struct_size allows. */
+weft_status weft_recommender_evaluate(const weft_recommender* recommender, const weft_data* test,
+                                      const weft_recommend_options* options,
+                                      weft_ranking_metrics* metrics);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

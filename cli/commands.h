@@ -8,6 +8,7 @@ namespace weft::cli {
 Command train_command();
 Command sweep_command();
 Command predict_command();
+Command recommend_command();
 Command eval_command();
 Command importance_command();
 Command info_command();

@@ -2,9 +2,11 @@
 
 #include "weft/cli/commands.h"
 #include "weft/cli/csv_output.h"
+#include "weft/cli/ranking_commands.h"
 #include "weft/cli/scoring.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/explain.h"
+#include "weft/models/ranking/ranking_file.h"
 #include "weft/models/report/metric_tables.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
@@ -25,6 +27,9 @@ std::string evaluation_text(const Evaluation& result) {
 }
 
 int run_eval(const Arguments& arguments) {
+  if (is_ranking_file(arguments.text("MODEL"))) return run_ranking_eval(arguments);
+  for (const Flag& flag : ranking_flags(""))
+    require(!arguments.has(flag.name), "--{} is for a model of --task ranking", flag.name);
   const Scoring scoring = open_scoring(arguments);
   const EvaluationOptions options{.by = arguments.text("by"), .report = arguments.text("report")};
   const Evaluation result = scoring.model.evaluate(scoring.source, options);
@@ -59,12 +64,12 @@ int run_importance(const Arguments& arguments) {
 }  // namespace
 
 Command eval_command() {
-  return {
-      "eval", "Score a model, beside a constant, on rows that have targets",
+  std::vector<Flag> flags =
       scoring_flags({{"json", Takes::nothing, "", "Print JSON"},
                      {"by", Takes::one_value, "COL", "Score the rows of each of its values too"},
-                     {"report", Takes::value, "FILE", "Write a page of charts, as HTML"}}),
-      run_eval};
+                     {"report", Takes::value, "FILE", "Write a page of charts, as HTML"}});
+  for (Flag& flag : ranking_flags("Ranking")) flags.push_back(std::move(flag));
+  return {"eval", "Score a model, beside a constant, on rows that have targets", flags, run_eval};
 }
 
 Command importance_command() {

@@ -1,9 +1,12 @@
 #include "weft/cli/commands.h"
 #include "weft/cli/csv_output.h"
+#include "weft/cli/ranking_commands.h"
 #include "weft/cli/terminal.h"
+#include "weft/models/ranking/ranking_file.h"
 #include "weft/models/store/vector_rows.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
+#include "weft/runtime/registry.h"
 #include "weft/support/command_files.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
@@ -38,6 +41,7 @@ std::string info_text(const ModelDescription& model) {
 
 int run_info(const Arguments& arguments) {
   CommandFiles().reads(arguments.all("MODEL")).check();
+  if (is_ranking_file(arguments.text("MODEL"))) return run_ranking_info(arguments);
   const ModelDescription model = Model::describe(arguments.text("MODEL"));
   if (arguments.has("config")) {
     print(model.options.to_json());
@@ -49,7 +53,10 @@ int run_info(const Arguments& arguments) {
 }
 
 VectorRows column_vectors(const Arguments& arguments) {
-  return VectorRows::of(arguments.text("MODEL"), arguments.text("COLUMN"));
+  const std::string path = arguments.text("MODEL");
+  const std::string column = arguments.text("COLUMN");
+  return is_ranking_file(path) ? vector_rows(Recommender::load(path, open_device("cpu")), column)
+                               : VectorRows::of(path, column);
 }
 
 int run_embeddings(const Arguments& arguments) {

@@ -1,6 +1,7 @@
 #include "weft/cli/commands.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/model.h"
+#include "weft/models/ranking/ranking_file.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/command_files.h"
@@ -16,6 +17,11 @@ int run_quantize(const Arguments& arguments) {
   const ElementType type = parse_quantized("--to", arguments.text("to"));
   const OutputClaims claims =
       CommandFiles().reads(arguments.all("MODEL")).writes("the smaller model", out).claim();
+  if (is_ranking_file(arguments.text("MODEL"))) {
+    Recommender::load(arguments.text("MODEL"), open_device("cpu")).quantized(type).save(out);
+    say(fmt::format("saved {}, with vectors of {}", out, to_string(type)));
+    return 0;
+  }
   const Model model = Model::load(arguments.text("MODEL"), open_device("cpu"));
   const Model smaller = model.quantized(type);
   smaller.save(out);

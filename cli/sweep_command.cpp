@@ -105,8 +105,8 @@ Command sweep_command() {
     {"journal", Takes::value, "FILE", "Records each trial, so that the sweep can resume (MODEL.sweep)", "Sweep"},
   };
   // clang-format on
-  add_option_flags(flags,
-                   {"Files", "Columns", "Model", "Training", "out", "backend", "threads", "cache"});
+  add_option_flags(flags, {"Files", "Columns", "Model", "Training", "Ranking", "out", "backend",
+                           "threads", "cache"});
   return {"sweep", "Train many models from a file, and keep the best", flags, run_sweep};
 }
 

@@ -10,6 +10,7 @@
 #include "weft/cli/ranks.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/distributed/rank_team.h"
+#include "weft/models/ranking/ranking_run.h"
 #include "weft/models/train.h"
 #include "weft/models/training/run_output.h"
 #include "weft/models/tuning/settings.h"
@@ -55,7 +56,9 @@ TrainOptions train_options(const Arguments& arguments) {
   const std::string checkpoint = !options.resume.empty()       ? options.resume
                                  : !options.checkpoint.empty() ? options.checkpoint
                                                                : options.out + ".checkpoint";
-  options = apply_option_flags(arguments, options_to_resume(checkpoint));
+  options = apply_option_flags(arguments, is_ranking_file(checkpoint)
+                                              ? ranking_options_to_resume(checkpoint)
+                                              : options_to_resume(checkpoint));
   options.resume = checkpoint;
   return options;
 }
@@ -89,11 +92,15 @@ void train_profiled(const Arguments& arguments, const Source& source, const Trai
     if (profile) profile->advance(progress.finished.has_value());
     return hooks.progress(progress);
   };
-  const ModelDescription model = train(source, options, watching, device).description();
-  const std::string report = profile ? profile->finish(model.options.batch_size.value_or(0)) : "";
+  std::optional<ModelDescription> model;
+  const TrainOptions complete =
+      asks_for_ranking(options)
+          ? Recommender::train(source, options, watching, device).options()
+          : model.emplace(train(source, options, watching, device).description()).options;
+  const std::string report = profile ? profile->finish(complete.batch_size.value_or(0)) : "";
   if (!trace_path.empty()) write_text_file(trace_path, trace_json(trace));
   print(report);
-  if (profile && device->host() == nullptr) print_pace(*device, model);
+  if (profile && model && device->host() == nullptr) print_pace(*device, *model);
   flush_output();
 }
 
@@ -113,6 +120,7 @@ int run_train(const Arguments& arguments, Communicator* job) {
   const bool profiles = arguments.has("profile") || arguments.has("trace");
   require(!profiles || job == nullptr,
           "--profile and --trace watch one process; for ranks, use weft bench --suite scaling");
+  require(job == nullptr || !asks_for_ranking(options), "--task ranking trains in one process");
   Roles::check(distribution, job != nullptr ? job->size() : 1);
   TrainHooks hooks;
   if (!quiet) hooks.note = [](const std::string& line) { say(line); };
@@ -146,6 +154,8 @@ int run_train(const Arguments& arguments, Communicator* job) {
     train_in_team(source, options, hooks, team.host(), team);
   } else if (profiles) {
     train_profiled(arguments, source, options, hooks);
+  } else if (asks_for_ranking(options)) {
+    Recommender::train(source, options, hooks);
   } else {
     train(source, options, hooks);
   }
@@ -163,7 +173,7 @@ Command train_command() {
       {"profile", Takes::nothing, "", "Time each op, and say what limits a step"},
       {"trace", Takes::value, "FILE", "Profile, and write a Chrome trace"},
       {"quiet", Takes::nothing, "", "Print errors only"}};
-  add_option_flags(flags, {"Files", "Columns", "Model", "Training", "Run"});
+  add_option_flags(flags, {"Files", "Columns", "Model", "Training", "Ranking", "Run"});
   flags.push_back({"strategy", Takes::value, "NAME", "allreduce (default) or parameter-server",
                    "Under mpirun"});
   flags.push_back({"servers", Takes::value, "K", "How many of the ranks are parameter servers (1)",

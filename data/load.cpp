@@ -122,6 +122,7 @@ TrainingData load_through_cache(const Input& input, const Input* validation,
 TrainingData load_training_data(const Source& source, const LoadOptions& options,
                                 Threads& threads) {
   split_rows(0, options.validation_fraction, 0);  // Checks the fraction before any reading.
+  require(options.columns.task != Task::ranking, "the task ranking trains a Recommender");
   Input input(source);
   const auto validation =
       options.validation ? std::make_unique<Input>(*options.validation) : nullptr;

@@ -41,6 +41,10 @@ TakenSteps take_steps(Trainer& trainer, u64 steps, const Workload& workload);
 std::unique_ptr<Subject> make_network_subject(Device& device, const Workload& workload,
                                               const std::string& mode);
 
+/// The same for a workload that `ranks`.
+std::unique_ptr<Subject> make_ranking_subject(Device& device, const Workload& workload,
+                                              const std::string& mode);
+
 /// A single op to time in place of a workload.
 struct OpBenchmark {
   std::string_view name;

@@ -42,6 +42,11 @@ std::vector<Workload> built_in_workloads() {
        .architecture = {.name = "mlp", .hidden = {64, 32}},
        .settings = adagrad_at(1024, OptimizerKind::adagrad),
        .recipe = {.rows = 5'000'000, .numbers = 14}},
+      {.name = "ranking",
+       .architecture = {.embedding_sizes = {64}},
+       .settings = {.learner = {.batch_size = 1024}},
+       .ranks = true,
+       .recipe = {.rows = 30'720, .table_rows = {40'000}, .bag = 32}},
       {.name = "cnn",
        .architecture = {.outputs = kGeneratedClasses},
        .settings = adagrad_at(128, OptimizerKind::adagrad, LossKind::softmax),
@@ -81,7 +86,7 @@ void reconcile_table_precision(Case& spec, Workload& workload) {
 
 Network Workload::network() const {
   if (recipe.image.size() > 0) return image_network(recipe.image, architecture.outputs);
-  if (!tables_only) return build_network(architecture, input);
+  if (!tables_only && !ranks) return build_network(architecture, input);
   Network tables(input);
   layers::embed(tables, tables.add_tables(std::string(kEmbeddingTables),
                                           architecture.embedding_sizes, 0.05F));

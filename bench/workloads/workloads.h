@@ -17,6 +17,8 @@ struct Workload {
   TrainerSettings settings;
   /// Only the lookup and the update of the tables run, against a fixed gradient.
   bool tables_only = false;
+  /// Two towers, on a log in which each row is a user and its one bag is their items.
+  bool ranks = false;
   DataRecipe recipe;  ///< Only its image counts if `data` has rows.
   InputShape input;
   Dataset data;

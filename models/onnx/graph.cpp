@@ -149,6 +149,16 @@ Name Graph::op(std::string_view type, const std::vector<Name>& inputs,
   return output;
 }
 
+std::pair<Name, Name> Graph::top_k(const Name& x, u64 k) {
+  const Name count = constants<Int>({static_cast<Int>(k)});
+  std::pair outputs{unused_name("largest"), unused_name("columns")};
+  Message node;
+  node.text(kNodeInput, x).text(kNodeInput, count);
+  node.text(kNodeOutput, outputs.first).text(kNodeOutput, outputs.second).text(kOpType, "TopK");
+  body_.message(kNode, node);
+  return outputs;
+}
+
 Name Graph::add_all(const std::vector<Name>& terms) {
   Name total = terms.front();
   for (const Name& term : std::span(terms).subspan(1)) total = op("Add", {total, term});

@@ -69,6 +69,8 @@ class Graph {
   Name concatenate(const std::vector<Name>& parts) {
     return op("Concat", parts, {attribute("axis", 1)});
   }
+  /// The k largest values in each row, falling, and their columns.
+  std::pair<Name, Name> top_k(const Name& x, u64 k);
   Name add_all(const std::vector<Name>& terms);
 
   template <class Number>

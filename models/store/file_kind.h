@@ -14,7 +14,12 @@ constexpr u64 kModelFormatVersion = 3;
 /// that can hold them.
 SafetensorsWriter writer_of(FileKind kind, const Network& network);
 
-/// Opens a file that has passed every check: its kind, version, length and checksum.
-SafetensorsReader reader_of(FileKind kind, const std::string& path);
+/// The same for a Recommender, whose files hold other tensors.
+SafetensorsWriter ranking_writer_of(FileKind kind);
+bool holds_ranking(const SafetensorsReader& reader);
+
+/// Opens a file that has passed every check: its kind, version, length and checksum, and that it is
+/// a Recommender's if it `ranks` and only then.
+SafetensorsReader reader_of(FileKind kind, const std::string& path, bool ranks = false);
 
 }  // namespace weft

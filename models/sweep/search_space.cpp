@@ -39,8 +39,9 @@ OptionInfo varied_option(std::string name) {
   const auto option = std::ranges::find(options, name, &OptionInfo::name);
   require(option != options.end(), "--vary: unknown option {}; `weft train --help` lists them",
           shown(name));
-  require(is_one_of(option->group, "Columns Model Training") &&
-              !is_one_of(name, "target task tasks weight validation split-by refit"),
+  require(is_one_of(option->group, "Columns Model Training Ranking") &&
+              !is_one_of(name, "target task tasks weight validation split-by refit") &&
+              !is_one_of(name, "user item users items"),
           "--vary: {} must be the same in all trials, so that their scores compare", name);
   return *option;
 }

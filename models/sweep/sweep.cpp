@@ -9,6 +9,8 @@
 #include <system_error>
 #include <thread>
 
+#include "weft/models/ranking/ranking_run.h"
+#include "weft/models/sweep/ranking_sweep.h"
 #include "weft/models/sweep/ranks.h"
 #include "weft/models/sweep/search_space.h"
 #include "weft/models/sweep/trial_runner.h"
@@ -205,6 +207,10 @@ Leaderboard sweep(const Source& source, const SweepOptions& given, const SweepHo
           "give --folds or --validation, not both");
   require(options.train.threads <= 1024, "--threads must be at most 1024, not {}",
           options.train.threads);
+  if (asks_for_ranking(options.train)) {
+    require(job == nullptr, "--task ranking trains in one process");
+    return sweep_ranking(source, options, hooks, journal_path(options));
+  }
   const Devices devices = open_sweep_devices(options, job);
   if (job != nullptr && job->rank() > 0) {
     help_first_rank(source, options, hooks, devices, *job);

@@ -50,6 +50,12 @@ void check_options(const TrainOptions& options) {
 
   parse_choice("--model", options.model, architecture_names());
   validation_fraction(options.validation);
+  const RankingOptions& ranking = options.ranking;
+  require(options.columns.task == Task::ranking ||
+              (!options.columns.task && !options.from.empty()) ||
+              ((ranking.user + ranking.item + ranking.users + ranking.items).empty() &&
+               !ranking.negatives && !ranking.temperature && !ranking.recency),
+          "--user, --item and the other options of ranking need --task ranking");
   check_losses(options.columns.loss);
   for (const std::string& entry : options.embedding_size) embedding_size_in(entry);
   for (const u64 units : options.hidden.value_or(std::vector<u64>()))

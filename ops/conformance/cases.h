@@ -19,5 +19,6 @@ void add_image_cases(Cases& cases);
 void add_loss_cases(Cases& cases);
 void add_optimizer_cases(Cases& cases);
 void add_embedding_cases(Cases& cases);
+void add_ranking_cases(Cases& cases);
 
 }  // namespace weft::conformance

@@ -14,6 +14,7 @@ std::vector<Check> conformance_checks(bool small) {
   conformance::add_loss_cases(cases);
   conformance::add_optimizer_cases(cases);
   conformance::add_embedding_cases(cases);
+  conformance::add_ranking_cases(cases);
 
   std::vector<Check> checks;
   checks.reserve(cases.size());

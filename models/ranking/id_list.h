@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/data/read/dictionary.h"
+
+namespace weft {
+
+/// The ids of users or of items, numbered from 0. `2` and `2.0` are one id, spelt as it first came.
+class IdList {
+ public:
+  static constexpr u32 kAbsent = Dictionary::kAbsent;
+
+  u32 size() const { return ids_.size(); }
+  std::string_view text(u32 index) const { return ids_.text(index); }
+  u32 find(std::string_view id) const;
+  u32 add(std::string_view id);
+
+  /// The stored form: each id after its length as a u32.
+  std::string to_bytes() const;
+  /// Throws bad_input on what it cannot use.
+  static IdList from_bytes(std::string_view bytes);
+
+ private:
+  Dictionary ids_;
+  Dictionary plain_;  ///< The plain spellings of the ids that came in another.
+  std::vector<u32> plain_owners_;
+};
+
+}  // namespace weft

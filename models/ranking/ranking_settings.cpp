@@ -1,0 +1,220 @@
+#include "weft/models/ranking/ranking_settings.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "weft/models/ranking/tower.h"
+#include "weft/models/tuning/option_values.h"
+#include "weft/models/tuning/settings.h"
+#include "weft/ops/ranking/sampled_softmax.h"
+#include "weft/support/fail.h"
+
+namespace weft {
+namespace {
+
+constexpr const char* kNotInRanking =
+    "target tasks loss positive class-weight model bottom cross-layers init-embeddings freeze "
+    "auto-cross statistics in-range-only ensemble patience extra-patience refit average "
+    "forget-after";
+
+template <class Value, class Guess>
+void guess(std::optional<Value>& option, Guess value) {
+  if (!option) option = static_cast<Value>(value);
+}
+
+/// Wider is better on all data tried, so memory sets the limit, or else a small catalogue.
+u64 default_tower_width(const Catalogue& catalogue) {
+  constexpr u64 kAmpleWeights = u64{1} << 26;
+  const u64 rows = u64{catalogue.users.size()} + catalogue.items.size();
+  return std::min(std::clamp<u64>(std::bit_floor(kAmpleWeights / rows), 64, 256),
+                  std::clamp<u64>(std::bit_ceil(catalogue.items.size() / 8), 32, 256));
+}
+
+/// How long fits may be, by their arithmetic, so that a run is the same on any machine.
+struct EpochLimits {
+  u64 trial = 0;  ///< The length of the short ones.
+  u64 most = 0;
+
+  EpochLimits(const TrainOptions& options, const RankingData& data) {
+    constexpr double kFlopsInFit = 1.4e13;
+    // Gathers and updates are bound by memory, and take as long as this many.
+    constexpr double kFlopsForChosenElement = 330;
+    constexpr u64 kLeastTrialSteps = 300;
+    const Histories& all = data.catalogue->histories;
+    const double epoch_flops =
+        tower_width(options) *
+        (6 * static_cast<double>(all.users() * options.ranking.negatives.value()) +
+         kFlopsForChosenElement * static_cast<double>(all.items.size()));
+    const double effort = options.preset == Preset::fast   ? 0.25
+                          : options.preset == Preset::best ? 4
+                                                           : 1;
+    const u64 steps = ceil_div(all.users(), options.batch_size.value());
+    const u64 ample = std::clamp<u64>(kLeastTrialSteps / steps, 10, 40);
+    most = static_cast<u64>(
+        effort * std::clamp(kFlopsInFit / epoch_flops, 12.0, 8 * static_cast<double>(ample)));
+    if (data.earlier) most = ceil_div(most, 4);
+    trial = std::clamp<u64>(most / 8, 2, ample);
+  }
+};
+
+class SettingSearch {
+ public:
+  SettingSearch(TrainOptions start, RunTrial run)
+      : best_(std::move(start)), run_(run), metrics_(run(best_)) {}
+
+  /// Keeps the change if it raises NDCG by more than the share `margin`.
+  bool improves(FunctionRef<void(TrainOptions&)> change, double margin) {
+    TrainOptions changed = best_;
+    change(changed);
+    const RankingMetrics metrics = run_(changed);
+    if (!(metrics.ndcg > metrics_.ndcg * (1 + margin))) return false;
+    best_ = std::move(changed);
+    metrics_ = metrics;
+    return true;
+  }
+
+  /// Walks along `values` from the one in use while that helps: down, or else up.
+  void climb(FunctionRef<std::optional<double>&(TrainOptions&)> setting,
+             const std::vector<double>& values, double margin) {
+    const auto start = std::ranges::find(values, setting(best_).value()) - values.begin();
+    for (const int direction : {-1, 1}) {
+      auto at = start + direction;
+      const auto move = [&](TrainOptions& options) { setting(options) = values[at]; };
+      while (at >= 0 && at < std::ssize(values) && improves(move, margin)) at += direction;
+      if (at != start + direction) return;
+    }
+  }
+
+  ChosenSettings chosen() const { return {best_, metrics_}; }
+
+ private:
+  TrainOptions best_;
+  RunTrial run_;
+  RankingMetrics metrics_;
+};
+
+}  // namespace
+
+void check_ranking_options(const TrainOptions& options) {
+  check_options(options);
+  const RankingOptions& ranking = options.ranking;
+  require(!ranking.user.empty() && !ranking.item.empty(),
+          "--task ranking needs --user and --item, which name two of the log's columns");
+  const std::vector<std::string> usual = split_text(TrainOptions().to_json(), "\n");
+  for (const std::string& line : split_text(options.to_json(), "\n")) {
+    if (!line.starts_with('"') || std::ranges::count(usual, line) > 0) continue;
+    const std::string name = line.substr(1, line.find('"', 1) - 1);
+    require(!is_one_of(name, kNotInRanking), "--{} does not apply to --task ranking", name);
+  }
+  require(options.cache.empty(), "--cache does not apply to --task ranking");
+  require(options.embedding_size.size() <= 1 &&
+              std::ranges::none_of(options.embedding_size,
+                                   [](const auto& size) { return size.find('=') != size.npos; }),
+          "both towers have one width, so give --embedding-size a single number");
+  require(static_cast<float>(ranking.temperature.value_or(1)) >= SoftmaxSettings::kLeastTemperature,
+          "--temperature must be at least {}", SoftmaxSettings::kLeastTemperature);
+  require(ranking.negatives.value_or(1) - 1 < u64{1} << 20, "--negatives must be from 1 to {}",
+          1 << 20);
+  require(ranking.recency.value_or(0) <= 4, "--recency must be at most 4");
+  require(ranking.recency.value_or(0) == 0 || !options.columns.split_by.empty(),
+          "--recency needs --split-by to name a time");
+}
+
+TrainOptions following(const RankingModel& earlier, TrainOptions options) {
+  const TrainOptions& before = earlier.options;
+  const auto inherit = [](auto& own, const auto& theirs) {
+    if (own.empty()) own = theirs;
+  };
+  inherit(options.ranking.user, before.ranking.user);
+  inherit(options.ranking.item, before.ranking.item);
+  inherit(options.columns.weight, before.columns.weight);
+  inherit(options.columns.split_by, before.columns.split_by);
+  const std::vector<std::string> width{std::to_string(earlier.vectors.items.columns)};
+  inherit(options.embedding_size, width);
+  require(options.embedding_size == width,
+          "the model of --from has width {}, and --embedding-size cannot change that", width[0]);
+  if (!options.ranking.temperature) options.ranking.temperature = before.ranking.temperature;
+  guess(options.ranking.recency, earlier.vectors.recency);
+  return options;
+}
+
+TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData& data) {
+  const Catalogue& catalogue = *data.catalogue;
+  const u64 users = catalogue.users.size();
+  TrainOptions options = given;
+  options.columns.task = Task::ranking;
+  if (options.embedding_size.empty())
+    options.embedding_size = {std::to_string(default_tower_width(catalogue))};
+  if (options.schedule == Schedule::constant) options.schedule = Schedule::linear;
+  guess(options.hidden, std::vector<u64>());
+  guess(options.number_pieces, 8);
+  guess(options.batch_size, std::max(std::clamp<u64>(std::bit_floor(users / 32), 16, 256),
+                                     std::min<u64>(std::bit_floor(users / 512), 2048)));
+  guess(options.ranking.negatives,
+        std::clamp<u64>(std::bit_floor(catalogue.items.size() / 16), 512, 4096));
+  guess(options.optimizer, OptimizerKind::adam);
+  const OptimizerKind kind = options.table_optimizer.value_or(options.optimizer.value());
+  guess(options.lr, kind == OptimizerKind::adam || kind == OptimizerKind::adamw ? 0.02 : 0.16);
+  guess(options.dropout, 0.2);
+  guess(options.id_dropout, 0.03);
+  guess(options.ranking.temperature, 0.15);
+  guess(options.ranking.recency, data.is_timed ? 0.25 : 0);
+  const EpochLimits limits(options, data);
+  guess(options.epochs, std::min(limits.most, 4 * limits.trial));
+  return options;
+}
+
+ChosenSettings choose_settings(const TrainOptions& given, const RankingData& data, RunTrial run) {
+  // With fewer, a trial's score is mostly chance.
+  constexpr u64 kLeastHeldOut = 50;
+  constexpr double kClearGain = 0.01;
+  const RankingOptions& ranking = given.ranking;
+  const bool opens_recency = data.is_timed && !ranking.recency;
+  const bool opens_rate = !given.lr && !given.table_lr;
+  TrainOptions start = with_ranking_defaults(given, data);
+  if (data.held_out.items.size() < kLeastHeldOut ||
+      (ranking.temperature && !opens_recency && !opens_rate && given.epochs))
+    return {start};
+
+  const EpochLimits limits(start, data);
+  start.epochs = std::min(limits.trial, given.epochs.value_or(limits.trial));
+  start.max_steps = 0;
+  SettingSearch search(start, run);
+  if (!ranking.temperature) {
+    search.climb(
+        [](TrainOptions & o) -> auto& { return o.ranking.temperature; },
+        {0.04, 0.053, 0.07, 0.09, 0.115, 0.15, 0.2, 0.26, 0.35, 0.5, 0.7}, 0);
+  }
+  if (opens_recency) {
+    search.climb(
+        [](TrainOptions & o) -> auto& { return o.ranking.recency; }, {0.1, 0.25, 0.5, 0.75, 1, 1.5},
+        0);
+  }
+  if (opens_rate) {
+    // Short trials favour a high rate more than the final fit does.
+    search.climb(
+        [](TrainOptions & o) -> auto& { return o.lr; },
+        {0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28}, kClearGain);
+  }
+  u64 epochs = start.epochs.value();
+  bool rises = !given.epochs;
+  while (rises && 8 * epochs <= limits.most + limits.trial / 2) {
+    rises = search.improves([&](TrainOptions& o) { o.epochs = 2 * epochs; }, 0);
+    if (rises) epochs *= 2;
+  }
+  ChosenSettings chosen = search.chosen();
+  chosen.complete.epochs = given.epochs.value_or(rises ? limits.most : epochs);
+  chosen.complete.max_steps = given.max_steps;
+  return chosen;
+}
+
+std::string describe_settings(const TrainOptions& complete) {
+  const double recency = complete.ranking.recency.value();
+  return fmt::format("temperature {}{}, rate {}, {}", complete.ranking.temperature.value(),
+                     recency > 0 ? fmt::format(", recency {}", recency) : "",
+                     complete.table_lr.value_or(complete.lr.value()),
+                     counted(complete.epochs.value(), "epoch"));
+}
+
+}  // namespace weft

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "weft/runtime/device.h"
+
+namespace weft {
+
+/// In the places that are left when there are fewer than k items to offer. Its score is -infinity.
+constexpr u32 kNoItem = ~u32{0};
+
+/// All tensors are contiguous, and those that name items hold u32 rows of `items`.
+struct Search {
+  Tensor queries;
+  Tensor items;        ///< Of any element type.
+  Tensor scales;       ///< Of int8 items.
+  Tensor candidates;   ///< Distinct. If absent, all items are.
+  Tensor skip_starts;  ///< queries + 1 indices into `skipped`; absent if no query skips any.
+  Tensor skipped;      ///< For each query in turn, rising.
+};
+
+/// For each query, the k = best.columns() items with the largest dot products, best first, and
+/// among equals the lower row. It keeps the best as it multiplies, and so holds k scores for each
+/// query and slice of the items. A score has the same bits wherever its query and its item lie.
+void top_k(Device& device, const Search& search, const Tensor& best, const Tensor& scores);
+
+}  // namespace weft
