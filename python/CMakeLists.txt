@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(weft_python NB_SUPPRESS_WARNINGS native.cpp calls.cpp rows.cpp arrow_frames.cpp
-                    scoring.cpp sweep.cpp)
+                    ranking.cpp scoring.cpp sweep.cpp)
 target_link_libraries(weft_python PRIVATE weft_internal)
 target_link_options(weft_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _native INSTALL_RPATH_USE_LINK_PATH ON)

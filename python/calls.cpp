@@ -35,6 +35,24 @@ ReadOptions reading_for(const Model& model, const std::string& json) {
   return read;
 }
 
+nb::dict progress_of(const TrainProgress& now) {
+  nb::dict values;
+  values["member"] = now.member;
+  values["members"] = now.members;
+  values["epoch"] = now.epoch;
+  values["epochs"] = now.epochs;
+  values["share_of_epoch"] = static_cast<double>(now.step_in_epoch) / now.steps_in_epoch;
+  values["train_loss"] = now.train_loss;
+  values["samples_per_second"] = now.samples_per_second;
+  if (!now.finished) return values;
+  values["step"] = now.finished->step;
+  values["seconds"] = now.finished->seconds;
+  values["validation"] = dict_of(now.finished->validation.value_or(Metrics()));
+  if (now.finished->validation)
+    values["validation"]["loss"] = now.finished->validation->mean_loss();
+  return values;
+}
+
 void warn_of(const Notes& notes) {
   for (const std::string& note : notes) {
     if (note.starts_with(kWarning))

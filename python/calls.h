@@ -4,7 +4,7 @@
 #include <nanobind/ndarray.h>
 
 #include "rows.h"
-#include "weft/models/model.h"
+#include "weft/models/train.h"
 #include "weft/runtime/profiler.h"
 #include "weft/support/text.h"
 
@@ -23,6 +23,7 @@ nb::object array_of(std::vector<T> values, u64 width) {
 /// A message may quote a path or a cell that is not UTF-8.
 nb::object text_of(std::string_view text);
 nb::dict dict_of(const Metrics& metrics);
+nb::dict progress_of(const TrainProgress& now);
 void warn_of(const Notes& notes);
 
 TrainOptions options_of(const std::string& json);
@@ -69,6 +70,7 @@ class Unlocked {
 };
 
 void bind_scoring(nb::class_<Model>& model);
+void bind_ranking(nb::module_& module);
 void bind_sweep(nb::module_& module);
 
 }  // namespace weft::python

@@ -22,24 +22,6 @@
 namespace weft::python {
 namespace {
 
-nb::dict progress_of(const TrainProgress& now) {
-  nb::dict values;
-  values["member"] = now.member;
-  values["members"] = now.members;
-  values["epoch"] = now.epoch;
-  values["epochs"] = now.epochs;
-  values["share_of_epoch"] = static_cast<double>(now.step_in_epoch) / now.steps_in_epoch;
-  values["train_loss"] = now.train_loss;
-  values["samples_per_second"] = now.samples_per_second;
-  if (!now.finished) return values;
-  values["step"] = now.finished->step;
-  values["seconds"] = now.finished->seconds;
-  values["validation"] = dict_of(now.finished->validation.value_or(Metrics()));
-  if (now.finished->validation)
-    values["validation"]["loss"] = now.finished->validation->mean_loss();
-  return values;
-}
-
 Model train_model(const Rows& rows, const Rows* validation, const std::string& json,
                   const nb::callable& note, const nb::callable& progress) {
   const TrainOptions options = options_of(json);
@@ -222,6 +204,7 @@ NB_MODULE(_native, module) {
   bind_rows(module);
   bind_model(module);
   bind_arrow(module);
+  bind_ranking(module);
   bind_sweep(module);
   module.def("label_key", [](const std::string& label) { return label_key(label); });
   module.def("train", train_model, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());

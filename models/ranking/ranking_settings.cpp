@@ -161,7 +161,7 @@ TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData&
   guess(options.ranking.temperature, 0.15);
   guess(options.ranking.recency, data.is_timed ? 0.25 : 0);
   const EpochLimits limits(options, data);
-  guess(options.epochs, std::min(limits.most, 4 * limits.trial));
+  guess(options.epochs, data.earlier ? limits.trial : std::min(limits.most, 4 * limits.trial));
   return options;
 }
 
@@ -202,6 +202,10 @@ ChosenSettings choose_settings(const TrainOptions& given, const RankingData& dat
   while (rises && 8 * epochs <= limits.most + limits.trial / 2) {
     rises = search.improves([&](TrainOptions& o) { o.epochs = 2 * epochs; }, 0);
     if (rises) epochs *= 2;
+  }
+  for (bool falls = !given.epochs && !rises && epochs == start.epochs; falls && epochs > 1;) {
+    falls = search.improves([&](TrainOptions& o) { o.epochs = epochs / 2; }, 0);
+    if (falls) epochs /= 2;
   }
   ChosenSettings chosen = search.chosen();
   chosen.complete.epochs = given.epochs.value_or(rises ? limits.most : epochs);

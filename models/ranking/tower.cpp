@@ -44,13 +44,11 @@ OptimizerSettings tower_optimizer(const TrainOptions& complete) {
   // A row is updated only when a batch has it, so the usual 0.9 would lag by many steps.
   constexpr float kMomentum = 0.5F;
   const auto group = [&](OptimizerKind kind, double rate, double decay) {
-    return OptimizerGroup{
-        {.kind = kind,
-         .weight_decay = static_cast<float>(decay),
-         .l1 = static_cast<float>(complete.l1),
-         .beta1 = kMomentum,
-         .beta2 = static_cast<float>(complete.beta2.value_or(UpdateRule().beta2))},
-        static_cast<float>(rate)};
+    return OptimizerGroup{{.kind = kind,
+                           .weight_decay = static_cast<float>(decay),
+                           .l1 = static_cast<float>(complete.l1),
+                           .beta1 = kMomentum},
+                          static_cast<float>(rate)};
   };
   const OptimizerKind kind = complete.optimizer.value();
   const double rate = complete.lr.value();

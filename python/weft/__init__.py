@@ -13,6 +13,7 @@ from weft._errors import (
 )
 from weft._estimators import Classifier, Embeddings, MultiTarget, Regressor, load
 from weft._hardware import bench, devices
+from weft._recommender import Recommendations, Recommender
 from weft._insight import Explanation, Importance, Neighbor
 from weft._sweep import Sweep, sweep
 from weft.lib import _native
@@ -33,6 +34,8 @@ __all__ = [
     "MultiTarget",
     "Neighbor",
     "OutOfMemoryError",
+    "Recommendations",
+    "Recommender",
     "Regressor",
     "Sweep",
     "UnavailableError",

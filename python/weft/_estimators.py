@@ -12,6 +12,7 @@ from weft._base import Embeddings, Estimator, history_of
 from weft._errors import InvalidArgumentError
 from weft._labels import Labels
 from weft._parameters import Path, as_json, parameters_help, stored_parameters, train_options
+from weft._recommender import Recommender, load_recommender
 from weft._table import Table
 from weft.lib import _native
 
@@ -112,9 +113,11 @@ def _listed(names: Any) -> list[Any]:
 
 def load(
     path: Path, *, backend: str | None = None, threads: int | None = None
-) -> Classifier | Regressor | MultiTarget:
+) -> Classifier | Regressor | MultiTarget | Recommender:
     """Opens a model file from `save`, `weft train` or the C API, as a fitted estimator."""
     device: dict[str, Any] = {"backend": backend, "threads": threads}
+    if _native.is_ranking_file(Table.of(path).paths[0]):
+        return load_recommender(path, device)
     model = _native.load(Table.of(path).paths[0], as_json(device))
     about = json.loads(model.json())
     have_classes = {bool(target["classes"]) for target in about.get("targets", [about])}

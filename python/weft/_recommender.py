@@ -1,0 +1,292 @@
+"""The best items for each user."""
+
+import copy
+import json
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from pathlib import Path as FilePath
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from weft._base import Embeddings
+from weft._columns import text_of
+from weft._errors import BadInputError, InvalidArgumentError
+from weft._parameters import CountByColumn, Path, Sizes, WordByColumn, Words, as_json
+from weft._progress import Progress
+from weft._table import Table
+from weft.lib import _native
+
+_READING = ("format", "separator", "encoding", "decimal", "header", "skip_lines", "missing")
+
+
+class Recommendations(NamedTuple):
+    """Row i of `items` and of `scores` is for `users[i]`, best first.
+
+    Ids are integers if all of a column's are, and otherwise text. Where no item is left, the score
+    is NaN and the item is -1 or None.
+    """
+
+    users: NDArray[Any]
+    items: NDArray[Any]
+    scores: NDArray[np.float32]
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """What `weft recommend` writes, for a data frame."""
+        row, place = np.nonzero(~np.isnan(self.scores))
+        return {
+            "user": self.users[row],
+            "rank": place + 1,
+            "item": self.items[row, place],
+            "score": self.scores[row, place],
+        }
+
+
+def _as_ids(texts: list[str]) -> NDArray[Any]:
+    try:
+        numbers = np.array([int(text) for text in texts], np.int64)
+    except (ValueError, OverflowError):
+        return np.array(texts, object)
+    return numbers if list(map(str, numbers.tolist())) == texts else np.array(texts, object)
+
+
+def _id_texts(ids: Any) -> list[str]:
+    is_one = isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
+    values = [ids] if is_one else ids.tolist() if hasattr(ids, "tolist") else ids
+    return ["" if value is None else text_of(value) for value in values]
+
+
+def _stored_cells(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """Rows, columns and values, without the zeros."""
+    cells = matrix.tocoo()
+    kept = cells.data != 0
+    return cells.row[kept], cells.col[kept], cells.data[kept].astype(np.float64)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Recommender(BaseEstimator):
+    """Learns from a log of who chose what, and finds each user's best items.
+
+    The keywords are the flags of `weft train --task ranking`, with _ for -; what is left as None is
+    chosen from the data. `verbose` prints the trials and each epoch.
+    """
+
+    user: str = "user"
+    item: str = "item"
+    weight: str | None = None
+    split_by: str | None = None
+
+    format: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_lines: int | None = None
+    missing: Words | None = None
+
+    categorical: Words | None = None
+    numeric: Words | None = None
+    ignore: Words | None = None
+    dates: WordByColumn | None = None
+    multi_valued: WordByColumn | None = None
+    pooling: WordByColumn | None = None
+    min_count: CountByColumn | None = None
+    hash_buckets: CountByColumn | None = None
+    cross: Words | None = None
+    share: Words | None = None
+
+    preset: str | None = None
+    embedding_size: int | None = None
+    hidden: Sizes | None = None
+    negatives: int | None = None
+    temperature: float | None = None
+    recency: float | None = None
+    validation: float | Path | None = None
+    batch_size: int | None = None
+    epochs: int | None = None
+    max_steps: int | None = None
+    optimizer: str | None = None
+    lr: float | None = None
+    dropout: float | None = None
+    id_dropout: float | None = None
+    precision: str | None = None
+    table_precision: str | None = None
+    seed: int | None = None
+
+    out: Path | None = None
+    backend: str | None = None
+    threads: int | None = None
+    log: Path | None = None
+    checkpoint: Path | None = None
+    checkpoint_every: int | None = None
+    resume: Path | None = None
+    verbose: bool | None = None
+
+    def fit(self, X: Any, y: None = None, *, users: Any = None, items: Any = None) -> "Recommender":
+        """Trains a new model.
+
+        X is a data frame, a dict of columns, a path, or a SciPy sparse matrix of users × items
+        whose values are weights. `users` and `items` are frames or paths with a row for each id.
+        """
+        return self._train(X, y, users, items, {})
+
+    def partial_fit(
+        self, X: Any, y: None = None, *, users: Any = None, items: Any = None
+    ) -> "Recommender":
+        """Goes on from the fitted model with a newer log, as --from does."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, users=users, items=items)
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(earlier := FilePath(folder, "model"))
+            return self._train(X, y, users, items, {"from": earlier})
+
+    def recommend(
+        self,
+        users: Any = None,
+        top: int = 10,
+        *,
+        history: Any = None,
+        keep_seen: bool = False,
+        only: Any = None,
+    ) -> Recommendations:
+        """The best items for all users, or for the ids in `users`.
+
+        `history` is one person's items, oldest first, or a sparse matrix with a row for each
+        person. Without `users` they are new people. `only` lists the items to choose among.
+        """
+        model = self._model()
+        histories: list[list[str]] = []
+        if issparse(history):
+            histories = [[] for _ in range(history.shape[0])]
+            for row, column in zip(*_stored_cells(history)[:2], strict=True):
+                histories[row].append(str(column))
+        elif history is not None:
+            histories = [_id_texts(history)]
+        if users is not None:
+            names = _id_texts(users)
+        else:
+            names = model.ids(self.config_["user"]) if history is None else [""] * len(histories)
+        if history is not None and len(names) != len(histories):
+            raise InvalidArgumentError(f"{len(names)} users have {len(histories)} histories")
+        places, scores = model.recommend(names, histories, *_choice(top, keep_seen, only))
+        return Recommendations(_as_ids(names), self._items_or_none[places], scores)
+
+    def evaluate(
+        self, X: Any, top: int = 10, *, keep_seen: bool = False, only: Any = None
+    ) -> dict[str, Any]:
+        """What `weft eval --json` prints, for a later log."""
+        model = self._model()
+        options = {name: getattr(self, name) for name in _READING}
+        table = self._log(X, self.config_ | {"weight": None, "split_by": None})
+        if table.columns and self.missing is None:
+            options["missing"] = table.missing_words()
+        choice = _choice(top, keep_seen, only)
+        return dict(json.loads(model.evaluate(table.rows(), as_json(options), *choice)))
+
+    def score(self, X: Any, y: None = None) -> float:
+        """NDCG@10."""
+        return float(self.evaluate(X)["ndcg"])
+
+    def embeddings(self, column: str) -> Embeddings:
+        """The users' or the items' vectors, whose dot products are the scores."""
+        return Embeddings(*self._model().embeddings(column))
+
+    def save(self, path: Path) -> None:
+        """Writes the model file that `weft.load`, the command and the C API read."""
+        self._model().save(path)
+
+    def quantize(self, to: str = "int8") -> "Recommender":
+        """A copy for serving, whose vectors are "int8", with a scale for each, or "fp16"."""
+        smaller = copy.copy(self)
+        smaller._adopt(self._model().quantize(to))
+        return smaller
+
+    def export_onnx(self, path: Path, top: int = 10, *, separate_weights: bool = False) -> None:
+        """Writes the model as ONNX, from users and histories to their `top` items."""
+        self._model().export_onnx(path, top, separate_weights)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "config_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(self.__dict__)
+        if isinstance(state.get("_trained"), _native.Recommender):
+            with tempfile.TemporaryDirectory() as folder:
+                self.save(path := FilePath(folder, "model"))
+                state["_trained"] = path.read_bytes()
+        return state
+
+    def _model(self) -> _native.Recommender:
+        check_is_fitted(self)
+        if isinstance(self._trained, bytes):
+            with tempfile.TemporaryDirectory() as folder:
+                (path := FilePath(folder, "model")).write_bytes(self._trained)
+                device = as_json({"backend": self.backend, "threads": self.threads})
+                self._trained = _native.load_recommender(path, device)
+        return self._trained
+
+    @staticmethod
+    def _log(X: Any, options: dict[str, Any]) -> Table:
+        if issparse(X):
+            if X.ndim != 2:
+                raise BadInputError("a sparse X must have a row for each user")
+            options["weight"] = options.get("weight") or "weight"
+            names = options["user"], options["item"], options["weight"]
+            return Table.of(dict(zip(names, _stored_cells(X), strict=True)))
+        table = Table.of(X)
+        if table.columns and not table.has_names:
+            table.name_by_position([options["user"], options["item"]], "Recommender")
+        elif table.columns:
+            table.keep(filter(None, map(options.get, ("user", "item", "weight", "split_by"))))
+        return table
+
+    def _train(
+        self, X: Any, y: None, users: Any, items: Any, more: dict[str, Any]
+    ) -> "Recommender":
+        if y is not None:
+            raise InvalidArgumentError("a log needs no y; name a column of weights with `weight`")
+        options = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "verbose"}
+        options |= {"task": "ranking"} | more
+        if more and not issparse(X) and not self.weight:
+            options["weight"] = self.config_.get("weight")
+        table = self._log(X, options)
+        if table.columns and self.missing is None:
+            options["missing"] = table.missing_words()
+        sides = [None if side is None else Table.of(side).rows() for side in (users, items)]
+        progress = Progress(self.verbose)
+        self._adopt(
+            _native.train_recommender(
+                table.rows(), sides[0], sides[1], as_json(options), progress.note, progress.step
+            )
+        )
+        self.history_, self.notes_ = progress.history, progress.notes
+        return self
+
+    def _adopt(self, model: _native.Recommender) -> None:
+        self._trained: _native.Recommender | bytes = model
+        config = json.loads(model.json())["config"]
+        self.config_: dict[str, Any] = {k.replace("-", "_"): value for k, value in config.items()}
+        self.items_ = _as_ids(model.ids(self.config_["item"]))
+        lacking = np.array([None if self.items_.dtype == object else -1], self.items_.dtype)
+        self._items_or_none = np.concatenate([self.items_, lacking])
+
+
+def _choice(top: int, keep_seen: bool, only: Any) -> tuple[int, bool, list[str] | None]:
+    if top < 1:
+        raise InvalidArgumentError(f"`top` must be at least 1, not {top}")
+    return int(top), bool(keep_seen), None if only is None else _id_texts(only)
+
+
+def load_recommender(path: Path, device: dict[str, Any]) -> Recommender:
+    model = _native.load_recommender(path, as_json(device))
+    config = json.loads(model.json())["config"]
+    columns = {key: config.get(key.replace("_", "-")) for key in ("user", "item", "split_by")}
+    recommender = Recommender(**columns, **device)
+    recommender._adopt(model)
+    recommender.history_, recommender.notes_ = [], []
+    return recommender

@@ -1,0 +1,66 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import weft
+
+QUICK = {"epochs": 15, "validation": 0, "threads": 1}
+
+
+@pytest.fixture(scope="module")
+def log():
+    """A user chooses among the items that leave the same remainder by 4."""
+    user = np.repeat(np.arange(120), 5)
+    item = 4 * np.random.default_rng(1).integers(10, size=len(user)) + user % 4
+    return pd.DataFrame({"user": user, "item": item}).drop_duplicates()
+
+
+@pytest.fixture(scope="module")
+def model(log):
+    return weft.Recommender(**QUICK).fit(log)
+
+
+def test_frames_and_sparse_matrices_give_one_model(log, model):
+    best = model.recommend(top=3)
+    assert (best.items % 4 == best.users[:, None] % 4).mean() > 0.95
+    assert pd.DataFrame(best.columns()).merge(log).empty
+    matrix = sparse.csr_array((np.ones(len(log)), (log.user, log.item)))
+    other = weft.Recommender(**QUICK).fit(matrix)
+    np.testing.assert_array_equal(other.recommend(top=3).scores, best.scores)
+    assert list(other.recommend(history=matrix[:4], top=1).items[:, 0] % 4) == [0, 1, 2, 3]
+    assert other.evaluate(matrix, keep_seen=True)["recall"] > 0.9
+
+
+def test_lists_end_and_strangers_are_told_of(model):
+    assert list(model.recommend(0, 3, only=[1, 2]).items[0, 2:]) == [-1]
+    with pytest.warns(weft.DataWarning, match="1 unknown user"):
+        assert model.recommend("nobody", 1).items[0, 0] == model.items_[0]
+    with pytest.raises(weft.BadInputError, match="no column 'film'"):
+        weft.Recommender(item="film").fit({"user": [1, 2], "item": [1, 2]})
+
+
+def test_it_is_saved_pickled_and_continued(model, tmp_path):
+    model.save(tmp_path / "model")
+    for other in weft.load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
+        np.testing.assert_array_equal(other.recommend().scores, model.recommend().scores)
+    other.partial_fit({"user": [500, 500, 500], "item": [1, 5, 9]})
+    assert other.recommend(500, 1).items[0, 0] % 4 == 1
+
+
+@pytest.mark.parametrize("stored", [None, "int8"])
+def test_onnx_recommends_alike(log, model, stored, tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    model = model.quantize(stored) if stored else model
+    model.export_onnx(tmp_path / "model.onnx", 4)
+    seen = [str(item) for item in log.item[log.user == 7]]
+    histories = [[*items, *[""] * (6 - len(items))] for items in (seen, ["2", "6"], [])]
+    items, scores = runtime.InferenceSession(tmp_path / "model.onnx").run(
+        None, {"user": np.array(["7", "", ""]), "history": np.array(histories)}
+    )
+    for row, own in enumerate([model.recommend(7, 4), model.recommend(top=4, history=[2, 6])]):
+        assert list(map(int, items[row])) == list(own.items[0])
+        np.testing.assert_allclose(scores[row], own.scores[0], atol=1e-5)
+    assert list(map(int, items[2])) == list(model.items_[:4])
