@@ -37,7 +37,7 @@ struct EpochLimits {
   u64 most = 0;
 
   EpochLimits(const TrainOptions& options, const RankingData& data) {
-    constexpr double kFlopsInFit = 1.4e13;
+    constexpr double kFlopsInFit = 7e12;
     // Gathers and updates are bound by memory, and take as long as this many.
     constexpr double kFlopsForChosenElement = 330;
     constexpr u64 kLeastTrialSteps = 300;
@@ -52,9 +52,9 @@ struct EpochLimits {
     const u64 steps = ceil_div(all.users(), options.batch_size.value());
     const u64 ample = std::clamp<u64>(kLeastTrialSteps / steps, 10, 40);
     most = static_cast<u64>(
-        effort * std::clamp(kFlopsInFit / epoch_flops, 12.0, 8 * static_cast<double>(ample)));
-    if (data.earlier) most = ceil_div(most, 4);
-    trial = std::clamp<u64>(most / 8, 2, ample);
+        effort * std::clamp(kFlopsInFit / epoch_flops, 8.0, 8 * static_cast<double>(ample)));
+    if (data.earlier) most = ceil_div(most, 2);
+    trial = std::clamp<u64>(most / (data.earlier ? 16 : 4), 2, ample);
   }
 };
 
@@ -64,11 +64,13 @@ class SettingSearch {
       : best_(std::move(start)), run_(run), metrics_(run(best_)) {}
 
   /// Keeps the change if it raises NDCG by more than the share `margin`.
-  bool improves(FunctionRef<void(TrainOptions&)> change, double margin) {
+  bool improves(FunctionRef<void(TrainOptions&)> change, double margin, bool keeps_recall = false) {
     TrainOptions changed = best_;
     change(changed);
     const RankingMetrics metrics = run_(changed);
-    if (!(metrics.ndcg > metrics_.ndcg * (1 + margin))) return false;
+    if (!(metrics.ndcg > metrics_.ndcg * (1 + margin)) ||
+        (keeps_recall && metrics.recall < metrics_.recall))
+      return false;
     best_ = std::move(changed);
     metrics_ = metrics;
     return true;
@@ -86,6 +88,7 @@ class SettingSearch {
     }
   }
 
+  u64 epochs() const { return best_.epochs.value(); }
   ChosenSettings chosen() const { return {best_, metrics_}; }
 
  private:
@@ -161,7 +164,7 @@ TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData&
   guess(options.ranking.temperature, 0.15);
   guess(options.ranking.recency, data.is_timed ? 0.25 : 0);
   const EpochLimits limits(options, data);
-  guess(options.epochs, data.earlier ? limits.trial : std::min(limits.most, 4 * limits.trial));
+  guess(options.epochs, data.earlier ? limits.trial : std::min(limits.most, 2 * limits.trial));
   return options;
 }
 
@@ -197,18 +200,17 @@ ChosenSettings choose_settings(const TrainOptions& given, const RankingData& dat
         [](TrainOptions & o) -> auto& { return o.lr; },
         {0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28}, kClearGain);
   }
-  u64 epochs = start.epochs.value();
-  bool rises = !given.epochs;
-  while (rises && 8 * epochs <= limits.most + limits.trial / 2) {
-    rises = search.improves([&](TrainOptions& o) { o.epochs = 2 * epochs; }, 0);
-    if (rises) epochs *= 2;
-  }
-  for (bool falls = !given.epochs && !rises && epochs == start.epochs; falls && epochs > 1;) {
-    falls = search.improves([&](TrainOptions& o) { o.epochs = epochs / 2; }, 0);
-    if (falls) epochs /= 2;
+  // The final fit is as long as a trial was: past its best, a longer one soon loses recall.
+  const auto lengthen = [](TrainOptions& o) { o.epochs = 2 * o.epochs.value(); };
+  const auto shorten = [](TrainOptions& o) { o.epochs = o.epochs.value() / 2; };
+  if (!given.epochs) {
+    while (2 * search.epochs() <= limits.most && search.improves(lengthen, kClearGain, true)) {
+    }
+    while (search.epochs() > 1 && search.epochs() <= limits.trial && search.improves(shorten, 0)) {
+    }
   }
   ChosenSettings chosen = search.chosen();
-  chosen.complete.epochs = given.epochs.value_or(rises ? limits.most : epochs);
+  if (given.epochs) chosen.complete.epochs = given.epochs;
   chosen.complete.max_steps = given.max_steps;
   return chosen;
 }

@@ -13,8 +13,8 @@ from weft._errors import (
 )
 from weft._estimators import Classifier, Embeddings, MultiTarget, Regressor, load
 from weft._hardware import bench, devices
-from weft._recommender import Recommendations, Recommender
 from weft._insight import Explanation, Importance, Neighbor
+from weft._recommender import Recommendations, Recommender
 from weft._sweep import Sweep, sweep
 from weft.lib import _native
 
