@@ -37,7 +37,12 @@ class RoleAssigner {
     }
     if (!options.split_by.empty()) split_by(options.split_by);
     choose_date_parts(options);
-    for (const auto& name : options.categorical) declare(name, CellType::id, "--categorical");
+    for (const auto& name : options.categorical) {
+      // An entry that is spelt like --target stands for all the targets.
+      const bool is_several = name == options.target && roles_.targets.each.size() > 1;
+      for (const std::string& each : is_several ? split_text(name, ",") : std::vector{name})
+        declare(each, CellType::id, "--categorical");
+    }
     for (const auto& name : options.numeric) declare(name, CellType::number, "--numeric");
     for (const auto& entry : options.dates) {
       const auto [name, month_first] = date_entry(entry, origin_);

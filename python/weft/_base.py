@@ -30,6 +30,7 @@ from weft._targets import (
     counted_rows,
     heads_of,
     holds_lists,
+    names_in,
     set_weights,
     several_targets,
     target_column,
@@ -183,7 +184,7 @@ class Estimator(Insight, Parameters):
             if names is None or not isinstance(weights, str | None):
                 raise InvalidArgumentError("with a path, y and sample_weight name its columns")
             options |= {"target": ",".join(names), "weight": weights}
-            ids = options["target"].split(",") if len(names) > 1 else names
+            ids = names
         else:
             names, labels, features = self._add_answers(table, y, weights, options)
             ids = [name for name in names if not holds_lists(table.columns[name])]
@@ -225,7 +226,7 @@ class Estimator(Insight, Parameters):
         labels = None
         if len(answers) > 1:
             answers = {name.replace(",", "_"): values for name, values in answers.items()}
-        elif self._checks_itself(y := next(iter(answers.values()))):
+        elif self._checks_itself(next(iter(answers)), y := next(iter(answers.values()))):
             counted = counted_rows(weights, y)
             if self._has_classes:
                 labels = Labels.of_target(y if counted is None else label_values(y)[counted])
@@ -238,9 +239,10 @@ class Estimator(Insight, Parameters):
             options["missing"] = table.missing_words()
         return targets, labels, features
 
-    def _checks_itself(self, y: Any) -> bool:
+    def _checks_itself(self, name: str, y: Any) -> bool:
         """Whether a lone target is held to scikit-learn's rules, and not just to the library's."""
-        is_multilabel = self._has_classes and (self.task == "multilabel" or holds_lists(y))
+        is_named = self.task == "multilabel" or name in names_in(self.multi_valued)
+        is_multilabel = self._has_classes and (is_named or holds_lists(y))
         return not (self._takes_any_target or is_multilabel)
 
     def _set_targets(
@@ -264,7 +266,11 @@ class Estimator(Insight, Parameters):
             answers = dict(zip(names, answers.values(), strict=True))
         y = answers[names[0]]
         # Labels from a file are not known yet while it is trained on.
-        if len(names) == 1 and (labels or not self._has_classes) and self._checks_itself(y):
+        if (
+            len(names) == 1
+            and (labels or not self._has_classes)
+            and self._checks_itself(names[0], y)
+        ):
             has_weights = weight and weight in table.columns
             weights = (
                 checked_numbers(table.columns[weight], weight) if weight and has_weights else None

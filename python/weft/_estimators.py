@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import d2_pinball_score
 
 from weft._base import Embeddings, Estimator, history_of
 from weft._errors import InvalidArgumentError
@@ -14,6 +15,7 @@ from weft._labels import Labels
 from weft._parameters import Path, as_json, parameters_help, stored_parameters, train_options
 from weft._recommender import Recommender, load_recommender
 from weft._table import Table
+from weft._targets import names_in
 from weft.lib import _native
 
 __all__ = ["Classifier", "Embeddings", "MultiTarget", "Regressor", "load"]
@@ -60,9 +62,10 @@ class Classifier(ClassifierMixin, Estimator):
             options.setdefault("task", "binary" if len(labels.classes) == 2 else "multiclass")
         elif self.task is None:
             # A target of ids is binary or multiclass by their count.
-            lists = {str(name).split("=")[0] for name in _listed(options.get("multi_valued", []))}
-            named = _listed(options.get("categorical", []))
-            options["categorical"] = [*named, *(name for name in ids if name not in lists)]
+            named = options.get("categorical", [])
+            named = named.split(",") if isinstance(named, str) else named
+            lists = names_in(self.multi_valued)
+            options["categorical"] = [*filter(None, named), *(n for n in ids if n not in lists)]
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -72,6 +75,17 @@ class Regressor(RegressorMixin, Estimator):
         """A value for each row; or a row of them, for several targets or quantiles."""
         values = self._predict(X)
         return values[:, 0] if values.shape[1] == 1 else values
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for several quantiles of one target the mean of their D² pinball scores."""
+        names = self._model().prediction_names()
+        if len(self._all_heads()) > 1 or len(names) == 1:
+            return float(super().score(X, y, sample_weight))
+        scores = [
+            d2_pinball_score(y, values, sample_weight=sample_weight, alpha=float(name[2:]))
+            for name, values in zip(names, self.predict(X).T, strict=True)
+        ]
+        return float(np.mean(scores))
 
     def _settle_task(self, options: dict[str, Any], labels: Labels | None, ids: list[str]) -> None:
         if str(options.setdefault("task", "regression")).lower() != "regression":
@@ -105,10 +119,6 @@ class MultiTarget(Estimator):
 
 for _kind in (Classifier, Regressor, MultiTarget):
     _kind.__doc__ = f"{_kind.__doc__}\n\n{parameters_help()}"
-
-
-def _listed(names: Any) -> list[Any]:
-    return [name for name in (names.split(",") if isinstance(names, str) else names) if name]
 
 
 def load(

@@ -130,7 +130,7 @@ def parameters_help() -> str:
     ]
     for field in fields(Parameters):
         text = in_python_terms((texts | _OWN_HELP)[field.name])
-        lines += [field.name, textwrap.indent(textwrap.fill(text + ".", 88), "    ")]
+        lines += [field.name, textwrap.indent(textwrap.fill(text, 88), "    ")]
     return textwrap.indent("\n".join(lines), "    ")
 
 

@@ -70,6 +70,12 @@ def holds_lists(values: Any) -> bool:
     return any(issubclass(kind, list | tuple | set | frozenset | np.ndarray) for kind in kinds)
 
 
+def names_in(columns: Any) -> set[str]:
+    """The names in a parameter that lists columns, with or without a value for each."""
+    entries = columns.split(",") if isinstance(columns, str) else columns
+    return {str(entry).split("=")[0] for entry in entries} if np.iterable(entries) else set()
+
+
 def _names_columns(y: Any, table: Table) -> bool:
     if not (isinstance(y, list | tuple) and y and all(isinstance(name, str) for name in y)):
         return False

@@ -41,8 +41,13 @@ def test_losses_agree_with_scikit_learn(shop, small):
     ]:
         model = weft.Regressor(**small, loss=loss).fit(rows, y)
         found = model.evaluate(rows, y)
-        assert found[name] == found["loss"] == pytest.approx(right(y, model.predict(rows)), 1e-5)
+        assert [found[name], found["loss"]] == pytest.approx(
+            [right(y, model.predict(rows))] * 2, 1e-5
+        )
         assert found["loss"] < found["baseline_loss"]
+    assert (
+        weft.Regressor(**small, loss="quantile:0.2,0.8").fit(rows, score).score(rows, score) > 0.4
+    )
 
 
 def test_positive_class_weights_and_threshold(shop, small):
@@ -57,7 +62,7 @@ def test_positive_class_weights_and_threshold(shop, small):
     assert heavy.predict_proba(rows)[:, 0].mean() > 1.5 * chances.mean()
 
 
-def test_several_targets_of_one_kind(shop, small):
+def test_several_targets_of_one_kind(shop, small, tmp_path):
     rows, score = shop
     y = np.column_stack([score, 100 - 5 * score])
     assert weft.Regressor(**small).fit(rows, y, validation_data=(rows, y)).score(rows, y) > 0.6
@@ -66,6 +71,10 @@ def test_several_targets_of_one_kind(shop, small):
     assert [each.shape[1] for each in model.predict_proba(rows)] == [2, 3]
     assert (model.predict(rows) == labels.to_numpy(int)).mean() > 0.7
     assert model.evaluate(rows, labels[["level", "up"]])["up.auc"] > 0.9
+    pd.concat([rows, labels], axis=1).to_csv(tmp_path / "rows.csv", index=False)
+    assert len(weft.Classifier(**small).fit(tmp_path / "rows.csv", "up,level").classes_) == 2
+    named = weft.Classifier(**small, multi_valued=["tags"]).fit(rows, "tags")
+    assert list(named.classes_) == list("abcde")
 
     lists = [
         ["low"] * int(s < 0) + ["dear"] * int(p > 1) for s, p in zip(score, rows.price, strict=True)
