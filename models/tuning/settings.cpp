@@ -48,6 +48,8 @@ std::optional<double> validation_fraction(const std::string& text) {
 void check_options(const TrainOptions& options) {
   constexpr u64 kMostRows = u64{1} << 24;
 
+  require(options.model != kCustomModel,
+          "a network that was built in C++ is served here, but only its own program can train it");
   parse_choice("--model", options.model, architecture_names());
   validation_fraction(options.validation);
   const RankingOptions& ranking = options.ranking;

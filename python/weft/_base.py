@@ -43,13 +43,6 @@ from weft.lib import _native
 Fitted = TypeVar("Fitted", bound="Estimator")
 
 
-class Embeddings(NamedTuple):
-    """Row i of `vectors` belongs to `ids[i]`."""
-
-    ids: list[str]
-    vectors: NDArray[np.float32]
-
-
 class Job(NamedTuple):
     """What the library needs for a training, and what the estimator needs to adopt its model."""
 
@@ -58,18 +51,6 @@ class Job(NamedTuple):
     options: dict[str, Any]
     labels: Labels | None
     frame: tuple[list[str], bool] | None
-
-
-def history_of(model: _native.Model) -> list[dict[str, float]]:
-    """What a model's file keeps of `history_`."""
-    return [
-        {
-            "member": number,
-            **dict(zip(("epoch", "train_loss", "validation_loss"), epoch, strict=False)),
-        }
-        for number, member in enumerate(json.loads(model.json())["members"], 1)
-        for epoch in member.get("history", [])
-    ]
 
 
 class Estimator(Insight, Parameters):
@@ -130,13 +111,6 @@ class Estimator(Insight, Parameters):
             return self.fit(X, y, sample_weight, callback=callback)
         go_on(self, X, y, sample_weight, callback)
         return self
-
-    def embeddings(self, column: str | int) -> Embeddings:
-        """The vectors of a column's ids. An ensemble gives those of its first member."""
-        model = self._model()
-        return Embeddings(
-            *model.embeddings(column if isinstance(column, str) else self._features[column])
-        )
 
     def save(self, path: Path) -> None:
         """Writes the model file that `weft.load`, the command and the C API read."""

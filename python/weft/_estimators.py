@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import d2_pinball_score
 
-from weft._base import Embeddings, Estimator, history_of
+from weft._base import Estimator
 from weft._errors import InvalidArgumentError
+from weft._insight import Embeddings, history_of
 from weft._labels import Labels
 from weft._parameters import Path, as_json, parameters_help, stored_parameters, train_options
 from weft._recommender import Recommender, load_recommender

@@ -1,5 +1,6 @@
 """The methods of a fitted estimator that say how good it is, and why."""
 
+import json
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,13 @@ from weft._parameters import Path, count_of
 from weft._table import Table
 from weft._targets import Head
 from weft.lib import _native
+
+
+class Embeddings(NamedTuple):
+    """Row i of `vectors` belongs to `ids[i]`."""
+
+    ids: list[str]
+    vectors: NDArray[np.float32]
 
 
 class Importance(NamedTuple):
@@ -39,6 +47,18 @@ class Explanation(NamedTuple):
     shares: NDArray[np.float64]
     columns: list[str]
     outputs: list[str]
+
+
+def history_of(model: _native.Model) -> list[dict[str, float]]:
+    """What a model's file keeps of `history_`."""
+    return [
+        {
+            "member": number,
+            **dict(zip(("epoch", "train_loss", "validation_loss"), epoch, strict=False)),
+        }
+        for number, member in enumerate(json.loads(model.json())["members"], 1)
+        for epoch in member.get("history", [])
+    ]
 
 
 class Insight:
@@ -96,6 +116,13 @@ class Insight:
         chosen = places[0] if len(places) == 1 else places
         shares = flat.reshape(-1, len(base), len(columns))[:, chosen]
         return Explanation(np.array(base)[chosen], shares, columns, [names[i] for i in places])
+
+    def embeddings(self, column: str | int) -> Embeddings:
+        """The vectors of a column's ids. An ensemble gives those of its first member."""
+        model = self._model()
+        return Embeddings(
+            *model.embeddings(column if isinstance(column, str) else self._features[column])
+        )
 
     def neighbors(self, column: str | int, id: Any, count: int = 10) -> list[Neighbor]:
         """The ids of a column whose vectors are nearest to that of `id`, nearest first."""

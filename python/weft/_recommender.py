@@ -14,9 +14,9 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from weft._base import Embeddings
 from weft._columns import text_of
 from weft._errors import BadInputError, InvalidArgumentError
+from weft._insight import Embeddings
 from weft._parameters import CountByColumn, Path, Sizes, WordByColumn, Words, as_json
 from weft._progress import Progress
 from weft._table import Table

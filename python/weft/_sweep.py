@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from weft._base import Estimator, history_of
+from weft._base import Estimator
 from weft._errors import DivergedError, Error, in_python_terms
 from weft._hardware import flag_value
+from weft._insight import history_of
 from weft._parameters import Path, as_json, count_of, device_options
 from weft._progress import Progress
 from weft.lib import _native
