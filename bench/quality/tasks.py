@@ -12,23 +12,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+
+from task import METRICS, Scores, Task
 
 WEFT = Path(__file__).resolve().parents[2] / "build" / "bin" / "weft"
-METRICS = {"binary": "auc", "multiclass": "log_loss", "regression": "rmse"}
 
 
-@dataclass
-class Task:
-    folder: Path
-    target: str
-    task: str
-    categorical: list[str]
-
-    @staticmethod
-    def read(folder: Path) -> "Task":
-        return Task(folder, **json.loads((folder / "task.json").read_text()))
+class Contender(NamedTuple):
+    name: str
+    scores: Callable[[Task, int, int], Scores]
+    seeds: int
 
 
 def output_of(*command: str | Path) -> str:
@@ -38,59 +34,43 @@ def output_of(*command: str | Path) -> str:
     return result.stdout
 
 
-def weft_score(task: Task, seed: int, arguments: argparse.Namespace) -> float:
-    weft, threads = arguments.weft, f"--threads={arguments.threads}"
+def weft_scores(weft: Path, flags: list[str], task: Task, seed: int, threads: int) -> Scores:
+    on_threads = f"--threads={threads}"
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "model.safetensors"
         options = [f"--config={task.folder / 'task.json'}", f"--seed={seed}", f"--out={model}"]
-        output_of(weft, "train", task.folder / "train.csv", *options, threads)
-        scores = output_of(weft, "eval", model, task.folder / "test.csv", "--json", threads)
-    return float(json.loads(scores)[METRICS[task.task]])
+        output_of(weft, "train", task.folder / "train.csv", *options, *flags, on_threads)
+        scores = output_of(weft, "eval", model, task.folder / "test.csv", "--json", on_threads)
+    return {name: json.loads(scores)[name] for name in METRICS[task.task]}
 
 
-def catboost_score(task: Task, seed: int, arguments: argparse.Namespace) -> float:
-    """Untuned but for stopping early on a tenth of the rows, as Weft does."""
-    import catboost
-    import pandas as pd
-    from sklearn import metrics
-
-    types = dict.fromkeys(task.categorical, str)
-    train, test = (
-        pd.read_csv(task.folder / name, dtype=types, keep_default_na=False)
-        for name in ("train.csv", "test.csv")
-    )
-    truth = test.pop(task.target)
-    held_out = train.sample(frac=0.1, random_state=seed)
-    train = train.drop(held_out.index)
-    train_labels, held_out_labels = train.pop(task.target), held_out.pop(task.target)
-    kind = catboost.CatBoostRegressor if task.task == "regression" else catboost.CatBoostClassifier
-    model = kind(
-        cat_features=list(train.select_dtypes(exclude="number")),
-        early_stopping_rounds=50,
-        random_seed=seed,
-        thread_count=arguments.threads or -1,
-        allow_writing_files=False,
-        verbose=False,
-    )
-    model.fit(train, train_labels, eval_set=(held_out, held_out_labels))
-    if task.task == "regression":
-        return float(metrics.root_mean_squared_error(truth, model.predict(test)))
-    chances = model.predict_proba(test)
-    if task.task == "binary":
-        return float(metrics.roc_auc_score(truth == model.classes_[1], chances[:, 1]))
-    return float(metrics.log_loss(truth, chances, labels=model.classes_))
-
-
-Scorer = Callable[[Task, int, argparse.Namespace], float]
-
-
-def cell(scorer: Scorer, task: Task, arguments: argparse.Namespace) -> str:
-    """The mean and the standard deviation over the seeds, and the mean time."""
+def measure(contender: Contender, task: Task, threads: int) -> tuple[str, float]:
+    """The means over the seeds, with the first metric's standard deviation, and the mean time."""
     start = time.perf_counter()
-    scores = [scorer(task, seed, arguments) for seed in range(arguments.seeds)]
-    seconds = (time.perf_counter() - start) / len(scores)
-    spread = f" ± {statistics.stdev(scores):.4f}" if len(scores) > 1 else ""
-    return f"{statistics.mean(scores):.4f}{spread} ({seconds:.1f} s)"
+    runs = [contender.scores(task, seed, threads) for seed in range(contender.seeds)]
+    seconds = (time.perf_counter() - start) / len(runs)
+    columns = [[run[name] for run in runs] for name in METRICS[task.task]]
+    means = [f"{statistics.mean(column):.4f}" for column in columns]
+    if len(runs) > 1:
+        means[0] += f" ± {statistics.stdev(columns[0]):.4f}"
+    return f"{', '.join(means)} ({seconds:.1f} s)", seconds
+
+
+def contenders_of(arguments: argparse.Namespace) -> list[Contender]:
+    weft = partial(weft_scores, arguments.weft)
+    peer_seeds = arguments.peer_seeds or arguments.seeds
+    contenders = [Contender("Weft", partial(weft, []), arguments.seeds)]
+    for preset in arguments.preset:
+        flag = f"--preset={preset}"
+        contenders.append(Contender(f"`{flag}`", partial(weft, [flag]), peer_seeds))
+    if arguments.catboost or arguments.lightgbm:
+        import trees
+
+        if arguments.catboost:
+            contenders.append(Contender("CatBoost", trees.catboost_scores, peer_seeds))
+        if arguments.lightgbm:
+            contenders.append(Contender("LightGBM", trees.lightgbm_scores, peer_seeds))
+    return contenders
 
 
 def main() -> None:
@@ -98,25 +78,34 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+", help="tasks, or folders of tasks")
     parser.add_argument("--weft", type=Path, default=WEFT, help="the weft command")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--peer-seeds", type=int, help="of all but Weft's defaults, if fewer")
     parser.add_argument("--threads", type=int, default=0, help="0 for every core")
+    parser.add_argument("--preset", action="append", default=[], help="run this preset too")
     parser.add_argument("--catboost", action="store_true", help="run CatBoost too")
+    parser.add_argument("--lightgbm", action="store_true", help="run LightGBM too")
     arguments = parser.parse_args()
-    if arguments.seeds < 1:
-        parser.error("--seeds must be at least 1")
+    if min(arguments.seeds, arguments.peer_seeds or 1) < 1:
+        parser.error("there must be at least 1 seed")
     tasks = []
     for folder in arguments.folders:
-        found = sorted(folder.glob("**/task.json"))
-        if not found:
-            parser.error(f"there is no task.json in {folder}")
-        tasks += [Task.read(path.parent) for path in found]
+        found = [Task.read(path.parent) for path in sorted(folder.glob("**/task.json"))]
+        if not any(found):
+            parser.error(f"there is no task.json with one target in {folder}")
+        tasks += [task for task in found if task]
 
-    scorers: dict[str, Scorer] = {"Weft": weft_score}
-    if arguments.catboost:
-        scorers["CatBoost"] = catboost_score
-    print(f"| task | metric | {' | '.join(scorers)} |\n|{'---|' * (2 + len(scorers))}")
+    contenders = contenders_of(arguments)
+    names = " | ".join(contender.name for contender in contenders)
+    print(f"| task | metric | {names} |\n|{'---|' * (2 + len(contenders))}")
+    times = []
     for task in tasks:
-        cells = " | ".join(cell(scorer, task, arguments) for scorer in scorers.values())
-        print(f"| {task.folder.resolve().name} | {METRICS[task.task]} | {cells} |", flush=True)
+        cells, seconds = zip(
+            *(measure(one, task, arguments.threads) for one in contenders), strict=True
+        )
+        times.append(seconds)
+        name, metrics = task.folder.resolve().name, ", ".join(METRICS[task.task])
+        print(f"| {name} | {metrics} | {' | '.join(cells)} |", flush=True)
+    means = (f"{statistics.geometric_mean(column):.1f} s" for column in zip(*times, strict=True))
+    print(f"| geometric mean | time | {' | '.join(means)} |")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,11 @@
 namespace weft {
 namespace {
 
-constexpr u64 kRowsForEachMasked = 4;
+/// A masked row teaches nothing of its day, so no more are masked than the other use needs.
+u64 rows_for_each_masked(const TrainingData& data) {
+  constexpr u64 kEnoughRows = 16384;
+  return data.places_are_times ? 4 : std::clamp<u64>(data.train.rows / kEnoughRows, 4, 12);
+}
 
 std::string day_text(float days) {
   constexpr double kSecondsInOneDay = 86400;
@@ -99,7 +103,7 @@ TrainingData with_date_masks(const TrainingData& data, const std::vector<std::st
   }
   const Random random(0);
   for (u64 row = 0; row < data.train.rows; ++row) {
-    if (random.bits(row) % kRowsForEachMasked != 0) continue;
+    if (random.bits(row) % rows_for_each_masked(data) != 0) continue;
     // Of several dates, any may be the one that runs on.
     const u64 surest = random.stream(1).bits(row) % masks.size();
     for (u64 index = 0; index < masks.size(); ++index) {

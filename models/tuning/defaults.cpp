@@ -102,13 +102,13 @@ void choose_sizes(TrainOptions& options, const Schema& schema) {
   const u64 widening =
       is_fast ? 1 : (has_only_numbers ? 2 : 1) * (options.preset == Preset::best ? 2 : 1);
   set_if_empty(options.hidden, std::vector<u64>{128 * widening, 64 * widening});
-  set_if_empty(options.number_pieces, width_for_each(schema.shape().numbers * (is_fast ? 1 : 2)));
+  set_if_empty(options.number_pieces, width_for_each(schema.shape().numbers * (is_fast ? 1 : 4)));
   if (has_size("")) return;
   options.embedding_size.insert(
       options.embedding_size.begin(),
       std::to_string(width_for_each(state.fields.size() * (is_fast ? 1 : 2))));
   // Some of the other models need one size for all.
-  if (options.model != TrainOptions().model) return;
+  if (options.model != TrainOptions().model && (is_fast || options.model != "mlp")) return;
   const bool narrows_values = !is_fast && state.fields.size() <= 256;
   for (const SchemaField& field : state.fields) {
     const SchemaTable& table = state.tables[field.table];
