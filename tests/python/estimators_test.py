@@ -34,7 +34,7 @@ def test_scikit_learn_conventions(estimator, check):
 
 def test_each_training_option_is_a_parameter():
     groups = weft.lib._native.option_groups()
-    options = {name.replace("-", "_") for name in groups if groups[name] != "Ranking"}
+    options = {name.replace("-", "_") for name in groups if groups[name] != "Ranking"} - {"from"}
     assert set(weft.Regressor().get_params()) == options | {"random_state", "verbose"}
 
 
