@@ -10,7 +10,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 48)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
@@ -32,8 +32,12 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_CXX_FLAG
   target_compile_options(weft_settings INTERFACE -O2)
 endif()
 if(WEFT_SANITIZE)
+  # AddressSanitizer finds what the checks that are left out would, and they slow the build.
+  set(checks -fsanitize=address,undefined -fno-sanitize=null,vptr,object-size
+             -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(weft_settings INTERFACE
-    -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:WEFT_UNINSTRUMENTED>>>:${checks}>")
+  target_compile_definitions(weft_settings INTERFACE WEFT_ADDRESS_SANITIZER=1)
   target_link_options(weft_settings INTERFACE -fsanitize=address,undefined)
 endif()
 

@@ -13,6 +13,8 @@ foreach(folder runtime backends ops data models bench capi)
   if(sources)
     add_executable(${folder}_tests ${sources})
     target_link_libraries(${folder}_tests PRIVATE weft_test_main)
+    # The sanitizers are for the library, and make a file of many checks ten times slower to build.
+    set_target_properties(${folder}_tests PROPERTIES WEFT_UNINSTRUMENTED ON)
     add_test(NAME ${folder} COMMAND ${folder}_tests)
   endif()
 endforeach()

@@ -41,7 +41,7 @@ if(WEFT_SANITIZE)
   target_link_options(crew_race_tests PRIVATE -fsanitize=thread)
   target_link_libraries(crew_race_tests PRIVATE doctest::doctest)
   # Its runtime fails to start where the kernel randomises more than 28 bits of an address.
-  add_test(NAME crew_races COMMAND sh -c "setarch -R true && exec setarch -R \"$0\"; exec \"$0\""
+  add_test(NAME crew_race COMMAND sh -c "setarch -R true && exec setarch -R \"$0\"; exec \"$0\""
            $<TARGET_FILE:crew_race_tests>)
 endif()
 
