@@ -134,6 +134,7 @@ def searches(items: Array, counts: Array, threads: int) -> Iterator[peer.Contend
     import faiss
     from implicit.cpu.als import AlternatingLeastSquares
     from scipy.sparse import csr_matrix
+    from threadpoolctl import ThreadpoolController
 
     (users, _, _), (vectors, _, _) = first_state()
     seen = csr_matrix((np.ones(counts.sum(), np.float32), (np.nonzero(counts)[0], items[counts])))
@@ -146,9 +147,14 @@ def searches(items: Array, counts: Array, threads: int) -> Iterator[peer.Contend
     def batch(call: int) -> Array:
         return np.arange(BATCH) + call * BATCH % USERS
 
-    yield peer.Contender(
-        "implicit", "recommend", BATCH, lambda i: als.recommend(batch(i), seen[batch(i)], TOP)
-    )
+    pools = ThreadpoolController()
+
+    def recommend(call: int, blas_threads: int) -> None:
+        with pools.limit(limits=blas_threads, user_api="blas"):
+            als.recommend(batch(call), seen[batch(call)], TOP)
+
+    yield peer.Contender("implicit", "threaded BLAS", BATCH, lambda i: recommend(i, threads))
+    yield peer.Contender("implicit", "serial BLAS", BATCH, lambda i: recommend(i, 1))
     yield peer.Contender(
         "FAISS", "flat, keeping seen items", BATCH, lambda i: index.search(users[batch(i)], TOP)
     )

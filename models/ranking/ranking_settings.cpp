@@ -1,6 +1,7 @@
 #include "weft/models/ranking/ranking_settings.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
@@ -29,6 +30,14 @@ u64 default_tower_width(const Catalogue& catalogue) {
   const u64 rows = u64{catalogue.users.size()} + catalogue.items.size();
   return std::min(std::clamp<u64>(std::bit_floor(kAmpleWeights / rows), 64, 256),
                   std::clamp<u64>(std::bit_ceil(catalogue.items.size() / 8), 32, 256));
+}
+
+constexpr std::array kTemperatures{0.04, 0.053, 0.07, 0.09, 0.115, 0.15, 0.2, 0.26, 0.35, 0.5, 0.7};
+
+/// The softmax needs logits of about log(items). A much sharper one learns the log by heart.
+double first_temperature(u64 items) {
+  const double ideal = 1.3 / std::log(static_cast<double>(items));
+  return std::ranges::min(kTemperatures, {}, [&](double each) { return std::abs(each - ideal); });
 }
 
 /// How long fits may be, by their arithmetic, so that a run is the same on any machine.
@@ -161,7 +170,7 @@ TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData&
   guess(options.lr, kind == OptimizerKind::adam || kind == OptimizerKind::adamw ? 0.02 : 0.16);
   guess(options.dropout, 0.2);
   guess(options.id_dropout, 0.03);
-  guess(options.ranking.temperature, 0.15);
+  guess(options.ranking.temperature, first_temperature(catalogue.items.size()));
   guess(options.ranking.recency, data.is_timed ? 0.25 : 0);
   const EpochLimits limits(options, data);
   guess(options.epochs, data.earlier ? limits.trial : std::min(limits.most, 2 * limits.trial));
@@ -187,7 +196,7 @@ ChosenSettings choose_settings(const TrainOptions& given, const RankingData& dat
   if (!ranking.temperature) {
     search.climb(
         [](TrainOptions & o) -> auto& { return o.ranking.temperature; },
-        {0.04, 0.053, 0.07, 0.09, 0.115, 0.15, 0.2, 0.26, 0.35, 0.5, 0.7}, 0);
+        {kTemperatures.begin(), kTemperatures.end()}, 0);
   }
   if (opens_recency) {
     search.climb(
