@@ -68,8 +68,16 @@ def _stored_cells(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]
     return cells.row[kept], cells.col[kept], cells.data[kept].astype(np.float64)
 
 
+class _Fitted(BaseEstimator):
+    """What fitting adds. In the dataclass these would be parameters."""
+
+    _trained: _native.Recommender | bytes
+    config_: dict[str, Any]
+    items_: NDArray[Any]
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
-class Recommender(BaseEstimator):
+class Recommender(_Fitted):
     """Learns from a log of who chose what, and finds each user's best items.
 
     The keywords are the flags of `weft train --task ranking`, with _ for -; what is left as None is
@@ -268,9 +276,9 @@ class Recommender(BaseEstimator):
         return self
 
     def _adopt(self, model: _native.Recommender) -> None:
-        self._trained: _native.Recommender | bytes = model
+        self._trained = model
         config = json.loads(model.json())["config"]
-        self.config_: dict[str, Any] = {k.replace("-", "_"): value for k, value in config.items()}
+        self.config_ = {k.replace("-", "_"): value for k, value in config.items()}
         self.items_ = _as_ids(model.ids(self.config_["item"]))
         lacking = np.array([None if self.items_.dtype == object else -1], self.items_.dtype)
         self._items_or_none = np.concatenate([self.items_, lacking])
