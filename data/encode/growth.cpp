@@ -55,6 +55,7 @@ class SchemaGrower {
   Schema grow() {
     state_.version = Schema::State::kVersion;
     for (u32 column = 0; column < state_.columns.size(); ++column) widen_range(column);
+    for (u32 index = 0; index < state_.targets.size(); ++index) review_sign(index);
     for (u32 index = 0; index < state_.tables.size(); ++index) {
       if (state_.tables[index].kind == SchemaTable::Kind::ids) grow_ids(index);
     }
@@ -85,6 +86,15 @@ class SchemaGrower {
       range[0] = std::min(range[0], days);
       range[1] = std::max(range[1], days);
     });
+  }
+
+  void review_sign(u32 index) {
+    bool& never_negative = state_.targets[index].never_negative;
+    const RawColumn& column = table_.columns[table_.plan.targets[index]];
+    for (const RawBlock& block : table_.blocks) {
+      for (u64 row = 0; never_negative && row < block.rows; ++row)
+        never_negative = !(block.value(column, row) < 0);
+    }
   }
 
   std::vector<u64> counts_by_code(const RawColumn& column) const {

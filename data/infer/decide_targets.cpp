@@ -57,10 +57,10 @@ void settle_regression(Target& target, const TargetSummary& summary, Notes& note
   if (target.loss.kind == Loss::Kind::standard) {
     const auto is_whole = [](double value) { return value == std::trunc(value); };
     const auto zeros = static_cast<u64>(std::ranges::count(summary.sample, 0.0));
-    if (summary.least == 0 && 5 * zeros >= summary.sample.size() &&
-        std::ranges::all_of(summary.sample, is_whole)) {
+    target.never_negative = summary.least >= 0 && std::ranges::all_of(summary.sample, is_whole);
+    if (target.never_negative && 5 * zeros >= summary.sample.size()) {
       notes.push_back(fmt::format(
-          "the target {} looks like a count; --loss poisson never forecasts one below 0",
+          "the target {} looks like a count, so no forecast is below 0; try --loss poisson too",
           shown(target.name)));
     }
   } else if (target.loss.has_log_link()) {

@@ -170,9 +170,15 @@ Objective Objective::of(const Network& network, Task task, double target_scale) 
   // A rank's share of a network has weights, and no layers.
   const u64 outputs = network.layers().empty() ? 1 : network.output().width;
   const auto state = std::make_shared<State>();
-  state->heads.push_back({.target = {.task = task, .scale = target_scale},
-                          .outputs = outputs,
-                          .predictions = task == Task::binary ? 2 : outputs});
+  Target target{.task = task, .scale = target_scale};
+  if (own != nullptr && own->heads()[0].target.never_negative) {
+    // Zero stays where it is on the standardised scale.
+    const Target& stored = own->heads()[0].target;
+    target.offset = stored.offset / stored.scale * target_scale;
+    target.never_negative = true;
+  }
+  state->heads.push_back(
+      {.target = target, .outputs = outputs, .predictions = task == Task::binary ? 2 : outputs});
   return Objective(state);
 }
 

@@ -73,6 +73,29 @@ TEST_CASE("a count's forecast is its mean, and never below zero") {
   CHECK(std::ranges::min(median.predict(sales.source)) == 0);
 }
 
+TEST_CASE("the squared loss keeps a count from below zero too, until a row has been there") {
+  const Sales sales;
+  // A line through 0, 1, 4 and 9 starts below zero.
+  std::string counts = "x,sold\n";
+  std::string losses = counts;
+  for (int row = 0; row < 400; ++row) {
+    counts += fmt::format("{}.5,{}\n", row % 40, row % 40 / 10 * (row % 40 / 10));
+    losses += fmt::format("{}.5,-3\n", row % 40);
+  }
+  TrainOptions options;
+  options.merge_json(R"({"target": "sold", "task": "regression", "model": "linear", "lr": 0.02,
+                         "table-lr": 1e-20, "number-pieces": 0, "backend": "cpu"})");
+  options.out = sales.folder.write("counts.safetensors", "");
+  const Model model = weft::train(sales.rows(counts), options);
+  CHECK(model.predict(sales.rows("x\n0.5\n"))[0] == 0);
+  CHECK(model.evaluate(sales.rows("x,sold\n0.5,0\n")).metrics.rmse.value() < 1e-6);
+
+  TrainOptions next;
+  next.merge_json(R"({"backend": "cpu", "lr": 0.02})");
+  next.from = options.out;
+  CHECK(weft::train(sales.rows(losses), next).predict(sales.rows("x\n0.5\n"))[0] < 0);
+}
+
 TEST_CASE("quantiles cover their share of the rows, and never cross") {
   const Sales sales;
   const Model model = sales.train("price", R"({"loss": "quantile:0.9,0.1,0.5,0.5001"})");
