@@ -93,7 +93,8 @@ TrainOptions with_defaults_to_resume(const TrainOptions& given) {
   const ModelDescription stored = open_checkpoint(given.resume).description();
   TrainOptions options = given;
   // --patience may be raised on resuming, and naming it would turn this off.
-  if (options.patience && !options.extra_patience) options.extra_patience = stored.options.extra_patience;
+  if (options.patience && !options.extra_patience)
+    options.extra_patience = stored.options.extra_patience;
   return stored.schema.state().version > 2 ? options : with_defaults_before_presets(options);
 }
 

@@ -194,8 +194,7 @@ void check_top_k(Trial& trial, u64 queries, u64 count, u64 width, u64 k, Element
 
   const Matrix all = product(asked, transposed(items));
   const std::vector<u32> found = read_words(trial, best);
-  trial.allow_writes(scores);
-  const std::vector<float> found_scores = download(device, scores);
+  const Matrix found_scores = trial.read(scores);
   for (u64 query = 0; query < queries; ++query) {
     std::vector<std::pair<double, u32>> ranked;
     for (const u32 item : candidates) {
@@ -204,9 +203,9 @@ void check_top_k(Trial& trial, u64 queries, u64 count, u64 width, u64 k, Element
     std::ranges::sort(ranked);
     ranked.resize(k, {HUGE_VAL, kNoItem});
     for (u64 i = 0; i < k; ++i) {
-      trial.expect_that(found[query * k + i] == ranked[i].second &&
-                            found_scores[query * k + i] == -ranked[i].first,
-                        "an item or its score is not the best that is left");
+      trial.expect_that(
+          found[query * k + i] == ranked[i].second && found_scores(query, i) == -ranked[i].first,
+          "an item or its score is not the best that is left");
     }
   }
 }

@@ -191,7 +191,7 @@ TEST_CASE("Parquet's times are local and in seconds, but as stored for a schema 
   };
   CHECK_CONTAINS(first_cell("when"), "15:00");
   CHECK(first_cell("wait") == "1.5");
-  state.version = 1;
+  state.has_first_rules = true;
   CHECK_CONTAINS(first_cell("when"), "06:00");
   CHECK(first_cell("wait") == "1500");
 }

@@ -254,7 +254,7 @@ TEST_CASE("a stored schema comes back the same, and a damaged one is refused or 
   CHECK(encode_text(text, restored).numbers == vector_of(data.train.numbers));
 
   CHECK_FAILS_WITH(
-      Schema::from_stored(replaced(json, "\"version\":2", "\"version\":4"), vocabulary),
+      Schema::from_stored(replaced(json, "\"version\":3", "\"version\":4"), vocabulary),
       "format version 4");
   CHECK_FAILS_WITH(Schema::from_stored(json, vocabulary + "x"), "damaged");
   CHECK_FAILS_WITH(Schema::from_stored(json, vocabulary.substr(0, vocabulary.size() - 1)),
