@@ -18,7 +18,7 @@ class Rows(NamedTuple):
 
 
 def read(task: Task, seed: int) -> Rows:
-    """A date becomes a time and its parts, and the latest tenth is held out if the test is later."""
+    """A date becomes a time and its parts. If the test is later, the latest tenth is held out."""
     types = dict.fromkeys(task.categorical, str)
     train, test = (
         pd.read_csv(task.folder / name, dtype=types, keep_default_na=False, low_memory=False)

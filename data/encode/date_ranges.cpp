@@ -43,26 +43,31 @@ void mark_part(Schema::State& state, const std::string& name) {
   column.in_range_only.push_back(found->part);
 }
 
-/// Treats validation rows as new rows would be, had the schema not seen their dates.
-void mask_later_rows(const Schema::State& state, const DateMask& mask, const Dataset& train,
-                     const OpenRows& rows) {
+/// Treats validation rows as new rows would be, had the schema not seen their dates. `direction`
+/// is 1 for the dates after training's, and -1 for those before.
+void mask_rows_beyond(const Schema::State& state, const DateMask& mask, const Dataset& train,
+                      const OpenRows& rows, float direction) {
   const u64 number = std::ranges::find(state.numbers, state.fields[mask.range_field].column,
                                        &SchemaNumber::column) -
                      state.numbers.begin();
   const u64 width = state.number_count();
-  float latest = -1;
-  for (u64 row = 0; row < train.rows; ++row)
-    latest = std::max(latest, train.numbers[row * width + number]);
+  const auto time_of = [&](const Dataset& data, u64 row) {
+    return direction * data.numbers[row * width + number];
+  };
+  float end = -1;
+  for (u64 row = 0; row < train.rows; ++row) end = std::max(end, time_of(train, row));
+  const auto share_at_end = [&](const Dataset& data) {
+    double count = 0;
+    for (u64 row = 0; row < data.rows; ++row) count += time_of(data, row) >= end ? 1 : 0;
+    return count / static_cast<double>(std::max<u64>(data.rows, 1));
+  };
+  // Dates beyond the end are clamped to it, so they show as more rows there than training has.
+  if (share_at_end(rows.data) <= std::min(2 * share_at_end(train), (1 + share_at_end(train)) / 2))
+    return;
   const CrossCoder coder(state);
-  u64 at_latest = 0;
-  for (u64 row = 0; row < rows.data.rows; ++row)
-    at_latest += rows.numbers[row * width + number] >= latest ? 1 : 0;
-  // Later dates are clamped to the last one, and random rows have few of those.
-  if (2 * at_latest < rows.data.rows) return;
   for (u64 row = 0; row < rows.data.rows; ++row) {
-    float& time = rows.numbers[row * width + number];
-    if (time < latest) continue;
-    time = latest;
+    if (time_of(rows.data, row) < end) continue;
+    rows.numbers[row * width + number] = direction * end;
     rows.ids[row * coder.single_ids() + coder.slot(mask.range_field)] = Schema::kReservedRow;
   }
 }
@@ -99,7 +104,9 @@ TrainingData with_date_masks(const TrainingData& data, const std::vector<std::st
   const std::vector<DateMask> masks = date_masks(state);
   const u64 fields_before = data.schema.state().fields.size();
   for (const DateMask& mask : masks) {
-    if (mask.range_field >= fields_before) mask_later_rows(state, mask, train.data, validation);
+    if (mask.range_field < fields_before) continue;
+    for (const float direction : {1.0F, -1.0F})
+      mask_rows_beyond(state, mask, train.data, validation, direction);
   }
   const Random random(0);
   for (u64 row = 0; row < data.train.rows; ++row) {

@@ -46,6 +46,18 @@ class StoredTest(ToolTest):
                 self.weft("train", path.parent / "rows.csv", "--out", "m", "--resume")
                 self.assert_predicts("m", path.parent, path.stem, 1e-3)
 
+    def test_a_ranking_checkpoint_ends_as_when_it_was_saved(self):
+        shutil.copy(RELEASED[0].with_name("ranking-3.checkpoint"), self.folder / "m.checkpoint")
+        self.weft(
+            "train", RELEASED[0].with_name("models-v3") / "rows.csv", "--out", "m", "--resume"
+        )
+        best = csv.DictReader(
+            self.weft("recommend", "m", "--for", "u3", "--top", 3)[0].splitlines()
+        )
+        scores = {row["item"]: float(row["score"]) for row in best}
+        for item, score in {"s6": 0.5773, "s16": 0.5454, "s18": 0.4158}.items():
+            self.assertAlmostEqual(scores[item], score, delta=2e-3)
+
     def test_a_checkpoint_keeps_the_column_types_of_its_release(self):
         # Today its Unix times would be dates, its letters codes, and its rows of weight 0 skipped.
         release = RELEASED[0].with_name("checkpoint-v1-types")
