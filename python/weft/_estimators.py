@@ -13,7 +13,7 @@ from weft._base import Estimator
 from weft._errors import InvalidArgumentError
 from weft._insight import Embeddings, history_of
 from weft._labels import Labels
-from weft._parameters import Path, as_json, parameters_help, stored_parameters, train_options
+from weft._parameters import Path, as_json, describe_parameters, stored_parameters, train_options
 from weft._recommender import Recommender, load_recommender
 from weft._table import Table
 from weft._targets import names_in
@@ -118,8 +118,8 @@ class MultiTarget(Estimator):
         pass
 
 
-for _kind in (Classifier, Regressor, MultiTarget):
-    _kind.__doc__ = f"{_kind.__doc__}\n\n{parameters_help()}"
+for _kind in (Classifier, Regressor, MultiTarget, Recommender):
+    describe_parameters(_kind)
 
 
 def load(

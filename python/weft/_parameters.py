@@ -27,8 +27,8 @@ _TAKE_COLUMNS = {"categorical", "numeric", "ignore", "dates", "multi_valued", "f
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Parameters(BaseEstimator):
-    """One for each flag of `weft train`. None leaves the choice to Weft."""
+class Reading(BaseEstimator):
+    """How a file is written. None leaves it to be inferred."""
 
     format: str | None = None
     separator: str | None = None
@@ -37,6 +37,11 @@ class Parameters(BaseEstimator):
     header: bool | None = None
     skip_lines: int | None = None
     missing: Words | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Parameters(Reading):
+    """One for each flag of `weft train`. None leaves the choice to Weft."""
 
     target: Words | None = None
     task: str | None = None
@@ -118,20 +123,20 @@ _OWN_HELP = {
 }
 
 
-def parameters_help() -> str:
-    """A docstring's section on them all, from the library's table of options."""
+def describe_parameters(kind: type[Reading]) -> None:
+    """Adds a section on each to the class's docstring, from the library's table of options."""
     texts = {name.replace("-", "_"): text for name, text in _native.option_help().items()}
     lines = [
-        "Each flag of `weft train` is a keyword; what is left as None is chosen from the data. A",
-        "list is a list, COL=VALUE entries are a dict, and a column may be given by its position.",
+        "The keywords are flags of `weft train`; what is left as None is chosen from the data. A",
+        "list is a list, and COL=VALUE entries are a dict.",
         "",
         "Parameters",
         "----------",
     ]
-    for field in fields(Parameters):
+    for field in fields(kind):
         text = in_python_terms((texts | _OWN_HELP)[field.name])
         lines += [field.name, textwrap.indent(textwrap.fill(text, 88), "    ")]
-    return textwrap.indent("\n".join(lines), "    ")
+    kind.__doc__ = f"{kind.__doc__}\n\n" + textwrap.indent("\n".join(lines), "    ")
 
 
 def count_of(name: str, value: Any) -> int:

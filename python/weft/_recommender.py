@@ -11,18 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from weft._columns import text_of
 from weft._errors import BadInputError, InvalidArgumentError
 from weft._insight import Embeddings
-from weft._parameters import CountByColumn, Path, Sizes, WordByColumn, Words, as_json
+from weft._parameters import CountByColumn, Path, Reading, Sizes, WordByColumn, Words, as_json
 from weft._progress import Progress
 from weft._table import Table
 from weft.lib import _native
-
-_READING = ("format", "separator", "encoding", "decimal", "header", "skip_lines", "missing")
 
 
 class Recommendations(NamedTuple):
@@ -68,7 +65,7 @@ def _stored_cells(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]
     return cells.row[kept], cells.col[kept], cells.data[kept].astype(np.float64)
 
 
-class _Fitted(BaseEstimator):
+class _Fitted(Reading):
     """What fitting adds. In the dataclass these would be parameters."""
 
     _trained: _native.Recommender | bytes
@@ -78,24 +75,12 @@ class _Fitted(BaseEstimator):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Recommender(_Fitted):
-    """Learns from a log of who chose what, and finds each user's best items.
-
-    The keywords are the flags of `weft train --task ranking`, with _ for -; what is left as None is
-    chosen from the data. `verbose` prints the trials and each epoch.
-    """
+    """Learns from a log of who chose what, and finds each user's best items."""
 
     user: str = "user"
     item: str = "item"
     weight: str | None = None
     split_by: str | None = None
-
-    format: str | None = None
-    separator: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    header: bool | None = None
-    skip_lines: int | None = None
-    missing: Words | None = None
 
     categorical: Words | None = None
     numeric: Words | None = None
@@ -189,7 +174,7 @@ class Recommender(_Fitted):
     ) -> dict[str, Any]:
         """What `weft eval --json` prints, for a later log."""
         model = self._model()
-        options = {name: getattr(self, name) for name in _READING}
+        options = {field.name: getattr(self, field.name) for field in fields(Reading)}
         table = self._log(X, self.config_ | {"weight": None, "split_by": None})
         if table.columns and self.missing is None:
             options["missing"] = table.missing_words()

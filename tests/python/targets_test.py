@@ -165,5 +165,6 @@ def test_sweep(shop, small):
 
 
 def test_help_describes_each_parameter():
-    for name in weft.Regressor().get_params():
-        assert re.search(rf"\n    {name}\n        \S", weft.Regressor.__doc__)
+    for kind in weft.Regressor, weft.Recommender:
+        for name in kind().get_params():
+            assert re.search(rf"\n    {name}\n        \S", kind.__doc__)
