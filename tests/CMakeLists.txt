@@ -1,18 +1,30 @@
 find_package(doctest REQUIRED)
 
-add_library(weft_test_main OBJECT main.cpp)
-target_link_libraries(weft_test_main PUBLIC weft_internal doctest::doctest)
-target_compile_definitions(weft_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+add_library(weft_test_settings INTERFACE)
+target_link_libraries(weft_test_settings INTERFACE weft_settings doctest::doctest)
+target_compile_definitions(weft_test_settings INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
                            WEFT_TEST_FILES="${CMAKE_CURRENT_SOURCE_DIR}/files")
 # Tests spend their time in the library, so optimising them would only slow the build.
-target_compile_options(weft_test_main PUBLIC -O0)
+target_compile_options(weft_test_settings INTERFACE -O0)
+
+add_library(weft_test_main OBJECT main.cpp)
+target_link_libraries(weft_test_main PUBLIC weft_internal weft_test_settings)
 
 # One program for each folder, so that a change rebuilds and reruns little.
 foreach(folder runtime backends ops data models bench capi)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
     add_executable(${folder}_tests ${sources})
-    target_link_libraries(${folder}_tests PRIVATE weft_test_main)
+    if(WEFT_SANITIZE AND folder STREQUAL data)
+      # Only the parts that the readers need, so that CI has the time to build them.
+      get_property(libraries GLOBAL PROPERTY WEFT_PART_LIBRARIES)
+      target_sources(data_tests PRIVATE main.cpp)
+      set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+      target_link_libraries(data_tests PRIVATE weft_test_settings weft_data weft_cpu weft_runtime
+                            weft_support ${libraries})
+    else()
+      target_link_libraries(${folder}_tests PRIVATE weft_test_main)
+    endif()
     # The sanitizers are for the library, and make a file of many checks ten times slower to build.
     set_target_properties(${folder}_tests PROPERTIES WEFT_UNINSTRUMENTED ON)
     add_test(NAME ${folder} COMMAND ${folder}_tests)
