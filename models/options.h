@@ -74,7 +74,7 @@ struct WEFT_API TrainOptions {
   std::string resume;
 
   /// set() and merge_json() set this with `model`. Without it "wide-deep" is only the default, and
-  /// gives way to "mlp" where a weight for each id and class would be too many.
+  /// gives way to "mlp" where a weight for each id and class would be too many to learn.
   bool model_is_named = false;
 
   /// Part of the model, like those above `backend`: fp32 or fp16.

@@ -1,6 +1,7 @@
 #include "weft/models/training/run.h"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "weft/models/store/background.h"
@@ -67,6 +68,21 @@ void Run::complete(const Checkpoint* resumed) {
   output_.finish(
       [&] { return model_writer(FileKind::model, device_, description_, held_, members_); },
       stopped_short_);
+}
+
+u64 Run::refit_epochs() const {
+  // Averaging takes out the noise that members pick up late, so they go to a plateau's far end.
+  constexpr double kPlateau = 0.0015;
+  const MemberSummary& first = description_.members.front();
+  u64 epochs = std::max<u64>(first.best_epoch, 1);
+  const auto best = std::ranges::find(first.history, epochs, &EpochLosses::epoch);
+  if (plan_.members == 1 || first_weights_.goes_on() || best == first.history.end()) return epochs;
+  const double least = best->validation.value_or(0);
+  for (const EpochLosses& later : std::span(best, first.history.end())) {
+    if (later.validation.value_or(HUGE_VAL) < least + kPlateau * std::abs(least))
+      epochs = later.epoch;
+  }
+  return epochs;
 }
 
 bool Run::take_over(const Checkpoint& resumed) {
@@ -136,9 +152,9 @@ void Run::train_members(const Checkpoint* resumed) {
 void Run::train_member(Trainer& trainer) {
   const RunFiles& files = plan_.files;
   const auto step = [&] { return trainer.position().step; };
+  const u64 refit_steps = is_refitting() ? refit_epochs() * trainer.steps_in_epoch() : ~u64{0};
   const auto at_limit = [&] {
-    return (plan_.max_steps > 0 && step() >= plan_.max_steps) ||
-           (is_refitting() && step() >= refit_epochs() * trainer.steps_in_epoch());
+    return (plan_.max_steps > 0 && step() >= plan_.max_steps) || step() >= refit_steps;
   };
   const auto at_interval = [&] {
     return files.checkpoint_every > 0 && step() % files.checkpoint_every == 0;

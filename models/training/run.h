@@ -33,7 +33,7 @@ class Run {
   bool anyone(bool mine) const { return team_ != nullptr ? team_->any(mine) : mine; }
   /// The network that found the epochs stays among the members until the run ends.
   bool is_refitting() const { return plan_.refits && !members_.empty(); }
-  u64 refit_epochs() const { return std::max<u64>(description_.members.front().best_epoch, 1); }
+  u64 refit_epochs() const;
   void note(const std::string& line) const;
   void pass_on_notice();
 

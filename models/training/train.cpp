@@ -172,10 +172,9 @@ TrainedMembers plan_and_run(const TrainingData& uncrossed, const Request& reques
   const TrainPlan plan =
       plan_training(options, data, earlier != nullptr ? &earlier->description() : nullptr);
   if (hooks.note && plan.description.options.model != options.model) {
-    hooks.note(
-        fmt::format("with {} classes, a weight for each id and class would be too many, so the "
-                    "model is {}; --model {} asks for them",
-                    outputs_for(data.schema), plan.description.options.model, options.model));
+    hooks.note(fmt::format(
+        "with {} classes the model is {}; --model {} adds a weight for each id and class",
+        outputs_for(data.schema), plan.description.options.model, options.model));
   }
   const TrainingData final_data =
       plan.refits ? with_learnt_inputs(with_all_rows_training(crossed), options, device.threads())

@@ -122,14 +122,21 @@ void choose_sizes(TrainOptions& options, const Schema& schema) {
   }
 }
 
-/// The wide part has a weight for each id and class, where an embedding has 16 for each id.
-void choose_model(TrainOptions& options, const Schema& schema) {
+/// The wide part has a weight for each id and class. Each has little evidence, and they can
+/// outweigh the embeddings, which the classes share.
+void choose_model(TrainOptions& options, const Schema& schema, bool is_open) {
   constexpr u64 kFewClasses = 32;
   constexpr u64 kMostWideWeights = u64{1} << 24;
+  if (options.model_is_named || options.model != TrainOptions().model) return;
   const std::vector<u64>& rows = schema.shape().ids.table_rows;
   const u64 classes = outputs_for(schema);
-  if (!options.model_is_named && options.model == TrainOptions().model && classes > kFewClasses &&
-      std::accumulate(rows.begin(), rows.end(), u64{0}) > kMostWideWeights / classes)
+  const bool is_too_large =
+      classes > kFewClasses &&
+      std::accumulate(rows.begin(), rows.end(), u64{0}) > kMostWideWeights / classes;
+  const bool has_time =
+      is_open && options.preset != Preset::fast && !options.hidden.value().empty();
+  if (is_too_large ||
+      (has_time && schema.targets().size() == 1 && schema.task() == Task::multiclass))
     options.model = "mlp";
 }
 
@@ -189,7 +196,9 @@ void choose_duration(TrainOptions& options, const TrainingData& data) {
   set_if_empty(options.extra_patience, options.patience || is_fast ? 0 : 0.5);
   set_if_empty(options.epochs,
                data.validation.rows > 0 ? epochs_for(5000, 100, 300) : epochs_for(400, 3, 100));
-  set_if_empty(options.patience, epochs_for(200, data.train.rows < kManyRows ? 2 : 1, 20));
+  // Refitted members need to know how far the loss stays level.
+  const u64 least_patience = data.train.rows >= kManyRows ? 1 : options.refit == true ? 5 : 2;
+  set_if_empty(options.patience, epochs_for(200, least_patience, 20));
 }
 
 /// An average is a second copy of the weights.
@@ -255,7 +264,7 @@ TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
   set_if_empty(options.dropout, drops && data.train.rows < kManyRows ? 0.1 : 0);
   if (data.schema.shape().ids.fields.empty()) options.table_precision = ElementType::fp32;
   choose_sizes(options, data.schema);
-  choose_model(options, data.schema);
+  choose_model(options, data.schema, is_open);
 
   const Architecture architecture = planned_architecture(options, data.schema);
   const u64 inputs = input_width(architecture, data.schema.shape());

@@ -156,6 +156,42 @@ TEST_CASE("a refitted model has learnt from every row, and resumes to the same b
   CHECK(predictions_of(train(made.source, options), made.source) == predictions);
 }
 
+TEST_CASE("a refitted ensemble trains to the end of a level loss, and one network to its best") {
+  const MadeRows made("a,y", 400, [](u64, Random draw) {
+    return fmt::format("a{},{}", draw.bits(0) % 20, draw.bits(1) % 2);
+  });
+  // Steps so small and so noisy leave the loss level, with its least somewhere on the way.
+  const auto member = [&](int ensemble, int seed) {
+    const std::string json = fmt::format(
+        R"({{"model": "linear", "lr": 1e-5, "table-lr": 1e-5, "epochs": 6, "patience": 0,
+             "refit": true, "ensemble": {}, "seed": {}}})",
+        ensemble, seed);
+    return made.train(json).description().members[0];
+  };
+  u64 early_bests = 0;
+  for (int seed = 0; seed < 6; ++seed) {
+    const MemberSummary alone = member(1, seed);
+    CHECK(alone.epochs == alone.best_epoch);
+    CHECK(member(2, seed).epochs == 6);
+    early_bests += alone.best_epoch < 6 ? 1 : 0;
+  }
+  CHECK(early_bests > 0);
+}
+
+TEST_CASE("many classes get no wide part, unless the user asks for one or for speed") {
+  const MadeRows made("a,y", 90,
+                      [](u64 row, Random) { return fmt::format("a{},class{}", row % 9, row % 3); });
+  const auto model = [&](const char* json) {
+    TrainOptions options;
+    options.merge_json(R"({"target": "y", "backend": "cpu", "threads": 1})");
+    options.merge_json(json);
+    return train(made.source, options).description().architecture.name;
+  };
+  CHECK(model("{}") == "mlp");
+  CHECK(model(R"({"preset": "fast"})") == "wide-deep");
+  CHECK(model(R"({"preset": "standard", "model": "wide-deep", "epochs": 1})") == "wide-deep");
+}
+
 TEST_CASE("--split-by holds out the latest rows or whole groups, and so do folds") {
   const MadeRows made("day,user,x,y", 1000, [](u64, Random draw) {
     const u64 day = draw.bits(0) % 50;
