@@ -61,6 +61,7 @@ SchemaStatistic stored_statistic(const SchemaJson& json, std::string_view& bytes
   for (const SchemaJson& value : stored_array(json, "values"))
     statistic.knots.push_back(stored_rising(value, "knots"));
   check_stored(statistic.knots.size() == width, "statistic");
+  json.at("count_of_unknown").get_to(statistic.count_of_unknown);
   std::vector<u32> keys = take_array<u32>(bytes, stored_index(json, "keys", kMaxTableRows));
   std::vector<float> sums = take_array<float>(bytes, keys.size() * width);
   auto idle = take_array<std::uint8_t>(bytes, json.value("idle", false) ? keys.size() : 0);
@@ -162,6 +163,7 @@ void write_derived(const Schema::State& state, SchemaJson& json) {
     if (!statistic.tallies->idle().empty()) entry["idle"] = true;
     for (const std::vector<float>& knots : statistic.knots)
       entry["values"].emplace_back()["knots"] = knots;
+    entry["count_of_unknown"] = statistic.count_of_unknown;
   }
 }
 

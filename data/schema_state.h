@@ -109,6 +109,7 @@ struct SchemaStatistic {
   std::vector<CrossInput> inputs;
   std::shared_ptr<const Tallies> tallies;
   std::vector<std::vector<float>> knots;  ///< Of the count, and then of each mean.
+  float count_of_unknown = 0;             ///< Where one of the ids is out of vocabulary.
 };
 
 struct Schema::State {

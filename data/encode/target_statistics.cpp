@@ -61,6 +61,8 @@ class Tallier {
     SchemaStatistic next = statistic_;
     next.tallies =
         std::make_shared<Tallies>(width_, std::move(keys_), std::move(sums_), std::move(idle_));
+    if (next.knots.empty()) next.count_of_unknown = modest_count(keyed);
+    for (const u64 row : unknown_rows_) values_[row * width_] = next.count_of_unknown;
     while (next.knots.size() < width_) next.knots.push_back(knots_of_value(next.knots.size()));
     const u64 stride = state_.number_count();
     for (u64 row = 0; row < data_.train.rows; ++row) {
@@ -73,7 +75,7 @@ class Tallier {
   }
 
  private:
-  /// Each is a key above a row's number, in order. Rows with an unknown id get their values here.
+  /// Each is a key above a row's number, in order. Rows with an unknown id get their means here.
   std::vector<u64> keyed_rows() {
     const CrossCoder coder(state_);
     std::vector<u64> keyed;
@@ -82,6 +84,7 @@ class Tallier {
       if (const auto key = coder.hash(statistic_.inputs, rows_.ids, rows_.numbers, row)) {
         keyed.push_back(*key << 32 | row);
       } else {
+        unknown_rows_.push_back(row);
         for (u64 i = 0; i < width_; ++i) values_[row * width_ + i] = statistic_value(state_, {}, i);
       }
     }
@@ -131,6 +134,17 @@ class Tallier {
     }
   }
 
+  /// In training only the rarest ids have a count of 0, but a new id may be of any kind, as a new
+  /// user is. It gets the count that a fifth of the rows are below.
+  float modest_count(std::span<const u64> keyed) const {
+    if (keyed.empty()) return 0;
+    std::vector<float> counts(keyed.size());
+    for (u64 i = 0; i < keyed.size(); ++i) counts[i] = values_[static_cast<u32>(keyed[i]) * width_];
+    const auto chosen = counts.begin() + static_cast<std::ptrdiff_t>(counts.size() / 5);
+    std::nth_element(counts.begin(), chosen, counts.end());
+    return *chosen;
+  }
+
   std::vector<float> knots_of_value(u64 index) const {
     constexpr u64 kSampledValues = 8192;
     const u64 rows = data_.train.rows;
@@ -148,6 +162,7 @@ class Tallier {
   u64 width_;
   u64 first_number_;
   std::vector<float> values_;  ///< Of each training row, before the knots.
+  std::vector<u64> unknown_rows_;
   std::vector<u32> keys_;
   std::vector<float> sums_;
   std::vector<std::uint8_t> idle_;
@@ -160,6 +175,11 @@ float statistic_input(const Schema::State& state, const SchemaStatistic& statist
   return through_knots(statistic.knots[index], statistic_value(state, sums, index));
 }
 
+float input_of_unknown(const Schema::State& state, const SchemaStatistic& statistic, u64 index) {
+  return index == 0 ? through_knots(statistic.knots[0], statistic.count_of_unknown)
+                    : statistic_input(state, statistic, {}, index);
+}
+
 void look_up_statistics(const Schema::State& state, const CrossCoder& coder,
                         std::span<const u32> ids, std::span<float> numbers, u64 begin, u64 end) {
   const u64 stride = state.number_count();
@@ -169,8 +189,10 @@ void look_up_statistics(const Schema::State& state, const CrossCoder& coder,
       const auto key = coder.hash(statistic.inputs, ids, numbers, row);
       const std::span<const float> sums =
           key ? statistic.tallies->find(static_cast<u32>(*key)) : std::span<const float>();
-      for (u64 i = 0; i < state.statistic_width(); ++i)
-        numbers[row * stride + first + i] = statistic_input(state, statistic, sums, i);
+      for (u64 i = 0; i < state.statistic_width(); ++i) {
+        numbers[row * stride + first + i] = key ? statistic_input(state, statistic, sums, i)
+                                                : input_of_unknown(state, statistic, i);
+      }
     }
     first += state.statistic_width();
   }

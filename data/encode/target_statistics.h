@@ -8,6 +8,8 @@ namespace weft {
 /// One of a statistic's inputs to the network, from the sums of a key, or from none.
 float statistic_input(const Schema::State& state, const SchemaStatistic& statistic,
                       std::span<const float> sums, u64 index);
+/// The same for a row with an id that is out of vocabulary.
+float input_of_unknown(const Schema::State& state, const SchemaStatistic& statistic, u64 index);
 
 /// Writes the statistics of rows that are not among those tallied.
 void look_up_statistics(const Schema::State& state, const CrossCoder& coder,

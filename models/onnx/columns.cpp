@@ -278,17 +278,18 @@ class ColumnEncoder {
 
   void add_statistic(const SchemaStatistic& statistic) {
     const Tallies& tallies = *statistic.tallies;
-    // The first key is no hash, and stands for all that are absent.
+    // Place 0 is for unknown ids. The key of place 1 is no hash, and stands for all absent ones.
     std::vector<Int> keys{-1};
     keys.insert(keys.end(), tallies.keys().begin(), tallies.keys().end());
     std::vector<Int> places(keys.size());
-    std::iota(places.begin(), places.end(), 0);
+    std::iota(places.begin(), places.end(), 1);
     const auto [key, known] = hash_of(statistic.inputs);
     const Name low_bits = key.with_unsigned("Mod", u64{1} << 32).name;
     const Whole place =
-        known * Whole{&graph_, look_up(low_bits, attribute("keys_int64s", keys), places, 0)};
+        known * Whole{&graph_, look_up(low_bits, attribute("keys_int64s", keys), places, 1)};
     for (u64 index = 0; index < tallies.width(); ++index) {
-      std::vector<float> values{statistic_input(state_, statistic, {}, index)};
+      std::vector<float> values{input_of_unknown(state_, statistic, index),
+                                statistic_input(state_, statistic, {}, index)};
       for (u64 first = 0; first < tallies.sums().size(); first += tallies.width()) {
         values.push_back(statistic_input(
             state_, statistic, std::span(tallies.sums()).subspan(first, tallies.width()), index));

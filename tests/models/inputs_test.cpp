@@ -83,6 +83,19 @@ TEST_CASE("a row's own target does not reach its statistics, and others' do") {
   CHECK(with != without);
 }
 
+TEST_CASE("a new id is not taken for one of the rarest") {
+  // A tenth of the rows have an id of their own, and a target of 9.5.
+  const MadeRows made("a,y", 2000, [](u64 row, Random) {
+    return row % 10 == 0 ? fmt::format("once{},9.5", row) : fmt::format("a{},0.5", row % 100);
+  });
+  const Model model = made.train(
+      R"({"statistics": "a", "task": "regression", "categorical": "a", "table-lr": 1e-9,
+          "epochs": 10, "lr": 0.01, "validation": 0})");
+  const Source rows{.paths = {made.folder.write("new.csv", "a\nnew\n")}};
+  CHECK(model.schema().state().statistics[0].count_of_unknown == 19);
+  CHECK(model.predict(rows)[0] < 5);
+}
+
 TEST_CASE("labels of pure noise give chance, on the training rows' inputs and on new rows") {
   const MadeRows made("a,b,y", 3000, noise_line);
   const MadeRows others("a,b,y", 3001, noise_line);
