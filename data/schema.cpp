@@ -199,7 +199,7 @@ std::vector<std::string> Schema::describe() const {
     }
   }
   for (const SchemaStatistic& statistic : state_->statistics) {
-    lines.push_back(statistic.name + ": count and mean target, of " +
+    lines.push_back("statistics of " + statistic.name + ": count and mean target, of " +
                     counted(statistic.tallies->keys().size(), "value"));
   }
   if (!state_->weight.empty()) lines.push_back(state_->weight + ": sample weight");

@@ -94,6 +94,9 @@ TEST_CASE("a new id is not taken for one of the rarest") {
   const Source rows{.paths = {made.folder.write("new.csv", "a\nnew\n")}};
   CHECK(model.schema().state().statistics[0].count_of_unknown == 19);
   CHECK(model.predict(rows)[0] < 5);
+  // Programs look a column's line up by its name.
+  const auto is_of_column = [](const std::string& line) { return line.starts_with("a: "); };
+  CHECK(std::ranges::count_if(model.schema().describe(), is_of_column) == 1);
 }
 
 TEST_CASE("labels of pure noise give chance, on the training rows' inputs and on new rows") {
