@@ -16,6 +16,10 @@ namespace {
 
 using OptionsByName = nlohmann::ordered_json;
 
+bool is_adagrad(std::optional<OptimizerKind> kind) {
+  return kind == OptimizerKind::adagrad || kind == OptimizerKind::rowwise_adagrad;
+}
+
 /// A default may have added to a list that was given.
 bool is_within(const OptionsByName& given, const OptionsByName& stored) {
   if (given == stored || !given.is_array() || !stored.is_array()) return given == stored;
@@ -56,8 +60,7 @@ TrainOptions EarlierModel::options_under(const TrainOptions& given) const {
   // These say how long to train and on what, which is new with each day's rows.
   constexpr const char* kOfOneRun =
       "split-by preset init-embeddings validation epochs patience extra-patience refit max-steps "
-      "lr "
-      "schedule warmup precision seed";
+      "lr schedule warmup precision seed";
   TrainOptions stored = with_defaults_before_presets(description().options);
   stored.ensemble = description().members.size();
   const OptionsByName before = stored_config(stored);
@@ -86,6 +89,10 @@ TrainOptions EarlierModel::options_under(const TrainOptions& given) const {
   TrainOptions options = given;
   options.merge_json(kept.dump(-1, ' ', false, OptionsByName::error_handler_t::replace));
   options.init_embeddings.clear();
+  // At the rates that a first training may use, one day's ids learn their noise.
+  constexpr double kMostAdagradRate = 0.05;
+  if (!given.table_lr && options.table_lr && is_adagrad(options.table_optimizer))
+    options.table_lr = std::min(*options.table_lr, kMostAdagradRate);
   if (!options.read.missing) options.read.missing = stored.read.missing;
   return options;
 }
@@ -124,9 +131,7 @@ std::vector<float> EarlierModel::counts_of(u32 table) const {
 
 void EarlierModel::prime_optimizer(Device& device, const Schema& grown, const TrainOptions& options,
                                    const Network& network, const Trainer& trainer) const {
-  if (options.table_optimizer != OptimizerKind::adagrad &&
-      options.table_optimizer != OptimizerKind::rowwise_adagrad)
-    return;
+  if (!is_adagrad(options.table_optimizer)) return;
   // A sample's gradient is about a half, as a coin's error is, over the batch size.
   constexpr float kSquareOfSample = 0.25F;
   const auto batch_size = static_cast<float>(options.batch_size.value_or(1));
