@@ -1,5 +1,6 @@
 """CatBoost and LightGBM, untuned but for stopping early on a tenth of the training rows."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import catboost
@@ -17,13 +18,19 @@ class Rows(NamedTuple):
     test: Any
 
 
+def read_alike(task: Task) -> tuple[Any, Any]:
+    """The test's columns get the training file's types. An empty number is a missing one."""
+    read_csv = partial(pd.read_csv, keep_default_na=False, na_values=[""], low_memory=False)
+    train = read_csv(task.folder / "train.csv", dtype=dict.fromkeys(task.categorical, str))
+    texts = train.select_dtypes(exclude=["number", "bool"])
+    test = read_csv(task.folder / "test.csv", dtype=dict.fromkeys(texts, str))
+    empty = dict.fromkeys(texts, "")
+    return train.fillna(empty), test.fillna(empty)
+
+
 def read(task: Task, seed: int) -> Rows:
     """A date becomes a time and its parts. If the test is later, the latest tenth is held out."""
-    types = dict.fromkeys(task.categorical, str)
-    train, test = (
-        pd.read_csv(task.folder / name, dtype=types, keep_default_na=False, low_memory=False)
-        for name in ("train.csv", "test.csv")
-    )
+    train, test = read_alike(task)
     held_out = train.sample(frac=0.1, random_state=seed).index
     for name in list(train.select_dtypes(exclude="number")):
         if not train[name].head(100).astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
@@ -75,5 +82,5 @@ def lightgbm_scores(task: Task, seed: int, threads: int) -> Scores:
     kind = lightgbm.LGBMRegressor if task.task == "regression" else lightgbm.LGBMClassifier
     model = kind(n_estimators=1000, random_state=seed, n_jobs=threads or -1, verbose=-1)
     stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
-    model.fit(train, labels, eval_set=[(held_out, held_out_labels)], callbacks=[stopping])
+    model.fit(train, labels, eval_X=held_out, eval_y=held_out_labels, callbacks=[stopping])
     return scores_of(model, task, test)
