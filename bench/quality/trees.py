@@ -38,7 +38,7 @@ def read(task: Task, seed: int) -> Rows:
         if test[name].min() >= train[name].max():
             held_out = train[name].sort_values(kind="stable").index[-len(held_out) :]
         for rows in (train, test):
-            dates = pd.to_datetime(rows[name])
+            dates = pd.to_datetime(rows[name]).dt.tz_localize(None)
             rows[name] = (dates - pd.Timestamp(0)).dt.total_seconds()
             for part in ("month", "day", "weekday", "hour"):
                 rows[f"{name}_{part}"] = getattr(dates.dt, part)
