@@ -123,7 +123,17 @@ void choose_sizes(TrainOptions& options, const Schema& schema) {
 }
 
 /// The wide part has a weight for each id and class. Each has little evidence, and they can
-/// outweigh the embeddings, which the classes share.
+/// outweigh the embeddings, which the classes share. In a regression it learns the offsets of rare
+/// ids well, and otherwise adds noise to what the hidden layers fit.
+bool gains_from_wide_part(const Schema& schema) {
+  constexpr u64 kManyIds = 1000;
+  if (schema.targets().size() != 1) return true;
+  if (schema.task() != Task::regression) return schema.task() != Task::multiclass;
+  return std::ranges::any_of(schema.state().tables, [](const SchemaTable& table) {
+    return table.kind != SchemaTable::Kind::cross && table.rows > kManyIds;
+  });
+}
+
 void choose_model(TrainOptions& options, const Schema& schema, bool is_open) {
   constexpr u64 kFewClasses = 32;
   constexpr u64 kMostWideWeights = u64{1} << 24;
@@ -135,9 +145,7 @@ void choose_model(TrainOptions& options, const Schema& schema, bool is_open) {
       std::accumulate(rows.begin(), rows.end(), u64{0}) > kMostWideWeights / classes;
   const bool has_time =
       is_open && options.preset != Preset::fast && !options.hidden.value().empty();
-  if (is_too_large ||
-      (has_time && schema.targets().size() == 1 && schema.task() == Task::multiclass))
-    options.model = "mlp";
+  if (is_too_large || (has_time && !gains_from_wide_part(schema))) options.model = "mlp";
 }
 
 void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 widest_layer) {

@@ -208,6 +208,19 @@ TEST_CASE("many classes get no wide part, unless the user asks for one or for sp
   CHECK(model(R"({"preset": "standard", "model": "wide-deep", "epochs": 1})") == "wide-deep");
 }
 
+TEST_CASE("a regression gets a wide part for many ids, or for speed") {
+  const auto model = [](u64 ids, const char* json) {
+    const MadeRows made("a,y", 3600, [&](u64 row, Random draw) {
+      return fmt::format("a{},{}", row % ids, draw.symmetric(0, 1));
+    });
+    return made.train(json).description().architecture.name;
+  };
+  const char* const brief = R"({"preset": "standard", "epochs": 1, "ensemble": 1})";
+  CHECK(model(900, brief) == "mlp");
+  CHECK(model(1200, brief) == "wide-deep");
+  CHECK(model(900, R"({"preset": "fast", "epochs": 1})") == "wide-deep");
+}
+
 TEST_CASE("--split-by holds out the latest rows or whole groups, and so do folds") {
   const MadeRows made("day,user,x,y", 1000, [](u64, Random draw) {
     const u64 day = draw.bits(0) % 50;
