@@ -82,5 +82,6 @@ def lightgbm_scores(task: Task, seed: int, threads: int) -> Scores:
     kind = lightgbm.LGBMRegressor if task.task == "regression" else lightgbm.LGBMClassifier
     model = kind(n_estimators=1000, random_state=seed, n_jobs=threads or -1, verbose=-1)
     stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
-    model.fit(train, labels, eval_X=held_out, eval_y=held_out_labels, callbacks=[stopping])
+    # LightGBM 4.7 warns of eval_set, but its eval_y refuses labels that are text.
+    model.fit(train, labels, eval_set=[(held_out, held_out_labels)], callbacks=[stopping])
     return scores_of(model, task, test)
