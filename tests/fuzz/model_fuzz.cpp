@@ -43,10 +43,10 @@ std::string unsealed(const std::string& path) {
 }
 
 void train_any(const TrainOptions& options, const TrainHooks& hooks = {}) {
-  if (options.ranking.user.empty()) {
-    train(setting().source, options, hooks, setting().device);
-  } else {
+  if (asks_for_ranking(options)) {
     Recommender::train(setting().source, options, hooks, setting().device);
+  } else {
+    train(setting().source, options, hooks, setting().device);
   }
 }
 
@@ -60,7 +60,7 @@ void write_seeds(const std::string& corpus) {
       R"({"target": "y", "hidden": [2], "cross": ["a*d.weekday"], "statistics": ["a", "a*n/4"],
           "in_range_only": ["d.month"], "ensemble": 2, "refit": true})",
       R"({"target": "y,n,t", "hidden": [2], "loss": ["n=quantile:0.1,0.9"]})",
-      R"({"user": "a", "item": "y", "split_by": "d", "negatives": 2})"};
+      R"({"task": "ranking", "user": "a", "item": "y", "split_by": "d", "negatives": 2})"};
   for (size_t index = 0; index < kSeeds.size(); ++index) {
     TrainOptions options;
     options.merge_json(
@@ -97,7 +97,6 @@ void read_model(std::string_view input) {
     model.to_json();
     model.evaluate(setting().source, {});
     export_onnx(model, graph, 2);
-    going_on.ranking.user = model.options().ranking.user;
   } else {
     const Model model = Model::load(path, setting().device);
     to_json(model.description());

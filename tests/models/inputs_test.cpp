@@ -198,10 +198,7 @@ TEST_CASE("many classes get no wide part, unless the user asks for one or for sp
   const MadeRows made("a,y", 90,
                       [](u64 row, Random) { return fmt::format("a{},class{}", row % 9, row % 3); });
   const auto model = [&](const char* json) {
-    TrainOptions options;
-    options.merge_json(R"({"target": "y", "backend": "cpu", "threads": 1})");
-    options.merge_json(json);
-    return train(made.source, options).description().architecture.name;
+    return made.train(json).description().architecture.name;
   };
   CHECK(model("{}") == "mlp");
   CHECK(model(R"({"preset": "fast"})") == "wide-deep");
