@@ -112,7 +112,7 @@ class WEFT_API Network {
   const RowSharing* sharing() const { return sharing_.get(); }
 
   /// What its outputs mean. A model's network has one, and a network built from layers has none.
-  const Objective* objective() const { return objective_.get(); }
+  const std::shared_ptr<const Objective>& objective() const { return objective_; }
   void set_objective(std::shared_ptr<const Objective> objective) {
     objective_ = std::move(objective);
   }

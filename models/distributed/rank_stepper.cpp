@@ -207,7 +207,8 @@ Metrics RankStepper::evaluate(const Weights& weights, const Dataset& data, doubl
     predictor_.emplace(devices_.device, devices_.host, whole_, validation_capacity_,
                        WorkspaceOptions{}, roles_.owners);
   }
-  const Objective objective = Objective::of(whole_, task_for(settings_.loss), target_scale);
+  const TargetObjective objective =
+      TargetObjective::of(whole_, task_for(settings_.loss), target_scale);
   const u64 outputs = whole_.output().width;
   const u64 width = objective.prediction_width();
   const u64 batch_size = validation_capacity_.samples * roles_.workers();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "weft/models/layers/objective.h"
 #include "weft/ops/embedding/row_codec.h"
 #include "weft/support/fail.h"
 
@@ -55,8 +54,7 @@ Network owned_part(const Network& whole, u32 owners, std::shared_ptr<const RowSh
     }
   }
   held.share_rows(std::move(sharing));
-  if (whole.objective() != nullptr)
-    held.set_objective(std::make_shared<Objective>(*whole.objective()));
+  held.set_objective(whole.objective());
   return held;
 }
 

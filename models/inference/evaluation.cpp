@@ -16,7 +16,7 @@ namespace {
 /// A scorer for each value of one column.
 class GroupScorers {
  public:
-  GroupScorers(Objective objective, std::string column)
+  GroupScorers(TargetObjective objective, std::string column)
       : objective_(std::move(objective)), column_(std::move(column)) {}
 
   Scorer& of(std::string_view cell) {
@@ -44,7 +44,7 @@ class GroupScorers {
   }
 
  private:
-  Objective objective_;
+  TargetObjective objective_;
   std::string column_;
   std::map<std::string, Scorer, std::less<>> scorers_;
 };
@@ -59,7 +59,7 @@ Evaluation Model::evaluate(const Source& source, const EvaluationOptions& option
           ? OutputClaims()
           : CommandFiles().reads(source.paths).writes("the report", options.report).claim();
   const ImportanceOptions permuting{.repeats = 3};
-  Scorer all(*network().objective(), Scorer::Detail::full);
+  Scorer all(target_objective(network()), Scorer::Detail::full);
   GroupScorers groups(all.objective(), options.by);
   RowSample sample(schema(), permuting.rows, permuting.seed);
   const auto score_chunk = [&](const EncodedChunk& chunk) {

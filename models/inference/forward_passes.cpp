@@ -116,8 +116,9 @@ void ForwardPasses::run(const Dataset& data, u64 first, u64 count, Take take) {
   }
 }
 
-void ForwardPasses::add_predictions(const Objective& objective, std::span<const float> outputs,
-                                    double share, double* predictions) const {
+void ForwardPasses::add_predictions(const TargetObjective& objective,
+                                    std::span<const float> outputs, double share,
+                                    double* predictions) const {
   constexpr u64 kRowsInTask = 256;
   const u64 columns = objective.prediction_width();
   device_.threads().run_ranges(outputs.size() / width_, kRowsInTask, [&](u64 begin, u64 end) {
@@ -127,7 +128,7 @@ void ForwardPasses::add_predictions(const Objective& objective, std::span<const 
   });
 }
 
-Metrics ForwardPasses::score(const Dataset& data, const Objective& objective) {
+Metrics ForwardPasses::score(const Dataset& data, const TargetObjective& objective) {
   Scorer metrics(objective);
   require(!data.targets.empty(), "evaluation needs rows with targets");
   std::vector<double> predictions;

@@ -29,9 +29,9 @@ class ForwardPasses {
 
   void run(const Dataset& data, u64 first, u64 count, Take take);
   /// Adds `share` times the predictions that those outputs stand for.
-  void add_predictions(const Objective& objective, std::span<const float> outputs, double share,
-                       double* predictions) const;
-  Metrics score(const Dataset& data, const Objective& objective);
+  void add_predictions(const TargetObjective& objective, std::span<const float> outputs,
+                       double share, double* predictions) const;
+  Metrics score(const Dataset& data, const TargetObjective& objective);
 
  private:
   void queue_forward();

@@ -6,7 +6,7 @@
 #include "weft/data/encode/derived_inputs.h"
 #include "weft/data/schema_state.h"
 #include "weft/models/inference/row_batches.h"
-#include "weft/models/layers/objective.h"
+#include "weft/models/layers/target_objective.h"
 #include "weft/models/store/model_file.h"
 #include "weft/models/store/stored_layers.h"
 #include "weft/models/tuning/settings.h"
@@ -172,7 +172,7 @@ const Network& Model::network() const { return state_->network; }
 
 Device& Model::device() const { return *state_->device; }
 
-u64 Model::prediction_width() const { return network().objective()->prediction_width(); }
+u64 Model::prediction_width() const { return target_objective(network()).prediction_width(); }
 
 std::vector<double> Model::scaled_predictions(const Dataset& given) const {
   const Dataset rows = completed_for(schema().state(), given, device().threads());
@@ -190,7 +190,7 @@ std::vector<double> Model::scaled_predictions(const Dataset& given) const {
 
 std::vector<double> Model::predict(const Dataset& rows) const {
   std::vector<double> predictions = scaled_predictions(rows);
-  network().objective()->to_target_units(predictions);
+  target_objective(network()).to_target_units(predictions);
   return predictions;
 }
 

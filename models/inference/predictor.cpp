@@ -8,12 +8,12 @@
 namespace weft {
 
 u64 prediction_width(Task task, const Network& network) {
-  return Objective::of(network, task).prediction_width();
+  return TargetObjective::of(network, task).prediction_width();
 }
 
 Predictor::Predictor(Device& device, const Network& network, Weights weights, Task task)
     : device_(&device), network_(&network), weights_(std::move(weights)), task_(task) {
-  require(!Objective::of(network, task).is_plain() ||
+  require(!TargetObjective::of(network, task).is_plain() ||
               (task == Task::multiclass) == (network.output().width > 1),
           "predictor: a network with {} outputs does not fit the task", network.output().width);
 }
@@ -36,7 +36,7 @@ void Predictor::reserve(const Dataset& data) {
 
 void Predictor::run_batch(const Dataset& data, u64 first, u64 count, double share,
                           double* predictions) {
-  const Objective objective = Objective::of(*network_, task_);
+  const TargetObjective objective = TargetObjective::of(*network_, task_);
   passes_->run(data, first, count, [&](u64 row, std::span<const float> outputs) {
     passes_->add_predictions(objective, outputs, share,
                              predictions + (row - first) * objective.prediction_width());
@@ -61,7 +61,7 @@ std::vector<double> Predictor::predict(const Dataset& data) {
 Metrics Predictor::evaluate(const Dataset& data, double target_scale) {
   if (data.rows == 0) return {};
   reserve(data);
-  return passes_->score(data, Objective::of(*network_, task_, target_scale));
+  return passes_->score(data, TargetObjective::of(*network_, task_, target_scale));
 }
 
 }  // namespace weft

@@ -32,7 +32,7 @@ void for_each_batch(const Model& model, const Dataset& rows,
 }
 
 Metrics score_rows(const Model& model, const Dataset& rows) {
-  Scorer metrics(*model.network().objective());
+  Scorer metrics(target_objective(model.network()));
   for_each_batch(model, rows, [&](const Dataset& batch, u64) {
     std::vector<double> predictions = model.predict(batch);
     metrics.objective().from_target_units(predictions);

@@ -81,7 +81,7 @@ const char* metric_of_loss(const Target& target) {
 
 }  // namespace
 
-Scorer::Part::Part(const Objective::Head& head)
+Scorer::Part::Part(const TargetObjective::Head& head)
     : head(&head),
       common(head.target.task == Task::multilabel ? Task::binary : head.target.task,
              head.target.scale),
@@ -170,13 +170,13 @@ Metrics Scorer::Part::finish(Detail detail, bool is_alone) {
   return metrics;
 }
 
-Scorer::Scorer(Objective objective, Detail detail)
+Scorer::Scorer(TargetObjective objective, Detail detail)
     : objective_(std::move(objective)), detail_(detail) {
-  for (const Objective::Head& head : objective_.heads()) parts_.emplace_back(head);
+  for (const TargetObjective::Head& head : objective_.heads()) parts_.emplace_back(head);
 }
 
 void Scorer::add(std::span<const double> predictions, const Dataset& rows) {
-  const Objective::Head& last = objective_.heads().back();
+  const TargetObjective::Head& last = objective_.heads().back();
   require(predictions.size() == rows.rows * objective_.prediction_width() &&
               rows.targets.size() == rows.rows * (last.first_value + last.target.width()),
           "metrics: {} predictions and {} targets do not fit {} rows", predictions.size(),

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "weft/models/inference/value_counts.h"
-#include "weft/models/layers/objective.h"
+#include "weft/models/layers/target_objective.h"
 #include "weft/models/metrics.h"
 
 namespace weft {
@@ -12,9 +12,9 @@ class Scorer {
   /// `brief` is what an epoch reports. `full` adds PR-AUC and coverage, and allows baseline().
   enum class Detail { brief, full };
 
-  explicit Scorer(Objective objective, Detail detail = Detail::brief);
+  explicit Scorer(TargetObjective objective, Detail detail = Detail::brief);
 
-  const Objective& objective() const { return objective_; }
+  const TargetObjective& objective() const { return objective_; }
   void add(std::span<const double> predictions, const Dataset& rows);
   /// `predictions` are those of all the rows.
   void add_row(std::span<const double> predictions, const Dataset& rows, u64 row);
@@ -25,7 +25,7 @@ class Scorer {
  private:
   /// The sums of one target.
   struct Part {
-    explicit Part(const Objective::Head& head);
+    explicit Part(const TargetObjective::Head& head);
 
     void add(std::span<const double> predicted, float value, float weight);
     void add_label(u64 label, double probability, float value, float weight);
@@ -34,7 +34,7 @@ class Scorer {
     Part of_constant();
     Metrics finish(Detail detail, bool is_alone);
 
-    const Objective::Head* head;
+    const TargetObjective::Head* head;
     MetricsAccumulator common;
     std::optional<Metrics> known;  ///< In place of what `common` would say.
     u64 rows = 0;
@@ -46,7 +46,7 @@ class Scorer {
 
   Metrics combine(std::vector<Part>& parts) const;
 
-  Objective objective_;
+  TargetObjective objective_;
   Detail detail_;
   std::vector<Part> parts_;
   u64 rows_ = 0;

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "weft/models/layers/objective.h"
+#include "weft/models/layers/target_objective.h"
 #include "weft/models/onnx/network.h"
 #include "weft/models/outputs.h"
 #include "weft/support/json.h"
@@ -9,10 +9,10 @@
 namespace weft::onnx {
 namespace {
 
-/// Writes the outputs of one target, as Objective and Decider make them.
+/// Writes the outputs of one target, as TargetObjective and Decider make them.
 class HeadWriter {
  public:
-  HeadWriter(Graph& graph, const Schema& schema, const Objective::Head& head)
+  HeadWriter(Graph& graph, const Schema& schema, const TargetObjective::Head& head)
       : graph_(graph), schema_(schema), head_(head), target_(head.target) {}
 
   void write(const std::vector<Name>& members, std::optional<double> threshold) {
@@ -99,7 +99,7 @@ class HeadWriter {
 
   Graph& graph_;
   const Schema& schema_;
-  const Objective::Head& head_;
+  const TargetObjective::Head& head_;
   const Target& target_;
 };
 
@@ -117,7 +117,7 @@ OnnxSummary export_onnx(const Model& model, const std::string& path, const OnnxO
   while (members.size() < model.description().members.size())
     members.push_back(onnx::add_network(graph, model, members.size(), rows));
   u64 index = 0;
-  for (const Objective::Head& head : model.network().objective()->heads())
+  for (const TargetObjective::Head& head : target_objective(model.network()).heads())
     onnx::HeadWriter(graph, schema, head).write(members, decider.threshold(index++));
   return graph.save(path, options);
 }

@@ -105,7 +105,7 @@ std::string model_report_html(const Model& model, const Evaluation& evaluation,
       html::cards(scores_card(evaluation) + learning_card(about) + importance_card(importances));
   const std::vector<std::string> lines = about.schema.describe();
   auto line = lines.begin();
-  for (const Objective::Head& head : model.network().objective()->heads()) {
+  for (const TargetObjective::Head& head : target_objective(model.network()).heads()) {
     body += report_heading(head.target.name) + html::note(*line++) +
             html::cards(target_cards(model, head, sample));
   }

@@ -39,7 +39,7 @@ double total_weight(std::span<const Outcome> rows) {
 }
 
 /// What the prediction `index` is for: a value, or 1 where the row has that class.
-double actual_value(const Objective::Head& head, const Dataset& rows, u64 row, u64 index) {
+double actual_value(const TargetObjective::Head& head, const Dataset& rows, u64 row, u64 index) {
   const Target& target = head.target;
   const float* const values =
       &rows.targets[row * (rows.targets.size() / rows.rows) + head.first_value];
@@ -49,7 +49,7 @@ double actual_value(const Objective::Head& head, const Dataset& rows, u64 row, u
 }
 
 /// The positive class, the commonest of many classes or labels, or quantiles from first to last.
-std::vector<Outcomes> chosen_predictions(const Objective::Head& head, const Dataset& rows) {
+std::vector<Outcomes> chosen_predictions(const TargetObjective::Head& head, const Dataset& rows) {
   const Target& target = head.target;
   if (target.task == Task::binary) return {{target.classes[1], 1, {}}};
   const u64 count = std::min<u64>(head.predictions, kMostSeries);
@@ -81,7 +81,7 @@ std::vector<Outcomes> chosen_predictions(const Objective::Head& head, const Data
   return chosen;
 }
 
-std::vector<Outcomes> outcomes_of(const Model& model, const Objective::Head& head,
+std::vector<Outcomes> outcomes_of(const Model& model, const TargetObjective::Head& head,
                                   const Dataset& rows) {
   std::vector<Outcomes> all = chosen_predictions(head, rows);
   const u64 width = model.prediction_width();
@@ -240,7 +240,8 @@ std::string residual_spread(const Outcomes& series) {
 
 }  // namespace
 
-std::string target_cards(const Model& model, const Objective::Head& head, const Dataset& rows) {
+std::string target_cards(const Model& model, const TargetObjective::Head& head,
+                         const Dataset& rows) {
   const std::vector<Outcomes> all = outcomes_of(model, head, rows);
   if (all.empty()) return "";
   const std::string common = calibration_card(head.target, all) + residual_histogram(all);

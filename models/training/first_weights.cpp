@@ -6,7 +6,7 @@
 
 #include "weft/models/architectures.h"
 #include "weft/models/inference/row_names.h"
-#include "weft/models/layers/objective.h"
+#include "weft/models/layers/target_objective.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/ops/embedding/row_codec.h"
 #include "weft/support/fail.h"
@@ -19,7 +19,7 @@ FirstWeights::FirstWeights(const TrainingData& data, TrainOptions& options,
                            const std::function<void(const std::string&)>& note)
     : schema_(data.schema),
       earlier_(earlier),
-      output_bias_(Objective(data.schema.targets()).first_outputs(data.train)) {
+      output_bias_(TargetObjective(data.schema.targets()).first_outputs(data.train)) {
   for (const std::string& entry : options.init_embeddings) {
     const Assignment source = split_assignment(entry);
     const Vectors vectors = read_vectors(source.value);

@@ -70,7 +70,7 @@ class LoneQueue final : public StepQueue {
                           ForwardPasses::capacity_for(device_, network_, data));
       validation_->keep_on_device(data);
     }
-    return validation_->score(data, Objective::of(network_, task_, target_scale));
+    return validation_->score(data, TargetObjective::of(network_, task_, target_scale));
   }
 
  private:

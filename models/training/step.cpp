@@ -27,7 +27,7 @@ float mean_sample_weight(const Dataset& data) {
 
 Step::Step(const Network& network, const Dataset& train, const LearnerSettings& settings,
            Precision precision)
-    : objective_(Objective::of(network, task_for(settings.loss))),
+    : objective_(TargetObjective::of(network, task_for(settings.loss))),
       batch_size_(static_cast<float>(
           std::clamp<u64>(train.rows, 1, std::max<u64>(settings.batch_size, 1)))),
       loss_scale_(loss_scale_for(precision, std::min(settings.batch_size, train.rows))),
@@ -43,7 +43,8 @@ StepControls Step::controls(u64 step, u64 first_sample, u64 history_row) const {
 
 void Step::queue_gradients(Workspace& space, const Tensor& history,
                            FunctionRef<void(const Layer&)> finished) const {
-  objective_.queue_loss(space, space.forward(), history);
+  space.forward();
+  objective_.queue_loss(std::array{&space}, history);
   space.backward(finished);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/models/layers/objective.h"
+#include "weft/models/layers/target_objective.h"
 #include "weft/models/learner.h"
 
 namespace weft {
@@ -23,7 +23,7 @@ class Step {
       FunctionRef<void(const Layer&)> finished = [](const Layer&) {}) const;
 
  private:
-  Objective objective_;
+  TargetObjective objective_;
   float batch_size_;
   float loss_scale_;
   float mean_weight_;

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "weft/models/layers/objective.h"
+#include "weft/models/layers/target_objective.h"
 #include "weft/models/training/lone_queue.h"
 #include "weft/models/training/snapshot.h"
 #include "weft/runtime/profiler.h"
@@ -156,7 +156,7 @@ void Trainer::check_finite(const Weights& weights) const {
 }
 
 double Trainer::epoch_loss() const {
-  return Objective::of(*network_, task_for(settings_.learner.loss), settings_.target_scale)
+  return TargetObjective::of(*network_, task_for(settings_.learner.loss), settings_.target_scale)
       .loss_in_target_units(position_.epoch_loss.mean());
 }
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "weft/data/infer/target_roles.h"
-#include "weft/models/layers/objective.h"
+#include "weft/models/layers/target_objective.h"
 #include "weft/models/model.h"
 #include "weft/models/store/stored_layers.h"
 #include "weft/models/tuning/option_values.h"
@@ -154,7 +154,7 @@ void set_targets(Network& network, const Schema& schema) {
   require(network.output().width == outputs_for(schema),
           "the network has {}, and its targets need {}", counted(network.output().width, "output"),
           outputs_for(schema));
-  network.set_objective(std::make_shared<Objective>(schema.targets()));
+  network.set_objective(std::make_shared<TargetObjective>(schema.targets()));
 }
 
 }  // namespace weft

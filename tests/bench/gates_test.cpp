@@ -1,6 +1,6 @@
 // What a step asks of a GPU. The counts are exact, so they need no card. docs/gpu.md lists them.
 #include "weft/bench/workloads/subject.h"
-#include "weft/models/layers/objective.h"
+#include "weft/models/layers/target_objective.h"
 #include "weft/models/training/host_batches.h"
 #include "weft/ops/embedding/embedding_plan.h"
 #include "weft/tests/bench/counting_device.h"
@@ -135,13 +135,13 @@ TEST_CASE("several targets and other losses take no more launches than one targe
   const auto launches = [](const std::vector<Target>& targets) {
     bench::Workload workload = gated_workload({"default", 256});
     InputShape shape = workload.network().input();
-    const Objective objective(targets);
+    const TargetObjective objective(targets);
     shape.targets = static_cast<u32>(targets.size());
     const std::vector<float> values(workload.data.rows * targets.size(), 1);
     workload.data.targets = values;
     workload.architecture.outputs = objective.outputs();
     Network network = build_network(workload.architecture, shape);
-    network.set_objective(std::make_shared<Objective>(objective));
+    network.set_objective(std::make_shared<TargetObjective>(objective));
     CountingDevice device;
     Trainer trainer(device, network, Weights(device, network), workload.data, {},
                     bench::endless(workload.settings));

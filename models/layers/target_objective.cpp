@@ -1,4 +1,4 @@
-#include "weft/models/layers/objective.h"
+#include "weft/models/layers/target_objective.h"
 
 #include <algorithm>
 #include <array>
@@ -20,7 +20,7 @@ HeadLoss head_loss_of(const Target& target) {
   return kByKind.at(static_cast<std::size_t>(target.loss.kind));
 }
 
-void add_loss_heads(const Objective::Head& head, LossHeads& losses) {
+void add_loss_heads(const TargetObjective::Head& head, LossHeads& losses) {
   const Target& target = head.target;
   const std::span<const double> weights = target.class_weights;
   LossHead loss{.kind = head_loss_of(target), .target = static_cast<u32>(head.first_value)};
@@ -64,7 +64,7 @@ std::vector<float> base_rate_logits(const Dataset& rows, u64 column, u64 classes
   return logits;
 }
 
-void set_first_values(const Objective::Head& head, const Dataset& rows, float* outputs) {
+void set_first_values(const TargetObjective::Head& head, const Dataset& rows, float* outputs) {
   const Loss& loss = head.target.loss;
   if (loss.has_log_link()) {
     double sum = 0;
@@ -125,10 +125,10 @@ void add_probabilities(Task task, std::span<const float> outputs, double share,
 }
 
 template <class Change>
-void change_values(const Objective& objective, std::span<double> predictions,
+void change_values(const TargetObjective& objective, std::span<double> predictions,
                    const Change& change) {
   const u64 width = objective.prediction_width();
-  for (const Objective::Head& head : objective.heads()) {
+  for (const TargetObjective::Head& head : objective.heads()) {
     if (head.target.task != Task::regression) continue;
     for (u64 row = 0; row < predictions.size(); row += width) {
       for (double& value : head.predictions_in(predictions.subspan(row, width)))
@@ -139,7 +139,7 @@ void change_values(const Objective& objective, std::span<double> predictions,
 
 }  // namespace
 
-double Objective::Head::loss_unit() const {
+double TargetObjective::Head::loss_unit() const {
   if (target.task != Task::regression) return 1;
   const Loss& loss = target.loss;
   if (loss.kind == Loss::Kind::tweedie) return std::pow(target.scale, 2 - loss.parameters[0]);
@@ -148,7 +148,7 @@ double Objective::Head::loss_unit() const {
   return target.scale / static_cast<double>(outputs);
 }
 
-Objective::Objective(const std::vector<Target>& targets) {
+TargetObjective::TargetObjective(const std::vector<Target>& targets) {
   State state{.is_plain = weft::is_plain(targets)};
   Head head;
   for (const Target& target : targets) {
@@ -164,8 +164,8 @@ Objective::Objective(const std::vector<Target>& targets) {
   state_ = std::make_shared<State>(std::move(state));
 }
 
-Objective Objective::of(const Network& network, Task task, double target_scale) {
-  const Objective* const own = network.objective();
+TargetObjective TargetObjective::of(const Network& network, Task task, double target_scale) {
+  const auto* const own = dynamic_cast<const TargetObjective*>(network.objective().get());
   if (own != nullptr && !own->is_plain()) return *own;
   // A rank's share of a network has weights, and no layers.
   const u64 outputs = network.layers().empty() ? 1 : network.output().width;
@@ -179,11 +179,17 @@ Objective Objective::of(const Network& network, Task task, double target_scale) 
   }
   state->heads.push_back(
       {.target = target, .outputs = outputs, .predictions = task == Task::binary ? 2 : outputs});
-  return Objective(state);
+  return TargetObjective(state);
 }
 
-void Objective::queue_loss(Workspace& space, const Tensor& outputs, const Tensor& history) const {
+u64 TargetObjective::loss_sums(const Workspace& space, u64 samples) const {
+  return space.ops().loss_sums(samples, space.network().output().width);
+}
+
+void TargetObjective::queue_loss(std::span<Workspace* const> towers, const Tensor& history) const {
+  Workspace& space = *towers.front();
   const Batch& batch = space.batch();
+  const Tensor outputs = space.value(space.network().output());
   const Tensor gradient = space.gradient(space.network().output());
   if (is_plain()) {
     space.ops().loss(loss_for(heads()[0].target.task), outputs, batch.targets(), batch.weights(),
@@ -194,11 +200,11 @@ void Objective::queue_loss(Workspace& space, const Tensor& outputs, const Tensor
   }
 }
 
-double Objective::loss_in_target_units(double mean) const {
+double TargetObjective::loss_in_target_units(double mean) const {
   return heads().size() == 1 ? mean * heads()[0].loss_unit() : mean;
 }
 
-std::vector<float> Objective::first_outputs(const Dataset& rows) const {
+std::vector<float> TargetObjective::first_outputs(const Dataset& rows) const {
   std::vector<float> all(outputs());
   for (const Head& head : heads()) {
     const Target& target = head.target;
@@ -219,8 +225,8 @@ std::vector<float> Objective::first_outputs(const Dataset& rows) const {
   return all;
 }
 
-void Objective::add_prediction(std::span<const float> outputs, double share,
-                               double* predictions) const {
+void TargetObjective::add_prediction(std::span<const float> outputs, double share,
+                                     double* predictions) const {
   for (const Head& head : heads()) {
     const std::span<const float> own = outputs.subspan(head.first_output, head.outputs);
     if (head.target.task == Task::regression) {
@@ -231,7 +237,7 @@ void Objective::add_prediction(std::span<const float> outputs, double share,
   }
 }
 
-void Objective::to_target_units(std::span<double> predictions) const {
+void TargetObjective::to_target_units(std::span<double> predictions) const {
   change_values(*this, predictions, [](const Target& target, double value) {
     value = value * target.scale + target.offset;
     // Zero comes back from the standardised scale with a rounding error.
@@ -239,7 +245,7 @@ void Objective::to_target_units(std::span<double> predictions) const {
   });
 }
 
-void Objective::from_target_units(std::span<double> predictions) const {
+void TargetObjective::from_target_units(std::span<double> predictions) const {
   change_values(*this, predictions, [](const Target& target, double value) {
     return (value - target.offset) / target.scale;
   });
