@@ -1,10 +1,10 @@
 #include "weft/data/encode/cache.h"
 
 #include <unistd.h>
-#include <xxhash.h>
 
 #include <filesystem>
 
+#include "weft/data/encode/hasher.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 
@@ -12,7 +12,7 @@ namespace weft {
 namespace {
 
 /// Must rise with any change to the layout, or to how rows are encoded. Older files are replaced.
-constexpr u64 kCacheVersion = 4;
+constexpr u64 kCacheVersion = 5;
 constexpr u64 kCacheMagic = 0x4548434143544657;  // "WFTCACHE"
 constexpr u64 kSectionAlignment = 64;
 
@@ -22,46 +22,6 @@ struct CacheHeader {
   u64 version = kCacheVersion;
   u64 input_hash = 0;
   u64 checksum = 0;  ///< Of all that follows.
-};
-
-class Hasher {
- public:
-  Hasher() {
-    if (!state_) throw std::bad_alloc();
-    XXH3_64bits_reset(state_.get());
-  }
-
-  void add_bytes(const void* bytes, u64 size) { XXH3_64bits_update(state_.get(), bytes, size); }
-  u64 digest() const { return XXH3_64bits_digest(state_.get()); }
-
-  template <class T>
-  void add(const T& value) {
-    if constexpr (std::is_scalar_v<T>) {
-      add_bytes(&value, sizeof value);
-    } else if constexpr (std::is_same_v<T, CodedTexts>) {
-      add_all(value.codes, value.texts, value.meaning, value.labels);
-    } else if constexpr (std::is_same_v<T, Timestamps>) {
-      add(value.seconds);
-    } else if constexpr (requires { value.has_value(); }) {
-      add(value.has_value());
-      if (value.has_value()) add(*value);
-    } else if constexpr (std::is_scalar_v<typename T::value_type>) {
-      add(value.size());
-      add_bytes(value.data(), value.size() * sizeof(typename T::value_type));
-    } else {
-      add(value.size());
-      for (const auto& item : value) add(item);
-    }
-  }
-
-  template <class... T>
-  void add_all(const T&... values) {
-    (add(values), ...);
-  }
-
- private:
-  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
-                                                                  XXH3_freeState};
 };
 
 /// The bindings stop compiling when an option is added, so that none can be forgotten here.
@@ -195,7 +155,6 @@ EncodedCache::EncodedCache(const Input& input, const Input* validation, const Lo
 
 u64 EncodedCache::hash_inputs() const {
   Hasher hasher;
-  std::vector<char> buffer(1 << 18);
   for (const Input* input : inputs_) {
     if (const auto& frame = input->source().frame) {
       for (const FrameColumn& column : *frame) {
@@ -205,11 +164,8 @@ u64 EncodedCache::hash_inputs() const {
       continue;
     }
     for (size_t part = 0; part < input->parts(); ++part) {
-      const auto stream = input->stored_bytes(part);
-      while (const u64 size = stream->read(buffer.data(), buffer.size())) {
-        hasher.add(std::string_view(buffer.data(), size));
-      }
-      hasher.add(part);
+      hasher.add(input->subfolders(part));
+      hasher.add_stream(*input->stored_bytes(part));
     }
   }
   return hasher.digest();

@@ -1,9 +1,8 @@
 #include "weft/models/store/checkpoint.h"
 
-#include <xxhash.h>
-
 #include "weft/models/store/stored_json.h"
 #include "weft/models/training/snapshot.h"
+#include "weft/support/text.h"
 
 namespace weft {
 
@@ -24,34 +23,12 @@ u64 whole_elements(const std::vector<NamedMatrix>& matrices) {
 
 }  // namespace
 
-u64 fingerprint_of(const TrainingData& data) {
-  u64 hash = 0;
-  const auto add = [&](const auto& values) {
-    hash = XXH3_64bits_withSeed(values.data(), values.size() * sizeof(values[0]), hash);
-  };
-  for (const Dataset* rows : {&data.train, &data.validation}) {
-    add(rows->ids);
-    add(rows->numbers);
-    add(rows->targets);
-    add(rows->weights);
-    for (const Bags& bags : rows->bags) {
-      add(bags.offsets);
-      add(bags.ids);
-    }
-  }
-  add(data.schema.shape().ids.table_rows);
-  for (const Target& target : data.schema.targets()) {
-    if (target.loss.kind != Loss::Kind::standard) add(target.loss.text());
-    if (!target.class_weights.empty()) add(target.class_weights);
-  }
-  return hash;
-}
-
 void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& trainer,
-                 u64 fingerprint) {
+                 const Fingerprint& fingerprint) {
   writer.set_metadata("position", stored_text(trainer.position()));
   writer.set_metadata("history", stored_text(trainer.position().history));
-  writer.set_metadata("data_fingerprint", nlohmann::json(fingerprint).dump());
+  writer.set_metadata("data_fingerprint", std::to_string(fingerprint.rows));
+  writer.set_metadata("initial_weights", std::to_string(fingerprint.initial_weights.value()));
   writer.add_matrices(device, trainer.state());
   if (trainer.position().best_epoch == 0) return;
   const Snapshot& best = *trainer.best_weights();
@@ -75,7 +52,9 @@ Checkpoint::Checkpoint(const std::string& path) : ModelFile(path, FileKind::chec
     nlohmann::json::parse(reader().metadata("position")).get_to(position_);
     if (const std::string history = reader().metadata("history"); !history.empty())
       nlohmann::json::parse(history).get_to(position_.history);
-    nlohmann::json::parse(reader().metadata("data_fingerprint")).get_to(fingerprint_);
+    nlohmann::json::parse(reader().metadata("data_fingerprint")).get_to(fingerprint_.rows);
+    fingerprint_.meaning = meaning_of(description().schema);
+    fingerprint_.initial_weights = parse_count(reader().metadata("initial_weights"));
   });
 }
 

@@ -2,18 +2,16 @@
 
 #include <string>
 
+#include "weft/data/encode/fingerprint.h"
 #include "weft/models/store/model_file.h"
 
 // A checkpoint is a model file with the ensemble's finished members, and the whole state of the one
 // in training.
 namespace weft {
 
-/// Identifies the encoded rows, so that a run resumes on the data it started with.
-u64 fingerprint_of(const TrainingData& data);
-
-/// Adds a run in progress. `fingerprint` is that of its data.
+/// Adds a run in progress.
 void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& trainer,
-                 u64 fingerprint);
+                 const Fingerprint& fingerprint);
 
 /// See Checkpoint::is_at_step_limit().
 void mark_step_limit(SafetensorsWriter& writer);
@@ -22,7 +20,7 @@ class Checkpoint : public ModelFile {
  public:
   explicit Checkpoint(const std::string& path);
 
-  u64 data_fingerprint() const { return fingerprint_; }
+  const Fingerprint& fingerprint() const { return fingerprint_; }
   /// Of the member in training.
   const TrainerPosition& position() const { return position_; }
   /// Whether a run left it when --max-steps had ended it, and not on its way there.
@@ -31,7 +29,7 @@ class Checkpoint : public ModelFile {
 
  private:
   TrainerPosition position_;
-  u64 fingerprint_ = 0;
+  Fingerprint fingerprint_;
 };
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 
@@ -41,11 +42,13 @@ std::string first_line_of(u64 version) {
 
 }  // namespace
 
-bool Journal::is_before_presets(const std::string& path) {
-  const std::string line = first_line_of(1) + '\n';
-  std::error_code absent;
-  return std::filesystem::is_regular_file(path, absent) &&
-         journal_text(File::open(path), line.size()) == line;
+u64 Journal::version_of(const std::string& path) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return kVersion;
+  for (u64 version = 1; version < kVersion; ++version) {
+    const std::string line = first_line_of(version) + '\n';
+    if (journal_text(File::open(path), line.size()) == line) return version;
+  }
+  return kVersion;
 }
 
 Journal::Journal(const std::string& path) : file_(open_locked(path)) {
@@ -66,6 +69,18 @@ Journal::Journal(const std::string& path) : file_(open_locked(path)) {
            "the journal {} is damaged at line {}: {}. Delete that line to run its trial again",
            file_.name(), trials_.size() + 2, error.what());
     }
+  }
+}
+
+void Journal::complete_keys(const std::vector<Trial>& planned) {
+  const auto is_complete = [](const Trial& old) { return old.key.find('+') != std::string::npos; };
+  if (std::ranges::any_of(trials_, is_complete)) return;
+  for (Trial& old : trials_) {
+    const auto now = std::ranges::find_if(
+        planned, [&](const Trial& trial) { return trial.key.starts_with(old.key + '+'); });
+    if (now == planned.end()) continue;
+    old.key = now->key;
+    add(old);
   }
 }
 

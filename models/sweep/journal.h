@@ -13,16 +13,19 @@ namespace weft {
 class Journal {
  public:
   /// Raise it with any change that an earlier release would misread, and keep reading the old ones.
-  static constexpr u64 kVersion = 2;
+  static constexpr u64 kVersion = 3;
 
-  /// Whether the file is one of version 1, whose sweep had the defaults before presets.
-  static bool is_before_presets(const std::string& path);
+  /// That of the release that began it, whose defaults its sweep keeps. kVersion if there is none.
+  static u64 version_of(const std::string& path);
 
   /// Creates it if need be. A last line that a crash cut short is dropped.
   explicit Journal(const std::string& path);
 
   /// Those that were there when it was opened.
   const std::vector<Trial>& trials() const { return trials_; }
+  /// If no key has a second part yet, records the trials again under the `planned` keys that
+  /// begin with theirs.
+  void complete_keys(const std::vector<Trial>& planned);
   /// It is on the disk when this returns.
   void add(const Trial& trial) { append(to_json(trial)); }
 

@@ -76,6 +76,7 @@ Leaderboard sweep_ranking(const Source& source, const SweepOptions& options,
   if (const Trial& best = leaderboard.trials.front(); best.status == TrialStatus::finished) {
     const Recommender model = run.finish({with_trial_settings(base, best.settings)});
     save_or_rescue(options.train.out, [&](const std::string& path) { model.save(path); });
+    remove_default_checkpoint(options.train.out);
   }
   return leaderboard;
 }

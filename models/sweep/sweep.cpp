@@ -141,14 +141,19 @@ SweepHooks one_at_a_time(const SweepHooks& hooks) {
   return orderly;
 }
 
+std::optional<ModelDescription> saved_model(const std::string& path) {
+  try {
+    if (std::filesystem::is_regular_file(path)) return Model::describe(path);
+  } catch (const Error&) {
+    // Whatever is there will be replaced.
+  }
+  return {};
+}
+
 /// It may not, after folds, a crash at the wrong moment, or another sweep to the same file.
 bool holds_model(const std::string& path, const Trial& trial) {
-  try {
-    return std::filesystem::is_regular_file(path) &&
-           key_of_model(Model::describe(path)) == trial.model_key;
-  } catch (const Error&) {
-    return false;
-  }
+  const std::optional<ModelDescription> saved = saved_model(path);
+  return saved && key_of_model(*saved) == trial.model_key;
 }
 
 void help_first_rank(const Source& source, const SweepOptions& options, const SweepHooks& hooks,
@@ -169,7 +174,7 @@ SweepOptions with_defaults_of_journal(SweepOptions options, const SweepHooks& ho
                                       Communicator* job) {
   const bool leads = job == nullptr || job->rank() == 0;
   const bool is_old =
-      leads && !options.train.preset && Journal::is_before_presets(journal_path(options));
+      leads && !options.train.preset && Journal::version_of(journal_path(options)) == 1;
   if (is_old) hooks.note("the journal is from a release without presets, so the preset is fast");
   if (job != nullptr ? any_rank(*job, is_old) : is_old)
     options.train = with_defaults_before_presets(options.train);
@@ -226,6 +231,9 @@ Leaderboard sweep(const Source& source, const SweepOptions& given, const SweepHo
   check_room({{options.train.out, runner.smallest_model_bytes()}});
   Journal journal(path);
   const std::vector<Trial> planned = runner.planned();
+  // A released journal does not record what its rows meant, but the model beside it does.
+  if (const auto saved = saved_model(options.train.out); !saved || runner.fits_rows(saved->schema))
+    journal.complete_keys(planned);
   Scoreboard scoreboard(planned, runner.higher_is_better(), options, hooks, journal);
   const u64 waiting = scoreboard.waiting();
   const u64 ranks = job != nullptr ? job->size() : 1;
@@ -257,6 +265,7 @@ Leaderboard sweep(const Source& source, const SweepOptions& given, const SweepHo
     runner.retrain(best, {devices[0]->info().id(), devices[0]->threads().count()},
                    options.train.out);
   }
+  remove_default_checkpoint(options.train.out);
   return leaderboard;
 }
 

@@ -20,7 +20,9 @@ enum class TrialStatus { finished, stopped, diverged, failed };
 struct Trial {
   u64 number = 0;  ///< From 1, in the order that trials start.
   TrialSettings settings;
-  std::string key;  ///< Identifies the rows, the complete options and how they were judged.
+  /// Identifies the encoded rows, the complete options and how they were judged; then, after a +,
+  /// the rest of the Fingerprint.
+  std::string key;
   TrialStatus status = TrialStatus::failed;
   std::string message;
   /// The best validation score so far, after each epoch of the first network on the first fold.

@@ -6,9 +6,9 @@
 #include <filesystem>
 
 #include "weft/data/encode/crosses.h"
+#include "weft/data/encode/fingerprint.h"
 #include "weft/models/inference/row_batches.h"
 #include "weft/models/outputs.h"
-#include "weft/models/store/checkpoint.h"
 #include "weft/models/sweep/folds.h"
 #include "weft/models/sweep/search_space.h"
 #include "weft/models/training/device_rows.h"
@@ -50,7 +50,7 @@ Metrics validation_metrics(const Model& model, const Dataset& rows) {
 }  // namespace
 
 std::string key_of_model(const ModelDescription& description) {
-  return key_of_text(to_json(description));
+  return key_of_text(to_json(description) + std::to_string(meaning_of(description.schema)));
 }
 
 TrialRunner::TrialRunner(const Source& source, const SweepOptions& options, const SweepHooks& hooks)
@@ -66,14 +66,23 @@ TrialRunner::TrialRunner(const Source& source, const SweepOptions& options, cons
   read_unchanged(source.paths, [&] { read_rows(source); });
   choose_metric();
 
-  std::map<const TrainingData*, u64> fingerprints;
-  for (const auto& [key, encoding] : encodings_)
-    fingerprints[&encoding.data] = fingerprint_of(encoding.data);
+  std::map<std::pair<const TrainingData*, std::vector<std::string>>, Fingerprint> fingerprints;
   for (Planned& planned : plan_) {
-    planned.trial.key = key_of_text(
-        fmt::format("{} {} {} {} {}", fingerprints[planned.data], options.folds, shared.seed,
-                    metric_, keyed_options(with_defaults(planned.options, *planned.data))));
+    const std::vector<std::string> files = initial_weight_files(planned.options);
+    const auto [entry, is_new] = fingerprints.try_emplace({planned.data, files});
+    if (is_new) entry->second = fingerprint_of(*planned.data, hash_files(files));
+    const auto& [rows, meaning, initial_weights] = entry->second;
+    planned.trial.key =
+        key_of_text(fmt::format("{} {} {} {} {}", rows, options.folds, shared.seed, metric_,
+                                keyed_options(with_defaults(planned.options, *planned.data)))) +
+        '+' + key_of_text(fmt::format("{} {}", meaning, initial_weights.value()));
   }
+}
+
+bool TrialRunner::fits_rows(const Schema& schema) const {
+  return std::ranges::any_of(encodings_, [meaning = meaning_of(schema)](const auto& encoding) {
+    return meaning_of(encoding.second.data.schema) == meaning;
+  });
 }
 
 TrialRunner::Encoding TrialRunner::encode(const Source& source, TrainOptions common,

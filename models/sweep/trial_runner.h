@@ -33,6 +33,8 @@ class TrialRunner {
   }
   /// With their numbers, settings and keys.
   std::vector<Trial> planned() const;
+  /// Whether a model with this schema gives the values of the rows their meaning.
+  bool fits_rows(const Schema& schema) const;
   /// The device memory that the largest trial takes.
   u64 largest_bytes(Device& device) const;
   /// The size of the file of the trial that has the fewest weights.

@@ -8,6 +8,7 @@
 #include "weft/data/schema_state.h"
 #include "weft/models/store/stored_config.h"
 #include "weft/models/train.h"
+#include "weft/models/training/run_output.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_table.h"
 #include "weft/models/tuning/settings.h"
@@ -143,7 +144,13 @@ void check_resumable(const Checkpoint& checkpoint, const TrainOptions& given,
   refuse(ErrorCode::invalid_argument, changed_options(before, now, [&](const OptionInfo& option) {
            return binds(option) && asked.contains(option.name);
          }));
-  if (fingerprint_of(data) != checkpoint.data_fingerprint()) {
+  const Fingerprint& stored = checkpoint.fingerprint();
+  const Fingerprint found = fingerprint_of(data, hash_files(initial_weight_files(complete)));
+  if (stored.initial_weights && stored.initial_weights != found.initial_weights) {
+    refuse(ErrorCode::bad_input,
+           "the --from model or the --init-embeddings files are not those it was made with");
+  }
+  if (stored.rows != found.rows || stored.meaning != found.meaning) {
     const std::string changed = changed_options(before, now, [&](const OptionInfo& option) {
       return shapes_data(option) && asked.contains(option.name);
     });

@@ -33,6 +33,7 @@ Run::Run(const TrainPlan& plan, const TrainingData& data, const TrainingData& fi
       held_(team != nullptr ? team->held_part(plan.network) : plan.network),
       description_(plan.description),
       output_(plan.files, hooks, team),
+      initial_weights_(hash_files(initial_weight_files(plan.description.options))),
       last_checkpoint_(now_seconds()) {
   description_.schema = final_data.schema;
   description_.background = draw_background(final_data.schema, final_data.train);
@@ -227,7 +228,7 @@ SafetensorsWriter Run::checkpoint_of(const Trainer& trainer) {
   trainer.check_finite();
   SafetensorsWriter writer =
       model_writer(FileKind::checkpoint, device_, description_, held_, members_);
-  if (!fingerprint_) fingerprint_ = fingerprint_of(data_);
+  if (!fingerprint_) fingerprint_ = fingerprint_of(data_, initial_weights_);
   add_trainer(writer, device_, trainer, *fingerprint_);
   if (stopped_short_) mark_step_limit(writer);
   return writer;

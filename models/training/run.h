@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "weft/data/encode/fingerprint.h"
 #include "weft/models/training/first_weights.h"
 #include "weft/models/training/run_output.h"
 #include "weft/models/training/team.h"
@@ -59,7 +60,8 @@ class Run {
   ModelDescription description_;
   std::vector<Weights> members_;
   RunOutput output_;
-  std::optional<u64> fingerprint_;
+  u64 initial_weights_;  ///< Hashed at once, as the files may be replaced during the run.
+  std::optional<Fingerprint> fingerprint_;
   double last_checkpoint_;
   bool stopped_short_ = false;
 };

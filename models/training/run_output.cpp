@@ -10,15 +10,32 @@
 
 namespace weft {
 
+std::vector<std::string> initial_weight_files(const TrainOptions& options) {
+  std::vector<std::string> paths{options.from};
+  for (const std::string& entry : options.init_embeddings) {
+    const std::string path = split_assignment(entry).value;
+    paths.insert(paths.end(), {path, ids_path(path)});
+  }
+  return paths;
+}
+
+void remove_default_checkpoint(const std::string& model) {
+  const std::string path = model + ".checkpoint";
+  std::error_code ignored;
+  try {
+    if (std::filesystem::is_regular_file(path, ignored) &&
+        SafetensorsReader(path).metadata("format") == "weft-checkpoint")
+      std::filesystem::remove(path, ignored);
+  } catch (const Error&) {
+    // It is some other file of the user's.
+  }
+}
+
 CommandFiles files_of_run(const Source& source, const TrainOptions& options) {
   CommandFiles files;
   files.reads(source.paths);
-  files.reads({options.from});
+  files.reads(initial_weight_files(options));
   if (load_options(options).validation) files.reads({options.validation});
-  for (const std::string& entry : options.init_embeddings) {
-    const std::string path = split_assignment(entry).value;
-    files.reads({path, ids_path(path)});
-  }
   const RunFiles run = run_files(options);
   // A run replaces the checkpoint that it resumes from, unless it has another.
   if (!is_same_place(run.resume, run.checkpoint)) files.reads({run.resume});
@@ -49,11 +66,7 @@ u64 model_file_bytes(const TrainPlan& plan, u64 more_bytes) {
 }
 
 RunOutput::RunOutput(const RunFiles& files, const TrainHooks& hooks, Team* team)
-    : files_(files),
-      hooks_(hooks),
-      team_(team),
-      model_before_(FileStamp::of(files.model)),
-      has_checkpoint_(!files.resume.empty()) {}
+    : files_(files), hooks_(hooks), team_(team), model_before_(FileStamp::of(files.model)) {}
 
 void RunOutput::check_room_for(const TrainPlan& plan, bool validates) const {
   if (!leads() || (files_.model.empty() && files_.checkpoint.empty())) return;
@@ -113,7 +126,6 @@ void RunOutput::save_checkpoint(const SafetensorsWriter& writer) {
       if (log_) log_->sync();
       save(files_.checkpoint);
       checkpoint_failure_.clear();
-      has_checkpoint_ = true;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::io) throw;
       warn(checkpoint_failure_, error);
@@ -149,11 +161,11 @@ void RunOutput::finish(FunctionRef<SafetensorsWriter()> model, bool keep_checkpo
     }
     save_or_rescue(files_.model, save);
   });
-  if (files_.checkpoint_is_safeguard && !keep_checkpoint) {
-    std::error_code ignored;
-    if (has_checkpoint_ && leads()) std::filesystem::remove(files_.checkpoint, ignored);
-    checkpoint_failure_.clear();
-  }
+  const bool is_wanted = keep_checkpoint || !files_.checkpoint_is_safeguard;
+  if (!is_wanted) checkpoint_failure_.clear();
+  const bool stays = is_wanted && checkpoint_failure_.empty() &&
+                     is_same_place(files_.checkpoint, files_.model + ".checkpoint");
+  if (!stays && leads()) remove_default_checkpoint(files_.model);
   for (const std::string& failure : {log_failure_, checkpoint_failure_}) {
     if (!failure.empty()) fail(ErrorCode::io, "saved '{}', but {}", files_.model, failure);
   }

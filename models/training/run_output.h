@@ -13,6 +13,12 @@
 
 namespace weft {
 
+/// The --from model, and the vectors and ids of --init-embeddings.
+std::vector<std::string> initial_weight_files(const TrainOptions& options);
+
+/// Removes MODEL.checkpoint, from which --resume would replace a newer model.
+void remove_default_checkpoint(const std::string& model);
+
 /// What training with these options reads and writes.
 CommandFiles files_of_run(const Source& source, const TrainOptions& options);
 
@@ -39,8 +45,8 @@ class RunOutput {
   /// For a run that stops. Returns where it is, which is elsewhere if its own path fails.
   std::string save_last_checkpoint(const SafetensorsWriter& writer);
 
-  /// Saves the model, if it has a path. Then a checkpoint that nobody asked for goes, unless
-  /// `keep_checkpoint`.
+  /// Saves the model, if it has a path. Then any older checkpoint beside it goes, and so does one
+  /// of this run that nobody asked for, unless `keep_checkpoint`.
   void finish(FunctionRef<SafetensorsWriter()> model, bool keep_checkpoint);
 
  private:
@@ -56,7 +62,6 @@ class RunOutput {
   std::optional<EpochLog> log_;
   std::string log_failure_;
   std::string checkpoint_failure_;
-  bool has_checkpoint_;
 };
 
 }  // namespace weft

@@ -146,7 +146,10 @@ void require_same_run(Team& team, const TrainPlan& plan, const TrainingData& dat
   team.require_same("options",
                     fmt::format("{} {} {} {}", shared.to_json(), plan.files.checkpoint_every,
                                 plan.files.checkpoint_each_epoch, plan.files.checkpoint.empty()));
-  team.require_same("data: each must read the same files", std::to_string(fingerprint_of(data)));
+  const auto [rows, meaning, initial_weights] =
+      fingerprint_of(data, hash_files(initial_weight_files(plan.description.options)));
+  team.require_same("data: each must read the same files",
+                    fmt::format("{} {} {}", rows, meaning, initial_weights.value()));
 }
 
 struct TrainedMembers {

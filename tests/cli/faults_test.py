@@ -26,8 +26,6 @@ class FaultsTest(ToolTest):
             self.assertEqual(process.returncode, 128 + number)
             self.assertIn("--resume m.checkpoint", messages)
 
-            self.assertIn("starts afresh", self.weft(*LONG_RUN, "--epochs", 1, "--out", "m")[1])
-
             epochs = 2 + int(messages.split("after step ")[1].split(";")[0]) // 57
             self.weft("train", "rows.csv", "--out", "m", "--resume", "--epochs", epochs)
             self.weft(*LONG_RUN, "--epochs", epochs, "--out", "whole")

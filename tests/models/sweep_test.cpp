@@ -123,7 +123,7 @@ TEST_CASE("a journal of version 1 opens, and others are refused untouched") {
 
   for (const auto& [content, reason] :
        {std::pair<std::string, std::string>("a,b\n", "is not a sweep's journal"),
-        {"{\"format\":\"weft-sweep-journal\",\"version\":3}\n", "from a newer Weft"},
+        {"{\"format\":\"weft-sweep-journal\",\"version\":4}\n", "from a newer Weft"},
         {text + "{}\n", "damaged at line 4"}}) {
     const std::string path = folder.write("other", content);
     CHECK_CONTAINS(test::error_of([&path] { const Journal refused(path); }), reason);
