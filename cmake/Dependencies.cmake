@@ -9,6 +9,8 @@ find_package(CLI11 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(simdjson 3 REQUIRED)
 find_library(WEFT_CCTZ_LIBRARY cctz REQUIRED)
+# Only its few lines of assembly are linked, so they need not be a dependency at run time.
+find_library(WEFT_FIBER_LIBRARY NAMES libboost_context.a boost_context REQUIRED)
 pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(icu REQUIRED IMPORTED_TARGET icu-i18n icu-uc)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)

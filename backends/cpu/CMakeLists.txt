@@ -1,1 +1,1 @@
-weft_add_part(cpu LIBRARIES TBB::tbb hwy::hwy)
+weft_add_part(cpu LIBRARIES TBB::tbb hwy::hwy ${WEFT_FIBER_LIBRARY})

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <mutex>
 
-#include "weft/backends/cpu/crew_sizer.h"
 #include "weft/backends/cpu/gemm.h"
 #include "weft/backends/cpu/kernel_runner.h"
 #include "weft/backends/cpu/memory.h"
@@ -129,10 +128,6 @@ class CpuDevice final : public Device, private Host {
     const double start = now_seconds();
     work();
     return now_seconds() - start;
-  }
-
-  std::function<void()> record(std::function<void()> step) override {
-    return cpu::on_fastest_crew(std::move(step), threads().count());
   }
 
   Host* host() override { return options().portable_kernels ? nullptr : static_cast<Host*>(this); }

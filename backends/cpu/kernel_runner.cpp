@@ -1,11 +1,9 @@
 #include "weft/backends/cpu/kernel_runner.h"
 
-#include <sys/mman.h>
-
 #include <array>
+#include <boost/context/fiber.hpp>
 #include <memory>
 
-#include "weft/backends/cpu/fiber.h"
 #include "weft/runtime/host_kernel.h"
 #include "weft/support/fail.h"
 
@@ -33,54 +31,47 @@ class GroupRunner {
   }
 
  private:
-  /// Pages count only once touched. The odd size keeps the stacks' tops in different cache sets.
-  static constexpr u64 kStackBytes = 128 * 1024 + 320;
+  using Fiber = boost::context::fiber;
 
   struct Worker {
-    Fiber fiber;
+    Worker() = default;
+    Worker(const Worker&) = delete;
+    Worker& operator=(const Worker&) = delete;
+    ~Worker() {
+      leaves = true;
+      if (own && !at_barrier) resume();
+    }
+
+    void start(u32 index) {
+      // Pages count only once touched. The odd sizes keep the stacks' tops in different cache sets.
+      boost::context::fixedsize_stack stack(128 * 1024 + 320 * (index % 64));
+      own = Fiber(std::allocator_arg, stack, [this](Fiber&& first) {
+        caller = std::move(first);
+        for (const GroupRunner& runner = of_this_thread(); !leaves; pause()) {
+          runner.kernel_->run_on_host(runner.arguments_, item);
+          at_barrier = false;
+        }
+        return std::move(caller);
+      });
+    }
+    void resume() { own = std::move(own).resume(); }
+    void pause() { caller = std::move(caller).resume(); }
+
+    Fiber caller;
+    Fiber own;
     HostItem item;
     bool at_barrier = false;
+    bool leaves = false;
   };
-
-  struct Workers {
-    Workers()
-        : stacks(mmap(nullptr, kStackBytes * kMaxGroupSize, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0)) {
-      if (stacks == MAP_FAILED) {
-        fail(ErrorCode::out_of_memory, "cpu: no room for {} of stacks to run a kernel's barriers",
-             format_bytes(kStackBytes * kMaxGroupSize));
-      }
-      madvise(stacks, kStackBytes * kMaxGroupSize, MADV_NOHUGEPAGE);
-      for (u32 i = 1; i < kMaxGroupSize; ++i) {
-        std::byte* stack = static_cast<std::byte*>(stacks) + i * kStackBytes;
-        each[i].fiber.reset({stack, kStackBytes}, serve, &each[i]);
-      }
-    }
-    Workers(const Workers&) = delete;
-    Workers& operator=(const Workers&) = delete;
-    ~Workers() { munmap(stacks, kStackBytes * kMaxGroupSize); }
-
-    void* stacks;
-    std::array<Worker, kMaxGroupSize> each;
-  };
-
-  [[noreturn]] static void serve(void* argument) {
-    Worker& worker = *static_cast<Worker*>(argument);
-    const GroupRunner& runner = of_this_thread();
-    for (;;) {
-      runner.kernel_->run_on_host(runner.arguments_, worker.item);
-      worker.at_barrier = false;
-      worker.fiber.pause();
-    }
-  }
+  using Workers = std::array<Worker, kMaxGroupSize>;
 
   static void barrier(const HostItem& item) {
     GroupRunner& runner = of_this_thread();
     if (item.local_index == 0) return runner.advance_others(item, true);
     if (!runner.on_fibers_) runner.diverged(item);
-    Worker& worker = runner.workers_->each[item.local_index];
+    Worker& worker = (*runner.workers_)[item.local_index];
     worker.at_barrier = true;
-    worker.fiber.pause();
+    worker.pause();
   }
 
   /// Runs every item but the first up to its next barrier, or to its end.
@@ -88,15 +79,16 @@ class GroupRunner {
     if (!workers_) workers_ = std::make_unique<Workers>();
     on_fibers_ = true;
     for (u32 i = 1; i < first.grid.group_size; ++i) {
-      Worker& worker = workers_->each[i];
+      Worker& worker = (*workers_)[i];
+      if (!worker.own) worker.start(i);
       worker.item = {first.grid, first.group_index, i, barrier};
-      worker.fiber.resume();
+      worker.resume();
       if (worker.at_barrier != to_barrier) diverged(worker.item);
     }
   }
 
   [[noreturn]] void diverged(HostItem item) {
-    workers_.reset();  // Some are stuck in the kernel, which holds nothing to release.
+    workers_.reset();  // Unwinds those that are stuck in the kernel.
     fail(ErrorCode::invalid_argument,
          "kernel {}: items 0 and {} of group {} do not reach the same barriers", kernel_->name,
          item.local_index, item.group_index);

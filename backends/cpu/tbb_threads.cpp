@@ -7,8 +7,7 @@
 #include <atomic>
 #include <optional>
 
-#include "weft/backends/cpu/crew.h"
-#include "weft/backends/cpu/crew_sizer.h"
+#include "weft/backends/cpu/loop_scheduler.h"
 #include "weft/backends/cpu/own_helpers.h"
 #include "weft/backends/cpu/sanitizer.h"
 #include "weft/runtime/threads.h"
@@ -57,18 +56,21 @@ class FlushDenormals {
 /// How many forks lie between this process and the one that made the first pool.
 std::atomic<u32> fork_depth = 0;
 
-/// A crew with its helpers. They are oneTBB's workers, except under a limit that one might fail to
-/// start in, and in a child of fork, where oneTBB waits for workers that are gone.
+/// A loop scheduler with its helper threads. They are oneTBB's workers, except under a limit that
+/// one might fail to start in, and in a child of fork, where oneTBB waits for workers that are
+/// gone.
 class Pool {
  public:
-  explicit Pool(u32 count) : count_(count), crew_(std::make_shared<cpu::Crew>(count)) {
+  explicit Pool(u32 count)
+      : count_(count), scheduler_(std::make_shared<cpu::LoopScheduler>(count)) {
 #if WEFT_ADDRESS_SANITIZER
-    // A helper still queued at exit holds the crew from TBB's own heap, which is not scanned.
-    __lsan_ignore_object(crew_.get());
+    // A helper still queued at exit holds the scheduler from TBB's own heap, which is not scanned.
+    __lsan_ignore_object(scheduler_.get());
 #endif
     if (count == 1) return;
     if (depth_ > 0 || !cpu::has_room_for_workers(count - 1)) {
-      count_ = 1 + own_.emplace(count - 1, [this](u32 member) { help(*crew_, member); }).count();
+      count_ =
+          1 + own_.emplace(count - 1, [this](u32 member) { help(*scheduler_, member); }).count();
       return;
     }
     arena_.emplace(static_cast<int>(count));
@@ -81,29 +83,29 @@ class Pool {
   /// Then its threads are gone, and it can be neither used nor destroyed.
   bool is_inherited() const { return depth_ != fork_depth.load(std::memory_order_relaxed); }
 
-  /// Returns false, with nothing run, if another loop has the crew.
+  /// Returns false, with nothing run, if another loop has the scheduler.
   bool lead(u64 tasks, FunctionRef<void(u64)> task) {
-    if (count_ == 1 || crew_->leading.exchange(true, std::memory_order_acquire)) return false;
-    const auto resign = [](cpu::Crew* crew) {
-      crew->leading.store(false, std::memory_order_release);
+    if (count_ == 1 || scheduler_->leading.exchange(true, std::memory_order_acquire)) return false;
+    const auto resign = [](cpu::LoopScheduler* scheduler) {
+      scheduler->leading.store(false, std::memory_order_release);
     };
-    const std::unique_ptr<cpu::Crew, decltype(resign)> lease(crew_.get(), resign);
-    crew_->lead(tasks, std::min(cpu::crew_limit, count_), task, [&](u32 member) {
+    const std::unique_ptr<cpu::LoopScheduler, decltype(resign)> lease(scheduler_.get(), resign);
+    scheduler_->lead(tasks, count_, task, [&](u32 member) {
       if (own_) own_->wake(member);
-      if (arena_) arena_->enqueue([crew = crew_, member] { help(*crew, member); });
+      if (arena_) arena_->enqueue([scheduler = scheduler_, member] { help(*scheduler, member); });
     });
     return true;
   }
 
  private:
-  static void help(cpu::Crew& crew, u32 member) {
+  static void help(cpu::LoopScheduler& scheduler, u32 member) {
     const FlushDenormals flush;
-    crew.help(member);
+    scheduler.help(member);
   }
 
   u32 count_;
   u32 depth_ = fork_depth;
-  std::shared_ptr<cpu::Crew> crew_;
+  std::shared_ptr<cpu::LoopScheduler> scheduler_;
   std::optional<cpu::OwnHelpers> own_;
   std::optional<tbb::global_control> oversubscription_;
   std::optional<tbb::task_arena> arena_;
@@ -122,7 +124,7 @@ class TbbThreads final : public Threads {
 
   void run(u64 tasks, FunctionRef<void(u64)> task) override {
     const FlushDenormals flush;
-    // A nested or concurrent loop finds the crew taken, and the cores busy, so it runs alone.
+    // A nested or concurrent loop finds the scheduler taken, and the cores busy, so it runs alone.
     if (count_ > 1 && tasks > 1 && tasks >> 32 == 0 && pool().lead(tasks, task)) return;
     for (u64 index = 0; index < tasks; ++index) task(index);
   }

@@ -34,15 +34,15 @@ add_test(NAME toolkits COMMAND ${CMAKE_COMMAND} "-DGENERATOR=${CMAKE_GENERATOR}"
 
 # ThreadSanitizer goes with neither the other sanitizers nor a oneTBB that was built without it.
 if(WEFT_SANITIZE)
-  add_executable(crew_race_tests crew_test.cpp)
-  target_include_directories(crew_race_tests PRIVATE ${WEFT_INCLUDE_DIR})
-  target_compile_definitions(crew_race_tests PRIVATE DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN)
-  target_compile_options(crew_race_tests PRIVATE -fsanitize=thread)
-  target_link_options(crew_race_tests PRIVATE -fsanitize=thread)
-  target_link_libraries(crew_race_tests PRIVATE doctest::doctest)
+  add_executable(scheduler_race_tests loop_scheduler_test.cpp)
+  target_include_directories(scheduler_race_tests PRIVATE ${WEFT_INCLUDE_DIR})
+  target_compile_definitions(scheduler_race_tests PRIVATE DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN)
+  target_compile_options(scheduler_race_tests PRIVATE -fsanitize=thread)
+  target_link_options(scheduler_race_tests PRIVATE -fsanitize=thread)
+  target_link_libraries(scheduler_race_tests PRIVATE doctest::doctest)
   # Its runtime fails to start where the kernel randomises more than 28 bits of an address.
-  add_test(NAME crew_race COMMAND sh -c "setarch -R true && exec setarch -R \"$0\"; exec \"$0\""
-           $<TARGET_FILE:crew_race_tests>)
+  add_test(NAME scheduler_race COMMAND sh -c "setarch -R true && exec setarch -R \"$0\"; exec \"$0\""
+           $<TARGET_FILE:scheduler_race_tests>)
 endif()
 
 add_subdirectory(stand_in)

@@ -1,5 +1,5 @@
 // Plain threads stand in for oneTBB's here, so that ThreadSanitizer sees every hand-over.
-#include "weft/backends/cpu/crew.h"
+#include "weft/backends/cpu/loop_scheduler.h"
 
 #include <doctest/doctest.h>
 
@@ -10,13 +10,13 @@
 namespace weft::test {
 namespace {
 
-struct CrewRig {
+struct SchedulerRig {
   static constexpr u32 kSize = 4;
 
   void run(u64 tasks, FunctionRef<void(u64)> task, u32 most = kSize) {
-    crew.lead(tasks, most, task, [&](u32 member) {
+    scheduler.lead(tasks, most, task, [&](u32 member) {
       ++starts[member];
-      helpers[member] = std::jthread([this, member] { crew.help(member); });
+      helpers[member] = std::jthread([this, member] { scheduler.help(member); });
     });
   }
 
@@ -34,14 +34,15 @@ struct CrewRig {
     for (std::jthread& helper : helpers) helper = {};
   }
 
-  cpu::Crew crew{kSize};
+  cpu::LoopScheduler scheduler{kSize};
   std::vector<u32> starts = std::vector<u32>(kSize);
   std::vector<std::jthread> helpers = std::vector<std::jthread>(kSize);
 };
 
 }  // namespace
 
-TEST_CASE_FIXTURE(CrewRig, "the crew runs each task once, and loops see each other's writes") {
+TEST_CASE_FIXTURE(SchedulerRig,
+                  "the scheduler runs each task once, and loops see each other's writes") {
   std::vector<u64> sums(97);
   std::vector<u64> expected(sums.size());
   for (u64 loop = 0; loop < 3000; ++loop) {
@@ -56,7 +57,8 @@ TEST_CASE_FIXTURE(CrewRig, "the crew runs each task once, and loops see each oth
   CHECK(sums == expected);
 }
 
-TEST_CASE_FIXTURE(CrewRig, "every member takes its own share, leaves when idle, and comes back") {
+TEST_CASE_FIXTURE(SchedulerRig,
+                  "every member takes its own share, leaves when idle, and comes back") {
   for (u32 round = 1; round <= 3; ++round) {
     std::vector<std::thread::id> threads(kSize);
     meet([&](u64 task) { threads[task] = std::this_thread::get_id(); });
@@ -69,18 +71,19 @@ TEST_CASE_FIXTURE(CrewRig, "every member takes its own share, leaves when idle, 
   }
 }
 
-TEST_CASE_FIXTURE(CrewRig, "the leader does the shares of helpers that never come") {
+TEST_CASE_FIXTURE(SchedulerRig, "the leader does the shares of helpers that never come") {
   std::vector<int> runs(50);
   u32 called = 0;
   for (int loop = 0; loop < 2; ++loop) {
-    crew.lead(
+    scheduler.lead(
         runs.size(), 3, [&](u64 task) { ++runs[task]; }, [&](u32) { ++called; });
   }
   CHECK(runs == std::vector<int>(50, 2));
   CHECK(called == 2);
 }
 
-TEST_CASE_FIXTURE(CrewRig, "a helper's exception reaches the leader, and the crew goes on") {
+TEST_CASE_FIXTURE(SchedulerRig,
+                  "a helper's exception reaches the leader, and the scheduler goes on") {
   CHECK_THROWS_WITH(meet([](u64 task) {
                       if (task > 0) throw std::runtime_error("from a helper");
                     }),

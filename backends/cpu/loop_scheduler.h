@@ -33,9 +33,9 @@ void spin_until(const Condition& done) {
 /// A training step is a dozen parallel loops of a few microseconds each, and spawning TBB tasks for
 /// each would cost as much as the work. So TBB's workers are started once, as long tasks that watch
 /// their own share of each loop, and go back to the pool when no loop has come for a while.
-class Crew {
+class LoopScheduler {
  public:
-  explicit Crew(u32 size) : shares_(size) {}
+  explicit LoopScheduler(u32 size) : shares_(size) {}
 
   /// Runs the loop on at most `most` threads, with whichever helpers are there. `start` is to have
   /// another thread call help(). Only the holder of `leading` may call this.
