@@ -14,6 +14,7 @@
 #include "weft/models/inference/row_predictor.h"
 #include "weft/models/onnx.h"
 #include "weft/models/train.h"
+#include "weft/models/tuning/option_table.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/profiler.h"
@@ -138,6 +139,21 @@ nb::list device_records() {
   return records;
 }
 
+nb::dict option_records() {
+  constexpr std::array kTasks{"all", "targets", "ranking"};
+  TrainOptions any;
+  nb::dict records;
+  for (const Option& option : weft::options_of(any)) {
+    nb::dict record;
+    record["group"] = text_of(option.group);
+    record["value"] = text_of(option.value);
+    record["help"] = text_of(option.help);
+    record["tasks"] = kTasks.at(static_cast<std::size_t>(option.tasks));
+    records[text_of(option.name)] = record;
+  }
+  return records;
+}
+
 void raise_in_python(const std::exception_ptr& thrown, void*) {
   try {
     std::rethrow_exception(thrown);
@@ -213,18 +229,7 @@ NB_MODULE(_native, module) {
   module.def("devices", device_records);
   module.def("version", [] { return std::string(bench::build_version()); });
   module.def("missing_words", [] { return MissingCells().words(); });
-  module.def("option_groups", [] {
-    nb::dict groups;
-    for (const OptionInfo& option : option_list())
-      groups[text_of(option.name)] = text_of(option.group);
-    return groups;
-  });
-  module.def("option_help", [] {
-    nb::dict help;
-    for (const OptionInfo& option : option_list())
-      help[text_of(option.name)] = text_of(option.help);
-    return help;
-  });
+  module.def("options", option_records);
 }
 
 }  // namespace weft::python

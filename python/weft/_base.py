@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from weft._errors import BadInputError, InvalidArgumentError
-from weft._going_on import check_classes, go_on
 from weft._insight import Insight
 from weft._labels import Labels, label_values
 from weft._parameters import (
@@ -38,6 +37,7 @@ from weft._targets import (
     threshold_entries,
 )
 from weft._trained import Trained
+from weft._warm_start import check_classes, warm_start
 from weft.lib import _native
 
 Fitted = TypeVar("Fitted", bound="Estimator")
@@ -101,7 +101,7 @@ class Estimator(Insight, Parameters):
         classes: Any = None,
         callback: Callback | None = None,
     ) -> Fitted:
-        """Goes on from the fitted model with new rows, as `weft train --from` does; or else fits.
+        """Warm-starts from the fitted model on new rows, as `weft train --from` does; or else fits.
 
         The columns and the network stay the model's. Of the training parameters, those that were
         changed since `fit` count. The first rows must have each of the `classes`.
@@ -109,7 +109,7 @@ class Estimator(Insight, Parameters):
         if not hasattr(self, "_trained"):
             check_classes(y, classes)
             return self.fit(X, y, sample_weight, callback=callback)
-        go_on(self, X, y, sample_weight, callback)
+        warm_start(self, X, y, sample_weight, callback)
         return self
 
     def save(self, path: Path) -> None:
@@ -271,6 +271,7 @@ class Estimator(Insight, Parameters):
     def _adopt(
         self, model: _native.Model, labels: Labels | None, frame: tuple[list[str], bool] | None
     ) -> None:
+        """Other threads may predict meanwhile: after partial_fit, old and new attributes agree."""
         about = json.loads(model.json())
         in_file = model.features()
         self._features, has_names = frame or (in_file, in_file != positional_names(len(in_file)))
@@ -283,9 +284,10 @@ class Estimator(Insight, Parameters):
             self.classes_ = list(classes.values()) if len(classes) > 1 else classes[about["target"]]
         self.config_ = {name.replace("-", "_"): value for name, value in about["config"].items()}
         self.n_features_in_ = len(self._features)
-        self.__dict__.pop("feature_names_in_", None)
         if has_names:
             self.feature_names_in_ = np.array(self._features, dtype=object)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
 
     def _all_heads(self) -> list[Head]:
         if not hasattr(self, "_heads"):  # As in a pickle of the first releases.
@@ -312,10 +314,12 @@ class Estimator(Insight, Parameters):
     def _dict_predictor(self) -> _native.DictPredictor:
         """Kept, since the checks of _model() alone take longer than a row does."""
         parameters = repr((self.backend, self.threads, self.precision, self.missing, self.decimal))
-        kept = self._trained.for_dicts if hasattr(self, "_trained") else None
+        trained = getattr(self, "_trained", None)  # partial_fit may replace it meanwhile.
+        kept = trained.for_dicts if trained else None
         if kept is None or kept[0] != parameters:
             kept = parameters, _native.DictPredictor(self._model(), self._reading())
-            self._trained.for_dicts = kept
+            if trained:
+                trained.for_dicts = kept
         return kept[1]
 
     def _inputs(self, X: Any) -> Table:

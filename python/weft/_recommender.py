@@ -4,7 +4,6 @@ import copy
 import json
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
 from pathlib import Path as FilePath
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from weft._columns import text_of
 from weft._errors import BadInputError, InvalidArgumentError
 from weft._insight import Embeddings
-from weft._parameters import CountByColumn, Path, Reading, Sizes, WordByColumn, Words, as_json
+from weft._parameters import READING, Path, RankingParameters, as_json
 from weft._progress import Progress
 from weft._table import Table
 from weft.lib import _native
@@ -65,60 +64,12 @@ def _stored_cells(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]
     return cells.row[kept], cells.col[kept], cells.data[kept].astype(np.float64)
 
 
-class _Fitted(Reading):
-    """What fitting adds. In the dataclass these would be parameters."""
+class Recommender(RankingParameters):
+    """Learns from a log of users' interactions with items, and finds each user's best items."""
 
     _trained: _native.Recommender | bytes
     config_: dict[str, Any]
     items_: NDArray[Any]
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class Recommender(_Fitted):
-    """Learns from a log of who chose what, and finds each user's best items."""
-
-    user: str = "user"
-    item: str = "item"
-    weight: str | None = None
-    split_by: str | None = None
-
-    categorical: Words | None = None
-    numeric: Words | None = None
-    ignore: Words | None = None
-    dates: WordByColumn | None = None
-    multi_valued: WordByColumn | None = None
-    pooling: WordByColumn | None = None
-    min_count: CountByColumn | None = None
-    hash_buckets: CountByColumn | None = None
-    cross: Words | None = None
-    share: Words | None = None
-
-    preset: str | None = None
-    embedding_size: int | None = None
-    hidden: Sizes | None = None
-    negatives: int | None = None
-    temperature: float | None = None
-    recency: float | None = None
-    validation: float | Path | None = None
-    batch_size: int | None = None
-    epochs: int | None = None
-    max_steps: int | None = None
-    optimizer: str | None = None
-    lr: float | None = None
-    dropout: float | None = None
-    id_dropout: float | None = None
-    precision: str | None = None
-    table_precision: str | None = None
-    seed: int | None = None
-
-    out: Path | None = None
-    backend: str | None = None
-    threads: int | None = None
-    log: Path | None = None
-    checkpoint: Path | None = None
-    checkpoint_every: int | None = None
-    resume: Path | None = None
-    verbose: bool | None = None
 
     def fit(self, X: Any, y: None = None, *, users: Any = None, items: Any = None) -> "Recommender":
         """Trains a new model.
@@ -174,7 +125,7 @@ class Recommender(_Fitted):
     ) -> dict[str, Any]:
         """What `weft eval --json` prints, for a later log."""
         model = self._model()
-        options = {field.name: getattr(self, field.name) for field in fields(Reading)}
+        options = {name: getattr(self, name) for name in READING}
         table = self._log(X, self.config_ | {"weight": None, "split_by": None})
         if table.columns and self.missing is None:
             options["missing"] = table.missing_words()
@@ -243,7 +194,7 @@ class Recommender(_Fitted):
     ) -> "Recommender":
         if y is not None:
             raise InvalidArgumentError("a log needs no y; name a column of weights with `weight`")
-        options = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "verbose"}
+        options = {name: value for name, value in self.get_params().items() if name != "verbose"}
         options |= {"task": "ranking"} | more
         if more and not issparse(X) and not self.weight:
             options["weight"] = self.config_.get("weight")

@@ -41,4 +41,5 @@ def new_shop():
 @pytest.fixture
 def small():
     """Parameters of a quick run."""
-    return {"hidden": [16], "epochs": 3, "lr": 0.02, "ensemble": 1, "threads": 1}
+    plain = {"ensemble": 1, "refit": False, "auto_cross": 0, "statistics": "none"}
+    return plain | {"hidden": [16], "epochs": 3, "lr": 0.02, "threads": 1}

@@ -105,3 +105,28 @@ def test_devices_and_the_command():
     assert weft.devices()[0]["id"] == "cpu:0"
     launch = [sys.executable, "-c", "import _weft_command; _weft_command.main()", "--version"]
     assert subprocess.check_output(launch, text=True) == f"weft {weft.__version__}\n"
+
+
+def test_threads_predict_while_another_calls_partial_fit(shop, small):
+    X, y = shop[0][["user", "price"]], shop[1]
+    model = weft.Regressor(**small).fit(X, y)
+    row, done = {"user": "u1", "price": 2.0}, threading.Event()
+
+    def predict():
+        while not done.is_set():
+            assert np.isfinite(model.predict(row)).all()
+            assert np.isfinite(model.predict(X[["price", "user"]][:5])).all()
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(2) as pool:
+        readers = [pool.submit(predict) for _ in range(2)]
+        try:
+            for shift in range(5):
+                model.partial_fit(X, y + shift)
+                assert model.predict(row) == pytest.approx(model.predict(pd.DataFrame([row])))
+        finally:
+            done.set()
+            sys.setswitchinterval(interval)
+    for reader in readers:
+        reader.result()

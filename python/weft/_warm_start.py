@@ -1,4 +1,4 @@
-"""partial_fit: going on from the fitted model with new rows."""
+"""partial_fit: a warm start from the fitted model, on new rows."""
 
 import tempfile
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from weft._errors import InvalidArgumentError
-from weft._parameters import as_json, options_to_go_on
+from weft._parameters import as_json, warm_start_options
 from weft._progress import Callback, Progress
 from weft.lib import _native
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from weft._base import Estimator
 
 
-def go_on(self: "Estimator", X: Any, y: Any, weights: Any, callback: Callback | None) -> None:
+def warm_start(self: "Estimator", X: Any, y: Any, weights: Any, callback: Callback | None) -> None:
     model = self._model()
     table, _ = self._with_answers(X, y)
     if weights is not None and weights is not self.weight:
@@ -27,7 +27,7 @@ def go_on(self: "Estimator", X: Any, y: Any, weights: Any, callback: Callback | 
         if not isinstance(weights, str):
             table.columns.pop(weight, None)
             table.add(weight, weights)
-    options = options_to_go_on(self, getattr(self, "_fitted_with", {}), self._features)
+    options = warm_start_options(self, getattr(self, "_fitted_with", {}), self._features)
     progress = Progress(self.verbose, callback)
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model"))
