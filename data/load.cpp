@@ -64,7 +64,8 @@ TrainingData read_and_split(const Input& input, const LoadOptions& options, Stor
 
 TrainingData read_by_schema(const Input& input, const Schema& schema, const LoadOptions& options,
                             StoreMaker make_store, Threads& threads) {
-  SchemaReader reader(input, schema, {.with_targets = true}, make_store(), threads);
+  SchemaReader reader(input, schema, {.with_targets = true}, make_store(), threads,
+                      options.columns);
   while (reader.read_more()) {
   }
   RowPlaces split = place_rows(reader.table(), options.columns.split_by, options);

@@ -24,28 +24,52 @@ struct RankingOptions {
 /// How much time the defaults may spend.
 enum class Preset { fast, standard, best };
 
+/// An option whose default does not depend on the data. It reads as a plain value, and still knows
+/// whether it was given.
+template <class T, int kDefault = 0>
+class Defaulted {
+ public:
+  using value_type = T;
+
+  Defaulted() = default;
+  Defaulted(T value) : given_(value) {}   // NOLINT(google-explicit-constructor)
+  operator T() const { return value(); }  // NOLINT(google-explicit-constructor)
+
+  T value() const { return given_.value_or(static_cast<T>(kDefault)); }
+  bool has_value() const { return given_.has_value(); }
+  void reset() { given_.reset(); }
+
+ private:
+  std::optional<T> given_;
+};
+
 /// What a user asks of one training run. Each member is a flag of `weft train` and a key of its
 /// config file; option_list() says what it means. What is left empty is chosen from the data.
 struct WEFT_API TrainOptions {
   ReadOptions read;
   ColumnOptions columns;
-  std::string validation = "0.1";
+  std::string validation;
 
-  std::string model = "wide-deep";
+  std::optional<Preset> preset;
+  std::string model;
   std::vector<std::string> embedding_size;
   std::optional<std::vector<u64>> hidden;
   std::vector<u64> bottom;
-  u64 cross_layers = 2;
+  Defaulted<u64, 2> cross_layers;
   std::optional<u64> number_pieces;
   std::vector<std::string> init_embeddings;
   std::vector<std::string> freeze;
   std::optional<u64> auto_cross;
+  std::optional<std::vector<std::string>> statistics;
+  std::optional<std::vector<std::string>> in_range_only;
   std::optional<u64> ensemble;
 
   std::optional<u64> batch_size;
   std::optional<u64> epochs;
   std::optional<u64> patience;
-  u64 max_steps = 0;
+  std::optional<double> extra_patience;
+  std::optional<bool> refit;
+  Defaulted<u64> max_steps;
   std::optional<OptimizerKind> optimizer;
   std::optional<OptimizerKind> table_optimizer;
   std::optional<double> lr;
@@ -53,47 +77,37 @@ struct WEFT_API TrainOptions {
   std::optional<double> weight_decay;
   std::optional<double> table_weight_decay;
   std::optional<double> table_epsilon;
-  double l1 = 0;
+  Defaulted<double> l1;
   std::optional<double> dropout;
   std::optional<double> id_dropout;
-  double clip = 0;
-  Schedule schedule = Schedule::constant;
-  u64 warmup = 0;
+  Defaulted<double> clip;
+  Defaulted<Schedule> schedule;
+  Defaulted<u64> warmup;
   std::optional<double> average;
-  Precision precision = Precision::fp32;
-  u64 seed = 0;
-
-  // These do not change the model, and are not stored with it.
-  std::string backend;
-  u64 threads = 0;
-  std::string out;
-  std::string log;
-  std::string cache;
-  std::string checkpoint;
-  u64 checkpoint_every = 0;
-  std::string resume;
-
-  /// set() and merge_json() set this with `model`. Without it "wide-deep" is only the default, and
-  /// gives way to "mlp" where a weight for each id and class would be too many to learn.
-  bool model_is_named = false;
-
-  /// Part of the model, like those above `backend`: fp32 or fp16.
-  ElementType table_precision = ElementType::fp32;
-  // So are these.
-  std::optional<Preset> preset;
-  std::optional<std::vector<std::string>> statistics;
-  std::optional<std::vector<std::string>> in_range_only;
-  std::optional<bool> refit;
-  std::optional<double> extra_patience;
+  Defaulted<Precision> precision;
+  Defaulted<ElementType> table_precision;
   std::optional<u64> forget_after;
-
-  /// The model to go on from. Like `backend`, it is not stored.
-  std::string from;
+  Defaulted<u64> seed;
 
   RankingOptions ranking;
 
-  /// Sets one option from text, as its flag would; a list is separated by commas. `_` in a name
-  /// may stand for `-`. An unknown name or a bad value is an error.
+  // These are not stored with the model.
+  std::string backend;
+  Defaulted<u64> threads;
+  std::string out;
+  std::string from;
+  std::string log;
+  std::string cache;
+  std::string checkpoint;
+  Defaulted<u64> checkpoint_every;
+  std::string resume;
+
+  /// The names of the texts and lists above that were given as empty, which set() notes.
+  std::vector<std::string> given_empty;
+
+  /// Sets one option from text, as its flag would; a list is separated by commas, and an entry
+  /// with a comma goes in double quotes. `_` in a name may stand for `-`. An unknown name or a bad
+  /// value is an error.
   void set(std::string_view name, std::string_view value);
   /// Sets the options in a JSON object. `origin` names it in errors.
   void merge_json(std::string_view json, std::string_view origin = "the config");

@@ -41,7 +41,7 @@ struct TrainHooks {
 
 /// Reads the data and trains a model. If `options.out` is set it is checked first, and saved to
 /// last. Without a device it opens the one that the options name. A device keeps the precision
-/// that it was opened for, and options that name another than that or fp32 are refused.
+/// that it was opened for, and options that name another are refused.
 /// `validation` takes the place of `options.validation`.
 WEFT_API Model train(const Source& source, const TrainOptions& options,
                      const TrainHooks& hooks = {}, std::shared_ptr<Device> device = nullptr,

@@ -19,7 +19,7 @@ SHARED = "../rows.csv --target y --out m --hidden 16 --embedding-size 32 --batch
 TRAIN = f"train {SHARED} --log log --threads 1"
 SWEEP = f"sweep {SHARED} --no-prune --jobs 2 --vary lr=0.003,0.01"
 RUNS = {
-    "one model": f"{TRAIN} --checkpoint-every 40",
+    "one model": f"{TRAIN} --ensemble 1 --no-refit --checkpoint-every 40",
     "an ensemble": f"{TRAIN} --ensemble 3 --checkpoint m.checkpoint",
     "an ensemble under --max-steps": f"{TRAIN} --ensemble 3 --max-steps 70 --checkpoint-every 30",
     "a sweep": f"{SWEEP} --vary dropout=0,0.1,0.2",

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 namespace weft {
 namespace {
@@ -40,6 +41,45 @@ std::vector<std::string> split_text(std::string_view text, std::string_view sepa
     if (end == std::string_view::npos) return pieces;
     text.remove_prefix(end + separator.size());
   }
+}
+
+std::vector<std::string> split_list(std::string_view text) {
+  if (trimmed(text).empty()) return {};
+  std::vector<std::string> entries(1);
+  size_t kept = 0;  // The entry's length without its trailing blanks.
+  for (size_t at = 0; at < text.size(); ++at) {
+    std::string& entry = entries.back();
+    const std::string_view rest = text.substr(at);
+    const bool starts_name = kept == 0 || is_one_of(entry.substr(kept - 1, 1), "= * +");
+    const size_t close = rest[0] == '"' && starts_name ? rest.find('"', 1) : rest.npos;
+    if (close != rest.npos) {
+      entry += rest.substr(1, close - 1);
+      at += close;
+    } else if (rest.starts_with("\\,")) {
+      entry += text[++at];
+    } else if (rest[0] == ',' && !(entry.ends_with('=') && (rest == "," || rest[1] == ','))) {
+      entry.resize(std::exchange(kept, 0));
+      entries.emplace_back();
+      continue;
+    } else if (is_blank(rest[0])) {
+      if (kept > 0) entry += rest[0];
+      continue;
+    } else {
+      entry += rest[0];
+    }
+    kept = entry.size();
+  }
+  entries.back().resize(kept);
+  return entries;
+}
+
+std::string joined_list(std::span<const std::string> entries) {
+  std::string text;
+  for (const std::string& entry : entries) {
+    if (&entry != entries.data()) text += ',';
+    for (const char c : entry) text += c == ',' ? "\\," : std::string(1, c);
+  }
+  return text;
 }
 
 std::optional<u64> parse_count(std::string_view text) {

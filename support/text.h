@@ -31,6 +31,12 @@ bool is_one_of(std::string_view word, std::string_view words);
 /// The trimmed pieces between separators, empty ones included.
 std::vector<std::string> split_text(std::string_view text, std::string_view separator);
 
+/// The entries of a list that a user typed; none for empty text. A comma is part of an entry if it
+/// is in double quotes, follows a backslash, or is all that follows an =.
+std::vector<std::string> split_list(std::string_view text);
+/// Text that split_list() turns back into `entries`.
+std::string joined_list(std::span<const std::string> entries);
+
 /// Digits alone, as a number.
 std::optional<u64> parse_count(std::string_view text);
 

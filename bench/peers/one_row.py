@@ -14,6 +14,9 @@ def main() -> None:
         embedding_size=peer.WIDTHS["wide"],
         hidden=[256, 128],
         epochs=1,
+        preset="fast",
+        ensemble=1,
+        auto_cross=0,
         backend=options.device,
         threads=options.threads,
     ).fit(columns, rows.labels)

@@ -47,13 +47,12 @@ OPTIONS = {
     "pooling": "mean",
     "embedding-size": WIDTH,
     "hidden": "24,12",
-    "bottom": "8",
-    "cross-layers": 2,
     "number-pieces": PIECES,
     "validation": 0,
     "batch-size": ROWS,
     "epochs": 2,
     "optimizer": "adam",
+    "table-optimizer": "adam",
     "lr": 0.05,
     "weight-decay": 0,
     "table-weight-decay": 0,
@@ -251,7 +250,9 @@ def differences(weft: Callable[..., str], model: str, task: str, folder: Path) -
     frame = generated_frame(task)
     rows = folder / "rows.csv"
     frame.to_csv(rows, index=False, na_rep="NA")
-    options = {**OPTIONS, "model": model}
+    unused = {"linear": ["hidden", "embedding-size"], "fm": ["hidden"]}.get(model, [])
+    options = {name: value for name, value in OPTIONS.items() if name not in unused}
+    options |= {"model": model} | ({"bottom": 8} if model == "dlrm" else {})
     flags = [word for name, value in options.items() for word in (f"--{name}", value)]
     for steps in (1, 2):
         files = ["--out", folder / f"model{steps}", "--checkpoint", folder / f"step{steps}"]

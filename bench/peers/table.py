@@ -183,7 +183,8 @@ class Table:
             output_of([weft, "bench", "--workload", "wide", "--write-data", rows])
             [benched] = self.bench("--workload wide")
             flags = f"""--target label --embedding-size 50 --hidden 256,128 --batch-size 1024
-                --optimizer adagrad --epochs 3 --backend {self.options.device}
+                --optimizer adagrad --epochs 3 --ensemble 1 --no-refit --auto-cross 0
+                --statistics none --backend {self.options.device}
                 --threads {self.options.threads}"""
             command = [weft, "train", rows, *flags.split(), "--out", model, "--log", log]
             with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

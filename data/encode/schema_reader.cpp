@@ -3,6 +3,7 @@
 #include <set>
 
 #include "weft/data/encode/date_ranges.h"
+#include "weft/data/infer/column_types.h"
 #include "weft/data/infer/conventions.h"
 #include "weft/support/fail.h"
 
@@ -12,9 +13,11 @@ namespace {
 /// Dictionaries only save looking ids up again, so they are emptied when they outgrow this.
 constexpr u64 kMostDictionaryBytes = u64{16} << 20;
 
-Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& options) {
+Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& options,
+                                  const std::string& split_by) {
   const Schema::State& state = schema.state();
   std::set<std::string> needed(options.keep.begin(), options.keep.end());
+  if (!split_by.empty()) needed.insert(split_by);
   std::vector<std::string> targets;
   for (const Target& target : state.targets) targets.push_back(target.name);
   if (options.with_targets) {
@@ -53,15 +56,17 @@ ColumnPlan plan_of_target(const Target& target) {
 }  // namespace
 
 SchemaReader::SchemaReader(const Input& input, const Schema& schema, const EncodeOptions& options,
-                           std::shared_ptr<PageStore> store, Threads& threads)
+                           std::shared_ptr<PageStore> store, Threads& threads,
+                           const ColumnOptions& columns)
     : source_(input.source()),
       state_(schema.state()),
       threads_(threads),
-      scanner_(input, expectation_of_schema(schema, options), threads, summary_.notes),
-      table_(make_plan(options), std::move(store)),
+      scanner_(input, expectation_of_schema(schema, options, columns.split_by), threads,
+               summary_.notes),
+      table_(make_plan(options, columns), std::move(store)),
       encoder_(schema, table_) {}
 
-ReadPlan SchemaReader::make_plan(const EncodeOptions& options) {
+ReadPlan SchemaReader::make_plan(const EncodeOptions& options, const ColumnOptions& named) {
   ReadPlan plan{.missing = MissingCells(source_.read.missing.value_or(state_.missing)),
                 .keep = options.keep,
                 .hashes_any_spelling_alike = !state_.has_first_rules};
@@ -103,8 +108,25 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options) {
                                            origin.name, shown(state_.weight)));
     }
   }
+  const auto splits = [&](const RawColumn& column) { return column.plan.name == named.split_by; };
+  if (!named.split_by.empty() && std::ranges::none_of(columns, splits))
+    columns.push_back({plan_of_split(named, plan.missing)});
 
   settle_conventions(columns, plan);
+  return plan;
+}
+
+ColumnPlan SchemaReader::plan_of_split(const ColumnOptions& named, const MissingCells& missing) {
+  const std::string& name = named.split_by;
+  ColumnPlan plan{name, guess_type(name, scanner_.sample(name, "--split-by names", missing)).type};
+  if (std::ranges::count(named.categorical, name) > 0) plan.type = CellType::id;
+  if (std::ranges::count(named.numeric, name) > 0) plan.type = CellType::number;
+  for (const std::string& entry : named.dates) {
+    if (const auto [column, order] = date_entry(entry, scanner_.origin()); column == name) {
+      plan.type = CellType::date;
+      plan.remembered = order;
+    }
+  }
   return plan;
 }
 

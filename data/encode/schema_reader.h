@@ -8,8 +8,10 @@ namespace weft {
 /// Reads rows for a schema that exists, in one pass.
 class SchemaReader {
  public:
+  /// It also reads the column that `columns` splits by, even if that is no input.
   SchemaReader(const Input& input, const Schema& schema, const EncodeOptions& options,
-               std::shared_ptr<PageStore> store, Threads& threads);
+               std::shared_ptr<PageStore> store, Threads& threads,
+               const ColumnOptions& columns = {});
 
   /// Parses some more rows. Returns false at the end.
   bool read_more();
@@ -23,7 +25,8 @@ class SchemaReader {
   const RawTable& table() const { return table_; }
 
  private:
-  ReadPlan make_plan(const EncodeOptions& options);
+  ReadPlan make_plan(const EncodeOptions& options, const ColumnOptions& named);
+  ColumnPlan plan_of_split(const ColumnOptions& named, const MissingCells& missing);
   void settle_conventions(std::vector<RawColumn>& columns, ReadPlan& plan);
 
   const Source& source_;

@@ -40,7 +40,7 @@ class RoleAssigner {
     for (const auto& name : options.categorical) {
       // An entry that is spelt like --target stands for all the targets.
       const bool is_several = name == options.target && roles_.targets.each.size() > 1;
-      for (const std::string& each : is_several ? split_text(name, ",") : std::vector{name})
+      for (const std::string& each : is_several ? split_list(name) : std::vector{name})
         declare(each, CellType::id, "--categorical");
     }
     for (const auto& name : options.numeric) declare(name, CellType::number, "--numeric");
@@ -240,7 +240,7 @@ class RoleAssigner {
 }  // namespace
 
 Expectation expectation_of(const ColumnOptions& options) {
-  std::vector<std::string> targets = split_text(options.target, ",");
+  std::vector<std::string> targets = split_list(options.target);
   std::erase(targets, "");
   std::vector<std::string> names = targets;
   names.push_back(options.weight);

@@ -56,7 +56,7 @@ class TargetAssigner {
             listed(origin_.columns.all()));
     const bool is_one = options.target.empty() || origin_.columns.find(options.target);
     for (const std::string& name :
-         is_one ? std::vector{options.target} : split_text(options.target, ",")) {
+         is_one ? std::vector{options.target} : split_list(options.target)) {
       const u32 column = options.target.empty() ? 0 : origin_.index_of(name, "--target names");
       require(roles_.of(column) == nullptr, "--target names {} twice", shown(name));
       roles_.each.push_back({column, options.task, {}, origin_.stated_of(column).labels});

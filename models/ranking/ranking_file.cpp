@@ -232,6 +232,9 @@ SafetensorsWriter checkpoint_writer(const RankingPosition& position, Device& dev
 RankingCheckpoint::RankingCheckpoint(const std::string& path) : reader(checkpoint_reader(path)) {
   parse_stored(reader, [&] {
     position.given.merge_json(reader.metadata("config"), "its config");
+    // In released checkpoints, this stands for no schedule given.
+    if (!position.given.model.empty() && position.given.schedule == Schedule::constant)
+      position.given.schedule.reset();
     const auto stored = nlohmann::json::parse(reader.metadata("position"));
     stored.at("fingerprint").get_to(position.fingerprint);
     stored.at("trials").get_to(position.trials);

@@ -19,6 +19,7 @@ std::string binding_options(TrainOptions options) {
   options.max_steps = 0;
   options.precision = Precision::fp32;
   options.read = {};
+  options = with_stored_defaults(options);
   options.validation = options.ranking.users = options.ranking.items = options.from = "";
   return options.to_json();
 }
@@ -77,7 +78,7 @@ RankingRun::RankingRun(const RankingSources& sources, const TrainOptions& option
   }
   given.columns.task = Task::ranking;
   check_ranking_options(given);
-  require(given.precision == device_->options().precision || given.precision == Precision::fp32,
+  require(given.precision == device_->options().precision || !given.precision.has_value(),
           "the options ask for {}, and the device was opened for {}", to_string(given.precision),
           to_string(device_->options().precision));
   given.precision = device_->options().precision;
@@ -135,7 +136,7 @@ void RankingRun::resume(const std::string& path) {
   }
   require(!stored.is_final || options().max_steps == 0 || stored.step <= options().max_steps,
           "cannot resume from {}: it has taken {} steps, which is past --max-steps {}", name,
-          stored.step, options().max_steps);
+          stored.step, options().max_steps.value());
   position_.trials = stored.trials;
 }
 
@@ -183,8 +184,8 @@ Recommender RankingRun::complete() {
   complete.merge_json(resumed_->position.fit, resumed_->reader.name());
   complete = with_ranking_defaults(complete, data_);
   complete.precision = options().precision;
-  complete.max_steps = options().max_steps;
-  complete.validation = options().validation;
+  complete.max_steps = options().max_steps.value();
+  complete.validation = with_fixed_defaults(options()).validation;
   complete.from = options().from;
   complete.ranking.users = options().ranking.users;
   complete.ranking.items = options().ranking.items;
@@ -207,7 +208,7 @@ RankingModel RankingRun::fit(const TrainOptions& complete, bool is_final) {
     note(fmt::format("resuming from step {} of {}", position_.step, resumed_->reader.name()));
     resumed_.reset();
   }
-  const u64 limit = is_final ? complete.max_steps : 0;
+  const u64 limit = is_final ? complete.max_steps.value() : 0;
   const u64 last = limit > 0 ? std::min(limit, towers.total_steps()) : towers.total_steps();
   const auto save_checkpoint = [&] {
     last_checkpoint_ = now_seconds();

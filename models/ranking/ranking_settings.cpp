@@ -8,16 +8,10 @@
 #include "weft/models/ranking/tower.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
-#include "weft/ops/ranking/sampled_softmax.h"
 #include "weft/support/fail.h"
 
 namespace weft {
 namespace {
-
-constexpr const char* kNotInRanking =
-    "target tasks loss positive class-weight model bottom cross-layers init-embeddings freeze "
-    "auto-cross statistics in-range-only ensemble patience extra-patience refit average "
-    "forget-after";
 
 template <class Value, class Guess>
 void guess(std::optional<Value>& option, Guess value) {
@@ -113,24 +107,16 @@ void check_ranking_options(const TrainOptions& options) {
   const RankingOptions& ranking = options.ranking;
   require(!ranking.user.empty() && !ranking.item.empty(),
           "--task ranking needs --user and --item, which name two of the log's columns");
-  const std::vector<std::string> usual = split_text(TrainOptions().to_json(), "\n");
-  for (const std::string& line : split_text(options.to_json(), "\n")) {
-    if (!line.starts_with('"') || std::ranges::count(usual, line) > 0) continue;
-    const std::string name = line.substr(1, line.find('"', 1) - 1);
-    require(!is_one_of(name, kNotInRanking), "--{} does not apply to --task ranking", name);
-  }
-  require(options.cache.empty(), "--cache does not apply to --task ranking");
+  refuse_unused(options, options);
   require(options.embedding_size.size() <= 1 &&
               std::ranges::none_of(options.embedding_size,
                                    [](const auto& size) { return size.find('=') != size.npos; }),
           "both towers have one width, so give --embedding-size a single number");
-  require(static_cast<float>(ranking.temperature.value_or(1)) >= SoftmaxSettings::kLeastTemperature,
-          "--temperature must be at least {}", SoftmaxSettings::kLeastTemperature);
-  require(ranking.negatives.value_or(1) - 1 < u64{1} << 20, "--negatives must be from 1 to {}",
-          1 << 20);
-  require(ranking.recency.value_or(0) <= 4, "--recency must be at most 4");
-  require(ranking.recency.value_or(0) == 0 || !options.columns.split_by.empty(),
-          "--recency needs --split-by to name a time");
+}
+
+TrainOptions with_stored_defaults(TrainOptions options) {
+  options.model = model_name(options);
+  return with_fixed_defaults(options);
 }
 
 TrainOptions following(const RankingModel& earlier, TrainOptions options) {
@@ -158,7 +144,8 @@ TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData&
   options.columns.task = Task::ranking;
   if (options.embedding_size.empty())
     options.embedding_size = {std::to_string(default_tower_width(catalogue))};
-  if (options.schedule == Schedule::constant) options.schedule = Schedule::linear;
+  if (!options.schedule.has_value()) options.schedule = Schedule::linear;
+  options = with_stored_defaults(options);
   guess(options.hidden, std::vector<u64>());
   guess(options.number_pieces, 8);
   guess(options.batch_size, std::max(std::clamp<u64>(std::bit_floor(users / 32), 16, 256),
@@ -220,7 +207,7 @@ ChosenSettings choose_settings(const TrainOptions& given, const RankingData& dat
   }
   ChosenSettings chosen = search.chosen();
   if (given.epochs) chosen.complete.epochs = given.epochs;
-  chosen.complete.max_steps = given.max_steps;
+  chosen.complete.max_steps = given.max_steps.value();
   return chosen;
 }
 

@@ -11,6 +11,9 @@ constexpr u64 kValidationTop = 20;
 /// Also refuses the options that mean nothing in ranking.
 void check_ranking_options(const TrainOptions& options);
 
+/// The form that models store, and that journals and checkpoints compare.
+TrainOptions with_stored_defaults(TrainOptions options);
+
 /// With the columns and the shape of an earlier model, where they are not given.
 TrainOptions following(const RankingModel& earlier, TrainOptions options);
 

@@ -45,7 +45,8 @@ float falling_rate(const TrainOptions& options, u64 step, u64 steps) {
   const double rise = static_cast<double>(step + 1) / static_cast<double>(options.warmup + 1);
   const double fall = options.schedule == Schedule::cosine
                           ? (1 + std::cos(std::numbers::pi * progress)) / 2
-                          : 1 - progress;
+                      : options.schedule == Schedule::linear ? 1 - progress
+                                                             : 1;
   return static_cast<float>(std::min(rise, 1.0) * fall);
 }
 

@@ -12,14 +12,11 @@ using Config = nlohmann::ordered_json;
 
 /// Null for a member that is not set.
 template <class T>
-Config stored_value(const T& value) {
+Config json_of(const T& value) {
   if constexpr (kIsOptional<T>) {
-    if (!value) return nullptr;
-    const Config inner = stored_value(*value);
+    if (!value.has_value()) return nullptr;
+    const Config inner = json_of(value.value());
     return inner.is_null() ? Config::array() : inner;
-  } else if constexpr (std::is_same_v<T, ElementType>) {
-    // Files of version 1 have no such key, and its readers refuse one.
-    return value == ElementType::fp32 ? Config() : Config(name_of(value));
   } else if constexpr (std::is_enum_v<T>) {
     return name_of(value);
   } else if constexpr (std::is_arithmetic_v<T>) {
@@ -31,11 +28,19 @@ Config stored_value(const T& value) {
 
 }  // namespace
 
+Config stored_value(const Option& option) {
+  return std::visit([](const auto* member) { return json_of(*member); }, option.member);
+}
+
+std::string flag_text(std::string_view name, const Config& value) {
+  if (value.is_null()) return fmt::format("no --{}", name);
+  return fmt::format("--{} {}", name, value.dump(-1, ' ', false, Config::error_handler_t::replace));
+}
+
 Config stored_config(TrainOptions options) {
   Config config = Config::object();
   for (const Option& option : options_of(options)) {
-    Config value =
-        std::visit([](const auto* member) { return stored_value(*member); }, option.member);
+    Config value = stored_value(option);
     if (option.group != "Run" && !value.is_null()) config[option.name] = std::move(value);
   }
   return config;

@@ -43,8 +43,9 @@ Leaderboard sweep_ranking(const Source& source, const SweepOptions& options,
 
   std::vector<Trial> planned;
   for (const TrialSettings& settings : all) {
-    const std::string asked = with_trial_settings(run.options(), settings).to_json() +
-                              with_trial_settings(run.options(), all[0]).to_json();
+    const std::string asked =
+        with_stored_defaults(with_trial_settings(run.options(), settings)).to_json() +
+        with_stored_defaults(with_trial_settings(run.options(), all[0])).to_json();
     planned.push_back({.number = planned.size() + 1,
                        .settings = settings,
                        .key = fmt::format("{:016x}{:016x}{}", run.data().fingerprint(),

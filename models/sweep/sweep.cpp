@@ -34,20 +34,20 @@ class Workers {
 
   bool giving_up() const { return failed_ || hooks_.interrupted(); }
 
-  /// Works at each seat, and does `meanwhile` on the calling thread.
-  void run(const std::vector<Seat>& seats, const TrialRunner& runner, Referee& referee,
+  /// Works at each slot, and does `meanwhile` on the calling thread.
+  void run(const std::vector<Slot>& slots, const TrialRunner& runner, Referee& referee,
            FunctionRef<void()> meanwhile) {
-    const auto work_at = [&](const Seat& seat) {
-      guarded([&] { runner.work(seat, referee, [this] { return giving_up(); }); });
+    const auto work_at = [&](const Slot& slot) {
+      guarded([&] { runner.work(slot, referee, [this] { return giving_up(); }); });
     };
     {
       std::vector<std::jthread> threads;
       guarded([&] {
         try {
-          for (const Seat& seat : seats) threads.emplace_back(work_at, seat);
+          for (const Slot& slot : slots) threads.emplace_back(work_at, slot);
         } catch (const std::system_error&) {
-          // No more threads can start. The seats that have one take all the trials.
-          if (threads.empty()) work_at(seats.front());
+          // No more threads can start. The slots that have one take all the trials.
+          if (threads.empty()) work_at(slots.front());
         }
         meanwhile();
       });
@@ -92,16 +92,16 @@ Devices open_sweep_devices(const SweepOptions& options, Communicator* job) {
 }
 
 /// Trials share nothing, so many on one thread each beat one on many threads.
-std::vector<Seat> arrange_seats(const Devices& devices, const SweepOptions& options,
+std::vector<Slot> arrange_slots(const Devices& devices, const SweepOptions& options,
                                 const TrialRunner& runner, u64 trials, const std::string& place) {
   constexpr u64 kTrialsOnGpu = 4;
   const u64 cores = devices.front()->threads().count();
   std::map<const Device*, u64> trial_bytes;
   for (const auto& device : devices) trial_bytes[device.get()] = runner.largest_bytes(*device);
-  std::vector<Seat> seats;
+  std::vector<Slot> slots;
   // In rounds, so that a few trials spread over the devices.
-  for (u64 round = 0; seats.size() < trials; ++round) {
-    const std::size_t before = seats.size();
+  for (u64 round = 0; slots.size() < trials; ++round) {
+    const std::size_t before = slots.size();
     for (const auto& device : devices) {
       const DeviceInfo& info = device->info();
       const u64 useful = info.backend == "cpu" ? cores : info.is_gpu ? kTrialsOnGpu : 1;
@@ -109,13 +109,13 @@ std::vector<Seat> arrange_seats(const Devices& devices, const SweepOptions& opti
       // Each trial needs a core, if only to feed its device.
       const bool wanted = options.jobs > 0 ? round < options.jobs
                                            : round == 0 || (round < std::min(useful, fitting) &&
-                                                            seats.size() < cores);
-      if (wanted && seats.size() < trials) seats.push_back({info.id(), 1, info.id() + place});
+                                                            slots.size() < cores);
+      if (wanted && slots.size() < trials) slots.push_back({info.id(), 1, info.id() + place});
     }
-    if (seats.size() == before) break;
+    if (slots.size() == before) break;
   }
-  for (Seat& seat : seats) seat.threads = static_cast<u32>(std::max<u64>(cores / seats.size(), 1));
-  return seats;
+  for (Slot& slot : slots) slot.threads = static_cast<u32>(std::max<u64>(cores / slots.size(), 1));
+  return slots;
 }
 
 std::string journal_path(const SweepOptions& options) {
@@ -126,7 +126,7 @@ std::string journal_path(const SweepOptions& options) {
   return options.journal.empty() ? out + ".sweep" : options.journal;
 }
 
-/// The seats' notes join the reports of trials, one at a time.
+/// The slots' notes join the reports of trials, one at a time.
 SweepHooks one_at_a_time(const SweepHooks& hooks) {
   const auto mutex = std::make_shared<std::mutex>();
   SweepHooks orderly = hooks;
@@ -163,7 +163,7 @@ void help_first_rank(const Source& source, const SweepOptions& options, const Sw
   hooks.started();
   Workers workers(hooks);
   RemoteReferee referee(job, [&] { return workers.giving_up(); });
-  workers.run(arrange_seats(devices, options, runner, ceil_div(runner.planned().size(), job.size()),
+  workers.run(arrange_slots(devices, options, runner, ceil_div(runner.planned().size(), job.size()),
                             fmt::format(" on rank {}", job.rank())),
               runner, referee, [] {});
   referee.leave();
@@ -173,10 +173,11 @@ void help_first_rank(const Source& source, const SweepOptions& options, const Sw
 SweepOptions with_defaults_of_journal(SweepOptions options, const SweepHooks& hooks,
                                       Communicator* job) {
   const bool leads = job == nullptr || job->rank() == 0;
-  const bool is_old =
-      leads && !options.train.preset && Journal::version_of(journal_path(options)) == 1;
-  if (is_old) hooks.note("the journal is from a release without presets, so the preset is fast");
-  if (job != nullptr ? any_rank(*job, is_old) : is_old)
+  const u64 version = leads ? Journal::version_of(journal_path(options)) : Journal::kVersion;
+  const auto holds = [&](bool fact) { return job != nullptr ? any_rank(*job, fact) : fact; };
+  options.has_defaults_of_version_2 = holds(version <= 2);
+  if (version <= 2) hooks.note("the journal is from an earlier release, so it keeps its defaults");
+  if (holds(version == 1 && !options.train.preset))
     options.train = with_defaults_before_presets(options.train);
   return options;
 }
@@ -208,10 +209,10 @@ Leaderboard sweep(const Source& source, const SweepOptions& given, const SweepHo
   require(options.jobs <= 1024, "--jobs must be at most 1024, not {}", options.jobs);
   require(!options.vary.empty() || options.folds > 0,
           "say what to try, as in --vary lr=0.001,0.01, or give --folds");
-  require(options.folds == 0 || options.train.validation == TrainOptions().validation,
+  require(options.folds == 0 || options.train.validation.empty() ||
+              (is_stored_config(options.train) && options.train.validation == "0.1"),
           "give --folds or --validation, not both");
-  require(options.train.threads <= 1024, "--threads must be at most 1024, not {}",
-          options.train.threads);
+  check_options(options.train);
   if (asks_for_ranking(options.train)) {
     require(job == nullptr, "--task ranking trains in one process");
     return sweep_ranking(source, options, hooks, journal_path(options));
@@ -237,19 +238,19 @@ Leaderboard sweep(const Source& source, const SweepOptions& given, const SweepHo
   Scoreboard scoreboard(planned, runner.higher_is_better(), options, hooks, journal);
   const u64 waiting = scoreboard.waiting();
   const u64 ranks = job != nullptr ? job->size() : 1;
-  const std::vector<Seat> seats = arrange_seats(devices, options, runner, ceil_div(waiting, ranks),
+  const std::vector<Slot> slots = arrange_slots(devices, options, runner, ceil_div(waiting, ranks),
                                                 job != nullptr ? " on rank 0" : "");
   for (const auto& device : devices) {
     hooks.note(fmt::format(
         "device: {}, with {} at a time", describe(*device),
-        counted(std::ranges::count(seats, device->info().id(), &Seat::device_id), "trial")));
+        counted(std::ranges::count(slots, device->info().id(), &Slot::device_id), "trial")));
   }
   hooks.note(fmt::format("sweep: {} by {}{}; {} already in {}", counted(planned.size(), "trial"),
                          runner.metric(), ranks > 1 ? fmt::format(" on {} ranks", ranks) : "",
                          planned.size() - waiting, path));
   hooks.started();
   Workers workers(hooks);
-  workers.run(seats, runner, scoreboard, [&] {
+  workers.run(slots, runner, scoreboard, [&] {
     if (job != nullptr) serve_ranks(*job, scoreboard, [&] { return workers.giving_up(); });
   });
 

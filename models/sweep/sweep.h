@@ -24,6 +24,7 @@ struct SweepOptions {
   std::vector<std::string> backends;
   u64 jobs = 0;  ///< Trials side by side on each device; 0 chooses.
   std::string journal;
+  bool has_defaults_of_version_2 = false;  ///< No flag: sweep() sets it from the journal.
 };
 
 /// Any of the sweep's threads may call these. `note` and `finished` are called one at a time.

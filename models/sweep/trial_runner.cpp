@@ -41,6 +41,15 @@ std::string keyed_options(TrainOptions complete) {
   return complete.to_json();
 }
 
+/// Among several models or optimisers, an option may well suit only some.
+void check_unused(TrainOptions options, const TrialSettings& settings) {
+  for (const auto& [name, value] : settings) {
+    if (is_one_of(name, "model hidden optimizer table-optimizer patience")) return;
+  }
+  options.validation.clear();
+  refuse_unused(options, options);
+}
+
 Metrics validation_metrics(const Model& model, const Dataset& rows) {
   const ModelDescription& description = model.description();
   if (description.members.size() == 1) return description.members[0].validation;
@@ -61,6 +70,7 @@ TrialRunner::TrialRunner(const Source& source, const SweepOptions& options, cons
     Planned planned{{.number = plan_.size() + 1, .settings = std::move(settings)}, shared};
     for (const auto& [name, value] : planned.trial.settings) planned.options.set(name, value);
     check_options(planned.options);
+    if (!options.has_defaults_of_version_2) check_unused(planned.options, planned.trial.settings);
     plan_.push_back(std::move(planned));
   }
   read_unchanged(source.paths, [&] { read_rows(source); });
@@ -120,6 +130,7 @@ void TrialRunner::read_rows(const Source& source) {
     common.in_range_only = planned.options.in_range_only;
     common.preset = planned.options.preset;
     common.validation = planned.options.validation;
+    if (options_.has_defaults_of_version_2) common = with_defaults_of_version_2(common);
     const std::string key = common.to_json();
     if (!encodings_.contains(key)) {
       require(encodings_.empty() || std::ranges::none_of(source.paths, is_stream),
@@ -128,13 +139,22 @@ void TrialRunner::read_rows(const Source& source) {
     }
     const Encoding& encoding = encodings_.at(key);
     planned.data = &encoding.data;
-    planned.usual_ensemble = encoding.usual_ensemble;
+    const bool names_ensemble = planned.options.ensemble.has_value();
+    if (options_.has_defaults_of_version_2) {
+      planned.options = with_defaults_of_version_2(planned.options);
+    } else if (!names_ensemble && !planned.options.preset && !planned.trial.settings.empty()) {
+      planned.options.ensemble = 1;
+    }
+    planned.options = with_fixed_defaults(planned.options);
     planned.refits = encoding.refits;
     planned.options.refit = false;
     planned.options.columns.cross = encoding.found.columns.cross;
     planned.options.auto_cross = encoding.found.auto_cross;
     planned.options.statistics = encoding.found.statistics;
     planned.options.in_range_only = encoding.found.in_range_only;
+    if (!names_ensemble &&
+        with_defaults(planned.options, encoding.data).ensemble < encoding.usual_ensemble)
+      planned.final_ensemble = encoding.usual_ensemble;
   }
   const TrainingData& data = *plan_.front().data;
   for (const std::string& line : data.notes) hooks_.note(line);
@@ -269,19 +289,19 @@ std::optional<Model> TrialRunner::train_folds(Trial& trial, const std::shared_pt
   }
 }
 
-void TrialRunner::work(const Seat& seat, Referee& referee,
+void TrialRunner::work(const Slot& slot, Referee& referee,
                        const std::function<bool()>& give_up) const {
   std::map<Precision, std::shared_ptr<Device>> devices;
   while (const u64 number = give_up() ? 0 : referee.next_trial()) {
-    require(number <= plan_.size(), "{} has other options than the first rank", seat.name);
+    require(number <= plan_.size(), "{} has other options than the first rank", slot.name);
     const Precision precision = plan_[number - 1].options.precision;
     Trial trial = plan_[number - 1].trial;
-    trial.device = seat.name;
+    trial.device = slot.name;
     std::optional<Model> model;
     const double start = now_seconds();
     try {
       std::shared_ptr<Device>& device = devices[precision];
-      if (!device) device = open_device(seat.device_id, {seat.threads, precision});
+      if (!device) device = open_device(slot.device_id, {slot.threads, precision});
       model = train_folds(trial, device, referee, give_up);
     } catch (const Error& error) {
       const bool cancelled = error.code() == ErrorCode::cancelled;
@@ -300,22 +320,14 @@ void TrialRunner::work(const Seat& seat, Referee& referee,
   }
 }
 
-std::optional<u64> TrialRunner::final_ensemble(const Trial& trial) const {
-  const Planned& planned = plan_.at(trial.number - 1);
-  if (planned.options.ensemble ||
-      with_defaults(planned.options, *planned.data).ensemble >= planned.usual_ensemble)
-    return {};
-  return planned.usual_ensemble;
-}
-
-void TrialRunner::retrain(const Trial& trial, const Seat& seat, const std::string& path) const {
+void TrialRunner::retrain(const Trial& trial, const Slot& slot, const std::string& path) const {
   const Planned& planned = plan_.at(trial.number - 1);
   TrainOptions options = planned.options;
   if (const std::optional<u64> ensemble = final_ensemble(trial)) options.ensemble = ensemble;
   options.refit = planned.refits;
   // No rows are left to stop on, so the folds say how long to train.
   if (options_.folds > 0) options.epochs = std::max<u64>(trial.best_epoch, 1);
-  const auto device = open_device(seat.device_id, {seat.threads, options.precision});
+  const auto device = open_device(slot.device_id, {slot.threads, options.precision});
   const TrainHooks hooks{.progress = [&](const TrainProgress&) {
     pass_on_notice(*device);
     return !hooks_.interrupted();

@@ -15,7 +15,7 @@
 namespace weft {
 
 /// Where a trial trains.
-struct Seat {
+struct Slot {
   std::string device_id;
   u32 threads = 1;
   std::string name;  ///< "cpu:0", or "cpu:0 on rank 2".
@@ -41,25 +41,27 @@ class TrialRunner {
   u64 smallest_model_bytes() const;
 
   /// Runs the referee's trials until there are none left. One that goes wrong is recorded as such.
-  void work(const Seat& seat, Referee& referee, const std::function<bool()>& give_up) const;
+  void work(const Slot& slot, Referee& referee, const std::function<bool()>& give_up) const;
   /// Fills in the trial's scores, and returns its model if it finished without folds.
   std::optional<Model> train_folds(Trial& trial, const std::shared_ptr<Device>& device,
                                    Referee& referee, const std::function<bool()>& give_up) const;
   /// The networks in the model that is kept if this trial wins, where that is more than the
   /// trial's. `weft train` makes an ensemble unasked, and the best single network might not beat
   /// that.
-  std::optional<u64> final_ensemble(const Trial& trial) const;
+  std::optional<u64> final_ensemble(const Trial& trial) const {
+    return plan_.at(trial.number - 1).final_ensemble;
+  }
   bool refits(const Trial& trial) const { return plan_.at(trial.number - 1).refits; }
   /// Trains a finished trial again, as its final ensemble or on all the rows, and saves
   /// it.
-  void retrain(const Trial& trial, const Seat& seat, const std::string& path) const;
+  void retrain(const Trial& trial, const Slot& slot, const std::string& path) const;
 
  private:
   struct Planned {
     Trial trial;
     TrainOptions options;
     const TrainingData* data = nullptr;
-    u64 usual_ensemble = 1;
+    std::optional<u64> final_ensemble;
     bool refits = false;  ///< If it wins.
   };
 
@@ -74,7 +76,7 @@ class TrialRunner {
   Encoding encode(const Source& source, TrainOptions common, Threads& threads) const;
   void read_rows(const Source& source);
   void choose_metric();
-  /// Each seat has a device of its own, and all would say the same.
+  /// Each slot has a device of its own, and all would say the same.
   void pass_on_notice(Device& device) const;
   double score_of(const Metrics& metrics) const;
 

@@ -5,27 +5,15 @@
 
 #include "weft/data/encode/growth.h"
 #include "weft/data/encode/id_usage.h"
-#include "weft/models/store/stored_config.h"
 #include "weft/models/tuning/defaults.h"
+#include "weft/models/tuning/option_rules.h"
 #include "weft/runtime/registry.h"
-#include "weft/support/fail.h"
-#include "weft/support/text.h"
 
 namespace weft {
 namespace {
 
-using OptionsByName = nlohmann::ordered_json;
-
 bool is_adagrad(std::optional<OptimizerKind> kind) {
   return kind == OptimizerKind::adagrad || kind == OptimizerKind::rowwise_adagrad;
-}
-
-/// A default may have added to a list that was given.
-bool is_within(const OptionsByName& given, const OptionsByName& stored) {
-  if (given == stored || !given.is_array() || !stored.is_array()) return given == stored;
-  return !given.empty() && std::ranges::all_of(given, [&](const OptionsByName& entry) {
-    return entry.is_string() && std::find(stored.begin(), stored.end(), entry) != stored.end();
-  });
 }
 
 /// The index of each table, by the name of its matrix in each set.
@@ -57,43 +45,13 @@ EarlierModel::EarlierModel(const std::string& path)
     : model_(Model::load(path, open_device("cpu", {.threads = 1}))) {}
 
 TrainOptions EarlierModel::options_under(const TrainOptions& given) const {
-  // These say how long to train and on what, which is new with each day's rows.
-  constexpr const char* kOfOneRun =
-      "split-by preset init-embeddings validation epochs patience extra-patience refit max-steps "
-      "lr schedule warmup precision seed";
   TrainOptions stored = with_defaults_before_presets(description().options);
   stored.ensemble = description().members.size();
-  const OptionsByName before = stored_config(stored);
-  const OptionsByName asked = stored_config(given);
-  const OptionsByName blank = stored_config({});
-  OptionsByName kept = OptionsByName::object();
-  for (const OptionInfo& option : option_list()) {
-    const std::string name(option.name);
-    if (option.group == "Files" || is_one_of(name, kOfOneRun)) continue;
-    const OptionsByName has = before.value(name, OptionsByName());
-    const OptionsByName wants = asked.value(name, OptionsByName());
-    const bool is_given = wants != blank.value(name, OptionsByName());
-    const bool is_fixed = option.group != "Training" && name != "freeze";
-    if (is_given && is_fixed && !is_within(wants, has) && wants != OptionsByName{"none"}) {
-      const auto text = [](const OptionsByName& value) {
-        return value.dump(-1, ' ', false, OptionsByName::error_handler_t::replace);
-      };
-      fail(ErrorCode::invalid_argument,
-           "--from takes the columns and the network from its model, which has {}; leave out --{} "
-           "{}",
-           has.is_null() ? "no --" + name : fmt::format("--{} {}", name, text(has)), name,
-           text(wants));
-    }
-    if (!has.is_null() && (is_fixed || !is_given)) kept[name] = has;
-  }
-  TrainOptions options = given;
-  options.merge_json(kept.dump(-1, ' ', false, OptionsByName::error_handler_t::replace));
-  options.init_embeddings.clear();
+  TrainOptions options = options_from(stored, given);
   // At the rates that a first training may use, one day's ids learn their noise.
   constexpr double kMostAdagradRate = 0.05;
   if (!given.table_lr && options.table_lr && is_adagrad(options.table_optimizer))
     options.table_lr = std::min(*options.table_lr, kMostAdagradRate);
-  if (!options.read.missing) options.read.missing = stored.read.missing;
   return options;
 }
 

@@ -27,9 +27,7 @@ bool shapes_data(const OptionInfo& option) {
 }
 
 std::string option_text(std::string_view name, const NamedOptions& config) {
-  if (!config.contains(name)) return fmt::format("no --{}", name);
-  return fmt::format("--{} {}", name,
-                     config[name].dump(-1, ' ', false, NamedOptions::error_handler_t::replace));
+  return flag_text(name, config.value(name, NamedOptions()));
 }
 
 /// Empty if none of the chosen options differs.
@@ -58,7 +56,7 @@ std::string passed_limit(const Checkpoint& checkpoint, const TrainOptions& now,
     most_steps = std::max(most_steps, member.steps);
   if (now.max_steps > 0 && most_steps > now.max_steps)
     return fmt::format("it has taken {} steps, which is past --max-steps {}", most_steps,
-                       now.max_steps);
+                       now.max_steps.value());
   // Once a network has finished, the limits below cannot change.
   if (!checkpoint.description().members.empty()) return "";
   const u64 epoch = ceil_div(step, ceil_div(data.train.rows, now.batch_size.value()));
@@ -91,12 +89,8 @@ Checkpoint open_checkpoint(const std::string& path) {
 
 TrainOptions with_defaults_to_resume(const TrainOptions& given) {
   if (given.resume.empty()) return given;
-  const ModelDescription stored = open_checkpoint(given.resume).description();
-  TrainOptions options = given;
-  // --patience may be raised on resuming, and naming it would turn this off.
-  if (options.patience && !options.extra_patience)
-    options.extra_patience = stored.options.extra_patience;
-  return stored.schema.state().version > 2 ? options : with_defaults_before_presets(options);
+  return options_resuming(
+      with_defaults_before_presets(open_checkpoint(given.resume).description().options), given);
 }
 
 LoadOptions load_options_to_resume(const TrainOptions& given) {

@@ -7,7 +7,7 @@ namespace weft {
 /// Opens it, with advice if there is none.
 Checkpoint open_checkpoint(const std::string& path);
 
-/// For a checkpoint of an earlier release, fills in what keeps that release's defaults.
+/// With the choices that the checkpoint was made with, where `given` is silent.
 TrainOptions with_defaults_to_resume(const TrainOptions& given);
 
 /// How to load the rows. A checkpoint from a release that inferred columns by other rules brings

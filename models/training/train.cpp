@@ -59,7 +59,7 @@ std::shared_ptr<Device> device_for(const TrainOptions& options, const TrainHooks
   const bool chooses = !device;
   if (chooses) device = open_device(options.backend, device_options(options));
   const Precision opened = device->options().precision;
-  require(options.precision == opened || options.precision == Precision::fp32,
+  require(options.precision == opened || !options.precision.has_value(),
           "the options ask for {0}, and the device was opened for {1}; open it for {0}, or pass no "
           "device",
           to_string(options.precision), to_string(opened));
@@ -86,8 +86,12 @@ std::string validation_note(const LoadOptions& load, const TrainingData& data) {
 
 /// The options, with what a checkpoint or an earlier model brings to them.
 struct Request {
-  explicit Request(const TrainOptions& given) : options(with_defaults_to_resume(given)) {
+  Request(const TrainOptions& given, bool has_validation_rows)
+      : options(with_defaults_to_resume(given)) {
     if (!given.from.empty()) options = earlier.emplace(given.from).options_under(options);
+    TrainOptions run = options;
+    if (has_validation_rows) run.validation.clear();
+    refuse_unused(given, run);
   }
 
   TrainOptions options;
@@ -169,15 +173,11 @@ TrainedMembers plan_and_run(const TrainingData& uncrossed, const Request& reques
   const FirstWeights first_weights(data, options, earlier, hooks.note);
   std::optional<Checkpoint> resumed;
   if (!options.resume.empty()) resumed.emplace(open_checkpoint(options.resume));
-  // The default that made the checkpoint stands, whatever this release would choose.
-  if (resumed && resumed->description().options.model == options.model)
-    options.model_is_named = true;
   const TrainPlan plan =
       plan_training(options, data, earlier != nullptr ? &earlier->description() : nullptr);
-  if (hooks.note && plan.description.options.model != options.model) {
-    hooks.note(fmt::format(
-        "with {} classes the model is {}; --model {} adds a weight for each id and class",
-        outputs_for(data.schema), plan.description.options.model, options.model));
+  if (hooks.note && options.model.empty() && plan.description.options.model != model_name({})) {
+    hooks.note(fmt::format("the model is {}; --model {} adds a weight for each id and output",
+                           plan.description.options.model, model_name({})));
   }
   const TrainingData final_data =
       plan.refits ? with_learnt_inputs(with_all_rows_training(crossed), options, device.threads())
@@ -203,7 +203,8 @@ Model train(const TrainingData& data, const TrainOptions& options, const TrainHo
   require(options.from.empty(), "`from` needs the raw rows, whose new ids get rows of their own");
   const OutputClaims claims = claim_outputs({}, std::nullopt, options);
   const TrainHooks told = with_harmless_notes(hooks);
-  return train_alone(data, Request(options), told, device_for(options, told, std::move(device)));
+  return train_alone(data, Request(options, data.validation.rows > 0), told,
+                     device_for(options, told, std::move(device)));
 }
 
 Model train(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
@@ -211,8 +212,8 @@ Model train(const Source& source, const TrainOptions& options, const TrainHooks&
   check_options(options);
   const OutputClaims claims = claim_outputs(source, validation, options);
   const TrainHooks told = with_harmless_notes(hooks);
+  Request request(options, validation.has_value());
   device = device_for(options, told, std::move(device));
-  Request request(options);
   const TrainingData data = read_and_tell(source, validation, request, told, device->threads());
   return train_alone(data, request, told, std::move(device));
 }
@@ -225,7 +226,7 @@ void train_in_team(const Source& source, const TrainOptions& options, const Trai
           "each rank reads all of the data, so it cannot come from standard input");
   const OutputClaims claims =
       team.leads() ? claim_outputs(source, std::nullopt, options) : OutputClaims();
-  Request request(options);
+  Request request(options, false);
   const TrainingData data = read_and_tell(source, std::nullopt, request, hooks, host.threads());
   plan_and_run(data, request, hooks, host, &team);
 }

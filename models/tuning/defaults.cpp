@@ -63,24 +63,6 @@ double table_rate(OptimizerKind kind, u64 fields, double batch_size, bool damped
   return is_adam(kind) ? rate / 20 : damped ? rate : rate / 2;
 }
 
-/// Whether the options say what the data means, and nothing of how to learn from it.
-bool leaves_all_open(TrainOptions options) {
-  const TrainOptions blank;
-  options.read = {};
-  options.columns = {};
-  options.validation = blank.validation;
-  options.auto_cross.reset();
-  options.statistics.reset();
-  options.in_range_only.reset();
-  options.refit.reset();
-  options.preset.reset();
-  if (options.extra_patience == 0) options.extra_patience.reset();
-  options.precision = blank.precision;
-  options.table_precision = blank.table_precision;
-  options.seed = blank.seed;
-  return options.to_json() == blank.to_json();
-}
-
 /// What each of so many columns gets of the first layer's input.
 u64 width_for_each(u64 columns) {
   constexpr u64 kWidthOfAll = 1024;
@@ -108,7 +90,7 @@ void choose_sizes(TrainOptions& options, const Schema& schema) {
       options.embedding_size.begin(),
       std::to_string(width_for_each(state.fields.size() * (is_fast ? 1 : 2))));
   // Some of the other models need one size for all.
-  if (options.model != TrainOptions().model && (is_fast || options.model != "mlp")) return;
+  if (!is_one_of(options.model, "wide-deep mlp")) return;
   const bool narrows_values = !is_fast && state.fields.size() <= 256;
   for (const SchemaField& field : state.fields) {
     const SchemaTable& table = state.tables[field.table];
@@ -134,44 +116,42 @@ bool gains_from_wide_part(const Schema& schema) {
   });
 }
 
-void choose_model(TrainOptions& options, const Schema& schema, bool is_open) {
+std::string default_model(const TrainOptions& options, const Schema& schema) {
   constexpr u64 kFewClasses = 32;
   constexpr u64 kMostWideWeights = u64{1} << 24;
-  if (options.model_is_named || options.model != TrainOptions().model) return;
   const std::vector<u64>& rows = schema.shape().ids.table_rows;
   const u64 classes = outputs_for(schema);
   const bool is_too_large =
       classes > kFewClasses &&
       std::accumulate(rows.begin(), rows.end(), u64{0}) > kMostWideWeights / classes;
-  const bool has_time =
-      is_open && options.preset != Preset::fast && !options.hidden.value().empty();
-  if (is_too_large || (has_time && !gains_from_wide_part(schema))) options.model = "mlp";
+  const bool has_time = options.preset != Preset::fast && options.hidden != std::vector<u64>();
+  return is_too_large || (has_time && !gains_from_wide_part(schema)) ? "mlp" : "wide-deep";
 }
 
 void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 widest_layer) {
-  const bool dense_named = options.optimizer.has_value();
-  const bool tables_named = dense_named || options.table_optimizer;
-  set_if_empty(options.table_optimizer, options.optimizer.value_or(OptimizerKind::adagrad));
   set_if_empty(options.optimizer, OptimizerKind::adam);
+  const bool is_usual = options.optimizer == OptimizerKind::adam;
+  set_if_empty(options.table_optimizer,
+               is_usual ? OptimizerKind::adagrad : options.optimizer.value());
   const OptimizerKind dense = options.optimizer.value();
   const OptimizerKind tables = options.table_optimizer.value();
   // A rate is only meaningful for the optimiser it was given for.
   if (options.lr && tables == dense) set_if_empty(options.table_lr, *options.lr);
 
   // Adagrad gives an id's first gradient a full step, which fits noise. With an epsilon the size of
-  // one sample's gradient, an id moves as far as its evidence warrants. Whoever names both the
-  // optimiser and its rate gets the textbook's.
+  // one sample's gradient, an id moves as far as its evidence warrants.
   const auto batch_size = static_cast<double>(options.batch_size.value());
-  const bool may_damp =
-      !is_adam(tables) && tables != OptimizerKind::sgd && !(tables_named && options.table_lr);
+  const bool may_damp = !is_adam(tables) && tables != OptimizerKind::sgd;
   set_if_empty(options.table_epsilon, may_damp ? rounded(1 / batch_size) : 1e-8);
   const bool damped = options.table_epsilon.value() * batch_size > 0.1;
   const double usual_rate = dense_rate(dense, widest_layer);
   // A day's rows are too few to teach the layers much, and enough to make them forget.
-  constexpr double kShareGoingOn = 0.1;
-  set_if_empty(options.lr, options.from.empty() ? usual_rate : rounded(kShareGoingOn * usual_rate));
-  // Unless the user has set the tables apart, --lr steers them too.
-  const double factor = tables_named ? 1 : options.lr.value() / usual_rate;
+  constexpr double kWarmStartShare = 0.1;
+  set_if_empty(options.lr,
+               options.from.empty() ? usual_rate : rounded(kWarmStartShare * usual_rate));
+  // With the usual pair of optimisers, --lr steers the tables too.
+  const bool steers = is_usual && tables == OptimizerKind::adagrad && options.from.empty();
+  const double factor = steers ? options.lr.value() / usual_rate : 1;
   const u64 fields = data.schema.shape().ids.fields.size();
   set_if_empty(options.table_lr, rounded(factor * table_rate(tables, fields, batch_size, damped)));
 
@@ -179,7 +159,7 @@ void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 wide
   const bool few_rows = data.train.rows < kManyRows;
   const double prior = rounded(std::min(1 / static_cast<double>(data.train.rows), 0.02));
   if (dense == OptimizerKind::adamw) set_if_empty(options.weight_decay, 0.01);
-  set_if_empty(options.weight_decay, few_rows && !dense_named ? prior : 0);
+  set_if_empty(options.weight_decay, few_rows && is_usual ? prior : 0);
   set_if_empty(options.table_weight_decay, 0);
   set_if_empty(options.id_dropout, few_rows && !damped && tables != OptimizerKind::sgd ? 1 : 0);
 }
@@ -195,13 +175,13 @@ void choose_duration(TrainOptions& options, const TrainingData& data) {
   const auto epochs_for = [&](u64 steps, u64 least, u64 most) {
     return std::clamp(ceil_div(steps, steps_in_epoch), least, most);
   };
-  constexpr u64 kMostEpochsGoingOn = 10;
+  constexpr u64 kMostWarmStartEpochs = 10;
   const bool is_fast = options.preset == Preset::fast;
   if (!options.from.empty()) {
-    set_if_empty(options.epochs, data.validation.rows > 0 ? kMostEpochsGoingOn : 2);
+    set_if_empty(options.epochs, data.validation.rows > 0 ? kMostWarmStartEpochs : 2);
     set_if_empty(options.patience, 2);
   }
-  set_if_empty(options.extra_patience, options.patience || is_fast ? 0 : 0.5);
+  set_if_empty(options.extra_patience, !options.from.empty() || is_fast ? 0 : 0.5);
   set_if_empty(options.epochs,
                data.validation.rows > 0 ? epochs_for(5000, 100, 300) : epochs_for(400, 3, 100));
   // Refitted members need to know how far the loss stays level.
@@ -236,10 +216,6 @@ Preset preset_for(const TrainOptions& options, const TrainingData& data) {
       data.train.rows + data.validation.rows < kManyRows ? Preset::standard : Preset::fast);
 }
 
-bool asks_for_more(const TrainOptions& options) {
-  return options.preset.value_or(Preset::fast) != Preset::fast;
-}
-
 u64 most_statistics(Preset preset) {
   return preset == Preset::fast ? 0 : preset == Preset::standard ? 20 : 40;
 }
@@ -248,8 +224,7 @@ u64 refits_below(const TrainOptions& options) {
   constexpr u64 kAlways = ~u64{0};
   if (options.refit) return *options.refit ? kAlways : 0;
   if (load_options(options).validation_fraction == 0 || options.preset == Preset::fast) return 0;
-  if (options.preset || !options.from.empty()) return kAlways;
-  return leaves_all_open(options) || !options.columns.split_by.empty() ? kManyRows : 0;
+  return options.preset || !options.from.empty() ? kAlways : kManyRows;
 }
 
 TrainOptions with_defaults_before_presets(TrainOptions options) {
@@ -261,8 +236,41 @@ TrainOptions with_defaults_before_presets(TrainOptions options) {
   return options;
 }
 
+TrainOptions with_defaults_of_version_2(TrainOptions options) {
+  TrainOptions named = options;
+  named.read = {};
+  named.columns = {};
+  named.validation.clear();
+  named.preset.reset();
+  named.refit.reset();
+  named.auto_cross.reset();
+  named.statistics = named.in_range_only = std::nullopt;
+  if (named.extra_patience == 0) named.extra_patience.reset();
+  named.precision = {};
+  named.table_precision = {};
+  named.seed = {};
+  const bool is_fast = options.preset.value_or(Preset::fast) == Preset::fast;
+  if (is_fast &&
+      (model_name(options) != "wide-deep" || options.hidden || !options.embedding_size.empty())) {
+    set_if_empty(options.auto_cross, 0);
+    set_if_empty(options.statistics, std::vector<std::string>());
+  }
+  if (named.model == "wide-deep") named.model.clear();
+  if (is_fast && with_fixed_defaults(named).to_json() != with_fixed_defaults({}).to_json()) {
+    options.model = model_name(options);
+    set_if_empty(options.ensemble, 1);
+    if (options.columns.split_by.empty()) set_if_empty(options.refit, false);
+  }
+  if (options.patience) set_if_empty(options.extra_patience, 0);
+  if (options.optimizer) set_if_empty(options.table_optimizer, *options.optimizer);
+  if (options.optimizer == OptimizerKind::adam) set_if_empty(options.weight_decay, 0);
+  const bool shares_rate = options.lr && options.table_optimizer == options.optimizer;
+  if (options.table_optimizer && (options.table_lr || shares_rate))
+    set_if_empty(options.table_epsilon, 1e-8);
+  return options;
+}
+
 TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
-  const bool is_open = asks_for_more(options) || leaves_all_open(options);
   const Preset preset = preset_for(options, data);
   options.preset = preset;
   set_if_empty(options.refit, false);
@@ -271,8 +279,8 @@ TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
   const bool drops = preset == Preset::fast || data.schema.task() != Task::regression;
   set_if_empty(options.dropout, drops && data.train.rows < kManyRows ? 0.1 : 0);
   if (data.schema.shape().ids.fields.empty()) options.table_precision = ElementType::fp32;
+  options.model = options.model.empty() ? default_model(options, data.schema) : model_name(options);
   choose_sizes(options, data.schema);
-  choose_model(options, data.schema, is_open);
 
   const Architecture architecture = planned_architecture(options, data.schema);
   const u64 inputs = input_width(architecture, data.schema.shape());
@@ -282,8 +290,8 @@ TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
   choose_duration(options, data);
   choose_optimizers(options, data, widest_layer);
   set_if_empty(options.average, average_epochs(architecture, data, preset));
-  set_if_empty(options.ensemble, is_open ? ensemble_size(data, inputs, preset) : 1);
-  return options;
+  set_if_empty(options.ensemble, ensemble_size(data, inputs, preset));
+  return with_fixed_defaults(options);
 }
 
 }  // namespace weft

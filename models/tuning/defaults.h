@@ -6,8 +6,6 @@
 namespace weft {
 
 Preset preset_for(const TrainOptions& options, const TrainingData& data);
-/// Whether a preset beyond `fast` is named. It then stands whatever else is given.
-bool asks_for_more(const TrainOptions& options);
 u64 most_statistics(Preset preset);
 
 /// A run on a file with fewer rows than this, held-out ones included, refits. It is known before
@@ -16,6 +14,9 @@ u64 refits_below(const TrainOptions& options);
 
 /// The defaults of releases that had no presets, in the options that those lacked.
 TrainOptions with_defaults_before_presets(TrainOptions options);
+
+/// The defaults of journals of version 2, where naming one option changed others.
+TrainOptions with_defaults_of_version_2(TrainOptions options);
 
 /// Fills every option that was left empty, by rules on the data's statistics. Options that are
 /// already complete stay as they are.

@@ -20,11 +20,7 @@ Words names_in(const std::optional<Words>& list) {
 TrainingData with_found_inputs(const TrainingData& data, TrainOptions& options, Threads& threads) {
   constexpr u64 kMostCrosses = 8;
   if (!options.from.empty()) return data;
-  // Whoever gives the network a shape expects that shape, unless they ask for a preset too.
-  const bool is_open =
-      (asks_for_more(options) || (options.model == TrainOptions().model && !options.hidden &&
-                                  options.embedding_size.empty())) &&
-      data.validation.rows > 0;
+  const bool is_open = data.validation.rows > 0;
   if (!options.auto_cross)
     options.auto_cross = is_open && options.columns.cross.empty() ? kMostCrosses : 0;
   if (!options.statistics) {

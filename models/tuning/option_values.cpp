@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 
+#include "weft/models/architectures.h"
+#include "weft/models/store/stored_layers.h"
 #include "weft/support/fail.h"
-#include "weft/support/text.h"
 
 namespace weft {
 
@@ -44,8 +46,26 @@ std::size_t parse_choice(std::string_view flag, std::string_view text,
   return found - choices.begin();
 }
 
-std::vector<std::string> split_list(std::string_view text) {
-  return trimmed(text).empty() ? std::vector<std::string>() : split_text(text, ",");
+std::string model_name(const TrainOptions& options) {
+  require(options.model != kCustomModel,
+          "a network that was built in C++ is served here, but only its own program can train it");
+  const std::vector<std::string> names = architecture_names();
+  return names[options.model.empty() ? 0 : parse_choice("--model", options.model, names)];
+}
+
+std::optional<double> validation_fraction(const TrainOptions& options) {
+  const std::string& text = options.validation;
+  if (text.empty()) return 0.1;
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const bool is_number =
+      std::from_chars(text.data(), end, number).ptr == end && std::isfinite(number);
+  // A file may be named like a date: 2024-01-31, or 20240131.
+  std::error_code unreadable;
+  if (!is_number || (number >= 1 && std::filesystem::exists(text, unreadable))) return {};
+  const double fraction = parse_amount("--validation", text);
+  require(fraction < 1, "--validation takes a file or a fraction below 1, not {}", text);
+  return fraction;
 }
 
 const std::vector<std::string>& names_of(Task) {
@@ -86,6 +106,13 @@ const std::vector<std::string>& names_of(ElementType) {
 
 ElementType parse_quantized(std::string_view flag, std::string_view text) {
   return parse_choice(flag, text, {"int8", "fp16"}) == 0 ? ElementType::int8 : ElementType::fp16;
+}
+
+u32 embedding_size_in(const std::string& entry) {
+  constexpr u64 kMost = u64{1} << 20;
+  const u64 size = parse_whole("--embedding-size", split_assignment(entry).value);
+  require(size >= 1 && size <= kMost, "--embedding-size must be from 1 to {}, not {}", kMost, size);
+  return static_cast<u32>(size);
 }
 
 Assignment split_assignment(std::string_view entry) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "weft/models/options.h"
+#include "weft/support/text.h"
 
 // Option values from text. A bad one throws invalid_argument naming `flag`, such as "--lr".
 namespace weft {
@@ -16,8 +17,11 @@ bool parse_switch(std::string_view flag, std::string_view text);
 /// The index of `text` among `choices`, in any letter case.
 std::size_t parse_choice(std::string_view flag, std::string_view text,
                          const std::vector<std::string>& choices);
-/// The pieces between commas; none for empty text.
-std::vector<std::string> split_list(std::string_view text);
+
+/// --model as the table of architectures spells it, or the usual one if it is not given.
+std::string model_name(const TrainOptions& options);
+/// The share of the rows that --validation holds out. Empty if it names a file.
+std::optional<double> validation_fraction(const TrainOptions& options);
 
 /// An enumeration's names, in the order of its values.
 const std::vector<std::string>& names_of(Task);
@@ -39,6 +43,9 @@ const std::string& name_of(Enum value) {
 
 /// One of the types that Model::quantized takes.
 ElementType parse_quantized(std::string_view flag, std::string_view text);
+
+/// The size in an entry of --embedding-size.
+u32 embedding_size_in(const std::string& entry);
 
 /// NAME=VALUE, or a bare VALUE with an empty name.
 struct Assignment {

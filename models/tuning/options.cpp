@@ -60,10 +60,18 @@ Option find_option(TrainOptions& options, std::string_view name) {
        shown(name));
 }
 
-void assign(const Option& option, const Words& words) {
+void assign(TrainOptions& options, const Option& option, const Words& words) {
   const std::string flag = fmt::format("--{}", option.name);
   require(words.size() == 1 || is_list(option.member), "{} takes one value, not a list", flag);
-  std::visit([&]<class T>(T* member) { *member = parse_words<T>(flag, words); }, option.member);
+  std::erase(options.given_empty, option.name);
+  std::visit(
+      [&]<class T>(T* member) {
+        *member = parse_words<T>(flag, words);
+        if constexpr (!kIsOptional<T>) {
+          if (member->empty()) options.given_empty.emplace_back(option.name);
+        }
+      },
+      option.member);
 }
 
 std::string word_of(const OptionJson& value, std::string_view key) {
@@ -76,13 +84,12 @@ void merge_entry(TrainOptions& options, const std::string& key, const OptionJson
   const Option option = find_option(options, key);
   if (value.is_null()) return;
   if (value.is_primitive()) return options.set(key, word_of(value, key));
-  if (option.name == "model") options.model_is_named = true;
   Words words;
   for (const auto& item : value.items()) {
     words.push_back((value.is_object() ? item.key() + "=" : "") + word_of(item.value(), key));
   }
-  if (option.name != "target" && option.name != "task") return assign(option, words);
-  options.set(key, fmt::format("{}", fmt::join(words, ",")));
+  if (option.name != "target" && option.name != "task") return assign(options, option, words);
+  options.set(key, words.size() == 1 ? words[0] : joined_list(words));
 }
 
 /// The parser alone would keep the last of two equal keys, and follow nesting to any depth.
@@ -121,8 +128,7 @@ OptionJson parse_config(std::string_view json) {
 void TrainOptions::set(std::string_view name, std::string_view value) {
   if (name == "task" && value.find_first_of(",=") != std::string_view::npos) name = "tasks";
   const Option option = find_option(*this, name);
-  assign(option, is_list(option.member) ? split_list(value) : Words{std::string(value)});
-  if (option.name == "model") model_is_named = true;
+  assign(*this, option, is_list(option.member) ? split_list(value) : Words{std::string(value)});
 }
 
 void TrainOptions::merge_json(std::string_view json, std::string_view origin) {

@@ -2,13 +2,10 @@
 
 #include "weft/data/load.h"
 #include "weft/models/architectures.h"
-#include "weft/models/options.h"
+#include "weft/models/tuning/option_rules.h"
 
 // From a user's options to what each part takes.
 namespace weft {
-
-/// Refuses values that cannot be right, before any data is read.
-void check_options(const TrainOptions& options);
 
 DeviceOptions device_options(const TrainOptions& options);
 LoadOptions load_options(const TrainOptions& options);

@@ -8,8 +8,10 @@ import unittest
 from pathlib import Path
 
 WEFT = os.environ["WEFT_TOOL"]
+ONE_NETWORK = ["--ensemble", "1", "--no-refit", "--auto-cross", "0", "--statistics", "none"]
 TRAIN = ["train", "rows.csv", "--target", "bought", "--hidden", "16", "--threads", "1"]
-LONG_RUN = [*TRAIN, "--validation", 0, "--batch-size", 16, "--ensemble", 1]
+TRAIN += ONE_NETWORK
+LONG_RUN = [*TRAIN, "--validation", 0, "--batch-size", 16]
 ENDLESS = [*LONG_RUN, "--epochs", 1_000_000]
 
 

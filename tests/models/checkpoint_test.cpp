@@ -119,8 +119,9 @@ TEST_CASE("a refused resume names what changed, and nothing else") {
             R"(; it was made with --validation "0.1", and this run has --validation "0.5")");
 
   CHECK_FAILS_WITH(shop.save("parts", R"({"freeze": "user"})", stop_after(1)), "--resume");
-  CHECK(refusal("{}", shop.source) ==
-        R"(it was made with --freeze ["user"], and this run has no --freeze)");
+  // As in the command, what is left out is the checkpoint's.
+  const Model resumed = shop.train(fmt::format(R"({{"resume": "{}"}})", path));
+  CHECK(resumed.description().options.freeze == std::vector<std::string>{"user"});
 }
 
 }  // namespace weft::test

@@ -95,18 +95,16 @@ TEST_CASE("the stored config reproduces a model whose crosses were found") {
   CHECK(predictions_of(again, visits.source) == predictions_of(model, visits.source));
 }
 
-TEST_CASE("a shape or a length given by the user means one network, and a shape no crosses") {
+TEST_CASE("only the options that ask for less turn off the ensemble and the crosses") {
   const Visits visits(true);
-  CHECK(visits.filled("{}").ensemble > 1);
-  CHECK(visits.filled(R"({"epochs": 2})").ensemble == 1);
-  for (const char* json : {R"({"hidden": [8]})", R"({"embedding-size": 3})", R"({"model": "fm"})",
-                           R"({"validation": 0})"}) {
+  for (const char* json : {"{}", R"({"epochs": 2})", R"({"hidden": [8]})",
+                           R"({"embedding-size": 3})", R"({"model": "fm"})"}) {
     CAPTURE(json);
     const TrainOptions options = visits.filled(json);
-    CHECK(options.ensemble == 1);
-    CHECK(options.columns.cross.empty());
+    CHECK(options.ensemble > 1);
+    CHECK(options.columns.cross.size() == 1);
   }
-  CHECK(visits.filled(R"({"hidden": [8], "auto-cross": 2})").columns.cross.size() == 1);
+  CHECK(visits.filled(R"({"validation": 0})").ensemble == 1);
   CHECK(visits.filled(R"({"auto-cross": 0})").columns.cross.empty());
 }
 
@@ -131,11 +129,10 @@ TEST_CASE("a factorisation machine learns a product of numbers") {
   CHECK(train(source, options).description().members[0].validation.auc > 0.9);
 }
 
-TEST_CASE("an optimiser named with its rate is the textbook's") {
+TEST_CASE("an optimiser other than Adam serves the tables too, at the same rate") {
   const Visits visits(true, 200);
   const TrainOptions named = visits.filled(R"({"optimizer": "adagrad", "lr": 0.3})");
   CHECK(named.table_lr == 0.3);
-  CHECK(named.table_epsilon == 1e-8);
   CHECK(named.weight_decay == 0);
   CHECK(visits.filled(R"({"batch-size": 20})").table_epsilon == 0.05);
 }

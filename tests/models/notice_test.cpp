@@ -27,7 +27,7 @@ TEST_CASE("training says a device's notice once") {
   CHECK(std::ranges::count(notes, kNotice) == 1);
 }
 
-TEST_CASE("a sweep says once what the devices of all its seats notice") {
+TEST_CASE("a sweep says once what the devices of all its slots notice") {
   const Shop shop(200);
   std::vector<std::string> notes;
   const SweepHooks hooks{.note = [&](const std::string& line) { notes.push_back(line); }};

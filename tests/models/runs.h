@@ -33,8 +33,12 @@ inline TrainOptions shop_options(const std::string& json = "{}") {
   TrainOptions options;
   options.merge_json(R"({"target": "bought", "ignore": "size,spent", "multi-valued": "tags",
                          "hidden": [24, 8], "embedding-size": 5, "batch-size": 32, "epochs": 4,
-                         "lr": 0.02, "backend": "cpu", "threads": 1})");
+                         "lr": 0.02, "backend": "cpu", "threads": 1, "model": "wide-deep",
+                         "ensemble": 1, "refit": false, "auto-cross": 0, "statistics": "none",
+                         "extra-patience": 0})");
   options.merge_json(json);
+  if (options.model == "linear" || options.model == "fm") options.hidden.reset();
+  if (options.model == "linear") options.embedding_size.clear();
   return options;
 }
 

@@ -50,10 +50,11 @@ TEST_CASE("long bags train as they do in the portable kernels") {
         crowd.train_on({.threads = 2, .portable_kernels = portable}, json).matrix("embedding.tags");
     return std::vector<double>(tags.begin(), tags.end());
   };
-  const std::string json = R"({"model": "fm", "batch-size": 1000, "epochs": 1, "lr": 2})";
+  const std::string json =
+      R"({"model": "fm", "hidden": [], "batch-size": 1000, "epochs": 1, "lr": 2})";
   const std::vector<double> tuned = tags_after(false, json);
   const double moved =
-      largest_difference(tuned, tags_after(false, R"({"model": "fm", "lr": 1e-20})"));
+      largest_difference(tuned, tags_after(false, R"({"model": "fm", "hidden": [], "lr": 1e-20})"));
   CHECK(largest_difference(tuned, tags_after(true, json)) < 1e-3 * moved);
 }
 
