@@ -70,7 +70,7 @@ u64 group_memory_in_use(const std::filesystem::path& folder) {
 /// Reads the files of both versions of control groups. Where there is no limit they hold "max", -1
 /// or nearly 2^63.
 void tighten(GroupLimits& limits, const std::filesystem::path& folder) {
-  for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+  for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
     const u64 limit = number_in_file(folder / file).value_or(kUnlimited);
     if (limit >> 62 != 0) continue;
     limits.memory_bytes = std::min(limits.memory_bytes, limit);
@@ -122,11 +122,19 @@ GroupLimits group_limits(const std::filesystem::path& root) {
   for (std::string line; std::getline(groups, line);) {
     const std::vector<std::string> parts = split_text(line, ":");
     if (parts.size() < 3) continue;
+    const std::vector<std::string> controllers = split_text(parts[1], ",");
     const auto binds = [](const std::string& name) {
       return name.empty() || is_one_of(name, "memory cpu");
     };
-    if (std::ranges::none_of(split_text(parts[1], ","), binds)) continue;
-    const std::filesystem::path mount = root / "sys/fs/cgroup" / parts[1];
+    if (std::ranges::none_of(controllers, binds)) continue;
+    // The mount's name may list them in another order than the kernel does.
+    std::filesystem::path mount = root / "sys/fs/cgroup";
+    std::error_code absent;
+    for (const auto& entry : std::filesystem::directory_iterator(mount, absent)) {
+      if (std::ranges::is_permutation(split_text(entry.path().filename().string(), ","),
+                                      controllers))
+        mount = entry.path();
+    }
     const std::filesystem::path own = line.substr(line.find(":/") + 1);
     for (auto group = own.relative_path();; group = group.parent_path()) {
       tighten(limits, mount / group);

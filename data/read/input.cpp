@@ -9,10 +9,45 @@
 namespace weft {
 namespace {
 
+/// The format of the table that has its log in this folder, if any.
+std::string_view table_format_of(const std::filesystem::path& folder) {
+  std::error_code absent;
+  if (is_directory(folder / "_delta_log", absent)) return "a Delta Lake";
+  if (is_directory(folder / ".hoodie", absent)) return "an Apache Hudi";
+  for (const auto& entry : std::filesystem::directory_iterator(folder / "metadata", absent)) {
+    if (entry.path().filename().string().find(".metadata.json") != std::string::npos)
+      return "an Apache Iceberg";
+  }
+  return "";
+}
+
+/// Such a table keeps the files that it has replaced, and only its log tells them from the rest.
+void refuse_table_format(const std::filesystem::path& folder) {
+  const std::string_view format = table_format_of(folder);
+  if (format.empty()) return;
+  fail(ErrorCode::bad_input,
+       "{} is {} table, whose files may hold rows that were deleted or replaced. Export its "
+       "current rows to Parquet, or pass them to Python as a frame",
+       name_of_path(folder), format);
+}
+
+/// Also once it is decompressed, as Spark's parts without rows are.
+bool is_empty_file(const std::string& path) {
+  std::error_code absent;
+  return path != "-" && std::filesystem::is_regular_file(path, absent) &&
+         open_bytes(path)->peek(1).empty();
+}
+
 /// The files that hold rows, as Spark and Hive leave them: in order, at any depth.
 std::vector<std::filesystem::path> parts_in_folder(const std::string& folder) {
   std::vector<std::filesystem::path> parts;
   try {
+    // It may be a partition of a table, or the data/ of one.
+    for (auto above = std::filesystem::canonical(folder);; above = above.parent_path()) {
+      refuse_table_format(above);
+      const std::string name = above.filename();
+      if (name != "data" && name.find('=') == std::string::npos) break;
+    }
     for (std::filesystem::recursive_directory_iterator
              at(folder, std::filesystem::directory_options::follow_directory_symlink),
          end;
@@ -20,8 +55,9 @@ std::vector<std::filesystem::path> parts_in_folder(const std::string& folder) {
       const std::string name = at->path().filename();
       if (is_side_file(name) && name.find('=') == std::string::npos) {
         at.disable_recursion_pending();
-      } else if (!at->is_directory() && at->file_size() > 0 &&
-                 !open_bytes(at->path())->peek(1).empty()) {
+      } else if (at->is_directory()) {
+        refuse_table_format(at->path());
+      } else if (at->file_size() > 0 && !is_empty_file(at->path())) {
         parts.push_back(at->path());
       }
     }
@@ -43,6 +79,8 @@ Input::Input(Source source) : source_(std::move(source)) {
           shown(read.format));
   require(read.decimal.empty() || is_one_of(read.decimal, ". ,"),
           "--decimal must be '.' or ',', not {}", shown(read.decimal));
+  if (source_.paths.size() > 1 && !std::ranges::all_of(source_.paths, is_empty_file))
+    std::erase_if(source_.paths, is_empty_file);
   // A misspelt last file should not come to light after all the others have been read.
   for (const std::string& path : std::exchange(source_.paths, {})) {
     struct stat status {};

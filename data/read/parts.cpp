@@ -14,29 +14,32 @@ bool is_parquet(ByteStream& stream) {
   return (next & 0xe0) == 0 && next != '\t' && next != '\n' && next != '\r';
 }
 
-/// The columns that Spark and Hive keep in the names of folders: year=2024/city=S%C3%A3o Paulo.
-struct FolderCells {
-  std::vector<std::string> names;
-  std::vector<std::string> cells;
+/// A column that a part does not hold, and has one cell for all its rows.
+struct ConstantColumn {
+  std::string name;
+  std::string cell;
+  StatedColumn stated;
+};
 
-  explicit FolderCells(std::string_view folders) {
-    for (const std::string& folder : split_text(folders, "/")) {
-      const size_t equals = folder.find('=');
-      if (equals == 0 || equals == std::string::npos) continue;
-      names.push_back(folder.substr(0, equals));
-      std::string& cell = cells.emplace_back();
-      if (folder.ends_with("=__HIVE_DEFAULT_PARTITION__")) continue;
-      for (size_t at = equals + 1; at < folder.size(); ++at) {
-        unsigned char byte = folder[at];
-        const char* const digits = &folder[at + 1];
-        if (byte == '%' && at + 2 < folder.size() &&
-            std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2)
-          at += 2;
-        cell += static_cast<char>(byte);
-      }
+/// The columns that Spark and Hive keep in the names of folders: year=2024/city=S%C3%A3o Paulo.
+std::vector<ConstantColumn> folder_columns(std::string_view folders) {
+  std::vector<ConstantColumn> columns;
+  for (const std::string& folder : split_text(folders, "/")) {
+    const size_t equals = folder.find('=');
+    if (equals == 0 || equals == std::string::npos) continue;
+    columns.push_back({folder.substr(0, equals)});
+    if (folder.ends_with("=__HIVE_DEFAULT_PARTITION__")) continue;
+    for (size_t at = equals + 1; at < folder.size(); ++at) {
+      unsigned char byte = folder[at];
+      const char* const digits = &folder[at + 1];
+      if (byte == '%' && at + 2 < folder.size() &&
+          std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2)
+        at += 2;
+      columns.back().cell += static_cast<char>(byte);
     }
   }
-};
+  return columns;
+}
 
 class WidenedChunk : public RowChunk {
  public:
@@ -56,7 +59,8 @@ class WidenedChunk : public RowChunk {
     for (u64 row = 0; row < rows_->rows(); ++row) {
       const auto own = std::span(rows_->cells).subspan(row * rows_->width(), rows_->width());
       cells.insert(cells.end(), own.begin(), own.end());
-      cells.insert(cells.end(), added_.begin(), added_.end());
+      for (const std::string& cell : added_)
+        cells.push_back(cell.empty() ? std::string_view() : cell);
     }
     lines = rows_->lines;
     oddities = std::move(rows_->oddities);
@@ -71,60 +75,101 @@ class PartsReader : public RowReader {
  public:
   PartsReader(const Input& input, Expectation expected, Notes& notes)
       : input_(input), read_(input.source().read), expected_(std::move(expected)), notes_(notes) {
-    open_part();
-    origin = part_origin_;
-    if (expected_.columns.empty()) expected_.names = expected_.columns = origin->columns.all();
+    open_ = open_part(notes_);
+    const ColumnNames first = open_.origin->columns;
+    const auto is_in_first = [&](const std::string& name) { return first.find(name).has_value(); };
+    const bool is_first_reading = expected_.columns.empty();
+    if (is_first_reading) expected_.names = expected_.columns = first.all();
+    if (is_first_reading || !std::ranges::all_of(expected_.needed.all(), is_in_first))
+      find_later_columns(first);
+    widen(open_, later_columns_);
+    origin = open_.origin;
   }
 
   std::unique_ptr<RowChunk> next() override {
     while (true) {
-      if (auto chunk = reader_->next()) {
-        if (folder_cells_.empty()) return chunk;
-        return std::make_unique<WidenedChunk>(part_origin_, std::move(chunk), folder_cells_);
+      if (auto chunk = open_.reader->next()) {
+        if (open_.added_cells.empty()) return chunk;
+        return std::make_unique<WidenedChunk>(open_.origin, std::move(chunk), open_.added_cells);
       }
       close_part();
       if (++part_ == input_.parts()) return nullptr;
-      open_part();
+      // The parts of a folder are alike, and may be thousands.
+      Notes repeated;
+      open_ = open_part(input_.parts() > 8 ? repeated : notes_);
+      widen(open_, later_columns_);
     }
   }
 
-  bool is_waiting() override { return reader_->is_waiting(); }
+  bool is_waiting() override { return open_.reader->is_waiting(); }
   Layout layout() const override { return layout_; }
 
  private:
-  void open_part() {
-    const Source& source = input_.source();
-    FolderCells folders(source.frame ? "" : input_.subfolders(part_));
-    Expectation expected = expected_;
-    for (const std::string& name : folders.names) std::erase(expected.columns, name);
-    // The parts of a folder are alike, and may be thousands.
-    Notes repeated;
-    Notes& notes = part_ > 0 && input_.parts() > 8 ? repeated : notes_;
-    reader_ = source.frame ? read_frame(source.frame, expected) : read_file(expected, notes);
+  struct OpenPart {
+    std::unique_ptr<RowReader> reader;
+    std::shared_ptr<const RowOrigin> origin;  ///< The reader's columns, and then the added ones.
+    std::vector<std::string> added_cells;
+  };
 
-    RowOrigin wider = *reader_->origin;
+  OpenPart open_part(Notes& notes) {
+    const Source& source = input_.source();
+    const auto folders = folder_columns(source.frame ? "" : input_.subfolders(part_));
+    Expectation expected = expected_;
+    for (const ConstantColumn& column : folders) std::erase(expected.columns, column.name);
+    OpenPart part{source.frame ? read_frame(source.frame, expected) : read_file(expected, notes)};
+    part.origin = part.reader->origin;
+    widen(part, folders);
+    return part;
+  }
+
+  /// Adds those of the columns that the part lacks.
+  void widen(OpenPart& part, const std::vector<ConstantColumn>& columns) const {
+    if (columns.empty()) return;
+    RowOrigin wider = *part.origin;
     std::vector<std::string> names = wider.columns.all();
-    folder_cells_.clear();
-    for (size_t i = 0; i < folders.names.size(); ++i) {
-      if (wider.columns.find(folders.names[i])) continue;
-      names.push_back(folders.names[i]);
-      folder_cells_.push_back(folders.cells[i]);
+    wider.stated.resize(names.size());
+    for (const ConstantColumn& column : columns) {
+      if (wider.columns.find(column.name)) continue;
+      names.push_back(column.name);
+      wider.stated.push_back(column.stated);
+      part.added_cells.push_back(column.cell);
     }
-    part_origin_ = reader_->origin;
-    if (folder_cells_.empty()) return;
     wider.columns = names_from_header(std::move(names), wider.name, expected_);
-    part_origin_ = std::make_shared<RowOrigin>(std::move(wider));
+    part.origin = std::make_shared<RowOrigin>(std::move(wider));
+  }
+
+  /// Reads the top of each other part, except a pipe, which can be read only once.
+  void find_later_columns(const ColumnNames& first) {
+    std::vector<std::string> names;
+    ColumnNames later;
+    while (++part_ < input_.parts()) {
+      if (!input_.regular_file(part_)) continue;
+      Notes repeated;
+      const std::shared_ptr<const RowOrigin> found = open_part(repeated).origin;
+      const size_t known = names.size();
+      for (u32 column = 0; column < found->columns.all().size(); ++column) {
+        const std::string& name = found->columns.all()[column];
+        if (first.find(name) || later.find(name)) continue;
+        names.push_back(name);
+        later_columns_.push_back({name, "", found->stated_of(column)});
+      }
+      if (names.size() == known) continue;
+      later = names_from_header(names, found->name, expected_);
+      notes_.push_back(fmt::format("first seen in {}, and empty in the files that lack them: {}",
+                                   found->name, listed(std::span(names).subspan(known))));
+    }
+    part_ = 0;
   }
 
   void close_part() {
-    const Layout own = reader_->layout();
+    const Layout own = open_.reader->layout();
     if (part_ == 0)
       layout_ = {own.is_sparse,   own.separator, "", own.has_header, read_.skip_lines.value_or(0),
                  first_line_hash_};
     if (layout_.encoding.empty()) layout_.encoding = own.encoding;
     if (read_.encoding.empty() && !own.encoding.empty() && !own.encoding.starts_with("UTF-")) {
       notes_.push_back(fmt::format("{} is not UTF-8, and was read as {} (see --encoding)",
-                                   part_origin_->name, own.encoding));
+                                   open_.origin->name, own.encoding));
     }
   }
 
@@ -187,9 +232,8 @@ class PartsReader : public RowReader {
   Expectation expected_;
   Notes& notes_;
   size_t part_ = 0;
-  std::unique_ptr<RowReader> reader_;
-  std::shared_ptr<const RowOrigin> part_origin_;
-  std::vector<std::string> folder_cells_;
+  OpenPart open_;
+  std::vector<ConstantColumn> later_columns_;  ///< Those that the first part lacks.
   Layout layout_;
   u64 first_line_hash_ = 0;
   bool starts_as_training_ = false;  ///< Then what flags said of its top holds again.

@@ -34,6 +34,18 @@ TEST_CASE("the tightest limit of any control group above the process binds") {
                    {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n"}});
   CHECK(older.memory_bytes == 2000);
   CHECK(older.cores == 2);
+  for (const char* listed : {"3:cpu,cpuacct:/\n", "3:cpuacct,cpu:/\n"}) {
+    for (const std::string mount : {"sys/fs/cgroup/cpu,cpuacct/", "sys/fs/cgroup/cpuacct,cpu/"}) {
+      CHECK(limits_with({{"proc/self/cgroup", listed},
+                         {mount + "cpu.cfs_quota_us", "400000\n"},
+                         {mount + "cpu.cfs_period_us", "100000\n"}})
+                .cores == 4);
+    }
+  }
+  CHECK(limits_with({{"proc/self/cgroup", "0::/\n"},
+                     {"sys/fs/cgroup/memory.max", "1000\n"},
+                     {"sys/fs/cgroup/memory.high", "800\n"}})
+            .free_bytes == 800);
   CHECK(limits_with({}).cores == GroupLimits().cores);
 }
 
