@@ -18,10 +18,12 @@ std::string evaluation_text(const Evaluation& result) {
   std::size_t width = 8;
   for (const auto& [name, value] : result.metrics.named()) width = std::max(width, name.size());
   std::string text = fmt::format("{:<{}}  {}\n", "rows", width, result.metrics.rows);
+  auto scores = metric_texts(result.metrics);
+  auto baseline = metric_texts(result.baseline);
   for (const auto& [name, value] : result.metrics.named()) {
-    const std::string constant = name.ends_with(".rows") ? "" : metric_text(result.baseline, name);
-    text += fmt::format("{:<{}}  {}{}\n", printable(name), width, metric_text(result.metrics, name),
-                        constant.empty() ? "" : "  constant " + constant);
+    const bool has_baseline = !name.ends_with(".rows") && baseline.contains(name);
+    text += fmt::format("{:<{}}  {}{}\n", printable(name), width, scores[name],
+                        has_baseline ? "  baseline " + baseline[name] : "");
   }
   return text;
 }
@@ -69,7 +71,7 @@ Command eval_command() {
                      {"by", Takes::one_value, "COL", "Score the rows of each of its values too"},
                      {"report", Takes::value, "FILE", "Write a page of charts, as HTML"}});
   for (Flag& flag : ranking_flags("Ranking")) flags.push_back(std::move(flag));
-  return {"eval", "Score a model, beside a constant, on rows that have targets", flags, run_eval};
+  return {"eval", "Score a model, beside a baseline, on rows that have targets", flags, run_eval};
 }
 
 Command importance_command() {

@@ -13,8 +13,6 @@ struct ImportanceOptions {
   u64 rows = 20000;  ///< Of more, a random sample of so many is used.
   u64 repeats = 5;
   u64 seed = 0;
-  /// Called between passes over the rows. Returning false throws ErrorCode::cancelled.
-  std::function<bool()> may_go_on;
 };
 
 struct ColumnImportance {

@@ -1,16 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "weft/data/dataset.h"
 
 namespace weft {
-
-class RankedScores;
 
 /// A log loss takes no probability for less than this.
 constexpr double kSmallestProbability = 1e-15;
@@ -37,32 +33,6 @@ struct WEFT_API Metrics {
   /// The metrics that are there, by their names in JSON.
   std::vector<std::pair<std::string, double>> named() const;
   std::optional<double> find(std::string_view name) const;
-};
-
-/// Gathers metrics over any number of rows, weighted if the data has weights. AUC is exact, with
-/// ties counting half. Past half a million rows it keeps 16 bytes for each in a temporary file.
-class WEFT_API MetricsAccumulator {
- public:
-  /// Regression errors are multiplied by `target_scale`.
-  explicit MetricsAccumulator(Task task, double target_scale = 1)
-      : task_(task), target_scale_(target_scale) {}
-
-  /// `predictions` is what a Predictor gives for `data`.
-  void add(std::span<const double> predictions, const Dataset& data);
-  Metrics finish();
-
- private:
-  /// The ROC curve's, and the average precision.
-  std::optional<std::pair<double, double>> area_under_curve();
-
-  Task task_;
-  double target_scale_;
-  u64 rows_ = 0;
-  double weight_ = 0;
-  double loss_ = 0;
-  double correct_ = 0;
-  double absolute_error_ = 0;
-  std::shared_ptr<RankedScores> ranked_;  ///< Copies share it until one of them changes it.
 };
 
 }  // namespace weft

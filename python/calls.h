@@ -6,6 +6,7 @@
 #include "rows.h"
 #include "weft/models/train.h"
 #include "weft/runtime/profiler.h"
+#include "weft/support/interrupt.h"
 #include "weft/support/text.h"
 
 // What the module's files share: values on their way to Python, and work without the GIL.
@@ -31,12 +32,14 @@ TrainOptions options_of(const std::string& json);
 ReadOptions reading_for(const Model& model, const std::string& json);
 
 /// Runs work without the GIL, and lets its hooks call back. After a Python exception, which may be
-/// Ctrl-C's, the hooks say no: the work then winds up in its own way before the exception goes on.
+/// Ctrl-C's, the work is stopped before the exception goes on.
 class Unlocked {
  public:
   void run(FunctionRef<void()> work) {
     try {
       const nb::gil_scoped_release released;
+      const auto ask = [this] { return hooks_stop_it_ || may_go_on(); };
+      const InterruptScope scope(ask);
       work();
     } catch (const Error&) {
       if (!raised_) throw;
@@ -56,6 +59,9 @@ class Unlocked {
     return !raised_;
   }
 
+  /// From now on only the work's own hooks stop it, so that training can save a checkpoint.
+  void leave_stopping_to_hooks() { hooks_stop_it_ = true; }
+
   /// Cheap enough to ask often: another thread may keep the GIL for milliseconds.
   bool may_go_on() {
     constexpr double kSecondsBetweenLooks = 0.1;
@@ -66,6 +72,7 @@ class Unlocked {
 
  private:
   std::exception_ptr raised_;
+  bool hooks_stop_it_ = false;
   double last_look_ = now_seconds();
 };
 

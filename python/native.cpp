@@ -30,7 +30,7 @@ Model train_model(const Rows& rows, const Rows* validation, const std::string& j
   bool enough = false;
   TrainHooks hooks;
   hooks.note = [&](const std::string& line) { unlocked.call([&] { note(text_of(line)); }); };
-  hooks.reading = [&] { return unlocked.may_go_on(); };
+  hooks.started = [&] { unlocked.leave_stopping_to_hooks(); };
   hooks.progress = [&](const TrainProgress& now) {
     return unlocked.call([&] { enough = progress(progress_of(now)).is(Py_True); });
   };
@@ -48,10 +48,8 @@ nb::object predict_rows(const Model& model, const Rows& rows, const std::string&
   const Source source{rows.paths, rows.frame, reading_for(model, json)};
   std::vector<double> all;
   EncodeSummary input;
-  Unlocked unlocked;
-  unlocked.run([&] {
+  Unlocked().run([&] {
     input = model.predict(source, {}, [&](const EncodedChunk&, std::span<const double> values) {
-      if (!unlocked.may_go_on()) throw Error(ErrorCode::cancelled, "predicting was stopped");
       all.insert(all.end(), values.begin(), values.end());
     });
   });
@@ -104,8 +102,10 @@ class DictPredictor {
 Model load_model(const nb::handle& path, const std::string& json) {
   const std::string file = path_of(path);
   const TrainOptions options = options_of(json);
-  const nb::gil_scoped_release released;
-  return Model::load(file, open_device(options.backend, device_options(options)));
+  std::optional<Model> model;
+  Unlocked().run(
+      [&] { model = Model::load(file, open_device(options.backend, device_options(options))); });
+  return model.value();
 }
 
 std::string run_bench(const Rows* rows,
@@ -115,6 +115,7 @@ std::string run_bench(const Rows* rows,
   if (rows != nullptr) request.source = rows->source(request.options);
   std::string json;
   Unlocked unlocked;
+  unlocked.leave_stopping_to_hooks();
   const bench::RunHooks hooks{.interrupted = [&] { return !unlocked.may_go_on(); }};
   unlocked.run([&] { json = bench::results_json(bench::run_benchmark(request, hooks)); });
   return json;

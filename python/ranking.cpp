@@ -22,7 +22,7 @@ Recommender train_recommender(const Rows& log, const Rows* users, const Rows* it
   Unlocked unlocked;
   TrainHooks hooks;
   hooks.note = [&](const std::string& line) { unlocked.call([&] { note(text_of(line)); }); };
-  hooks.reading = [&] { return unlocked.may_go_on(); };
+  hooks.started = [&] { unlocked.leave_stopping_to_hooks(); };
   hooks.progress = [&](const TrainProgress& now) {
     return unlocked.call([&] { progress(progress_of(now)); });
   };
@@ -48,16 +48,14 @@ nb::object recommend_rows(const Recommender& model, const Ids& users,
     queries[i] = {users[i], histories.empty() ? Ids() : histories.at(i)};
   std::vector<std::int64_t> items(queries.size() * width, -1);
   std::vector<float> scores(items.size(), NAN);
-  Unlocked unlocked;
   const auto take = [&](u64 query, std::span<const Recommendation> list) {
-    if (!unlocked.may_go_on()) throw Error(ErrorCode::cancelled, "recommending was stopped");
     for (std::size_t i = 0; i < list.size(); ++i) {
       items[query * width + i] = known.find(list[i].item);
       scores[query * width + i] = list[i].score;
     }
   };
   Notes notes;
-  unlocked.run([&] {
+  Unlocked().run([&] {
     notes = model.recommend(queries, {top, keep_seen, std::move(only)}, take).notes;
   });
   for (std::string& note : notes) note.insert(0, "warning: ");
@@ -108,8 +106,11 @@ void bind_ranking(nb::module_& module) {
   module.def("load_recommender", [](const nb::handle& path, const std::string& json) {
     const std::string file = path_of(path);
     const TrainOptions options = options_of(json);
-    const nb::gil_scoped_release released;
-    return Recommender::load(file, open_device(options.backend, device_options(options)));
+    std::optional<Recommender> model;
+    Unlocked().run([&] {
+      model = Recommender::load(file, open_device(options.backend, device_options(options)));
+    });
+    return model.value();
   });
 }
 

@@ -47,11 +47,8 @@ nb::dict evaluate_rows(const Model& model, const Rows& rows, const std::string& 
 nb::list importance_of(const Model& model, const Rows& rows, const std::string& json, u64 most,
                        u64 repeats, u64 seed) {
   const Source source = new_rows(model, rows, json);
-  Unlocked unlocked;
   Importances result;
-  unlocked.run([&] {
-    result = importance(model, source, {most, repeats, seed, [&] { return unlocked.may_go_on(); }});
-  });
+  Unlocked().run([&] { result = importance(model, source, {most, repeats, seed}); });
   warn_of(result.input.notes);
   nb::list records;
   for (const ColumnImportance& column : result.columns)
@@ -67,12 +64,10 @@ nb::tuple explain_rows(const Model& model, const Rows& rows, const std::string& 
   std::optional<Explainer> explainer;
   std::vector<double> all;
   EncodeSummary input;
-  Unlocked unlocked;
   const auto take = [&](u64, std::span<const double> shares) {
-    if (!unlocked.may_go_on()) throw Error(ErrorCode::cancelled, "explaining was stopped");
     all.insert(all.end(), shares.begin(), shares.end());
   };
-  unlocked.run([&] {
+  Unlocked().run([&] {
     const Explainer& made = explainer.emplace(model, options);
     input = encode_chunks(source, model.schema(), {}, model.device().threads(),
                           [&](const EncodedChunk& chunk) { made.explain(chunk.data, take); });

@@ -30,7 +30,11 @@ Leaderboard watched_sweep(const Source& source, const SweepOptions& options, Unl
                std::string(to_string(trial.status)));
   };
   hooks.interrupted = [&] { return stopped.load(); };
-  auto result = std::async(std::launch::async, [&] { return sweep(source, options, hooks); });
+  auto result = std::async(std::launch::async, [&] {
+    const auto may_go_on = [&] { return !stopped; };
+    const InterruptScope scope(may_go_on);
+    return sweep(source, options, hooks);
+  });
   for (bool done = false; !done;) {
     done = result.wait_for(std::chrono::milliseconds(100)) == std::future_status::ready;
     Notes lines;

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "weft/support/fail.h"
+#include "weft/support/interrupt.h"
 
 namespace weft {
 namespace {
@@ -101,6 +102,11 @@ File AtomicFile::create(const std::string& name) {
   }
   if (descriptor < 0) fail_system("write", name);
   return {descriptor, name};
+}
+
+void AtomicFile::write(const void* bytes, u64 size) {
+  InterruptScope::check();
+  file_.write(bytes, size, std::nullopt);
 }
 
 void AtomicFile::commit() {

@@ -18,7 +18,7 @@ class AtomicFile {
   ~AtomicFile();
 
   /// Continues after the previous write().
-  void write(const void* bytes, u64 size) { file_.write(bytes, size, std::nullopt); }
+  void write(const void* bytes, u64 size);
   void write_at(u64 offset, const void* bytes, u64 size) { file_.write(bytes, size, offset); }
   void commit();
 

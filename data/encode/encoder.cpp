@@ -5,6 +5,7 @@
 
 #include "weft/data/encode/cell_codes.h"
 #include "weft/support/fail.h"
+#include "weft/support/interrupt.h"
 
 namespace weft {
 namespace {
@@ -221,6 +222,7 @@ std::array<Dataset, 2> Encoder::encode(const RowSplit& held_out,
   // Blocks are taken in order, so that pages are filled no faster than others are freed.
   std::atomic<u64> next_block = 0;
   threads.run(blocks.size(), [&](u64) {
+    InterruptScope::check();
     const u64 index = next_block++;
     const auto rows = rows_of(blocks[index]);
     for (size_t part = 0; part < 2; ++part) {

@@ -10,6 +10,7 @@
 #include "weft/data/infer/statistics.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
+#include "weft/support/interrupt.h"
 
 namespace weft {
 namespace {
@@ -217,6 +218,7 @@ TrainingData with_statistics(const TrainingData& data, const std::vector<std::st
   const OpenRows rows(data.train, state, threads);
   std::vector<SchemaStatistic> tallied(state.statistics.size());
   threads.run(tallied.size(), [&](u64 index) {
+    InterruptScope::check();
     tallied[index] = Tallier(state, data, rows, index).tally(forget_after);
   });
   state.statistics = std::move(tallied);

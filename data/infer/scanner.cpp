@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "weft/data/infer/block_builder.h"
+#include "weft/support/interrupt.h"
 
 namespace weft {
 namespace {
@@ -76,6 +77,7 @@ Sample Scanner::sample(std::string_view column, const char* wanted_by,
 }
 
 bool Scanner::scan(RawTable& table) {
+  InterruptScope::check();
   read_ahead(1, true);
   if (waiting_.empty()) return false;
   // Waves start small, since most ids in the first are new and adding them is less parallel.

@@ -9,6 +9,7 @@
 #include "weft/models/store/vector_rows.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/support/fail.h"
+#include "weft/support/interrupt.h"
 #include "weft/support/text.h"
 
 namespace weft {
@@ -58,6 +59,7 @@ void VectorRows::for_pieces(FunctionRef<void(u64, std::span<const float>)> visit
   const u64 most = ceil_div(u64{1} << 18, std::max<u64>(width, 1));
   std::vector<float> values;
   for (u64 first = 0; first < count; first += most) {
+    InterruptScope::check();
     values.resize(std::min(most, count - first) * width);
     read(first, values);
     visit(first, values);

@@ -1,6 +1,7 @@
 #include "weft/models/inference/importance.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -11,36 +12,79 @@
 #include "weft/support/text.h"
 
 namespace weft {
+namespace {
 
-Importances importance_on(const Model& model, const Dataset& rows,
-                          const ImportanceOptions& options) {
+using ColumnIndices = std::vector<u64>;
+
+/// The metric on these rows when the columns are permuted together.
+double permuted_objective(const Model& model, const Dataset& rows, std::span<const u64> columns,
+                          const Shuffle& shuffle) {
+  std::vector<char> swapped(model.schema().state().columns.size());
+  for (const u64 column : columns) swapped[column] = 1;
+  std::vector<u64> order(rows.rows);
+  shuffle.fill(0, order);
+  HeldRows mixed(model.schema());
+  for (u64 row = 0; row < rows.rows; ++row)
+    mixed.add_mixed({rows, row}, {rows, order[row]}, swapped);
+  mixed.derive(model.device().threads());
+  return score_rows(model, mixed.view()).objective();
+}
+
+ColumnIndices all_columns(const Model& model) {
+  ColumnIndices columns(model.schema().state().columns.size());
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
+}
+
+/// Cuts the columns into twice `count` groups, and keeps the half whose permutation costs most.
+ColumnIndices stronger_half(const Model& model, const Dataset& rows, const ColumnIndices& columns,
+                            u64 count) {
+  std::vector<std::pair<double, std::span<const u64>>> groups;
+  for (u64 group = 0; group < 2 * count; ++group) {
+    const u64 first = group * columns.size() / (2 * count);
+    const auto own =
+        std::span(columns).subspan(first, (group + 1) * columns.size() / (2 * count) - first);
+    const double objective = permuted_objective(model, rows, own, Shuffle(rows.rows, 0, 0));
+    groups.emplace_back(std::isnan(objective) ? 0 : objective, own);
+  }
+  std::ranges::stable_sort(groups, std::greater(), [](const auto& group) { return group.first; });
+  ColumnIndices kept;
+  for (const auto& [objective, own] : std::span(groups).first(count))
+    kept.insert(kept.end(), own.begin(), own.end());
+  return kept;
+}
+
+Importances importances_of(const Model& model, const Dataset& rows, const ColumnIndices& columns,
+                           const ImportanceOptions& options) {
   const Metrics whole = score_rows(model, rows);
   Importances result{whole.objective_name(), rows.rows};
-  const std::vector<std::string> names = model.schema().needed_columns();
   const auto repeats = static_cast<double>(options.repeats);
-  HeldRows mixed(model.schema());
-  std::vector<u64> order(rows.rows);
   std::vector<double> rises(options.repeats);
-  for (const std::string& name : names) {
-    std::vector<char> swapped(names.size());
-    swapped[result.columns.size()] = 1;
+  for (const u64& column : columns) {
     for (u64 repeat = 0; repeat < options.repeats; ++repeat) {
-      if (options.may_go_on && !options.may_go_on())
-        fail(ErrorCode::cancelled, "permuting the columns was stopped");
-      Shuffle(rows.rows, options.seed, repeat).fill(0, order);
-      mixed.clear();
-      for (u64 row = 0; row < rows.rows; ++row)
-        mixed.add_mixed({rows, row}, {rows, order[row]}, swapped);
-      mixed.derive(model.device().threads());
-      rises[repeat] = score_rows(model, mixed.view()).objective() - whole.objective();
+      const Shuffle shuffle(rows.rows, options.seed, repeat);
+      rises[repeat] = permuted_objective(model, rows, {&column, 1}, shuffle) - whole.objective();
     }
     const double mean = std::accumulate(rises.begin(), rises.end(), 0.0) / repeats;
     double squares = 0;
     for (const double rise : rises) squares += (rise - mean) * (rise - mean);
-    result.columns.push_back({name, mean, std::sqrt(squares / repeats)});
+    result.columns.push_back(
+        {model.schema().state().columns[column].name, mean, std::sqrt(squares / repeats)});
   }
   std::ranges::stable_sort(result.columns, std::greater(), &ColumnImportance::importance);
   return result;
+}
+
+}  // namespace
+
+Importances leading_importances(const Model& model, const Dataset& rows, u64 count, u64 repeats) {
+  constexpr u64 kLeastScreeningRows = 200;
+  ColumnIndices columns = all_columns(model);
+  const u64 rounds = std::max<u64>(std::bit_width(columns.size() / (2 * count)), 1);
+  RowSample sample(model.schema(), std::max(rows.rows / (2 * rounds), kLeastScreeningRows), 0);
+  sample.offer(rows);
+  while (columns.size() >= 2 * count) columns = stronger_half(model, sample.rows(), columns, count);
+  return importances_of(model, rows, columns, {.repeats = repeats});
 }
 
 Importances importance(const Model& model, const Source& source, const ImportanceOptions& options) {
@@ -56,7 +100,7 @@ Importances importance(const Model& model, const Source& source, const Importanc
          "permuting a column needs two rows with a target, and the data has {}",
          counted(input.rows, "such row"));
   }
-  Importances result = importance_on(model, sample.rows(), options);
+  Importances result = importances_of(model, sample.rows(), all_columns(model), options);
   result.input = with_notice(model.device(), std::move(input));
   return result;
 }

@@ -12,6 +12,7 @@
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
+#include "weft/support/interrupt.h"
 #include "weft/support/text.h"
 
 namespace weft {
@@ -177,6 +178,7 @@ u64 Model::prediction_width() const { return target_objective(network()).predict
 std::vector<double> Model::scaled_predictions(const Dataset& given) const {
   const Dataset rows = completed_for(schema().state(), given, device().threads());
   std::vector<double> predictions(rows.rows * prediction_width());
+  InterruptScope::check();
   const auto turn = take_turn(device());
   std::vector<Predictor> predictors = state_->borrow_predictors();
   for (Predictor& predictor : predictors) {

@@ -81,85 +81,136 @@ const char* metric_of_loss(const Target& target) {
 
 }  // namespace
 
-Scorer::Part::Part(const TargetObjective::Head& head)
+Scorer::Part::Part(const TargetObjective::Head& head, Sorted& sorted)
     : head(&head),
-      common(head.target.task == Task::multilabel ? Task::binary : head.target.task,
-             head.target.scale),
+      sorted(&sorted),
+      series((head.target.task == Task::regression ? sorted.values : sorted.scores).add_series()),
       covered(head.target.loss.kind == Loss::Kind::quantile ? head.predictions : 0) {}
 
-void Scorer::Part::add_class(std::span<const double> probabilities, float label, float weight,
+void Scorer::Part::add_class(std::span<const double> probabilities, float label, float row_weight,
                              const double* class_weights) {
-  common.add(probabilities, {.rows = 1, .targets = {&label, 1}, .weights = {&weight, 1}});
-  const auto index = static_cast<u64>(label);
-  loss -= weight * (class_weights != nullptr ? class_weights[index] : 1) *
-          std::log(std::max(probabilities[index], kSmallestProbability));
+  if (!(label >= 0 && label < static_cast<float>(probabilities.size())))
+    fail(ErrorCode::invalid_argument, "metrics: a row has class {} of {}", label,
+         probabilities.size());
+  const auto index = static_cast<std::ptrdiff_t>(label);
+  const double surprise = -std::log(std::max(probabilities[index], kSmallestProbability));
+  judged += row_weight;
+  standard_loss += row_weight * surprise;
+  loss += row_weight * (class_weights != nullptr ? class_weights[index] : 1) * surprise;
+  if (std::ranges::max_element(probabilities) - probabilities.begin() == index)
+    correct += row_weight;
+  if (head->target.task == Task::multiclass) return;
+  const bool is_number = !std::isnan(probabilities[1]);
+  ranked[index] += is_number ? row_weight : NAN;
+  if (is_number) sorted->scores.add(series, probabilities[1], row_weight, index == 1);
 }
 
-void Scorer::Part::add_label(u64 label, double probability, float value, float weight) {
+void Scorer::Part::add_label(u64 label, double probability, float value, float row_weight) {
   const std::vector<double>& weights = head->target.class_weights;
-  add_class(std::array{1 - probability, probability}, value, weight,
+  add_class(std::array{1 - probability, probability}, value, row_weight,
             weights.empty() ? nullptr : &weights[2 * label]);
 }
 
-void Scorer::Part::add(std::span<const double> predicted, float value, float weight) {
+void Scorer::Part::add(std::span<const double> predicted, float value, float row_weight) {
   const Target& target = head->target;
   if (target.task != Task::regression) {
-    return add_class(predicted, value, weight,
+    return add_class(predicted, value, row_weight,
                      target.class_weights.empty() ? nullptr : target.class_weights.data());
   }
   for (u64 index = 0; index < predicted.size(); ++index) {
-    loss += weight * value_loss(target, index, predicted[index], value);
-    if (!covered.empty() && value <= static_cast<float>(predicted[index])) covered[index] += weight;
+    loss += row_weight * value_loss(target, index, predicted[index], value);
+    if (!covered.empty() && value <= static_cast<float>(predicted[index]))
+      covered[index] += row_weight;
     // Of quantiles, only the median is meant to be near.
-    if (covered.empty() || target.loss.parameters[index] == 0.5) {
-      common.add(predicted.subspan(index, 1),
-                 {.rows = 1, .targets = {&value, 1}, .weights = {&weight, 1}});
-    }
+    if (!covered.empty() && target.loss.parameters[index] != 0.5) continue;
+    const double error = (predicted[index] - value) * target.scale;
+    judged += row_weight;
+    standard_loss += row_weight * error * error;
+    absolute_error += row_weight * std::abs(error);
   }
 }
 
-Scorer::Part Scorer::Part::of_constant() {
-  Part constant(*head);
+Scorer::Part Scorer::Part::baseline(Sorted& scratch) {
+  Part constant(*head, scratch);
   constant.rows = rows;
   constant.weight = weight;
   const Target& target = head->target;
-  const Counts counts = values.rising();
-  if (counts.empty()) return constant;
+  if (weight <= 0) return constant;
   if (target.task == Task::regression) {
+    ValueCounts values;
+    sorted->values.for_each_rising(series, [&](const SortedSeries::Entry& entry) {
+      values.add(static_cast<float>(entry.value), entry.weight);
+    });
+    const Counts counts = values.rising();
     const std::vector<double> best = best_values(target, counts, weight);
     for (const auto& [value, share] : counts)
       constant.add(best, static_cast<float>(value), static_cast<float>(share));
     return constant;
   }
+  const Counts counts = classes.rising();
+  if (target.task == Task::multiclass) {
+    // Row by row, the work would grow with the square of the classes.
+    constant.judged = weight;
+    for (const auto& [value, share] : counts) {
+      const double own = -share * std::log(share / weight);
+      const auto index = static_cast<u64>(value);
+      constant.standard_loss += own;
+      constant.loss += own * (target.class_weights.empty() ? 1 : target.class_weights[index]);
+      constant.correct = std::max(constant.correct, share);
+    }
+    return constant;
+  }
   std::vector<double> rates(target.width());
   for (const auto& [value, share] : counts) {
-    const auto index = static_cast<u64>(value);
-    if (target.task != Task::multiclass && index % 2 == 1) rates[index / 2] = share / weight;
+    if (const auto index = static_cast<u64>(value); index % 2 == 1)
+      rates[index / 2] = share / weight;
   }
-  if (target.task == Task::multiclass) constant.known = {.log_loss = 0.0, .accuracy = 0.0};
   for (const auto& [value, share] : counts) {
     const auto index = static_cast<u64>(value);
-    const double rate = share / weight;
-    if (!constant.known) {
-      constant.add_label(index / 2, rates[index / 2], static_cast<float>(index % 2),
-                         static_cast<float>(share));
-      continue;
-    }
-    // Row by row, the work would grow with the square of the classes.
-    Metrics& known = *constant.known;
-    known.log_loss = known.log_loss.value_or(0) - rate * std::log(rate);
-    known.accuracy = std::max(known.accuracy.value_or(0), rate);
-    constant.loss -=
-        share * std::log(rate) * (target.class_weights.empty() ? 1 : target.class_weights[index]);
+    constant.add_label(index / 2, rates[index / 2], static_cast<float>(index % 2),
+                       static_cast<float>(share));
   }
   return constant;
 }
 
-Metrics Scorer::Part::finish(Detail detail, bool is_alone) {
-  Metrics metrics = known ? *known : common.finish();
-  metrics.rows = rows;
-  if (detail == Detail::brief) metrics.pr_auc.reset();
+/// The area under the ROC curve, and the precision at each positive row's score, averaged.
+void Scorer::Part::add_areas(Metrics& metrics) const {
+  if (!(ranked[0] > 0 && ranked[1] > 0)) return;
+  std::array<double, 2> below{};
+  std::array<double, 2> tied{};
+  double tied_score = 0;
+  double ordered_pairs = 0;
+  double precisions = 0;
+  const auto end_tie = [&] {
+    if (tied[1] > 0) {
+      const double found = std::max(ranked[1] - below[1], tied[1]);
+      precisions += tied[1] * found / (found + std::max(ranked[0] - below[0], 0.0));
+    }
+    ordered_pairs += tied[1] * (below[0] + tied[0] / 2);
+    below = {below[0] + tied[0], below[1] + tied[1]};
+    tied = {};
+  };
+  sorted->scores.for_each_rising(series, [&](const SortedSeries::Entry& entry) {
+    if (std::exchange(tied_score, entry.value) != entry.value) end_tie();
+    tied[entry.is_positive] += entry.weight;
+  });
+  end_tie();
+  metrics.auc = ordered_pairs / (below[0] * below[1]);
+  metrics.pr_auc = precisions / below[1];
+}
+
+Metrics Scorer::Part::finish(Detail detail, bool is_alone) const {
+  Metrics metrics{.rows = rows};
   if (weight <= 0) return metrics;
+  if (head->target.task != Task::regression) {
+    add_areas(metrics);
+    metrics.log_loss = standard_loss / judged;
+    metrics.accuracy = correct / judged;
+  } else if (judged > 0) {
+    metrics.rmse = std::sqrt(standard_loss / judged);
+    metrics.mae = absolute_error / judged;
+  }
+  if (detail == Detail::brief) metrics.pr_auc.reset();
   const std::string name = metric_of_loss(head->target);
   if (!name.empty() && (detail == Detail::full || !is_alone))
     metrics.others.emplace_back(name, loss / weight * head->loss_unit());
@@ -171,8 +222,11 @@ Metrics Scorer::Part::finish(Detail detail, bool is_alone) {
 }
 
 Scorer::Scorer(TargetObjective objective, Detail detail)
-    : objective_(std::move(objective)), detail_(detail) {
-  for (const TargetObjective::Head& head : objective_.heads()) parts_.emplace_back(head);
+    : Scorer(std::move(objective), detail, std::make_shared<Sorted>()) {}
+
+Scorer::Scorer(TargetObjective objective, Detail detail, std::shared_ptr<Sorted> sorted)
+    : objective_(std::move(objective)), detail_(detail), sorted_(std::move(sorted)) {
+  for (const TargetObjective::Head& head : objective_.heads()) parts_.emplace_back(head, *sorted_);
 }
 
 void Scorer::add(std::span<const double> predictions, const Dataset& rows) {
@@ -181,11 +235,6 @@ void Scorer::add(std::span<const double> predictions, const Dataset& rows) {
               rows.targets.size() == rows.rows * (last.first_value + last.target.width()),
           "metrics: {} predictions and {} targets do not fit {} rows", predictions.size(),
           rows.targets.size(), rows.rows);
-  if (detail_ == Detail::brief && objective_.is_plain()) {
-    parts_[0].common.add(predictions, rows);
-    parts_[0].rows = rows_ += rows.rows;
-    return;
-  }
   for (u64 row = 0; row < rows.rows; ++row) add_row(predictions, rows, row);
 }
 
@@ -201,23 +250,27 @@ void Scorer::add_row(std::span<const double> predictions, const Dataset& rows, u
     ++part.rows;
     part.weight += weight;
     const auto predicted = part.head->predictions_in(predictions.subspan(row * width, width));
-    if (part.head->target.task != Task::multilabel) {
-      part.add(predicted, *values, weight);
-      if (detail_ == Detail::full) part.values.add(*values, weight);
-      continue;
-    }
-    for (u64 label = 0; label < predicted.size(); ++label) {
-      part.add_label(label, predicted[label], values[label], weight);
-      if (detail_ == Detail::full)
-        part.values.add(static_cast<float>(2 * label) + values[label], weight);
+    const Task task = part.head->target.task;
+    for (u64 label = 0; label < part.head->target.width(); ++label) {
+      if (task == Task::multilabel) {
+        part.add_label(label, predicted[label], values[label], weight);
+      } else {
+        part.add(predicted, *values, weight);
+      }
+      if (detail_ == Detail::brief) continue;
+      if (task == Task::regression) {
+        sorted_->values.add(part.series, *values, weight);
+      } else {
+        part.classes.add(static_cast<float>(2 * label) + values[label], weight);
+      }
     }
   }
 }
 
-Metrics Scorer::combine(std::vector<Part>& parts) const {
+Metrics Scorer::combine(const std::vector<Part>& parts) const {
   Metrics all{.rows = rows_};
   double loss = 0;
-  for (Part& part : parts) {
+  for (const Part& part : parts) {
     Metrics own = part.finish(detail_, parts.size() == 1);
     loss += part.loss;
     if (parts.size() == 1) {
@@ -233,12 +286,11 @@ Metrics Scorer::combine(std::vector<Part>& parts) const {
   return all;
 }
 
-Metrics Scorer::finish() { return combine(parts_); }
-
 Metrics Scorer::baseline() {
+  Sorted scratch;
   std::vector<Part> constants;
   constants.reserve(parts_.size());
-  for (Part& part : parts_) constants.push_back(part.of_constant());
+  for (Part& part : parts_) constants.push_back(part.baseline(scratch));
   return combine(constants);
 }
 

@@ -5,6 +5,7 @@
 
 #include "weft/ops/ranking/top_k.h"
 #include "weft/support/fail.h"
+#include "weft/support/interrupt.h"
 #include "weft/support/mapped_file.h"
 
 namespace weft {
@@ -157,8 +158,10 @@ void rank(const RankingModel& model, std::span<const Ask> asks, const RankOption
           TakeRanking take) {
   Ranker ranker(model, options);
   const u64 size = ranker.batch_size();
-  for (u64 first = 0; first < asks.size(); first += size)
+  for (u64 first = 0; first < asks.size(); first += size) {
+    InterruptScope::check();
     ranker.rank_batch(asks.subspan(first, std::min<u64>(size, asks.size() - first)), first, take);
+  }
 }
 
 RankingMetrics score_ranking(const RankingModel& model, std::span<const Ask> asks,

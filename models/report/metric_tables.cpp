@@ -8,39 +8,43 @@
 namespace weft {
 namespace {
 
-nlohmann::ordered_json scores_json(const Metrics& metrics, const Metrics& baseline) {
-  nlohmann::ordered_json json{{"rows", metrics.rows}};
-  nlohmann::ordered_json constant = nlohmann::ordered_json::object();
+/// Appended, since setting a key would search all those before it.
+void add_scores(nlohmann::ordered_json& record, const Metrics& metrics, const Metrics& baseline) {
+  record["rows"] = metrics.rows;
+  auto& scores = record.get_ref<nlohmann::ordered_json::object_t&>();
   for (const auto& [name, value] : metrics.named()) {
-    json[name] = value;
-    if (name.ends_with(".rows")) json[name] = static_cast<u64>(value);
+    scores.emplace_back(name, value);
+    if (name.ends_with(".rows")) scores.back().second = static_cast<u64>(value);
   }
+  nlohmann::ordered_json::object_t others;
   for (const auto& [name, value] : baseline.named()) {
-    if (!name.ends_with(".rows")) constant[name] = value;
+    if (!name.ends_with(".rows")) others.emplace_back(name, value);
   }
-  json["baseline"] = constant;
-  return json;
+  record["baseline"] = std::move(others);
 }
 
 }  // namespace
 
 std::string to_json(const Evaluation& evaluation) {
-  nlohmann::ordered_json json = scores_json(evaluation.metrics, evaluation.baseline);
+  nlohmann::ordered_json json;
+  add_scores(json, evaluation.metrics, evaluation.baseline);
   json["rows_without_target"] = evaluation.input.rows_without_target;
   json["rows_with_unknown_label"] = evaluation.input.rows_with_unknown_label;
   auto& unseen = json["unseen_ids"] = nlohmann::ordered_json::object();
   for (const auto& [column, count] : evaluation.input.unseen_ids) unseen[column] = count;
   for (const GroupEvaluation& group : evaluation.groups) {
     nlohmann::ordered_json entry{{"value", group.value}};
-    entry.update(scores_json(group.metrics, group.baseline));
+    add_scores(entry, group.metrics, group.baseline);
     json["groups"].push_back(std::move(entry));
   }
   return json_text(json);
 }
 
-std::string metric_text(const Metrics& metrics, const std::string& name) {
-  const std::optional<double> value = metrics.find(name);
-  return value ? fmt::format("{:.{}f}", *value, name.ends_with(".rows") ? 0 : 6) : "";
+std::map<std::string, std::string> metric_texts(const Metrics& metrics) {
+  std::map<std::string, std::string> texts;
+  for (const auto& [name, value] : metrics.named())
+    texts[name] = fmt::format("{:.{}f}", value, name.ends_with(".rows") ? 0 : 6);
+  return texts;
 }
 
 TextTable groups_table(const Evaluation& evaluation, const std::string& column) {
@@ -49,16 +53,16 @@ TextTable groups_table(const Evaluation& evaluation, const std::string& column) 
   TextTable table{.header = {printable(column), "rows"}};
   for (const auto& [name, value] : metrics) {
     table.header.push_back(printable(name));
-    if (name == lowered_metric) table.header.emplace_back("constant");
+    if (name == lowered_metric) table.header.emplace_back("baseline");
   }
   for (const GroupEvaluation& group : evaluation.groups) {
     std::vector<std::string>& row = table.rows.emplace_back();
     row = {group.value.empty() ? "(empty)" : printable(group.value),
            std::to_string(group.metrics.rows)};
+    auto texts = metric_texts(group.metrics);
     for (const auto& [name, value] : metrics) {
-      const std::string text = metric_text(group.metrics, name);
-      row.push_back(text.empty() ? "-" : text);
-      if (name == lowered_metric) row.push_back(metric_text(group.baseline, name));
+      row.push_back(texts[name].empty() ? "-" : texts[name]);
+      if (name == lowered_metric) row.push_back(metric_texts(group.baseline)[name]);
     }
   }
   return table;

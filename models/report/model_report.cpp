@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "weft/models/inference/importance.h"
 #include "weft/models/report/metric_tables.h"
 #include "weft/models/report/target_charts.h"
 #include "weft/support/chart.h"
@@ -18,14 +19,14 @@ std::string report_heading(std::string_view title) {
 }
 
 std::string scores_card(const Evaluation& evaluation) {
-  TextTable table{.header = {"metric", "model", "constant"}};
-  for (const auto& [name, value] : evaluation.metrics.named()) {
-    table.rows.push_back(
-        {name, metric_text(evaluation.metrics, name), metric_text(evaluation.baseline, name)});
-  }
+  TextTable table{.header = {"metric", "model", "baseline"}};
+  auto scores = metric_texts(evaluation.metrics);
+  auto baseline = metric_texts(evaluation.baseline);
+  for (const auto& [name, value] : evaluation.metrics.named())
+    table.rows.push_back({name, scores[name], baseline[name]});
   return html::card(
       "Scores",
-      html::table(table) + html::note("The constant is the one prediction that has the least "
+      html::table(table) + html::note("The baseline is the constant prediction that has the least "
                                       "loss on these rows."));
 }
 
@@ -60,8 +61,9 @@ std::string learning_card(const ModelDescription& model) {
                                   : drawn + html::note(note));
 }
 
-std::string importance_card(const Importances& importances) {
-  constexpr std::size_t kMostBars = 40;
+std::string importance_card(const Model& model, const Dataset& sample) {
+  constexpr u64 kMostBars = 30;
+  const Importances importances = leading_importances(model, sample, kMostBars, 3);
   const std::vector<ColumnImportance>& all = importances.columns;
   const double largest = std::max(all.front().importance, 1e-300);
   std::string bars;
@@ -71,8 +73,9 @@ std::string importance_card(const Importances& importances) {
         html::element("div", "track", html::bar(0, column.importance / largest, column.column)) +
         html::element("span", "", fmt::format("{:.3g} ± {:.2g}", column.importance, column.spread));
   }
+  const u64 columns = model.schema().needed_columns().size();
   const std::string rest =
-      all.size() > kMostBars ? fmt::format(" {} more are not shown.", all.size() - kMostBars) : "";
+      columns > kMostBars ? fmt::format(" {} more are not shown.", columns - kMostBars) : "";
   return html::card("Importance",
                     html::element("div", "bars named", bars) +
                         html::note(fmt::format("The rise in {} when a column is permuted.{}",
@@ -93,8 +96,8 @@ std::string groups_section(const Evaluation& evaluation, const std::string& by) 
 }  // namespace
 
 std::string model_report_html(const Model& model, const Evaluation& evaluation,
-                              const std::string& by, const Dataset& sample,
-                              const Importances& importances) {
+                              const std::string& by, const Dataset& sample) {
+  constexpr u64 kMostChartedTargets = 20;
   const ModelDescription& about = model.description();
   std::string summary = fmt::format("A {} model, scored on {}.", about.architecture.name,
                                     counted(evaluation.metrics.rows, "row"));
@@ -102,13 +105,15 @@ std::string model_report_html(const Model& model, const Evaluation& evaluation,
     summary += fmt::format(" The charts are drawn from a random {} of them.", sample.rows);
   std::string body =
       html::note(summary) + html::list(evaluation.input.notes) +
-      html::cards(scores_card(evaluation) + learning_card(about) + importance_card(importances));
+      html::cards(scores_card(evaluation) + learning_card(about) + importance_card(model, sample));
   const std::vector<std::string> lines = about.schema.describe();
-  auto line = lines.begin();
-  for (const TargetObjective::Head& head : target_objective(model.network()).heads()) {
-    body += report_heading(head.target.name) + html::note(*line++) +
-            html::cards(target_cards(model, head, sample));
+  const auto& heads = target_objective(model.network()).heads();
+  for (u64 index = 0; index < std::min(heads.size(), kMostChartedTargets); ++index) {
+    body += report_heading(heads[index].target.name) + html::note(lines[index]) +
+            html::cards(target_cards(model, heads[index], sample));
   }
+  if (heads.size() > kMostChartedTargets)
+    body += html::note(fmt::format("Only the first {} targets have charts.", kMostChartedTargets));
   return html::page("Weft evaluation", body + groups_section(evaluation, by));
 }
 

@@ -10,6 +10,7 @@
 #include "weft/ops/embedding/row_codec.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
+#include "weft/support/interrupt.h"
 #include "weft/support/json.h"
 #include "weft/support/text.h"
 
@@ -218,6 +219,7 @@ void SafetensorsReader::verify() const {
   std::vector<char> piece(std::min<u64>(covered, 256 << 10));
   RunningChecksum checksum;
   for (u64 done = 0; done < covered; done += piece.size()) {
+    InterruptScope::check();
     const u64 count = std::min<u64>(piece.size(), covered - done);
     read_exactly(done, piece.data(), count);
     checksum.add(piece.data(), count);

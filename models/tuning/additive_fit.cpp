@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "weft/runtime/random.h"
+#include "weft/support/interrupt.h"
 
 namespace weft {
 
@@ -54,6 +55,7 @@ double AdditiveFit::curvature() const {
 }
 
 double AdditiveFit::evidence_for(const Grouping& grouping) const {
+  InterruptScope::check();
   struct Sums {
     float residual = 0;
     float curvature = 0;
@@ -90,6 +92,7 @@ double AdditiveFit::evidence_for(const Grouping& grouping) const {
 }
 
 void AdditiveFit::step(Effects& effects) {
+  InterruptScope::check();
   constexpr float kPrecision = 8;
   constexpr float kLongestStep = 1.5F;
   std::vector<Slope> all(effects.grouping->groups);

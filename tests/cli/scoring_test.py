@@ -20,7 +20,7 @@ class ScoringTest(ToolTest):
             [group["value"] for group in scores["groups"]], [f"i{i}" for i in range(7)]
         )
         self.assertEqual(sum(group["rows"] for group in scores["groups"]), 900)
-        self.assertRegex(self.weft("eval", "m", "rows.csv")[0], r"\nauc +0\.9\d+ +constant 0\.5")
+        self.assertRegex(self.weft("eval", "m", "rows.csv")[0], r"\nauc +0\.9\d+ +baseline 0\.5")
 
         columns = self.records("importance", "m", "rows.csv")
         self.assertEqual(list(columns[0]), ["column", "importance", "spread"])

@@ -135,13 +135,8 @@ TEST_CASE("importance puts the columns that the target follows from first") {
   CHECK(importance(model, shop.source, {.repeats = 1}).columns[0].spread == 0);
 }
 
-TEST_CASE("the constant's scores, PR-AUC and groups") {
+TEST_CASE("the baseline's scores, and groups") {
   const Shop shop;
-  MetricsAccumulator ranked(Task::binary);
-  const std::vector<float> labels{1, 0, 1, 0, 1};
-  ranked.add(std::vector{.1, .9, .2, .8, .4, .6, .4, .6, .9, .1}, {.rows = 5, .targets = labels});
-  CHECK(ranked.finish().pr_auc.value() == doctest::Approx((1 + 2.0 / 4 + 3.0 / 5) / 3));
-
   const Source few{.paths = {shop.folder.write("few.csv",
                                                "user,item,tags,price,bought,size,spent,day\n"
                                                "u1,i1,t1,1,yes,small,1,10\n"

@@ -1,6 +1,11 @@
 // What keeps memory from growing with rows times classes.
-#include "weft/models/inference/ranked_scores.h"
+#include <filesystem>
+#include <set>
+
+#include "weft/models/inference/importance.h"
+#include "weft/models/inference/sorted_series.h"
 #include "weft/models/store/vector_rows.h"
+#include "weft/support/interrupt.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft::test {
@@ -23,18 +28,60 @@ TrainOptions options_for_classes(const std::string& json = "{}") {
 
 }  // namespace
 
-TEST_CASE("AUC is the same from scores that waited on disk") {
-  RankedScores in_memory;
-  RankedScores on_disk(5000);
+TEST_CASE("series that waited on disk together come back apart and sorted, in any order") {
+  SortedSeries sorted(500);
+  std::vector<std::vector<double>> expected(7);
+  for (u32 series = 0; series < expected.size(); ++series) CHECK(sorted.add_series() == series);
   const Random draws(3);
   for (u64 row = 0; row < 23456; ++row) {
-    const double score = static_cast<double>(draws.bits(row) % 3000) / 3000;
-    for (RankedScores* scores : {&in_memory, &on_disk})
-      scores->add(score, static_cast<float>(1 + row % 3), draws.uniform(row + 99999) < score);
+    const auto series = static_cast<u32>(draws.bits(row + 99999) % 6);
+    sorted.add(series, expected[series].emplace_back(draws.bits(row) % 3000), 1);
   }
-  CHECK(in_memory.areas().value().roc == doctest::Approx(5.0 / 6).epsilon(0.02));
-  CHECK(on_disk.areas().value().roc == in_memory.areas().value().roc);
-  CHECK(on_disk.areas().value().precision_recall == in_memory.areas().value().precision_recall);
+  for (const u32 series : {0, 1, 4, 4, 6, 2, 5, 3}) {
+    std::vector<double> found;
+    sorted.for_each_rising(series, [&](const auto& entry) { found.push_back(entry.value); });
+    std::ranges::sort(expected[series]);
+    CHECK((found == expected[series]));
+  }
+}
+
+TEST_CASE("the report finds the leading columns in passes that grow with the log of their number") {
+  std::vector<u64> passes;
+  for (const u64 columns : {40, 320}) {
+    const TempDir folder;
+    std::string text = "y";
+    for (u64 column = 0; column < columns; ++column) text += fmt::format(",v{}", column);
+    for (u64 row = 0; row < 400; ++row) {
+      const Random draws(row);
+      text += fmt::format("\n{}", draws.bits(7) % 2 == 0 || draws.bits(33) % 2 == 0);
+      for (u64 column = 0; column < columns; ++column)
+        text += draws.bits(column) % 2 == 0 ? ",a" : ",b";
+    }
+    TrainOptions options;
+    options.merge_json(R"({"target": "y", "model": "linear", "validation": 0, "epochs": 4,
+                           "table-lr": 0.1, "backend": "cpu", "threads": 1})");
+    const TrainingData data = load_training_data({.paths = {folder.write("rows.csv", text)}},
+                                                 {options.columns}, *make_threads(1));
+    const Model model = train(data, options, {}, nullptr);
+    const auto count_pass = [&, &count = passes.emplace_back()] { return ++count > 0; };
+    const InterruptScope scope(count_pass);
+    const Importances found = leading_importances(model, data.train, 5, 1);
+    CHECK(std::set{found.columns[0].column, found.columns[1].column} ==
+          std::set<std::string>{"v7", "v33"});
+  }
+  CHECK(passes[1] < 2 * passes[0]);
+}
+
+TEST_CASE("scoring, explaining and saving stop when the caller has had enough") {
+  const Shop shop(200);
+  const Model model = shop.train(R"({"epochs": 1, "hidden": 2, "ensemble": 1})");
+  const auto never = [] { return false; };
+  const InterruptScope scope(never);
+  CHECK_FAILS_WITH(model.evaluate(shop.source), "stopped");
+  CHECK_FAILS_WITH(model.predict(shop.source), "stopped");
+  CHECK_FAILS_WITH(Explainer(model).explain(shop.source), "stopped");
+  CHECK_FAILS_WITH(model.save(shop.folder.path("m")), "stopped");
+  CHECK(!std::filesystem::exists(shop.folder.path("m")));
 }
 
 TEST_CASE("many classes are predicted and scored a batch at a time") {

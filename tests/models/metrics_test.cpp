@@ -1,7 +1,6 @@
-#include "weft/models/metrics.h"
-
 #include <cmath>
 
+#include "weft/models/inference/scorer.h"
 #include "weft/tests/support.h"
 
 namespace weft::test {
@@ -9,7 +8,9 @@ namespace {
 
 Metrics metrics_of(Task task, const std::vector<double>& predictions,
                    const std::vector<float>& targets, const std::vector<float>& weights = {}) {
-  MetricsAccumulator metrics(task, 10);
+  const u64 classes = task == Task::regression ? 0 : predictions.size() / targets.size();
+  const Target target{.task = task, .classes = std::vector<std::string>(classes), .scale = 10};
+  Scorer metrics(TargetObjective({target}), Scorer::Detail::full);
   metrics.add(predictions, {.rows = targets.size(), .targets = targets, .weights = weights});
   return metrics.finish();
 }
@@ -24,6 +25,8 @@ TEST_CASE("AUC is exact, counts ties as half, and follows sample weights") {
   CHECK(plain.log_loss.value() == doctest::Approx(-std::log(0.9 * 0.4 * 0.6 * 0.8) / 4));
   CHECK(metrics_of(Task::binary, predictions, {0, 0, 1, 1}, {1, 3, 1, 1}).auc == 6.5 / 8);
   CHECK(!metrics_of(Task::binary, predictions, {1, 1, 1, 1}).auc);
+  CHECK(metrics_of(Task::binary, {.1, .9, .2, .8, .4, .6, .4, .6, .9, .1}, {1, 0, 1, 0, 1})
+            .pr_auc.value() == doctest::Approx((1 + 2.0 / 4 + 3.0 / 5) / 3));
 }
 
 TEST_CASE("multiclass and regression metrics") {

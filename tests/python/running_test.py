@@ -41,9 +41,10 @@ def test_ctrl_c_stops_training_and_leaves_a_checkpoint(shop, small, tmp_path):
     assert not hasattr(model, "history_")
 
 
-def test_ctrl_c_stops_predicting_while_other_threads_run(shop, small, tmp_path):
+@pytest.mark.parametrize("call", ["predict", "evaluate", "importance", "explain"])
+def test_ctrl_c_stops_a_call_while_other_threads_run(shop, small, tmp_path, call):
     model = weft.Regressor(**small).fit(*shop)
-    header, body = shop[0].to_csv(index=False).encode().split(b"\n", 1)
+    header, body = shop[0].assign(target=shop[1]).to_csv(index=False).encode().split(b"\n", 1)
     os.mkfifo(pipe := tmp_path / "endless")
     flowing = threading.Event()
 
@@ -57,7 +58,7 @@ def test_ctrl_c_stops_predicting_while_other_threads_run(shop, small, tmp_path):
         fed = pool.submit(feed)
         interrupt_when(flowing.is_set)
         with pytest.raises(KeyboardInterrupt):
-            model.predict(pipe)
+            getattr(model, call)(pipe)
         fed.result()
 
 

@@ -1,14 +1,13 @@
 #include <algorithm>
-#include <map>
 
+#include "weft/models/explain.h"
 #include "weft/models/inference/held_rows.h"
-#include "weft/models/inference/importance.h"
 #include "weft/models/inference/row_batches.h"
 #include "weft/models/inference/scorer.h"
 #include "weft/models/report/model_report.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/command_files.h"
-#include "weft/support/fail.h"
+#include "weft/support/interrupt.h"
 
 namespace weft {
 namespace {
@@ -16,37 +15,38 @@ namespace {
 /// A scorer for each value of one column.
 class GroupScorers {
  public:
-  GroupScorers(TargetObjective objective, std::string column)
-      : objective_(std::move(objective)), column_(std::move(column)) {}
+  GroupScorers(const Scorer& all, std::string column) : all_(all), column_(std::move(column)) {}
 
   Scorer& of(std::string_view cell) {
     constexpr u64 kMostGroups = 100'000;
-    cell = trimmed(cell);
-    if (const auto found = scorers_.find(cell); found != scorers_.end()) return found->second;
-    if (scorers_.size() == kMostGroups) {
+    const u32 code = values_.add(trimmed(cell));
+    if (code == kMostGroups) {
       fail(ErrorCode::bad_input, "--by names {}, which has more than the limit of {} values",
            shown(column_), kMostGroups);
     }
-    return scorers_.try_emplace(std::string(cell), objective_, Scorer::Detail::full).first->second;
+    if (code == scorers_.size()) scorers_.push_back(all_.sibling());
+    return scorers_[code];
   }
 
   std::vector<GroupEvaluation> finish() {
-    std::multimap<double, GroupEvaluation> ordered;
-    for (auto& [value, scorer] : scorers_) {
-      const double number = value.empty() ? NAN : read_number(value).under(false);
-      ordered.insert(
-          {std::isnan(number) ? INFINITY : number, {value, scorer.finish(), scorer.baseline()}});
-    }
     std::vector<GroupEvaluation> groups;
-    groups.reserve(ordered.size());
-    for (auto& entry : ordered) groups.push_back(std::move(entry.second));
+    for (Scorer& scorer : scorers_) {
+      InterruptScope::check();
+      groups.push_back(
+          {std::string(values_.text(groups.size())), scorer.finish(), scorer.baseline()});
+    }
+    std::ranges::sort(groups, {}, [](const GroupEvaluation& group) {
+      const double number = group.value.empty() ? NAN : read_number(group.value).under(false);
+      return std::pair(std::isnan(number) ? INFINITY : number, std::string_view(group.value));
+    });
     return groups;
   }
 
  private:
-  TargetObjective objective_;
+  const Scorer& all_;
   std::string column_;
-  std::map<std::string, Scorer, std::less<>> scorers_;
+  Dictionary values_;
+  std::vector<Scorer> scorers_;
 };
 
 }  // namespace
@@ -58,10 +58,9 @@ Evaluation Model::evaluate(const Source& source, const EvaluationOptions& option
       options.report.empty()
           ? OutputClaims()
           : CommandFiles().reads(source.paths).writes("the report", options.report).claim();
-  const ImportanceOptions permuting{.repeats = 3};
   Scorer all(target_objective(network()), Scorer::Detail::full);
-  GroupScorers groups(all.objective(), options.by);
-  RowSample sample(schema(), permuting.rows, permuting.seed);
+  GroupScorers groups(all, options.by);
+  RowSample sample(schema(), ImportanceOptions().rows, 0);
   const auto score_chunk = [&](const EncodedChunk& chunk) {
     if (!options.report.empty()) sample.offer(chunk.data);
     for_each_batch(*this, chunk.data, [&](const Dataset& rows, u64 first) {
@@ -78,11 +77,9 @@ Evaluation Model::evaluate(const Source& source, const EvaluationOptions& option
                         groups.finish()};
   if (evaluation.metrics.rows == 0)
     fail(ErrorCode::bad_input, "there are no rows with a target to evaluate on");
-  if (!options.report.empty()) {
-    const Dataset rows = sample.rows();
-    write_text_file(options.report, model_report_html(*this, evaluation, options.by, rows,
-                                                      importance_on(*this, rows, permuting)));
-  }
+  if (!options.report.empty())
+    write_text_file(options.report,
+                    model_report_html(*this, evaluation, options.by, sample.rows()));
   return evaluation;
 }
 
