@@ -46,6 +46,15 @@ class StoredTest(ToolTest):
                 self.weft("train", path.parent / "rows.csv", "--out", "m", "--resume")
                 self.assert_predicts("m", path.parent, path.stem, 1e-3)
 
+    def test_a_checkpoint_keeps_the_defaults_that_its_command_had(self):
+        # Today it would get an ensemble and Adagrad on its tables, and --hidden would be refused.
+        release = RELEASED[2]
+        shutil.copy(release / "named.checkpoint", self.folder / "m.checkpoint")
+        command = "--target bought --ignore size,spent --model fm --hidden 4 --embedding-size 2"
+        command += " --optimizer adam --epochs 3 --out m --resume"
+        self.weft("train", release / "rows.csv", *command.split())
+        self.assert_predicts("m", release, "named", 1e-3)
+
     def test_a_ranking_checkpoint_ends_as_when_it_was_saved(self):
         shutil.copy(RELEASED[0].with_name("ranking-3.checkpoint"), self.folder / "m.checkpoint")
         self.weft(

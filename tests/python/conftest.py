@@ -41,5 +41,5 @@ def new_shop():
 @pytest.fixture
 def small():
     """Parameters of a quick run."""
-    plain = {"ensemble": 1, "refit": False, "auto_cross": 0, "statistics": "none"}
+    plain = {"preset": "fast", "ensemble": 1, "auto_cross": 0}
     return plain | {"hidden": [16], "epochs": 3, "lr": 0.02, "threads": 1}

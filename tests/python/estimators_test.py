@@ -33,9 +33,15 @@ def test_scikit_learn_conventions(estimator, check):
 
 
 def test_each_training_option_is_a_parameter():
-    groups = weft.lib._native.option_groups()
-    options = {name.replace("-", "_") for name in groups if groups[name] != "Ranking"} - {"from"}
-    assert set(weft.Regressor().get_params()) == options | {"random_state", "verbose"}
+    flags = set(re.findall(r"^  --([\w-]+)", command("train", "--help"), re.M))
+    of_the_command = {"help", "config", "profile", "trace", "quiet", "strategy", "servers"}
+    options = {name.replace("-", "_") for name in flags - of_the_command - {"from"}}
+    of_targets, of_ranking = (
+        set(kind().get_params()) for kind in (weft.Regressor, weft.Recommender)
+    )
+    assert of_targets | of_ranking == options - {"users", "items"} | {"random_state", "verbose"}
+    assert "negatives" in of_ranking - of_targets
+    assert "ensemble" in of_targets - of_ranking
 
 
 def test_learns_and_scores(shop, new_shop, small):
@@ -101,6 +107,7 @@ def test_a_path_a_frame_and_the_command_give_one_model(shop, small, tmp_path):
     rows = shop[0].assign(size=np.digitize(shop[1], [-1, 1]) * 5)
     rows.to_csv(data := tmp_path / "rows.csv", index=False)
     flags = ["--target=size", "--hidden=16", "--epochs=3", "--lr=0.02", "--ensemble=1"]
+    flags += ["--preset=fast", "--auto-cross=0"]
     command("train", data, *flags, "--out", tmp_path / "model")
     loaded = weft.load(tmp_path / "model")
     expected = loaded.predict_proba(data)
