@@ -62,16 +62,16 @@ std::vector<Case> scaling_cases(const Plan& plan, u32 launched) {
 }
 
 /// The first rank may be a server, so a result names the last rank's device.
-DeviceInfo last_ranks_device(RankTeam& team) {
-  const DeviceInfo& own = team.device().info();
+DeviceInfo last_ranks_device(ProcessGroup& group) {
+  const DeviceInfo& own = group.device().info();
   const auto last = [&](const std::string& text) {
-    return gather_from_all(team.link().job(), text).back();
+    return gather_from_all(group.link().job(), text).back();
   };
   return {.backend = last(own.backend),
           .index = static_cast<u32>(std::stoul(last(std::to_string(own.index)))),
           .name = last(own.name),
           .driver = last(own.driver),
-          .libraries = last(own.libraries) + ", " + team.link().job().library(),
+          .libraries = last(own.libraries) + ", " + group.link().job().library(),
           .gemm = last(own.gemm),
           .is_gpu = !last(own.is_gpu ? "gpu" : "").empty()};
 }
@@ -80,18 +80,19 @@ DeviceInfo last_ranks_device(RankTeam& team) {
 Result measure_on_ranks(const Plan& plan, Case spec, const std::string& backend,
                         Communicator& ranks) {
   const auto precision = parse_enum<Precision>("--precision", spec.precision);
-  RankTeam team(ranks, distribution_of(spec), backend, {static_cast<u32>(spec.threads), precision});
+  ProcessGroup group(ranks, distribution_of(spec), backend,
+                     {static_cast<u32>(spec.threads), precision});
   Workload workload = workload_named(plan, spec.workload);
   const bool generated = workload.data.rows == 0;
   reconcile(spec, workload);
-  if (generated) workload.data = generate(workload.recipe, team.host().threads());
-  Result result = blank_result(plan, spec, team.host());
-  describe_device(result, last_ranks_device(team));
-  result.spec.threads = team.host().threads().count();
-  result.oversubscribed = team.oversubscribed();
+  if (generated) workload.data = generate(workload.recipe, group.host().threads());
+  Result result = blank_result(plan, spec, group.host());
+  describe_device(result, last_ranks_device(group));
+  result.spec.threads = group.host().threads().count();
+  result.oversubscribed = group.oversubscribed();
 
-  ScalingSubject subject(team, workload);
-  if (!team.leads()) {
+  ScalingSubject subject(group, workload);
+  if (!group.leads()) {
     subject.follow();
     return result;
   }
@@ -106,7 +107,7 @@ Result measure_on_ranks(const Plan& plan, Case spec, const std::string& backend,
     result.message = check.failure();
     return result;
   }
-  time_subject(subject, plan.timing, {team.device(), team.host(), false, [] {}}, result);
+  time_subject(subject, plan.timing, {group.device(), group.host(), false, [] {}}, result);
   subject.finish(result.steps_per_run, result);
   result.status = kOk;
   result.verified = true;

@@ -9,10 +9,10 @@
 #include "weft/cli/option_flags.h"
 #include "weft/cli/ranks.h"
 #include "weft/cli/terminal.h"
-#include "weft/models/distributed/rank_team.h"
+#include "weft/models/distributed/process_group.h"
 #include "weft/models/ranking/ranking_run.h"
 #include "weft/models/train.h"
-#include "weft/models/training/run_output.h"
+#include "weft/models/training/run.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/atomic_file.h"
@@ -147,11 +147,11 @@ int run_train(const Arguments& arguments, Communicator* job) {
         .check();
   }
   if (job != nullptr) {
-    RankTeam team(*job, distribution, options.backend, device_options(options));
-    for (const std::string& line : team.notes()) {
+    ProcessGroup group(*job, distribution, options.backend, device_options(options));
+    for (const std::string& line : group.notes()) {
       if (!quiet) say(line);
     }
-    train_in_team(source, options, hooks, team.host(), team);
+    train_in_group(source, options, hooks, group);
   } else if (profiles) {
     train_profiled(arguments, source, options, hooks);
   } else if (asks_for_ranking(options)) {

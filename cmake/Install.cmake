@@ -16,7 +16,7 @@ set(ops_headers staging dense/dense elementwise/elementwise embedding/embedding 
     interaction/interaction loss/loss optimizer/optimizer)
 set(data_headers dataset idx load options schema target)
 set(models_headers architectures batch embeddings evaluation explain image_layers layers learner metrics model network
-    onnx optimizer options outputs predictor shuffle stepper train trainer vector_files weights workspace)
+    onnx optimizer options outputs predictor shuffle train trainer vector_files weights workspace)
 foreach(folder runtime ops data models)
   foreach(header ${${folder}_headers})
     cmake_path(GET header PARENT_PATH below)

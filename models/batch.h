@@ -39,7 +39,8 @@ class WEFT_API Batch {
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
 
-  /// Copies rows into host memory, where ids() may still be changed. commit() must follow.
+  /// Copies rows into host memory, where ids() may still be changed. commit() must follow, unless
+  /// there are no rows.
   void gather(const Dataset& data, std::span<const u64> rows);
   /// Sends the gathered rows to the device. Training needs the ids `grouped`.
   void commit(const StepControls& controls, bool grouped);

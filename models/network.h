@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -89,6 +90,17 @@ class WEFT_API Network {
   /// `table_names` name the tables in files; without them they are numbered.
   explicit Network(InputShape input, std::vector<std::string> table_names = {});
 
+  /// Networks that train side by side under one objective, each on rows of its own. The result has
+  /// their weights, whose names must differ, and no input or layers itself.
+  static Network of_towers(std::vector<Network> towers);
+  /// Those, or else this network alone.
+  std::span<const Network> towers() const {
+    return towers_.empty() ? std::span(this, 1) : std::span(towers_);
+  }
+  bool has_towers() const { return !towers_.empty(); }
+  /// What a tower's random numbers are drawn from.
+  u64 tower_seed(u64 seed, u32 tower) const;
+
   /// The input's numbers; absent if it has none.
   Value numbers() const { return {0, input_.numbers}; }
 
@@ -141,6 +153,7 @@ class WEFT_API Network {
   std::vector<ParameterInfo> parameters_;
   std::vector<TableSetInfo> table_sets_;
   std::vector<Layer> layers_;
+  std::vector<Network> towers_;
   u64 dense_elements_ = 0;
   std::shared_ptr<const RowSharing> sharing_;
   std::shared_ptr<const Objective> objective_;

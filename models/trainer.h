@@ -7,12 +7,10 @@
 
 #include "weft/models/learner.h"
 #include "weft/models/predictor.h"
-#include "weft/models/stepper.h"
 
 namespace weft {
 
 class Snapshot;
-class StepQueue;
 
 /// How the learning rate falls over all the epochs.
 enum class Schedule { constant, linear, cosine };
@@ -64,18 +62,19 @@ struct TrainerPosition {
 /// The device and the network must outlive it.
 class WEFT_API Trainer {
  public:
-  /// Trains `weights` in place, from whatever they hold. `validation` may have no rows. Without
-  /// a stepper it trains alone.
+  /// Trains `weights` in place, from whatever they hold. `validation` may have no rows.
   Trainer(Device& device, const Network& network, Weights weights, const Dataset& train,
-          Dataset validation, TrainerSettings settings, std::unique_ptr<Stepper> stepper = nullptr);
+          Dataset validation, const TrainerSettings& settings);
+  Trainer(Device& device, const Network& network, Weights weights,
+          std::shared_ptr<const TrainingSet> set, TrainerSettings settings);
   ~Trainer();
 
   /// The device memory that the weights and a Trainer take.
-  static u64 estimate_bytes(const Network& network, const Dataset& train,
+  static u64 estimate_bytes(const Network& network, const TrainingSet& set,
                             const TrainerSettings& settings);
   /// Throws out_of_memory, with the sizes, unless that fits, beside the finished ones of `networks`
   /// trained in turn. Call it before making the weights.
-  static void check_fits(const Device& device, const Network& network, const Dataset& train,
+  static void check_fits(const Device& device, const Network& network, const TrainingSet& set,
                          const TrainerSettings& settings, u64 networks = 1);
 
   /// Whether the epochs are over, or validation has stopped improving.
@@ -85,10 +84,15 @@ class WEFT_API Trainer {
   std::optional<EpochReport> advance(FunctionRef<bool()> pause = [] { return false; });
   /// Ends the run, and returns the best weights, or the last ones if there is no validation.
   Weights finish();
+  /// Learner::forward, with the weights that validation scores or that finish() has returned.
+  void forward(u32 tower, const Dataset& rows,
+               FunctionRef<void(u64 first, std::span<const float> outputs)> take) {
+    learner_.forward(result(), tower, rows, take);
+  }
 
   /// The mean loss of this epoch so far, in the target's units.
   double epoch_loss() const;
-  u64 steps_in_epoch() const { return steps_in_epoch_; }
+  u64 steps_in_epoch() const { return learner_.steps_in_epoch(); }
   const TrainerPosition& position() const { return position_; }
 
   // For checkpoints.
@@ -105,7 +109,6 @@ class WEFT_API Trainer {
  private:
   const Weights& result() const { return average_.dense ? average_ : weights_; }
   float rate_factor() const;
-  void take_step();
   void collect_losses();
   void check_finite(const Weights& weights) const;
   void update_average();
@@ -116,12 +119,10 @@ class WEFT_API Trainer {
   const Network* network_;
   Weights weights_;
   Weights average_;
-  Dataset validation_;
+  std::shared_ptr<const TrainingSet> set_;
   TrainerSettings settings_;
-  u64 train_rows_;
-  u64 steps_in_epoch_;
+  Learner learner_;
   u64 steps_between_averages_;
-  std::unique_ptr<StepQueue> steps_;
   std::unique_ptr<Snapshot> best_;
   TrainerPosition position_;
   double epoch_seconds_ = 0;

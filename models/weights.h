@@ -8,6 +8,8 @@
 
 namespace weft {
 
+class ProcessGroup;
+
 /// Fills `values` from element `first` on.
 using ReadFloats = FunctionRef<void(u64 first, std::span<float> values)>;
 using TakeFloats = FunctionRef<void(std::span<const float> values)>;
@@ -51,21 +53,23 @@ class RowSharing {
   /// The `first` of a process that holds only padding.
   static constexpr u64 kNoRows = u64{1} << 32;
 
-  RowSharing(const Network& whole, u64 first_row, u64 row_stride)
-      : first(first_row),
-        stride(row_stride),
-        whole_rows(whole.input().ids.table_rows),
-        whole_weight_count(whole.weight_count()) {}
+  RowSharing(ProcessGroup& processes, Network network, u64 first_row, u64 row_stride)
+      : group(processes), whole(std::move(network)), first(first_row), stride(row_stride) {}
   virtual ~RowSharing() = default;
 
   /// See NamedMatrix::stream_whole.
   virtual void collect(const NamedMatrix& matrix, ReadFloats read_held, TakeFloats take) const = 0;
 
+  ProcessGroup& group;
+  Network whole;
   u64 first;
   u64 stride;
-  std::vector<u64> whole_rows;
-  u64 whole_weight_count;
 };
+
+/// The network that `held` is a share of, or else itself.
+inline const Network& whole_network(const Network& held) {
+  return held.sharing() != nullptr ? held.sharing()->whole : held;
+}
 
 /// A network's weights on a device. Copies share the memory.
 struct WEFT_API Weights {
@@ -85,6 +89,9 @@ struct WEFT_API Weights {
 
   /// A copy for `other`, which is `network` but for the type of its tables.
   Weights converted(Device& device, const Network& network, const Network& other) const;
+
+  /// The same memory, as the weights of one of Network::towers().
+  Weights of_tower(const Network& network, u32 tower) const;
 
   Tensor parameter(const Network& network, Parameter parameter) const;
   /// The parameters, then the tables, each named with `prefix` in front. What is absent is left

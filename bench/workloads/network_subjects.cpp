@@ -4,7 +4,8 @@
 #include "weft/bench/verify/step_check.h"
 #include "weft/bench/workloads/subject.h"
 #include "weft/models/shuffle.h"
-#include "weft/models/training/batch_source.h"
+#include "weft/models/step/batch_source.h"
+#include "weft/models/training/row_set.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 
@@ -59,7 +60,7 @@ class NetworkSubject : public Subject {
  protected:
   NetworkSubject(Device& device, const Workload& workload, bool training)
       : device_(device), workload_(workload), data_(workload.data), network_(workload.network()) {
-    if (training) Trainer::check_fits(device, network_, data_, workload.settings);
+    if (training) check_fits(device, network_, workload);
     weights_ = Weights(device, network_);
     weights_.initialize(device, network_, workload.settings.learner.seed);
   }
@@ -309,6 +310,12 @@ TrainerSettings endless(const TrainerSettings& settings) {
   return {.learner = settings.learner,
           .epochs = u64{1} << 40,
           .average_epochs = settings.average_epochs};
+}
+
+void check_fits(const Device& device, const Network& network, const Workload& workload) {
+  const TrainerSettings& settings = workload.settings;
+  Trainer::check_fits(device, network, *make_row_set(network, workload.data, {}, settings.learner),
+                      settings);
 }
 
 TakenSteps take_steps(Trainer& trainer, u64 steps, const Workload& workload) {

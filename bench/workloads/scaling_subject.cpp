@@ -23,29 +23,20 @@ Plain from_message(const std::string& bytes) {
 
 }  // namespace
 
-ScalingSubject::ScalingSubject(RankTeam& team, const Workload& workload)
-    : team_(team),
+ScalingSubject::ScalingSubject(ProcessGroup& group, const Workload& workload)
+    : group_(group),
       workload_(workload),
       settings_(endless(workload.settings)),
       whole_(workload.network()),
-      held_(team.held_part(whole_)) {
-  if (team.roles().ranks == 1) {
-    trainer_ = lone_trainer(team.device());
-    return;
-  }
-  Trainer::check_fits(team.host(), held_, workload.data, settings_);
-  const Weights weights(team.host(), held_);
-  weights.initialize(team.host(), held_, settings_.learner.seed);
-  trainer_ = std::make_unique<Trainer>(
-      team.host(), held_, weights, workload.data, Dataset(), settings_,
-      team.make_stepper(whole_, held_, weights, workload.data, Dataset(), settings_.learner));
-}
+      held_(group.held_part(whole_)),
+      trainer_(group.roles().ranks == 1 ? new_trainer(group.device(), whole_)
+                                        : new_trainer(group.host(), held_)) {}
 
-std::unique_ptr<Trainer> ScalingSubject::lone_trainer(Device& device) const {
-  Trainer::check_fits(device, whole_, workload_.data, settings_);
-  const Weights weights(device, whole_);
-  weights.initialize(device, whole_, settings_.learner.seed);
-  return std::make_unique<Trainer>(device, whole_, weights, workload_.data, Dataset(), settings_);
+std::unique_ptr<Trainer> ScalingSubject::new_trainer(Device& device, const Network& network) const {
+  check_fits(device, network, workload_);
+  const Weights weights(device, network);
+  weights.initialize(device, network, settings_.learner.seed);
+  return std::make_unique<Trainer>(device, network, weights, workload_.data, Dataset(), settings_);
 }
 
 void ScalingSubject::verify(Check& check) {
@@ -54,9 +45,9 @@ void ScalingSubject::verify(Check& check) {
   constexpr u64 kComparedSteps = 3;
   Workload small = workload_;
   small.settings.learner.batch_size = std::min(kReferenceBatch, settings_.learner.batch_size);
-  make_network_subject(team_.host(), small, "train")->verify(check);
+  make_network_subject(group_.host(), small, "train")->verify(check);
 
-  const std::unique_ptr<Trainer> alone = lone_trainer(team_.host());
+  const std::unique_ptr<Trainer> alone = new_trainer(group_.host(), whole_);
   for (u64 step = 1; step <= kComparedSteps; ++step) {
     run(1);
     if (step == 1) check.first_loss = loss_;
@@ -67,8 +58,8 @@ void ScalingSubject::verify(Check& check) {
 }
 
 void ScalingSubject::announce(const Order& order) {
-  for (u32 rank = 1; rank < team_.roles().ranks; ++rank)
-    team_.link().job().send_message(rank, as_message(order));
+  for (u32 rank = 1; rank < group_.roles().ranks; ++rank)
+    group_.link().job().send_message(rank, as_message(order));
 }
 
 u64 ScalingSubject::run(u64 steps) {
@@ -80,7 +71,7 @@ u64 ScalingSubject::run(u64 steps) {
 
 void ScalingSubject::follow() {
   while (true) {
-    const auto order = from_message<Order>(receive_message(team_.link().job(), 0).bytes);
+    const auto order = from_message<Order>(receive_message(group_.link().job(), 0).bytes);
     if (order.last) {
       gather_costs(order.steps);
       return;
@@ -90,9 +81,9 @@ void ScalingSubject::follow() {
 }
 
 std::vector<ScalingSubject::StepCosts> ScalingSubject::gather_costs(u64 steps) {
-  Link& link = team_.link();
+  Link& link = group_.link();
   link.set_lockstep(true);
-  team_.any(false);
+  group_.any(false);
   const LinkCosts before = link.costs();
   const double start = now_seconds();
   take_steps(*trainer_, steps, workload_);
@@ -112,7 +103,7 @@ std::vector<ScalingSubject::StepCosts> ScalingSubject::gather_costs(u64 steps) {
 void ScalingSubject::finish(u64 steps, Result& result) {
   announce({steps, true});
   const std::vector<StepCosts> all = gather_costs(steps);
-  const Roles& roles = team_.roles();
+  const Roles& roles = group_.roles();
   StepCosts total;
   for (const StepCosts& worker : std::span(all).subspan(roles.first_worker)) {
     total = {total.seconds + worker.seconds, total.communication + worker.communication,

@@ -4,15 +4,15 @@
 
 #include "weft/bench/results/result.h"
 #include "weft/bench/workloads/subject.h"
-#include "weft/models/distributed/rank_team.h"
+#include "weft/models/distributed/process_group.h"
 
 namespace weft::bench {
 
 /// One rank's part in training a workload. The first rank uses it as any Subject, while the others
-/// follow(). A team of one trains as a lone process does. All it is given must outlive it.
+/// follow(). A group of one trains as a lone process does. All it is given must outlive it.
 class ScalingSubject final : public Subject {
  public:
-  ScalingSubject(RankTeam& team, const Workload& workload);
+  ScalingSubject(ProcessGroup& group, const Workload& workload);
 
   /// Holds the first losses to those of one process, and that process to the reference.
   void verify(Check& check) override;
@@ -40,9 +40,9 @@ class ScalingSubject final : public Subject {
 
   void announce(const Order& order);
   std::vector<StepCosts> gather_costs(u64 steps);
-  std::unique_ptr<Trainer> lone_trainer(Device& device) const;
+  std::unique_ptr<Trainer> new_trainer(Device& device, const Network& network) const;
 
-  RankTeam& team_;
+  ProcessGroup& group_;
   const Workload& workload_;
   TrainerSettings settings_;
   Network whole_;

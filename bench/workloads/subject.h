@@ -29,6 +29,9 @@ class Subject {
 /// The run has no end, so the rate has no schedule. That changes no step's cost.
 TrainerSettings endless(const TrainerSettings& settings);
 
+/// Trainer::check_fits, on the workload's rows.
+void check_fits(const Device& device, const Network& network, const Workload& workload);
+
 struct TakenSteps {
   u64 samples = 0;
   double loss = 0;  ///< Of the latest ones.

@@ -31,11 +31,4 @@ void Roles::check(const Distribution& distribution, u32 ranks) {
           distribution.servers, ranks);
 }
 
-SampleRange Roles::share_of(u64 samples) const {
-  if (!works()) return {};
-  const u64 worker = rank - first_worker;
-  const u64 first = samples * worker / workers();
-  return {first, samples * (worker + 1) / workers() - first};
-}
-
 }  // namespace weft

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "weft/models/stepper.h"
+#include "weft/models/step/batch_source.h"
 
 namespace weft {
 
@@ -32,8 +32,7 @@ struct Roles {
   bool owns() const { return rank < owners; }
   bool works() const { return rank >= first_worker; }
   u32 workers() const { return ranks - first_worker; }
-  /// The samples of a batch that this rank computes; none on a server.
-  SampleRange share_of(u64 samples) const;
+  BatchShare share() const { return {works() ? rank - first_worker : workers(), workers()}; }
 
   u32 rank;
   u32 ranks;

@@ -21,7 +21,7 @@ RowBorrower::RowBorrower(Device& device, Device& host, const Network& whole,
       weights_(device, network_),
       space_(device, network_, weights_, capacity, options),
       grouping_(host, whole.input().ids, capacity.samples, capacity.bag_ids),
-      parcels_(owners, Parcel(whole, network_.input().ids.table_rows)),
+      messages_(owners, RowMessage(whole, network_.input().ids.table_rows)),
       places_(whole.input().ids.table_rows.size()),
       staged_(places_.size()) {
   for (u32 table = 0; table < places_.size(); ++table) {
@@ -52,16 +52,16 @@ void RowBorrower::renumber(u64 samples) {
 
 void RowBorrower::request_rows(u64 samples) {
   if (samples > 0) renumber(samples);
-  const auto owners = static_cast<u32>(parcels_.size());
+  const auto owners = static_cast<u32>(messages_.size());
   const auto distinct_rows = [&](u32 table) {
     return std::span(grouping_.words() + grouping_.table(table).slot_rows,
                      samples > 0 ? grouping_.slot_count(table) : 0);
   };
-  for (Parcel& parcel : parcels_) std::ranges::fill(parcel.counts(), 0);
+  for (RowMessage& message : messages_) std::ranges::fill(message.counts(), 0);
   for (u32 table = 0; table < places_.size(); ++table) {
-    for (const u32 row : distinct_rows(table)) ++parcels_[row % owners].counts()[table];
+    for (const u32 row : distinct_rows(table)) ++messages_[row % owners].counts()[table];
   }
-  for (Parcel& parcel : parcels_) parcel.lay_out();
+  for (RowMessage& message : messages_) message.lay_out();
 
   device_.threads().run(places_.size(), [&](u64 index) {
     const auto table = static_cast<u32>(index);
@@ -74,9 +74,9 @@ void RowBorrower::request_rows(u64 samples) {
     const std::span<const u32> rows = distinct_rows(table);
     places_[table].resize(rows.size());
     u32* place = places_[table].data();
-    for (Parcel& parcel : parcels_) {
-      next.push_back({parcel.rows(table).data(), place});
-      place += parcel.rows(table).size();
+    for (RowMessage& message : messages_) {
+      next.push_back({message.rows(table).data(), place});
+      place += message.rows(table).size();
     }
     for (u32 slot = 0; slot < rows.size(); ++slot) {
       Next& owner = next[rows[slot] % owners];
@@ -97,9 +97,9 @@ void RowBorrower::for_borrowed_rows(u32 set, const Visit& visit) {
     const auto table = static_cast<u32>(index);
     const u64 width = network_.table_sets()[set].shapes[table].width;
     const u32* place = places_[table].data();
-    for (Parcel& parcel : parcels_) {
-      float* const values = parcel.values(set, table);
-      for (u64 i = 0, count = parcel.rows(table).size(); i < count; ++i)
+    for (RowMessage& message : messages_) {
+      float* const values = message.values(set, table);
+      for (u64 i = 0, count = message.rows(table).size(); i < count; ++i)
         visit(&staged_[table][*place++ * width], values + i * width, width);
     }
   });

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "weft/models/distributed/parcel.h"
+#include "weft/models/distributed/row_message.h"
 #include "weft/models/workspace.h"
 
 namespace weft {
@@ -15,19 +15,19 @@ class RowBorrower {
 
   Workspace& space() { return space_; }
   /// One for each owner.
-  std::vector<Parcel>& parcels() { return parcels_; }
+  std::vector<RowMessage>& messages() { return messages_; }
 
   /// Asks for the distinct rows of the gathered batch, and renumbers its ids to match. With no
   /// samples it asks for nothing.
   void request_rows(u64 samples);
-  /// Sends the parcels' values and the dense weights to the device.
+  /// Sends the messages' values and the dense weights to the device.
   void load(std::span<const float> dense);
-  /// After Workspace::backward, replaces the parcels' values by their gradients.
+  /// After Workspace::backward, replaces the messages' values by their gradients.
   void return_gradients();
 
  private:
   void renumber(u64 samples);
-  /// Calls visit(the row in `staged_`, the row in its parcel, width) for each borrowed row.
+  /// Calls visit(the row in `staged_`, the row in its message, width) for each borrowed row.
   template <class Visit>
   void for_borrowed_rows(u32 set, const Visit& visit);
   std::span<float> staged(u32 set, u32 table);
@@ -37,7 +37,7 @@ class RowBorrower {
   Weights weights_;
   Workspace space_;
   IdBatch grouping_;
-  std::vector<Parcel> parcels_;
+  std::vector<RowMessage> messages_;
   std::vector<std::vector<u32>> places_;    ///< By table: the local row of each, owner by owner.
   std::vector<std::vector<float>> staged_;  ///< By table.
 };

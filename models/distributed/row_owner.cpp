@@ -33,7 +33,9 @@ void copy_requested(const Tensor& table, std::span<const u32> rows, float* value
 
 }  // namespace
 
-Network owned_part(const Network& whole, u32 owners, std::shared_ptr<const RowSharing> sharing) {
+Network owned_part(std::shared_ptr<const RowSharing> sharing) {
+  const Network& whole = sharing->whole;
+  const u64 owners = sharing->stride;
   IdShape shape;
   for (const u64 rows : whole.input().ids.table_rows) {
     shape.fields.push_back({static_cast<u32>(shape.table_rows.size()), Pooling::sum});
@@ -54,20 +56,17 @@ Network owned_part(const Network& whole, u32 owners, std::shared_ptr<const RowSh
     }
   }
   held.share_rows(std::move(sharing));
-  held.set_objective(whole.objective());
   return held;
 }
 
 RowOwner::RowOwner(Device& host, const Network& held, const Weights& weights,
-                   OptimizerSettings settings, u32 workers, std::span<const u64> most_asked,
-                   std::span<const u64> most_lent)
+                   OptimizerSettings settings, u32 workers, std::span<const u64> most_asked)
     : host_(host),
       network_(held),
       space_(host, held, weights, room_for_requests(held, workers, most_asked), {.training = true}),
       // Clipping needs the norm over all ranks, so it is not left to the optimiser.
       optimizer_(host, held, weights, {settings.dense, settings.tables}),
       partials_(zeros(host, 1, kNormPartials)),
-      parcels_(workers, Parcel(held, most_lent)),
       requests_{.rows = 1, .bags = std::vector<Bags>(most_asked.size())},
       requested_rows_(most_asked.size()),
       bag_offsets_(most_asked.size()) {
@@ -81,25 +80,25 @@ std::span<float> RowOwner::dense_gradient() const {
   return {space_.dense_gradient().host_data(), network_.dense_elements()};
 }
 
-void RowOwner::lend(const Weights& weights) {
-  for (Parcel& parcel : parcels_) parcel.lay_out();
+void RowOwner::lend(const Weights& weights, std::span<RowMessage> messages) {
+  for (RowMessage& message : messages) message.lay_out();
   const u64 tables = requested_rows_.size();
-  host_.threads().run(parcels_.size() * tables, [&](u64 task) {
-    Parcel& parcel = parcels_[task % parcels_.size()];
-    const auto table = static_cast<u32>(task / parcels_.size());
+  host_.threads().run(messages.size() * tables, [&](u64 task) {
+    RowMessage& message = messages[task % messages.size()];
+    const auto table = static_cast<u32>(task / messages.size());
     for (u32 set = 0; set < weights.tables.size(); ++set) {
-      copy_requested(weights.tables[set].parts()[table].values, parcel.rows(table),
-                     parcel.values(set, table));
+      copy_requested(weights.tables[set].parts()[table].values, message.rows(table),
+                     message.values(set, table));
     }
   });
 }
 
-void RowOwner::sum_gradients(const StepControls& controls) {
+void RowOwner::sum_gradients(const StepControls& controls, std::span<RowMessage> messages) {
   for (u32 table = 0; table < requested_rows_.size(); ++table) {
     std::vector<u32>& rows = requested_rows_[table];
     rows.clear();
-    for (Parcel& parcel : parcels_)
-      rows.insert(rows.end(), parcel.rows(table).begin(), parcel.rows(table).end());
+    for (RowMessage& message : messages)
+      rows.insert(rows.end(), message.rows(table).begin(), message.rows(table).end());
     bag_offsets_[table] = {0, rows.size()};
     requests_.bags[table] = {bag_offsets_[table], rows};
   }
@@ -115,9 +114,9 @@ void RowOwner::sum_gradients(const StepControls& controls) {
       float* const sums = space_.embedding({set}).row_gradients(table).host_data();
       std::fill_n(sums, ids.slot_count(table) * width, 0.0F);
       const u32* slot = ids.words() + ids.field(table).slots;
-      for (Parcel& parcel : parcels_) {
-        const float* const gradients = parcel.values(set, table);
-        for (u64 i = 0, count = parcel.rows(table).size(); i < count; ++i)
+      for (RowMessage& message : messages) {
+        const float* const gradients = message.values(set, table);
+        for (u64 i = 0, count = message.rows(table).size(); i < count; ++i)
           add_floats({gradients + i * width, width}, sums + *slot++ * width);
       }
     }
@@ -141,11 +140,6 @@ void RowOwner::square_sums(bool with_dense, std::span<float> partials) {
 void RowOwner::clip(std::span<const float> partials, float max_norm) {
   upload(host_, partials_, partials.data());
   clip_gradients(host_, partials_, max_norm, space_.batch().update_controls());
-}
-
-void RowOwner::update() {
-  optimizer_.update(space_);
-  optimizer_.check_range(host_);
 }
 
 }  // namespace weft

@@ -3,41 +3,38 @@
 #include <array>
 #include <vector>
 
-#include "weft/models/distributed/parcel.h"
+#include "weft/models/distributed/row_message.h"
 #include "weft/models/optimizer.h"
 
 namespace weft {
 
-/// The weights that `owners` ranks each hold of `whole`: all dense ones, and a share of each
+/// The weights that each owner holds of the sharing's tower: all dense ones, and a share of each
 /// table's rows. A rank that is no owner keeps one unused row. It has no layers.
-Network owned_part(const Network& whole, u32 owners, std::shared_ptr<const RowSharing> sharing);
+Network owned_part(std::shared_ptr<const RowSharing> sharing);
 
 /// Lends the rows that this rank owns and applies their gradients, in host memory, where MPI
 /// reaches them and where there is the most room.
 class RowOwner {
  public:
-  /// `most_asked` has, for each table, the most rows that one worker asks for in a training step,
-  /// and `most_lent` the same for any batch.
+  /// `most_asked` has, for each table, the most rows that one worker asks for in a training step.
   RowOwner(Device& host, const Network& held, const Weights& weights, OptimizerSettings settings,
-           u32 workers, std::span<const u64> most_asked, std::span<const u64> most_lent);
+           u32 workers, std::span<const u64> most_asked);
 
-  /// One for each worker.
-  std::vector<Parcel>& parcels() { return parcels_; }
-  const Optimizer& optimizer() const { return optimizer_; }
+  Optimizer& optimizer() { return optimizer_; }
   /// Where the sum of the workers' dense gradients goes.
   std::span<float> dense_gradient() const;
 
-  /// Answers the requests in the parcels from these weights.
-  void lend(const Weights& weights);
+  /// Answers the requests in the workers' messages from these weights.
+  void lend(const Weights& weights, std::span<RowMessage> messages);
 
   // A step's end, in this order.
-  /// Sums the gradients in the parcels, worker after worker.
-  void sum_gradients(const StepControls& controls);
+  /// Sums the gradients in the messages, worker after worker.
+  void sum_gradients(const StepControls& controls, std::span<RowMessage> messages);
   /// Adds to kNormPartials partial sums the squares of this rank's row gradients and, if asked for,
   /// of the dense gradient.
   void square_sums(bool with_dense, std::span<float> partials);
   void clip(std::span<const float> partials, float max_norm);
-  void update();
+  void update() { optimizer_.update(space_); }
 
  private:
   Device& host_;
@@ -45,7 +42,6 @@ class RowOwner {
   Workspace space_;
   Optimizer optimizer_;
   Tensor partials_;
-  std::vector<Parcel> parcels_;
   /// All requests as one sample, with a bag for each table.
   Dataset requests_;
   std::vector<std::vector<u32>> requested_rows_;

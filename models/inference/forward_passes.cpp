@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "weft/models/training/device_rows.h"
+#include "weft/models/step/device_rows.h"
 #include "weft/ops/step/op_queue.h"
 #include "weft/support/fail.h"
 
@@ -98,7 +98,7 @@ Tensor ForwardPasses::queue_batches(const Dataset& data, u64 first, u64 count) {
   return collected_.slice_rows(0, count);
 }
 
-void ForwardPasses::run(const Dataset& data, u64 first, u64 count, Take take) {
+void ForwardPasses::run(const Dataset& data, u64 first, u64 count, TakeOutputs take) {
   const u64 end = first + count;
   const auto queue_from = [&](u64 row) {
     return row < end ? queue_batches(data, row, std::min(rows_in_wait_, end - row)) : Tensor();
@@ -116,26 +116,27 @@ void ForwardPasses::run(const Dataset& data, u64 first, u64 count, Take take) {
   }
 }
 
-void ForwardPasses::add_predictions(const TargetObjective& objective,
-                                    std::span<const float> outputs, double share,
-                                    double* predictions) const {
+void add_predictions(const TargetObjective& objective, std::span<const float> outputs, double share,
+                     Threads& threads, double* predictions) {
   constexpr u64 kRowsInTask = 256;
+  const u64 width = objective.outputs();
   const u64 columns = objective.prediction_width();
-  device_.threads().run_ranges(outputs.size() / width_, kRowsInTask, [&](u64 begin, u64 end) {
+  threads.run_ranges(outputs.size() / width, kRowsInTask, [&](u64 begin, u64 end) {
     for (u64 row = begin; row < end; ++row)
-      objective.add_prediction(outputs.subspan(row * width_, width_), share,
+      objective.add_prediction(outputs.subspan(row * width, width), share,
                                predictions + row * columns);
   });
 }
 
-Metrics ForwardPasses::score(const Dataset& data, const TargetObjective& objective) {
+Metrics score_outputs(const TargetObjective& objective, const Dataset& data, Threads& threads,
+                      FunctionRef<void(TakeOutputs)> run) {
   Scorer metrics(objective);
   require(!data.targets.empty(), "evaluation needs rows with targets");
   std::vector<double> predictions;
-  run(data, 0, data.rows, [&](u64 first, std::span<const float> outputs) {
-    const Dataset labels = labels_of(data, first, outputs.size() / width_);
+  run([&](u64 first, std::span<const float> outputs) {
+    const Dataset labels = labels_of(data, first, outputs.size() / objective.outputs());
     predictions.assign(labels.rows * objective.prediction_width(), 0);
-    add_predictions(objective, outputs, 1, predictions.data());
+    add_predictions(objective, outputs, 1, threads, predictions.data());
     metrics.add(predictions, labels);
   });
   return metrics.finish();

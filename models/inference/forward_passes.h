@@ -3,8 +3,9 @@
 #include <optional>
 
 #include "weft/models/inference/scorer.h"
-#include "weft/models/training/batch_source.h"
-#include "weft/models/training/recordings.h"
+#include "weft/models/step/batch_source.h"
+#include "weft/models/step/recordings.h"
+#include "weft/models/step/table_store.h"
 
 namespace weft {
 
@@ -13,9 +14,6 @@ namespace weft {
 /// it.
 class ForwardPasses {
  public:
-  /// Takes the outputs of the rows from `first` on, a batch at most.
-  using Take = FunctionRef<void(u64 first, std::span<const float> outputs)>;
-
   /// Enough for the batches that `data` is best run in.
   static BatchCapacity capacity_for(const Device& device, const Network& network,
                                     const Dataset& data);
@@ -27,11 +25,7 @@ class ForwardPasses {
   /// Leaves `data` on a device with a queue, if it fits. Every later call must be on that data.
   void keep_on_device(Dataset data);
 
-  void run(const Dataset& data, u64 first, u64 count, Take take);
-  /// Adds `share` times the predictions that those outputs stand for.
-  void add_predictions(const TargetObjective& objective, std::span<const float> outputs,
-                       double share, double* predictions) const;
-  Metrics score(const Dataset& data, const TargetObjective& objective);
+  void run(const Dataset& data, u64 first, u64 count, TakeOutputs take);
 
  private:
   void queue_forward();
@@ -48,5 +42,12 @@ class ForwardPasses {
   std::vector<u64> rows_;
   std::vector<float> outputs_;
 };
+
+/// Adds `share` times the predictions that a network's outputs stand for.
+void add_predictions(const TargetObjective& objective, std::span<const float> outputs, double share,
+                     Threads& threads, double* predictions);
+/// The metrics of the outputs that `run` hands over for the rows of `data`.
+Metrics score_outputs(const TargetObjective& objective, const Dataset& data, Threads& threads,
+                      FunctionRef<void(TakeOutputs)> run);
 
 }  // namespace weft

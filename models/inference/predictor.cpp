@@ -38,8 +38,8 @@ void Predictor::run_batch(const Dataset& data, u64 first, u64 count, double shar
                           double* predictions) {
   const TargetObjective objective = TargetObjective::of(*network_, task_);
   passes_->run(data, first, count, [&](u64 row, std::span<const float> outputs) {
-    passes_->add_predictions(objective, outputs, share,
-                             predictions + (row - first) * objective.prediction_width());
+    weft::add_predictions(objective, outputs, share, device_->threads(),
+                          predictions + (row - first) * objective.prediction_width());
   });
 }
 
@@ -61,7 +61,9 @@ std::vector<double> Predictor::predict(const Dataset& data) {
 Metrics Predictor::evaluate(const Dataset& data, double target_scale) {
   if (data.rows == 0) return {};
   reserve(data);
-  return passes_->score(data, TargetObjective::of(*network_, task_, target_scale));
+  return score_outputs(TargetObjective::of(*network_, task_, target_scale), data,
+                       device_->threads(),
+                       [&](TakeOutputs take) { passes_->run(data, 0, data.rows, take); });
 }
 
 }  // namespace weft

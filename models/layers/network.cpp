@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/ops/embedding/row_codec.h"
+#include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -27,6 +28,24 @@ Network::Network(InputShape input, std::vector<std::string> table_names)
     require(field.table < tables, "network: a field names table {} of {}", field.table, tables);
   }
   values_.push_back({.width = input_.numbers, .needs_gradient = false});
+}
+
+Network Network::of_towers(std::vector<Network> towers) {
+  Network whole{InputShape()};
+  for (const Network& tower : towers) {
+    for (const ParameterInfo& each : tower.parameters_)
+      whole.add_parameter(each.name, each.rows, each.columns, each.limit);
+    for (const TableSetInfo& set : tower.table_sets_) {
+      whole.check_unused(set.name);
+      whole.table_sets_.push_back(set);
+    }
+  }
+  whole.towers_ = std::move(towers);
+  return whole;
+}
+
+u64 Network::tower_seed(u64 seed, u32 tower) const {
+  return has_towers() ? Random(seed).bits(tower) : seed;
 }
 
 Value Network::add_value(u64 width, bool needs_gradient) {

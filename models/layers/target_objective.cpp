@@ -167,8 +167,7 @@ TargetObjective::TargetObjective(const std::vector<Target>& targets) {
 TargetObjective TargetObjective::of(const Network& network, Task task, double target_scale) {
   const auto* const own = dynamic_cast<const TargetObjective*>(network.objective().get());
   if (own != nullptr && !own->is_plain()) return *own;
-  // A rank's share of a network has weights, and no layers.
-  const u64 outputs = network.layers().empty() ? 1 : network.output().width;
+  const u64 outputs = network.output().width;
   const auto state = std::make_shared<State>();
   Target target{.task = task, .scale = target_scale};
   if (own != nullptr && own->heads()[0].target.never_negative) {

@@ -1,6 +1,7 @@
 #include "weft/models/weights.h"
 
 #include <algorithm>
+#include <iterator>
 #include <memory>
 
 #include "weft/ops/embedding/row_codec.h"
@@ -94,6 +95,13 @@ Weights::Weights(Device& device, const Network& network)
 }
 
 void Weights::initialize(Device& device, const Network& network, u64 seed) const {
+  if (network.has_towers()) {
+    for (u32 tower = 0; tower < network.towers().size(); ++tower) {
+      of_tower(network, tower)
+          .initialize(device, network.towers()[tower], network.tower_seed(seed, tower));
+    }
+    return;
+  }
   std::vector<float> limits;
   for (const auto& parameter : network.parameters()) limits.push_back(parameter.limit);
   for (const auto& set : network.table_sets())
@@ -130,6 +138,21 @@ Weights Weights::converted(Device& device, const Network& network, const Network
   return result;
 }
 
+Weights Weights::of_tower(const Network& network, u32 tower) const {
+  if (!network.has_towers() || !dense) return *this;
+  u64 offset = 0;
+  auto first_set = tables.begin();
+  for (const Network& earlier : network.towers().first(tower)) {
+    offset += earlier.dense_elements();
+    first_set += std::ssize(earlier.table_sets());
+  }
+  const Network& own = network.towers()[tower];
+  Weights part;
+  part.dense = dense.view(offset, 1, own.dense_elements());
+  part.tables.assign(first_set, first_set + std::ssize(own.table_sets()));
+  return part;
+}
+
 Tensor Weights::parameter(const Network& network, Parameter parameter) const {
   const Network::ParameterInfo& info = network.parameters().at(parameter.index);
   return dense.view(info.offset, info.rows, info.columns);
@@ -138,6 +161,13 @@ Tensor Weights::parameter(const Network& network, Parameter parameter) const {
 std::vector<NamedMatrix> Weights::matrices(const Network& network,
                                            const std::string& prefix) const {
   std::vector<NamedMatrix> all;
+  if (network.has_towers()) {
+    for (u32 tower = 0; tower < network.towers().size(); ++tower) {
+      std::ranges::move(of_tower(network, tower).matrices(network.towers()[tower], prefix),
+                        std::back_inserter(all));
+    }
+    return all;
+  }
   for (u32 index = 0; dense && index < network.parameters().size(); ++index) {
     const Network::ParameterInfo& info = network.parameters()[index];
     all.push_back({prefix + info.name, info.rows, info.columns, {parameter(network, {index})}});
@@ -151,7 +181,7 @@ std::vector<NamedMatrix> Weights::matrices(const Network& network,
         const TableShape& shape = tables[set].shapes()[part.table];
         all.push_back(
             {prefix + network.table_sets()[set].name + "." + network.table_names()[part.table],
-             sharing != nullptr ? sharing->whole_rows[part.table] : shape.rows,
+             sharing != nullptr ? sharing->whole.input().ids.table_rows[part.table] : shape.rows,
              shape.width,
              {},
              sharing});

@@ -6,7 +6,7 @@
 #include "weft/models/optimizer.h"
 #include "weft/models/options.h"
 #include "weft/models/ranking/tower_input.h"
-#include "weft/models/training/batch_source.h"
+#include "weft/models/step/batch_source.h"
 
 namespace weft {
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "weft/models/training/device_batches.h"
-#include "weft/models/training/host_batches.h"
+#include "weft/models/step/device_batches.h"
+#include "weft/models/step/host_batches.h"
 
 namespace weft {
 namespace {

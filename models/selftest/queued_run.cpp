@@ -1,5 +1,7 @@
 #include "weft/models/selftest/queued_run.h"
 
+#include "weft/models/training/row_set.h"
+
 #include <algorithm>
 
 namespace weft {
@@ -9,18 +11,16 @@ QueuedRun::QueuedRun(Device& device, const Network& network, const Dataset& data
   const Weights live(device, network);
   const Weights average = options.averages ? Weights(device, network) : Weights();
   live.initialize(device, network, settings.seed);
-  const auto queue = make_lone_queue(device, network, live, average, data, settings, options.forms);
-  const u64 steps_in_epoch = ceil_div(data.rows, settings.batch_size);
+  Learner learner(device, network, live, average, make_row_set(network, data, {}, settings),
+                  settings, options.forms);
   for (u64 step = 0; step < steps; ++step) {
-    const u64 first = step % steps_in_epoch * settings.batch_size;
-    queue->step(
-        {step, step / steps_in_epoch, first, std::min(settings.batch_size, data.rows - first)}, 1);
-    if (options.averages && step % 3 == 0) queue->update_average(step == 0 ? 1 : 0.25F, step + 1);
-    if (step + 1 < steps && queue->pending_steps() < std::min(options.steps_between_waits,
-                                                              queue->most_pending_steps())) {
+    learner.step_in_order(step);
+    if (options.averages && step % 3 == 0) learner.update_average(step == 0 ? 1 : 0.25F, step + 1);
+    if (step + 1 < steps && learner.pending_steps() < std::min(options.steps_between_waits,
+                                                               learner.most_pending_steps())) {
       continue;
     }
-    for (const StepLoss& loss : queue->take_losses()) losses.push_back(loss.mean());
+    for (const StepLoss& loss : learner.take_losses()) losses.push_back(loss.mean());
   }
   for (const Weights* set : {&live, &average}) {
     for (const NamedMatrix& matrix : set->matrices(network)) {

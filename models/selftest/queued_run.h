@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "weft/models/learner.h"
 #include "weft/models/selftest/toy_task.h"
-#include "weft/models/training/lone_queue.h"
 
 namespace weft {
 

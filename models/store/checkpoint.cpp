@@ -1,7 +1,7 @@
 #include "weft/models/store/checkpoint.h"
 
+#include "weft/models/store/snapshot.h"
 #include "weft/models/store/stored_json.h"
-#include "weft/models/training/snapshot.h"
 #include "weft/support/text.h"
 
 namespace weft {

@@ -9,9 +9,10 @@
 #include "weft/data/encode/fingerprint.h"
 #include "weft/models/inference/row_batches.h"
 #include "weft/models/outputs.h"
+#include "weft/models/step/device_rows.h"
 #include "weft/models/sweep/folds.h"
 #include "weft/models/sweep/search_space.h"
-#include "weft/models/training/device_rows.h"
+#include "weft/models/training/row_set.h"
 #include "weft/models/training/run_output.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/inputs.h"
@@ -217,8 +218,11 @@ u64 TrialRunner::largest_bytes(Device& device) const {
                                                 : 2 * (DeviceRows::bytes(planned.data->train) +
                                                        DeviceRows::bytes(planned.data->validation));
       largest = std::max(
-          largest,
-          copies + rows + Trainer::estimate_bytes(plan.network, planned.data->train, plan.trainer));
+          largest, copies + rows +
+                       Trainer::estimate_bytes(plan.network,
+                                               *make_row_set(plan.network, planned.data->train, {},
+                                                             plan.trainer.learner),
+                                               plan.trainer));
     } catch (const Error&) {
       // This trial will fail in the same way when its turn comes, and be recorded.
     }

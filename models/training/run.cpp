@@ -6,6 +6,7 @@
 
 #include "weft/models/store/background.h"
 #include "weft/models/store/checkpoint.h"
+#include "weft/models/training/row_set.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/random.h"
@@ -22,17 +23,18 @@ constexpr double kSecondsBetweenCheckpoints = 600;
 }  // namespace
 
 Run::Run(const TrainPlan& plan, const TrainingData& data, const TrainingData& final_data,
-         const FirstWeights& first_weights, const TrainHooks& hooks, Device& device, Team* team)
+         const FirstWeights& first_weights, const TrainHooks& hooks, Device& device,
+         ProcessGroup* group)
     : plan_(plan),
       data_(data),
       final_data_(final_data),
       first_weights_(first_weights),
       hooks_(hooks),
       device_(device),
-      team_(team),
-      held_(team != nullptr ? team->held_part(plan.network) : plan.network),
+      group_(group),
+      held_(group != nullptr ? group->held_part(plan.network) : plan.network),
       description_(plan.description),
-      output_(plan.files, hooks, team),
+      output_(plan.files, hooks, group),
       initial_weights_(hash_files(initial_weight_files(plan.description.options))),
       last_checkpoint_(now_seconds()) {
   description_.schema = final_data.schema;
@@ -45,7 +47,9 @@ void Run::complete(const Checkpoint* resumed) {
                    plan_.network.weight_count(),
                    name_of(plan_.trainer.learner.optimizer.dense.rule.kind),
                    plan_.trainer.learner.batch_size));
-  Trainer::check_fits(device_, held_, final_data_.train, plan_.trainer, plan_.networks());
+  Trainer::check_fits(device_, held_,
+                      *make_row_set(held_, final_data_.train, {}, plan_.trainer.learner),
+                      plan_.trainer, plan_.networks());
   output_.check_room_for(plan_, data_.validation.rows > 0);
   if (resumed == nullptr) {
     if (std::error_code ignored;
@@ -109,7 +113,7 @@ void Run::note(const std::string& line) const {
 void Run::pass_on_notice() {
   // Without a hook it is left for whoever opened the device.
   if (!hooks_.note) return;
-  const std::string notice = team_ != nullptr ? team_->take_notice() : device_.take_notice();
+  const std::string notice = (group_ != nullptr ? group_->device() : device_).take_notice();
   if (!notice.empty()) note(notice);
 }
 
@@ -129,11 +133,7 @@ void Run::train_members(const Checkpoint* resumed) {
     settings.learner.seed = members_.empty() ? seed : Random(seed).bits(members_.size());
     const Weights weights = first_weights_.make(device_, held_, settings.learner.seed,
                                                 members_.size() - (is_refitting() ? 1 : 0));
-    Trainer trainer(device_, held_, weights, data.train, data.validation, settings,
-                    team_ == nullptr
-                        ? nullptr
-                        : team_->make_stepper(plan_.network, held_, weights, data.train,
-                                              data.validation, settings.learner));
+    Trainer trainer(device_, held_, weights, data.train, data.validation, settings);
     first_weights_.prime(device_, held_, description_.options, trainer);
     if (resumed != nullptr) {
       resumed->restore(device_, trainer);
@@ -143,9 +143,9 @@ void Run::train_members(const Checkpoint* resumed) {
         note("that step is --max-steps, so nothing is trained; raise it, or give 0 for no limit");
       resumed = nullptr;
     }
-    if (team_ != nullptr)
-      team_->require_same("checkpoints",
-                          fmt::format("{} {}", members_.size(), trainer.position().step));
+    if (group_ != nullptr)
+      group_->require_same("checkpoints",
+                           fmt::format("{} {}", members_.size(), trainer.position().step));
     train_member(trainer);
   }
 }

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "weft/data/encode/fingerprint.h"
+#include "weft/models/distributed/process_group.h"
 #include "weft/models/training/first_weights.h"
 #include "weft/models/training/run_output.h"
-#include "weft/models/training/team.h"
 #include "weft/models/tuning/train_plan.h"
 
 namespace weft {
@@ -16,22 +16,23 @@ class Checkpoint;
 /// that it is given must outlive it.
 class Run {
  public:
-  /// Without a team it trains alone. `final_data` is `data`, unless the plan refits.
+  /// Without a group it trains alone. `final_data` is `data`, unless the plan refits.
   Run(const TrainPlan& plan, const TrainingData& data, const TrainingData& final_data,
-      const FirstWeights& first_weights, const TrainHooks& hooks, Device& device, Team* team);
+      const FirstWeights& first_weights, const TrainHooks& hooks, Device& device,
+      ProcessGroup* group);
 
   /// Goes on from `resumed`, unless that is null, and saves the model if the plan has a path for
   /// it.
   void complete(const Checkpoint* resumed);
 
   const ModelDescription& description() const { return description_; }
-  /// In a team, this process's share of their weights.
+  /// In a group, this process's share of their weights.
   const std::vector<Weights>& members() const { return members_; }
 
  private:
-  bool leads() const { return team_ == nullptr || team_->leads(); }
+  bool leads() const { return group_ == nullptr || group_->leads(); }
   /// Clocks and signals differ between processes, and all must decide alike.
-  bool anyone(bool mine) const { return team_ != nullptr ? team_->any(mine) : mine; }
+  bool anyone(bool mine) const { return group_ != nullptr ? group_->any(mine) : mine; }
   /// The network that found the epochs stays among the members until the run ends.
   bool is_refitting() const { return plan_.refits && !members_.empty(); }
   u64 refit_epochs() const;
@@ -55,7 +56,7 @@ class Run {
   const FirstWeights& first_weights_;
   const TrainHooks& hooks_;
   Device& device_;
-  Team* team_;
+  ProcessGroup* group_;
   Network held_;  ///< The part of the network whose weights this process holds.
   ModelDescription description_;
   std::vector<Weights> members_;
@@ -65,5 +66,10 @@ class Run {
   double last_checkpoint_;
   bool stopped_short_ = false;
 };
+
+/// One process's part in training a model with others. The model goes to `options.out` alone, since
+/// no process holds all of it.
+void train_in_group(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
+                    ProcessGroup& group);
 
 }  // namespace weft

@@ -65,8 +65,8 @@ u64 model_file_bytes(const TrainPlan& plan, u64 more_bytes) {
          2 * (schema.to_json().size() + plan.description.options.to_json().size());
 }
 
-RunOutput::RunOutput(const RunFiles& files, const TrainHooks& hooks, Team* team)
-    : files_(files), hooks_(hooks), team_(team), model_before_(FileStamp::of(files.model)) {}
+RunOutput::RunOutput(const RunFiles& files, const TrainHooks& hooks, ProcessGroup* group)
+    : files_(files), hooks_(hooks), group_(group), model_before_(FileStamp::of(files.model)) {}
 
 void RunOutput::check_room_for(const TrainPlan& plan, bool validates) const {
   if (!leads() || (files_.model.empty() && files_.checkpoint.empty())) return;
@@ -107,7 +107,7 @@ void RunOutput::log(u64 member, const EpochReport& epoch) {
 }
 
 void RunOutput::lead_saving(const SafetensorsWriter& writer, FunctionRef<void(SaveTo)> work) const {
-  const auto announce = [&](bool saves) { return team_ != nullptr && team_->any(saves); };
+  const auto announce = [&](bool saves) { return group_ != nullptr && group_->any(saves); };
   // The others wait for the last word too, since one that left would end the leader.
   if (!leads()) {
     while (announce(false)) writer.contribute();

@@ -3,9 +3,10 @@
 #include <optional>
 #include <string>
 
+#include "weft/models/distributed/process_group.h"
 #include "weft/models/store/safetensors.h"
+#include "weft/models/train.h"
 #include "weft/models/training/epoch_log.h"
-#include "weft/models/training/team.h"
 #include "weft/models/tuning/train_plan.h"
 #include "weft/support/command_files.h"
 #include "weft/support/file_watch.h"
@@ -28,11 +29,11 @@ TrainOptions without_outputs(TrainOptions options);
 /// At least the size of the plan's model, or of a file with `more_bytes` of its matrices as well.
 u64 model_file_bytes(const TrainPlan& plan, u64 more_bytes = 0);
 
-/// Writes the files of a run, so that no failure to write one costs the model. In a team, all make
+/// Writes the files of a run, so that no failure to write one costs the model. In a group, all make
 /// the same calls and the leader writes.
 class RunOutput {
  public:
-  RunOutput(const RunFiles& files, const TrainHooks& hooks, Team* team);
+  RunOutput(const RunFiles& files, const TrainHooks& hooks, ProcessGroup* group);
 
   /// Throws now if the model, or a checkpoint that was asked for, would not fit.
   void check_room_for(const TrainPlan& plan, bool validates) const;
@@ -50,14 +51,14 @@ class RunOutput {
   void finish(FunctionRef<SafetensorsWriter()> model, bool keep_checkpoint);
 
  private:
-  bool leads() const { return team_ == nullptr || team_->leads(); }
+  bool leads() const { return group_ == nullptr || group_->leads(); }
   /// The leader runs `work`, which may save any number of times; the others hand it their rows.
   void lead_saving(const SafetensorsWriter& writer, FunctionRef<void(SaveTo)> work) const;
   void warn(std::string& failure, const Error& error) const;
 
   const RunFiles& files_;
   const TrainHooks& hooks_;
-  Team* team_;
+  ProcessGroup* group_;
   std::optional<FileStamp> model_before_;
   std::optional<EpochLog> log_;
   std::string log_failure_;

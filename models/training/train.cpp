@@ -144,16 +144,16 @@ TrainingData find_and_tell(const TrainingData& data, TrainOptions& options, cons
   return crossed;
 }
 
-void require_same_run(Team& team, const TrainPlan& plan, const TrainingData& data) {
+void require_same_run(ProcessGroup& group, const TrainPlan& plan, const TrainingData& data) {
   TrainOptions shared = plan.description.options;
   shared.precision = Precision::fp32;
-  team.require_same("options",
-                    fmt::format("{} {} {} {}", shared.to_json(), plan.files.checkpoint_every,
-                                plan.files.checkpoint_each_epoch, plan.files.checkpoint.empty()));
+  group.require_same("options",
+                     fmt::format("{} {} {} {}", shared.to_json(), plan.files.checkpoint_every,
+                                 plan.files.checkpoint_each_epoch, plan.files.checkpoint.empty()));
   const auto [rows, meaning, initial_weights] =
       fingerprint_of(data, hash_files(initial_weight_files(plan.description.options)));
-  team.require_same("data: each must read the same files",
-                    fmt::format("{} {} {}", rows, meaning, initial_weights.value()));
+  group.require_same("data: each must read the same files",
+                     fmt::format("{} {} {}", rows, meaning, initial_weights.value()));
 }
 
 struct TrainedMembers {
@@ -162,12 +162,12 @@ struct TrainedMembers {
 };
 
 TrainedMembers plan_and_run(const TrainingData& uncrossed, const Request& request,
-                            const TrainHooks& hooks, Device& device, Team* team) {
+                            const TrainHooks& hooks, Device& device, ProcessGroup* group) {
   const TrainOptions& given = request.options;
   const EarlierModel* const earlier = request.earlier ? &*request.earlier : nullptr;
   TrainOptions options = given;
   // The model records the precision that trained it.
-  if (team == nullptr) options.precision = device.options().precision;
+  if (group == nullptr) options.precision = device.options().precision;
   const TrainingData crossed = find_and_tell(uncrossed, options, hooks, device.threads());
   const TrainingData data = with_learnt_inputs(crossed, options, device.threads());
   const FirstWeights first_weights(data, options, earlier, hooks.note);
@@ -182,8 +182,8 @@ TrainedMembers plan_and_run(const TrainingData& uncrossed, const Request& reques
   const TrainingData final_data =
       plan.refits ? with_learnt_inputs(with_all_rows_training(crossed), options, device.threads())
                   : data;
-  Run run(plan, data, final_data, first_weights, hooks, device, team);
-  if (team != nullptr) require_same_run(*team, plan, data);
+  Run run(plan, data, final_data, first_weights, hooks, device, group);
+  if (group != nullptr) require_same_run(*group, plan, data);
   if (resumed) check_resumable(*resumed, given, plan.description.options, data);
   run.complete(resumed ? &*resumed : nullptr);
   return {run.description(), run.members()};
@@ -218,17 +218,18 @@ Model train(const Source& source, const TrainOptions& options, const TrainHooks&
   return train_alone(data, request, told, std::move(device));
 }
 
-void train_in_team(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
-                   Device& host, Team& team) {
+void train_in_group(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
+                    ProcessGroup& group) {
+  Device& host = group.host();
   check_options(options);
   require(!options.out.empty(), "training on several ranks needs --out");
   require(std::ranges::count(source.paths, "-") == 0 && options.validation != "-",
           "each rank reads all of the data, so it cannot come from standard input");
   const OutputClaims claims =
-      team.leads() ? claim_outputs(source, std::nullopt, options) : OutputClaims();
+      group.leads() ? claim_outputs(source, std::nullopt, options) : OutputClaims();
   Request request(options, false);
   const TrainingData data = read_and_tell(source, std::nullopt, request, hooks, host.threads());
-  plan_and_run(data, request, hooks, host, &team);
+  plan_and_run(data, request, hooks, host, &group);
 }
 
 }  // namespace weft

@@ -5,27 +5,19 @@
 #include <cmath>
 #include <numbers>
 
-#include "weft/models/layers/target_objective.h"
-#include "weft/models/training/lone_queue.h"
-#include "weft/models/training/snapshot.h"
+#include "weft/models/store/snapshot.h"
+#include "weft/models/training/row_set.h"
 #include "weft/runtime/profiler.h"
 #include "weft/support/fail.h"
 
 namespace weft {
 namespace {
 
-u64 checked_steps_in_epoch(u64 rows, u64 batch_size) {
-  require(batch_size > 0, "the batch size must be at least 1");
-  return ceil_div(rows, batch_size);
-}
-
 /// Averaging reads every weight. Spacing it by the size of the model keeps its share of the time
 /// to a few percent, however large the tables are.
 u64 average_spacing(const Network& network, u64 batch_size) {
   constexpr u64 kWeightsForEachSample = 32;
-  const RowSharing* const sharing = network.sharing();
-  return ceil_div(sharing != nullptr ? sharing->whole_weight_count : network.weight_count(),
-                  kWeightsForEachSample * batch_size);
+  return ceil_div(whole_network(network).weight_count(), kWeightsForEachSample * batch_size);
 }
 
 /// Shows that all weights are finite without bringing them to the host, if they are fp32.
@@ -42,45 +34,49 @@ bool squares_are_finite(Device& device, const std::vector<Tensor>& buffers) {
 }  // namespace
 
 Trainer::Trainer(Device& device, const Network& network, Weights weights, const Dataset& train,
-                 Dataset validation, TrainerSettings settings, std::unique_ptr<Stepper> stepper)
+                 Dataset validation, const TrainerSettings& settings)
+    : Trainer(device, network, std::move(weights),
+              make_row_set(network, train, std::move(validation), settings.learner,
+                           settings.target_scale),
+              settings) {}
+
+Trainer::Trainer(Device& device, const Network& network, Weights weights,
+                 std::shared_ptr<const TrainingSet> set, TrainerSettings settings)
     : device_(&device),
       network_(&network),
       weights_(std::move(weights)),
-      validation_(std::move(validation)),
+      average_(settings.average_epochs > 0 ? Weights(device, network) : Weights()),
+      set_(std::move(set)),
       settings_(std::move(settings)),
-      train_rows_(train.rows),
-      steps_in_epoch_(checked_steps_in_epoch(train.rows, settings_.learner.batch_size)),
+      learner_(device, network, weights_, average_, set_, settings_.learner),
       steps_between_averages_(average_spacing(network, settings_.learner.batch_size)) {
-  if (settings_.average_epochs > 0) average_ = Weights(device, network);
-  steps_ = stepper ? queue_for(std::move(stepper), device, weights_, average_, train.rows,
-                               settings_.learner)
-                   : make_lone_queue(device, network, weights_, average_, train, settings_.learner);
-  if (validation_.rows > 0) {
+  if (set_->validates())
     best_ = std::make_unique<Snapshot>(device, network, settings_.snapshot_directory);
-  }
 }
 
 Trainer::~Trainer() = default;
 
-u64 Trainer::estimate_bytes(const Network& network, const Dataset& train,
+u64 Trainer::estimate_bytes(const Network& network, const TrainingSet& set,
                             const TrainerSettings& settings) {
   const u64 copies = settings.average_epochs > 0 ? 2 : 1;
-  return checked_product(network.weight_bytes(), copies) +
-         Optimizer::state_bytes(network, settings.learner.optimizer) +
-         Workspace::estimate_bytes(network, BatchCapacity::of(train, settings.learner.batch_size),
-                                   true);
+  u64 bytes = checked_product(network.weight_bytes(), copies) +
+              Optimizer::state_bytes(network, settings.learner.optimizer);
+  for (u32 tower = 0; tower < network.towers().size(); ++tower)
+    bytes += Workspace::estimate_bytes(network.towers()[tower], set.capacity(tower, 1), true);
+  return bytes;
 }
 
-void Trainer::check_fits(const Device& device, const Network& network, const Dataset& train,
+void Trainer::check_fits(const Device& device, const Network& network, const TrainingSet& set,
                          const TrainerSettings& settings, u64 networks) {
-  const u64 needed = estimate_bytes(network, train, settings) +
+  const u64 needed = estimate_bytes(network, set, settings) +
                      checked_product(network.weight_bytes(), networks - 1);
   const u64 free = device.status().free_bytes;
   if (needed <= free) return;
-  const auto is_mostly_wide = [&](const Network::TableSetInfo& set) {
+  const auto is_mostly_wide = [&](const Network::TableSetInfo& tables) {
     u64 weights = 0;
-    for (const TableShape& shape : set.shapes) weights += shape.rows * shape.width;
-    return set.name == "wide" && network.output().width > 1 && weights > network.weight_count() / 2;
+    for (const TableShape& shape : tables.shapes) weights += shape.rows * shape.width;
+    return tables.name == "wide" && whole_network(network).output().width > 1 &&
+           weights > network.weight_count() / 2;
   };
   fail(ErrorCode::out_of_memory,
        "training {} weights needs {} ({} bytes) with the optimiser's state and a batch, and {} has "
@@ -96,7 +92,7 @@ void Trainer::check_fits(const Device& device, const Network& network, const Dat
 }
 
 bool Trainer::done() const {
-  const u64 epochs = position_.step / steps_in_epoch_;
+  const u64 epochs = position_.step / steps_in_epoch();
   const u64 patience = std::max(
       settings_.patience,
       static_cast<u64>(settings_.extra_patience * static_cast<double>(position_.best_epoch)));
@@ -107,7 +103,7 @@ bool Trainer::done() const {
 float Trainer::rate_factor() const {
   const auto step = static_cast<double>(position_.step);
   const double progress =
-      step / (static_cast<double>(settings_.epochs) * static_cast<double>(steps_in_epoch_));
+      step / (static_cast<double>(settings_.epochs) * static_cast<double>(steps_in_epoch()));
   double factor = std::min(1.0, (step + 1) / static_cast<double>(settings_.warmup_steps + 1));
   if (settings_.schedule == Schedule::linear) factor *= 1 - progress;
   if (settings_.schedule == Schedule::cosine)
@@ -115,27 +111,18 @@ float Trainer::rate_factor() const {
   return static_cast<float>(factor);
 }
 
-void Trainer::take_step() {
-  const u64 batch_size = std::min(settings_.learner.batch_size, train_rows_);
-  const u64 first = position_.step % steps_in_epoch_ * batch_size;
-  const u64 count = std::min(batch_size, train_rows_ - first);
-  steps_->step({position_.step, position_.step / steps_in_epoch_, first, count}, rate_factor());
-  ++position_.step;
-  epoch_samples_ += count;
-}
-
 void Trainer::diverged(u64 step, std::string_view what) const {
   const bool half = device_->options().precision == Precision::fp16;
   fail(ErrorCode::diverged,
        "training diverged: {} at step {} (epoch {}). The learning rate is probably too high; lower "
        "--lr or set --clip{}",
-       what, step, ceil_div(step, steps_in_epoch_),
+       what, step, ceil_div(step, steps_in_epoch()),
        half ? ", or use --precision bf16, which cannot overflow" : "");
 }
 
 void Trainer::collect_losses() {
-  u64 step = position_.step - steps_->pending_steps();
-  for (const StepLoss& loss : steps_->take_losses()) {
+  u64 step = position_.step - learner_.pending_steps();
+  for (const StepLoss& loss : learner_.take_losses()) {
     ++step;
     if (!std::isfinite(loss.total))
       diverged(step, std::isnan(loss.total) ? "the loss is NaN" : "the loss is infinite");
@@ -156,25 +143,26 @@ void Trainer::check_finite(const Weights& weights) const {
 }
 
 double Trainer::epoch_loss() const {
-  return TargetObjective::of(*network_, task_for(settings_.learner.loss), settings_.target_scale)
-      .loss_in_target_units(position_.epoch_loss.mean());
+  return set_->objective().loss_in_target_units(position_.epoch_loss.mean());
 }
 
 void Trainer::update_average() {
   if (!average_.dense || position_.averaged_step == position_.step) return;
   const auto elapsed = static_cast<double>(position_.step - position_.averaged_step);
-  const double horizon = settings_.average_epochs * static_cast<double>(steps_in_epoch_);
+  const double horizon = settings_.average_epochs * static_cast<double>(steps_in_epoch());
   // Early on, the newest weights count for more, so that the untrained ones soon fade.
   const double early = 4 / (static_cast<double>(position_.averages) + 4);
   const auto share = static_cast<float>(std::max(early, 1 - std::exp(-elapsed / horizon)));
-  steps_->update_average(share, position_.step);
+  learner_.update_average(share, position_.step);
   position_.averaged_step = position_.step;
   ++position_.averages;
 }
 
 void Trainer::validate(EpochReport& report) {
   if (!best_) return;
-  const Metrics metrics = steps_->evaluate(result(), validation_, settings_.target_scale);
+  const Metrics metrics = set_->score(
+      device_->threads(),
+      [&](u32 tower, const Dataset& rows, TakeOutputs take) { forward(tower, rows, take); });
   if (!std::isfinite(metrics.objective()))
     diverged(position_.step, "the validation loss is not finite");
   report.validation = metrics;
@@ -190,17 +178,18 @@ std::optional<EpochReport> Trainer::advance(FunctionRef<bool()> pause) {
   const double start = now_seconds();
   bool epoch_ended = false;
   do {
-    take_step();
-    epoch_ended = position_.step % steps_in_epoch_ == 0;
+    epoch_samples_ += learner_.step_in_order(position_.step, rate_factor());
+    ++position_.step;
+    epoch_ended = position_.step % steps_in_epoch() == 0;
     if (epoch_ended || position_.step - position_.averaged_step >= steps_between_averages_)
       update_average();
-    if (steps_->pending_steps() == steps_->most_pending_steps()) collect_losses();
+    if (learner_.pending_steps() == learner_.most_pending_steps()) collect_losses();
   } while (!epoch_ended && !pause());
   collect_losses();
   epoch_seconds_ += now_seconds() - start;
   if (!epoch_ended) return {};
 
-  EpochReport report{.epoch = position_.step / steps_in_epoch_,
+  EpochReport report{.epoch = position_.step / steps_in_epoch(),
                      .step = position_.step,
                      .train_loss = epoch_loss(),
                      .seconds = std::exchange(epoch_seconds_, 0)};
@@ -217,10 +206,10 @@ std::optional<EpochReport> Trainer::advance(FunctionRef<bool()> pause) {
 }
 
 Weights Trainer::finish() {
-  if (position_.step % steps_in_epoch_ != 0) {
+  if (position_.step % steps_in_epoch() != 0) {
     update_average();
     collect_losses();
-    EpochReport partial{.epoch = ceil_div(position_.step, steps_in_epoch_)};
+    EpochReport partial{.epoch = ceil_div(position_.step, steps_in_epoch())};
     validate(partial);
   }
   const Weights& final = position_.averages > 0 ? average_ : weights_;
@@ -231,7 +220,9 @@ Weights Trainer::finish() {
 
 std::vector<NamedMatrix> Trainer::state() const {
   std::vector<NamedMatrix> all = weights_.matrices(*network_, "live.");
-  for (NamedMatrix& matrix : steps_->optimizer_state()) all.push_back(std::move(matrix));
+  for (u32 tower = 0; tower < network_->towers().size(); ++tower) {
+    for (NamedMatrix& matrix : learner_.optimizer(tower).state()) all.push_back(std::move(matrix));
+  }
   for (NamedMatrix& matrix : average_.matrices(*network_, "average."))
     all.push_back(std::move(matrix));
   return all;

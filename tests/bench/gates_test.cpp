@@ -1,7 +1,7 @@
 // What a step asks of a GPU. The counts are exact, so they need no card. docs/gpu.md lists them.
 #include "weft/bench/workloads/subject.h"
 #include "weft/models/layers/target_objective.h"
-#include "weft/models/training/host_batches.h"
+#include "weft/models/step/host_batches.h"
 #include "weft/ops/embedding/embedding_plan.h"
 #include "weft/tests/bench/counting_device.h"
 #include "weft/tests/support.h"

@@ -2,10 +2,11 @@
 // waiting, so they only CHECK.
 #include <cmath>
 
-#include "weft/models/distributed/rank_team.h"
+#include "weft/models/distributed/process_group.h"
 #include "weft/models/predictor.h"
 #include "weft/models/selftest/toy_task.h"
 #include "weft/models/shuffle.h"
+#include "weft/models/training/row_set.h"
 #include "weft/tests/backends.h"
 
 namespace weft::test {
@@ -23,12 +24,12 @@ Communicator& world() {
 }
 
 void on_ranks(u32 count, const Distribution& distribution, const std::string& backend,
-              FunctionRef<void(RankTeam&)> test) {
+              FunctionRef<void(ProcessGroup&)> test) {
   INFO(count << " ranks, " << std::string(strategy_name(distribution.strategy)) << ", rank "
              << world().rank());
   if (const auto job = world().first_ranks(count)) {
-    RankTeam team(*job, distribution, backend, {.threads = 1});
-    test(team);
+    ProcessGroup group(*job, distribution, backend, {.threads = 1});
+    test(group);
     job->finish();
   }
   any_rank(world(), false);
@@ -36,27 +37,26 @@ void on_ranks(u32 count, const Distribution& distribution, const std::string& ba
 
 /// One rank's part of a training run.
 struct RankRun {
-  RankRun(RankTeam& team, const Network& whole, const Dataset& data,
+  RankRun(ProcessGroup& group, const Network& whole, const Dataset& data,
           const LearnerSettings& settings)
-      : held(team.held_part(whole)), weights(team.host(), held) {
-    weights.initialize(team.host(), held, settings.seed);
-    stepper = team.make_stepper(whole, held, weights, data, data, settings);
+      : held(group.held_part(whole)), weights(group.host(), held) {
+    weights.initialize(group.host(), held, settings.seed);
+    learner.emplace(group.host(), held, weights, data, settings);
   }
 
   Network held;
   Weights weights;
-  std::unique_ptr<Stepper> stepper;
+  std::optional<Learner> learner;
 };
 
 /// Most batches do not divide evenly, and every tenth leaves all ranks but one with nothing.
-template <class Steps>
-std::vector<double> losses_of(Steps& stepper, const Dataset& data, u64 batch_size, u64 steps) {
+std::vector<double> losses_of(Learner& learner, const Dataset& data, u64 batch_size, u64 steps) {
   std::vector<double> losses;
   for (u64 step = 0; step < steps; ++step) {
     std::vector<u64> rows(step % 10 == 9 ? 1 : batch_size);
     Shuffle(data.rows, 0, step).fill(0, rows);
-    stepper.step(step, rows, 1);
-    losses.push_back(stepper.take_losses().front().mean());
+    learner.step(step, rows, 1);
+    losses.push_back(learner.take_losses().front().mean());
   }
   return losses;
 }
@@ -73,31 +73,35 @@ std::vector<float> whole_weights(Device& device, const Network& network, const W
   return all;
 }
 
-void check_follows_one_process(RankTeam& team, const ToyTask& toy, const Network& network,
+void check_follows_one_process(ProcessGroup& group, const ToyTask& toy, const Network& network,
                                LearnerSettings settings) {
   constexpr u64 kSteps = 100;
   settings.loss = loss_for(toy.task);
-  Device& cpu = team.host();
+  Device& cpu = group.host();
   const Weights weights(cpu, network);
   weights.initialize(cpu, network, settings.seed);
   Learner alone(cpu, network, weights, toy.data, settings);
-  const RankRun together(team, network, toy.data, settings);
+  RankRun together(group, network, toy.data, settings);
 
   const auto expected = losses_of(alone, toy.data, settings.batch_size, kSteps);
-  const auto seen = losses_of(*together.stepper, toy.data, settings.batch_size, kSteps);
+  const auto seen = losses_of(*together.learner, toy.data, settings.batch_size, kSteps);
   CHECK(expected[kSteps - 2] < expected[0]);
   for (u64 step = 0; step < kSteps; ++step) {
     INFO("step " << step);
     CHECK(std::abs(seen[step] - expected[step]) <= 1e-4 * expected[step]);
   }
-  const Metrics metrics = together.stepper->evaluate(together.weights, toy.data, 1);
+  const Metrics metrics =
+      make_row_set(network, toy.data, toy.data, settings)
+          ->score(cpu.threads(), [&](u32 tower, const Dataset& rows, TakeOutputs take) {
+            together.learner->forward(together.weights, tower, rows, take);
+          });
   CHECK(metrics.rows == toy.data.rows);
   CHECK(metrics.objective() ==
         doctest::Approx(Predictor(cpu, network, weights, toy.task).evaluate(toy.data).objective())
             .epsilon(1e-5));
 
   const std::vector<float> gathered = whole_weights(cpu, together.held, together.weights);
-  if (!team.leads()) return;
+  if (!group.leads()) return;
   const auto near = [](float a, float b) { return std::abs(a - b) < 1e-3; };
   CHECK(std::ranges::equal(gathered, whole_weights(cpu, network, weights), near));
 }
@@ -108,12 +112,12 @@ Network deep_network(const ToyTask& toy) {
                        toy.shape);
 }
 
-u64 bytes_for_steps(RankTeam& team, const ToyTask& toy) {
+u64 bytes_for_steps(ProcessGroup& group, const ToyTask& toy) {
   const Network network = toy.network("wide-deep");
-  const RankRun run(team, network, toy.data, {.batch_size = 64});
-  const u64 before = team.link().costs().bytes_sent;
-  losses_of(*run.stepper, toy.data, 64, 3);
-  return team.link().costs().bytes_sent - before;
+  RankRun run(group, network, toy.data, {.batch_size = 64});
+  const u64 before = group.link().costs().bytes_sent;
+  losses_of(*run.learner, toy.data, 64, 3);
+  return group.link().costs().bytes_sent - before;
 }
 
 }  // namespace
@@ -123,8 +127,8 @@ TEST_CASE("2, 3 and 4 ranks follow one process's loss by either strategy") {
   const LearnerSettings settings{.batch_size = 61, .id_dropout = 2, .seed = 3};
   for (const u32 ranks : {2, 3, 4}) {
     for (const Distribution& distribution : {kAllreduce, kOneServer}) {
-      on_ranks(ranks, distribution, "cpu", [&](RankTeam& team) {
-        check_follows_one_process(team, toy, deep_network(toy), settings);
+      on_ranks(ranks, distribution, "cpu", [&](ProcessGroup& group) {
+        check_follows_one_process(group, toy, deep_network(toy), settings);
       });
     }
   }
@@ -140,11 +144,11 @@ TEST_CASE("so do other networks, tasks and optimisers, with clipping and sample 
     std::vector<float> sample_weights(toy.data.rows, 1);
     std::fill_n(sample_weights.begin(), 200, 4);
     toy.data.weights = sample_weights;
-    const OptimizerGroup group{{.kind = kinds[i % kinds.size()], .epsilon = 1e-4F}, 0.02F};
+    const OptimizerGroup rule{{.kind = kinds[i % kinds.size()], .epsilon = 1e-4F}, 0.02F};
     for (const Distribution& distribution : {kAllreduce, kTwoServers}) {
-      on_ranks(4, distribution, "cpu", [&](RankTeam& team) {
-        check_follows_one_process(team, toy, toy.network(names[i]),
-                                  {.optimizer = {group, group, 0.3F}, .batch_size = 130});
+      on_ranks(4, distribution, "cpu", [&](ProcessGroup& group) {
+        check_follows_one_process(group, toy, toy.network(names[i]),
+                                  {.optimizer = {rule, rule, 0.3F}, .batch_size = 130});
       });
     }
   }
@@ -156,9 +160,9 @@ TEST_CASE("a CPU rank and an OpenCL rank follow it too") {
   const ToyTask toy(Task::binary, 700);
   const std::string backend = world().rank() == 1 ? "opencl" : "cpu";
   for (const Distribution& distribution : {kAllreduce, kOneServer}) {
-    on_ranks(2, distribution, backend, [&](RankTeam& team) {
-      CHECK(team.device().info().backend == backend);
-      check_follows_one_process(team, toy, toy.network("wide-deep"), {.batch_size = 61});
+    on_ranks(2, distribution, backend, [&](ProcessGroup& group) {
+      CHECK(group.device().info().backend == backend);
+      check_follows_one_process(group, toy, toy.network("wide-deep"), {.batch_size = 61});
     });
   }
 }
@@ -168,14 +172,14 @@ TEST_CASE("larger tables send no more, and each of 4 ranks holds a quarter of th
   ToyTask large = small;
   for (u64& rows : large.shape.ids.table_rows) rows *= 4000;
   for (const Distribution& distribution : {kAllreduce, kOneServer}) {
-    on_ranks(4, distribution, "cpu", [&](RankTeam& team) {
-      const u64 bytes = bytes_for_steps(team, small);
+    on_ranks(4, distribution, "cpu", [&](ProcessGroup& group) {
+      const u64 bytes = bytes_for_steps(group, small);
       CHECK(bytes > 0);
-      CHECK(bytes_for_steps(team, large) == bytes);
+      CHECK(bytes_for_steps(group, large) == bytes);
 
       const double with_state = 2.0 * sizeof(float) * large.network("wide-deep").table_elements();
-      const double share = team.host().status().peak_allocated_bytes / with_state;
-      const double expected = team.roles().owns() ? 1.0 / team.roles().owners : 0;
+      const double share = group.host().status().peak_allocated_bytes / with_state;
+      const double expected = group.roles().owns() ? 1.0 / group.roles().owners : 0;
       CHECK(std::abs(share - expected) < 0.02);
     });
   }
@@ -187,8 +191,8 @@ TEST_CASE("messages keep their order and length, and ranks that differ are named
   for (u32 rank = 0; rank < job.size(); ++rank) CHECK(all[rank].size() == rank * 100000);
   CHECK(any_rank(job, job.rank() == 3));
   CHECK(!any_rank(job, false));
-  on_ranks(4, kAllreduce, "cpu", [](RankTeam& team) {
-    CHECK_FAILS_WITH(team.require_same("pets", team.roles().rank == 2 ? "cat" : "dog"),
+  on_ranks(4, kAllreduce, "cpu", [](ProcessGroup& group) {
+    CHECK_FAILS_WITH(group.require_same("pets", group.roles().rank == 2 ? "cat" : "dog"),
                      "ranks 0 and 2 have different pets");
   });
 }

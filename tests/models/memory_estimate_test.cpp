@@ -1,5 +1,6 @@
 #include "weft/models/selftest/toy_task.h"
 #include "weft/models/trainer.h"
+#include "weft/models/training/row_set.h"
 #include "weft/tests/backends.h"
 
 namespace weft::test {
@@ -21,7 +22,8 @@ TEST_CASE("the estimate of a run's memory is near what it takes, with long bags 
     const auto device = open_device("cpu", {.threads = 1});
     Trainer(*device, network, Weights(*device, network), data, {}, settings).advance();
     const auto taken = static_cast<double>(device->status().peak_allocated_bytes);
-    const auto estimate = static_cast<double>(Trainer::estimate_bytes(network, data, settings));
+    const auto estimate = static_cast<double>(Trainer::estimate_bytes(
+        network, *make_row_set(network, data, {}, settings.learner), settings));
     INFO("bags of " << length);
     CHECK(estimate >= 0.95 * taken);
     CHECK(estimate <= 2 * taken);

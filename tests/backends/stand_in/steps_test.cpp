@@ -1,5 +1,6 @@
 // Resident rows, fused steps and graphs of many steps, through the host code.
 #include "weft/models/selftest/queued_run.h"
+#include "weft/models/training/row_set.h"
 #include "weft/tests/backends/stand_in/fixture.h"
 #include "weft/tests/backends/step_checks.h"
 
@@ -40,13 +41,14 @@ TEST_CASE_FIXTURE(StandIn, "a step takes at most a quarter of a call of the driv
   const ToyTask toy(Task::binary, 2 * kSteps);
   const Network network = toy.network("linear");
   const auto device = open();
-  const auto queue =
-      make_lone_queue(*device, network, Weights(*device, network), {}, toy.data, {.batch_size = 1});
+  const LearnerSettings settings{.batch_size = 1};
+  Learner learner(*device, network, Weights(*device, network), {},
+                  make_row_set(network, toy.data, {}, settings), settings);
   for (u64 step = 0; step < 2 * kSteps; ++step) {
     // The first steps have loaded the kernels and recorded the graph.
     if (step == kSteps) gpus.counts = {};
-    queue->step({.step = step, .first = step, .count = 1}, 1);
-    if (queue->pending_steps() == queue->most_pending_steps()) queue->take_losses();
+    learner.step_in_order(step);
+    if (learner.pending_steps() == learner.most_pending_steps()) learner.take_losses();
   }
   CHECK(gpus.counts.replays == kSteps / StepForms().most_in_graph);
   CHECK(gpus.counts.driver_calls <= kSteps / 4);

@@ -8,6 +8,23 @@
 
 namespace weft {
 
+struct SampleRange {
+  u64 first = 0;
+  u64 count = 0;
+};
+
+/// The part of each batch that one of several workers computes.
+struct BatchShare {
+  u32 worker = 0;  ///< Past the last for a process that computes nothing.
+  u32 workers = 1;
+
+  SampleRange of(u64 samples) const {
+    if (worker >= workers) return {};
+    const u64 first = samples * worker / workers;
+    return {first, samples * (worker + 1) / workers - first};
+  }
+};
+
 /// How rows become batches.
 struct BatchSettings {
   bool shuffled = true;  ///< Whether each epoch has an order of its own, or that of the data.
@@ -18,6 +35,11 @@ struct BatchSettings {
   /// If present, the order: a u32 row for each place, which may repeat and may be rewritten between
   /// batches. No batch is then held back.
   Tensor listed_rows;
+  bool on_host = false;  ///< Whether the host plans the batches on any device. The rest need it.
+  BatchShare share;
+  const IdShape* whole_ids = nullptr;  ///< Of the data, if the batch's tables hold fewer rows.
+  /// TableStore::fetch, if the tables need it. No graph is then recorded.
+  std::function<void(const StepControls&)> fetch;
 };
 
 /// One batch: `count` rows from place `first` in the order of an epoch.
@@ -27,6 +49,7 @@ struct BatchRequest {
   u64 first = 0;
   u64 count = 0;
   StepControls controls;
+  std::span<const u64> rows;  ///< If not empty, they take the place of the order. Needs `on_host`.
 };
 
 /// Fills a Batch with the rows that are asked for, and queues the work that it was given on each.
@@ -37,8 +60,8 @@ class BatchSource {
 
   virtual ~BatchSource() = default;
 
-  /// May hold the batch back, to send it with later ones.
-  virtual void add(const BatchRequest& request) = 0;
+  /// May hold the batch back, to send it with later ones. Returns the samples that it has here.
+  virtual u64 add(const BatchRequest& request) = 0;
   /// Queues what was held back.
   virtual void flush() {}
   /// After flush(): the sum of the sample weights of the latest batch with each history row.

@@ -1,4 +1,4 @@
-#include "weft/models/training/device_rows.h"
+#include "weft/models/step/device_rows.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "weft/models/training/id_dropout.h"
+#include "weft/models/step/id_dropout.h"
 
 #include <limits>
 

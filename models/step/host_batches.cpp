@@ -1,4 +1,4 @@
-#include "weft/models/training/host_batches.h"
+#include "weft/models/step/host_batches.h"
 
 #include <numeric>
 
@@ -24,44 +24,47 @@ void rows_on_host(Device& device, u64 data_rows, const BatchSettings& settings,
   });
 }
 
-RowGatherer::RowGatherer(Device& device, const IdShape& shape, Dataset data,
-                         const BatchSettings& settings)
-    : device_(device), data_(std::move(data)) {
-  if (settings.id_dropout > 0)
-    id_dropout_.emplace(shape, data_, settings.id_dropout, ~settings.seed);
-}
-
-void RowGatherer::gather(Batch& batch, u64 step, std::span<const u64> rows,
-                         u64 first_sample) const {
-  batch.gather(data_, rows);
-  if (!id_dropout_) return;
-  profiled(device_, {.name = "id dropout", .activity = Activity::input}, [&] {
-    id_dropout_->apply(batch.ids(), rows.size(), step, first_sample, device_.threads());
-  });
-}
-
 HostBatches::HostBatches(Device& device, Batch& batch, Dataset data, const BatchSettings& settings,
                          Work work)
     : device_(device),
       batch_(batch),
       settings_(settings),
-      gatherer_(device, batch.ids().shape(), std::move(data), settings),
+      data_(std::move(data)),
       work_(std::move(work)),
       recordings_(device),
       rows_(batch.capacity().samples),
-      total_weights_(Learner::kMostPendingSteps) {}
-
-void HostBatches::add(const BatchRequest& request) {
-  const auto rows = std::span(rows_).first(request.count);
-  rows_on_host(device_, gatherer_.data().rows, settings_, request, rows);
-  add(request.step, rows, request.controls);
+      total_weights_(Learner::kMostPendingSteps) {
+  const IdShape& shape = settings.whole_ids != nullptr ? *settings.whole_ids : batch.ids().shape();
+  if (settings.id_dropout > 0)
+    id_dropout_.emplace(shape, data_, settings.id_dropout, ~settings.seed);
 }
 
-void HostBatches::add(u64 step, std::span<const u64> rows, const StepControls& controls) {
-  gatherer_.gather(batch_, step, rows);
-  batch_.commit(controls, settings_.grouped);
+u64 HostBatches::add(const BatchRequest& request) {
+  const SampleRange share = settings_.share.of(request.count);
+  if (request.rows.empty()) {
+    const auto rows = std::span(rows_).first(share.count);
+    rows_on_host(device_, data_.rows, settings_,
+                 {.epoch = request.epoch, .first = request.first + share.first}, rows);
+    batch_.gather(data_, rows);
+  } else {
+    batch_.gather(data_, request.rows.subspan(share.first, share.count));
+  }
+  if (id_dropout_ && share.count > 0) {
+    profiled(device_, {.name = "id dropout", .activity = Activity::input}, [&] {
+      id_dropout_->apply(batch_.ids(), share.count, request.step, share.first, device_.threads());
+    });
+  }
+  StepControls controls = request.controls;
+  controls.dropout.first_sample += static_cast<u32>(share.first);
+  if (settings_.fetch) settings_.fetch(controls);
+  if (share.count > 0) batch_.commit(controls, settings_.grouped);
   total_weights_.at(controls.loss.history_row) = batch_.total_weight();
-  recordings_.run(rows.size(), [this] { work_(); });
+  if (settings_.fetch) {
+    work_();
+  } else {
+    recordings_.run(share.count, [this] { work_(); });
+  }
+  return share.count;
 }
 
 void HostBatches::read_total_weights(std::span<double> totals) {

@@ -1,4 +1,4 @@
-#include "weft/models/training/snapshot.h"
+#include "weft/models/store/snapshot.h"
 
 #include <fcntl.h>
 

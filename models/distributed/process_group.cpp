@@ -1,8 +1,8 @@
-#include "weft/models/distributed/rank_team.h"
+#include "weft/models/distributed/process_group.h"
 
 #include <algorithm>
 
-#include "weft/models/distributed/rank_stepper.h"
+#include "weft/models/distributed/row_owner.h"
 #include "weft/runtime/device_list.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
@@ -16,8 +16,10 @@ namespace {
 /// order.
 class RankSharing final : public RowSharing {
  public:
-  RankSharing(Communicator& job, const Roles& roles, const Network& whole)
-      : RowSharing(whole, roles.owns() ? roles.rank : kNoRows, roles.owners), job_(job) {}
+  RankSharing(ProcessGroup& ranks, const Network& network)
+      : RowSharing(ranks, network, ranks.roles().owns() ? ranks.roles().rank : kNoRows,
+                   ranks.roles().owners),
+        job_(ranks.link().job()) {}
 
   void collect(const NamedMatrix& matrix, ReadFloats read, TakeFloats take) const override {
     constexpr u64 kElementsAtOnce = u64{1} << 20;
@@ -57,8 +59,8 @@ class RankSharing final : public RowSharing {
 
 }  // namespace
 
-RankTeam::RankTeam(Communicator& job, const Distribution& distribution, const std::string& backend,
-                   DeviceOptions options)
+ProcessGroup::ProcessGroup(Communicator& job, const Distribution& distribution,
+                           const std::string& backend, DeviceOptions options)
     : link_(job), roles_(distribution, job.rank(), job.size()) {
   require_same("--strategy or --servers", fmt::format("{} {}", roles_.owners, roles_.first_worker));
   const auto [machines, sharers] = locate_ranks(job);
@@ -91,23 +93,30 @@ RankTeam::RankTeam(Communicator& job, const Distribution& distribution, const st
   }
 }
 
-void RankTeam::require_same(std::string_view what, const std::string& mine) {
+void ProcessGroup::require_same(std::string_view what, const std::string& mine) {
   const std::vector<std::string> all = gather_from_all(link_.job(), mine);
   const auto other = std::ranges::adjacent_find(all, std::not_equal_to());
   require(other == all.end(), "ranks 0 and {} have different {}", other - all.begin() + 1, what);
 }
 
-Network RankTeam::held_part(const Network& whole) {
-  return owned_part(whole, roles_.owners,
-                    std::make_shared<RankSharing>(link_.job(), roles_, whole));
+void ProcessGroup::sum(std::span<StepLoss> losses) {
+  std::vector<float> own;
+  for (const StepLoss& loss : losses)
+    own.insert(own.end(), {static_cast<float>(loss.total), static_cast<float>(loss.weight)});
+  std::vector<float> all(own.size());
+  link_.sum(own, all);
+  link_.finish();
+  for (std::size_t i = 0; i < losses.size(); ++i) losses[i] = {all[2 * i], all[2 * i + 1]};
 }
 
-std::unique_ptr<Stepper> RankTeam::make_stepper(const Network& whole, const Network& held,
-                                                const Weights& weights, const Dataset& train,
-                                                const Dataset& validation,
-                                                const LearnerSettings& settings) {
-  return std::make_unique<RankStepper>(link_, roles_, RankDevices{*device_, *host_}, whole, held,
-                                       weights, train, validation, settings);
+Network ProcessGroup::held_part(const Network& whole) {
+  std::vector<Network> towers;
+  for (const Network& tower : whole.towers())
+    towers.push_back(owned_part(std::make_shared<RankSharing>(*this, tower)));
+  if (!whole.has_towers()) return std::move(towers.front());
+  Network held = Network::of_towers(std::move(towers));
+  held.share_rows(std::make_shared<RankSharing>(*this, whole));
+  return held;
 }
 
 }  // namespace weft

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "weft/models/training/batch_source.h"
-#include "weft/models/training/device_rows.h"
-#include "weft/models/training/recordings.h"
+#include "weft/models/step/batch_source.h"
+#include "weft/models/step/device_rows.h"
+#include "weft/models/step/recordings.h"
 
 namespace weft {
 
@@ -15,7 +15,7 @@ class DeviceBatches final : public BatchSource {
   DeviceBatches(Device& device, Batch& batch, const Dataset& data, const BatchSettings& settings,
                 Work work);
 
-  void add(const BatchRequest& request) override;
+  u64 add(const BatchRequest& request) override;
   void flush() override;
   void read_total_weights(std::span<double> totals) override;
 

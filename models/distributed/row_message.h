@@ -27,10 +27,10 @@ std::vector<u64> most_distinct_rows(const Network& network, const BatchCapacity&
 
 /// What one worker and one owner exchange in a step: which of the owner's rows the worker needs,
 /// and a place for their values, which later holds their gradients.
-class Parcel {
+class RowMessage {
  public:
   /// `most_rows` has an entry for each table.
-  Parcel(const Network& network, std::span<const u64> most_rows);
+  RowMessage(const Network& network, std::span<const u64> most_rows);
 
   /// A count for each table. Call lay_out() once they are set or received.
   std::span<u32> counts() { return std::span(words_).first(tables()); }

@@ -6,17 +6,17 @@
 
 #include "weft/models/distributed/link.h"
 #include "weft/models/distributed/roles.h"
-#include "weft/models/training/team.h"
+#include "weft/models/learner.h"
 
 namespace weft {
 
-/// The ranks of a job as a Team. Every rank makes one at the same time.
-class RankTeam final : public Team {
+/// The ranks that train one model together. Each makes the same calls in the same order.
+class ProcessGroup {
  public:
   /// Opens this rank's device. Where `backend` has no index, the ranks of a machine take its GPUs
   /// in turn; where the options have no thread count, ranks divide the cores they share.
-  RankTeam(Communicator& job, const Distribution& distribution, const std::string& backend,
-           DeviceOptions options);
+  ProcessGroup(Communicator& job, const Distribution& distribution, const std::string& backend,
+               DeviceOptions options);
 
   /// The CPU, which holds this rank's weights.
   Device& host() const { return *host_; }
@@ -28,15 +28,18 @@ class RankTeam final : public Team {
   /// Who runs where, and advice if cores lie idle.
   const std::vector<std::string>& notes() const { return notes_; }
 
-  bool leads() const override { return roles_.rank == 0; }
-  bool any(bool mine) override { return any_rank(link_.job(), mine); }
-  void require_same(std::string_view what, const std::string& mine) override;
-  std::string take_notice() override { return device_->take_notice(); }
-  Network held_part(const Network& whole) override;
-  std::unique_ptr<Stepper> make_stepper(const Network& whole, const Network& held,
-                                        const Weights& weights, const Dataset& train,
-                                        const Dataset& validation,
-                                        const LearnerSettings& settings) override;
+  /// Whether this is the process that writes files.
+  bool leads() const { return roles_.rank == 0; }
+  /// Whether any of them says yes.
+  bool any(bool mine) { return any_rank(link_.job(), mine); }
+  /// Throws unless all give the same. `what` names it, in the plural.
+  void require_same(std::string_view what, const std::string& mine);
+  /// Replaces each loss by its sum over the ranks.
+  void sum(std::span<StepLoss> losses);
+
+  /// The weights that this process holds, as a network with no layers. A Learner of it takes its
+  /// steps with the group.
+  Network held_part(const Network& whole);
 
  private:
   Link link_;

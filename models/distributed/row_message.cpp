@@ -1,4 +1,4 @@
-#include "weft/models/distributed/parcel.h"
+#include "weft/models/distributed/row_message.h"
 
 #include <numeric>
 
@@ -19,7 +19,7 @@ std::vector<u64> most_distinct_rows(const Network& network, const BatchCapacity&
   return most;
 }
 
-Parcel::Parcel(const Network& network, std::span<const u64> most_rows)
+RowMessage::RowMessage(const Network& network, std::span<const u64> most_rows)
     : words_(std::accumulate(most_rows.begin(), most_rows.end(), u64{most_rows.size()})),
       row_starts_(most_rows.size() + 1) {
   for (const Network::TableSetInfo& set : network.table_sets()) {
@@ -29,7 +29,7 @@ Parcel::Parcel(const Network& network, std::span<const u64> most_rows)
   lay_out();
 }
 
-void Parcel::lay_out() {
+void RowMessage::lay_out() {
   row_starts_[0] = tables();
   for (std::size_t table = 0; table < tables(); ++table)
     row_starts_[table + 1] = row_starts_[table] + words_[table];

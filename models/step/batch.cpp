@@ -100,7 +100,7 @@ void Batch::gather_bags(const Bags& bags, u32 field, std::span<const u64> rows) 
 }
 
 void Batch::gather(const Dataset& data, std::span<const u64> rows) {
-  check(data, rows);
+  if (!rows.empty()) check(data, rows);
   samples_ = rows.size();
   weighted_ = !data.weights.empty();
   const u64 singles = single_fields_.size();

@@ -1,10 +1,10 @@
-#include "weft/models/training/device_batches.h"
+#include "weft/models/step/device_batches.h"
 
 #include <algorithm>
 #include <bit>
 
 #include "weft/models/learner.h"
-#include "weft/models/training/host_batches.h"
+#include "weft/models/step/host_batches.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -59,7 +59,7 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
           .listed_rows = settings.listed_rows});
 }
 
-void DeviceBatches::add(const BatchRequest& request) {
+u64 DeviceBatches::add(const BatchRequest& request) {
   require(request.count > 0 && request.count <= batch_.capacity().samples &&
               request.first + request.count <= data_rows_,
           "batch: cannot take {} rows from place {} of {}", request.count, request.first,
@@ -69,6 +69,7 @@ void DeviceBatches::add(const BatchRequest& request) {
   held_.back().controls.dropout.step = static_cast<u32>(request.step);
   totals_.at(request.controls.loss.history_row) = static_cast<float>(request.count);
   if (held_.size() == most_held_) flush();
+  return request.count;
 }
 
 void DeviceBatches::load_window() {
