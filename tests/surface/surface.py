@@ -1,4 +1,7 @@
-"""Lists what a build offers to programs. `surface.py BUILD` adds what is new to released.txt."""
+"""Lists what a build offers. `surface.py BUILD` adds new flags and C functions to released.txt.
+
+That file also lists the headers and C++ names that the manual shows, which are added by hand.
+"""
 
 import re
 import subprocess
@@ -13,11 +16,11 @@ def output_of(*command):
     return subprocess.check_output([str(word) for word in command], text=True)
 
 
-def symbols(build):
+def exported(build):
+    """The names alone, since C++ programs are rebuilt for each release."""
     library = build / "lib/libweft.so"
     listing = output_of("nm", "-DC", "--defined-only", "--without-symbol-versions", library)
-    # Whether a weak function is emitted at all is up to the optimiser.
-    return set(re.findall(r"^\w+ [TDBRV] (.+)", listing, re.MULTILINE))
+    return set(re.findall(r"^\w+ T ([\w:~]+)", listing, re.MULTILINE))
 
 
 def headers(build):
@@ -39,8 +42,16 @@ def flags(build):
 
 
 def offered(build):
-    kinds = {"flag": flags, "header": headers, "symbol": symbols}
-    return {f"{kind} {name}" for kind, names in kinds.items() for name in names(build)}
+    return (
+        {f"flag {flag}" for flag in flags(build)}
+        | {f"header {path}" for path in headers(build)}
+        | {f"{'name' if '::' in name else 'symbol'} {name}" for name in exported(build)}
+    )
+
+
+def promised(lines):
+    """Those that hold for good, whether or not the manual shows them."""
+    return {line for line in lines if line.startswith(("flag ", "symbol "))}
 
 
 def released():
@@ -48,5 +59,5 @@ def released():
 
 
 if __name__ == "__main__":
-    lines = sorted(released() | offered(Path(sys.argv[1])))
+    lines = sorted(released() | promised(offered(Path(sys.argv[1]))))
     RELEASED.write_text("".join(f"{line}\n" for line in lines))

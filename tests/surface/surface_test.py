@@ -6,6 +6,7 @@ from pathlib import Path
 import surface
 
 BUILD = Path(os.environ["WEFT_BUILD"])
+ROOT = Path(__file__).resolve().parents[2]
 
 
 class SurfaceTest(unittest.TestCase):
@@ -20,7 +21,19 @@ class SurfaceTest(unittest.TestCase):
 
     def test_what_is_new_is_listed(self):
         advice = f"if these are meant to be kept for good, run: python3 {surface.__file__} {BUILD}"
-        self.assertEqual(sorted(self.offered - surface.released()), [], advice)
+        self.assertEqual(sorted(surface.promised(self.offered) - surface.released()), [], advice)
+
+    def test_each_header_that_is_shown_or_included_is_installed(self):
+        installed = surface.headers(BUILD)
+        texts = [*installed.values()]
+        texts += [
+            path.read_text() for path in [*ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.*")]
+        ]
+        wanted = {path for text in texts for path in re.findall(r'["<`](weft/[\w/]+\.h)', text)}
+        api = (ROOT / "docs/api.md").read_text()
+        wanted |= {f"weft/{path}" for path in re.findall(r"`([a-z]+/[a-z_/]+\.h)`", api)}
+        self.assertIn("weft/models/recommender.h", wanted)
+        self.assertEqual(sorted(wanted - set(installed)), [])
 
     def test_each_declared_function_is_exported(self):
         defined_in_place = r"(?!constexpr|inline|static|using|typedef|template)"
