@@ -13,10 +13,13 @@ std::vector<Value> copy_of(std::span<const Value> values) {
   return {values.begin(), values.end()};
 }
 
-std::vector<std::string> copy_of(std::span<const char* const> values) {
-  std::vector<std::string> texts;
-  texts.reserve(values.size());
-  for (const char* const text : values) texts.emplace_back(text != nullptr ? text : "");
+CodedTexts copy_of(std::span<const char* const> values) {
+  require(values.size() <= INT32_MAX, "a column of strings may have up to {} rows", INT32_MAX);
+  CodedTexts texts;
+  for (const char* const text : values) {
+    texts.codes.push_back(text != nullptr ? static_cast<std::int32_t>(texts.texts.size()) : -1);
+    if (text != nullptr) texts.texts.emplace_back(text);
+  }
   return texts;
 }
 

@@ -38,7 +38,8 @@ RecommendOptions recommend_options_of(const weft_recommend_options* given) {
   const weft_recommend_options known = read_struct(*given, kFirstSize, "options");
   if (known.top > 0) options.top = known.top;
   options.keep_seen = known.keep_seen != 0;
-  if (known.only != nullptr) options.only = texts_from_c(known.only, known.only_count, "only");
+  if (known.only != nullptr || known.only_count > 0)
+    options.only = texts_from_c(known.only, known.only_count, "only");
   return options;
 }
 

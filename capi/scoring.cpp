@@ -101,6 +101,7 @@ weft_status weft_decide(const weft_model* model, const weft_predictions* predict
     const u64 width = not_null(predictions, "predictions")->width;
     require(width == own.prediction_width(), "the predictions are not this model's");
     require(target < own.schema().targets().size(), "the model has no target numbered {}", target);
+    if (predictions->rows > 0) not_null(predictions->values, "predictions->values");
     const Decider decider(own.schema(), thresholds_in(thresholds));
     std::vector<std::string> chosen;
     for (u64 row = 0; row < predictions->rows; ++row)

@@ -10,6 +10,7 @@
 #include "weft/support/command_files.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
+#include "weft/support/units.h"
 
 namespace weft::cli {
 namespace {
@@ -33,7 +34,7 @@ std::string info_text(const ModelDescription& model) {
     if (member.best_epoch > 0)
       text += fmt::format("; kept epoch {}, validation", member.best_epoch);
     for (const auto& [name, value] : member.validation.named())
-      text += fmt::format(" {} {:.4f}", escaped(name), value);
+      text += fmt::format(" {} {}", escaped(name), as_figure(value, 4));
     text += '\n';
   }
   return text + "config: " + escaped(model.options.to_json(), "\n");

@@ -16,7 +16,7 @@ namespace {
 std::string score_text(const Trial& trial) {
   const std::optional<double> score = trial.score();
   const std::optional<double> sd = trial.score_sd();
-  return (score ? fmt::format("{:.5f}", *score) : "") + (sd ? fmt::format(" ± {:.5f}", *sd) : "");
+  return (score ? as_figure(*score, 5) : "") + (sd ? " ± " + as_figure(*sd, 5) : "");
 }
 
 void say_trial(const Trial& trial, u64 done, u64 total) {

@@ -37,7 +37,7 @@ void read_steady_rows(const Input& input, const Input* validation, FunctionRef<v
 
 TrainingData read_and_split(const Input& input, const LoadOptions& options, StoreMaker make_store,
                             Threads& threads) {
-  TypedTable table = read_typed_table(input, options.columns, make_store, threads);
+  TypedTable table = read_typed_table(input, options.columns, options.rules, make_store, threads);
   RowPlaces split = place_rows(table.raw, table.roles.split_by, options);
   const RowSplit& held_out = split.held_out;
   const Statistics statistics = gather_statistics(

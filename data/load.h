@@ -28,19 +28,40 @@ struct CodedTexts {
   std::size_t size() const { return codes.size(); }
 };
 
-/// Dates, as seconds since 1970 on the local clock.
+/// Dates and times, as NumPy and Arrow keep them.
 struct Timestamps {
-  std::vector<double> seconds;
+  static constexpr std::int64_t kNone = INT64_MIN;
 
-  std::size_t size() const { return seconds.size(); }
+  std::vector<std::int64_t> ticks;   ///< Since 1970; in UTC, if there are offsets.
+  std::int64_t ticks_in_second = 1;  ///< A power of ten up to 10^9, or 0 if the ticks are days.
+  /// Empty, or the seconds that each one's clock is ahead of UTC.
+  std::vector<std::int32_t> offsets;
+  std::string zone;  ///< Its name, if it has one.
+
+  std::size_t size() const { return ticks.size(); }
+};
+
+struct ArrowColumn;
+
+/// A column that stays in the memory of an Arrow table.
+struct ArrowValues {
+  std::shared_ptr<const ArrowColumn> column;
+  std::size_t rows = 0;
+
+  std::size_t size() const { return rows; }
 };
 
 /// A column in memory. A NaN or an empty string is a missing value.
 struct FrameColumn {
+  /// A frame's index counts only where it is named. So does a struct as a whole, which then takes
+  /// the place of the columns NAME.MEMBER after it.
+  enum class Role { data, index, group };
+
   std::string name;
   std::variant<std::vector<double>, std::vector<float>, std::vector<std::int64_t>,
-               std::vector<std::string>, CodedTexts, Timestamps>
+               std::vector<std::string>, CodedTexts, Timestamps, ArrowValues>
       values;
+  Role role = Role::data;
 };
 
 /// Raw rows: files or folders read as one set ("-" is standard input), or else columns in memory.
@@ -72,6 +93,8 @@ struct LoadOptions {
   };
   /// Lets `schema` take in the rows' new ids, held-out rows' too.
   std::optional<Growth> growth;
+  /// For a schema that is learnt. Only a run that resumes has others than the current ones.
+  ReadingRules rules = ReadingRules::current;
 };
 
 struct TrainingData {

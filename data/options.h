@@ -8,6 +8,17 @@
 
 namespace weft {
 
+/// A model reads cells as they were read when it was trained, so each way is named after the first
+/// version of the schema that had it.
+enum class ReadingRules {
+  /// Hashes ids as they are spelt, counts rows of weight 0, and takes Parquet's times as stored.
+  schema1 = 1,
+  /// Drops zones and fractions of a second, joins structs, and knows no printed lists or nulls.
+  schema2 = 2,
+  schema4 = 4,
+  current = schema4
+};
+
 /// How files are laid out. What is left empty is detected.
 struct ReadOptions {
   std::string format;     ///< "text", "jsonl", "libsvm", "libfm", "libffm" or "parquet".

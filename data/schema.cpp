@@ -64,7 +64,8 @@ u32 SchemaTable::find_id(std::string_view id) const {
 u32 Schema::State::row_of_id(const SchemaTable& table, std::string_view id) const {
   static_assert(Dictionary::kAbsent + 1 == Schema::kReservedRow);
   if (table.kind != SchemaTable::Kind::hashed) return table.find_id(id) + 1;
-  const std::optional<std::string> plain = has_first_rules ? std::nullopt : plain_spelling(id);
+  const std::optional<std::string> plain =
+      rules == ReadingRules::schema1 ? std::nullopt : plain_spelling(id);
   return SchemaTable::hashed_row(plain ? *plain : id, table.rows - 1);
 }
 
@@ -198,6 +199,8 @@ std::vector<std::string> Schema::describe() const {
                       binned_inputs(*state_, {&field, 1}));
     }
   }
+  for (size_t line = first; const SchemaColumn& column : state_->columns)
+    lines[line++] += column.zone ? ", in the zone " + column.zone->name() : "";
   for (const SchemaStatistic& statistic : state_->statistics) {
     lines.push_back("statistics of " + statistic.name + ": count and mean target, of " +
                     counted(statistic.tallies->keys().size(), "value"));

@@ -131,7 +131,7 @@ void read_derived(const SchemaJson& json, std::string_view& bytes, Schema::State
 }
 
 void write_derived(const Schema::State& state, SchemaJson& json) {
-  if (state.has_first_rules) json["first_rules"] = true;
+  if (state.version == 3 && state.rules == ReadingRules::schema1) json["first_rules"] = true;
   for (size_t i = 0; i < state.columns.size(); ++i) {
     const SchemaColumn& column = state.columns[i];
     if (column.range.empty()) continue;

@@ -18,6 +18,7 @@ struct SchemaColumn {
   std::vector<float> range;         ///< Its first and last date in days; stored from version 3.
   /// The parts of a date that are left out where it lies outside `range`.
   std::vector<ValuePart> in_range_only;
+  std::optional<TimeZone> zone;  ///< The clock that dates are put on, if training's had offsets.
 
   bool is_outside_range(float days) const {
     return !range.empty() && (days < range.front() || days > range.back());
@@ -113,11 +114,10 @@ struct SchemaStatistic {
 };
 
 struct Schema::State {
-  static constexpr u64 kVersion = 3;
+  static constexpr u64 kVersion = 4;
   static constexpr u64 kMostStatisticWidth = 4;
   u64 version = kVersion;
-  /// It hashes ids as they are spelt, and counts rows of weight 0, as its first form did.
-  bool has_first_rules = false;
+  ReadingRules rules = ReadingRules::current;  ///< They stay when it grows into a later version.
   Layout layout;
   /// Whether each column of numbers had a decimal comma, if the training file could tell.
   std::map<std::string, bool> decimal_commas;

@@ -165,7 +165,13 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
          "the schema has format version {}, but this Weft reads versions up to {}", state.version,
          Schema::State::kVersion);
   }
-  state.has_first_rules = json.value("first_rules", state.version == 1);
+  state.rules =
+      json.value("first_rules", state.version == 1) ? ReadingRules::schema1 : ReadingRules::schema2;
+  if (state.version > 3) {
+    const u64 rules = stored_index(json, "rules", state.version + 1);
+    check_stored(rules != 0 && rules != 3, "rules");
+    state.rules = static_cast<ReadingRules>(rules);
+  }
   if (state.version > 1) read_stored_reading(json.at("reading"), state);
   json.at("source_columns").get_to(state.source_columns);
   json.at("missing").get_to(state.missing);
@@ -176,6 +182,12 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
                         entry.value("separator", "")};
     if (entry.contains("month_first")) column.month_first = entry.at("month_first").get<bool>();
     column.strays = entry.value("strays", u64{0});
+    if (const std::string zone = entry.value("zone", ""); !zone.empty()) {
+      column.zone = TimeZone::named(zone);
+      if (!column.zone)
+        fail(ErrorCode::unavailable,
+             "the model's time zone {} is not among the system's (Debian: tzdata)", shown(zone));
+    }
     check_stored(column.type != CellType::precise, "type");
     check_stored(column.separator.empty() == (column.type != CellType::list), "separator");
     state.columns.push_back(std::move(column));
@@ -225,6 +237,7 @@ std::string Schema::to_json() const {
   const State& state = *state_;
   SchemaJson json;
   json["version"] = state.version;
+  if (state.version > 3) json["rules"] = state.rules;
   if (state.version > 1) json["reading"] = reading_json(state);
   json["source_columns"] = state.source_columns;
   json["missing"] = state.missing;
@@ -244,6 +257,7 @@ std::string Schema::to_json() const {
     if (!column.separator.empty()) entry["separator"] = column.separator;
     if (column.month_first) entry["month_first"] = *column.month_first;
     if (column.strays > 0) entry["strays"] = column.strays;
+    if (column.zone) entry["zone"] = column.zone->name();
   }
   for (const SchemaTable& table : state.tables) {
     SchemaJson& entry = json["tables"].emplace_back();

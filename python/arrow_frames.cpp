@@ -5,20 +5,14 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "rows.h"
+#include "calls.h"
 #include "weft/data/read/arrow_cells.h"
 #include "weft/support/fail.h"
 
 namespace weft::python {
 namespace {
 
-namespace nb = nanobind;
 using Kind = ArrowCells::Kind;
-
-struct Batches {
-  arrow_c::Owned<arrow_c::Schema> type;
-  std::vector<arrow_c::Owned<arrow_c::Array>> arrays;
-};
 
 template <class Held>
 Held& in_capsule(const nb::handle& capsule, const char* name) {
@@ -28,11 +22,11 @@ Held& in_capsule(const nb::handle& capsule, const char* name) {
   return *held;
 }
 
-std::shared_ptr<Batches> take_batches(const nb::handle& data) {
+std::shared_ptr<ArrowBatches> take_batches(const nb::handle& data) {
   if (!nb::hasattr(data, "__arrow_c_stream__")) {
     const nb::tuple capsules(data.attr("__arrow_c_array__")());
-    auto batches = std::make_shared<Batches>(
-        Batches{arrow_c::Owned(in_capsule<arrow_c::Schema>(capsules[0], "arrow_schema"))});
+    auto batches = std::make_shared<ArrowBatches>(
+        ArrowBatches{arrow_c::Owned(in_capsule<arrow_c::Schema>(capsules[0], "arrow_schema"))});
     batches->arrays.emplace_back(in_capsule<arrow_c::Array>(capsules[1], "arrow_array"));
     return batches;
   }
@@ -44,7 +38,7 @@ std::shared_ptr<Batches> take_batches(const nb::handle& data) {
     fail(ErrorCode::bad_input, "the frame cannot be read: {}",
          reason != nullptr ? reason : "its library gives no reason");
   };
-  auto batches = std::make_shared<Batches>();
+  auto batches = std::make_shared<ArrowBatches>();
   const nb::gil_scoped_release released;  // A query may run on threads that need the GIL.
   check(stream.get_schema(&stream, &batches->type));
   do {
@@ -54,100 +48,55 @@ std::shared_ptr<Batches> take_batches(const nb::handle& data) {
   return batches;
 }
 
-/// Nothing is converted until it is asked for, so a column that is not used may be of any type.
-class ArrowColumn {
- public:
-  /// Without an index, the batches are the column.
-  ArrowColumn(std::shared_ptr<const Batches> batches, std::optional<std::int64_t> index)
-      : batches_(std::move(batches)), index_(index) {}
-
-  std::string name() const { return type().name != nullptr ? type().name : ""; }
-
-  u64 rows() const {
-    u64 rows = 0;
-    for (const arrow_c::Array& batch : batches_->arrays) rows += batch.length;
-    return rows;
+template <class T, class Value>
+nb::object gather(const ArrowBatches& table, const Value& value) {
+  std::vector<T> items;
+  items.reserve(table.starts.back() + 1);
+  for (const arrow_c::Array& batch : table.arrays) {
+    for (std::int64_t row = 0; row < batch.length; ++row)
+      items.push_back(
+          static_cast<T>(value(batch, row, static_cast<std::int64_t>(items.size()) - row)));
   }
+  return array_of(std::move(items), 1).attr("ravel")();
+}
 
-  /// What the values are, an array of them or of their codes, and the texts that codes stand for.
-  nb::tuple values() const {
-    const ArrowCells cells(type(), name());
-    const Kind kind = cells.kind();
-    const auto numbers = [&]<class T>(const char* meaning, T) {
-      return nb::make_tuple(
-          meaning, gather<T>([&](auto& array, auto row) { return cells.number(array, row); }),
-          nb::list());
+/// For labels and weights: their NumPy type, and floats or else the codes of texts, and those.
+nb::tuple values_of(const ArrowColumn& column) {
+  const ArrowCells cells(column.field, ReadingRules::current);
+  const Kind kind = cells.kind();
+  if (kind == Kind::real || kind == Kind::duration || kind == Kind::none) {
+    const auto number = [&](const arrow_c::Array& batch, std::int64_t row, std::int64_t) {
+      const auto [array, own_row] = cells.find(batch, row);
+      return array != nullptr ? cells.number(*array, own_row) : kNoValue;
     };
-    if (kind == Kind::date) return numbers("dates", double{});
-    if (kind == Kind::real && cells.size() < 8) return numbers("numbers", float{});
-    if (kind == Kind::none || kind == Kind::real || kind == Kind::duration)
-      return numbers("numbers", double{});
-    if (kind == Kind::truth || kind == Kind::integer || kind == Kind::natural) {
-      bool has_nulls = false;
-      bool wraps = false;
-      bool is_long = false;
-      const nb::object wholes = gather<std::int64_t>([&](auto& array, auto row) {
-        const bool is_null = cells.is_null(array, row);
-        const std::int64_t whole = is_null ? 0 : cells.whole(array, row);
-        has_nulls |= is_null;
-        wraps |= kind == Kind::natural && whole < 0;
-        is_long |= std::abs(static_cast<double>(whole)) >= 0x1p53;
-        return whole;
+    return nb::make_tuple("f8", gather<double>(*column.batches, number), nb::none());
+  }
+  Dictionary seen;
+  std::string cell;
+  const nb::object codes =
+      gather<std::int32_t>(*column.batches, [&](auto& batch, auto row, auto rows_before) {
+        cell.clear();
+        return cells.append(cell, batch, row, rows_before) ? seen.add(cell) : Dictionary::kAbsent;
       });
-      if (!has_nulls && !wraps)
-        return nb::make_tuple(kind == Kind::truth ? "truths" : "numbers", wholes, nb::list());
-      if (!is_long && !wraps) return numbers("numbers", double{});
-    }
-    Dictionary seen;
-    std::string cell;
-    const nb::object codes = gather<std::int32_t>([&](auto& array, auto row) {
-      cell.clear();
-      cells.append(cell, array, row);
-      return cells.is_null(array, row) ? Dictionary::kAbsent : seen.add(cell);
-    });
-    nb::list texts;
-    for (u32 code = 0; code < seen.size(); ++code) texts.append(seen.text(code));
-    const char* const meaning = kind == Kind::list             ? "lists"
-                                : kind == Kind::coded          ? "ids"
-                                : cells.stated().holds_numbers ? "numbers"
-                                                               : "inferred";
-    return nb::make_tuple(meaning, codes, texts);
-  }
+  nb::list texts;
+  for (u32 code = 0; code < seen.size(); ++code) texts.append(seen.text(code));
+  const char* const type = kind == Kind::truth     ? "?"
+                           : kind == Kind::integer ? "i8"
+                           : kind == Kind::natural ? "u8"
+                           : kind == Kind::date    ? "M8[s]"
+                                                   : "O";
+  return nb::make_tuple(type, codes, texts);
+}
 
- private:
-  const arrow_c::Schema& type() const {
-    const arrow_c::Schema& whole = batches_->type;
-    return index_ ? *whole.children[*index_] : whole;
-  }
-
-  template <class T, class Value>
-  nb::object gather(const Value& value) const {
-    auto* const items = new std::vector<T>();
-    const nb::capsule owner(items,
-                            [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
-    items->reserve(rows() + 1);
-    for (const arrow_c::Array& batch : batches_->arrays) {
-      const arrow_c::Array& array = index_ ? *batch.children[*index_] : batch;
-      const std::int64_t first = index_ ? batch.offset : 0;
-      for (std::int64_t row = first; row < first + batch.length; ++row)
-        items->push_back(static_cast<T>(value(array, row)));
-    }
-    return nb::cast(nb::ndarray<nb::numpy, T>(items->data(), {items->size()}, owner));
-  }
-
-  std::shared_ptr<const Batches> batches_;
-  std::optional<std::int64_t> index_;
-};
-
-std::vector<ArrowColumn> columns_of(const nb::handle& frame) {
-  const auto batches = take_batches(frame);
-  if (batches->type.format != std::string_view("+s"))
-    fail(ErrorCode::bad_input, "X is one column, and must be a table");
-  const ColumnNames index(pandas_index_columns(batches->type));
-  std::vector<ArrowColumn> columns;
-  for (std::int64_t i = 0; i < batches->type.child_count; ++i) {
-    if (const ArrowColumn column(batches, i); !index.find(column.name())) columns.push_back(column);
-  }
+/// All of the data as one column, and then its members if it is a table or a struct.
+std::vector<ArrowColumn> columns_of(const nb::handle& data) {
+  const auto batches = take_batches(data);
+  for (const arrow_c::Array& batch : batches->arrays)
+    batches->starts.push_back(batches->starts.back() + batch.length);
+  std::vector<ArrowColumn> columns = {{batches, {"", &batches->type}}};
+  if (batches->type.format != std::string_view("+s")) return columns;
+  columns[0].field.role = FrameColumn::Role::group;
+  for (const ArrowField& field : arrow_fields(batches->type)) columns.push_back({batches, field});
   return columns;
 }
 
@@ -155,13 +104,14 @@ std::vector<ArrowColumn> columns_of(const nb::handle& frame) {
 
 void bind_arrow(nb::module_& module) {
   nb::class_<ArrowColumn>(module, "ArrowColumn")
-      .def("__init__",
-           [](ArrowColumn* self, const nb::handle& column) {
-             new (self) ArrowColumn(take_batches(column), std::nullopt);
+      .def("__len__", [](const ArrowColumn& column) { return column.batches->starts.back(); })
+      .def("name", [](const ArrowColumn& column) { return text_of(column.field.name); })
+      .def("role", [](const ArrowColumn& column) { return static_cast<int>(column.field.role); })
+      .def("holds_lists",
+           [](const ArrowColumn& column) {
+             return ArrowCells(column.field, ReadingRules::current).kind() == Kind::list;
            })
-      .def("__len__", &ArrowColumn::rows)
-      .def("name", &ArrowColumn::name)
-      .def("values", &ArrowColumn::values);
+      .def("values", values_of);
   module.def("arrow_columns", columns_of);
 }
 

@@ -229,7 +229,6 @@ NB_MODULE(_native, module) {
   module.def("bench", run_bench, nb::arg().none(), nb::arg());
   module.def("devices", device_records);
   module.def("version", [] { return std::string(bench::build_version()); });
-  module.def("missing_words", [] { return MissingCells().words(); });
   module.def("options", option_records);
 }
 

@@ -4,6 +4,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "weft/data/read/arrow_cells.h"
+
 namespace weft::python {
 
 namespace nb = nanobind;
@@ -41,6 +43,11 @@ std::string path_of(const nb::handle& path) {
 }
 
 void bind_rows(nb::module_& module) {
+  module.def("list_text", [](const std::vector<std::string>& items) {
+    std::string text;
+    append_list_text(text, items, ReadingRules::current);
+    return text;
+  });
   nb::class_<Rows>(module, "Rows")
       .def(nb::init<>())
       .def("add_file",
@@ -49,9 +56,18 @@ void bind_rows(nb::module_& module) {
       .def("add_floats", add_numbers<float>)
       .def("add_integers", add_numbers<std::int64_t>)
       .def("add_dates",
-           [](Rows& rows, const std::string& name, const Column<double>& seconds) {
-             rows.add({name, Timestamps{copy_of(seconds)}});
+           [](Rows& rows, const std::string& name, const Column<std::int64_t>& ticks,
+              std::int64_t ticks_in_second, const Column<std::int32_t>& offsets,
+              const std::string& zone) {
+             rows.add({name, Timestamps{copy_of(ticks), ticks_in_second, copy_of(offsets), zone}});
            })
+      .def("add_arrow",
+           [](Rows& rows, const std::string& name, const ArrowColumn& column) {
+             rows.add({name, ArrowValues{std::make_shared<ArrowColumn>(column),
+                                         static_cast<u64>(column.batches->starts.back())}});
+           })
+      .def("set_role",
+           [](Rows& rows, int role) { rows.frame->back().role = FrameColumn::Role{role}; })
       .def("add_texts", [](Rows& rows, const std::string& name, const Column<std::int32_t>& codes,
                            std::vector<std::string> texts, int meaning, const std::string& labels) {
         rows.add({name, CodedTexts{copy_of(codes), std::move(texts), CodedTexts::Meaning{meaning},

@@ -1,5 +1,4 @@
 // A model's methods that say how good it is, and why.
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -87,13 +86,26 @@ nb::list neighbors_of(const Model& model, const std::string& column, const std::
   return pairs;
 }
 
-std::vector<std::optional<double>> thresholds_of(const Model& model,
-                                                 const std::vector<std::string>& entries) {
-  const Decider decider(model.schema(), entries);
-  std::vector<std::optional<double>> each;
-  while (each.size() < model.schema().targets().size())
-    each.push_back(decider.threshold(each.size()));
-  return each;
+/// The predictions, with 1 in place of each chosen class's probability and 0 for the others.
+nb::object decide(const Model& model,
+                  const nb::ndarray<const double, nb::c_contig, nb::device::cpu>& predictions,
+                  const std::vector<std::string>& thresholds) {
+  const Decider decider(model.schema(), thresholds);
+  const u64 width = model.prediction_width();
+  std::vector<double> decisions(predictions.data(), predictions.data() + predictions.size());
+  for (u64 start = 0; start + width <= decisions.size(); start += width) {
+    double* own = &decisions[start];
+    for (u64 index = 0; const Target& target : model.schema().targets()) {
+      if (target.task != Task::regression) {
+        std::fill_n(own, target.predictions(), 0);
+        for (const u32 chosen : decider.classes(index, {predictions.data() + start, width}))
+          own[chosen] = 1;
+      }
+      own += target.predictions();
+      ++index;
+    }
+  }
+  return array_of(std::move(decisions), width);
 }
 
 }  // namespace
@@ -103,7 +115,7 @@ void bind_scoring(nb::class_<Model>& model) {
       .def("importance", importance_of)
       .def("explain", explain_rows, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("neighbors", neighbors_of)
-      .def("thresholds", thresholds_of)
+      .def("decide", decide)
       .def("prediction_names", [](const Model& own) { return prediction_names(own.schema()); });
 }
 

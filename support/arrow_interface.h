@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <utility>
+#include <vector>
 
 // The Arrow C data and stream interfaces. Their specification fixes these layouts for good.
 namespace weft::arrow_c {
@@ -52,8 +54,17 @@ struct Owned : Held {
   }
 };
 
+struct ParquetRequest {
+  int descriptor;
+  /// Each is the path from child to child. Without them, the stream has the schema and no rows.
+  std::optional<std::vector<std::vector<std::int64_t>>> fields;
+  std::int64_t most_rows_in_batch = 1;
+  /// Nanoseconds reach only from 1677 to 2262, and else INT96 times are in microseconds.
+  bool int96_in_nanoseconds = false;
+};
+
 }  // namespace weft::arrow_c
 
 /// What libweft-parquet.so exports. It returns null, or else why the file cannot be read.
 extern "C" __attribute__((visibility("default"))) const char* weft_plugin_parquet(
-    int descriptor, std::int64_t cells_in_batch, weft::arrow_c::Stream* batches);
+    const weft::arrow_c::ParquetRequest* request, weft::arrow_c::Stream* batches);

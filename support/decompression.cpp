@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <clocale>
 #include <exception>
 #include <vector>
 
@@ -15,6 +16,45 @@ namespace {
 
 constexpr u64 kPackedBlock = 1 << 16;
 constexpr int kMostLayers = 3;
+
+using Archive = std::unique_ptr<archive, decltype(&archive_read_free)>;
+
+Archive new_archive() {
+  Archive reader(archive_read_new(), archive_read_free);
+  if (!reader) throw std::bad_alloc();
+  for (auto* const support :
+       {archive_read_support_filter_xz, archive_read_support_filter_zstd,
+        archive_read_support_filter_lz4, archive_read_support_filter_bzip2,
+        archive_read_support_format_zip_streamable, archive_read_support_format_tar,
+        archive_read_support_format_raw, archive_read_support_format_empty})
+    support(reader.get());
+  return reader;
+}
+
+/// libarchive loses the names that the locale cannot hold, and with them what is a folder.
+int read_archive_header(archive* reader, archive_entry*& entry, std::string& path) {
+  static const locale_t kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(kUnicode);
+  const int status = archive_read_next_header(reader, &entry);
+  const bool has_entry = status == ARCHIVE_OK || status == ARCHIVE_WARN;
+  const char* const stated = has_entry ? archive_entry_pathname(entry) : nullptr;
+  uselocale(before);
+  path = stated != nullptr ? stated : "a file";
+  return has_entry ? ARCHIVE_OK : status;
+}
+
+/// Plain files do not go through libarchive, which would copy them and read far ahead in a pipe.
+bool is_packed(ByteStream& stream) {
+  const std::string_view head = stream.peek(512);
+  if (head.find_first_not_of('\0') == std::string_view::npos) return false;
+  const Archive reader = new_archive();
+  archive_entry* entry = nullptr;
+  // Only what unpacks can fail on so short a head.
+  return archive_read_open_memory(reader.get(), head.data(), head.size()) != ARCHIVE_OK ||
+         archive_read_next_header(reader.get(), &entry) != ARCHIVE_OK ||
+         archive_filter_count(reader.get()) > 1 ||
+         archive_format(reader.get()) != ARCHIVE_FORMAT_RAW;
+}
 
 /// What some other stream's bytes expand to.
 class ExpandedStream : public ByteStream {
@@ -90,13 +130,8 @@ class GzipStream : public ExpandedStream {
 /// A compressed file, or the one file in an archive.
 class ArchiveStream : public ExpandedStream {
  public:
-  ArchiveStream(std::unique_ptr<ByteStream> source, const ByteStream& stored,
-                int (*support)(archive*))
+  ArchiveStream(std::unique_ptr<ByteStream> source, const ByteStream& stored)
       : ExpandedStream(std::move(source), stored) {
-    if (!archive_) throw std::bad_alloc();
-    support(archive_.get());
-    archive_read_support_format_raw(archive_.get());
-    archive_read_support_format_empty(archive_.get());
     check(archive_read_open(archive_.get(), this, nullptr, feed, nullptr));
     file_ = next_file().value_or("");
     if (file_ == "[Content_Types].xml" || file_ == "mimetype" || file_.starts_with("xl/") ||
@@ -122,18 +157,23 @@ class ArchiveStream : public ExpandedStream {
 
   la_ssize_t check(la_ssize_t status) const {
     if (thrown_) std::rethrow_exception(thrown_);
-    const char* const reason = archive_error_string(archive_.get());
-    if (status < 0) fail_damaged(reason != nullptr ? reason : "it is cut short");
-    return status;
+    if (status >= 0) return status;
+    const char* const stated = archive_error_string(archive_.get());
+    const char* const reason = stated != nullptr ? stated : "it is cut short";
+    const auto says = [&](const char* word) {
+      return lowered(reason).find(word) != std::string::npos;
+    };
+    if (!says("memory") && !says("support")) fail_damaged(reason);
+    fail(ErrorCode::bad_input, "{} is packed in a way that Weft cannot undo, so unpack it: {}{}",
+         name(), reason,
+         says("zstd") ? ". The limit of a window is 128 MiB, as from --long=27" : "");
   }
 
   std::optional<std::string> next_file() {
     for (archive_entry* entry = nullptr;;) {
-      const int status = archive_read_next_header(archive_.get(), &entry);
-      // A name that the locale cannot hold is only a warning.
-      if (check(status == ARCHIVE_WARN ? ARCHIVE_OK : status) == ARCHIVE_EOF) return std::nullopt;
-      const char* const stated = archive_entry_pathname(entry);
-      const std::string path = stated != nullptr ? stated : "a file";
+      std::string path;
+      if (check(read_archive_header(archive_.get(), entry, path)) == ARCHIVE_EOF)
+        return std::nullopt;
       if (archive_entry_is_data_encrypted(entry) != 0) {
         fail(ErrorCode::bad_input, "{} needs a password; unpack it", name());
       }
@@ -145,7 +185,9 @@ class ArchiveStream : public ExpandedStream {
       std::vector<char> unused(kPackedBlock);
       while (const u64 size =
                  check(archive_read_data(archive_.get(), unused.data(), unused.size()))) {
-        if ((side_bytes_ += size) > kFreeExpansion) fail_damaged("its hidden files are too large");
+        if ((side_bytes_ += size) <= kFreeExpansion) continue;
+        fail(ErrorCode::bad_input, "{} has hidden files of more than the limit of {}; unpack it",
+             name(), format_bytes(kFreeExpansion));
       }
     }
   }
@@ -160,35 +202,11 @@ class ArchiveStream : public ExpandedStream {
     return 0;
   }
 
-  std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(),
-                                                                  archive_read_free};
+  Archive archive_ = new_archive();
   std::exception_ptr thrown_;
   std::string file_;  ///< Empty if there is none.
   u64 side_bytes_ = 0;
 };
-
-/// Plain files do not go through libarchive, which would copy them and read far ahead in a pipe.
-auto* support_for(ByteStream& stream) {
-  using namespace std::string_view_literals;
-  static constexpr std::pair<std::string_view, int (*)(archive*)> kMagic[] = {
-      {"PK\x03\x04", archive_read_support_format_zip_streamable},
-      {"\xfd\x37zX", archive_read_support_filter_xz},
-      {"\x28\xb5\x2f\xfd", archive_read_support_filter_zstd},
-      {"\x50\x2a\x4d\x18", archive_read_support_filter_zstd},  // As parallel compressors begin.
-      {"\x04\x22\x4d\x18", archive_read_support_filter_lz4},
-      {"BZh", archive_read_support_filter_bzip2}};
-  for (const auto& [magic, support] : kMagic) {
-    if (stream.peek(magic.size()) != magic) continue;
-    // A header could start with those letters too, but not go on with the mark of a block or the
-    // end.
-    if (magic != "BZh" || stream.peek(10).ends_with("1AY&SY") ||
-        stream.peek(10).ends_with("\x17rE8P\x90"))
-      return support;
-  }
-  // A tar begins with a name that is padded with zeros.
-  const bool is_tar = stream.peek(100).ends_with('\0') && stream.peek(262).ends_with("ustar");
-  return is_tar ? archive_read_support_format_tar : nullptr;
-}
 
 }  // namespace
 
@@ -198,8 +216,7 @@ std::unique_ptr<ByteStream> decompressed(std::unique_ptr<ByteStream> stream) {
   const ByteStream& stored = *stream;
   for (int layer = 0;; ++layer) {
     const bool is_gzip = stream->peek(2) == "\x1f\x8b";
-    auto* const support = is_gzip ? nullptr : support_for(*stream);
-    if (!is_gzip && support == nullptr) return stream;
+    if (!is_gzip && !is_packed(*stream)) return stream;
     if (layer == kMostLayers) {
       fail(ErrorCode::bad_input, "{} is packed in more than the limit of {} layers", stream->name(),
            kMostLayers);
@@ -207,7 +224,7 @@ std::unique_ptr<ByteStream> decompressed(std::unique_ptr<ByteStream> stream) {
     if (is_gzip) {
       stream = std::make_unique<GzipStream>(std::move(stream), stored);
     } else {
-      stream = std::make_unique<ArchiveStream>(std::move(stream), stored, support);
+      stream = std::make_unique<ArchiveStream>(std::move(stream), stored);
     }
   }
 }

@@ -21,6 +21,11 @@ std::string with_prefix(double value, std::string_view unit) {
                      std::string_view(prefix, *prefix == ' ' ? 0 : 1), unit);
 }
 
+std::string as_figure(double value, int decimals) {
+  if (value != 0 && std::abs(value) < 0.01) return fmt::format("{:#.{}g}", value, decimals);
+  return fmt::format("{:.{}f}", value, decimals);
+}
+
 std::string as_duration(double seconds) {
   if (seconds >= 0.9995 || seconds == 0) return three_digits(seconds) + " s";
   if (seconds >= 0.9995e-3) return three_digits(seconds * 1e3) + " ms";

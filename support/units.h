@@ -9,6 +9,8 @@ namespace weft {
 
 /// Three significant digits: "12.3k", "4.56 GB/s".
 std::string with_prefix(double value, std::string_view unit = "");
+/// With so many decimals or, for a value under 0.01, so many significant digits.
+std::string as_figure(double value, int decimals);
 /// "12.3 µs".
 std::string as_duration(double seconds);
 /// "12%".

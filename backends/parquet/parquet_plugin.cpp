@@ -3,70 +3,167 @@
 #include <arrow/c/bridge.h>
 #include <arrow/io/file.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
 #include <fcntl.h>
 #include <parquet/arrow/reader.h>
-#include <parquet/properties.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/column_page.h>
+#include <parquet/column_reader.h>
+#include <parquet/size_statistics.h>
+
+#include <set>
 
 #include "weft/support/arrow_interface.h"
 #include "weft/support/byte_stream.h"
 
 namespace {
 
-/// The C interface has no sizes to check, so each batch is checked here.
+constexpr double kCellBytes = 8;
+constexpr double kUsualBatchBytes = 1 << 19;
+/// If each value were the longest of its dictionary.
+constexpr double kMostBatchBytes = 1 << 26;
+
+/// The footer does not say how far a few bits for each value can expand.
+std::int64_t longest_in_dictionary(parquet::RowGroupReader& group, int column) {
+  const auto pages = group.GetColumnPageReader(column);
+  const auto page = pages->NextPage();
+  if (!page || page->type() != parquet::PageType::DICTIONARY_PAGE) return 0;
+  std::uint32_t longest = 0;
+  std::uint32_t length = 0;
+  for (std::int64_t at = 0; at + 4 <= page->size(); at += 4 + std::int64_t{length}) {
+    std::memcpy(&length, page->data() + at, sizeof length);
+    longest = std::max(longest, length);
+  }
+  return longest;
+}
+
+/// Batches of some columns, sized by their bytes. The C interface has no sizes to check, so each
+/// is checked here.
 class CheckedBatches : public arrow::RecordBatchReader {
  public:
-  arrow::Status open(int descriptor, std::int64_t cells_in_batch) {
-    ARROW_ASSIGN_OR_RAISE(const auto bytes,
-                          arrow::io::ReadableFile::Open(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)));
-    ARROW_ASSIGN_OR_RAISE(const std::int64_t size, bytes->GetSize());
+  arrow::Status open(const weft::arrow_c::ParquetRequest& request) {
+    ARROW_ASSIGN_OR_RAISE(const auto bytes, arrow::io::ReadableFile::Open(
+                                                ::fcntl(request.descriptor, F_DUPFD_CLOEXEC, 0)));
+    ARROW_ASSIGN_OR_RAISE(stored_bytes_, bytes->GetSize());
     // Left alone, Arrow reads whole row groups ahead, and on threads of its own.
     parquet::ReaderProperties buffering;
     buffering.enable_buffered_stream();
     buffering.set_page_checksum_verification(true);
-    parquet::arrow::FileReaderBuilder builder;
-    ARROW_RETURN_NOT_OK(builder.Open(bytes, buffering));
-    const auto about = builder.raw_reader()->metadata();
-    const std::int64_t width = std::max(about->num_columns(), 1);
-    double cells = 0;
-    for (int group = 0; group < about->num_row_groups(); ++group) {
-      cells += static_cast<double>(about->RowGroup(group)->num_rows()) * static_cast<double>(width);
-    }
-    if (cells > weft::kFreeExpansion && cells > static_cast<double>(size) * weft::kMostExpansion) {
-      return arrow::Status::Invalid("it has more than the limit of ", weft::kMostExpansion,
-                                    " cells for each of its bytes");
-    }
     parquet::ArrowReaderProperties properties(false);
     properties.set_pre_buffer(false);
-    properties.set_batch_size(std::max<std::int64_t>(32, cells_in_batch / width));
+    properties.set_arrow_extensions_enabled(true);
+    if (!request.int96_in_nanoseconds)
+      properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+    parquet::arrow::FileReaderBuilder builder;
+    ARROW_RETURN_NOT_OK(builder.Open(bytes, buffering));
     ARROW_ASSIGN_OR_RAISE(file_, builder.properties(properties)->Build());
-    ARROW_ASSIGN_OR_RAISE(batches_, file_->GetRecordBatchReader());
-    return arrow::Status::OK();
+    if (!request.fields) return file_->GetSchema(&schema_);
+
+    std::set<int> leaves;
+    for (const std::vector<std::int64_t>& path : *request.fields) {
+      const parquet::arrow::SchemaField* field = &file_->manifest().schema_fields.at(path.at(0));
+      for (size_t depth = 1; depth < path.size(); ++depth) field = &field->children.at(path[depth]);
+      add_leaves(*field, leaves);
+    }
+    columns_.assign(leaves.begin(), leaves.end());
+    most_rows_ = static_cast<double>(request.most_rows_in_batch);
+    groups_ = file_->num_row_groups();
+    ARROW_ASSIGN_OR_RAISE(batches_, file_->GetRecordBatchReader({}, columns_));
+    schema_ = batches_->schema();
+    return check_expansion(stated_bytes());
   }
 
-  std::shared_ptr<arrow::Schema> schema() const override { return batches_->schema(); }
+  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
 
   arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
     try {
-      ARROW_RETURN_NOT_OK(batches_->ReadNext(batch));
-      return *batch ? (*batch)->ValidateFull() : arrow::Status::OK();
+      while (true) {
+        file_->set_batch_size(std::max(1.0, std::min(rows_, safe_rows_)));
+        ARROW_RETURN_NOT_OK(batches_->ReadNext(batch));
+        if (*batch) break;
+        if (group_ == groups_) return arrow::Status::OK();
+        safe_rows_ = std::min(most_rows_, kMostBatchBytes / most_bytes_in_row(group_));
+        ARROW_ASSIGN_OR_RAISE(batches_, file_->GetRecordBatchReader({group_++}, columns_));
+      }
+      const auto bytes = static_cast<double>(arrow::util::TotalBufferSize(**batch) + 1);
+      rows_ = std::min(4 * rows_, kUsualBatchBytes * (*batch)->num_rows() / bytes);
+      ARROW_RETURN_NOT_OK(check_expansion(decoded_bytes_ += bytes));
+      return (*batch)->ValidateFull();
     } catch (const std::exception& error) {
       return arrow::Status::Invalid(error.what());
     }
   }
 
  private:
+  static void add_leaves(const parquet::arrow::SchemaField& node, std::set<int>& leaves) {
+    for (const auto& child : node.children) add_leaves(child, leaves);
+    if (!node.is_leaf()) return;
+    leaves.insert(node.column_index);
+    // Each batch would carry a copy of the whole dictionary, and no property turns that off.
+    auto& field = const_cast<parquet::arrow::SchemaField&>(node).field;
+    if (const auto* coded = dynamic_cast<const arrow::DictionaryType*>(field->type().get()))
+      field = field->WithType(coded->value_type());
+  }
+
+  /// What the footer says that the columns come to.
+  double stated_bytes() const {
+    double bytes = 0;
+    for (int index = 0; index < groups_; ++index) {
+      const auto group = file_->parquet_reader()->metadata()->RowGroup(index);
+      if (columns_.empty()) bytes += kCellBytes * group->num_rows();
+      for (const int column : columns_) {
+        const auto chunk = group->ColumnChunk(column);
+        const auto sizes = chunk->size_statistics();
+        const auto text = sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
+        bytes += std::max<double>(
+            {kCellBytes * std::max(chunk->num_values(), group->num_rows()),
+             static_cast<double>(std::max(text, chunk->total_uncompressed_size()))});
+      }
+    }
+    return bytes;
+  }
+
+  arrow::Status check_expansion(double bytes) const {
+    if (bytes / kCellBytes <= std::max(weft::kFreeExpansion, stored_bytes_ * weft::kMostExpansion))
+      return arrow::Status::OK();
+    return arrow::Status::Invalid("it expands to more than the limit of ",
+                                  kCellBytes * weft::kMostExpansion, " times its size");
+  }
+
+  double most_bytes_in_row(int index) const {
+    const auto group = file_->parquet_reader()->RowGroup(index);
+    double bytes = 1;
+    for (const int column : columns_) {
+      const auto chunk = group->metadata()->ColumnChunk(column);
+      const std::int64_t longest = chunk->type() == parquet::Type::BYTE_ARRAY
+                                       ? longest_in_dictionary(*group, column)
+                                       : group->metadata()->schema()->Column(column)->type_length();
+      bytes += chunk->num_values() * (kCellBytes + longest) + chunk->total_uncompressed_size();
+    }
+    return bytes / std::max<std::int64_t>(group->metadata()->num_rows(), 1);
+  }
+
   std::unique_ptr<parquet::arrow::FileReader> file_;
-  std::unique_ptr<arrow::RecordBatchReader> batches_;
+  std::unique_ptr<arrow::RecordBatchReader> batches_;  ///< Of one row group.
+  std::shared_ptr<arrow::Schema> schema_;
+  std::vector<int> columns_;
+  int groups_ = 0;
+  int group_ = 0;  ///< The next.
+  double most_rows_ = 1;
+  double safe_rows_ = 1;
+  double rows_ = 16;  ///< For the next batch, going by the last.
+  weft::u64 stored_bytes_ = 0;
+  double decoded_bytes_ = 0;
 };
 
 }  // namespace
 
-const char* weft_plugin_parquet(int descriptor, std::int64_t cells_in_batch,
+const char* weft_plugin_parquet(const weft::arrow_c::ParquetRequest* request,
                                 weft::arrow_c::Stream* batches) {
   thread_local std::string reason;
   try {
     const auto reader = std::make_shared<CheckedBatches>();
-    arrow::Status status = reader->open(descriptor, cells_in_batch);
+    arrow::Status status = reader->open(*request);
     if (status.ok())
       status = arrow::ExportRecordBatchReader(reader, reinterpret_cast<ArrowArrayStream*>(batches));
     if (status.ok()) return nullptr;

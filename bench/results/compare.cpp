@@ -218,7 +218,7 @@ std::vector<const Run*> choose_runs(const std::vector<Run>& runs, const std::str
       exact.push_back(&run);
     }
     if (lowered(run.name).find(lowered(choice)) != std::string::npos) partial.push_back(&run);
-    names += "\n  " + printable(run.name);
+    names += (names.empty() ? " " : "; ") + printable(run.name);
   }
   require(!exact.empty() || !partial.empty(), "no run matches {}; the runs are:{}", shown(choice),
           names);

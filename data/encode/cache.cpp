@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "weft/data/encode/hasher.h"
+#include "weft/data/read/formats.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 
@@ -12,7 +13,7 @@ namespace weft {
 namespace {
 
 /// Must rise with any change to the layout, or to how rows are encoded. Older files are replaced.
-constexpr u64 kCacheVersion = 5;
+constexpr u64 kCacheVersion = 6;
 constexpr u64 kCacheMagic = 0x4548434143544657;  // "WFTCACHE"
 constexpr u64 kSectionAlignment = 64;
 
@@ -38,7 +39,8 @@ u64 hash_settings(std::span<const Input* const> inputs, const LoadOptions& optio
     hasher.add_all(format, separator, encoding, decimal, header, skip_lines, missing, orders);
   }
   const auto& [columns, fraction, validation, seed, cache_directory, memory_budget, schema,
-               schema_from_all_below, growth] = options;
+               schema_from_all_below, growth, rules] = options;
+  hasher.add(rules);
   if (!validation && fraction > 0) hasher.add_all(fraction, schema_from_all_below);
   if ((!validation && fraction > 0) || !columns.split_by.empty()) hasher.add(seed);
   const auto& [target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,
@@ -48,6 +50,28 @@ u64 hash_settings(std::span<const Input* const> inputs, const LoadOptions& optio
                  min_count, hash_buckets, cross, share, split_by, date_parts);
   hasher.add_all(tasks, loss, positive, class_weight);
   return hasher.digest();
+}
+
+/// By the cells that it is read as, unless it is a plain array.
+void hash_column(const FrameColumn& column, Hasher& hasher) {
+  hasher.add_all(column.name, column.role, column.values.index());
+  std::visit(
+      [&](const auto& values) {
+        if constexpr (requires { values.data(); }) {
+          hasher.add(values);
+        } else {
+          StatedColumn stated;
+          const CellWriter write = frame_cells(column, ReadingRules::current, stated);
+          hasher.add_all(stated.type, stated.holds_numbers, stated.labels,
+                         stated.zone.value_or(TimeZone()).name());
+          std::string cell;
+          for (u64 row = 0; row < values.size(); ++row, cell.clear()) {
+            hasher.add(write(cell, row));
+            hasher.add(cell);
+          }
+        }
+      },
+      column.values);
 }
 
 class SectionWriter {
@@ -157,10 +181,7 @@ u64 EncodedCache::hash_inputs() const {
   Hasher hasher;
   for (const Input* input : inputs_) {
     if (const auto& frame = input->source().frame) {
-      for (const FrameColumn& column : *frame) {
-        hasher.add_all(column.name, column.values.index());
-        std::visit([&](const auto& values) { hasher.add(values); }, column.values);
-      }
+      for (const FrameColumn& column : *frame) hash_column(column, hasher);
       continue;
     }
     for (size_t part = 0; part < input->parts(); ++part) {

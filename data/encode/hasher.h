@@ -28,10 +28,6 @@ class Hasher {
   void add(const T& value) {
     if constexpr (std::is_scalar_v<T>) {
       add_bytes(&value, sizeof value);
-    } else if constexpr (std::is_same_v<T, CodedTexts>) {
-      add_all(value.codes, value.texts, value.meaning, value.labels);
-    } else if constexpr (std::is_same_v<T, Timestamps>) {
-      add(value.seconds);
     } else if constexpr (requires { value.has_value(); }) {
       add(value.has_value());
       if (value.has_value()) add(*value);

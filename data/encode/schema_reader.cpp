@@ -38,11 +38,12 @@ Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& opt
           targets,
           state.weight,
           ColumnNames(),
+          ColumnNames(),
+          state.rules,
           ColumnNames({needed.begin(), needed.end()}),
           state.layout,
           knows_id,
-          !options.keep.empty(),
-          state.has_first_rules};
+          !options.keep.empty()};
 }
 
 ColumnPlan plan_of_target(const Target& target) {
@@ -69,7 +70,7 @@ SchemaReader::SchemaReader(const Input& input, const Schema& schema, const Encod
 ReadPlan SchemaReader::make_plan(const EncodeOptions& options, const ColumnOptions& named) {
   ReadPlan plan{.missing = MissingCells(source_.read.missing.value_or(state_.missing)),
                 .keep = options.keep,
-                .hashes_any_spelling_alike = !state_.has_first_rules};
+                .rules = state_.rules};
   const RowOrigin& origin = scanner_.origin();
   std::vector<RawColumn> columns;
   std::vector<const std::string*> claims(origin.columns.all().size());
@@ -82,6 +83,7 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options, const ColumnOptio
     columns.push_back({{column.name, column.type, false, column.separator}});
     columns.back().plan.remembered = column.month_first;
     columns.back().plan.known_strays = column.strays;
+    columns.back().plan.zone = column.zone;
   }
   for (const SchemaNumber& number : state_.numbers) {
     ColumnPlan& column = columns[number.column].plan;
@@ -98,11 +100,14 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options, const ColumnOptio
       origin.index_of(target.name, "is the model's target");
       plan.targets.push_back(columns.size());
       columns.push_back({plan_of_target(target)});
+      if (target.task != Task::multilabel) continue;
+      plan_label_lists(columns.back().plan, scanner_.sample(target.name, "", plan.missing),
+                       state_.rules, target.classes.size());
     }
     if (!state_.weight.empty() && origin.columns.find(state_.weight)) {
       plan.weight = columns.size();
       columns.push_back({{state_.weight, CellType::number}});
-      if (!state_.has_first_rules) scanner_.skip_weightless_rows(state_.weight);
+      if (state_.rules > ReadingRules::schema1) scanner_.skip_weightless_rows(state_.weight);
     } else if (!state_.weight.empty()) {
       summary_.notes.push_back(fmt::format("{} has no weight column {}, so all rows count alike",
                                            origin.name, shown(state_.weight)));
@@ -111,6 +116,10 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options, const ColumnOptio
   const auto splits = [&](const RawColumn& column) { return column.plan.name == named.split_by; };
   if (!named.split_by.empty() && std::ranges::none_of(columns, splits))
     columns.push_back({plan_of_split(named, plan.missing)});
+  for (RawColumn& column : columns) {
+    column.plan.is_exact = splits(column) && column.plan.type == CellType::number &&
+                           state_.rules >= ReadingRules::schema4;
+  }
 
   settle_conventions(columns, plan);
   return plan;
@@ -118,7 +127,9 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options, const ColumnOptio
 
 ColumnPlan SchemaReader::plan_of_split(const ColumnOptions& named, const MissingCells& missing) {
   const std::string& name = named.split_by;
-  ColumnPlan plan{name, guess_type(name, scanner_.sample(name, "--split-by names", missing)).type};
+  ColumnPlan plan{
+      name,
+      guess_type(name, scanner_.sample(name, "--split-by names", missing), state_.rules).type};
   if (std::ranges::count(named.categorical, name) > 0) plan.type = CellType::id;
   if (std::ranges::count(named.numeric, name) > 0) plan.type = CellType::number;
   for (const std::string& entry : named.dates) {
@@ -127,6 +138,7 @@ ColumnPlan SchemaReader::plan_of_split(const ColumnOptions& named, const Missing
       plan.remembered = order;
     }
   }
+  if (plan.type == CellType::date) plan.zone.emplace();
   return plan;
 }
 

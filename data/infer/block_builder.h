@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/data/infer/raw_table.h"
+#include "weft/data/infer/column_types.h"
 #include "weft/data/limits.h"
 #include "weft/support/decoded_stream.h"
 #include "weft/support/fail.h"
@@ -15,6 +15,12 @@ class BlockBuilder {
  public:
   void build(std::unique_ptr<RowChunk> chunk, const RawTable& table) {
     chunk_ = std::move(chunk);
+    for (const RawColumn& column : table.columns) {
+      if (!column.plan.seeks_markers) continue;
+      for_each_cell(column.plan.name, [&](u64, std::string_view cell) {
+        if (!cell.empty() && table.plan.missing.contains(cell)) marker_ids_.emplace(cell);
+      });
+    }
     if (!table.plan.targets.empty()) drop_rows_without_target(table);
     block_.rows = chunk_->rows();
     columns_.resize(table.columns.size());
@@ -24,8 +30,9 @@ class BlockBuilder {
     list_end_ = words;
     for (const RawColumn& column : table.columns) {
       if (column.plan.type != CellType::list) continue;
+      const std::string_view separator = separator_of(column, table);
       for_each_cell(column.plan.name, [&](u64, std::string_view cell) {
-        for_each_id(cell, column, table, [&](std::string_view) { ++words; });
+        for_each_id(cell, separator, table, [&](std::string_view) { ++words; });
       });
     }
     block_.words = table.store->allocate<u32>(words);
@@ -56,6 +63,7 @@ class BlockBuilder {
   void append_to(RawTable& table) {
     block_.first_row = std::exchange(table.rows, table.rows + block_.rows);
     if (block_.rows > 0) table.blocks.push_back(block_);
+    table.marker_ids.merge(marker_ids_);
     table.rows_without_target.merge(rows_without_target_);
     for (const auto& [what, oddity] : chunk_->oddities) table.oddities[what].merge(oddity);
     for (size_t i = 0; i < kept_.size(); ++i) {
@@ -92,22 +100,26 @@ class BlockBuilder {
     for (u64 row = 0; row < rows; ++row) visit(row, cells[row * width + index]);
   }
 
-  template <class Visit>
-  static void for_each_id(std::string_view cell, const RawColumn& column, const RawTable& table,
-                          const Visit& visit) {
-    if (table.plan.missing.contains(cell)) return;
-    const std::string_view separator = column.plan.separator;
-    for (size_t start = 0; start < cell.size();) {
-      const size_t end = std::min(cell.find(separator, start), cell.size());
-      if (const auto id = trimmed(cell.substr(start, end - start)); !id.empty()) visit(id);
-      start = end + separator.size();
-    }
+  /// A reader joins the items of a typed list by |, whatever the model's files had.
+  std::string_view separator_of(const RawColumn& column, const RawTable& table) const {
+    const bool is_typed =
+        chunk_->origin->stated_of(index_of(column.plan.name)).type == CellType::list;
+    if (is_typed && table.plan.rules >= ReadingRules::schema4) return "|";
+    return column.plan.separator;
   }
 
-  /// An empty cell is a list of no labels.
+  template <class Visit>
+  static void for_each_id(std::string_view cell, std::string_view separator, const RawTable& table,
+                          const Visit& visit) {
+    if (!table.plan.missing.contains(cell)) for_each_item(cell, separator, table.plan.rules, visit);
+  }
+
+  /// An empty cell is a list of no labels, unless it is a null.
   static bool lacks_target(std::string_view cell, const RawColumn& column, const RawTable& table) {
-    return table.plan.missing.contains(cell) &&
-           (column.plan.type != CellType::list || !cell.empty());
+    if (column.plan.type != CellType::list || !cell.empty())
+      return table.plan.missing.contains(cell);
+    return column.plan.has_printed_lists || column.plan.indicators > 0 ||
+           (cell.data() == nullptr && table.plan.rules >= ReadingRules::schema4);
   }
 
   void drop_rows_without_target(const RawTable& table) {
@@ -138,7 +150,7 @@ class BlockBuilder {
   }
 
   static u32 hash_of(std::string_view id, const RawTable& table) {
-    const auto plain = table.plan.hashes_any_spelling_alike ? plain_spelling(id) : std::nullopt;
+    const auto plain = table.plan.rules > ReadingRules::schema1 ? plain_spelling(id) : std::nullopt;
     return static_cast<u32>(hash_bytes(plain ? *plain : id));
   }
 
@@ -182,18 +194,32 @@ class BlockBuilder {
     const RawColumn& column = table.columns[index];
     u32* const bounds = block_.cells(column);
     const bool is_target = table.plan.is_target(index);
+    const std::string_view separator = separator_of(column, table);
     for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
       if (is_target && lacks_target(cell, column, table)) {
         bounds[2 * row] = bounds[2 * row + 1] = 0;
         return;
       }
       bounds[2 * row] = list_end_;
-      for_each_id(cell, column, table, [&](std::string_view id) {
+      u64 place = 0;
+      bool are_indicators = column.plan.indicators > 0;
+      for_each_id(cell, separator, table, [&](std::string_view id) {
+        if (column.plan.indicators > 0) {
+          const std::optional<bool> is_set = indicator_value(id);
+          are_indicators &= is_set && ++place <= column.plan.indicators;
+          if (!are_indicators || is_set == false) return;
+          id = indicator_label(place - 1);
+        }
         const u32 code = column.plan.hashed ? hash_of(id, table) : column.dictionary.find(id);
         if (!column.plan.hashed && code == Dictionary::kAbsent) defer_id(index, id, list_end_);
         block_.words[list_end_++] = code;
       });
       bounds[2 * row + 1] = list_end_;
+      if (column.plan.indicators == 0 || (are_indicators && place == column.plan.indicators))
+        return;
+      fail(ErrorCode::bad_input,
+           "{}: the target {} is {}, but the rows before it have 0 or 1 for each of {} labels",
+           where(row), shown(column.plan.name), shown(cell), column.plan.indicators);
     });
   }
 
@@ -204,22 +230,24 @@ class BlockBuilder {
     const bool is_weight = index == table.plan.weight;
     const bool is_target = table.plan.is_target(index);
     for_each_cell(plan.name, [&](u64 row, std::string_view cell) {
-      Readings readings;
+      double value = kNoValue;
       const bool is_missing = table.plan.missing.contains(cell);
-      if (!is_missing) {
-        if (cell[0] > '9' && plan.type != CellType::date && plain_spelling(cell))
-          cell = (cell[0] | 0x20) == 't' ? "1" : "0";
-        const CellPlace place{*chunk_->origin, chunk_->lines[row]};
-        readings = plan.type == CellType::date ? evidence.add(cell, read_date(cell, true), place)
-                                               : evidence.add_number(cell, place);
+      const CellPlace place{*chunk_->origin, chunk_->lines[row]};
+      if (!is_missing && plan.type == CellType::date) {
+        const DateReadings date = read_date(cell, true);
+        evidence.add(cell, date, place);
+        value = date.instant(plan.other_convention, plan.zone, table.plan.rules);
+        if (date.offset && !std::isnan(value)) evidence.offsets.add(value, *date.offset);
+      } else if (!is_missing) {
+        if (cell[0] > '9' && plain_spelling(cell)) cell = (cell[0] | 0x20) == 't' ? "1" : "0";
+        value = evidence.add_number(cell, place).under(plan.other_convention);
       }
-      const double value = readings.under(plan.other_convention);
       if (is_weight || (is_target && !is_missing)) check_required(table, index, cell, value, row);
       if (value < 0 && !plan.unsigned_for.empty()) {
         fail(ErrorCode::bad_input, "{}: the target {} is {}, but --loss {} needs zero or more",
              where(row), shown(plan.name), shown(cell), plan.unsigned_for);
       }
-      if (plan.type == CellType::number) {
+      if (plan.has_floats()) {
         words[row] = std::bit_cast<u32>(static_cast<float>(value));
       } else {
         std::memcpy(words + 2 * row, &value, sizeof value);
@@ -246,6 +274,7 @@ class BlockBuilder {
   std::vector<Column> columns_;
   std::vector<std::vector<std::string>> kept_;
   Tally rows_without_target_;
+  std::set<std::string> marker_ids_;
 };
 
 }  // namespace weft

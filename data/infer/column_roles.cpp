@@ -1,6 +1,7 @@
 #include "weft/data/infer/column_roles.h"
 
 #include <algorithm>
+#include <set>
 
 #include "weft/data/limits.h"
 #include "weft/data/read/formats.h"
@@ -252,7 +253,28 @@ Expectation expectation_of(const ColumnOptions& options) {
   std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());
   std::erase(names, "");
-  return {names, {}, targets, options.weight, ColumnNames(options.ignore)};
+
+  std::set<std::string> mentioned = {options.split_by};
+  for (const auto* list :
+       {&options.dates, &options.multi_valued, &options.pooling, &options.min_count,
+        &options.hash_buckets, &options.cross, &options.share, &options.date_parts}) {
+    for (const std::string& entry : *list) {
+      mentioned.insert(entry);
+      const auto pieces =
+          split_text(entry.substr(0, entry.rfind('=')), list == &options.share ? "+" : "*");
+      mentioned.insert(pieces.begin(), pieces.end());
+    }
+  }
+  std::vector<std::string> ignored = options.ignore;
+  std::erase_if(ignored, [splits = ColumnNames({options.split_by})](const std::string& name) {
+    return splits.find(name).has_value();
+  });
+  return {names,
+          {},
+          targets,
+          options.weight,
+          ColumnNames(ignored),
+          ColumnNames({mentioned.begin(), mentioned.end()})};
 }
 
 std::pair<std::string, std::optional<bool>> date_entry(const std::string& entry,

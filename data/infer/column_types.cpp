@@ -1,11 +1,11 @@
 #include "weft/data/infer/column_types.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
 #include "weft/data/infer/whole_ids.h"
+#include "weft/data/limits.h"
+#include "weft/support/fail.h"
 
 namespace weft {
 namespace {
@@ -53,7 +53,20 @@ bool short_years_are_plain(const Sample& sample, const Evidence& as_dates) {
          (order_shows || as_dates.ambiguous.count == 0);
 }
 
-TypeGuess guess_among_words(const std::string& name, const Sample& sample, TypeGuess ids) {
+/// One word in brackets, as in [deleted], makes no list.
+bool holds_printed_lists(const Sample& sample, ReadingRules rules) {
+  u64 lists = 0;
+  bool is_plain = false;
+  for (const SampledCell& cell : sample) {
+    const auto items = printed_items(cell.text);
+    lists += items ? 1 : 0;
+    is_plain |= items && (items->size() != 1 || (*items)[0].size() + 2 < cell.text.size());
+  }
+  return rules >= ReadingRules::schema4 && is_plain && 10 * lists > 9 * sample.size();
+}
+
+TypeGuess guess_among_words(const std::string& name, const Sample& sample, TypeGuess ids,
+                            ReadingRules rules) {
   const auto is_date = [](std::string_view cell) {
     return read_date(cell, true).valid() && !read_number(cell).valid();
   };
@@ -67,7 +80,7 @@ TypeGuess guess_among_words(const std::string& name, const Sample& sample, TypeG
         "they "
         "are, with the year last, give --dates {0}=dmy or --dates {0}=mdy",
         name, shown(sample[0].text));
-  } else if (holds_lists(sample)) {
+  } else if (holds_lists(sample, rules)) {
     return {CellType::list};
   } else if (count_cells(sample, is_number_with_unit) == sample.size()) {
     ids.note = fmt::format(
@@ -122,10 +135,47 @@ std::string both_readings_note(const std::string& name, std::string_view reason)
       shown(name), reason);
 }
 
-bool holds_lists(const Sample& sample) {
+bool holds_lists(const Sample& sample, ReadingRules rules) {
   const u64 lists =
       count_cells(sample, [](std::string_view cell) { return cell.find('|') != cell.npos; });
-  return lists > 0 && 20 * lists >= sample.size();
+  return (lists > 0 && 20 * lists >= sample.size()) || holds_printed_lists(sample, rules);
+}
+
+std::optional<bool> indicator_value(std::string_view item) {
+  if (item.size() == 2 && item[1] == '.') item.remove_suffix(1);  // As NumPy prints 1.0.
+  const std::string plain = whole_spelling(item);
+  return is_one_of(plain, "0 1") ? std::optional(plain == "1") : std::nullopt;
+}
+
+std::string_view indicator_label(u64 place) {
+  static const std::vector<std::string> kLabels = [] {
+    std::vector<std::string> labels;
+    while (labels.size() < kMaxLabels) labels.push_back(std::to_string(labels.size()));
+    return labels;
+  }();
+  return kLabels.at(place);
+}
+
+void plan_label_lists(ColumnPlan& plan, const Sample& sample, ReadingRules rules,
+                      std::optional<u64> labels) {
+  plan.has_printed_lists = holds_printed_lists(sample, rules);
+  for (const SampledCell& cell : sample) {
+    const RowOrigin& origin = cell.place.origin;
+    const bool is_typed =
+        origin.stated_of(origin.index_of(plan.name, "is needed")).type == CellType::list;
+    u64 length = 0;
+    bool are_indicators = rules >= ReadingRules::schema4;
+    for_each_item(cell.text, is_typed ? "|" : plan.separator, rules, [&](std::string_view item) {
+      are_indicators &= indicator_value(item).has_value();
+      ++length;
+    });
+    if (!are_indicators || length < 2 || length != labels.value_or(length)) return;
+    labels = length;
+  }
+  plan.indicators = sample.empty() ? 0 : labels.value_or(0);
+  if (plan.indicators <= kMaxLabels) return;
+  fail(ErrorCode::bad_input, "the multi-label target {} has {} labels, more than the limit of {}",
+       shown(plan.name), plan.indicators, kMaxLabels);
 }
 
 std::optional<TypeGuess> guess_ids(const std::string& name, const Evidence& evidence,
@@ -152,10 +202,15 @@ std::optional<TypeGuess> guess_ids(const std::string& name, const Evidence& evid
   return ids("it has codes such as " + evidence.id_spellings.example());
 }
 
-TypeGuess guess_type(const std::string& name, const Sample& sample) {
+TypeGuess guess_type(const std::string& name, const Sample& sample, ReadingRules rules) {
+  const auto is_truth = [](const SampledCell& cell) {
+    return is_letter(cell.text[0]) && plain_spelling(cell.text);
+  };
+  if (rules >= ReadingRules::schema4 && !sample.empty() && std::ranges::all_of(sample, is_truth))
+    return {};
   const Evidence evidence = evidence_of(sample, CellType::number);
   if (const auto ids = guess_ids(name, evidence, CellType::number, false)) {
-    return evidence.mostly_words() ? guess_among_words(name, sample, *ids) : *ids;
+    return evidence.mostly_words() ? guess_among_words(name, sample, *ids, rules) : *ids;
   }
   return evidence.decorated > evidence.words.count ? TypeGuess()
                                                    : guess_among_whole_numbers(name, sample);

@@ -79,6 +79,7 @@ class SchemaBuilder {
     state_.source_columns = roles_.names.all();
     state_.missing = table_.plan.missing.words();
     state_.layout = table_.layout;
+    state_.rules = table_.plan.rules;
     remember_decimal_marks();
     state_.targets = decide_targets(table_, statistics_, roles_, notes_);
     if (table_.plan.weight) {
@@ -208,6 +209,7 @@ class SchemaBuilder {
       return;
     }
     state_.columns.back().month_first = conventions_.choose(raw);
+    state_.columns.back().zone = plan.zone;
     if (!whole.knots.empty())
       state_.columns.back().range = {whole.knots.front(), whole.knots.back()};
     const auto& ignored = role_of(index).ignored_parts;

@@ -70,6 +70,7 @@ void Evidence::merge(const Evidence& later) {
   has_commas |= later.has_commas;
   currencies |= later.currencies;
   id_spellings.merge(later.id_spellings);
+  offsets.merge(later.offsets);
 }
 
 bool Evidence::only_placeholders() const {
@@ -77,7 +78,7 @@ bool Evidence::only_placeholders() const {
          std::all_of(distinct_words.begin(), distinct_words.end(), [](const std::string& word) {
            return is_one_of(lowered(word),
                             "- -- --- – — . .. none null nil na n/a n.a. nan nat missing unknown "
-                            "undefined #div/0! #value! #num! #ref!");
+                            "undefined #div/0! #value! #num! #ref! ? #n/a <na> \\n");
          });
 }
 

@@ -43,6 +43,7 @@ struct Evidence {
   bool has_commas = false;
   u32 currencies = 0;  ///< As currencies_in() gives them.
   Tally id_spellings;  ///< Digits that a number would lose: leading zeros, or over 15 of them.
+  SeenOffsets offsets;
 
   static constexpr size_t kFewWords = 3;
   static constexpr size_t kMostCodes = 8;

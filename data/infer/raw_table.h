@@ -4,6 +4,7 @@
 #include <bit>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,9 +29,16 @@ struct ColumnPlan {
   bool is_written = false;         ///< StatedColumn::holds_numbers.
   u64 known_strays = 0;            ///< The words that training took for missing values.
   std::string unsigned_for;        ///< Of a target: the loss that allows no value below zero.
+  std::optional<TimeZone> zone;    ///< Of dates. Without one they stay as they are written.
+  bool is_exact = false;           ///< Its numbers order the rows, and so are kept as doubles.
+  bool seeks_markers = false;      ///< See RawTable::marker_ids.
+  // Of a multi-label target.
+  bool has_printed_lists = false;  ///< Then no labels is [], and an empty cell is a null.
+  u64 indicators = 0;              ///< The length of its lists, if they are 0 or 1 for each label.
 
   bool has_ids() const { return type == CellType::id || type == CellType::list; }
   bool has_values() const { return !has_ids() || with_number; }
+  bool has_floats() const { return type == CellType::number && !is_exact; }
 };
 
 struct ReadPlan {
@@ -39,7 +47,7 @@ struct ReadPlan {
   std::optional<u32> weight;
   MissingCells missing;
   std::vector<std::string> keep;
-  bool hashes_any_spelling_alike = true;
+  ReadingRules rules = ReadingRules::current;
 
   bool is_target(u64 column) const { return std::ranges::count(targets, column) > 0; }
 };
@@ -74,12 +82,18 @@ struct RawBlock {
     if (column.plan.type == CellType::list) return cells(column)[2 * row] != 0;
     return column.plan.has_ids() ? cells(column)[row] != 0 : !std::isnan(value(column, row));
   }
-  /// A number, or a date in seconds. NaN if it is missing.
-  double value(const RawColumn& column, u64 row) const {
-    if (column.plan.type == CellType::number) return std::bit_cast<float>(cells(column)[row]);
+  /// A number, or a date's instant in seconds. NaN if it is missing.
+  double instant(const RawColumn& column, u64 row) const {
+    if (column.plan.has_floats()) return std::bit_cast<float>(cells(column)[row]);
     if (column.plan.with_number) return column.numbers[cells(column)[row]];
     const u32* halves = cells(column) + 2 * row;
     return std::bit_cast<double>(u64{halves[1]} << 32 | halves[0]);
+  }
+  /// The same as a model reads it: a date is on the clock of its column's zone.
+  double value(const RawColumn& column, u64 row) const {
+    const double own = instant(column, row);
+    if (column.plan.is_exact) return static_cast<float>(own);
+    return column.plan.zone ? column.plan.zone->clock_at(own) : own;
   }
 };
 
@@ -96,6 +110,8 @@ struct RawTable {
   u64 rows = 0;
   Tally rows_without_target;
   std::vector<std::vector<std::string>> kept;
+  /// The markers of no value, such as NA, that the columns which seek them hold as text.
+  std::set<std::string> marker_ids;
   Oddities oddities;
   Layout layout;
 };

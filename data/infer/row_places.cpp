@@ -8,21 +8,35 @@
 namespace weft {
 namespace {
 
-/// What orders the rows: the value, with a missing one first, or a random number for each id.
-std::vector<double> order_keys(const RawTable& table, const RawColumn& column, u64 seed) {
+/// The number that each id is, if the ids count time. Numbers that were read as ids too do.
+std::vector<double> times_of_ids(const RawColumn& column) {
+  if (column.plan.hashed || !(column.plan.with_number || names_a_period(column.plan.name)))
+    return {};
+  std::vector<double> times = {kNoValue};
+  while (times.size() < column.dictionary.size()) {
+    times.push_back(
+        read_number(column.dictionary.text(times.size())).under(column.plan.other_convention));
+    if (std::isnan(times.back())) return {};
+  }
+  return times;
+}
+
+/// What orders the rows: the time, with a missing one first, or a random number for each id.
+std::vector<double> order_keys(const RawTable& table, const RawColumn& column,
+                               std::span<const double> id_times, u64 seed) {
   const Random random = Random(seed).stream(0x67726f7570);
   std::vector<double> keys;
   keys.reserve(table.rows);
   for (const RawBlock& block : table.blocks) {
     for (u64 row = 0; row < block.rows; ++row) {
-      if (column.plan.has_ids()) {
-        const u32 code = block.cells(column)[row];
+      const u32 code = block.cells(column)[row];
+      if (column.plan.has_ids() && id_times.empty()) {
         const u64 id =
             column.plan.hashed ? code : hash_bytes(whole_spelling(column.dictionary.text(code)));
         keys.push_back(static_cast<double>(random.bits(id) >> 11));
       } else {
-        const double value = block.value(column, row);
-        keys.push_back(std::isnan(value) ? -INFINITY : value);
+        const double time = id_times.empty() ? block.instant(column, row) : id_times[code];
+        keys.push_back(std::isnan(time) ? -INFINITY : time);
       }
     }
   }
@@ -41,13 +55,16 @@ RowPlaces place_rows(const RawTable& table, const std::string& split_by,
           shown(split_by));
   require(column->plan.type != CellType::list,
           "--split-by needs one value in each row, and {} has lists", shown(split_by));
-  const std::vector<double> keys = order_keys(table, *column, options.seed);
+  std::vector<double> id_times;
+  if (column->plan.has_ids() && options.rules >= ReadingRules::schema4)
+    id_times = times_of_ids(*column);
+  const std::vector<double> keys = order_keys(table, *column, id_times, options.seed);
   std::vector<double> sorted = keys;
   std::ranges::sort(sorted);
   require(sorted.front() != sorted.back(), "--split-by cannot use {}: it is the same in each row",
           shown(split_by));
 
-  RowPlaces split{RowSplit(table.rows), {}, !column->plan.has_ids()};
+  RowPlaces split{RowSplit(table.rows), {}, !column->plan.has_ids() || !id_times.empty()};
   std::vector<float> held_out;
   for (u64 row = 0; row < table.rows; ++row) {
     const auto [first, last] = std::equal_range(sorted.begin(), sorted.end(), keys[row]);

@@ -11,6 +11,7 @@ namespace {
 
 constexpr u64 kSampleRows = 4096;
 constexpr u64 kSampleCells = u64{1} << 19;
+constexpr u64 kSampleBytes = u64{32} << 20;
 constexpr u64 kMostSampledChunks = 1024;
 
 }  // namespace
@@ -31,7 +32,9 @@ RawTable::RawTable(ReadPlan how, std::shared_ptr<PageStore> pages)
   for (const ColumnPlan& column : plan.columns) {
     columns.push_back({column, row_words});
     columns.back().dictionary.add("");
-    row_words += column.type == CellType::id || column.type == CellType::number ? 1 : 2;
+    for (u64 place = 0; place < column.indicators; ++place)
+      columns.back().dictionary.add(indicator_label(place));
+    row_words += column.type == CellType::id || column.has_floats() ? 1 : 2;
   }
 }
 
@@ -57,16 +60,30 @@ void Scanner::parse(RowChunk& chunk) const {
       });
 }
 
-Sample Scanner::sample(std::string_view column, const char* wanted_by,
-                       const MissingCells& missing) {
-  origin().index_of(column, wanted_by);
-  Sample sample;
+void Scanner::parse_sample() {
+  u64 bytes = 0;
+  const u64 rows = rows_in_sample(origin());
   // Chunks whose rows were all skipped must not pile up.
-  for (u64 i = 0, left = rows_in_sample(origin()); left > 0 && i < kMostSampledChunks; ++i) {
+  for (u64 i = 0; sampled_rows_ < rows && bytes < kSampleBytes && i < kMostSampledChunks; ++i) {
     read_ahead(i + 1, i == 0);
     if (i == waiting_.size()) break;
     RowChunk& chunk = *waiting_[i];
     parse(chunk);
+    for (u64 row = 0; row < chunk.rows() && sampled_rows_ < rows && bytes < kSampleBytes; ++row) {
+      for (const auto cell : std::span(chunk.cells).subspan(row * chunk.width(), chunk.width()))
+        bytes += cell.size();
+      ++sampled_rows_;
+    }
+  }
+}
+
+Sample Scanner::sample(std::string_view column, const char* wanted_by,
+                       const MissingCells& missing) {
+  origin().index_of(column, wanted_by);
+  if (sampled_rows_ == 0) parse_sample();
+  Sample sample;
+  for (u64 i = 0, left = sampled_rows_; left > 0; ++i) {
+    const RowChunk& chunk = *waiting_[i];
     const u64 index = chunk.origin->index_of(column, wanted_by);
     for (u64 row = 0; row < chunk.rows() && left > 0; ++row, --left) {
       const std::string_view cell = chunk.cells[row * chunk.width() + index];
@@ -83,6 +100,7 @@ bool Scanner::scan(RawTable& table) {
   // Waves start small, since most ids in the first are new and adding them is less parallel.
   wave_ = std::min<u64>(2 * wave_, std::clamp<u64>(4 * threads_.count(), 16, 128));
   auto chunks = std::exchange(waiting_, {});
+  sampled_rows_ = 0;
   std::vector<BlockBuilder> builders(chunks.size());
   std::vector<std::exception_ptr> errors(chunks.size() + 1);
   threads_.run(chunks.size() + 1, [&](u64 task) {

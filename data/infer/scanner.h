@@ -34,6 +34,7 @@ class Scanner {
   /// Unless it `may_wait`, it stops where a pipe pauses.
   void read_ahead(u64 chunks, bool may_wait);
   void parse(RowChunk& chunk) const;
+  void parse_sample();
 
   std::unique_ptr<RowReader> reader_;
   Threads& threads_;
@@ -41,6 +42,7 @@ class Scanner {
   std::string weight_;
   bool ended_ = false;
   u64 wave_ = 2;
+  u64 sampled_rows_ = 0;
 };
 
 }  // namespace weft

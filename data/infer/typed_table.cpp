@@ -32,7 +32,9 @@ Sample spread_sample(const RawTable& table, const RawColumn& column, const RowOr
 
 class TypeFinder {
  public:
-  TypeFinder(const ColumnRoles& roles, const Source& source) : roles_(roles), source_(source) {
+  TypeFinder(const ColumnRoles& roles, const Source& source, ReadingRules rules)
+      : roles_(roles), source_(source) {
+    plan_.rules = rules;
     plan_.missing = MissingCells(source.read.missing);
     plan_.targets.resize(roles.targets.each.size());
   }
@@ -68,8 +70,8 @@ class TypeFinder {
         guess.type = CellType::number;
       } else if (course.is_open && (!sample.empty() || role.hash_buckets > 0 ||
                                     scanner.origin().stated_of(i).holds_numbers)) {
-        guess = guess_type(column.plan.name, sample);
-      } else if (!role.type && holds_lists(sample)) {
+        guess = guess_type(column.plan.name, sample, plan_.rules);
+      } else if (!role.type && holds_lists(sample, plan_.rules)) {
         guess.type = CellType::list;
       }
       // With no cell to go by, text loses nothing.
@@ -77,9 +79,22 @@ class TypeFinder {
           guess.type == CellType::id && !guess.with_number && !roles_.is_target(i) && !role.type;
       course.is_of_digits = guess.type == CellType::date && !guess.note.empty();
       adopt(column, index, guess, scanner.origin());
+      if (const TargetRole* target = roles_.targets.of(i)) {
+        if (guess.type == CellType::list) plan_label_lists(column.plan, sample, plan_.rules);
+        // Among numbers, NA is no class unless the target is said to have classes.
+        column.plan.seeks_markers &=
+            target->task || role.type || evidence_of(sample, CellType::number).words.count > 0;
+      }
       if (column.plan.has_values()) column.evidence = evidence_of(sample, guess.type);
     }
     settle_conventions(columns, false);
+  }
+
+  /// In a source that has nulls, a marker such as NA that is among the ids is an id.
+  void take_as_ids(const std::set<std::string>& markers) {
+    std::vector<std::string> words = plan_.missing.words();
+    std::erase_if(words, [&](const std::string& word) { return markers.contains(word); });
+    plan_.missing = MissingCells(words);
   }
 
   /// Changes the plan to fit all the rows. Returns true if they must then be read again.
@@ -102,7 +117,8 @@ class TypeFinder {
       const bool is_kept = column.plan.with_number;
       if (guess) adopt(column, index, *guess, origin);
       if (guess) column.evidence = {};
-      changed[index] = (guess && !is_kept) || (is_recoded && column.plan.hashed);
+      const bool has_moved = !guess && column.plan.zone && settle_zone(column, origin);
+      changed[index] = has_moved || (guess && !is_kept) || (is_recoded && column.plan.hashed);
     });
     const bool is_final = std::ranges::count(changed, 1) == 0;
     return settle_conventions(table.columns, is_final) || !is_final;
@@ -118,6 +134,16 @@ class TypeFinder {
     std::string note;
   };
 
+  /// Returns true if times with no offset were read as those of another zone.
+  static bool settle_zone(RawColumn& column, const RowOrigin& origin) {
+    ColumnPlan& plan = column.plan;
+    const SeenOffsets& offsets = column.evidence.offsets;
+    const auto stated = origin.stated_of(origin.index_of(plan.name, "is needed")).zone;
+    const auto before = std::exchange(plan.zone, stated ? stated : offsets.zone());
+    return plan.zone && before && plan.zone->name() != before->name() &&
+           offsets.count() < column.evidence.values;
+  }
+
   std::optional<TypeGuess> second_guess(const RawTable& table, u32 index, const RowOrigin& origin) {
     const RawColumn& column = table.columns[index];
     const ColumnPlan& plan = column.plan;
@@ -125,9 +151,9 @@ class TypeFinder {
     if (std::exchange(course.may_rise, false) && !plan.hashed) {
       const Sample sample = spread_sample(table, column, origin);
       if (sample.empty()) return std::nullopt;
-      TypeGuess guess = course.is_open
-                            ? guess_type(plan.name, sample)
-                            : TypeGuess{holds_lists(sample) ? CellType::list : CellType::id};
+      TypeGuess guess = course.is_open ? guess_type(plan.name, sample, plan_.rules)
+                                       : TypeGuess{holds_lists(sample, plan_.rules) ? CellType::list
+                                                                                    : CellType::id};
       if (guess.type == CellType::id && !guess.with_number) return std::nullopt;
       course.is_of_digits = guess.type == CellType::date && !guess.note.empty();
       // The cells themselves, with their places, decide whether these are more than numbers.
@@ -150,7 +176,7 @@ class TypeFinder {
     if (target.task == Task::multilabel) return CellType::list;
     if (target.task) return target.task == Task::regression ? CellType::precise : CellType::id;
     if (declared) return declared == CellType::number ? CellType::precise : *declared;
-    if (holds_lists(sample)) return CellType::list;
+    if (holds_lists(sample, plan_.rules)) return CellType::list;
     const Evidence evidence = evidence_of(sample, CellType::number);
     if (evidence.mostly_words()) return CellType::id;
     Dictionary seen;
@@ -171,8 +197,12 @@ class TypeFinder {
       plan.unsigned_for = roles_.targets.loss_of(*target).text();
     plan.with_number = guess.with_number && !plan.hashed;
     if (plan.type == CellType::list) plan.separator = role.separator;
+    const bool is_current = plan_.rules >= ReadingRules::schema4;
+    plan.is_exact = is_current && plan.type == CellType::number && plan.name == roles_.split_by;
+    plan.seeks_markers = origin.has_nulls && !source_.read.missing && !plan.has_values();
     if (plan.type == CellType::date) {
       plan.given = role.month_first;
+      if (is_current) plan.zone.emplace();
     } else {
       give_decimal_mark(plan, source_, origin);
     }
@@ -203,29 +233,30 @@ class TypeFinder {
 
 }  // namespace
 
-TypedTable read_typed_table(const Input& input, const ColumnOptions& options,
+TypedTable read_typed_table(const Input& input, const ColumnOptions& options, ReadingRules rules,
                             FunctionRef<std::shared_ptr<PageStore>()> make_store,
                             Threads& threads) {
-  const Expectation expected = expectation_of(options);
+  Expectation expected = expectation_of(options);
+  expected.rules = rules;
   Notes notes;
   auto scanner = std::make_unique<Scanner>(input, expected, threads, notes);
   const ColumnRoles roles = assign_roles(options, scanner->origin());
   const std::string weight = roles.weight ? roles.names.all()[*roles.weight] : "";
   scanner->skip_weightless_rows(weight);
-  TypeFinder finder(roles, input.source());
+  TypeFinder finder(roles, input.source(), rules);
   finder.guess(*scanner);
   while (true) {
     RawTable table(finder.plan(), make_store());
-    while (scanner->scan(table)) {
+    while (table.marker_ids.empty() && scanner->scan(table)) {
     }
-    if (table.rows == 0 && table.oddities.contains(kWeightless)) {
+    if (!table.marker_ids.empty()) {
+      finder.take_as_ids(table.marker_ids);
+    } else if (table.rows == 0 && table.oddities.contains(kWeightless)) {
       fail(ErrorCode::bad_input, "the weight {} is zero in every row", shown(weight));
-    }
-    if (table.rows == 0) {
+    } else if (table.rows == 0) {
       fail(ErrorCode::bad_input, "{} has no rows{}", scanner->origin().name,
            table.rows_without_target.count > 0 ? " with a target" : " of data");
-    }
-    if (!finder.revise(table, scanner->origin(), threads)) {
+    } else if (!finder.revise(table, scanner->origin(), threads)) {
       table.layout = scanner->layout();
       review_reading(table, true, notes);
       finder.tell(notes);

@@ -13,7 +13,7 @@ struct TypedTable {
 
 /// Guesses types from the first rows, and reads again if all of them prove a guess wrong. `input`
 /// must have had keep_streams().
-TypedTable read_typed_table(const Input& input, const ColumnOptions& options,
+TypedTable read_typed_table(const Input& input, const ColumnOptions& options, ReadingRules rules,
                             FunctionRef<std::shared_ptr<PageStore>()> make_store, Threads& threads);
 
 }  // namespace weft

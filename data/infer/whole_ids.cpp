@@ -11,9 +11,8 @@ constexpr float kExactLimit = 0x1p24F;
 template <class Visit>
 void for_each_word(const RawColumn& column, std::span<const RawBlock> blocks, const Visit& visit) {
   for (const RawBlock& block : blocks) {
-    for (u32& word : std::span(block.cells(column), block.rows)) {
-      visit(word, std::bit_cast<float>(word));
-    }
+    for (u64 row = 0; row < block.rows; ++row)
+      visit(block.cells(column)[row], static_cast<float>(block.value(column, row)));
   }
 }
 

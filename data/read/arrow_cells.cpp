@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "weft/data/read/cell_values.h"
+#include <set>
+
+#include "weft/data/limits.h"
 #include "weft/data/read/cursor.h"
 #include "weft/support/decoded_stream.h"
 #include "weft/support/fail.h"
@@ -32,33 +34,101 @@ double half_value(u32 bits) {
   return (bits & 0x8000) != 0 ? -size : size;
 }
 
-std::optional<cctz::time_zone> zone_named(std::string_view name) {
-  if (name.size() == 6 && name[3] == ':') {
-    const auto minutes = static_cast<int>(60 * parse_count(name.substr(1, 2)).value_or(0) +
-                                          parse_count(name.substr(4)).value_or(0));
-    return cctz::fixed_time_zone(std::chrono::minutes(name[0] == '-' ? -minutes : minutes));
+std::string_view metadata_of(const arrow_c::Schema& type, std::string_view key) {
+  // A count, then each key and each value after its length.
+  const char* at = type.metadata;
+  const auto take_text = [&] {
+    const std::string_view text(at + 4, item_at<u32>(at, 0));
+    at = text.data() + text.size();
+    return text;
+  };
+  for (u32 left = at != nullptr ? item_at<u32>(std::exchange(at, at + 4), 0) : 0; left > 0;
+       --left) {
+    const bool is_it = take_text() == key;
+    if (const std::string_view value = take_text(); is_it) return value;
   }
-  // The name comes from a file, and must not lead out of the folder of zones.
-  const bool is_name = is_letter(name[0]) && name.find_first_of(".:") == std::string_view::npos;
-  cctz::time_zone zone;
-  return is_name && cctz::load_time_zone(std::string(name), &zone) ? std::optional(zone)
-                                                                   : std::nullopt;
+  return {};
+}
+
+void add_members(const ArrowField& parent, std::vector<ArrowField>& fields) {
+  for (std::int64_t i = 0; i < parent.type->child_count; ++i) {
+    const arrow_c::Schema& type = *parent.type->children[i];
+    ArrowField field{parent.path.empty() ? "" : parent.name + ".", &type, parent.path};
+    field.name += type.name != nullptr ? type.name : "";
+    field.path.push_back(i);
+    const bool is_struct =
+        type.format == std::string_view("+s") && metadata_of(type, "ARROW:extension:name").empty();
+    if (is_struct) field.role = FrameColumn::Role::group;
+    fields.push_back(field);
+    if (is_struct) add_members(field, fields);
+  }
+}
+
+void apply_pandas_metadata(const nlohmann::json& about, std::vector<ArrowField>& fields) {
+  static constexpr arrow_c::Schema kIntegers{"l"};
+  std::set<nlohmann::json> categories;
+  for (const auto& column : about.at("columns")) {
+    if (column.at("pandas_type") == "categorical") categories.insert(column.at("field_name"));
+  }
+  const auto& indexes = about.at("index_columns");
+  for (ArrowField& field : fields) {
+    field.is_category = categories.contains(field.name);
+    if (std::find(indexes.begin(), indexes.end(), field.name) != indexes.end())
+      field.role = FrameColumn::Role::index;
+  }
+  for (const auto& index : indexes) {
+    if (!index.is_object() || !index.at("name").is_string() ||
+        std::ranges::count(fields, index.at("name").get<std::string>(), &ArrowField::name) > 0)
+      continue;
+    fields.push_back(
+        {index.at("name").get<std::string>(),
+         &kIntegers,
+         {},
+         FrameColumn::Role::index,
+         false,
+         std::pair(index.at("start").get<std::int64_t>(), index.at("step").get<std::int64_t>())});
+  }
 }
 
 }  // namespace
 
-ArrowCells::ArrowCells(const arrow_c::Schema& type, const std::string& column) {
+std::vector<ArrowField> arrow_fields(const arrow_c::Schema& table) {
+  std::vector<ArrowField> fields;
+  add_members({"", &table}, fields);
+  try {
+    if (const std::string_view about = metadata_of(table, "pandas"); !about.empty())
+      apply_pandas_metadata(nlohmann::json::parse(about), fields);
+  } catch (const nlohmann::json::exception&) {
+    // The columns can be read without it.
+  }
+  return fields;
+}
+
+ArrowCells::ArrowCells(ArrowField field, ReadingRules rules)
+    : field_(std::move(field)), rules_(rules) {
+  const arrow_c::Schema& type = *std::exchange(field_.type, nullptr);
   const std::string_view format = type.format;
   if (!read_format(format)) {
-    fail(ErrorCode::bad_input, "column {} has the Arrow type {}, {}", shown(column), shown(format),
+    fail(ErrorCode::bad_input, "column {} has the Arrow type {}, {}", shown(field_.name),
+         shown(format),
          format.starts_with("ts") ? "whose time zone is not among the system's (Debian: tzdata)"
                                   : "which Weft cannot read; convert it or leave it out");
   }
+  if (rules >= ReadingRules::schema4) read_extension(type);
   for (std::int64_t i = 0; i < type.child_count; ++i)
-    children_.emplace_back(*type.children[i], column);
+    children_.emplace_back(ArrowField{field_.name, type.children[i]}, rules);
   if (type.dictionary == nullptr) return;
   kind_ = Kind::coded;
-  children_.emplace_back(*type.dictionary, column);
+  children_.emplace_back(ArrowField{field_.name, type.dictionary}, rules);
+}
+
+void ArrowCells::read_extension(const arrow_c::Schema& type) {
+  const std::string_view name = metadata_of(type, "ARROW:extension:name");
+  if (name == "arrow.uuid" && kind_ == Kind::binary && fixed_ == 16) kind_ = Kind::uuid;
+  if (name != "pandas.period" || kind_ != Kind::integer) return;
+  const std::string_view about = metadata_of(type, "ARROW:extension:metadata");
+  if (about.ends_with(R"("M"})")) kind_ = Kind::month;
+  if (about.ends_with(R"("D"})")) std::tie(kind_, ticks_) = std::pair(Kind::date, 0);
 }
 
 bool ArrowCells::read_format(std::string_view format) {
@@ -109,29 +179,35 @@ bool ArrowCells::read_time_format(std::string_view format) {
            : unit == 'm' ? 1000
            : unit == 'u' ? 1000000
                          : 1000000000;
+  if (ticks_ == 0 && format != "dD") return false;
   size_ = ticks_ == 0 || (kind_ == Kind::clock && ticks_ <= 1000) ? 4 : 8;
-  if (format.size() <= 3) return true;
-  zone_ = zone_named(format.substr(3));
+  if (rules_ == ReadingRules::schema1 && kind_ == Kind::duration) ticks_ = 1;
+  if (format.size() <= 3 || ticks_ == 0 || rules_ == ReadingRules::schema1) return true;
+  zone_ = TimeZone::named(format.substr(3));
   return zone_.has_value();
-}
-
-void ArrowCells::keep_times_as_stored() {
-  zone_.reset();
-  if (kind_ == Kind::duration) ticks_ = 1;
-  for (ArrowCells& child : children_) child.keep_times_as_stored();
 }
 
 StatedColumn ArrowCells::stated() const {
   if (kind_ == Kind::list) return {CellType::list};
-  if (kind_ == Kind::coded) return {CellType::id};
-  if (kind_ == Kind::date) return {CellType::date};
+  if (kind_ == Kind::coded || (field_.is_category && rules_ >= ReadingRules::schema4))
+    return {CellType::id};
+  if (kind_ == Kind::date) return {.type = CellType::date, .zone = zone_};
   if (kind_ == Kind::truth) return {CellType::number, true};
   return {{}, kind_ <= Kind::duration};
 }
 
-bool ArrowCells::is_null(const arrow_c::Array& array, std::int64_t row) const {
-  return kind_ == Kind::none || (array.null_count != 0 && array.buffers[0] != nullptr &&
-                                 !bit_at(array.buffers[0], array.offset + row));
+std::pair<const arrow_c::Array*, std::int64_t> ArrowCells::find(const arrow_c::Array& batch,
+                                                                std::int64_t row) const {
+  const arrow_c::Array* array = &batch;
+  for (size_t depth = 0; kind_ != Kind::none; ++depth) {
+    if (array->null_count != 0 && array->buffers[0] != nullptr &&
+        !bit_at(array->buffers[0], array->offset + row))
+      break;
+    if (depth == field_.path.size()) return {array, row};
+    row += array->offset;
+    array = array->children[field_.path[depth]];
+  }
+  return {};
 }
 
 std::int64_t ArrowCells::whole(const arrow_c::Array& array, std::int64_t row) const {
@@ -149,19 +225,11 @@ std::int64_t ArrowCells::whole(const arrow_c::Array& array, std::int64_t row) co
 }
 
 double ArrowCells::number(const arrow_c::Array& array, std::int64_t row) const {
-  if (is_null(array, row)) return kNoValue;
   const std::int64_t bits = whole(array, row);
-  if (kind_ == Kind::real) {
-    return size_ == 8   ? std::bit_cast<double>(bits)
-           : size_ == 4 ? std::bit_cast<float>(static_cast<u32>(bits))
-                        : half_value(bits);
-  }
-  if (kind_ != Kind::date && kind_ != Kind::clock)
-    return static_cast<double>(bits) / static_cast<double>(ticks_);
-  const std::int64_t seconds = ticks_ == 0 ? bits * 86400 : bits / ticks_ - (bits % ticks_ < 0);
-  const int ahead =
-      zone_ ? zone_->lookup(cctz::time_point<cctz::seconds>(cctz::seconds(seconds))).offset : 0;
-  return static_cast<double>(seconds) + ahead;
+  if (kind_ != Kind::real) return static_cast<double>(bits) / static_cast<double>(ticks_);
+  return size_ == 8   ? std::bit_cast<double>(bits)
+         : size_ == 4 ? std::bit_cast<float>(static_cast<u32>(bits))
+                      : half_value(bits);
 }
 
 std::pair<std::int64_t, std::int64_t> ArrowCells::extent(const arrow_c::Array& array,
@@ -189,8 +257,21 @@ std::string_view ArrowCells::bytes(const arrow_c::Array& array, std::int64_t row
           length};
 }
 
-void ArrowCells::append(std::string& cell, const arrow_c::Array& array, std::int64_t row) const {
-  if (is_null(array, row)) return;
+bool ArrowCells::append(std::string& cell, const arrow_c::Array& batch, std::int64_t row,
+                        std::int64_t rows_before) const {
+  if (const auto& range = field_.range) {
+    append_number_text(
+        cell, static_cast<std::int64_t>(range->first +
+                                        static_cast<u64>(range->second) * (rows_before + row)));
+    return true;
+  }
+  const auto [array, own_row] = find(batch, row);
+  if (array != nullptr) append_value(cell, *array, own_row);
+  return array != nullptr;
+}
+
+void ArrowCells::append_value(std::string& cell, const arrow_c::Array& array,
+                              std::int64_t row) const {
   const auto out = std::back_inserter(cell);
   switch (kind_) {
     case Kind::none:
@@ -217,28 +298,43 @@ void ArrowCells::append(std::string& cell, const arrow_c::Array& array, std::int
       return;
     }
     case Kind::clock: {
-      const std::int64_t seconds = std::llround(number(array, row));
+      const std::int64_t ticks = whole(array, row);
+      const std::int64_t seconds = ticks / ticks_;
       fmt::format_to(out, "{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+      if (rules_ >= ReadingRules::schema4) append_fraction_text(cell, ticks % ticks_, ticks_);
       return;
     }
-    case Kind::date:
-      if (!append_date_text(cell, number(array, row))) cell += "not in the years 0 to 9999";
+    case Kind::month: {
+      const std::int64_t months = whole(array, row) % 120000 + 1970 * 12;
+      fmt::format_to(out, "{:04}-{:02}", months / 12, months % 12 + 1);
       return;
+    }
+    case Kind::date: {
+      const std::int64_t ticks = whole(array, row);
+      std::optional<int> offset;
+      if (zone_) offset = zone_->offset_at(ticks / ticks_ - (ticks % ticks_ < 0 ? 1 : 0));
+      return append_date_text(cell, ticks, ticks_, offset, rules_);
+    }
     case Kind::text:
-    case Kind::binary: {
+    case Kind::binary:
+    case Kind::uuid: {
       const std::string_view text = bytes(array, row);
-      const bool is_text = kind_ == Kind::text || is_utf8(text);
+      const bool is_text = kind_ == Kind::text || (kind_ == Kind::binary && is_utf8(text));
       if (is_text) cell += text;
-      for (size_t i = 0; !is_text && i < text.size(); ++i)
+      for (size_t i = 0; !is_text && i < text.size(); ++i) {
+        if (kind_ == Kind::uuid && i >= 4 && i <= 10 && i % 2 == 0) cell += '-';
         fmt::format_to(out, "{:02x}", static_cast<unsigned char>(text[i]));
-      return;
-    }
-    case Kind::list:
-      for (auto [at, left] = extent(array, row); left > 0; ++at) {
-        children_[0].append(cell, *array.children[0], at);
-        if (--left > 0) cell += '|';
       }
       return;
+    }
+    case Kind::list: {
+      auto [at, length] = extent(array, row);
+      std::vector<std::string> items;
+      // A cell past the limit is refused, so the rest of a very long one is never looked at.
+      for (u64 size = 0; length-- > 0 && size <= kMaxCellBytes + 1; size += items.back().size() + 1)
+        children_[0].append(items.emplace_back(), *array.children[0], at++);
+      return append_list_text(cell, items, rules_);
+    }
     case Kind::group:
       for (size_t i = 0; i < children_.size(); ++i) {
         if (i > 0) cell += ':';
@@ -246,31 +342,8 @@ void ArrowCells::append(std::string& cell, const arrow_c::Array& array, std::int
       }
       return;
     case Kind::coded:
-      return children_.back().append(cell, *array.dictionary, whole(array, row));
+      children_.back().append(cell, *array.dictionary, whole(array, row));
   }
-}
-
-std::vector<std::string> pandas_index_columns(const arrow_c::Schema& table) {
-  // A count, then each key and each value after its length.
-  const char* at = table.metadata;
-  const auto take_text = [&] {
-    const std::string_view text(at + 4, item_at<u32>(at, 0));
-    at = text.data() + text.size();
-    return text;
-  };
-  std::vector<std::string> names;
-  for (u32 left = at != nullptr ? item_at<u32>(std::exchange(at, at + 4), 0) : 0; left > 0;
-       --left) {
-    const bool is_pandas = take_text() == "pandas";
-    const std::string_view value = take_text();
-    if (!is_pandas) continue;
-    const auto about = nlohmann::json::parse(value, nullptr, false);
-    if (!about.contains("index_columns")) continue;
-    for (const auto& index : about.at("index_columns")) {
-      if (index.is_string()) names.push_back(index.get<std::string>());
-    }
-  }
-  return names;
 }
 
 }  // namespace weft

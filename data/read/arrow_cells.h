@@ -1,13 +1,36 @@
 #pragma once
 
-#include <cctz/time_zone.h>
-
 #include "weft/data/read/rows.h"
 #include "weft/support/arrow_interface.h"
 
 namespace weft {
 
-/// Reads the values of one Arrow type. Parquet files and frames both come through here, and so
+/// A column of an Arrow table, or a member of a struct in it.
+struct ArrowField {
+  std::string name;
+  const arrow_c::Schema* type = nullptr;
+  std::vector<std::int64_t> path;  ///< From child to child; empty if the batches are the column.
+  FrameColumn::Role role = FrameColumn::Role::data;
+  bool is_category = false;  ///< To pandas.
+  /// The start and the step of a pandas RangeIndex, which has no array.
+  std::optional<std::pair<std::int64_t, std::int64_t>> range;
+};
+
+/// In order, with each struct before its members.
+std::vector<ArrowField> arrow_fields(const arrow_c::Schema& table);
+
+struct ArrowBatches {
+  arrow_c::Owned<arrow_c::Schema> type;
+  std::vector<arrow_c::Owned<arrow_c::Array>> arrays;
+  std::vector<std::int64_t> starts = {0};  ///< The rows before each array, and then all.
+};
+
+struct ArrowColumn {
+  std::shared_ptr<const ArrowBatches> batches;
+  ArrowField field;
+};
+
+/// Reads the values of one Arrow field. Parquet files and frames both come through here, and so
 /// mean the same. A `row` does not include the array's offset.
 class ArrowCells {
  public:
@@ -20,50 +43,50 @@ class ArrowCells {
     decimal,
     duration,
     clock,
+    month,
     date,
     text,
     binary,
+    uuid,
     list,
     group,
     coded
   };
 
   /// Throws if Weft has no use for the type.
-  ArrowCells(const arrow_c::Schema& type, const std::string& column);
-
-  /// Moments stay in UTC, and durations in their own unit, as a schema of version 1 had them.
-  void keep_times_as_stored();
+  ArrowCells(ArrowField field, ReadingRules rules);
 
   Kind kind() const { return kind_; }
-  /// The bytes of a number.
-  u32 size() const { return size_; }
   StatedColumn stated() const;
 
-  bool is_null(const arrow_c::Array& array, std::int64_t row) const;
-  /// For the kinds from `truth` to `date`, but for `decimal`. Times are in seconds, on the local
-  /// clock.
+  /// The field's own array and its row there, or no array for a null.
+  std::pair<const arrow_c::Array*, std::int64_t> find(const arrow_c::Array& batch,
+                                                      std::int64_t row) const;
+  /// For the kinds `real` and `duration`, which is in seconds.
   double number(const arrow_c::Array& array, std::int64_t row) const;
   std::int64_t whole(const arrow_c::Array& array, std::int64_t row) const;
-  /// Writes a value as a CSV file would hold it.
-  void append(std::string& cell, const arrow_c::Array& array, std::int64_t row) const;
+  /// Appends a value as a CSV file would hold it. False for a null.
+  bool append(std::string& cell, const arrow_c::Array& batch, std::int64_t row,
+              std::int64_t rows_before = 0) const;
 
  private:
   bool read_format(std::string_view format);
   bool read_time_format(std::string_view format);
+  void read_extension(const arrow_c::Schema& type);
   std::string_view bytes(const arrow_c::Array& array, std::int64_t row) const;
   std::pair<std::int64_t, std::int64_t> extent(const arrow_c::Array& array, std::int64_t row) const;
+  void append_value(std::string& cell, const arrow_c::Array& array, std::int64_t row) const;
 
+  ArrowField field_;
+  ReadingRules rules_;
   Kind kind_ = Kind::none;
   u32 size_ = 0;  ///< Of a number, or else of an offset.
   bool is_signed_ = true;
   bool is_view_ = false;
   std::int64_t fixed_ = 0;  ///< The length of each value, or a decimal's scale.
   std::int64_t ticks_ = 1;  ///< In a second; 0 for days.
-  std::optional<cctz::time_zone> zone_;
+  std::optional<TimeZone> zone_;
   std::vector<ArrowCells> children_;
 };
-
-/// The columns in which pandas has saved a frame's index. They are no part of its data.
-std::vector<std::string> pandas_index_columns(const arrow_c::Schema& table);
 
 }  // namespace weft

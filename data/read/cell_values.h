@@ -8,7 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "weft/runtime/base.h"
+#include "weft/data/options.h"
+#include "weft/data/read/time_zone.h"
+#include "weft/support/text.h"
 
 namespace weft {
 
@@ -59,13 +61,44 @@ Readings read_number(std::string_view cell);
 /// A bit for each currency sign in the cell.
 u32 currencies_in(std::string_view cell);
 
-/// Seconds since 1970 on the clock as written; a time zone is dropped, and a time alone is on
-/// the first day. Only where a date
-/// `is_expected` does it take what could be something else: YYYYMMDD, a Unix time, a
-/// spreadsheet's day number, or a last part of two digits as the year.
-Readings read_date(std::string_view cell, bool is_expected);
-/// Appends text that read_date() takes, or nothing for NaN. False outside the years 0 to 9999.
-bool append_date_text(std::string& text, double seconds);
+/// Seconds since 1970 on the clock as written. A time alone is on the first day.
+struct DateReadings : Readings {
+  double fraction = 0;
+  std::optional<int> offset;
+  bool is_far = false;  ///< Its year has a sign, or over four digits.
+
+  /// The instant. A time with no offset is in `zone`; without a zone, each stays as written.
+  double instant(bool month_first, const std::optional<TimeZone>& zone, ReadingRules rules) const;
+};
+
+/// Only where a date `is_expected` does it take what could be something else: YYYYMMDD, a Unix
+/// time, a spreadsheet's day number, or a last part of two digits as the year.
+DateReadings read_date(std::string_view cell, bool is_expected);
+/// Appends an instant as ISO 8601, on the clock of `offset`. With no ticks in a second they are
+/// days.
+void append_date_text(std::string& text, std::int64_t ticks, std::int64_t ticks_in_second = 1,
+                      std::optional<int> offset = {}, ReadingRules rules = ReadingRules::current);
+/// Appends `.125`, or nothing for none.
+void append_fraction_text(std::string& text, std::int64_t ticks, std::int64_t ticks_in_second);
+
+/// The items of a list as Python, NumPy, JSON, R or SQL print one, if the cell is such.
+std::optional<std::vector<std::string_view>> printed_items(std::string_view cell);
+/// Appends the items joined by |, or as a printed list if one has a | in it.
+void append_list_text(std::string& text, std::span<const std::string> items, ReadingRules rules);
+
+template <class Visit>
+void for_each_item(std::string_view cell, std::string_view separator, ReadingRules rules,
+                   const Visit& visit) {
+  if (const auto items = rules < ReadingRules::schema4 ? std::nullopt : printed_items(cell)) {
+    for (const std::string_view item : *items) visit(item);
+    return;
+  }
+  for (size_t start = 0; start < cell.size();) {
+    const size_t end = std::min(cell.find(separator, start), cell.size());
+    if (const auto item = trimmed(cell.substr(start, end - start)); !item.empty()) visit(item);
+    start = end + separator.size();
+  }
+}
 
 /// `whole` is the number itself, or for a date the days since 1970.
 enum class ValuePart { whole, month, day, weekday, hour };

@@ -20,6 +20,11 @@ std::vector<std::string> words_of_name(std::string_view name) {
   return words;
 }
 
+bool has_word(std::string_view name, std::string_view words) {
+  return std::ranges::any_of(words_of_name(name),
+                             [&](const auto& word) { return is_one_of(word, words); });
+}
+
 /// The same for "User ID", "user_id" and, as NumPy writes a first name, "# user_id".
 std::string loose_spelling(std::string_view name) {
   std::string spelling = "~" + lowered(name.starts_with("# ") ? name.substr(2) : name);
@@ -79,21 +84,20 @@ bool names_an_id(std::string_view name) {
 }
 
 bool names_a_quantity(std::string_view name) {
-  const std::vector<std::string> words = words_of_name(name);
-  return std::any_of(words.begin(), words.end(), [](const std::string& word) {
-    return is_one_of(
-        word,
-        "rating ratings score stars count num amount price quantity qty age sales total "
-        "days hours minutes seconds duration time year population income salary revenue cost "
-        "balance budget distance area volume bytes");
-  });
+  return has_word(
+      name,
+      "rating ratings score stars count num amount price quantity qty age sales total "
+      "days hours minutes seconds duration time year population income salary revenue cost "
+      "balance budget distance area volume bytes");
 }
 
 bool names_a_date(std::string_view name) {
-  const std::vector<std::string> words = words_of_name(name);
-  return std::any_of(words.begin(), words.end(), [](const std::string& word) {
-    return is_one_of(word, "date day time timestamp datetime dt at on created updated joined");
-  });
+  return has_word(name, "date day time timestamp datetime dt at on created updated joined");
+}
+
+bool names_a_period(std::string_view name) {
+  return names_a_date(name) ||
+         has_word(name, "hour week wk month quarter year yearmonth yyyymm season period era step");
 }
 
 }  // namespace weft

@@ -33,5 +33,7 @@ bool names_an_id(std::string_view name);
 /// True for names such as rating and price.
 bool names_a_quantity(std::string_view name);
 bool names_a_date(std::string_view name);
+/// True for those, and for names such as week_id and month_no.
+bool names_a_period(std::string_view name);
 
 }  // namespace weft

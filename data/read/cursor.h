@@ -20,4 +20,15 @@ inline std::string_view take_while(std::string_view& text, bool (*test)(char)) {
   return taken;
 }
 
+/// A number of one to `most` digits, or -1. Any further digits stay.
+inline int take_digits(std::string_view& text, size_t most) {
+  int value = 0;
+  size_t size = 0;
+  for (; size < std::min(most, text.size()) && is_digit(text[size]); ++size) {
+    value = 10 * value + (text[size] - '0');
+  }
+  text.remove_prefix(size);
+  return size > 0 ? value : -1;
+}
+
 }  // namespace weft

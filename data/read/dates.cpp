@@ -9,17 +9,9 @@ namespace weft {
 namespace {
 
 constexpr double kDaySeconds = 86400;
-
-/// A number of one to `most` digits, or -1. Any further digits stay.
-int take_digits(std::string_view& text, size_t most) {
-  int value = 0;
-  size_t size = 0;
-  for (; size < std::min(most, text.size()) && is_digit(text[size]); ++size) {
-    value = 10 * value + (text[size] - '0');
-  }
-  text.remove_prefix(size);
-  return size > 0 ? value : -1;
-}
+/// The calendar repeats, weekdays included, so any year can be moved into <chrono>'s range.
+constexpr std::int64_t kCycleYears = 400;
+constexpr std::int64_t kCycleDays = 146097;
 
 /// Takes one of `names`, or its first three letters or more, and returns its place from 1; or 0.
 int take_name(std::string_view& text, std::initializer_list<std::string_view> names) {
@@ -71,23 +63,58 @@ double compact_day(std::int64_t digits) {
                     static_cast<int>(digits % 100));
 }
 
+/// Of the abbreviations that have one usual meaning.
+std::optional<int> offset_called(std::string_view name) {
+  static constexpr std::pair<int, std::string_view> kHoursAhead[] = {
+      {0, "Z z UT UTC utc GMT gmt WET"},
+      {-8, "PST"},
+      {-7, "PDT MST"},
+      {-6, "MDT CST"},
+      {-5, "CDT EST"},
+      {-4, "EDT"},
+      {1, "CET BST WEST"},
+      {2, "CEST EET"},
+      {3, "EEST MSK"},
+      {8, "HKT SGT"},
+      {9, "JST KST"},
+      {10, "AEST"},
+      {11, "AEDT"},
+      {12, "NZST"},
+      {13, "NZDT"}};
+  for (const auto& [hours, names] : kHoursAhead) {
+    if (is_one_of(name, names)) return 3600 * hours;
+  }
+  return std::nullopt;
+}
+
+/// What a time has besides its whole seconds.
+struct TimeDetails {
+  double fraction = 0;
+  std::optional<int> offset;
+  std::string_view zone;
+};
+
 /// True for nothing, and for such as `Z`, `EST`, `+0000 UTC`, `GMT+0100 (CET)` and `Europe/Oslo`.
-bool is_zone(std::string_view text) {
+bool read_zone(std::string_view text, TimeDetails& details) {
   text = text.substr(0, std::min(text.find_first_of("(["), text.find(" m=")));
   while (!(text = trimmed(text)).empty()) {
+    details.zone = text;
     const std::string_view name = take_while(text, is_letter);
     if (!name.empty() && text.starts_with('/')) return text.find(' ') == std::string_view::npos;
+    details.zone = {};
     const bool is_capitals = std::ranges::all_of(name, [](char c) { return c <= 'Z'; });
     if (name.size() > 5 || (!is_capitals && !is_one_of(name, "z utc gmt"))) return false;
-    const auto offset =
+    auto digits =
         take_while(text, [](char c) { return is_digit(c) || c == '+' || c == '-' || c == ':'; });
-    if (name.empty() && offset.empty()) return false;
+    if (name.empty() && digits.empty()) return false;
+    if (const auto offset = take_offset(digits); offset || !details.offset)
+      details.offset = offset ? offset : offset_called(name);
   }
   return true;
 }
 
 /// `6:30`, `06.30.15,5`, `063015` or `6 PM`, and then perhaps a zone.
-double clock_seconds(std::string_view text) {
+double clock_seconds(std::string_view text, TimeDetails& details) {
   const auto take_part = [&] {
     if (text.size() > 1 && (text[0] == ':' || text[0] == '.') && is_digit(text[1]))
       text.remove_prefix(1);
@@ -96,7 +123,10 @@ double clock_seconds(std::string_view text) {
   int hour = take_digits(text, 2);
   const int minute = take_part();
   const int second = take_part();
-  if (take_prefix(text, ".") || take_prefix(text, ",")) take_while(text, is_digit);
+  if (take_prefix(text, ".") || take_prefix(text, ",")) {
+    const std::string_view digits = take_while(text, is_digit).substr(0, 9);
+    details.fraction = parse_count(digits).value_or(0) / std::pow(10.0, digits.size());
+  }
   if (hour < 0 || hour > 24 || minute > 59 || second > 60 || (!text.empty() && is_digit(text[0])))
     return kNoValue;
   if (!take_prefix(text, "\u202f")) text = trimmed(text);
@@ -107,18 +137,18 @@ double clock_seconds(std::string_view text) {
     text.remove_prefix(half.size());
     break;
   }
-  return is_zone(text) ? (hour * 60 + minute) * 60 + second : kNoValue;
+  return read_zone(text, details) ? (hour * 60 + minute) * 60 + second : kNoValue;
 }
 
 /// The time in what follows a date.
-double seconds_after_date(std::string_view text) {
+double seconds_after_date(std::string_view text, TimeDetails& details) {
   if (text.empty() || text == "Z" || text == ".") return 0;
   if (take_marks(text).empty() && !take_prefix(text, "T") && !take_prefix(text, ":") &&
       !take_prefix(text, "_")) {
     return kNoValue;
   }
   take_prefix(text, "at ");
-  return clock_seconds(text);
+  return clock_seconds(text, details);
 }
 
 /// Alone, a time must be plain, or scores and ranges would pass for times.
@@ -129,7 +159,7 @@ bool is_plain_clock(std::string_view text) {
          text.find_first_of("0123456789") == std::string_view::npos;
 }
 
-double date_from_number(std::string_view cell) {
+double date_from_number(std::string_view cell, TimeDetails& details) {
   double value = read_number(cell).usual;
   if (value >= 1e7 && value < 1e8 && value == std::trunc(value))
     return compact_day(std::llround(value));
@@ -142,11 +172,12 @@ double date_from_number(std::string_view cell) {
   // Other small numbers are years far more often than days of January 1970.
   if (!(std::abs(value) >= 1e6 && std::abs(value) < 1e20)) return kNoValue;
   while (std::abs(value) >= 1e11) value /= 1000;
+  details.offset = 0;
   return value;
 }
 
 /// A date of three words, or a month of two, and then perhaps a time.
-Readings read_date_words(std::string_view cell, bool is_expected) {
+Readings read_date_words(std::string_view cell, bool is_expected, TimeDetails& details) {
   std::array<DateWord, 3> words;
   auto& [a, b, c] = words;
   std::string_view mark;
@@ -162,14 +193,14 @@ Readings read_date_words(std::string_view cell, bool is_expected) {
     if (i > 0 && !(a.digits == 4 && take_prefix(cell, ":"))) mark = take_marks(cell);
     if (i == 2 && a.digits == 0 && cell.size() > 12 && cell[2] == ':') {  // Jan 31 06:30:00 2024
       const auto year = static_cast<int>(parse_count(cell.substr(cell.size() - 4)).value_or(0));
-      const double seconds =
-          seconds_at(year, a.value, b.value) + clock_seconds(cell.substr(0, cell.size() - 5));
+      const double seconds = seconds_at(year, a.value, b.value) +
+                             clock_seconds(cell.substr(0, cell.size() - 5), details);
       return year > 0 ? Readings{seconds, seconds} : Readings();
     }
     words[i] = take_date_word(cell);
     if (words[i].value < 0) return {};
   }
-  const double time = seconds_after_date(cell);
+  const double time = seconds_after_date(cell, details);
   if (a.digits == 4) {
     const double seconds = seconds_at(a.value, b.value, c.value) + time;
     return {seconds, seconds};
@@ -183,9 +214,7 @@ Readings read_date_words(std::string_view cell, bool is_expected) {
   return {day_first, month_first};
 }
 
-}  // namespace
-
-Readings read_date(std::string_view cell, bool is_expected) {
+Readings read_whole_seconds(std::string_view cell, bool is_expected, TimeDetails& details) {
   if (cell.starts_with('[') && cell.ends_with(']')) cell = cell.substr(1, cell.size() - 2);
   std::string_view rest = cell;
   const std::string_view digits = take_while(rest, is_digit);
@@ -194,38 +223,93 @@ Readings read_date(std::string_view cell, bool is_expected) {
   double seconds = kNoValue;
   if (is_number ? is_expected && digits.size() == 14 && rest.empty() && cell[0] == '2'
                 : digits.size() == 8) {
-    const double time = is_number         ? clock_seconds(cell.substr(8))
-                        : rest.size() > 4 ? seconds_after_date(rest)
+    const double time = is_number         ? clock_seconds(cell.substr(8), details)
+                        : rest.size() > 4 ? seconds_after_date(rest, details)
                                           : kNoValue;
     seconds =
         compact_day(static_cast<std::int64_t>(parse_count(cell.substr(0, 8)).value_or(0))) + time;
   } else if (is_plain_clock(cell)) {
-    seconds = clock_seconds(cell);
+    seconds = clock_seconds(cell, details);
   } else if (is_number && is_expected) {
-    seconds = date_from_number(cell);
+    seconds = date_from_number(cell, details);
   }
   if (!std::isnan(seconds)) return {seconds, seconds};
   if (digits.empty() && take_name(cell, {"monday", "tuesday", "wednesday", "thursday", "friday",
                                          "saturday", "sunday"}) > 0) {
     take_marks(cell);
   }
-  return read_date_words(cell, is_expected);
+  return read_date_words(cell, is_expected, details);
 }
 
-bool append_date_text(std::string& text, double seconds) {
+/// The quotient rounded down, and what is left.
+std::pair<std::int64_t, std::int64_t> floor_divided(std::int64_t value, std::int64_t by) {
+  const std::int64_t left = value % by;
+  return left < 0 ? std::pair(value / by - 1, left + by) : std::pair(value / by, left);
+}
+
+}  // namespace
+
+DateReadings read_date(std::string_view cell, bool is_expected) {
+  TimeDetails details;
+  DateReadings date{read_whole_seconds(cell, is_expected, details)};
+  if (!date.valid()) {  // Perhaps +12000-01-31 or -0044-03-15.
+    const bool is_negative = take_prefix(cell, "-");
+    const bool has_sign = is_negative || take_prefix(cell, "+");
+    const std::string_view digits = take_while(cell, is_digit);
+    if (!(has_sign || is_expected) || digits.size() < 4 || digits.size() > 12 || cell.size() < 6 ||
+        cell[0] != '-' || cell[3] != '-')
+      return {};
+    const auto year = static_cast<std::int64_t>(parse_count(digits).value_or(0));
+    const auto [cycles, left] = floor_divided((is_negative ? -year : year) - 2000, kCycleYears);
+    const std::string near = fmt::format("{}{}", 2000 + left, cell);
+    date.usual = date.other =
+        read_date_words(near, false, details).usual + kDaySeconds * kCycleDays * cycles;
+    date.is_far = true;
+    details.zone = {};
+  }
+  date.fraction = details.fraction;
+  date.offset = details.offset;
+  if (const auto zone = date.offset ? std::nullopt : TimeZone::named(details.zone))
+    date.offset = zone->offset_at(zone->instant_of(date.under(false)));
+  return date;
+}
+
+double DateReadings::instant(bool month_first, const std::optional<TimeZone>& zone,
+                             ReadingRules rules) const {
+  double seconds = under(month_first);
+  if (rules < ReadingRules::schema4) return is_far ? kNoValue : seconds;
+  if (zone) seconds = offset ? seconds - *offset : zone->instant_of(seconds);
+  // 9999-12-31 23:59:59.999999 must not round up into the next day.
+  return std::min(seconds + fraction, std::nextafter(seconds + 1, seconds));
+}
+
+void append_fraction_text(std::string& text, std::int64_t ticks, std::int64_t ticks_in_second) {
+  if (ticks == 0) return;
+  fmt::format_to(std::back_inserter(text), ".{:09}", ticks * (1'000'000'000 / ticks_in_second));
+  while (text.ends_with("000")) text.resize(text.size() - 3);
+}
+
+void append_date_text(std::string& text, std::int64_t ticks, std::int64_t ticks_in_second,
+                      std::optional<int> offset, ReadingRules rules) {
   namespace time = std::chrono;
-  constexpr double kStartOfYear0 = -62167219200;
-  constexpr double kStartOfYear10000 = 253402300800;
-  if (!(seconds >= kStartOfYear0 && seconds < kStartOfYear10000)) return std::isnan(seconds);
-  const time::sys_seconds moment{time::seconds(std::llround(std::floor(seconds)))};
-  const auto day = time::floor<time::days>(moment);
-  const time::year_month_day date(day);
-  const time::hh_mm_ss clock(moment - day);
-  fmt::format_to(std::back_inserter(text), "{:04}-{:02}-{:02} {:02}:{:02}:{:02}",
-                 static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
-                 static_cast<unsigned>(date.day()), clock.hours().count(), clock.minutes().count(),
-                 clock.seconds().count());
-  return true;
+  const auto [seconds, fraction] = floor_divided(ticks, std::max<std::int64_t>(ticks_in_second, 1));
+  const auto [utc_days, utc_second] = floor_divided(seconds, ticks_in_second > 0 ? 86400 : 1);
+  const auto [more_days, second] = floor_divided(utc_second + offset.value_or(0), 86400);
+  const auto [cycles, day] = floor_divided(utc_days + more_days, kCycleDays);
+  const time::year_month_day date{time::sys_days(time::days(day))};
+  const std::int64_t year = static_cast<int>(date.year()) + kCycleYears * cycles;
+  const auto out = std::back_inserter(text);
+  fmt::format_to(out, "{}{:04}-{:02}-{:02}",
+                 year < 0      ? "-"
+                 : year > 9999 ? "+"
+                               : "",
+                 std::abs(year), static_cast<unsigned>(date.month()),
+                 static_cast<unsigned>(date.day()));
+  if (ticks_in_second == 0 && rules >= ReadingRules::schema4) return;
+  fmt::format_to(out, " {:02}:{:02}:{:02}", second / 3600, second / 60 % 60, second % 60);
+  if (rules < ReadingRules::schema4) return;
+  append_fraction_text(text, fraction, ticks_in_second);
+  if (offset) text += offset_text(*offset);
 }
 
 float date_part(double seconds, ValuePart part) {
@@ -234,7 +318,7 @@ float date_part(double seconds, ValuePart part) {
   }
   const double days = std::floor(seconds / kDaySeconds);
   if (part == ValuePart::hour) return std::floor((seconds - days * kDaySeconds) / 3600);
-  const std::chrono::sys_days day{std::chrono::days(static_cast<int>(days))};
+  const std::chrono::sys_days day{std::chrono::days(std::llround(days) % kCycleDays)};
   if (part == ValuePart::weekday) return std::chrono::weekday(day).iso_encoding();
   const std::chrono::year_month_day date(day);
   return part == ValuePart::month ? static_cast<unsigned>(date.month())

@@ -23,6 +23,8 @@ std::unique_ptr<RowReader> read_delimited(RecordCutter cutter, const ReadOptions
 
 /// The column for the weight in LABEL:WEIGHT.
 constexpr const char* kSparseWeight = "weight";
+/// Among the names of a survey, it says that a row may have several labels, as in 2,4.
+constexpr const char* kSparseLabelLists = "|";
 /// Empty for a name that sparse rows do not make.
 std::optional<CellType> type_of_sparse_column(std::string_view name);
 /// Whether the lines are libsvm, libfm or libffm rows. If that `is_expected`, labels alone are.
@@ -40,7 +42,11 @@ std::unique_ptr<RowReader> read_json_lines(RecordCutter cutter, size_t parts, Pa
 std::unique_ptr<RowReader> read_parquet(const File& file, const std::string& name,
                                         const Expectation& expected);
 
-std::unique_ptr<RowReader> read_frame(std::shared_ptr<const std::vector<FrameColumn>> frame,
+/// Appends the cell of a row, or returns false for a null.
+using CellWriter = std::function<bool(std::string&, u64)>;
+/// The column must outlive it.
+CellWriter frame_cells(const FrameColumn& column, ReadingRules rules, StatedColumn& stated);
+std::unique_ptr<RowReader> read_frame(const std::shared_ptr<const std::vector<FrameColumn>>& frame,
                                       const Expectation& expected);
 
 }  // namespace weft

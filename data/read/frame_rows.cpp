@@ -1,99 +1,156 @@
-#include "weft/data/read/cell_values.h"
+#include "weft/data/read/arrow_cells.h"
 #include "weft/data/read/formats.h"
 #include "weft/support/fail.h"
 
 namespace weft {
 namespace {
 
-using SharedFrame = std::shared_ptr<const std::vector<FrameColumn>>;
+template <class Value>
+CellWriter writer_of(const std::vector<Value>& values, const std::string&, ReadingRules,
+                     StatedColumn& stated) {
+  stated.holds_numbers = std::is_arithmetic_v<Value>;
+  return [&](std::string& cell, u64 row) {
+    if constexpr (std::is_arithmetic_v<Value>) {
+      append_number_text(cell, values[row]);
+      return !cell.empty();
+    } else {
+      cell += values[row];
+      return true;
+    }
+  };
+}
+
+CellWriter writer_of(const CodedTexts& values, const std::string& name, ReadingRules,
+                     StatedColumn& stated) {
+  using enum CodedTexts::Meaning;
+  stated = {{}, values.meaning == numbers, values.labels};
+  if (values.meaning == ids || values.meaning == lists)
+    stated.type = values.meaning == ids ? CellType::id : CellType::list;
+  return [&](std::string& cell, u64 row) {
+    const std::int32_t code = values.codes[row];
+    if (std::cmp_greater_equal(code, values.texts.size())) {
+      fail(ErrorCode::bad_input, "the data row {}: column {} has code {}, but only {}", row + 1,
+           shown(name), code, counted(values.texts.size(), "text"));
+    }
+    if (code >= 0) cell += values.texts[code];
+    return code >= 0;
+  };
+}
+
+CellWriter writer_of(const Timestamps& values, const std::string& name, ReadingRules rules,
+                     StatedColumn& stated) {
+  require(values.offsets.empty() || values.offsets.size() == values.size(),
+          "column {} needs an offset for each time, or none", shown(name));
+  stated = {.type = CellType::date, .zone = TimeZone::named(values.zone)};
+  return [&values, rules](std::string& cell, u64 row) {
+    if (values.ticks[row] == Timestamps::kNone) return false;
+    const auto offset = values.offsets.empty() ? std::nullopt : std::optional(values.offsets[row]);
+    append_date_text(cell, values.ticks[row], values.ticks_in_second, offset, rules);
+    return true;
+  };
+}
+
+CellWriter writer_of(const ArrowValues& values, const std::string&, ReadingRules rules,
+                     StatedColumn& stated) {
+  // Only files were ever read by the first rules for times.
+  const ArrowCells cells(values.column->field, std::max(rules, ReadingRules::schema2));
+  stated = cells.stated();
+  return [cells, &table = *values.column->batches](std::string& cell, std::int64_t row) {
+    const size_t batch = std::ranges::upper_bound(table.starts, row) - table.starts.begin() - 1;
+    return cells.append(cell, table.arrays[batch], row - table.starts[batch], table.starts[batch]);
+  };
+}
+
+struct FrameWriters {
+  std::shared_ptr<const std::vector<FrameColumn>> frame;
+  std::vector<CellWriter> columns;  ///< Empty for one that is not used.
+};
 
 class FrameChunk : public WrittenChunk {
  public:
-  FrameChunk(std::shared_ptr<const RowOrigin> from, SharedFrame frame, u64 begin, u64 end)
-      : WrittenChunk(std::move(from)), frame_(std::move(frame)), begin_(begin), end_(end) {}
+  FrameChunk(std::shared_ptr<const RowOrigin> from, std::shared_ptr<const FrameWriters> writers,
+             u64 begin, u64 end)
+      : WrittenChunk(std::move(from)), writers_(std::move(writers)), begin_(begin), end_(end) {}
 
  private:
   void write_rows() override {
+    std::string cell;
     for (u64 row = begin_; row < end_; ++row) {
-      for (const FrameColumn& column : *frame_) {
-        std::visit([&](const auto& values) { write_value(values, row, column); }, column.values);
+      for (const CellWriter& writer : writers_->columns) {
+        cell.clear();
+        writer&& writer(cell, row) ? write_cell(cell) : write_null();
       }
       lines.push_back(row + 1);
     }
   }
 
-  template <class Value>
-  void write_value(const std::vector<Value>& values, u64 row, const FrameColumn&) {
-    write_cell(values[row]);
-  }
-
-  void write_value(const CodedTexts& values, u64 row, const FrameColumn& column) {
-    const std::int32_t code = values.codes[row];
-    if (std::cmp_greater_equal(code, values.texts.size())) {
-      fail(ErrorCode::bad_input, "{}: column {} has code {}, but only {}", origin->place(row + 1),
-           shown(column.name), code, counted(values.texts.size(), "text"));
-    }
-    write_cell(code < 0 ? std::string_view() : values.texts[code]);
-  }
-
-  void write_value(const Timestamps& values, u64 row, const FrameColumn& column) {
-    std::string text;
-    if (!append_date_text(text, values.seconds[row])) {
-      fail(ErrorCode::bad_input, "{}: the date in column {} is not in the years 0 to 9999",
-           origin->place(row + 1), shown(column.name));
-    }
-    write_cell(text);
-  }
-
-  SharedFrame frame_;
+  std::shared_ptr<const FrameWriters> writers_;
   u64 begin_;
   u64 end_;
 };
 
-StatedColumn stated_column(const FrameColumn& column) {
-  using enum CodedTexts::Meaning;
-  if (std::holds_alternative<Timestamps>(column.values)) return {CellType::date};
-  const auto* const coded = std::get_if<CodedTexts>(&column.values);
-  if (coded == nullptr)
-    return {{}, !std::holds_alternative<std::vector<std::string>>(column.values)};
-  if (coded->meaning == lists) return {CellType::list};
-  return {coded->meaning == ids ? std::optional(CellType::id) : std::nullopt,
-          coded->meaning == numbers, coded->labels};
-}
-
 class FrameReader : public RowReader {
  public:
-  FrameReader(SharedFrame frame, const Expectation& expected) : frame_(std::move(frame)) {
-    require(!frame_->empty(), "the data has no columns");
+  FrameReader(const std::shared_ptr<const std::vector<FrameColumn>>& frame,
+              const Expectation& expected)
+      : writers_(std::make_shared<FrameWriters>(FrameWriters{frame})) {
+    RowOrigin about{.name = "the data", .unit = "row", .has_nulls = true};
     std::vector<std::string> names;
-    for (const FrameColumn& column : *frame_) {
+    ColumnChoice choice(expected);
+    for (const FrameColumn& column : *frame) {
+      if (!choice.takes(column.name, column.role)) continue;
       const u64 size = std::visit([](const auto& values) { return values.size(); }, column.values);
       if (names.empty()) rows_ = size;
-      require(size == rows_, "column {} has {}, but column {} has {}", shown(column.name),
-              counted(size, "row"), shown(frame_->front().name), rows_);
       names.push_back(column.name);
+      require(size == rows_, "column {} has {}, but column {} has {}", shown(column.name),
+              counted(size, "row"), shown(names[0]), rows_);
+      StatedColumn& stated = about.stated.emplace_back();
+      const bool is_used = trimmed(column.name).empty() || expected.uses(column.name);
+      writers_->columns.push_back(is_used ? frame_cells(column, expected.rules, stated) : nullptr);
     }
-    RowOrigin about{"the data", "row", names_from_header(std::move(names), "the data", expected)};
-    for (const FrameColumn& column : *frame_) about.stated.push_back(stated_column(column));
+    require(!names.empty(), "the data has no columns");
+    about.columns = names_from_header(std::move(names), about.name, expected);
     origin = std::make_shared<RowOrigin>(std::move(about));
+    chunk_rows_ = std::clamp<u64>(4 * kChunkBytes / (bytes_in_row() + 1), 1,
+                                  rows_in_chunk(writers_->columns.size()));
   }
 
   std::unique_ptr<RowChunk> next() override {
     if (done_ == rows_) return nullptr;
-    const u64 begin = std::exchange(done_, std::min(rows_, done_ + rows_in_chunk(frame_->size())));
-    return std::make_unique<FrameChunk>(origin, frame_, begin, done_);
+    const u64 begin = std::exchange(done_, std::min(rows_, done_ + chunk_rows_));
+    return std::make_unique<FrameChunk>(origin, writers_, begin, done_);
   }
 
  private:
-  SharedFrame frame_;
+  /// The mean of a few rows from all over the frame.
+  u64 bytes_in_row() const {
+    const u64 judged = std::min<u64>(rows_ / 32, 64);
+    u64 bytes = 0;
+    for (u64 i = 0; i < judged; ++i) {
+      for (const CellWriter& writer : writers_->columns) {
+        if (std::string cell; writer && writer(cell, i * (rows_ / judged))) bytes += cell.size();
+      }
+    }
+    return bytes / std::max<u64>(judged, 1);
+  }
+
+  std::shared_ptr<FrameWriters> writers_;
   u64 rows_ = 0;
+  u64 chunk_rows_ = 0;
   u64 done_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<RowReader> read_frame(SharedFrame frame, const Expectation& expected) {
-  return std::make_unique<FrameReader>(std::move(frame), expected);
+CellWriter frame_cells(const FrameColumn& column, ReadingRules rules, StatedColumn& stated) {
+  return std::visit(
+      [&](const auto& values) { return writer_of(values, column.name, rules, stated); },
+      column.values);
+}
+
+std::unique_ptr<RowReader> read_frame(const std::shared_ptr<const std::vector<FrameColumn>>& frame,
+                                      const Expectation& expected) {
+  return std::make_unique<FrameReader>(frame, expected);
 }
 
 }  // namespace weft

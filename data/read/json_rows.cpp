@@ -1,5 +1,6 @@
 // JSON Lines. Each key is a column, `a.b` if it is nested, and an array is a list of ids.
 #include <simdjson.h>
+#include <unicode/utf8.h>
 
 #include "weft/data/limits.h"
 #include "weft/data/read/formats.h"
@@ -20,15 +21,36 @@ enum JsonKind : u32 {
   kJsonList = 8
 };
 
+/// Stands for a byte that is not UTF-8 while a line is parsed, which simdjson would refuse whole.
+constexpr std::string_view kBadJsonByte = "\uffff";
+
+std::string with_bad_bytes_marked(std::string_view text) {
+  std::string marked;
+  for (std::int32_t at = 0, size = text.size(); at < size;) {
+    const std::int32_t start = at;
+    UChar32 character = 0;
+    U8_NEXT(text.data(), at, size, character);
+    marked += character < 0 ? kBadJsonByte : text.substr(start, at - start);
+  }
+  return marked;
+}
+
+/// Values that are not used are passed over, whatever they hold.
 class JsonLines {
  public:
-  using Member = FunctionRef<void(std::string_view column, std::string_view cell, JsonKind)>;
+  using Member = FunctionRef<void(u32 key, std::string_view cell, JsonKind)>;
+
+  explicit JsonLines(const Expectation& expected) : expected_(expected) {}
+
+  const Dictionary& keys() const { return keys_; }
 
   /// Calls `member` for each value of an object, and then `end_row` with its line.
   void read(const RecordText& text, const std::string& file_name, Member member,
             FunctionRef<void(u64)> end_row) {
+    has_bad_bytes_ = !is_utf8(text.view());
+    const RecordText marked(has_bad_bytes_ ? with_bad_bytes_marked(text.view()) : "", 0);
     u64 line = text.first_line();
-    for (std::string_view rest = text.view(); !rest.empty(); ++line) {
+    for (std::string_view rest = (has_bad_bytes_ ? marked : text).view(); !rest.empty(); ++line) {
       const std::string_view row = trimmed(rest.substr(0, rest.find('\n')));
       rest.remove_prefix(rest.find('\n') + 1);
       if (row.empty()) continue;
@@ -54,146 +76,189 @@ class JsonLines {
     const size_t prefix = path_.size();
     for (ondemand::field field : object) {
       path_.resize(prefix);
-      path_ += std::string_view(field.unescaped_key());
+      std::string_view name;
+      path_ += field.unescaped_key().get(name) == simdjson::SUCCESS ? name : kBadJsonByte;
       ondemand::value value = field.value();
-      if (value.raw_json_token().starts_with('{')) {
+      if (value.raw_json_token().starts_with('{') &&
+          (expected_.ignored.all().empty() || !expected_.ignored.find(path_))) {
         path_ += '.';
         read_object(value.get_object(), member, depth + 1);
         continue;
       }
+      const u32 key = keys_.add(trimmed(path_));
+      if (key == is_used_.size()) is_used_.push_back(expected_.uses(path_));
       cell_.clear();
-      const JsonKind kind = append(value, depth);
-      member(trimmed(path_), cell_, kind);
+      const JsonKind kind = is_used_[key] ? append(cell_, value, depth) : kJsonNull;
+      for (size_t at = 0; has_bad_bytes_ && (at = cell_.find(kBadJsonByte, at)) != cell_.npos;)
+        cell_[at] = '\xff';
+      member(key, cell_, kind);
     }
   }
 
   /// Numbers keep their text, so that long ids stay exact and Python's NaN is taken.
-  JsonKind append(ondemand::value value, int depth) {
+  JsonKind append(std::string& cell, ondemand::value value, int depth) const {
     if (depth == kDeepest) throw simdjson::simdjson_error(simdjson::DEPTH_ERROR);
     const std::string_view token = trimmed(value.raw_json_token());
     if (token.empty() || is_one_of(token.substr(0, 1), ", : ] }"))
       throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
     if (token[0] == '[') {
-      for (ondemand::value item : value.get_array()) {
-        if (!cell_.empty()) cell_ += '|';
-        append(item, depth + 1);
-      }
+      std::vector<std::string> items;
+      for (ondemand::value item : value.get_array()) append(items.emplace_back(), item, depth + 1);
+      append_list_text(cell, items, expected_.rules);
       return kJsonList;
     }
-    if (token[0] == '"' || token[0] == '{') {
-      cell_ +=
-          std::string_view(token[0] == '"' ? value.get_string() : simdjson::to_json_string(value));
+    if (token[0] == '{') {
+      cell += std::string_view(simdjson::to_json_string(value));
+      return kJsonText;
+    }
+    if (std::string_view text; token[0] == '"') {
+      // A text that was cut within an emoji has half of its escape, and stays as it is written.
+      const bool is_whole = value.get_string().get(text) == simdjson::SUCCESS;
+      cell += is_whole ? text : token.substr(1, token.size() - 2);
       return kJsonText;
     }
     if (token == "null" || token == "NaN") return kJsonNull;
-    cell_ += token;
+    cell += token;
     return token == "true" || token == "false" ? kJsonTruth : kJsonNumber;
   }
 
+  const Expectation& expected_;
   ondemand::parser parser_;
+  Dictionary keys_;
+  std::vector<bool> is_used_;  ///< For each key.
+  bool has_bad_bytes_ = false;
   std::string path_;
   std::string cell_;
 };
 
 class JsonChunk : public WrittenChunk {
  public:
-  JsonChunk(std::shared_ptr<const RowOrigin> from, RecordText text)
-      : WrittenChunk(std::move(from)), text_(std::move(text)) {}
+  JsonChunk(std::shared_ptr<const RowOrigin> from, std::shared_ptr<const Expectation> expected,
+            RecordText text)
+      : WrittenChunk(std::move(from)), expected_(std::move(expected)), text_(std::move(text)) {}
 
  private:
   void write_rows() override {
     std::vector<std::string> row(width());
-    Dictionary keys;
+    std::vector<bool> has_value(width());
     std::vector<std::optional<u32>> columns;  // For each key.
-    JsonLines().read(
+    JsonLines json(*expected_);
+    json.read(
         text_, origin->name,
-        [&](std::string_view key, std::string_view cell, JsonKind) {
-          const u32 code = keys.add(key);
-          if (code == columns.size()) columns.push_back(origin->columns.find(key));
-          if (const auto column = columns[code]) row[*column] = cell;
+        [&](u32 key, std::string_view cell, JsonKind kind) {
+          if (key == columns.size()) columns.push_back(origin->columns.find(json.keys().text(key)));
+          const std::optional<u32> column = columns[key];
+          if (!column) return;
+          row[*column] = cell;
+          has_value[*column] = kind != kJsonNull;
         },
         [&](u64 line) {
-          for (std::string& cell : row) {
-            write_cell(cell);
-            cell.clear();
-          }
+          for (size_t i = 0; i < row.size(); ++i) has_value[i] ? write_cell(row[i]) : write_null();
+          has_value.assign(row.size(), false);
           lines.push_back(line);
         });
   }
 
+  std::shared_ptr<const Expectation> expected_;
   RecordText text_;
 };
 
-class JsonReader : public RowReader {
+/// Finds the keys of all rows, and the kinds of value that each has.
+class JsonSurvey {
  public:
-  JsonReader(RecordCutter cutter, size_t parts, PartOpener open, const Expectation& expected,
-             Notes& notes)
-      : cutter_(std::move(cutter)) {
-    const RecordText head = cutter_.head();
-    survey(head, cutter_.name());
-    for (size_t part = 0; part < parts && expected.columns.empty(); ++part) {
-      RecordCutter whole = open(part);
-      while (const auto text = whole.next(kChunkBytes)) survey(*text, whole.name());
-    }
-    RowOrigin about{cutter_.name()};
-    std::vector<std::string> names;
-    for (u32 code = 0; code < keys_.size(); ++code) {
-      if (keys_.text(code).empty()) continue;
-      names.emplace_back(keys_.text(code));
-      StatedColumn& stated = about.stated.emplace_back();
-      stated.holds_numbers = (kinds_[code] & kJsonText) == 0;
-      if (kinds_[code] == kJsonTruth) stated.type = CellType::number;
-      if ((kinds_[code] & kJsonList) != 0) stated.type = CellType::list;
-    }
-    add_expected(names, expected, notes);
-    if (names.empty()) fail(ErrorCode::bad_input, "{} has no keys", about.name);
-    about.columns = names_from_header(std::move(names), about.name, expected);
-    chunk_bytes_ = bytes_for_rows(head, rows_in_chunk(about.columns.all().size()));
-    origin = std::make_shared<RowOrigin>(std::move(about));
+  explicit JsonSurvey(const Expectation& expected) : expected_(expected), json_(expected) {}
+
+  void add(const RecordText& text, const std::string& file_name) {
+    const auto note_value = [&](u32 key, std::string_view, JsonKind kind) {
+      kinds_.resize(json_.keys().size());
+      kinds_[key] |= kind;
+      ++values_;
+    };
+    json_.read(text, file_name, note_value, [&](u64) { ++rows_; });
+    // Objects whose keys are ids would make as many columns as there are rows.
+    const u64 keys = json_.keys().size();
+    if (!expected_.needed.all().empty() ||
+        (keys <= kMaxColumns && rows_ * keys <= std::max(kFreeJsonCells, kMostExpansion * values_)))
+      return;
+    fail(ErrorCode::bad_input,
+         "{} has {} keys in its first {}, such as {}: more than the limit of {}. If they are ids, "
+         "write them as an array, or give their object to --ignore",
+         file_name, keys, counted(rows_, "row"), shown(json_.keys().text(keys - 1)),
+         keys > kMaxColumns ? counted(kMaxColumns, "column")
+                            : counted(kMostExpansion, "cell") + " for each value");
   }
 
-  bool is_waiting() override { return cutter_.is_waiting(); }
-
-  std::unique_ptr<RowChunk> next() override {
-    auto text = cutter_.next(chunk_bytes_);
-    return text ? std::make_unique<JsonChunk>(origin, std::move(*text)) : nullptr;
+  /// The keys that pass, in the order in which they came.
+  std::vector<std::pair<std::string, u32>> columns(
+      FunctionRef<bool(std::string_view)> passes) const {
+    const Dictionary& keys = json_.keys();
+    std::vector<std::pair<u32, u32>> places;
+    std::vector<bool> is_object(keys.size());
+    for (u32 key = 0; key < keys.size(); ++key) {
+      // An object that is null in some rows is no column, but its members take its place.
+      u32 place = key;
+      std::string_view name = keys.text(key);
+      while (expected_.rules >= ReadingRules::schema4 && name.rfind('.') != name.npos) {
+        const u32 outer = keys.find(name = name.substr(0, name.rfind('.')));
+        if (outer == Dictionary::kAbsent || kinds_[outer] != kJsonNull) continue;
+        is_object[outer] = !expected_.ignored.find(name);
+        if (is_object[outer]) place = std::min(place, outer);
+      }
+      places.emplace_back(place, key);
+    }
+    std::ranges::sort(places);
+    std::vector<std::pair<std::string, u32>> found;
+    for (const auto& [place, key] : places) {
+      if (!is_object[key] && !keys.text(key).empty() && passes(keys.text(key)))
+        found.emplace_back(keys.text(key), kinds_[key]);
+    }
+    return found;
   }
 
  private:
-  void survey(const RecordText& text, const std::string& file_name) {
-    const auto note_key = [&](std::string_view key, std::string_view, JsonKind kind) {
-      const u32 code = keys_.add(key);
-      if (code == kMaxColumns)
-        fail(ErrorCode::bad_input, "{} has more than the limit of {} columns", file_name,
-             kMaxColumns);
-      kinds_.resize(keys_.size());
-      kinds_[code] |= kind;
-    };
-    JsonLines().read(text, file_name, note_key, [](u64) {});
-  }
-
-  /// Writers leave out the keys that have no value, so the first rows need not have them all.
-  void add_expected(std::vector<std::string>& names, const Expectation& expected,
-                    Notes& notes) const {
-    const ColumnNames found(names);
-    const auto is_found = [&](const std::string& name) { return found.find(name).has_value(); };
-    if (!names.empty() && std::ranges::none_of(expected.columns, is_found)) return;
-    std::vector<std::string> absent;
-    for (const std::string& name : expected.columns) {
-      if (is_found(name) || name == expected.weight) continue;
-      names.push_back(name);
-      if (expected.needed.find(name) && std::ranges::count(expected.targets, name) == 0)
-        absent.push_back(name);
-    }
-    if (absent.empty()) return;
-    notes.push_back(fmt::format("{}the first rows of {} have no value for: {}", kWarning,
-                                cutter_.name(), listed(absent)));
-  }
-
-  RecordCutter cutter_;
-  Dictionary keys_;
+  const Expectation& expected_;
+  JsonLines json_;
   std::vector<u32> kinds_;
-  u64 chunk_bytes_ = 0;
+  u64 rows_ = 0;
+  u64 values_ = 0;
+};
+
+/// Writers leave out the keys that have no value, so the first rows need not have them all.
+void add_expected_keys(std::vector<std::string>& names, const Expectation& expected,
+                       const std::string& file_name, Notes& notes) {
+  const ColumnNames found(names);
+  const auto is_found = [&](const std::string& name) { return found.find(name).has_value(); };
+  if (!names.empty() && std::ranges::none_of(expected.columns, is_found)) return;
+  std::vector<std::string> absent;
+  for (const std::string& name : expected.columns) {
+    if (is_found(name) || name == expected.weight) continue;
+    names.push_back(name);
+    if (expected.needed.find(name) && std::ranges::count(expected.targets, name) == 0)
+      absent.push_back(name);
+  }
+  if (absent.empty()) return;
+  notes.push_back(fmt::format("{}the first rows of {} have no value for: {}", kWarning, file_name,
+                              listed(absent)));
+}
+
+class JsonReader : public RowReader {
+ public:
+  JsonReader(RecordCutter cutter, RowOrigin about, const Expectation& expected)
+      : lines_(std::move(cutter), rows_in_chunk(about.columns.all().size())),
+        expected_(std::make_shared<Expectation>(expected)) {
+    origin = std::make_shared<RowOrigin>(std::move(about));
+  }
+
+  bool is_waiting() override { return lines_.is_waiting(); }
+
+  std::unique_ptr<RowChunk> next() override {
+    auto text = lines_.next();
+    return text ? std::make_unique<JsonChunk>(origin, expected_, std::move(*text)) : nullptr;
+  }
+
+ private:
+  LineCutter lines_;
+  std::shared_ptr<const Expectation> expected_;
 };
 
 }  // namespace
@@ -210,7 +275,32 @@ bool looks_like_json_lines(const RecordText& head) {
 
 std::unique_ptr<RowReader> read_json_lines(RecordCutter cutter, size_t parts, PartOpener open,
                                            const Expectation& expected, Notes& notes) {
-  return std::make_unique<JsonReader>(std::move(cutter), parts, open, expected, notes);
+  JsonSurvey survey(expected);
+  if (!expected.columns.empty()) survey.add(cutter.head(), cutter.name());
+  for (size_t part = 0; part < parts && expected.columns.empty(); ++part) {
+    RecordCutter whole = open(part);
+    while (const auto text = whole.next(kChunkBytes)) survey.add(*text, whole.name());
+  }
+  const ColumnNames known(expected.columns);
+  auto columns = survey.columns([&](std::string_view key) {
+    return expected.needed.all().empty() || expected.uses(key) || known.find(key);
+  });
+  // Then they serve to be listed in the error.
+  if (columns.empty()) columns = survey.columns([](std::string_view) { return true; });
+
+  RowOrigin about{.name = cutter.name(), .has_nulls = expected.rules >= ReadingRules::schema4};
+  std::vector<std::string> names;
+  for (const auto& [name, kinds] : columns) {
+    names.push_back(name);
+    StatedColumn& stated = about.stated.emplace_back();
+    stated.holds_numbers = (kinds & kJsonText) == 0;
+    if (kinds == kJsonTruth) stated.type = CellType::number;
+    if ((kinds & kJsonList) != 0) stated.type = CellType::list;
+  }
+  add_expected_keys(names, expected, about.name, notes);
+  if (names.empty()) fail(ErrorCode::bad_input, "{} has no keys", about.name);
+  about.columns = names_from_header(std::move(names), about.name, expected);
+  return std::make_unique<JsonReader>(std::move(cutter), std::move(about), expected);
 }
 
 }  // namespace weft

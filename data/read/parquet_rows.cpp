@@ -6,16 +6,13 @@
 namespace weft {
 namespace {
 
-struct ParquetColumn {
-  std::int64_t index;
-  std::optional<ArrowCells> cells;  ///< Empty if the column is not used.
-};
-using ParquetColumns = std::shared_ptr<const std::vector<ParquetColumn>>;
+/// Each is empty if the column is not used.
+using ParquetColumns = std::vector<std::optional<ArrowCells>>;
 
 class ParquetChunk : public WrittenChunk {
  public:
-  ParquetChunk(std::shared_ptr<const RowOrigin> from, ParquetColumns columns, arrow_c::Array& batch,
-               u64 rows_before)
+  ParquetChunk(std::shared_ptr<const RowOrigin> from, std::shared_ptr<const ParquetColumns> columns,
+               arrow_c::Array& batch, u64 rows_before)
       : WrittenChunk(std::move(from)),
         columns_(std::move(columns)),
         batch_(batch),
@@ -26,16 +23,15 @@ class ParquetChunk : public WrittenChunk {
     const arrow_c::Owned<arrow_c::Array> batch(std::move(batch_));
     std::string cell;
     for (std::int64_t row = 0; row < batch.length; ++row) {
-      for (const auto& [index, values] : *columns_) {
+      for (const auto& values : *columns_) {
         cell.clear();
-        if (values) values->append(cell, *batch.children[index], batch.offset + row);
-        write_cell(cell);
+        values && values->append(cell, batch, row, rows_before_) ? write_cell(cell) : write_null();
       }
       lines.push_back(rows_before_ + row + 1);
     }
   }
 
-  ParquetColumns columns_;
+  std::shared_ptr<const ParquetColumns> columns_;
   arrow_c::Owned<arrow_c::Array> batch_;
   u64 rows_before_;
 };
@@ -44,62 +40,98 @@ class ParquetReader : public RowReader {
  public:
   ParquetReader(const File& file, const std::string& name, const Expectation& expected)
       : name_(name) {
-    void* entry = nullptr;
-    try {
-      entry = plugin_entry("parquet", "weft_plugin_parquet");
-    } catch (const Error& error) {
-      fail(ErrorCode::unavailable,
-           "{} is a Parquet file, but {}. Build Weft with Apache Arrow, or save the data as CSV",
-           name, error.what());
-    }
-    refuse_if(reinterpret_cast<decltype(&weft_plugin_parquet)>(entry)(file.descriptor(),
-                                                                      rows_in_chunk(1), &batches_));
-    arrow_c::Owned<arrow_c::Schema> table;
-    check(batches_.get_schema(&batches_, &table));
+    const bool is_current = expected.rules >= ReadingRules::schema4;
+    arrow_c::ParquetRequest request{file.descriptor(), {}, 1, !is_current};
+    arrow_c::Owned<arrow_c::Stream> no_rows;
+    const auto whole_table = open(request, no_rows);
+    const std::vector<ArrowField> fields = choose_fields(whole_table, expected);
 
-    const ColumnNames index(pandas_index_columns(table));
-    const ColumnNames named(expected.names);
-    RowOrigin about{name, "row"};
+    RowOrigin about{.name = name, .unit = "row", .has_nulls = is_current};
     std::vector<std::string> names;
-    std::vector<ParquetColumn> columns;
-    for (std::int64_t i = 0; i < table.child_count; ++i) {
-      const std::string column = table.children[i]->name;
-      if (index.find(column) && !named.find(column) && !expected.needed.find(column)) continue;
-      names.push_back(column);
-      auto& cells = columns.emplace_back(ParquetColumn{i}).cells;
-      const bool is_used = trimmed(column).empty() || expected.uses(column);
-      about.stated.push_back(is_used ? cells.emplace(*table.children[i], column).stated()
-                                     : StatedColumn());
-      if (cells && expected.stored_times) cells->keep_times_as_stored();
+    auto& paths = request.fields.emplace();
+    for (const ArrowField& field : fields) {
+      names.push_back(field.name);
+      const bool is_used = expected.uses(field.name);
+      about.stated.push_back(is_used ? ArrowCells(field, expected.rules).stated() : StatedColumn());
+      if (is_used && !field.range) paths.push_back(field.path);
     }
-    if (names.empty()) fail(ErrorCode::bad_input, "{} has no columns", name);
-    about.columns = names_from_header(std::move(names), name, expected);
+    about.columns = ColumnNames(std::move(names));
     origin = std::make_shared<RowOrigin>(std::move(about));
-    columns_ = std::make_shared<std::vector<ParquetColumn>>(std::move(columns));
+
+    request.most_rows_in_batch = rows_in_chunk(fields.size());
+    const auto read_table = open(request, batches_);
+    // What is read has the same order, and a few more where a struct is read for its members.
+    const std::vector<ArrowField> as_read = arrow_fields(read_table);
+    auto next = as_read.begin();
+    for (const ArrowField& field : fields) {
+      auto& cells = columns_->emplace_back();
+      if (!expected.uses(field.name)) continue;
+      next = std::find_if(next, as_read.end(), [&](const ArrowField& other) {
+        return !field.range && other.path.size() == field.path.size() &&
+               other.type->name == std::string_view(field.type->name);
+      });
+      if (next == as_read.end() && !field.range) refuse_if("its columns are not as it says");
+      cells.emplace(field.range ? field : *next++, expected.rules);
+    }
   }
 
   std::unique_ptr<RowChunk> next() override {
     arrow_c::Owned<arrow_c::Array> batch;
-    check(batches_.get_next(&batches_, &batch));
+    check(batches_, batches_.get_next(&batches_, &batch));
     if (batch.release == nullptr) return nullptr;
     return std::make_unique<ParquetChunk>(origin, columns_, batch,
                                           std::exchange(rows_, rows_ + batch.length));
   }
 
  private:
+  arrow_c::Owned<arrow_c::Schema> open(const arrow_c::ParquetRequest& request,
+                                       arrow_c::Stream& batches) const {
+    void* entry = nullptr;
+    try {
+      entry = plugin_entry("parquet", "weft_plugin_parquet");
+    } catch (const Error& error) {
+      fail(ErrorCode::unavailable,
+           "{} is a Parquet file, but {}. Build Weft with Apache Arrow, or save the data as CSV",
+           name_, error.what());
+    }
+    refuse_if(reinterpret_cast<decltype(&weft_plugin_parquet)>(entry)(&request, &batches));
+    arrow_c::Owned<arrow_c::Schema> table;
+    check(batches, batches.get_schema(&batches, &table));
+    return table;
+  }
+
+  std::vector<ArrowField> choose_fields(const arrow_c::Schema& table,
+                                        const Expectation& expected) const {
+    std::vector<ArrowField> fields;
+    std::vector<std::string> header;
+    ColumnChoice choice(expected);
+    for (ArrowField& field : arrow_fields(table)) {
+      if (choice.takes(field.name, field.role))
+        header.push_back(fields.emplace_back(std::move(field)).name);
+    }
+    if (fields.empty()) fail(ErrorCode::bad_input, "{} has no columns", name_);
+    const ColumnNames names = names_from_header(std::move(header), name_, expected);
+    for (size_t i = 0; i < fields.size(); ++i) fields[i].name = names.all()[i];
+    // The others serve only to be listed, where one that is needed is absent.
+    const auto is_there = [&](const std::string& name) { return name.empty() || names.find(name); };
+    if (!expected.needed.all().empty() && std::ranges::all_of(expected.needed.all(), is_there))
+      std::erase_if(fields, [&](const ArrowField& field) { return !expected.uses(field.name); });
+    return fields;
+  }
+
   void refuse_if(const char* reason) const {
     if (reason != nullptr)
       fail(ErrorCode::bad_input, "{} cannot be read as Parquet: {}", name_, printable(reason));
   }
-  void check(int status) {
+  void check(arrow_c::Stream& batches, int status) const {
     if (status == 0) return;
-    const char* const reason = batches_.get_last_error(&batches_);
+    const char* const reason = batches.get_last_error(&batches);
     refuse_if(reason != nullptr ? reason : "it is damaged");
   }
 
   std::string name_;
   arrow_c::Owned<arrow_c::Stream> batches_;
-  ParquetColumns columns_;
+  std::shared_ptr<ParquetColumns> columns_ = std::make_shared<ParquetColumns>();
   u64 rows_ = 0;
 };
 

@@ -249,9 +249,19 @@ std::optional<RecordText> RecordCutter::next(u64 bytes, std::string_view separat
   return records;
 }
 
-u64 bytes_for_rows(const RecordText& head, u64 rows) {
-  return std::clamp<u64>(rows * head.view().size() / (count_lines(head.view()) + 1), 256,
-                         kChunkBytes);
+std::optional<RecordText> LineCutter::next() {
+  if (rest_.empty()) {
+    held_ = cutter_.next(kChunkBytes);
+    if (!held_) return std::nullopt;
+    rest_ = held_->view();
+    line_ = held_->first_line();
+  }
+  const u64 first_line = line_;
+  size_t size = 0;
+  for (; size < rest_.size() && line_ - first_line < most_lines_; ++line_)
+    size = rest_.find('\n', size) + 1;
+  return RecordText(std::string(std::exchange(rest_, rest_.substr(size)).substr(0, size)),
+                    first_line);
 }
 
 CellSplitter::CellSplitter(const RecordText& text, std::string_view separator)

@@ -18,6 +18,16 @@ u32 RowOrigin::index_of(std::string_view column, std::string_view wanted_by) con
        shown(column), wanted_by, listed(columns.all()), advice);
 }
 
+bool ColumnChoice::takes(const std::string& name, FrameColumn::Role role) {
+  using enum FrameColumn::Role;
+  const bool is_needed = expected_.needed.find(name).has_value();
+  if (!whole_.empty() && name.starts_with(whole_)) return is_needed;
+  const bool is_named = names_.find(name) || expected_.mentioned.find(name) ||
+                        (role == group && expected_.rules < ReadingRules::schema4);
+  if (role == group && is_named) whole_ = name + ".";
+  return role == data || is_named || is_needed;
+}
+
 void Oddity::add(const std::shared_ptr<const RowOrigin>& origin, u64 first_line, u64 last_line) {
   constexpr size_t kMostNamed = 50;
   if (!named_.empty() && named_.back().origin == origin && named_.back().last + 1 >= first_line) {
@@ -71,7 +81,9 @@ void WrittenChunk::split_rows() {
   cells.reserve(ends_.size());
   size_t start = 0;
   for (const size_t end : std::exchange(ends_, {})) {
-    cells.emplace_back(text_.data() + start, end - start);
+    cells.emplace_back();
+    if (end == std::string::npos) continue;
+    cells.back() = {text_.data() + start, end - start};
     start = end;
   }
   judge_text(text_);

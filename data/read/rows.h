@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "weft/data/load.h"
+#include "weft/data/read/cell_values.h"
 #include "weft/data/read/column_names.h"
 #include "weft/support/byte_stream.h"
 #include "weft/support/text.h"
@@ -35,12 +36,13 @@ struct Expectation {
   std::vector<std::string> targets;
   std::string weight;
   ColumnNames ignored;
+  ColumnNames mentioned;  ///< By any option.
+  ReadingRules rules = ReadingRules::current;
   // The rest comes from a model.
   ColumnNames needed;
   Layout layout;
   std::function<bool(std::string_view column, std::string_view id)> knows_id;
   bool copies_cells = false;  ///< RowChunk::as_written() will be asked.
-  bool stored_times = false;  ///< See ArrowCells::keep_times_as_stored().
 
   /// Whether so many columns may be those of the data before, with or without its targets.
   bool has_columns(u64 count) const {
@@ -52,6 +54,20 @@ struct Expectation {
   }
 };
 
+/// Says of a typed source's columns, in their order, which are columns of the rows.
+class ColumnChoice {
+ public:
+  explicit ColumnChoice(const Expectation& expected)
+      : expected_(expected), names_(expected.names) {}
+
+  bool takes(const std::string& name, FrameColumn::Role role);
+
+ private:
+  const Expectation& expected_;
+  ColumnNames names_;
+  std::string whole_;  ///< What the members start with, of the last struct that is taken whole.
+};
+
 /// How a column's cells are read. `precise` is a number kept as a double.
 enum class CellType { id, list, number, precise, date };
 
@@ -60,6 +76,7 @@ struct StatedColumn {
   std::optional<CellType> type;
   bool holds_numbers = false;  ///< Weft wrote their text, so no convention of the user's applies.
   std::string labels;          ///< CodedTexts::labels.
+  std::optional<TimeZone> zone;
 };
 
 /// One file or frame.
@@ -70,6 +87,7 @@ struct RowOrigin {
   bool has_header = true;
   bool is_sparse = false;
   std::vector<StatedColumn> stated;  ///< May be short or empty.
+  bool has_nulls = false;            ///< Then a word such as NA need not stand for no value.
 
   StatedColumn stated_of(u32 column) const {
     return column < stated.size() ? stated[column] : StatedColumn();
@@ -124,7 +142,8 @@ class RowChunk {
   void drop_rows(u32 column, FunctionRef<bool(std::string_view, u64)> unwanted);
 
   std::shared_ptr<const RowOrigin> origin;
-  std::vector<std::string_view> cells;  ///< Row by row. The text lives as long as the chunk.
+  /// Row by row. The text lives as long as the chunk. A null, unlike an empty text, has no data().
+  std::vector<std::string_view> cells;
   std::vector<u64> lines;
   Oddities oddities;
   /// Some cell may be over the limit, or not UTF-8.
@@ -159,6 +178,7 @@ class WrittenChunk : public RowChunk {
 
   virtual void write_rows() = 0;
   void write_cell(std::string_view cell);
+  void write_null() { ends_.push_back(std::string::npos); }
   template <class Number>
   requires std::is_arithmetic_v<Number>
   void write_cell(Number value) {

@@ -25,11 +25,21 @@ struct SparseRow {
   bool has_query = false;
   std::string_view fault;  ///< The first word that makes no sense.
 
-  /// Unless rows `have_labels`, a first word with a colon is an entry.
+  /// Whether the label is several, as in 2,4. "7,2024-01-31 12:30" is a row of CSV instead.
+  bool has_labels() const {
+    return label.find(',') != std::string_view::npos &&
+           std::ranges::all_of(split_text(label, ","), [](const std::string& one) {
+             return one.size() < 8 && parse_count(one);
+           });
+  }
+
+  /// Unless rows `have_labels`, a first word with a colon is an entry. So it is after a blank,
+  /// which is how a row with none of several labels starts.
   void parse(std::string_view line, bool have_labels) {
     label = weight = fault = {};
     entries.clear();
     pairs = 0;
+    have_labels = have_labels && !line.starts_with(' ');
     line = trimmed(line.substr(0, line.find('#')));
     for (bool first = true; !line.empty() && fault.empty(); first = false) {
       const std::string_view word =

@@ -73,7 +73,9 @@ class SparseChunk : public WrittenChunk {
           report(kUnseenIndex, line);
         }
       }
-      write_cell(row.label);
+      std::string labels(row.label);
+      if (row.has_labels()) std::ranges::replace(labels, ',', '|');
+      write_cell(labels);
       for (size_t column = 1; column < ids.size(); ++column) {
         ids[column].empty() ? write_cell(values[column]) : write_cell(ids[column]);
         ids[column].clear();
@@ -110,28 +112,28 @@ class SparseChunk : public WrittenChunk {
 class SparseReader : public RowReader {
  public:
   SparseReader(RecordCutter cutter, const std::vector<std::string>& names,
-               const Expectation& expected)
-      : cutter_(std::move(cutter)), layout_(std::make_shared<SparseLayout>(names, expected)) {
-    RowOrigin about{cutter_.name(), "line", names_from_header(names, cutter_.name()), false, true};
+               const Expectation& expected, bool has_label_lists)
+      : layout_(std::make_shared<SparseLayout>(names, expected)),
+        lines_(std::move(cutter), rows_in_chunk(names.size())) {
+    RowOrigin about{lines_.name(), "line", names_from_header(names, lines_.name()), false, true};
     for (const std::string& name : names)
       about.stated.push_back({type_of_sparse_column(name), true});
+    if (has_label_lists) about.stated[0].type = CellType::list;
     origin = std::make_shared<RowOrigin>(std::move(about));
-    chunk_bytes_ = bytes_for_rows(cutter_.head(), rows_in_chunk(names.size()));
   }
 
-  bool is_waiting() override { return cutter_.is_waiting(); }
+  bool is_waiting() override { return lines_.is_waiting(); }
 
   std::unique_ptr<RowChunk> next() override {
-    auto text = cutter_.next(chunk_bytes_);
+    auto text = lines_.next();
     return text ? std::make_unique<SparseChunk>(origin, layout_, std::move(*text)) : nullptr;
   }
 
   Layout layout() const override { return {.is_sparse = true}; }
 
  private:
-  RecordCutter cutter_;
   std::shared_ptr<const SparseLayout> layout_;
-  u64 chunk_bytes_ = 0;
+  LineCutter lines_;
 };
 
 }  // namespace
@@ -154,7 +156,8 @@ std::unique_ptr<RowReader> read_sparse(RecordCutter cutter, const std::vector<st
   require(!type_of_sparse_column(names[0]),
           "{} holds sparse rows, whose target is the first word of each; give --target label",
           cutter.name());
-  return std::make_unique<SparseReader>(std::move(cutter), names, expected);
+  return std::make_unique<SparseReader>(std::move(cutter), names, expected,
+                                        std::ranges::count(columns, kSparseLabelLists) > 0);
 }
 
 }  // namespace weft

@@ -17,6 +17,7 @@ class SparseSurvey {
     length_ = row.entries.size();
     ++rows_;
     has_weights_ |= !row.weight.empty();
+    has_label_lists_ |= row.has_labels();
     for (u32 position = 0; position < row.entries.size(); ++position) {
       const SparseEntry& entry = row.entries[position];
       const u32 code = keys_.add(entry.key);
@@ -64,6 +65,7 @@ class SparseSurvey {
       }
     }
     if (has_weights_) names.emplace_back(kSparseWeight);
+    if (has_label_lists_) names.emplace_back(kSparseLabelLists);
     return names;
   }
 
@@ -86,6 +88,7 @@ class SparseSurvey {
   u64 rows_ = 0;
   u64 length_ = 0;
   bool has_weights_ = false;
+  bool has_label_lists_ = false;
   bool same_length_ = true;
   bool same_positions_ = true;
 };
@@ -97,8 +100,8 @@ bool looks_sparse(const RecordText& head, bool is_expected) {
   u64 sound = 0;
   u64 faulty = 0;
   for_each_sparse_row(head, true, [&](const SparseRow& row, u64) {
-    // "7,2024-01-31 12:30" is a row of CSV that ends in a time.
-    const bool plain_label = row.label.find_first_of(",;|\"") == std::string_view::npos;
+    const bool plain_label =
+        row.label.find_first_of(",;|\"") == std::string_view::npos || row.has_labels();
     ++(row.fault.empty() && plain_label ? sound : faulty);
     pairs += row.pairs + !row.weight.empty();
   });

@@ -16,9 +16,8 @@ struct RowBag {
 RowBag bag_of(const Schema::State& state, const SchemaTable& table, std::string_view cell,
               std::string_view separator) {
   RowBag bag;
-  for (const std::string& id : split_text(cell, separator)) {
-    if (!id.empty()) bag.ids.push_back(state.row_of_id(table, id));
-  }
+  for_each_item(cell, separator, state.rules,
+                [&](std::string_view id) { bag.ids.push_back(state.row_of_id(table, id)); });
   bag.offsets[1] = bag.ids.size();
   return bag;
 }
@@ -35,9 +34,14 @@ RowPredictor::RowPredictor(Model model, const ReadOptions& read)
 std::optional<double> RowPredictor::value_of(const SchemaColumn& column,
                                              std::string_view cell) const {
   if (missing_.contains(cell)) return kNoValue;
-  const bool is_date = column.type == CellType::date;
-  const Readings readings = is_date ? read_date(cell, true) : read_number(cell);
-  if (std::isnan(readings.usual) || (is_date && readings.other != readings.usual)) return {};
+  if (column.type == CellType::date) {
+    const DateReadings date = read_date(cell, true);
+    if (date.other != date.usual) return {};
+    const double instant = date.instant(false, column.zone, state_.rules);
+    return column.zone ? column.zone->clock_at(instant) : instant;
+  }
+  const Readings readings = read_number(cell);
+  if (std::isnan(readings.usual)) return {};
   // A point may group thousands in text, and never does in a number that the caller wrote out.
   if (may_have_commas_ && !std::isnan(readings.other) && readings.other != readings.usual)
     return {};

@@ -16,7 +16,10 @@ constexpr Int kPadding = -1;
 Port port_of(const SchemaColumn& column, bool hashed) {
   const std::string& name = column.name;
   if (column.type == CellType::date)
-    return {name, Type::float64, "seconds since 1970 on the local clock; NaN if missing"};
+    return {name, Type::float64,
+            "seconds since 1970 on the " +
+                (column.zone ? "clock of " + column.zone->name() : "local clock") +
+                "; NaN if missing"};
   if (column.type == CellType::list && hashed)
     return {name, Type::int64, "the low 32 bits of each id's XXH3-64; pad with -1", 0, true};
   if (column.type == CellType::list) return {name, Type::string, "ids; pad with ''", 0, true};
@@ -84,6 +87,8 @@ class ColumnEncoder {
     }
     for (std::size_t index = 0; index < hashed.size(); ++index)
       inputs_.push_back(graph_.input(port_of(state_.columns[index], hashed[index])));
+    for (u32 column = 0; column < hashed.size(); ++column)
+      values_.push_back(read_values(column, hashed[column]));
 
     for (const SchemaNumber& number : state_.numbers) numbers_.push_back(through_knots(number));
     for (const SchemaField& field : state_.fields) encoded_.fields.push_back(encode_field(field));
@@ -101,33 +106,68 @@ class ColumnEncoder {
   }
 
  private:
-  /// The number itself, or a date's days, as a float.
-  Name value_of(u32 column) {
-    if (state_.columns[column].type == CellType::id) return number_in_id(column);
-    if (state_.columns[column].type != CellType::date) return inputs_[column];
-    const Name seconds = graph_.op("Floor", {inputs_[column]});
-    return graph_.cast(graph_.op("Div", {seconds, graph_.constant(double{kSecondsInDay})}),
+  /// Replaces the input's --missing markers, and gives its number or a date's days as a float.
+  Name read_values(u32 index, bool hashed) {
+    const SchemaColumn& column = state_.columns[index];
+    Name& input = inputs_[index];
+    if (column.type == CellType::list) return {};
+    if (column.type == CellType::id && !hashed) return number_in_id(index);
+    const auto replace = [&](auto marker, auto none) {
+      input = graph_.op("Where", {graph_.op("Equal", {input, graph_.constant(marker)}),
+                                  graph_.constant(none), input});
+    };
+    const auto hash_of = [](std::string_view id) { return Int{static_cast<u32>(hash_bytes(id))}; };
+    for (const std::string& word : state_.missing) {
+      const double number = read_number(word).usual;
+      if (hashed) {
+        replace(hash_of(word), hash_of(""));
+      } else if (column.type == CellType::number) {
+        if (!std::isnan(number)) replace(static_cast<float>(number), NAN);
+      } else if (const DateReadings date = read_date(word, true);
+                 date.valid() || !std::isnan(number)) {
+        replace(date.valid() ? date.under(column.month_first == true) : number, kNoValue);
+      }
+    }
+    if (column.type != CellType::date) return input;
+    if (state_.rules < ReadingRules::schema4) input = graph_.op("Floor", {input});
+    return graph_.cast(graph_.op("Div", {input, graph_.constant(double{kSecondsInDay})}),
                        Type::float32);
   }
 
-  /// A cast stops the runtime at a word, so the words that training saw become NaN first.
+  const Name& value_of(u32 column) const { return values_[column]; }
+
+  /// A cast stops the runtime at a word, so only plain numbers reach it. Those that training saw in
+  /// another form, such as $5, are looked up.
   Name number_in_id(u32 column) {
+    if (std::ranges::count(state_.numbers, column, &SchemaNumber::column) == 0) return {};
     const auto field = std::ranges::find_if(state_.fields, [&](const SchemaField& other) {
       return other.cross.empty() && other.column == column;
     });
-    std::set<std::string_view> words(state_.missing.begin(), state_.missing.end());
-    words.insert("");
+    const bool has_commas = state_.decimal_comma(state_.columns[column].name) == true;
+    std::map<std::string_view, float> known = {{"", NAN}};
+    for (const std::string& word : state_.missing) known[word] = NAN;
     for (u32 code = 0;
          field != state_.fields.end() && code < state_.tables[field->table].ids.size(); ++code) {
       const std::string_view id = state_.tables[field->table].ids.text(code);
-      if (!read_number(id).valid()) words.insert(id);
+      if (!parse_count(id)) known.emplace(id, read_number(id).under(has_commas));
     }
-    const std::vector<std::string_view> keys(words.begin(), words.end());
-    const Whole is_word{&graph_, look_up(inputs_[column], attribute("keys_strings", keys),
-                                         std::vector<Int>(keys.size(), 1), 0)};
+    std::vector<std::string_view> keys;
+    std::vector<float> values;
+    for (const auto& [key, value] : known) {
+      keys.push_back(key);
+      values.push_back(value);
+    }
+    const Name& input = inputs_[column];
+    const Name is_plain = graph_.op(
+        "RegexFullMatch", {input},
+        {attribute("pattern", R"([-+]?(\d{1,99}\.?\d{0,99}|\.\d{1,99})([eE][-+]?\d{1,2})?)")});
     const Name nan = graph_.cast(graph_.constant(NAN), Type::string);
-    return graph_.cast(graph_.op("Where", {is_word.with("Greater", 0).name, nan, inputs_[column]}),
-                       Type::float32);
+    const Name parsed = graph_.cast(graph_.op("Where", {is_plain, input, nan}), Type::float32);
+    std::vector<Int> places(keys.size());
+    std::iota(places.begin(), places.end(), 0);
+    const Whole place{&graph_, look_up(input, attribute("keys_strings", keys), places, -1)};
+    return graph_.op("Where", {place.with("Less", 0).name, parsed,
+                               graph_.op("Gather", {graph_.constants(values), place.name})});
   }
 
   Name unless_missing(u32 column, const Name& value, const Name& if_missing) {
@@ -195,7 +235,8 @@ class ColumnEncoder {
     const Name seconds = graph_.op(
         "Add", {graph_.op("Floor", {inputs_[field.column]}), graph_.constant(kSecondsTo1970)});
     const Name known = unless_missing(field.column, seconds, graph_.constant(0.0));
-    const Whole part = calendar_part({&graph_, graph_.cast(known, Type::int64)}, field.part);
+    const Whole part = calendar_part(
+        Whole{&graph_, graph_.cast(known, Type::int64)} % (146097 * kSecondsInDay), field.part);
     return graph_.cast(part.name, Type::float32);
   }
 
@@ -327,6 +368,7 @@ class ColumnEncoder {
   Graph& graph_;
   const Schema::State& state_;
   std::vector<Name> inputs_;
+  std::vector<Name> values_;  ///< For each column that has numbers or dates.
   std::vector<Name> numbers_;
   EncodedRows encoded_;
 };

@@ -28,6 +28,9 @@ enum EntryField { kEntryKey = 1, kEntryValue = 2 };
 
 constexpr u64 kIr = 8;
 constexpr u64 kOpset = 18;
+/// For RegexFullMatch. Graphs without it stay open to older runtimes.
+constexpr u64 kRegexIr = 9;
+constexpr u64 kRegexOpset = 20;
 constexpr u64 kMlOpset = 2;
 constexpr std::string_view kMlDomain = "ai.onnx.ml";
 /// Protocol Buffers' limit, less room for what frames the weights.
@@ -146,6 +149,7 @@ Name Graph::op(std::string_view type, const std::vector<Name>& inputs,
                const std::vector<Message>& attributes) {
   Name output = unused_name(fmt::format("{}_{}", type, names_.size()));
   add_node(type, inputs, output, attributes);
+  has_regex_ |= type == "RegexFullMatch";
   return output;
 }
 
@@ -223,8 +227,10 @@ OnnxSummary Graph::save(const std::string& path, const OnnxOptions& options) con
   }
 
   Message model;
-  model.number(kIrVersion, kIr).text(kProducer, "weft");
-  model.message(kOpsetImport, Message().text(kOpsetDomain, "").number(kOpsetVersion, kOpset));
+  model.number(kIrVersion, has_regex_ ? kRegexIr : kIr).text(kProducer, "weft");
+  model.message(
+      kOpsetImport,
+      Message().text(kOpsetDomain, "").number(kOpsetVersion, has_regex_ ? kRegexOpset : kOpset));
   model.message(kOpsetImport,
                 Message().text(kOpsetDomain, kMlDomain).number(kOpsetVersion, kMlOpset));
   for (const auto& [key, value] : metadata_)

@@ -114,6 +114,7 @@ class Graph {
   std::map<std::string, Name> constants_;
   std::map<std::string, std::string> metadata_;
   OnnxSummary summary_;
+  bool has_regex_ = false;
 };
 
 }  // namespace weft::onnx

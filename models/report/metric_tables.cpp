@@ -4,6 +4,7 @@
 
 #include "weft/support/json.h"
 #include "weft/support/text.h"
+#include "weft/support/units.h"
 
 namespace weft {
 namespace {
@@ -43,7 +44,7 @@ std::string to_json(const Evaluation& evaluation) {
 std::map<std::string, std::string> metric_texts(const Metrics& metrics) {
   std::map<std::string, std::string> texts;
   for (const auto& [name, value] : metrics.named())
-    texts[name] = fmt::format("{:.{}f}", value, name.ends_with(".rows") ? 0 : 6);
+    texts[name] = as_figure(value, name.ends_with(".rows") ? 0 : 6);
   return texts;
 }
 

@@ -96,9 +96,10 @@ TrainOptions with_defaults_to_resume(const TrainOptions& given) {
 LoadOptions load_options_to_resume(const TrainOptions& given) {
   LoadOptions load = load_options(given);
   const std::string path = run_files(given).resume;
-  if (path.empty() || !given.from.empty()) return load;
+  if (path.empty()) return load;
   const ModelDescription stored = open_checkpoint(path).description();
-  if (stored.schema.state().version == Schema::State::kVersion) return load;
+  load.rules = stored.schema.state().rules;
+  if (stored.schema.state().version >= 3 || !given.from.empty()) return load;
   const NamedOptions asked = stored_config(given);
   const auto reshapes = [&](const OptionInfo& option) {
     return option.group == "Columns" && asked.contains(option.name);

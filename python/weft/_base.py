@@ -24,6 +24,7 @@ from weft._progress import Callback, Progress
 from weft._table import Table, positional_names
 from weft._targets import (
     Head,
+    as_label_lists,
     checked_numbers,
     class_entries,
     counted_rows,
@@ -176,9 +177,9 @@ class Estimator(Insight, Parameters):
             if weights is not None:
                 set_weights(held_out, weights, table, options)
             self._set_targets(held_out, names, answers, labels, options.get("weight"))
-            validation = held_out.rows()
+            validation = held_out.rows(names_in(options.get("ignore")))
         frame = None if table.paths else (features, table.has_names)
-        return Job(table.rows(), validation, options, labels, frame)
+        return Job(table.rows(names_in(options.get("ignore"))), validation, options, labels, frame)
 
     def _add_answers(
         self, table: Table, y: Any, weights: Any, options: dict[str, Any]
@@ -190,6 +191,7 @@ class Estimator(Insight, Parameters):
         else:
             name = self.target or getattr(y, "name", None)
             name = name if isinstance(name, str) and name.strip() else "target"
+            y = as_label_lists(y) if self.task == "multilabel" else y
             answers = several_targets(y) or {name: y}
         if isinstance(weights, str):
             weights = table.columns.pop(weight := table.find(weights))
@@ -209,8 +211,6 @@ class Estimator(Insight, Parameters):
         options["target"] = ",".join(targets)
         if weights is not None:
             options["weight"] = table.add(weight, weights)
-        if self.missing is None:
-            options["missing"] = table.missing_words()
         return targets, labels, features
 
     def _checks_itself(self, name: str, y: Any) -> bool:
@@ -231,6 +231,7 @@ class Estimator(Insight, Parameters):
                 )
             return
         if given is None:
+            y = as_label_lists(y) if len(names) == 1 and self._has_classes and not labels else y
             answers = several_targets(y) or {names[0]: y}
         else:
             answers = {name: table.columns.pop(table.find(name)) for name in given}
@@ -337,6 +338,5 @@ class Estimator(Insight, Parameters):
 
     def _choose(self, X: Any, threshold: Any) -> dict[str, NDArray[Any]]:
         predictions, heads = self._predict(X), self._all_heads()
-        entries = threshold_entries(threshold)
-        each = self._model().thresholds(entries) if entries else [None] * len(heads)
-        return {h.name: h.choose(predictions, least) for h, least in zip(heads, each, strict=True)}
+        decisions = self._model().decide(predictions, threshold_entries(threshold))
+        return {head.name: head.choose(decisions) for head in heads}

@@ -1,6 +1,7 @@
 """One column of NumPy, pandas or Arrow, in a form that the library takes and that loses nothing."""
 
 import sys
+from collections.abc import Sized
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 from weft._errors import BadInputError
 from weft.lib import _native
 
-_EXACT_IN_A_FLOAT = 2**53
-_LISTS = (list, tuple, set, frozenset, np.ndarray)
+_TICKS_IN_SECOND = {"D": 0, "s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 class Meaning(IntEnum):
@@ -34,8 +35,20 @@ class Texts:
     meaning: Meaning = Meaning.INFERRED
     labels: str = ""
 
+    def __len__(self) -> int:
+        return len(self.codes)
 
-Column: TypeAlias = Texts | NDArray[Any]
+
+@dataclass
+class Times:
+    """In UTC, if there are `offsets`: the seconds that each one's clock is ahead of it."""
+
+    values: NDArray[Any]
+    offsets: Any = ()
+    zone: str = ""
+
+
+Column: TypeAlias = Texts | Times | NDArray[Any] | _native.ArrowColumn
 
 
 def pandas() -> Any:
@@ -50,30 +63,36 @@ def is_arrow(data: Any) -> bool:
     return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
 
 
+def is_null(value: Any) -> bool:
+    if value is None or (pandas() and value is pandas().NA):
+        return True
+    return not isinstance(value, Sized) and bool(value != value)
+
+
 def text_of(value: Any) -> str:
     """What a file would hold for a value. Equal numbers of any type give the same text."""
     if isinstance(value, str):
         return str(value)
-    if isinstance(value, _LISTS):
+    if isinstance(value, LISTS):
         texts = [text_of(item) for item in value]
-        if any("|" in text for text in texts):
-            raise BadInputError(f"an id in a list cannot have a | in it, as in {value!r}")
-        return "|".join(sorted(texts) if isinstance(value, set | frozenset) else texts)
-    if value is None or (pandas() and value is pandas().NA) or value != value:
-        return ""
+        if isinstance(value, set | frozenset):
+            texts.sort()
+        return _native.list_text(texts) if any("|" in text for text in texts) else "|".join(texts)
     if isinstance(value, bytes):
         try:
             return value.decode()
         except UnicodeDecodeError:
             return value.decode("latin-1")
+    if isinstance(value, Sized | complex):
+        raise TypeError(f"each argument must be a string, a date, a list or a real number: {value}")
+    if is_null(value):
+        return ""
     if isinstance(value, timedelta):
         return text_of(value.total_seconds())
     if isinstance(value, bool | np.bool_):
         return str(int(value))
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 2**63:
         return str(int(value))
-    if isinstance(value, dict | complex):
-        raise TypeError(f"each argument must be a string, a date, a list or a real number: {value}")
     return str(value)
 
 
@@ -86,20 +105,23 @@ def factorize(values: Any) -> tuple[NDArray[Any], list[Any]]:
     return np.array([seen.setdefault(value, len(seen)) for value in values], np.int64), list(seen)
 
 
+def holds_cells_of(kinds: tuple[type, ...], cells: Any) -> bool:
+    return any(issubclass(kind, kinds) for kind in set(map(type, cells)))
+
+
 def _texts(values: Any) -> Texts:
     try:
         codes, distinct = factorize(values)
     except (TypeError, NotImplementedError):  # Lists cannot be hashed.
         codes, distinct = np.arange(len(values)), list(values)
     texts = [value if type(value) is str else text_of(value) for value in distinct]
-    if any(issubclass(kind, _LISTS) for kind in set(map(type, distinct))):
-        return Texts(codes, texts, Meaning.LISTS)
-    if not any(isinstance(value, str | bytes) for value in distinct):
-        return Texts(codes, texts, Meaning.NUMBERS)
-    # Whole numbers that someone has kept as strings are ids, not numbers.
-    pairs = zip(distinct, texts, strict=True)
-    are_ids = any(texts) and all(isinstance(v, str) and text.isdigit() for v, text in pairs if text)
-    return Texts(codes, texts, Meaning.IDS if are_ids else Meaning.INFERRED)
+    if holds_cells_of(LISTS, distinct):
+        is_null = [
+            not text and not isinstance(v, LISTS) for v, text in zip(distinct, texts, strict=True)
+        ]
+        return Texts(np.where(np.array([*is_null, True])[codes], -1, codes), texts, Meaning.LISTS)
+    has_text = holds_cells_of((str, bytes), distinct)
+    return Texts(codes, texts, Meaning.INFERRED if has_text else Meaning.NUMBERS)
 
 
 def _from_array(values: NDArray[Any]) -> Column:
@@ -108,7 +130,9 @@ def _from_array(values: NDArray[Any]) -> Column:
         raise BadInputError("Complex data not supported")
     if kind == "m":
         return np.asarray(values / np.timedelta64(1, "s"))
-    if kind in "fMib" or (kind == "u" and values.max(initial=0) < np.uint64(2**63)):
+    if kind == "M":
+        return Times(values)
+    if kind in "fib" or (kind == "u" and values.max(initial=0) < np.uint64(2**63)):
         return values
     return _texts(values)
 
@@ -121,37 +145,38 @@ def _from_series(series: Any) -> Column:
         texts = [text_of(value) for value in dtype.categories]
         return Texts(series.cat.codes.to_numpy(), texts, Meaning.IDS)
     if dtype.kind == "M":
-        return _from_array(pandas().DatetimeIndex(series).tz_localize(None).to_numpy())
+        times = pandas().DatetimeIndex(series)
+        clocks = times.tz_localize(None).to_numpy()
+        if times.tz is None:
+            return Times(clocks)
+        instants = times.tz_convert(None).to_numpy()
+        offsets = np.nan_to_num((clocks - instants) / np.timedelta64(1, "s"))
+        return Times(instants, offsets, str(times.tz))
     if dtype.kind == "m":
         return _from_array(pandas().TimedeltaIndex(series).to_numpy())
     if dtype.kind in "iub" and not series.hasnans:
         return _from_array(series.to_numpy(dtype=np.uint64 if dtype.kind == "u" else np.int64))
-    if dtype.kind in "iubf":
-        floats = series.to_numpy(dtype=np.float64, na_value=np.nan)
-        if dtype.kind == "f" or not (np.abs(floats) >= _EXACT_IN_A_FLOAT).any():
-            return _from_array(floats)
+    if dtype.kind == "f":
+        return _from_array(series.to_numpy(dtype=np.float64, na_value=np.nan))
     return _texts(series)
-
-
-def _from_arrow(column: _native.ArrowColumn) -> Column:
-    meaning, values, texts = column.values()
-    if meaning == "dates":
-        return values.astype("datetime64[s]")
-    if values.dtype != np.int32:
-        return values.astype(bool) if meaning == "truths" else values
-    if meaning == "inferred" and any(texts) and all(text.isdigit() for text in texts if text):
-        meaning = "ids"
-    return Texts(values, texts, Meaning[meaning.upper()])
 
 
 def plain_values(values: Any) -> NDArray[Any]:
     """Targets or weights as an array."""
     if not isinstance(values, _native.ArrowColumn):
         return np.asarray(values)
-    column = _from_arrow(values)
-    if not isinstance(column, Texts):
-        return column
-    return np.asarray(np.array([*column.texts, None], dtype=object)[column.codes])
+    kind, codes, texts = values.values()
+    if texts is None:
+        return codes
+    typed: list[Any] = list(texts)
+    if kind != "O":
+        typed = [
+            t == "true" if kind == "?" else t[:19] if kind[0] == "M" else int(t) for t in texts
+        ]
+    has_nulls = (codes < 0).any()
+    return np.asarray(
+        (np.array([*typed, None], object) if has_nulls else np.array(typed, kind))[codes]
+    )
 
 
 def as_array(values: Any) -> NDArray[Any]:
@@ -160,17 +185,17 @@ def as_array(values: Any) -> NDArray[Any]:
         return np.asarray(values)
     objects = np.array(values, dtype=object)
     kinds = set(map(type, objects.flat))
-    return np.asarray(values) if len(kinds) == 1 and kinds.isdisjoint(_LISTS) else objects
+    return np.asarray(values) if len(kinds) == 1 and kinds.isdisjoint(LISTS) else objects
 
 
 def convert(name: str, values: Any) -> Column:
     if is_arrow(values):
-        values = _native.ArrowColumn(values)
-    if isinstance(values, _native.ArrowColumn):
-        return _from_arrow(values)
+        return _native.arrow_columns(values)[0]
+    if isinstance(values, Texts | _native.ArrowColumn):
+        return values
     if pandas() and isinstance(values, pandas().Series | pandas().api.extensions.ExtensionArray):
         return _from_series(pandas().Series(values, copy=False))
-    if isinstance(values, list | tuple) and any(isinstance(cell, _LISTS) for cell in values):
+    if isinstance(values, list | tuple) and holds_cells_of(LISTS, values):
         return _texts(np.fromiter(values, dtype=object))
     array = as_array(values)
     if array.ndim != 1:
@@ -181,10 +206,19 @@ def convert(name: str, values: Any) -> Column:
 def add_to(rows: _native.Rows, name: str, column: Column) -> None:
     if isinstance(column, Texts):
         codes = column.codes.astype(np.int32)
-        rows.add_texts(name, codes, column.texts, int(column.meaning), column.labels)
-    elif column.dtype.kind == "M":
-        seconds = column.astype("datetime64[s]").astype(np.int64)
-        rows.add_dates(name, np.where(np.isnat(column), np.nan, seconds))
+        try:
+            rows.add_texts(name, codes, column.texts, int(column.meaning), column.labels)
+        except TypeError:  # Half of an emoji's pair of surrogates is no text.
+            texts = [text.encode(errors="backslashreplace").decode() for text in column.texts]
+            rows.add_texts(name, codes, texts, int(column.meaning), column.labels)
+    elif isinstance(column, _native.ArrowColumn):
+        rows.add_arrow(name, column)
+    elif isinstance(column, Times):
+        unit = np.datetime_data(column.values.dtype)[0]
+        unit = unit if unit in _TICKS_IN_SECOND else "s"
+        ticks = column.values.astype(f"M8[{unit}]").view(np.int64)
+        offsets = np.asarray(column.offsets, np.int32)
+        rows.add_dates(name, ticks, _TICKS_IN_SECOND[unit], offsets, column.zone)
     elif column.dtype.kind != "f":
         rows.add_integers(name, np.require(column, np.int64, "A"))
     elif column.dtype.itemsize <= 4:

@@ -4,7 +4,7 @@ import inspect
 import json
 import os
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from weft._columns import is_null, text_of
 from weft._errors import InvalidArgumentError, in_python_terms
 from weft.lib import _native
 
@@ -172,4 +173,9 @@ def as_json(options: Mapping[str, Any]) -> str:
             return list(value)
         raise TypeError(f"a parameter cannot be {value!r}")
 
+    if (markers := options.get("missing")) is not None and not isinstance(markers, str):
+        given = list(markers) if isinstance(markers, Iterable) else [markers]
+        # NaN is always missing, so naming only that changes nothing.
+        texts = [text_of(marker) for marker in given if not is_null(marker)]
+        options = {**options, "missing": None if given and not texts else texts}
     return json.dumps(options, default=plain)

@@ -40,12 +40,12 @@ class Progress:
         place = f"epoch {now['epoch']}/{now['epochs']}"
         if now["members"] > 1:
             place = f"ensemble member {now['member']}/{now['members']}, {place}"
-        speed = f"loss {now['train_loss']:.4f}, {now['samples_per_second']:.0f} samples/s"
+        speed = f"loss {now['train_loss']:#.4g}, {now['samples_per_second']:.0f} samples/s"
         if "validation" in now:
             scores = {f"validation_{name}": value for name, value in now["validation"].items()}
             kept = ("member", "epoch", "step", "seconds", "samples_per_second", "train_loss")
             self.history.append({name: now[name] for name in kept} | scores)
-            self._scores = "".join(f", {name} {value:.4f}" for name, value in scores.items())
+            self._scores = "".join(f", {name} {value:#.4g}" for name, value in scores.items())
             self._print(f"{place}: {speed}{self._scores}")
             answer = self._callback(dict(self.history[-1])) if self._callback else None
             enough = isinstance(answer, bool | np.bool_) and bool(answer)

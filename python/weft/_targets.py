@@ -8,8 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
 
-from weft._columns import Meaning, Texts, as_array, convert, is_arrow, pandas, plain_values, text_of
-from weft._errors import InvalidArgumentError
+from weft._columns import (
+    LISTS,
+    Meaning,
+    Texts,
+    as_array,
+    convert,
+    holds_cells_of,
+    is_arrow,
+    pandas,
+    plain_values,
+    text_of,
+)
+from weft._errors import BadInputError, InvalidArgumentError
 from weft._labels import Labels, label_values
 from weft._table import Table
 from weft.lib import _native
@@ -27,18 +38,14 @@ class Head:
     def values(self, predictions: NDArray[np.float64]) -> NDArray[np.float64]:
         return predictions.take(self.places, axis=1)
 
-    def choose(self, predictions: NDArray[np.float64], threshold: float | None) -> NDArray[Any]:
-        """What `predict` gives for this target."""
-        values = self.values(predictions)
+    def choose(self, decisions: NDArray[np.float64]) -> NDArray[Any]:
+        """What `predict` gives for this target, from what the library has decided."""
+        values = self.values(decisions)
         if self.labels is None:
             return values[:, 0] if len(self.places) == 1 else values
         if self.task == "multilabel":
-            return (values > 0.5 if threshold is None else values >= threshold).astype(np.int64)
-        if threshold is None:
-            return np.asarray(self.labels.classes[values.argmax(axis=1)])
-        positive = int(np.argmax(self.places))
-        chosen = np.where(values[:, positive] >= threshold, positive, 1 - positive)
-        return np.asarray(self.labels.classes[chosen])
+            return values.astype(np.int64)
+        return np.asarray(self.labels.classes[values.argmax(axis=1)])
 
 
 def heads_of(about: Mapping[str, Any], model: _native.Model, given: Labels | None) -> list[Head]:
@@ -61,13 +68,20 @@ def heads_of(about: Mapping[str, Any], model: _native.Model, given: Labels | Non
 
 def holds_lists(values: Any) -> bool:
     """Whether it is a column of lists, such as a multi-label target. A column vector is none."""
-    if is_arrow(values) or isinstance(values, _native.ArrowColumn):
+    if is_arrow(values):
         values = convert("y", values)
+    if isinstance(values, _native.ArrowColumn):
+        return values.holds_lists()
     if isinstance(values, Texts):
         return values.meaning == Meaning.LISTS
     cells = as_array(values)
-    kinds = set(map(type, cells)) if cells.ndim == 1 and cells.dtype == object else set()
-    return any(issubclass(kind, list | tuple | set | frozenset | np.ndarray) for kind in kinds)
+    return cells.ndim == 1 and cells.dtype == object and holds_cells_of(LISTS, cells)
+
+
+def as_label_lists(y: Any) -> Any:
+    """For a multi-label target, rows of one length are lists too, and not several targets."""
+    is_matrix = isinstance(y, np.ndarray | list | tuple) and as_array(y).ndim == 2
+    return np.fromiter(y, dtype=object) if is_matrix else y
 
 
 def names_in(columns: Any) -> set[str]:
@@ -100,12 +114,14 @@ def several_targets(y: Any) -> dict[str, Any] | None:
     if pandas() and isinstance(y, pandas().DataFrame):
         pairs = list(y.items())
     elif is_arrow(y) and hasattr(y, "columns"):
-        pairs = [(column.name(), column) for column in _native.arrow_columns(y)]
+        pairs = list(Table.of(y).columns.items())
     elif isinstance(y, np.ndarray | list | tuple) and (matrix := as_array(y)).ndim == 2:
         pairs = list(enumerate(matrix.T))
     else:
         return None
     named = {n if isinstance(n, str) else f"y{i + 1}": v for i, (n, v) in enumerate(pairs)}
+    if len(named) < len(pairs):
+        raise BadInputError("y has two columns of one name")
     return named if len(pairs) > 1 else None
 
 
@@ -166,9 +182,8 @@ def set_weights(held_out: Table, weights: Any, table: Table, options: dict[str, 
     if held_out.paths or (table.paths and not options["weight"]):
         raise InvalidArgumentError("with a path, weights must be in the column `weight` names")
     if not options.get("weight"):
-        table.convert()
         first = next(iter(table.columns.values()))
-        options["weight"] = table.add("weight", np.ones(len(getattr(first, "codes", first))))
+        options["weight"] = table.add("weight", np.ones(len(first)))
     if isinstance(weights, str):
         weights = held_out.columns.pop(held_out.find(weights))
     held_out.columns[options["weight"]] = checked_numbers(weights, "sample_weight")

@@ -90,6 +90,9 @@ TEST_CASE("C names, decides, scores and explains several targets") {
   Owned<weft_labels, weft_labels_free> labels;
   fails(weft_decide(shop.model, result, 0, nullptr, &labels.handle), WEFT_INVALID_ARGUMENT,
         "no classes");
+  const weft_predictions hollow{sizeof hollow, result->rows, result->width, nullptr};
+  fails(weft_decide(shop.model, &hollow, 1, nullptr, &labels.handle), WEFT_INVALID_ARGUMENT,
+        "`predictions->values` is NULL");
   succeeds(weft_decide(shop.model, result, 1, "0.2", &labels.handle));
   Owned<weft_explanation, weft_explanation_free> why;
   succeeds(weft_explain(shop.model, shop.data, nullptr, 0, &why.handle));

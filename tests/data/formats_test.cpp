@@ -189,9 +189,11 @@ TEST_CASE("Parquet's times are local and in seconds, but as stored for a schema 
   const auto first_cell = [&](const std::string& column) {
     return encode_text(read_file(path), make_schema(state), {false, {column}}).kept.at(0);
   };
-  CHECK_CONTAINS(first_cell("when"), "15:00");
+  CHECK(first_cell("when").ends_with("15:00:00+09:00"));
+  state.rules = ReadingRules::schema2;
+  CHECK(first_cell("when").ends_with("15:00:00"));
   CHECK(first_cell("wait") == "1.5");
-  state.has_first_rules = true;
+  state.rules = ReadingRules::schema1;
   CHECK_CONTAINS(first_cell("when"), "06:00");
   CHECK(first_cell("wait") == "1500");
 }

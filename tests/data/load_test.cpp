@@ -66,7 +66,8 @@ TEST_CASE("rows read once can be split again") {
   const TempDir dir;
   const Source source{{dir.write("a", mixed_rows(300))}};
   const auto make_store = [] { return std::make_shared<PageStore>(); };
-  TypedTable table = read_typed_table(Input(source), mixed_options(), make_store, two_threads());
+  TypedTable table = read_typed_table(Input(source), mixed_options(), ReadingRules::current,
+                                      make_store, two_threads());
   for (const u64 seed : {1, 2}) {
     const RowSplit split = split_rows(table.raw.rows, 0.2, seed);
     const Schema schema =
@@ -216,7 +217,8 @@ TEST_CASE("new rows are matched by name, need no target, and can carry columns t
 
 TEST_CASE("new rows that another tool wrote are matched, or else the difference is shown") {
   const Schema schema = load_text("user_id,ok,y\n7,True,1\n8,False,0\n").schema;
-  CHECK(encode_text("# User ID,OK\n8,TRUE\n7,false\n", schema).ids == std::vector<u32>{2, 2, 1, 1});
+  CHECK(encode_text("# User ID,OK\n8,TRUE\n7,false\n", schema).ids == std::vector<u32>{2, 1});
+  CHECK(encode_text("User ID,OK\n8,TRUE\n7,false\n", schema).numbers == std::vector<float>{1, -1});
   const std::string floats = make_csv("user_id,ok", 10, [](u64) { return std::string("u7,True"); });
   CHECK_CONTAINS(joined(encode_text(floats, schema).summary.notes),
                  "has unseen ids like 'u7', but training had ids like '8'");
@@ -254,8 +256,8 @@ TEST_CASE("a stored schema comes back the same, and a damaged one is refused or 
   CHECK(encode_text(text, restored).numbers == vector_of(data.train.numbers));
 
   CHECK_FAILS_WITH(
-      Schema::from_stored(replaced(json, "\"version\":3", "\"version\":4"), vocabulary),
-      "format version 4");
+      Schema::from_stored(replaced(json, "\"version\":4", "\"version\":5"), vocabulary),
+      "format version 5");
   CHECK_FAILS_WITH(Schema::from_stored(json, vocabulary + "x"), "damaged");
   CHECK_FAILS_WITH(Schema::from_stored(json, vocabulary.substr(0, vocabulary.size() - 1)),
                    "damaged");

@@ -23,7 +23,7 @@ def role_of(model, column="x"):
         ([BIG, BIG + 1, None], "Int64", [BIG, BIG + 1, "<missing>"]),
         ([BIG, BIG + 1, None], object, [BIG, BIG + 1, "<missing>"]),
         ([1.0, 2.5, None], "category", [1, 2.5, "<missing>"]),
-        (["7", "12", "5"], "string", [7, 12, 5]),
+        (["7", "12", "5"], "category", [7, 12, 5]),
         (["NA", "007", None], "string", ["NA", "007", "<missing>"]),
         (["a,b", 'é"\n', None], object, ["a,b", 'é"\n', "<missing>"]),
         ([["a", 7], ["b"], []], object, ["a", "b", 7]),
@@ -36,11 +36,15 @@ def test_ids_stay_apart(values, dtype, ids, small):
     assert model.score(rows, GROUP) == 1
 
 
-@pytest.mark.parametrize("dtype", ["Int8", "UInt64", "Float32", "float16", ">f8", object, "m8[s]"])
+@pytest.mark.parametrize(
+    "dtype", ["Int8", "UInt64", "Float32", "float16", ">f8", object, "m8[s]", "digits"]
+)
 def test_numbers_of_any_type_mean_the_same(dtype, small):
     plain = np.array([1.0, 20.0, np.nan])[GROUP]
     if dtype == "m8[s]":
         typed = pd.to_timedelta(plain, unit="s")
+    elif dtype == "digits":
+        typed = np.array(["1", "20", None])[GROUP]
     else:
         typed = plain.astype(dtype) if dtype == ">f8" else pd.Series(plain).astype(dtype)
     expected = weft.Regressor(**small).fit({"x": plain}, GROUP)
@@ -54,7 +58,7 @@ def test_dates_of_any_type_mean_the_same(small):
     dates = pd.Series(pd.to_datetime(texts))
     expected = weft.Regressor(**small).fit({"x": texts}, GROUP).predict({"x": texts})
     for typed in (
-        dates.dt.as_unit("ns") + pd.Timedelta("1ms"),
+        dates.dt.as_unit("ns"),
         dates.dt.tz_localize("+09:00"),
         dates.astype(object),
         dates.to_numpy("M8[s]"),
@@ -62,10 +66,8 @@ def test_dates_of_any_type_mean_the_same(small):
         model = weft.Regressor(**small).fit({"x": typed}, GROUP)
         assert role_of(model).startswith("  x: date")
         assert np.array_equal(model.predict({"x": typed}), expected)
-    with pytest.raises(
-        weft.BadInputError, match="row 1: the date in column 'x' is not in the years"
-    ):
-        model.predict({"x": np.array(["12000-01-01"], "M8[D]")})
+    far = model.predict({"x": np.array(["12000-01-01", "-0500-03-01"], "M8[D]")})
+    assert np.array_equal(far, model.predict({"x": ["+12000-01-01", "-0500-03-01"]}))
 
 
 def test_columns_match_by_name_or_else_by_position(shop, small):

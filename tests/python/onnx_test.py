@@ -24,7 +24,7 @@ def input_values(port, cells):
     if port.type == "tensor(float)":
         return cells.to_numpy(np.float32)
     if port.type == "tensor(double)":
-        return (cells - pd.Timestamp(0)).dt.total_seconds().to_numpy()
+        return (cells.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     hashed = port.type == "tensor(int64)"
     encode = (lambda id: xxhash.xxh3_64_intdigest(id.encode()) % 2**32) if hashed else str
     texts = cells.fillna("")
@@ -60,9 +60,28 @@ def test_a_column_with_both_readings(small, tmp_path):
     model = weft.Regressor(**small).fit({"x": cells}, np.arange(240) % 8)
     assert any("and categorical" in note for note in model.notes_)
     model.export_onnx(tmp_path / "model.onnx")
-    rows = pd.DataFrame({"x": [*cells[:8], "15", "NA"]})
+    rows = pd.DataFrame({"x": [*cells[:8], "15", "NA", "unseen", "1e999", "-3.5"]})
     check_against_runtime(model, rows, tmp_path / "model.onnx")
     assert model.predict({"x": 15}) == pytest.approx(model.predict(rows)[8], abs=1e-6)
+
+
+def test_markers_of_no_value_are_missing(small, tmp_path):
+    row = np.arange(240)
+    when = pd.Series(np.datetime64("2024-01-01", "s") + row * 40000)
+    rows = pd.DataFrame(
+        {
+            "x": np.where(row % 5 == 0, -999, row / 7),
+            "mixed": np.array(["0", "$10", "20.5", "a", "-999", "0"] * 40, object),
+            "user": np.array(["u1", "u2", "-999"] * 80, object),
+            "when": when.mask(row % 7 == 0, pd.Timestamp("1900-01-01")),
+        }
+    )
+    model = weft.Regressor(
+        **small, missing=["-999", "1900-01-01 00:00:00"], hash_buckets={"user": 9}
+    )
+    model.fit(rows, row % 11).export_onnx(tmp_path / "model.onnx")
+    rows.loc[1, "when"] = np.datetime64("-2000-02-29T05:00:00")
+    check_against_runtime(model, rows, tmp_path / "model.onnx")
 
 
 @pytest.fixture
