@@ -89,7 +89,9 @@ struct LoadOptions {
 
   struct Growth {
     u64 rows_before = 0;
-    u64 forget_after = 0;  ///< Ids that so many growths in a row have not seen go; 0 keeps all.
+    u64 forget_after = 0;     ///< Ids that so many growths in a row have not seen go; 0 keeps all.
+    bool adds_inputs = true;  ///< For numbers beyond the range of those that it has.
+    bool adds_classes = true;
   };
   /// Lets `schema` take in the rows' new ids, held-out rows' too.
   std::optional<Growth> growth;

@@ -181,14 +181,17 @@ std::vector<std::string> Schema::describe() const {
   for (const SchemaColumn& column : state_->columns) {
     lines.push_back(column.name + ": " + kRoles[static_cast<size_t>(column.type)]);
   }
+  std::vector<std::vector<float>> knots(state_->columns.size());
   for (const SchemaNumber& number : state_->numbers) {
     const SchemaColumn& column = state_->columns[number.column];
-    if (column.type == CellType::date && number.knots.empty())
+    std::vector<float>& all = knots[number.column];
+    all.insert(all.end(), number.knots.begin(), number.knots.end());
+    if (column.type == CellType::date && all.empty())
       lines[first + number.column] = column.name + ": date";
-    if (column.type == CellType::date || number.knots.empty()) continue;
+    if (column.type == CellType::date || all.empty()) continue;
     lines[first + number.column] =
-        fmt::format("{}: numeric, {:.7g} to {:.7g}{}", column.name, number.knots.front(),
-                    number.knots.back(), column.type == CellType::id ? ", and categorical" : "");
+        fmt::format("{}: numeric, {:.7g} to {:.7g}{}", column.name, std::ranges::min(all),
+                    std::ranges::max(all), column.type == CellType::id ? ", and categorical" : "");
   }
   for (const SchemaField& field : state_->fields) {
     const SchemaTable& table = state_->tables[field.table];

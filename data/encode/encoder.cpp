@@ -8,14 +8,11 @@
 #include "weft/support/interrupt.h"
 
 namespace weft {
-namespace {
 
 float part_value(const RawBlock& block, const RawColumn& column, u64 row, ValuePart part) {
   const double value = block.value(column, row);
   return column.plan.type == CellType::date ? date_part(value, part) : static_cast<float>(value);
 }
-
-}  // namespace
 
 /// The arrays of one Dataset while they are written.
 struct Encoder::Part {

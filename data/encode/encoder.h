@@ -7,6 +7,9 @@
 
 namespace weft {
 
+/// A number, or a part of a date.
+float part_value(const RawBlock& block, const RawColumn& column, u64 row, ValuePart part);
+
 /// Turns the rows of a RawTable into Datasets by a Schema. The table may grow, or have its rows
 /// replaced, between calls.
 class Encoder {

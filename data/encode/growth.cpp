@@ -1,10 +1,13 @@
 #include "weft/data/encode/growth.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 
 #include "weft/data/encode/crosses.h"
+#include "weft/data/encode/encoder.h"
+#include "weft/data/encode/target_values.h"
 #include "weft/data/limits.h"
 #include "weft/support/fail.h"
 
@@ -41,6 +44,13 @@ std::pair<u32, u32> numbers_among(const Dictionary& ids) {
   return counts;
 }
 
+/// What the numeric inputs of one column span together.
+struct Coverage {
+  float low = INFINITY;
+  float high = -INFINITY;
+  u64 inputs = 0;
+};
+
 class SchemaGrower {
  public:
   SchemaGrower(const Schema& schema, const RawTable& table, const LoadOptions& options,
@@ -56,6 +66,8 @@ class SchemaGrower {
     state_.version = Schema::State::kVersion;
     for (u32 column = 0; column < state_.columns.size(); ++column) widen_range(column);
     for (u32 index = 0; index < state_.targets.size(); ++index) review_sign(index);
+    if (growth_.adds_inputs) extend_numbers();
+    if (growth_.adds_classes) add_classes();
     for (u32 index = 0; index < state_.tables.size(); ++index) {
       if (state_.tables[index].kind == SchemaTable::Kind::ids) grow_ids(index);
     }
@@ -86,6 +98,97 @@ class SchemaGrower {
       range[0] = std::min(range[0], days);
       range[1] = std::max(range[1], days);
     });
+  }
+
+  /// The knots that a network has learnt stay as they are, and so do the bins of its crosses and
+  /// target encodings. Values beyond them get a further input.
+  void extend_numbers() {
+    std::map<u32, Coverage> covered;
+    for (const SchemaNumber& number : before_.numbers) {
+      if (number.knots.empty()) continue;
+      Coverage& own = covered[number.column];
+      own = {std::min(own.low, number.knots.front()), std::max(own.high, number.knots.back()),
+             own.inputs + 1};
+    }
+    for (const auto& [column, coverage] : covered) {
+      const RawColumn& raw = table_.columns[column];
+      std::vector<float> below;
+      std::vector<float> above;
+      for (const RawBlock& block : table_.blocks) {
+        for (u64 row = 0; row < block.rows; ++row) {
+          const float value = part_value(block, raw, row, ValuePart::whole);
+          if (value < coverage.low && std::isfinite(value)) below.push_back(value);
+          if (value > coverage.high && std::isfinite(value)) above.push_back(value);
+        }
+      }
+      extend_number(column, coverage, coverage.low, std::move(below));
+      extend_number(column, coverage, coverage.high, std::move(above));
+    }
+  }
+
+  void extend_number(u32 column, const Coverage& coverage, float edge, std::vector<float> beyond) {
+    constexpr u64 kLeastValues = 8;
+    if (beyond.size() < kLeastValues) return;
+    const auto today = static_cast<double>(table_.rows);
+    const double share_of_today = static_cast<double>(beyond.size()) / today;
+    std::vector<float> knots = quantile_knots(std::move(beyond));
+    // New values matter by their share of all the rows, or by how far they reach. The bar rises
+    // with each input, so that a column that always drifts gets few.
+    const double reach = 2 * std::abs(double{knots[knots.size() / 2]} - edge);
+    const double weight =
+        share_of_today * std::max(today / (today + static_cast<double>(growth_.rows_before)),
+                                  reach / (reach + coverage.high - coverage.low));
+    if (weight < std::min(static_cast<double>(coverage.inputs) / 24, 1.0 / 3)) return;
+    knots.insert(edge < knots.front() ? knots.begin() : knots.end(), edge);
+    state_.numbers.push_back({column, std::move(knots)});
+    notes_.push_back(fmt::format("{}: a new input for the values beyond its range",
+                                 state_.columns[column].name));
+  }
+
+  /// The labels that a target lacks. None if they look like a slip, or like new names for the old
+  /// classes: the reader then refuses them.
+  std::vector<std::string> new_classes(const Target& target, const RawColumn& column) const {
+    const LabelEncoder known(target);
+    const std::vector<u64> counts = counts_by_code(column);
+    Dictionary keys;
+    std::vector<std::string> labels;
+    u64 known_rows = 0;
+    u64 new_rows = 0;
+    for (u32 code = 1; code < counts.size(); ++code) {
+      const std::string_view label = column.dictionary.text(code);
+      const bool is_known = known.find(label).has_value();
+      (is_known ? known_rows : new_rows) += counts[code];
+      if (!is_known && keys.add(label_key(label)) == labels.size()) labels.emplace_back(label);
+    }
+    const bool is_list = target.task == Task::multilabel;
+    if ((target.task == Task::binary && new_rows <= labels.size()) ||
+        (!is_list && known_rows == 0 && labels.size() > 1) ||
+        target.classes.size() + labels.size() > (is_list ? kMaxLabels : kMaxClasses))
+      return {};
+    std::ranges::sort(labels);
+    return labels;
+  }
+
+  void add_classes() {
+    u64 end = 0;
+    for (u32 index = 0; index < state_.targets.size(); ++index) {
+      Target& target = state_.targets[index];
+      const u64 width = target.width();
+      end += width;
+      if (target.task == Task::regression) continue;
+      const auto labels = new_classes(target, table_.columns[table_.plan.targets[index]]);
+      if (labels.empty()) continue;
+      const bool was_binary = target.task == Task::binary;
+      if (was_binary) target.task = Task::multiclass;
+      const u64 weights_for_each = target.class_weights.size() / target.classes.size();
+      target.classes.insert(target.classes.end(), labels.begin(), labels.end());
+      target.class_weights.resize(weights_for_each * target.classes.size(), 1);
+      TargetValues::insert_columns(state_.statistic_classes, end, target.width() - width);
+      end += target.width() - width;
+      notes_.push_back(fmt::format("{}{}: new classes {}{}", was_binary ? kWarning : "",
+                                   target.name, listed(labels),
+                                   was_binary ? ", so it is no longer binary" : ""));
+    }
   }
 
   void review_sign(u32 index) {

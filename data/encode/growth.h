@@ -4,10 +4,11 @@
 #include "weft/data/load.h"
 #include "weft/data/schema_state.h"
 
-// A schema that goes on with new rows.
+// What a warm start adds to a schema.
 namespace weft {
 
-/// New ids get rows after the old ones, crosses get room for them, and dates widen their range.
+/// New ids, classes and numeric inputs come after the old ones. Crosses get room for the ids, and
+/// dates widen their range.
 /// `table` holds the rows as a SchemaReader of `schema` read them.
 Schema grown_schema(const Schema& schema, const RawTable& table, const LoadOptions& options,
                     Notes& notes);

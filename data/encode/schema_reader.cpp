@@ -184,11 +184,12 @@ bool SchemaReader::read_more() {
 
 std::pair<Dataset, Dataset> SchemaReader::split(const Schema& schema, const RowSplit& held_out,
                                                 const std::shared_ptr<PageStore>& store) {
-  if (std::ranges::count(encoder_.unknown_labels(threads_), true) > 0) {
-    fail(ErrorCode::bad_input, "the label {} is not one that the model was trained on",
-         encoder_.targets().first_unknown_class());
+  Encoder encoder(schema, table_);
+  if (std::ranges::count(encoder.unknown_labels(threads_), true) > 0) {
+    fail(ErrorCode::bad_input, "the label {} is not one that the model was trained on: {}",
+         encoder.targets().first_unknown_class(), encoder.targets().classes_beside_unknown());
   }
-  const auto [train, validation] = Encoder(schema, table_).encode(held_out, store, true, threads_);
+  const auto [train, validation] = encoder.encode(held_out, store, true, threads_);
   return {train, validation};
 }
 

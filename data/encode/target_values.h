@@ -16,6 +16,11 @@ class TargetValues {
   /// Empty for one target with the squared loss. For several targets or another loss, each entry is
   /// kOfColumn, a column of Dataset::targets above kClassBits, and its class plus 1 or else 0.
   const std::vector<u32>& classes() const { return classes_; }
+  /// Keeps such a list true when `count` columns are inserted before the column `at`.
+  static void insert_columns(std::vector<u32>& classes, u64 at, u64 count) {
+    for (u32& entry : classes)
+      entry += entry >= (kOfColumn | at << kClassBits) ? count << kClassBits : 0;
+  }
   /// Whether the first value is one of 0 and 1.
   bool has_class() const {
     return !classes_.empty() && (classes_[0] < kOfColumn || classes_[0] % (1U << kClassBits) > 0);

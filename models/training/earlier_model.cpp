@@ -5,6 +5,8 @@
 
 #include "weft/data/encode/growth.h"
 #include "weft/data/encode/id_usage.h"
+#include "weft/models/training/grown_network.h"
+#include "weft/models/training/resume.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_rules.h"
 #include "weft/runtime/registry.h"
@@ -47,25 +49,45 @@ EarlierModel::EarlierModel(const std::string& path)
 TrainOptions EarlierModel::options_under(const TrainOptions& given) const {
   TrainOptions stored = with_defaults_before_presets(description().options);
   stored.ensemble = description().members.size();
-  TrainOptions options = options_from(stored, given);
-  // At the rates that a first training may use, one day's ids learn their noise.
-  constexpr double kMostAdagradRate = 0.05;
-  if (!given.table_lr && options.table_lr && is_adagrad(options.table_optimizer))
-    options.table_lr = std::min(*options.table_lr, kMostAdagradRate);
-  return options;
+  return options_from(stored, given);
+}
+
+LoadOptions::Growth EarlierModel::growth_under(const TrainOptions& options) const {
+  // Layers of the user's own may depend on the number of inputs and outputs.
+  const bool is_built_in = description().architecture.layers.empty();
+  // Released checkpoints added no inputs, whatever their rows.
+  const bool added_none =
+      !options.resume.empty() &&
+      open_checkpoint(options.resume).description().schema.state().numbers.size() ==
+          model_.schema().state().numbers.size();
+  return {description().train_rows, options.forget_after.value_or(0), is_built_in && !added_none,
+          is_built_in};
 }
 
 void EarlierModel::copy_weights(Device& device, const Schema& grown, const Network& network,
                                 const Weights& weights, u64 member) const {
   const std::map<std::string, u32> tables = tables_by_matrix(network, "");
+  const GrownNetwork origins(model_.schema(), grown, network);
+  std::map<std::string, u64> old_widths;
+  for (const NamedMatrix& matrix : model_.members().at(member).matrices(model_.network()))
+    old_widths[matrix.name] = matrix.columns;
   for (const NamedMatrix& matrix : weights.matrices(network)) {
-    const std::vector<float> old = model_.matrix(matrix.name, member);
+    // With one output, a factorisation machine sums its pairs and has no layer for that.
+    const bool is_sum = !old_widths.contains(matrix.name);
+    const u64 width = is_sum ? 1 : old_widths.at(matrix.name);
+    const std::vector<float> old =
+        is_sum ? std::vector<float>(matrix.rows, matrix.name.ends_with(".bias") ? 0 : 1)
+               : model_.matrix(matrix.name, member);
     const auto table = tables.find(matrix.name);
     const std::vector<u32> rows =
-        table == tables.end() ? std::vector<u32>()
+        table == tables.end() ? origins.input_origins(matrix.name)
                               : rows_before(model_.schema().state(), grown.state(), table->second);
+    const GrownNetwork::Origins& columns = origins.column_origins(matrix.name);
     fill_matrix(device, matrix, [&](u64 row, u64 column) {
-      return old.at((rows.empty() ? row : rows[row]) * matrix.columns + column);
+      if (!rows.empty()) row = rows[row];
+      if (width != matrix.columns) column = columns.at(column);
+      const bool is_new = row == GrownNetwork::kNew || column == GrownNetwork::kNew;
+      return is_new ? 0 : old.at(row * width + column);
     });
   }
 }
@@ -89,9 +111,12 @@ std::vector<float> EarlierModel::counts_of(u32 table) const {
 
 void EarlierModel::prime_optimizer(Device& device, const Schema& grown, const TrainOptions& options,
                                    const Network& network, const Trainer& trainer) const {
-  if (!is_adagrad(options.table_optimizer)) return;
-  // A sample's gradient is about a half, as a coin's error is, over the batch size.
-  constexpr float kSquareOfSample = 0.25F;
+  // A new class needs features that the old vectors lack.
+  if (!is_adagrad(options.table_optimizer) || outputs_for(grown) > outputs_for(model_.schema()))
+    return;
+  // Each earlier row added its squared gradient in every epoch, and today's rows, which come
+  // without those, pull an id towards their own mean in every epoch too. Chosen on several logs.
+  constexpr float kSquareOfSample = 16;
   const auto batch_size = static_cast<float>(options.batch_size.value_or(1));
   const std::map<std::string, u32> tables = tables_by_matrix(network, "first.");
   for (const NamedMatrix& matrix : trainer.state()) {

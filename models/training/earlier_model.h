@@ -15,7 +15,11 @@ class EarlierModel {
   /// another network.
   TrainOptions options_under(const TrainOptions& given) const;
 
-  /// Writes a member's weights into those of a network on the `grown` schema.
+  /// What today's rows may add to its schema.
+  LoadOptions::Growth growth_under(const TrainOptions& options) const;
+
+  /// Writes a member's weights into those of a network on the `grown` schema. New inputs and
+  /// classes start with weights of zero.
   void copy_weights(Device& device, const Schema& grown, const Network& network,
                     const Weights& weights, u64 member) const;
   /// Sets Adagrad's sums to about what the earlier rows left, so that an id moves the less, the

@@ -107,9 +107,8 @@ TrainingData read_and_tell(const Source& source, const std::optional<Source>& va
   if (validation) load.validation = validation;
   load.schema_from_all_below = validation && !options.refit ? 0 : refits_below(options);
   if (request.earlier) {
-    const ModelDescription& earlier = request.earlier->description();
-    load.schema = earlier.schema;
-    load.growth = {earlier.train_rows, options.forget_after.value_or(0)};
+    load.schema = request.earlier->description().schema;
+    load.growth = request.earlier->growth_under(options);
   }
   WatchedThreads watched(threads, hooks);
   TrainingData data = load_training_data(source, load, watched);

@@ -146,7 +146,7 @@ void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 wide
   const bool damped = options.table_epsilon.value() * batch_size > 0.1;
   const double usual_rate = dense_rate(dense, widest_layer);
   // A day's rows are too few to teach the layers much, and enough to make them forget.
-  constexpr double kWarmStartShare = 0.1;
+  constexpr double kWarmStartShare = 1.0 / 30;
   set_if_empty(options.lr,
                options.from.empty() ? usual_rate : rounded(kWarmStartShare * usual_rate));
   // With the usual pair of optimisers, --lr steers the tables too.

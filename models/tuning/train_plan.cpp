@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "weft/data/schema_state.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/support/atomic_file.h"
@@ -47,6 +48,25 @@ TrainerSettings trainer_settings(const TrainOptions& options, const Schema& sche
       .extra_patience = options.extra_patience.value()};
 }
 
+/// Whether the network has new classes, or new inputs for other numbers than dates.
+bool has_more_to_learn(const Schema& before, const Schema& after) {
+  const Schema::State& state = after.state();
+  const auto added = std::span(state.numbers).subspan(before.state().numbers.size());
+  return outputs_for(after) > outputs_for(before) ||
+         std::ranges::any_of(added, [&](const SchemaNumber& number) {
+           return state.columns[number.column].type != CellType::date;
+         });
+}
+
+/// New weights need the learning rate and the epochs of a first training.
+TrainOptions with_first_defaults(TrainOptions options, const TrainingData& data) {
+  const std::string from = std::exchange(options.from, "");
+  options.columns.task.reset();
+  options = with_defaults(options, data);
+  options.from = from;
+  return options;
+}
+
 std::string checkpoint_path(const TrainOptions& options) {
   if (!options.checkpoint.empty()) return options.checkpoint;
   if (!options.resume.empty()) return options.resume;
@@ -72,12 +92,16 @@ RunFiles run_files(const TrainOptions& options) {
 
 TrainPlan plan_training(const TrainOptions& options, const TrainingData& data,
                         const ModelDescription* earlier) {
-  const TrainOptions complete = with_defaults(options, data);
+  const TrainOptions complete =
+      earlier != nullptr && has_more_to_learn(earlier->schema, data.schema)
+          ? with_first_defaults(options, data)
+          : with_defaults(options, data);
   Architecture architecture = architecture_for(complete, data.schema);
   u64 rows = data.train.rows;
   if (earlier != nullptr) {
     rows += earlier->train_rows;
     const Architecture asked = std::exchange(architecture, earlier->architecture);
+    architecture.outputs = asked.outputs;
     architecture.dropout = asked.dropout;
     architecture.frozen_tables = asked.frozen_tables;
     architecture.table_precision = asked.table_precision;
