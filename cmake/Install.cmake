@@ -8,21 +8,33 @@ install(TARGETS weft_tool COMPONENT runtime)
 install(TARGETS weft EXPORT weft LIBRARY COMPONENT runtime NAMELINK_COMPONENT dev
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
-# The C++ API, and all that it includes.
-set(runtime_headers base device error host_kernel kernel random registry tensor threads
-    dialect/cuda dialect/hip dialect/host dialect/opencl)
-set(ops_headers staging dense/dense elementwise/elementwise embedding/embedding embedding/id_batch
-    embedding/id_shape embedding/tables image/convolution image/image_shape image/max_pool
-    interaction/interaction loss/loss optimizer/optimizer)
-set(data_headers dataset idx load options schema target)
-set(models_headers architectures batch embeddings evaluation explain image_layers layers learner metrics model network
-    onnx optimizer options outputs predictor shuffle train trainer vector_files weights workspace)
-foreach(folder runtime ops data models)
-  foreach(header ${${folder}_headers})
-    cmake_path(GET header PARENT_PATH below)
-    install(FILES ${folder}/${header}.h COMPONENT dev
-            DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft/${folder}/${below})
+# Installs a header with all that it includes.
+function(weft_install_header header)
+  get_property(installed GLOBAL PROPERTY WEFT_INSTALLED_HEADERS)
+  if(header IN_LIST installed)
+    return()
+  endif()
+  set_property(GLOBAL APPEND PROPERTY WEFT_INSTALLED_HEADERS ${header})
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft/${folder} COMPONENT dev)
+  file(STRINGS ${header} includes REGEX "^#include \"weft/")
+  list(TRANSFORM includes REPLACE "^#include \"weft/([^\"]+)\".*" "\\1")
+  foreach(included ${includes})
+    weft_install_header(${included})
   endforeach()
+endfunction()
+
+# Those that the manual shows, and those that kernels are built with.
+foreach(header
+    runtime/error runtime/registry
+    runtime/dialect/cuda runtime/dialect/hip runtime/dialect/host runtime/dialect/opencl
+    ops/dense/dense ops/elementwise/elementwise ops/embedding/embedding ops/image/convolution
+    ops/image/max_pool ops/interaction/interaction ops/loss/loss ops/optimizer/optimizer
+    data/idx data/load
+    models/architectures models/embeddings models/explain models/image_layers models/layers
+    models/learner models/onnx models/outputs models/predictor models/recommender models/shuffle
+    models/train models/trainer)
+  weft_install_header(${header}.h)
 endforeach()
 install(FILES capi/weft.h TYPE INCLUDE COMPONENT dev)
 

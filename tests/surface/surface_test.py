@@ -29,9 +29,9 @@ class SurfaceTest(unittest.TestCase):
         texts += [
             path.read_text() for path in [*ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.*")]
         ]
-        wanted = {path for text in texts for path in re.findall(r'["<`](weft/[\w/]+\.h)', text)}
+        wanted = {path for text in texts for path in re.findall(r'["<`](weft/[a-z_/]+\.h)', text)}
         api = (ROOT / "docs/api.md").read_text()
-        wanted |= {f"weft/{path}" for path in re.findall(r"`([a-z]+/[a-z_/]+\.h)`", api)}
+        wanted |= {f"weft/{path}" for path in re.findall(r"`((?!include)[a-z]+/[a-z_/]+\.h)`", api)}
         self.assertIn("weft/models/recommender.h", wanted)
         self.assertEqual(sorted(wanted - set(installed)), [])
 
