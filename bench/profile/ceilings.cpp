@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "bench_kernels.h"
-#include "weft/bench/profile/arithmetic_cpu.h"
+#include "weft/bench/verify/arithmetic_cpu.h"
 #include "weft/ops/elementwise/elementwise.h"
 #include "weft/runtime/profiler.h"
 

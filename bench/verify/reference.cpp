@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "weft/bench/profile/arithmetic_cpu.h"
+#include "weft/bench/verify/arithmetic_cpu.h"
 #include "weft/support/fail.h"
 
 namespace weft::bench {

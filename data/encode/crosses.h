@@ -1,30 +1,9 @@
 #pragma once
 
+#include "weft/data/infer/cross_inputs.h"
 #include "weft/data/load.h"
-#include "weft/data/schema_state.h"
 
 namespace weft {
-
-/// Something that can be crossed, under the name that --cross knows it by.
-struct Crossable {
-  std::string name;
-  CrossInput input;
-};
-
-std::vector<Crossable> crossables_of(const Schema::State& state);
-
-/// The most rows of a cross that is not given a number of buckets.
-u64 cross_buckets_for(u64 rows);
-
-/// NAME/N is a numeric column in N bins. `flag` is blamed for a name that cannot be crossed.
-std::vector<CrossInput> inputs_named(const Schema::State& state,
-                                     const std::vector<std::string>& names, std::string_view flag);
-
-/// A remark in brackets on the numeric and date columns that these crosses take in bins, if any.
-std::string binned_inputs(const Schema::State& state, std::span<const SchemaField> fields);
-
-/// Adds the field and the table of a cross, for a data set of `rows` training rows.
-void add_named_cross(Schema::State& state, const CrossRole& cross, u64 rows);
 
 /// Reads the inputs of crosses from encoded rows, and writes their ids. The state must outlive it.
 class CrossCoder {

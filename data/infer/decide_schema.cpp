@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "weft/data/encode/crosses.h"
 #include "weft/data/infer/conventions.h"
+#include "weft/data/infer/cross_inputs.h"
 #include "weft/data/infer/decide_targets.h"
 #include "weft/data/infer/look_alikes.h"
 #include "weft/support/fail.h"

@@ -32,6 +32,9 @@ constexpr Need kAdaptiveTables{[](const TrainOptions& o) {
                                         OptimizerKind::sgd;
                                },
                                "a --table-optimizer other than sgd"};
+constexpr Need kNoCross{
+    [](const TrainOptions& o) { return o.columns.cross.empty() || !o.from.empty(); },
+    "--cross to be left out"};
 constexpr Need kValidation{validates, "--validation rows"};
 constexpr Need kEarlyStopping{[](const TrainOptions& o) { return validates(o) && o.patience != 0; },
                               "--validation rows and a --patience above 0"};
@@ -88,7 +91,7 @@ std::vector<Option> options_of(TrainOptions& options) {
     {"Model", "number-pieces", "N", &o.number_pieces, all, fixed, "Bins in the piecewise-linear encoding of numeric columns; 0 for none", {0, 1024}},
     {"Model", "init-embeddings", "COL=FILE", &o.init_embeddings, targets, refused, "Start a table from saved vectors", {}, kEmbeddings},
     {"Model", "freeze", "A,B", &o.freeze, targets, kept, "Columns whose embeddings are not trained", {}, kEmbeddings},
-    {"Model", "auto-cross", "N", &o.auto_cross, targets, fixed, "Search for up to N feature crosses, unless --cross names some", {0, 64}},
+    {"Model", "auto-cross", "N", &o.auto_cross, targets, fixed, "Search for up to N feature crosses, if --cross names none", {0, 64}, kNoCross},
     {"Model", "statistics", "A,A*B", &o.statistics, targets, fixed, "Target and count encoding for these ids and combinations, or 'none'"},
     {"Model", "in-range-only", "COL.PART", &o.in_range_only, targets, fixed, "Date parts to leave out for dates outside the training range, or 'none'"},
     {"Model", "ensemble", "N", &o.ensemble, targets, fixed, "Train N networks and average their predictions", {1, 1024}},

@@ -5,8 +5,9 @@
 #include <cmath>
 #include <filesystem>
 
+#include "weft/data/infer/target_roles.h"
 #include "weft/models/architectures.h"
-#include "weft/models/store/stored_layers.h"
+#include "weft/models/layers/stored_layers.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -69,8 +70,7 @@ std::optional<double> validation_fraction(const TrainOptions& options) {
 }
 
 const std::vector<std::string>& names_of(Task) {
-  static const std::vector<std::string> names{"binary", "multiclass", "regression", "ranking",
-                                              "multilabel"};
+  static const std::vector<std::string> names(std::begin(kTaskNames), std::end(kTaskNames));
   return names;
 }
 
@@ -91,16 +91,12 @@ const std::vector<std::string>& names_of(Preset) {
 }
 
 const std::vector<std::string>& names_of(Precision) {
-  static const std::vector<std::string> names{
-      std::string(to_string(Precision::fp32)), std::string(to_string(Precision::tf32)),
-      std::string(to_string(Precision::fp16)), std::string(to_string(Precision::bf16))};
+  static const std::vector<std::string> names{"fp32", "tf32", "fp16", "bf16"};
   return names;
 }
 
 const std::vector<std::string>& names_of(ElementType) {
-  static const std::vector<std::string> names{std::string(to_string(ElementType::fp32)),
-                                              std::string(to_string(ElementType::fp16)),
-                                              std::string(to_string(ElementType::int8))};
+  static const std::vector<std::string> names{"fp32", "fp16", "int8"};
   return names;
 }
 

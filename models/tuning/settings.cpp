@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "weft/models/layers/stored_layers.h"
 #include "weft/models/layers/target_objective.h"
 #include "weft/models/model.h"
-#include "weft/models/store/stored_layers.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"

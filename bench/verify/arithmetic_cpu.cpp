@@ -1,9 +1,9 @@
-#include "weft/bench/profile/arithmetic_cpu.h"
+#include "weft/bench/verify/arithmetic_cpu.h"
 
 #include "weft/runtime/simd.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "weft/bench/profile/arithmetic_cpu.cpp"
+#define HWY_TARGET_INCLUDE "weft/bench/verify/arithmetic_cpu.cpp"
 #include <hwy/foreach_target.h>
 
 #include <hwy/highway.h>

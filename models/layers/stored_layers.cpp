@@ -1,4 +1,4 @@
-#include "weft/models/store/stored_layers.h"
+#include "weft/models/layers/stored_layers.h"
 
 #include <algorithm>
 
