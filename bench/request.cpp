@@ -28,6 +28,7 @@ bool is_case_field(const std::string& name) {
 
 Workload own_workload(const Source& source, TrainOptions options) {
   check_options(options);
+  refuse_unused(options, options);
   const auto threads = make_threads();
   const TrainingData crossed = with_found_inputs(
       load_training_data(source, load_options(options), *threads), options, *threads);
@@ -45,7 +46,7 @@ Workload like_workload(const std::string& path, Notes& notes) {
   const ModelDescription model = Model::describe(path);
   if (!records_id_usage(model)) {
     notes.push_back(
-        fmt::format("{} is from an earlier Weft and does not record its skew, so ids follow Zipf's "
+        fmt::format("{} does not record its skew, so ids follow Zipf's "
                     "law and a bag has one id. Train it again to record them",
                     name_of_path(path)));
   }

@@ -1,7 +1,8 @@
 #include "weft/bench/runner.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <ctime>
 #include <map>
@@ -10,6 +11,7 @@
 #include "weft/bench/profile/pace.h"
 #include "weft/bench/results/describe.h"
 #include "weft/bench/results/statistics.h"
+#include "weft/models/tuning/option_values.h"
 #include "weft/ops/conformance/conformance.h"
 #include "weft/runtime/device_list.h"
 #include "weft/support/fail.h"
@@ -17,22 +19,6 @@
 
 namespace weft::bench {
 namespace {
-
-Precision precision_named(const std::string& name) {
-  for (const Precision precision :
-       {Precision::fp32, Precision::tf32, Precision::fp16, Precision::bf16}) {
-    if (to_string(precision) == name) return precision;
-  }
-  fail(ErrorCode::invalid_argument, "unknown precision {}; choose fp32, tf32, fp16 or bf16",
-       shown(name));
-}
-
-std::string utc_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&now, &parts))};
-}
 
 /// A device, and what has been found out about it once for all cases.
 struct OpenDevice {
@@ -92,7 +78,8 @@ class Runner {
     const auto opened = [&](const std::string& precision) -> OpenDevice& {
       OpenDevice& open = devices_[fmt::format("{} {} {}", id, precision, spec.threads)];
       if (!open.device)
-        open.device = hooks_.open(id, {static_cast<u32>(spec.threads), precision_named(precision)});
+        open.device = hooks_.open(
+            id, {static_cast<u32>(spec.threads), parse_enum<Precision>("--precision", precision)});
       describe_device(result, open.device->info());
       result.spec.threads = open.device->threads().count();
       return open;
@@ -259,7 +246,7 @@ Result blank_result(const Plan& plan, const Case& spec, const Device& host) {
           .host_cpu = host.info().name,
           .weft_version = std::string(build_version()),
           .commit = std::string(build_commit()),
-          .date = utc_now()};
+          .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))};
 }
 
 void describe_device(Result& result, const DeviceInfo& info) {
@@ -278,7 +265,7 @@ std::vector<Case> resolve_cases(const Plan& plan) {
           "a run must take more than 0 and at most 3600 seconds, not {}", plan.timing.seconds);
   std::vector<Case> resolved;
   for (Case spec : plan.cases) {
-    spec.precision = to_string(precision_named(lowered(spec.precision)));
+    spec.precision = name_of(parse_enum<Precision>("--precision", spec.precision));
     require(spec.threads <= 1024, "cannot run {} threads", spec.threads);
     if (const OpBenchmark* op = find_op_benchmark(spec.workload)) {
       spec = {.workload = spec.workload,

@@ -17,11 +17,6 @@ namespace {
 
 using DeviceJson = nlohmann::ordered_json;
 
-/// A driver's text need not be UTF-8.
-void print_device_json(const DeviceJson& json) {
-  print(json.dump(2, ' ', false, DeviceJson::error_handler_t::replace) + "\n");
-}
-
 DeviceJson absence_json(const BackendReport& backend) {
   return {{"backend", backend.name}, {"reason", backend.reason}, {"remedy", backend.remedy}};
 }
@@ -50,7 +45,7 @@ DeviceJson device_json(const DeviceInfo& device) {
 std::string device_text(const DeviceInfo& device) {
   return fmt::format(
       "{:<10}{}, {}, {} compute units\n{:<10}driver: {}\n{:<10}libraries: {}\n{:<10}matrix "
-      "products: {} ({})\n",
+      "multiplication: {} ({})\n",
       device.id(), device.name, format_bytes(device.memory_bytes), device.compute_units, "",
       device.driver, "", device.libraries, "", device.gemm,
       fmt::join(precision_names(device), ", "));
@@ -77,8 +72,9 @@ int run_devices(const Arguments& arguments) {
   }
   const std::string chosen = open_device()->info().id();
   if (arguments.has("json")) {
-    print_device_json(
-        {{"devices", devices}, {"absent", absent}, {"warnings", warnings}, {"chosen", chosen}});
+    const DeviceJson json{
+        {"devices", devices}, {"absent", absent}, {"warnings", warnings}, {"chosen", chosen}};
+    print(json_text(json, 2) + "\n");
   } else {
     print(fmt::format("{}\nWeft will use {}; WEFT_BACKEND chooses another.\n", text, chosen));
   }
@@ -137,7 +133,7 @@ int run_selftest_command(const Arguments& arguments) {
   const bool passed = std::ranges::all_of(
       report.devices, [](const DeviceChecks& device) { return device.failures() == 0; });
   if (json) {
-    print_device_json(selftest_json(report, passed));
+    print(json_text(selftest_json(report, passed), 2) + "\n");
   } else {
     for (const BackendReport& backend : report.skipped) {
       print(fmt::format("{}: skipped: {}\n", backend.name, backend.reason));

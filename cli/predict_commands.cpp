@@ -103,9 +103,9 @@ std::optional<Explainer> explainer_for(const Arguments& arguments, const Scoring
   Explainer explainer(scoring.model, options);
   const char* base = "the prediction for a row whose cells are all empty";
   if (scoring.model.description().background.rows > 0)
-    base = "the mean prediction for made-up rows like the training rows";
+    base = "the mean prediction for synthetic rows like the training rows";
   if (options.background) base = "the mean prediction for a sample of the background's rows";
-  say(fmt::format("shares: {} Shapley values; the base is {}",
+  say(fmt::format("explanations: {} SHAP (Shapley) values; the base is {}",
                   explainer.is_exact() ? "exact" : "sampled", base));
   return explainer;
 }
@@ -154,7 +154,7 @@ Command predict_command() {
       scoring_flags(
           {{"keep", Takes::values, "A,B", "Input columns to copy to the output"},
            threshold_flag(),
-           {"explain", Takes::nothing, "", "Add each input column's share of the prediction"},
+           {"explain", Takes::nothing, "", "Add each input column's SHAP value, as share_COLUMN"},
            {"background", Takes::values, "FILE", "Explain against these rows, not the model's own"},
            {"evaluations", Takes::value, "N", "Passes through the network to explain a row (1024)"},
            spreadsheet_flag()}),

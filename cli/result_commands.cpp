@@ -26,8 +26,8 @@ std::vector<Flag> with_price_flags(std::vector<Flag> flags) {
     {"rent", Takes::values, "[RUN=]PRICE", "For an hour of each rented device", "Prices"},
     {"life-years", Takes::value, "Y", "The life that a purchase is spread over (3)", "Prices"},
     {"hours-per-day", Takes::value, "H", "Hours of work in each day of that life (8)", "Prices"},
-    {"owned", Takes::value, "RUN", "The run that a --purchase with no name is for (the first of two)", "Prices"},
-    {"rented", Takes::value, "RUN", "The run that a --rent with no name is for (the second of two)", "Prices"},
+    {"owned", Takes::value, "RUN", "The result set that a --purchase with no name is for (the first of two)", "Prices"},
+    {"rented", Takes::value, "RUN", "The result set that a --rent with no name is for (the second of two)", "Prices"},
     {"rented-slowdown", Takes::value, "X", "How many times as long the rented one takes, if not measured", "Prices"},
   });
   // clang-format on
@@ -80,7 +80,7 @@ void print_lines(const std::string& heading, const std::vector<std::string>& lin
 
 int run_compare(const Arguments& arguments) {
   CommandFiles().reads(arguments.all("RESULTS")).check();
-  const std::vector<bench::Run> runs = bench::read_runs(arguments.all("RESULTS"));
+  const std::vector<bench::ResultSet> runs = bench::read_result_sets(arguments.all("RESULTS"));
   const std::string baseline = arguments.text("baseline");
   const bench::Comparison comparison = bench::compare(runs, baseline);
   std::vector<std::string> regressions;
@@ -105,7 +105,7 @@ int run_cost(const Arguments& arguments) {
   CommandFiles().reads(arguments.all("RESULTS")).check();
   const bench::Prices prices = prices_in(arguments);
   const bench::CostReport costs =
-      work_out_costs(bench::read_runs(arguments.all("RESULTS")), prices);
+      work_out_costs(bench::read_result_sets(arguments.all("RESULTS")), prices);
   require(!costs.rankings.empty() || costs.raw,
           "there is nothing to work out: give results of training, or --purchase and --rent");
   if (arguments.has("json")) {
@@ -122,7 +122,7 @@ int run_report(const Arguments& arguments) {
   require(!out.empty(), "name the page with --out");
   const OutputClaims claims =
       CommandFiles().reads(arguments.all("RESULTS")).writes("the page", out).claim();
-  write_text_file(out, report_html(bench::read_runs(arguments.all("RESULTS")),
+  write_text_file(out, report_html(bench::read_result_sets(arguments.all("RESULTS")),
                                    arguments.text("baseline"), prices_in(arguments)));
   say("saved " + out);
   return 0;
@@ -132,7 +132,7 @@ int run_report(const Arguments& arguments) {
 
 Command compare_command() {
   return {"compare",
-          "Rank the devices or runs in benchmark results",
+          "Rank the devices in benchmark results",
           {results_flag(Takes::arguments),
            baseline_flag(),
            {"fail-below", Takes::value, "X", "Fail if a speed is below X times the baseline's"},

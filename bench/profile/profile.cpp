@@ -182,8 +182,8 @@ std::vector<std::pair<std::string_view, double>> named_shares(const Profile& pro
           {"launch", profile.launch_share},   {"communication", profile.communication_share}};
 }
 
-std::string forms_text(const Profile& profile) {
-  return profile.forms.empty() ? "" : "Forms: " + listed(profile.forms) + ".";
+std::string variants_text(const Profile& profile) {
+  return profile.forms.empty() ? "" : "Kernel variants: " + listed(profile.forms) + ".";
 }
 
 TextTable profile_table(const Profile& profile, double peak_flops, double peak_bytes) {
@@ -219,7 +219,7 @@ std::string profile_text(const Profile& profile, double peak_flops, double peak_
       "{}{} steps, waiting after each op. Measured: {} FMA peak, {} copy bandwidth.\n"
       "{}{}Without the waits: {}\n{}\n",
       to_text(profile_table(profile, peak_flops, peak_bytes)), profile.steps,
-      with_prefix(peak_flops, "FLOP/s"), with_prefix(peak_bytes, "B/s"), forms_text(profile),
+      with_prefix(peak_flops, "FLOP/s"), with_prefix(peak_bytes, "B/s"), variants_text(profile),
       profile.forms.empty() ? "" : "\n", shares, profile.verdict);
 }
 

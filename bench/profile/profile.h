@@ -45,8 +45,8 @@ class TrainingProfile {
 /// The causes that a step's time is split among, always in the same order.
 std::vector<std::pair<std::string_view, double>> named_shares(const Profile& profile);
 
-/// "Forms: …", or nothing for a single op.
-std::string forms_text(const Profile& profile);
+/// "Kernel variants: …", or nothing for a single op.
+std::string variants_text(const Profile& profile);
 TextTable profile_table(const Profile& profile, double peak_flops, double peak_bytes);
 /// A table of the ops against the ceilings, the shares and the verdict.
 std::string profile_text(const Profile& profile, double peak_flops, double peak_bytes);

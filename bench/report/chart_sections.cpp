@@ -33,7 +33,7 @@ std::string size_chart(const ReportInput& input, const CurveSet& set, u64 Case::
   return chart_html(std::move(chart));
 }
 
-std::string roofline_chart(const Run& run, std::vector<std::string>& workloads) {
+std::string roofline_chart(const ResultSet& run, std::vector<std::string>& workloads) {
   const double peak = run.highest(&Result::peak_flops_per_second);
   const double bandwidth = run.highest(&Result::peak_bytes_per_second);
   if (peak <= 0 || bandwidth <= 0) return "";
@@ -87,7 +87,7 @@ std::string sizes_section(const ReportInput& input) {
 std::string roofline_section(const ReportInput& input) {
   std::string all;
   std::vector<std::string> workloads;
-  for (const Run& run : input.runs) all += roofline_chart(run, workloads);
+  for (const ResultSet& run : input.runs) all += roofline_chart(run, workloads);
   if (all.empty()) return "";
   return html::note(
              "Each point is a whole step. Under the slope, memory bandwidth is the limit; "

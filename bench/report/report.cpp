@@ -32,15 +32,15 @@ constexpr Section kSections[] = {
 }  // namespace
 
 std::size_t ReportInput::colour_of(const std::string& run_name) const {
-  return std::ranges::find(runs, run_name, &Run::name) - runs.begin();
+  return std::ranges::find(runs, run_name, &ResultSet::name) - runs.begin();
 }
 
-std::string report_html(const std::vector<Run>& runs, const std::string& baseline,
+std::string report_html(const std::vector<ResultSet>& runs, const std::string& baseline,
                         const Prices& prices) {
   const ReportInput input{runs, compare(runs, baseline), prices};
   u64 results = 0;
   u64 timed = 0;
-  for (const Run& run : runs) {
+  for (const ResultSet& run : runs) {
     results += run.results.size();
     timed += std::ranges::count_if(run.results, &Result::timed);
   }
@@ -54,7 +54,7 @@ std::string report_html(const std::vector<Run>& runs, const std::string& baselin
   }
   const std::string summary =
       fmt::format("{} of {} from {} were verified against the reference, and timed.", timed,
-                  counted(results, "result"), counted(runs.size(), "run"));
+                  counted(results, "result"), counted(runs.size(), "result set"));
   return html::page("Weft benchmark", html::note(summary) + html::element("nav", "", links) + body);
 }
 

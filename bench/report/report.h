@@ -8,7 +8,7 @@
 namespace weft::bench {
 
 /// One self-contained page. An empty `baseline` is the first run.
-std::string report_html(const std::vector<Run>& runs, const std::string& baseline = "",
+std::string report_html(const std::vector<ResultSet>& runs, const std::string& baseline = "",
                         const Prices& prices = {});
 
 }  // namespace weft::bench

@@ -38,7 +38,7 @@ std::string speedup_chart(const std::vector<Result>& results, const Case& work) 
 
 std::string scaling_section(const ReportInput& input) {
   std::string section;
-  for (const Run& run : input.runs) {
+  for (const ResultSet& run : input.runs) {
     const TextTable table = scaling_table(run.results);
     if (table.rows.empty()) continue;
     std::string charts;

@@ -11,7 +11,7 @@
 namespace weft::bench {
 
 struct ReportInput {
-  const std::vector<Run>& runs;
+  const std::vector<ResultSet>& runs;
   Comparison comparison;
   Prices prices;
 

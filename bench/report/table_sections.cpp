@@ -10,7 +10,7 @@
 namespace weft::bench {
 namespace {
 
-std::string device_facts(const Run& run) {
+std::string device_facts(const ResultSet& run) {
   const Result& first = run.results.front();
   std::string facts;
   const auto add = [&](std::string_view name, const std::string& text) {
@@ -55,7 +55,7 @@ std::string work_bars(const ReportInput& input, const Comparison::Work& work) {
   return rows;
 }
 
-std::string profile_card(const Run& run, const Result& result, const Profile& profile) {
+std::string profile_card(const ResultSet& run, const Result& result, const Profile& profile) {
   std::string bars;
   std::string legend;
   std::size_t colour = 0;
@@ -69,7 +69,7 @@ std::string profile_card(const Run& run, const Result& result, const Profile& pr
   }
   const TextTable ops = profile_table(profile, result.peak_flops_per_second.value_or(0),
                                       result.peak_bytes_per_second.value_or(0));
-  std::vector<std::string> facts{forms_text(profile), pace_text(result)};
+  std::vector<std::string> facts{variants_text(profile), pace_text(result)};
   std::erase(facts, "");
   return html::card(describe(result.spec) + " on " + run.name,
                     html::element("div", "track", bars) + html::element("div", "legend", legend) +
@@ -81,7 +81,7 @@ std::string profile_card(const Run& run, const Result& result, const Profile& pr
 
 std::string devices_section(const ReportInput& input) {
   std::string all;
-  for (const Run& run : input.runs) {
+  for (const ResultSet& run : input.runs) {
     const std::string title = html::keyed(input.colour_of(run.name), run.name);
     all += html::element("div", "card", html::element("h3", "", title) + device_facts(run));
   }
@@ -101,7 +101,8 @@ std::string comparison_section(const ReportInput& input) {
   for (const auto& [title, bars] : groups)
     all += html::card(title, html::element("div", "bars", bars));
   std::string legend;
-  for (const Run& run : input.runs) legend += html::keyed(input.colour_of(run.name), run.name);
+  for (const ResultSet& run : input.runs)
+    legend += html::keyed(input.colour_of(run.name), run.name);
   const std::string unranked = comparison.not_ranked.empty()
                                    ? ""
                                    : html::card("Not ranked", html::list(comparison.not_ranked));
@@ -114,7 +115,7 @@ std::string comparison_section(const ReportInput& input) {
 
 std::string profile_section(const ReportInput& input) {
   std::string all;
-  for (const Run& run : input.runs) {
+  for (const ResultSet& run : input.runs) {
     for (const Result& result : run.results) {
       if (result.timed() && result.profile) all += profile_card(run, result, *result.profile);
     }
@@ -128,7 +129,7 @@ std::string clocks_section(const ReportInput& input) {
 
 std::string results_section(const ReportInput& input) {
   std::string all;
-  for (const Run& run : input.runs)
+  for (const ResultSet& run : input.runs)
     all += html::folded(run.name, html::table(results_table(run.results)));
   return all;
 }

@@ -21,20 +21,20 @@ bool same_device(const Result& a, const Result& b) {
 /// The same case as far as its name tells. Only the fingerprint tells whether it is the same work.
 bool same_case(const Result& a, const Result& b) { return describe(a.spec) == describe(b.spec); }
 
-void name_runs(std::vector<Run>& runs) {
-  for (Run& run : runs) {
+void name_result_sets(std::vector<ResultSet>& runs) {
+  for (ResultSet& run : runs) {
     const Result& first = run.results.front();
     run.name = fmt::format("{}{}{} {}", first.label, first.label.empty() ? "" : ": ",
                            first.device_id(), first.device);
   }
-  using Detail = std::string (*)(const Run&);
+  using Detail = std::string (*)(const ResultSet&);
   for (const Detail detail : std::initializer_list<Detail>{
-           [](const Run& run) { return counted(run.results.front().spec.threads, "thread"); },
-           [](const Run& run) { return std::filesystem::path(run.path).filename().string(); },
-           [](const Run& run) { return fmt::format("file {}", run.file + 1); }}) {
-    const std::vector<Run> before = runs;
-    for (Run& run : runs) {
-      const auto told_apart = [&](const Run& other) {
+           [](const ResultSet& run) { return counted(run.results.front().spec.threads, "thread"); },
+           [](const ResultSet& run) { return std::filesystem::path(run.path).filename().string(); },
+           [](const ResultSet& run) { return fmt::format("file {}", run.file + 1); }}) {
+    const std::vector<ResultSet> before = runs;
+    for (ResultSet& run : runs) {
+      const auto told_apart = [&](const ResultSet& other) {
         return other.name == run.name && detail(other) != detail(run);
       };
       if (std::ranges::any_of(before, told_apart)) run.name += " (" + detail(run) + ")";
@@ -59,7 +59,7 @@ Figure clock_of(const Result& result, std::size_t clock) {
   return read[clock];
 }
 
-void add_clock_gains(std::vector<ClockGain>& gains, const Run& one, const Run& other,
+void add_clock_gains(std::vector<ClockGain>& gains, const ResultSet& one, const ResultSet& other,
                      const Result& ours) {
   // Clocks wander by this much when nobody sets them.
   constexpr double kLeastChange = 1.02;
@@ -83,11 +83,11 @@ void add_clock_gains(std::vector<ClockGain>& gains, const Run& one, const Run& o
 }
 
 /// Each run against the first that timed the same work on the same device.
-std::vector<ClockGain> clock_gains_of(const std::vector<Run>& runs) {
+std::vector<ClockGain> clock_gains_of(const std::vector<ResultSet>& runs) {
   std::vector<ClockGain> gains;
   for (auto run = runs.begin(); run != runs.end(); ++run) {
     for (const Result& result : run->results) {
-      const auto stock = std::find_if(runs.begin(), run, [&](const Run& earlier) {
+      const auto stock = std::find_if(runs.begin(), run, [&](const ResultSet& earlier) {
         return earlier.find(result) != nullptr && same_device(earlier.results.front(), result);
       });
       if (result.timed() && stock != run) add_clock_gains(gains, *run, *stock, result);
@@ -96,10 +96,11 @@ std::vector<ClockGain> clock_gains_of(const std::vector<Run>& runs) {
   return gains;
 }
 
-Comparison::Work rank_work(const std::vector<Run>& runs, const Run& baseline, const Result& like) {
+Comparison::Work rank_work(const std::vector<ResultSet>& runs, const ResultSet& baseline,
+                           const Result& like) {
   Comparison::Work work{like.spec, like.fingerprint, {}};
   const Result* base = baseline.find(like);
-  for (const Run& run : runs) {
+  for (const ResultSet& run : runs) {
     const Result* result = run.find(like);
     if (result == nullptr) continue;
     Comparison::Entry entry{.run = run.name,
@@ -123,7 +124,7 @@ std::string why_untimed(const Result& result) {
   return status + (result.message.empty() ? "" : ": " + result.message);
 }
 
-void hold_against(const Run& run, const Run& base, double least_speed,
+void hold_against(const ResultSet& run, const ResultSet& base, double least_speed,
                   std::vector<std::string>& regressions) {
   for (const Result& expected : base.results) {
     if (!expected.timed()) continue;
@@ -147,7 +148,7 @@ void hold_against(const Run& run, const Run& base, double least_speed,
 
 }  // namespace
 
-const Result* Run::find(const Result& like) const {
+const Result* ResultSet::find(const Result& like) const {
   const auto found = std::ranges::find_if(results, [&](const Result& result) {
     return result.timed() && result.fingerprint == like.fingerprint &&
            result.spec.mode == like.spec.mode && result.spec.batch_size == like.spec.batch_size;
@@ -155,7 +156,7 @@ const Result* Run::find(const Result& like) const {
   return found == results.end() ? nullptr : &*found;
 }
 
-double Run::highest(Figure Result::*figure) const {
+double ResultSet::highest(Figure Result::*figure) const {
   double most = 0;
   for (const Result& result : results) {
     if (result.timed()) most = std::max(most, (result.*figure).value_or(0));
@@ -180,11 +181,12 @@ Spread step_of(const Result& result) {
   return {result.step_seconds.value_or(0), result.step_seconds_sd.value_or(0)};
 }
 
-std::vector<Run> runs_of(const std::vector<std::pair<std::string, ResultFile>>& files) {
-  std::vector<Run> runs;
+std::vector<ResultSet> result_sets_of(
+    const std::vector<std::pair<std::string, ResultFile>>& files) {
+  std::vector<ResultSet> runs;
   for (std::size_t file = 0; file < files.size(); ++file) {
     for (const Result& result : files[file].second.results) {
-      auto run = std::ranges::find_if(runs, [&](const Run& known) {
+      auto run = std::ranges::find_if(runs, [&](const ResultSet& known) {
         const Result& first = known.results.front();
         return known.file == file && same_device(first, result) && first.label == result.label &&
                first.spec.threads == result.spec.threads;
@@ -193,24 +195,25 @@ std::vector<Run> runs_of(const std::vector<std::pair<std::string, ResultFile>>& 
       run->results.push_back(result);
     }
   }
-  name_runs(runs);
+  name_result_sets(runs);
   return runs;
 }
 
-std::vector<Run> read_runs(const std::vector<std::string>& paths) {
+std::vector<ResultSet> read_result_sets(const std::vector<std::string>& paths) {
   std::vector<std::pair<std::string, ResultFile>> files;
   for (const std::string& path : paths) {
     files.emplace_back(path, read_results(path));
     if (files.back().second.results.empty()) fail(ErrorCode::bad_input, "{}: has no results", path);
   }
-  return runs_of(files);
+  return result_sets_of(files);
 }
 
-std::vector<const Run*> choose_runs(const std::vector<Run>& runs, const std::string& choice) {
-  std::vector<const Run*> exact;
-  std::vector<const Run*> partial;
+std::vector<const ResultSet*> choose_result_sets(const std::vector<ResultSet>& runs,
+                                                 const std::string& choice) {
+  std::vector<const ResultSet*> exact;
+  std::vector<const ResultSet*> partial;
   std::string names;
-  for (const Run& run : runs) {
+  for (const ResultSet& run : runs) {
     const Result& first = run.results.front();
     if (choice == run.name || choice == run.path ||
         choice == std::filesystem::path(run.path).stem() || choice == first.label ||
@@ -220,17 +223,18 @@ std::vector<const Run*> choose_runs(const std::vector<Run>& runs, const std::str
     if (lowered(run.name).find(lowered(choice)) != std::string::npos) partial.push_back(&run);
     names += (names.empty() ? " " : "; ") + printable(run.name);
   }
-  require(!exact.empty() || !partial.empty(), "no run matches {}; the runs are:{}", shown(choice),
-          names);
+  require(!exact.empty() || !partial.empty(), "no result set matches {}; there are:{}",
+          shown(choice), names);
   return exact.empty() ? partial : exact;
 }
 
-Comparison compare(const std::vector<Run>& runs, const std::string& baseline) {
+Comparison compare(const std::vector<ResultSet>& runs, const std::string& baseline) {
   require(!runs.empty(), "there are no results to compare");
-  const Run& base = baseline.empty() ? runs.front() : *choose_runs(runs, baseline).front();
+  const ResultSet& base =
+      baseline.empty() ? runs.front() : *choose_result_sets(runs, baseline).front();
   Comparison comparison{.baseline = base.name, .clock_gains = clock_gains_of(runs)};
   std::vector<const Result*> ranked;
-  for (const Run& run : runs) {
+  for (const ResultSet& run : runs) {
     for (const Result& result : run.results) {
       const std::string place = fmt::format("{} on {}", describe(result.spec), run.name);
       if (!result.timed()) {
@@ -253,23 +257,23 @@ Comparison compare(const std::vector<Run>& runs, const std::string& baseline) {
   return comparison;
 }
 
-std::vector<std::string> find_regressions(const std::vector<Run>& runs, const std::string& baseline,
-                                          double least_speed) {
+std::vector<std::string> find_regressions(const std::vector<ResultSet>& runs,
+                                          const std::string& baseline, double least_speed) {
   require(least_speed > 0, "the least speed must be above 0, such as 0.95, not {}", least_speed);
-  std::vector<const Run*> bases;
-  if (!baseline.empty()) bases = choose_runs(runs, baseline);
-  for (const Run& run : runs) {
+  std::vector<const ResultSet*> bases;
+  if (!baseline.empty()) bases = choose_result_sets(runs, baseline);
+  for (const ResultSet& run : runs) {
     const bool in_first_file = run.file == 0 && (runs.back().file > 0 || bases.empty());
     if (baseline.empty() && in_first_file) bases.push_back(&run);
   }
-  require(bases.size() < runs.size(), "a regression check needs a run beside the baseline");
+  require(bases.size() < runs.size(), "a regression check needs a result set beside the baseline");
 
   std::vector<std::string> regressions;
-  std::set<const Run*> unmatched(bases.begin(), bases.end());
-  for (const Run& run : runs) {
+  std::set<const ResultSet*> unmatched(bases.begin(), bases.end());
+  for (const ResultSet& run : runs) {
     if (std::ranges::count(bases, &run) > 0) continue;
-    const Run* base = bases.size() == 1 ? bases.front() : nullptr;
-    for (const Run* candidate : bases) {
+    const ResultSet* base = bases.size() == 1 ? bases.front() : nullptr;
+    for (const ResultSet* candidate : bases) {
       const Result& theirs = candidate->results.front();
       const Result& ours = run.results.front();
       const bool closer = base == nullptr || theirs.spec.threads == ours.spec.threads;
@@ -279,9 +283,9 @@ std::vector<std::string> find_regressions(const std::vector<Run>& runs, const st
     unmatched.erase(base);
     hold_against(run, *base, least_speed, regressions);
   }
-  for (const Run* base : unmatched)
-    regressions.push_back(base->name + ": no other run is of this device");
-  for (const Run* base : bases) {
+  for (const ResultSet* base : unmatched)
+    regressions.push_back(base->name + ": no other result set is of this device");
+  for (const ResultSet* base : bases) {
     if (std::ranges::none_of(base->results, &Result::timed))
       regressions.push_back(base->name + ": the baseline has no times");
   }

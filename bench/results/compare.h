@@ -10,7 +10,7 @@
 namespace weft::bench {
 
 /// The results of one device in one file, under one label and thread count.
-struct Run {
+struct ResultSet {
   std::string name;  ///< As short as tells it from the others.
   std::string path;
   std::size_t file = 0;
@@ -22,12 +22,13 @@ struct Run {
   double highest(Figure Result::*figure) const;
 };
 
-std::vector<Run> runs_of(const std::vector<std::pair<std::string, ResultFile>>& files);
-std::vector<Run> read_runs(const std::vector<std::string>& paths);
+std::vector<ResultSet> result_sets_of(const std::vector<std::pair<std::string, ResultFile>>& files);
+std::vector<ResultSet> read_result_sets(const std::vector<std::string>& paths);
 
 /// The runs that have `choice` as their name, label, file or device, or else in their name.
 /// Throws, with the names, if there is none.
-std::vector<const Run*> choose_runs(const std::vector<Run>& runs, const std::string& choice);
+std::vector<const ResultSet*> choose_result_sets(const std::vector<ResultSet>& runs,
+                                                 const std::string& choice);
 
 Spread step_of(const Result& result);
 
@@ -74,13 +75,13 @@ struct Comparison {
 };
 
 /// An empty `baseline` is the first run.
-Comparison compare(const std::vector<Run>& runs, const std::string& baseline = "");
+Comparison compare(const std::vector<ResultSet>& runs, const std::string& baseline = "");
 
 /// Says where a run is below `least_speed` times the baseline's speed, or has no time for work that
 /// the baseline timed. The baseline is `baseline`'s runs, or else the first file's. Where it has
 /// several, each run is held against that of its own device.
-std::vector<std::string> find_regressions(const std::vector<Run>& runs, const std::string& baseline,
-                                          double least_speed);
+std::vector<std::string> find_regressions(const std::vector<ResultSet>& runs,
+                                          const std::string& baseline, double least_speed);
 
 TextTable comparison_table(const Comparison& comparison);
 TextTable clock_table(const Comparison& comparison);

@@ -6,7 +6,7 @@
 namespace weft::bench {
 
 TextTable comparison_table(const Comparison& comparison) {
-  TextTable table{.header = {"case", "run", "samples/s", "step", "speed", ""},
+  TextTable table{.header = {"case", "result set", "samples/s", "step", "speed", ""},
                   .text_columns = 2,
                   .ends_with_text = true};
   for (const Comparison::Work& work : comparison.works) {

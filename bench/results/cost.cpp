@@ -25,21 +25,22 @@ void check_prices(const Prices& prices) {
   require((prices.watts || !prices.named_watts.empty()) == prices.electricity.has_value(),
           "--watts and --electricity go together");
   require(prices.any(), "give --purchase, --rent, or --watts and --electricity");
-  require(!prices.named() || !prices.rented_slowdown,
-          "--rented-slowdown is for two prices with no names; named runs have measured speeds");
+  require(
+      !prices.named() || !prices.rented_slowdown,
+      "--rented-slowdown is for two prices with no names; named result sets have measured speeds");
 }
 
 /// A file or a label covers a machine's CPU too, so a name that matches any GPU means the GPUs
 /// alone.
-std::map<const Run*, double> amounts_by_run(const std::vector<Run>& runs,
-                                            const NamedAmounts& amounts, const char* flag) {
+std::map<const ResultSet*, double> amounts_by_run(const std::vector<ResultSet>& runs,
+                                                  const NamedAmounts& amounts, const char* flag) {
   require(amounts.empty() || !runs.empty(), "{} names devices, so give their result files", flag);
-  std::map<const Run*, double> by_run;
+  std::map<const ResultSet*, double> by_run;
   for (const auto& [name, amount] : amounts) {
-    std::vector<const Run*> chosen = choose_runs(runs, name);
-    const auto is_cpu = [](const Run* run) { return !run->results.front().gpu; };
+    std::vector<const ResultSet*> chosen = choose_result_sets(runs, name);
+    const auto is_cpu = [](const ResultSet* run) { return !run->results.front().gpu; };
     if (!std::ranges::all_of(chosen, is_cpu)) std::erase_if(chosen, is_cpu);
-    for (const Run* run : chosen) {
+    for (const ResultSet* run : chosen) {
       const bool is_new = by_run.emplace(run, amount).second;
       require(is_new, "{} has two amounts for '{}'; the second is that of {}", flag,
               printable(run->name), shown(name));
@@ -49,14 +50,15 @@ std::map<const Run*, double> amounts_by_run(const std::vector<Run>& runs,
 }
 
 /// A price with no name is for `owned` or `rented`, or for any run if that is null.
-std::vector<Offer> offers_for(const std::vector<Run>& runs, const Prices& prices, const Run* owned,
-                              const Run* rented) {
+std::vector<Offer> offers_for(const std::vector<ResultSet>& runs, const Prices& prices,
+                              const ResultSet* owned, const ResultSet* rented) {
   const auto purchases = amounts_by_run(runs, prices.named_purchase, "--purchase");
   const auto draws = amounts_by_run(runs, prices.named_watts, "--watts");
   const auto rents = amounts_by_run(runs, prices.named_rent, "--rent");
   std::vector<Offer> offers;
-  for (const Run& run : runs) {
-    const auto amount = [&](const std::map<const Run*, double>& named, Figure other, bool applies) {
+  for (const ResultSet& run : runs) {
+    const auto amount = [&](const std::map<const ResultSet*, double>& named, Figure other,
+                            bool applies) {
       return named.contains(&run) ? named.at(&run) : applies ? other : Figure();
     };
     const bool at_home = owned == nullptr || owned == &run;
@@ -90,7 +92,7 @@ std::optional<CostRanking> mean_ranking(std::vector<CostRanking> cases, std::siz
   return mean;
 }
 
-std::vector<CostRanking> rank_offers(const std::vector<Run>& runs,
+std::vector<CostRanking> rank_offers(const std::vector<ResultSet>& runs,
                                      const std::vector<Offer>& offers) {
   if (offers.empty()) return {};
   std::vector<CostRanking> rankings;
@@ -99,7 +101,7 @@ std::vector<CostRanking> rank_offers(const std::vector<Run>& runs,
     CostRanking ranking{comparison.name_of(work)};
     const Result like{.spec = work.spec, .fingerprint = work.fingerprint};
     for (const Offer& offer : offers) {
-      const Result* result = std::ranges::find(runs, offer.run, &Run::name)->find(like);
+      const Result* result = std::ranges::find(runs, offer.run, &ResultSet::name)->find(like);
       if (result != nullptr && result->epoch_seconds)
         ranking.entries.push_back({offer, result->epoch_seconds.value_or(0), result->host_bound});
     }
@@ -112,12 +114,13 @@ std::vector<CostRanking> rank_offers(const std::vector<Run>& runs,
   return rankings;
 }
 
-const Run* the_run(const std::vector<Run>& runs, const std::string& choice, const char* flag) {
+const ResultSet* the_result_set(const std::vector<ResultSet>& runs, const std::string& choice,
+                                const char* flag) {
   if (choice.empty()) return nullptr;
-  const std::vector<const Run*> chosen = choose_runs(runs, choice);
+  const std::vector<const ResultSet*> chosen = choose_result_sets(runs, choice);
   if (chosen.size() > 1) {
-    fail(ErrorCode::invalid_argument, "{} {} matches several runs, such as '{}' and '{}'", flag,
-         choice, printable(chosen[0]->name), printable(chosen[1]->name));
+    fail(ErrorCode::invalid_argument, "{} {} matches several result sets, such as '{}' and '{}'",
+         flag, choice, printable(chosen[0]->name), printable(chosen[1]->name));
   }
   return chosen.front();
 }
@@ -133,7 +136,7 @@ BreakEven break_even(const Prices& prices, double owned_per_hour, double rented_
 }
 
 /// The geometric mean over the training cases that both timed, or over all if there are none.
-Figure measured_slowdown(const Run& owned, const Run& rented, std::string& adjustment) {
+Figure measured_slowdown(const ResultSet& owned, const ResultSet& rented, std::string& adjustment) {
   for (const bool training_only : {true, false}) {
     double logarithms = 0;
     u64 count = 0;
@@ -146,16 +149,16 @@ Figure measured_slowdown(const Run& owned, const Run& rented, std::string& adjus
     }
     if (count > 0) return std::exp(logarithms / static_cast<double>(count));
   }
-  adjustment = "the owned and the rented run timed no work in common";
+  adjustment = "the owned and the rented device timed no work in common";
   return {};
 }
 
 }  // namespace
 
-CostReport work_out_costs(const std::vector<Run>& runs, const Prices& prices) {
+CostReport work_out_costs(const std::vector<ResultSet>& runs, const Prices& prices) {
   check_prices(prices);
-  const Run* owned = the_run(runs, prices.owned, "--owned");
-  const Run* rented = the_run(runs, prices.rented, "--rented");
+  const ResultSet* owned = the_result_set(runs, prices.owned, "--owned");
+  const ResultSet* rented = the_result_set(runs, prices.rented, "--rented");
   if (runs.size() == 2 && !prices.named() && (prices.watts || prices.purchase) && prices.rent) {
     if (owned == nullptr) owned = &runs[rented == &runs[0] ? 1 : 0];
     if (rented == nullptr) rented = &runs[owned == &runs[1] ? 0 : 1];
@@ -166,7 +169,7 @@ CostReport work_out_costs(const std::vector<Run>& runs, const Prices& prices) {
   if (prices.watts && prices.named_watts.empty()) report.owned_per_hour = owned_per_hour;
   report.offers = offers_for(runs, prices, owned, rented);
   report.rankings = rank_offers(runs, report.offers);
-  for (const Run& run : runs) {
+  for (const ResultSet& run : runs) {
     Figure electricity;
     Figure rent;
     for (const Offer& offer : report.offers) {
@@ -187,7 +190,7 @@ CostReport work_out_costs(const std::vector<Run>& runs, const Prices& prices) {
 
   report.raw = break_even(prices, owned_per_hour, 1);
   Figure slowdown = prices.rented_slowdown;
-  report.adjustment = slowdown ? "" : "name two runs with --owned and --rented";
+  report.adjustment = slowdown ? "" : "name two result sets with --owned and --rented";
   if (!slowdown && owned != nullptr && rented != nullptr) {
     slowdown = measured_slowdown(*owned, *rented, report.adjustment);
     report.adjustment += fmt::format("; owned {}; rented {}", owned->name, rented->name);

@@ -88,7 +88,7 @@ struct CostReport {
   std::vector<std::string> unpriced;  ///< Runs.
 };
 
-CostReport work_out_costs(const std::vector<Run>& runs, const Prices& prices);
+CostReport work_out_costs(const std::vector<ResultSet>& runs, const Prices& prices);
 
 /// Three significant digits, and at least cents.
 std::string as_money(Figure amount);

@@ -59,8 +59,8 @@ std::string as_money(Figure amount) {
 }
 
 TextTable cost_table(const CostReport& report) {
-  TextTable table{.header = {"case", "run", "terms", "epoch (derived)", "an hour", "an epoch",
-                             "of cheapest", ""},
+  TextTable table{.header = {"case", "result set", "terms", "epoch (derived)", "an hour",
+                             "an epoch", "of cheapest", ""},
                   .text_columns = 3,
                   .ends_with_text = true};
   for (const CostRanking& ranking : report.rankings) {

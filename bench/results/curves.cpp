@@ -8,7 +8,7 @@
 namespace weft::bench {
 namespace {
 
-void add_curve_point(CurveSet& set, const Run& run, const Result& result, u64 Case::*size) {
+void add_curve_point(CurveSet& set, const ResultSet& run, const Result& result, u64 Case::*size) {
   for (const CurveSet::Curve& curve : set.curves) {
     for (const Result* point : curve.points) {
       if (point->spec.*size != result.spec.*size) continue;
@@ -28,7 +28,7 @@ struct Lead {
 };
 
 void add_overtakings(std::vector<std::string>& lines, const CurveSet::Curve& first,
-                     const Run& second) {
+                     const ResultSet& second) {
   std::vector<Lead> leads;
   std::size_t shared = 0;
   for (const Result* ours : first.points) {
@@ -68,9 +68,9 @@ void add_overtakings(std::vector<std::string>& lines, const CurveSet::Curve& fir
 
 }  // namespace
 
-std::vector<CurveSet> curves_along(const std::vector<Run>& runs, u64 Case::*size) {
+std::vector<CurveSet> curves_along(const std::vector<ResultSet>& runs, u64 Case::*size) {
   std::vector<CurveSet> sets;
-  for (const Run& run : runs) {
+  for (const ResultSet& run : runs) {
     for (const Result& result : run.results) {
       if (!result.timed() || result.spec.*size == 0) continue;
       Case shared = result.spec;

@@ -10,7 +10,7 @@ namespace weft::bench {
 /// Results that differ in one size alone.
 struct CurveSet {
   struct Curve {
-    const Run* run = nullptr;
+    const ResultSet* run = nullptr;
     std::vector<const Result*> points;  ///< By size. At each size all curves have the same work.
   };
 
@@ -19,7 +19,7 @@ struct CurveSet {
 };
 
 /// The sets in which some run timed at least two values of `size`, such as &Case::batch_size.
-std::vector<CurveSet> curves_along(const std::vector<Run>& runs, u64 Case::*size);
+std::vector<CurveSet> curves_along(const std::vector<ResultSet>& runs, u64 Case::*size);
 
 /// For each pair of runs in a set along the batch size, a sentence on where one overtakes the
 /// other.

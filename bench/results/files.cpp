@@ -6,72 +6,45 @@
 #include "weft/support/file_kinds.h"
 
 namespace weft::bench {
-namespace {
 
-constexpr std::string_view kResultsFormat = "weft-bench-results";
-/// Fields may be added without changing it, since readers ignore those that they do not know.
-constexpr u64 kResultsVersion = 1;
-
-template <class SomeOp, class Visit>
-void visit_op(SomeOp& op, const Visit& visit) {
+void visit_fields(Is<OpTotal> auto& op, const auto& visit) {
   visit("name", op.name), visit("activity", op.activity), visit("calls", op.calls);
   visit("seconds", op.seconds), visit("flops", op.flops), visit("bytes", op.bytes);
 }
 
-template <class SomeProfile, class Visit>
-void visit_profile(SomeProfile& profile, const Visit& visit) {
+void visit_fields(Is<Profile> auto& profile, const auto& visit) {
   visit("verdict", profile.verdict), visit("steps", profile.steps);
   visit("forms", profile.forms);
   visit("compute_share", profile.compute_share), visit("memory_share", profile.memory_share);
   visit("input_share", profile.input_share), visit("transfer_share", profile.transfer_share);
   visit("launch_share", profile.launch_share);
-  visit("communication_share", profile.communication_share);
+  visit("communication_share", profile.communication_share), visit("ops", profile.ops);
 }
 
-template <class SomeDiagnosis, class Visit>
-void visit_diagnosis(SomeDiagnosis& found, const Visit& visit) {
+void visit_fields(Is<Diagnosis::Failure> auto& failure, const auto& visit) {
+  visit("name", failure.name), visit("detail", failure.detail);
+}
+
+void visit_fields(Is<Diagnosis::TestedDevice> auto& device, const auto& visit) {
+  visit("id", device.id), visit("name", device.name), visit("driver", device.driver);
+  visit("libraries", device.libraries), visit("gemm", device.gemm);
+  visit("memory_bytes", device.memory_bytes), visit("checks", device.checks);
+  visit("failures", device.failures);
+}
+
+void visit_fields(Is<Diagnosis> auto& found, const auto& visit) {
   visit("weft_version", found.weft_version), visit("commit", found.commit);
   visit("system", found.system), visit("host_cpu", found.host_cpu);
   visit("host_cores", found.host_cores), visit("host_memory_bytes", found.host_memory_bytes);
   visit("environment", found.environment), visit("unusable", found.unusable);
+  visit("devices", found.devices);
 }
 
-template <class SomeDevice, class Visit>
-void visit_tested(SomeDevice& device, const Visit& visit) {
-  visit("id", device.id), visit("name", device.name), visit("driver", device.driver);
-  visit("libraries", device.libraries), visit("gemm", device.gemm);
-  visit("memory_bytes", device.memory_bytes), visit("checks", device.checks);
-}
+namespace {
 
-Json diagnosis_json(const Diagnosis& diagnosis) {
-  Json json;
-  visit_diagnosis(diagnosis, JsonWriter{json});
-  Json& devices = json["devices"] = Json::array();
-  for (const Diagnosis::TestedDevice& device : diagnosis.devices) {
-    Json& object = devices.emplace_back();
-    visit_tested(device, JsonWriter{object});
-    Json& failures = object["failures"] = Json::array();
-    for (const auto& [name, detail] : device.failures)
-      failures.push_back({{"name", name}, {"detail", detail}});
-  }
-  return json;
-}
-
-Diagnosis read_diagnosis(const JsonReader& reader) {
-  Diagnosis diagnosis;
-  visit_diagnosis(diagnosis, reader);
-  for (const Json& object : reader.list("devices")) {
-    const JsonReader inner{object, reader.place};
-    Diagnosis::TestedDevice& device = diagnosis.devices.emplace_back();
-    visit_tested(device, inner);
-    for (const Json& failure : inner.list("failures")) {
-      const JsonReader read{failure, reader.place};
-      read("name", device.failures.emplace_back().name);
-      read("detail", device.failures.back().detail);
-    }
-  }
-  return diagnosis;
-}
+constexpr std::string_view kResultsFormat = "weft-bench-results";
+/// Fields may be added without changing it, since readers ignore those that they do not know.
+constexpr u64 kResultsVersion = 1;
 
 Result read_result(const JsonReader& reader) {
   Result result;
@@ -87,13 +60,7 @@ Result read_result(const JsonReader& reader) {
     expect_positive("samples_per_second", result.samples_per_second, 1);
     expect_positive("epoch_seconds", result.epoch_seconds, 1);
   }
-  if (const auto found = reader.object.find("profile"); found != reader.object.end()) {
-    const JsonReader inner{*found, reader.place};
-    Profile& profile = result.profile.emplace();
-    visit_profile(profile, inner);
-    for (const Json& op : inner.list("ops"))
-      visit_op(profile.ops.emplace_back(), JsonReader{op, reader.place});
-  }
+  reader("profile", result.profile);
   return result;
 }
 
@@ -123,15 +90,10 @@ std::string results_json(const ResultFile& file) {
   for (const Result& result : file.results) {
     Json& object = results.emplace_back(Json::object());
     visit_result(result, JsonWriter{object});
-    if (!result.profile) continue;
-    Json& profile = object["profile"];
-    visit_profile(*result.profile, JsonWriter{profile});
-    profile["ops"] = Json::array();
-    for (const OpTotal& op : result.profile->ops)
-      visit_op(op, JsonWriter{profile["ops"].emplace_back(Json::object())});
+    JsonWriter{object}("profile", result.profile);
   }
   Json json{{"format", kResultsFormat}, {"version", kResultsVersion}, {"complete", file.complete}};
-  if (file.diagnosis) json["selftest"] = diagnosis_json(*file.diagnosis);
+  JsonWriter{json}("selftest", file.diagnosis);
   json["results"] = std::move(results);
   return file_text(json);
 }
@@ -161,8 +123,7 @@ ResultFile read_results(const std::string& path) {
   check_version(reader, kResultsVersion);
   ResultFile file;
   reader("complete", file.complete);
-  if (json.contains("selftest"))
-    file.diagnosis = read_diagnosis({json["selftest"], path + ": damaged: selftest"});
+  JsonReader{json, path + ": damaged"}("selftest", file.diagnosis);
   for (const Json& result : reader.list("results")) {
     file.results.push_back(read_result(
         {result, fmt::format("{}: damaged: result {}", path, file.results.size() + 1)}));

@@ -11,16 +11,31 @@ namespace weft::bench {
 
 using Json = nlohmann::ordered_json;
 
-/// Collects fields, and leaves out the figures that are absent.
+template <class Value, class Struct>
+concept Is = std::same_as<std::remove_const_t<Value>, Struct>;
+
+/// A struct that is stored as an object of the fields that visit_fields() lists.
+template <class Value>
+concept Record = requires(Value value) {
+  visit_fields(value, nullptr);
+};
+
+/// Collects fields, and leaves out those that are absent.
 struct JsonWriter {
   Json& object;
 
+  void operator()(const char* name, const auto& value) const { object[name] = value; }
   template <class Value>
-  void operator()(const char* name, const Value& value) const {
-    object[name] = value;
+  void operator()(const char* name, const std::optional<Value>& value) const {
+    if (value) (*this)(name, *value);
   }
-  void operator()(const char* name, const Figure& value) const {
-    if (value) object[name] = *value;
+  void operator()(const char* name, const Record auto& value) const {
+    visit_fields(value, JsonWriter{object[name]});
+  }
+  template <Record Element>
+  void operator()(const char* name, const std::vector<Element>& values) const {
+    Json& list = object[name] = Json::array();
+    for (const Element& value : values) visit_fields(value, JsonWriter{list.emplace_back()});
   }
 };
 
@@ -65,7 +80,12 @@ struct JsonReader {
     take(name, json, precise);
     value = static_cast<float>(precise);
   }
-  void take(const char* name, const Json& json, Figure& value) const {
+  void take(const char* name, const Json& json, Record auto& value) const {
+    expect(json.is_object(), name, "an object");
+    visit_fields(value, JsonReader{json, place});
+  }
+  template <class Value>
+  void take(const char* name, const Json& json, std::optional<Value>& value) const {
     if (!json.is_null()) take(name, json, value.emplace());
   }
   template <class Element>

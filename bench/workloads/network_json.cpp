@@ -7,16 +7,13 @@
 #include "weft/bench/workloads/like.h"
 #include "weft/data/encode/id_usage.h"
 #include "weft/data/limits.h"
-#include "weft/support/text.h"
+#include "weft/models/tuning/option_values.h"
 
 namespace weft::bench {
 namespace {
 
-constexpr std::array kPoolings{"none", "sum", "mean"};
-constexpr std::array kOptimizers{"sgd", "adagrad", "rowwise-adagrad", "adam", "adamw", "ftrl"};
-
-std::span<const char* const> names_for(Pooling) { return kPoolings; }
-std::span<const char* const> names_for(OptimizerKind) { return kOptimizers; }
+std::vector<std::string> names_for(Pooling) { return {"none", "sum", "mean"}; }
+std::vector<std::string> names_for(OptimizerKind kind) { return names_of(kind); }
 
 template <class Value>
 concept NamedChoice = std::is_enum_v<Value>;

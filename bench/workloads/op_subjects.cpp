@@ -51,7 +51,9 @@ ProductShape parse_product_shape(const std::string& text) {
     shape.sizes[i] = parse_count(sizes[i]).value_or(0);
     valid = shape.sizes[i] > 0 && shape.sizes[i] >> 31 == 0;
   }
-  require(valid, "a product's shape is MxNxK, then :NN, :NT or :TN, as in 1024x256x400:NT, not {}",
+  require(valid,
+          "a matrix multiplication's shape is MxNxK, then :NN, :NT or :TN, as in 1024x256x400:NT, "
+          "not {}",
           shown(text));
   return shape;
 }

@@ -77,7 +77,7 @@ class Insight:
     def evaluate(
         self, X: Any, y: Any = None, *, by: Any = None, report: Path | None = None
     ) -> dict[str, Any]:
-        """The metrics of `weft eval`, and as `baseline_NAME` those of a constant.
+        """The metrics of `weft eval`, and as `baseline_NAME` those of the best constant.
 
         Without y, X must have the target column. `by` names a column, or holds a value for each
         row; "groups" then has the same metrics for each value. `report` is a path for an HTML page.
@@ -96,9 +96,9 @@ class Insight:
         return [Importance(*record) for record in found]
 
     def explain(self, X: Any, *, background: Any = None, evaluations: int = 1024) -> Explanation:
-        """Each input column's Shapley value in each prediction, as `weft predict --explain`.
+        """Each input column's SHAP value in each prediction, as `weft predict --explain`.
 
-        The base is the mean prediction for the model's made-up rows, or for at most 32 rows of
+        The base is the mean prediction for the model's synthetic rows, or for at most 32 rows of
         `background`. The values are exact if `evaluations` passes through the network are enough
         for each subset of the columns and each such row, and are sampled if not.
         """

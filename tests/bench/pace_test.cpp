@@ -129,7 +129,8 @@ TEST_CASE("a profile copes with ops that run once for many steps, and leaves out
   CHECK(cells(1) == "fused layers||1.00 s");
   CHECK(cells(2) == "fused layers 2||2.00 s");
   CHECK(cells(4) == "all||7.00 s");
-  CHECK(forms_text(profile) == "Forms: batches planned on the device, fused layers, fused update.");
+  CHECK(variants_text(profile) ==
+        "Kernel variants: batches planned on the device, fused layers, fused update.");
 }
 
 }  // namespace

@@ -20,13 +20,13 @@ Result made_up(const std::string& backend, u64 batch_size, double step_seconds) 
 }
 
 /// Each result in a file of its own.
-std::vector<Run> files_of(const std::vector<Result>& results) {
+std::vector<ResultSet> files_of(const std::vector<Result>& results) {
   std::vector<std::pair<std::string, ResultFile>> files;
   files.reserve(results.size());
   for (const Result& result : results) {
     files.emplace_back(std::to_string(files.size()) + ".json", ResultFile{{result}});
   }
-  return runs_of(files);
+  return result_sets_of(files);
 }
 
 const Prices kPrices{.purchase = 2500, .watts = 450, .electricity = 0.15, .rent = 0.9};
@@ -63,7 +63,7 @@ TEST_CASE("a damaged or newer result file gets a clear error") {
 TEST_CASE("a comparison normalises, marks noise and ranks only like work") {
   Result unlike = made_up("opencl", 32, 0.1);
   unlike.fingerprint = "other";
-  const std::vector<Run> runs = files_of(
+  const std::vector<ResultSet> runs = files_of(
       {made_up("cpu", 32, 1), made_up("cuda", 32, 0.25), made_up("hip", 32, 0.99), unlike});
   const Comparison comparison = compare(runs);
   REQUIRE(comparison.works.size() == 2);
@@ -75,7 +75,7 @@ TEST_CASE("a comparison normalises, marks noise and ranks only like work") {
   CHECK_FALSE(comparison.works[1].entries.at(0).speed);
   CHECK_CONTAINS(comparison.not_ranked.at(0), "not the same work");
   CHECK(compare(runs, "cuda").works[0].entries[2].speed == 0.25);
-  CHECK_FAILS_WITH(compare(runs, "tpu"), "no run matches 'tpu'");
+  CHECK_FAILS_WITH(compare(runs, "tpu"), "no result set matches 'tpu'");
 }
 
 TEST_CASE("a regression is a slower, a wrong or a missing result") {
@@ -105,9 +105,10 @@ TEST_CASE("runs at two clocks give the time gained for each percent of clock") {
 }
 
 TEST_CASE("one device overtakes another between two measured batch sizes") {
-  const std::vector<Run> runs = runs_of({{"r.json",
-                                          {{made_up("cpu", 32, 1), made_up("cuda", 32, 2),
-                                            made_up("cpu", 512, 16), made_up("cuda", 512, 8)}}}});
+  const std::vector<ResultSet> runs =
+      result_sets_of({{"r.json",
+                       {{made_up("cpu", 32, 1), made_up("cuda", 32, 2), made_up("cpu", 512, 16),
+                         made_up("cuda", 512, 8)}}}});
   CHECK(
       overtakings(curves_along(runs, &Case::batch_size).at(0)).at(0) ==
       "cuda:0 made up overtakes cpu:0 made up between batch 32 and 512 (near 128, interpolated).");
@@ -133,8 +134,8 @@ TEST_CASE("any number of bought and rented devices are ranked by the cost of an 
     return ResultFile{{made_up("cpu", 1000, 36000), made_up(backend, 1000, seconds),
                        made_up("cpu", 500, 72000), made_up(backend, 500, 2 * seconds)}};
   };
-  const std::vector<Run> runs =
-      runs_of({{"nv.json", machine("cuda", 1800)}, {"amd.json", machine("hip", 3600)}});
+  const std::vector<ResultSet> runs =
+      result_sets_of({{"nv.json", machine("cuda", 1800)}, {"amd.json", machine("hip", 3600)}});
   Prices prices{.electricity = 0.5,
                 .hours_a_day = 10,
                 .named_purchase = {{"nv", 3650}, {"amd", 365}},
@@ -167,7 +168,7 @@ TEST_CASE("a host-bound result says so wherever it is ranked") {
   Result starved = made_up("cuda", 32, 0.5);
   starved.host_bound = true;
   starved.device_idle_share = 0.6;
-  const std::vector<Run> runs = files_of({made_up("cpu", 32, 1), starved});
+  const std::vector<ResultSet> runs = files_of({made_up("cpu", 32, 1), starved});
   CHECK_CONTAINS(to_text(results_table({starved})), "host-bound");
   CHECK_CONTAINS(to_text(comparison_table(compare(runs))), "host-bound: idle 60%");
   CHECK_CONTAINS(comparison_json(compare(runs)), R"("host_bound": true)");
@@ -187,7 +188,7 @@ TEST_CASE("names from result files stay text in the page and in CSV") {
     result.profile =
         Profile{.ops = {{result.device, result.device, 1, 1}}, .verdict = result.device};
   }
-  const std::string page = report_html(runs_of({{"r.json", {results}}}), "", kPrices);
+  const std::string page = report_html(result_sets_of({{"r.json", {results}}}), "", kPrices);
   for (const char* part : {"&#60;script&#62;", "Roofline", "class=\"error\"", "break-even at 3003"})
     CHECK_CONTAINS(page, part);
   for (const char* part : {"<script", "http:", "https:", "nan", "inf"})

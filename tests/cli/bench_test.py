@@ -80,7 +80,9 @@ class BenchTest(ToolTest):
         [case] = json.loads(self.weft("cost", "card.json", *prices, "--json")[0])["rankings"]
         self.assertEqual([offer["cost_per_hour"] for offer in case["ranking"]], [2, 3])
         self.assert_refused("NAME=AMOUNT", "cost", "card.json", "--purchase", "2,500")
-        self.assert_refused("no run matches 'tpu'", "cost", "card.json", "--purchase", "tpu=1")
+        self.assert_refused(
+            "no result set matches 'tpu'", "cost", "card.json", "--purchase", "tpu=1"
+        )
 
     @unittest.skipUnless("WEFT_FAULTY_OPENCL" in os.environ, "built without OpenCL")
     def test_a_driver_that_crashes_is_in_the_file_beside_the_other_results(self):

@@ -35,7 +35,7 @@ void read_bench_results(std::string_view json) {
   const bench::ResultFile file = bench::read_results(scratch_file("results.json", json));
   bench::results_csv(file);
   bench::results_json(file);
-  bench::report_html(bench::runs_of({{"results.json", file}}));
+  bench::report_html(bench::result_sets_of({{"results.json", file}}));
 }
 
 /// The labels, a byte 0xff, then the images.
