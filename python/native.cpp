@@ -229,6 +229,8 @@ NB_MODULE(_native, module) {
   module.def("bench", run_bench, nb::arg().none(), nb::arg());
   module.def("devices", device_records);
   module.def("version", [] { return std::string(bench::build_version()); });
+  module.def("split_list", [](const std::string& text) { return split_list(text); });
+  module.def("joined_list", [](const std::vector<std::string>& all) { return joined_list(all); });
   module.def("options", option_records);
 }
 

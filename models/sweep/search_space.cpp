@@ -55,8 +55,9 @@ SearchAxis parse_search_axis(const std::string& text) {
   const std::string values = text.substr(equals + 1);
   const std::vector<std::string> ends = split_text(values, "..");
   if (ends.size() != 2) {
-    for (const std::string& value :
-         split_text(values, values.find('/') != std::string::npos ? "/" : ",")) {
+    const bool has_lists = values.find('/') != std::string::npos;
+    for (std::string value : has_lists ? split_text(values, "/") : split_list(values)) {
+      if (!has_lists && option.is_list) value = joined_list({&value, 1});
       require(!value.empty() || option.is_list, "--vary {} has an empty value", axis.name);
       if (std::ranges::count(axis.values, value) == 0) axis.values.push_back(value);
     }

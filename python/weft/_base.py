@@ -158,7 +158,7 @@ class Estimator(Insight, Parameters):
             names = target_names(y, table)
             if names is None or not isinstance(weights, str | None):
                 raise InvalidArgumentError("with a path, y and sample_weight name its columns")
-            options |= {"target": ",".join(names), "weight": weights}
+            options |= {"target": names, "weight": weights}
             ids = names
         else:
             names, labels, features = self._add_answers(table, y, weights, options)
@@ -200,15 +200,14 @@ class Estimator(Insight, Parameters):
             raise BadInputError("X has no column to learn from")
         weights = None if weights is None else checked_numbers(weights, "sample_weight")
         labels = None
-        if len(answers) > 1:
-            answers = {name.replace(",", "_"): values for name, values in answers.items()}
-        elif self._checks_itself(next(iter(answers)), y := next(iter(answers.values()))):
+        first, y = next(iter(answers.items()))
+        if len(answers) == 1 and self._checks_itself(first, y):
             counted = counted_rows(weights, y)
             if self._has_classes:
                 labels = Labels.of_target(y if counted is None else label_values(y)[counted])
             answers = dict.fromkeys(answers, target_column(y, labels, counted))
         targets = [table.add(name, values) for name, values in answers.items()]
-        options["target"] = ",".join(targets)
+        options["target"] = targets
         if weights is not None:
             options["weight"] = table.add(weight, weights)
         return targets, labels, features

@@ -64,7 +64,7 @@ class Classifier(ClassifierMixin, Estimator):
         elif self.task is None:
             # A target of ids is binary or multiclass by their count.
             named = options.get("categorical", [])
-            named = named.split(",") if isinstance(named, str) else named
+            named = _native.split_list(named) if isinstance(named, str) else named
             lists = names_in(self.multi_valued)
             options["categorical"] = [*filter(None, named), *(n for n in ids if n not in lists)]
 

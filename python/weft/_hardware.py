@@ -16,9 +16,9 @@ def devices() -> list[dict[str, Any]]:
 
 def flag_value(value: Any) -> str:
     if isinstance(value, dict):
-        return ",".join(f"{column}={entry}" for column, entry in value.items())
+        value = [f"{column}={entry}" for column, entry in value.items()]
     if np.iterable(value) and not isinstance(value, str):
-        return ",".join(map(str, value))
+        return _native.joined_list(list(map(str, value)))
     return str(value)
 
 

@@ -86,7 +86,7 @@ def as_label_lists(y: Any) -> Any:
 
 def names_in(columns: Any) -> set[str]:
     """The names in a parameter that lists columns, with or without a value for each."""
-    entries = columns.split(",") if isinstance(columns, str) else columns
+    entries = _native.split_list(columns) if isinstance(columns, str) else columns
     return {str(entry).split("=")[0] for entry in entries} if np.iterable(entries) else set()
 
 
@@ -103,7 +103,7 @@ def target_names(y: Any, table: Table) -> list[str] | None:
     """The columns that y names, or None if it holds values."""
     if isinstance(y, str):
         is_one = table.paths or "," not in y or y in table.columns
-        return [y] if is_one else [name.strip() for name in y.split(",")]
+        return [y] if is_one else _native.split_list(y)
     return list(y) if _names_columns(y, table) else None
 
 

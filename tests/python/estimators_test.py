@@ -177,3 +177,14 @@ def test_files_that_are_not_there_or_not_models(tmp_path):
         weft.Regressor().fit(tmp_path / "none.csv", "y")
     with pytest.raises(weft.BadInputError, match="estimators_test.py"):
         weft.load(__file__)
+
+
+def test_names_may_hold_commas(shop, small, tmp_path):
+    rows = shop[0][["user", "price"]].assign(**{"size, cm": shop[1], "b": -shop[1]})
+    rows = rows.rename(columns={"user": "who, exactly"})
+    model = weft.MultiTarget(**small, embedding_size={"who, exactly": 3})
+    assert list(model.fit(rows, ["size, cm", "b"]).predict(rows)) == ["size, cm", "b"]
+    model.save(tmp_path / "model")
+    again = clone(weft.load(tmp_path / "model")).fit(rows)
+    assert again.embeddings("who, exactly").vectors.shape[1] == 3
+    assert "size, cm.rmse" in again.evaluate(rows)
