@@ -19,6 +19,9 @@ struct SchemaColumn {
   /// The parts of a date that are left out where it lies outside `range`.
   std::vector<ValuePart> in_range_only;
   std::optional<TimeZone> zone;  ///< The clock that dates are put on, if training's had offsets.
+  /// The day from which its days count. From 1970, a float's steps would be minutes, which is too
+  /// coarse for the times of a few days.
+  double first_day = 0;
 
   bool is_outside_range(float days) const {
     return !range.empty() && (days < range.front() || days > range.back());

@@ -182,6 +182,7 @@ Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) 
                         entry.value("separator", "")};
     if (entry.contains("month_first")) column.month_first = entry.at("month_first").get<bool>();
     column.strays = entry.value("strays", u64{0});
+    column.first_day = entry.value("first_day", 0.0);
     if (const std::string zone = entry.value("zone", ""); !zone.empty()) {
       column.zone = TimeZone::named(zone);
       if (!column.zone)
@@ -257,6 +258,7 @@ std::string Schema::to_json() const {
     if (!column.separator.empty()) entry["separator"] = column.separator;
     if (column.month_first) entry["month_first"] = *column.month_first;
     if (column.strays > 0) entry["strays"] = column.strays;
+    if (column.first_day != 0) entry["first_day"] = column.first_day;
     if (column.zone) entry["zone"] = column.zone->name();
   }
   for (const SchemaTable& table : state.tables) {

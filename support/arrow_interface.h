@@ -59,8 +59,8 @@ struct ParquetRequest {
   /// Each is the path from child to child. Without them, the stream has the schema and no rows.
   std::optional<std::vector<std::vector<std::int64_t>>> fields;
   std::int64_t most_rows_in_batch = 1;
-  /// Nanoseconds reach only from 1677 to 2262, and else INT96 times are in microseconds.
-  bool int96_in_nanoseconds = false;
+  /// Keeps INT96 times in nanoseconds even beyond the years 1677 to 2262, which those reach.
+  bool wraps_far_times = false;
 };
 
 }  // namespace weft::arrow_c

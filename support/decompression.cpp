@@ -102,8 +102,9 @@ class GzipStream : public ExpandedStream {
       const bool starved = input_.empty();
       if (!in_member_) {
         if (starved) return 0;
-        // Tape and archive tools pad the end with zeros.
-        input_.remove_prefix(std::min(input_.find_first_not_of('\0'), input_.size()));
+        // Tape and archive tools pad the end with zeros, and a shell may add a line break.
+        constexpr std::string_view kPadding("\0\r\n", 3);
+        input_.remove_prefix(std::min(input_.find_first_not_of(kPadding), input_.size()));
         if (input_.empty()) continue;
         inflateReset(&state_);
       }

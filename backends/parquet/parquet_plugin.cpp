@@ -37,11 +37,32 @@ std::int64_t longest_in_dictionary(parquet::RowGroupReader& group, int column) {
   return longest;
 }
 
+/// Whether a column of INT96 has a time that 64 bits of nanoseconds do not reach.
+bool has_far_times(parquet::ParquetFileReader& file, int column) {
+  std::vector<parquet::Int96> times(4096);
+  std::vector<std::int16_t> levels(times.size());
+  std::vector<std::int16_t> repeats(times.size());
+  const auto is_far = [](const parquet::Int96& time) {
+    return std::abs(time.value[2] - parquet::kJulianToUnixEpochDays) >=
+           INT64_MAX / parquet::kNanosecondsPerDay;
+  };
+  for (int group = 0; group < file.metadata()->num_row_groups(); ++group) {
+    const auto reader =
+        std::static_pointer_cast<parquet::Int96Reader>(file.RowGroup(group)->Column(column));
+    for (std::int64_t count = 0; reader->ReadBatch(times.size(), levels.data(), repeats.data(),
+                                                   times.data(), &count) > 0;) {
+      if (std::any_of(times.begin(), times.begin() + count, is_far)) return true;
+    }
+  }
+  return false;
+}
+
 /// Batches of some columns, sized by their bytes. The C interface has no sizes to check, so each
 /// is checked here.
 class CheckedBatches : public arrow::RecordBatchReader {
  public:
-  arrow::Status open(const weft::arrow_c::ParquetRequest& request) {
+  arrow::Status open(const weft::arrow_c::ParquetRequest& request,
+                     arrow::TimeUnit::type int96_unit = arrow::TimeUnit::NANO) {
     ARROW_ASSIGN_OR_RAISE(const auto bytes, arrow::io::ReadableFile::Open(
                                                 ::fcntl(request.descriptor, F_DUPFD_CLOEXEC, 0)));
     ARROW_ASSIGN_OR_RAISE(stored_bytes_, bytes->GetSize());
@@ -52,8 +73,7 @@ class CheckedBatches : public arrow::RecordBatchReader {
     parquet::ArrowReaderProperties properties(false);
     properties.set_pre_buffer(false);
     properties.set_arrow_extensions_enabled(true);
-    if (!request.int96_in_nanoseconds)
-      properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+    properties.set_coerce_int96_timestamp_unit(int96_unit);
     parquet::arrow::FileReaderBuilder builder;
     ARROW_RETURN_NOT_OK(builder.Open(bytes, buffering));
     ARROW_ASSIGN_OR_RAISE(file_, builder.properties(properties)->Build());
@@ -68,9 +88,18 @@ class CheckedBatches : public arrow::RecordBatchReader {
     columns_.assign(leaves.begin(), leaves.end());
     most_rows_ = static_cast<double>(request.most_rows_in_batch);
     groups_ = file_->num_row_groups();
+    ARROW_RETURN_NOT_OK(check_expansion(stated_bytes()));
+    parquet::ParquetFileReader& stored = *file_->parquet_reader();
+    const auto is_too_far = [&](int column) {
+      return stored.metadata()->schema()->Column(column)->physical_type() == parquet::Type::INT96 &&
+             has_far_times(stored, column);
+    };
+    if (!request.wraps_far_times && int96_unit == arrow::TimeUnit::NANO &&
+        std::ranges::any_of(columns_, is_too_far))
+      return open(request, arrow::TimeUnit::MICRO);
     ARROW_ASSIGN_OR_RAISE(batches_, file_->GetRecordBatchReader({}, columns_));
     schema_ = batches_->schema();
-    return check_expansion(stated_bytes());
+    return arrow::Status::OK();
   }
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }

@@ -16,11 +16,10 @@ u64 rows_for_each_masked(const TrainingData& data) {
   return data.places_are_times ? 4 : std::clamp<u64>(data.train.rows / kEnoughRows, 4, 12);
 }
 
-std::string day_text(float days) {
-  constexpr double kSecondsInOneDay = 86400;
+std::string day_text(const SchemaColumn& column, float days) {
   std::string text;
-  append_date_text(text, std::floor(days) * kSecondsInOneDay);
-  return text.substr(0, std::string_view("YYYY-MM-DD").size());
+  append_date_text(text, std::llround(column.first_day + std::floor(days)), 0);
+  return text;
 }
 
 void mark_part(Schema::State& state, const std::string& name) {
@@ -136,8 +135,8 @@ std::string outside_range_note(const SchemaColumn& column, u64 outside, u64 rows
   for (const ValuePart part : column.in_range_only)
     parts.emplace_back(kDatePartNames[static_cast<size_t>(part)]);
   return fmt::format("in {} of {}, column {} is outside the training range, {} to {}{}", outside,
-                     counted(rows, "row"), shown(column.name), day_text(column.range.front()),
-                     day_text(column.range.back()),
+                     counted(rows, "row"), shown(column.name),
+                     day_text(column, column.range.front()), day_text(column, column.range.back()),
                      parts.empty() ? "" : "; there the model does without its " + listed(parts));
 }
 

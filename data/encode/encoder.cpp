@@ -11,7 +11,8 @@ namespace weft {
 
 float part_value(const RawBlock& block, const RawColumn& column, u64 row, ValuePart part) {
   const double value = block.value(column, row);
-  return column.plan.type == CellType::date ? date_part(value, part) : static_cast<float>(value);
+  return column.plan.type == CellType::date ? date_part(value, part, column.plan.first_day)
+                                            : static_cast<float>(value);
 }
 
 /// The arrays of one Dataset while they are written.

@@ -48,6 +48,8 @@ u64 meaning_of(const Schema& schema) {
   for (const SchemaColumn& column : state.columns) {
     hasher.add_all(column.name, column.type, column.separator, column.month_first,
                    state.decimal_comma(column.name).value_or(false));
+    if (column.zone) hasher.add(column.zone->name());
+    if (column.first_day != 0) hasher.add(column.first_day);
   }
   for (const SchemaTable& table : state.tables) {
     for (u32 code = 0; code < table.ids.size(); ++code) hasher.add(table.ids.text(code));

@@ -85,7 +85,8 @@ class SchemaGrower {
     for (const RawBlock& block : table_.blocks) {
       for (u64 row = 0; row < block.rows; ++row) {
         const double seconds = block.value(table_.columns[column], row);
-        if (std::isfinite(seconds)) visit(date_part(seconds, part));
+        if (std::isfinite(seconds))
+          visit(date_part(seconds, part, state_.columns[column].first_day));
       }
     }
   }

@@ -84,6 +84,7 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options, const ColumnOptio
     columns.back().plan.remembered = column.month_first;
     columns.back().plan.known_strays = column.strays;
     columns.back().plan.zone = column.zone;
+    columns.back().plan.first_day = column.first_day;
   }
   for (const SchemaNumber& number : state_.numbers) {
     ColumnPlan& column = columns[number.column].plan;

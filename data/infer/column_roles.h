@@ -15,7 +15,7 @@ struct ColumnRole {
   bool ignored = false;
   bool required = false;  ///< Named by an option, and so never left out as useless.
   bool shares = false;    ///< It has ids, one or several in each cell.
-  std::string separator = "|";
+  std::string separator;  ///< If one is named.
   std::optional<bool> month_first;
   Pooling pooling = Pooling::mean;
   u64 min_count = 1;

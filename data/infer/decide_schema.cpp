@@ -210,6 +210,7 @@ class SchemaBuilder {
     }
     state_.columns.back().month_first = conventions_.choose(raw);
     state_.columns.back().zone = plan.zone;
+    state_.columns.back().first_day = plan.first_day;
     if (!whole.knots.empty())
       state_.columns.back().range = {whole.knots.front(), whole.knots.back()};
     const auto& ignored = role_of(index).ignored_parts;

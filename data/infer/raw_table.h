@@ -30,6 +30,7 @@ struct ColumnPlan {
   u64 known_strays = 0;            ///< The words that training took for missing values.
   std::string unsigned_for;        ///< Of a target: the loss that allows no value below zero.
   std::optional<TimeZone> zone;    ///< Of dates. Without one they stay as they are written.
+  double first_day = 0;            ///< SchemaColumn::first_day.
   bool is_exact = false;           ///< Its numbers order the rows, and so are kept as doubles.
   bool seeks_markers = false;      ///< See RawTable::marker_ids.
   // Of a multi-label target.

@@ -2,20 +2,32 @@
 
 #include <algorithm>
 
+#include "weft/data/read/cursor.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 
 namespace weft {
 namespace {
 
-/// The number that each id is, if the ids count time. Numbers that were read as ids too do.
+/// Of a quarter or a week, as in 2024Q1 and 2024-W05: a number that rises with them.
+double period_number(std::string_view id) {
+  const int year = take_digits(id, 4);
+  take_while(id, [](char c) { return c == '-' || c == ' '; });
+  const bool has_unit = take_prefix(id, "Q") || take_prefix(id, "W") || take_prefix(id, "M");
+  const int period = take_digits(id, 2);
+  return year >= 1000 && has_unit && period >= 0 && id.empty() ? 100 * year + period : kNoValue;
+}
+
+/// The time of each id, if they count time. Numbers that were read as ids too do.
 std::vector<double> times_of_ids(const RawColumn& column) {
-  if (column.plan.hashed || !(column.plan.with_number || names_a_period(column.plan.name)))
-    return {};
+  if (column.plan.hashed) return {};
+  const bool takes_numbers = column.plan.with_number || names_a_period(column.plan.name);
   std::vector<double> times = {kNoValue};
   while (times.size() < column.dictionary.size()) {
-    times.push_back(
-        read_number(column.dictionary.text(times.size())).under(column.plan.other_convention));
+    const std::string_view id = column.dictionary.text(times.size());
+    const double number =
+        takes_numbers ? read_number(id).under(column.plan.other_convention) : kNoValue;
+    times.push_back(std::isnan(number) ? period_number(id) : number);
     if (std::isnan(times.back())) return {};
   }
   return times;

@@ -118,7 +118,8 @@ ColumnStatistics summarize_values(const RawTable& table, const RawColumn& column
     std::vector<float> values;
     for (const double value : sample) {
       if (!std::isfinite(value)) continue;
-      values.push_back(is_date ? date_part(value, static_cast<ValuePart>(part)) : value);
+      values.push_back(
+          is_date ? date_part(value, static_cast<ValuePart>(part), column.plan.first_day) : value);
     }
     const u64 least_count = part > 0 ? 1 : std::max<u64>(8, wanted / 4096);
     statistics.parts[part] = summarize(std::move(values), missing, least_count);

@@ -30,6 +30,32 @@ Sample spread_sample(const RawTable& table, const RawColumn& column, const RowOr
   return sample;
 }
 
+/// The day of the first date, if all are within a week of it; otherwise 0.
+double first_day_of(const RawTable& table, const RawColumn& column) {
+  constexpr double kDay = 86400;
+  double first = INFINITY;
+  double last = -INFINITY;
+  for (const RawBlock& block : table.blocks) {
+    for (u64 row = 0; row < block.rows; ++row) {
+      first = std::fmin(first, block.value(column, row));
+      last = std::fmax(last, block.value(column, row));
+      if (last - first > 7 * kDay) return 0;
+    }
+  }
+  return first <= last ? std::floor(first / kDay) : 0;
+}
+
+/// Labels that are said to be several, and have no | between them, have a comma or a semicolon.
+std::string label_separator(const Sample& sample) {
+  for (const char separator : {'|', ';', ','}) {
+    for (const SampledCell& cell : sample) {
+      if (cell.text.find(separator) != std::string_view::npos && !printed_items(cell.text))
+        return {separator};
+    }
+  }
+  return "|";
+}
+
 class TypeFinder {
  public:
   TypeFinder(const ColumnRoles& roles, const Source& source, ReadingRules rules)
@@ -62,7 +88,8 @@ class TypeFinder {
       Course& course = courses_.emplace_back();
       course.is_open = !role.type && !role.shares && !roles_.is_target(i) && i != roles_.weight;
       TypeGuess guess{role.type.value_or(CellType::id)};
-      if (const TargetRole* target = roles_.targets.of(i)) {
+      const TargetRole* const target = roles_.targets.of(i);
+      if (target != nullptr) {
         plan_.targets[target - roles_.targets.each.data()] = index;
         guess.type = target_type(*target, sample);
       } else if (i == roles_.weight) {
@@ -75,12 +102,15 @@ class TypeFinder {
         guess.type = CellType::list;
       }
       // With no cell to go by, text loses nothing.
-      course.may_rise =
-          guess.type == CellType::id && !guess.with_number && !roles_.is_target(i) && !role.type;
+      course.may_rise = guess.type == CellType::id && !guess.with_number && !role.type &&
+                        (target == nullptr || (is_current() && !target->task));
       course.is_of_digits = guess.type == CellType::date && !guess.note.empty();
       adopt(column, index, guess, scanner.origin());
-      if (const TargetRole* target = roles_.targets.of(i)) {
-        if (guess.type == CellType::list) plan_label_lists(column.plan, sample, plan_.rules);
+      if (target != nullptr && guess.type == CellType::list && is_current()) {
+        if (role.separator.empty() && scanner.origin().stated_of(i).type != CellType::list)
+          column.plan.separator = label_separator(sample);
+        plan_label_lists(column.plan, sample, plan_.rules);
+      } else if (target != nullptr) {
         // Among numbers, NA is no class unless the target is said to have classes.
         column.plan.seeks_markers &=
             target->task || role.type || evidence_of(sample, CellType::number).words.count > 0;
@@ -118,6 +148,8 @@ class TypeFinder {
       if (guess) adopt(column, index, *guess, origin);
       if (guess) column.evidence = {};
       const bool has_moved = !guess && column.plan.zone && settle_zone(column, origin);
+      if (!guess && column.plan.type == CellType::date && is_current())
+        column.plan.first_day = first_day_of(table, column);
       changed[index] = has_moved || (guess && !is_kept) || (is_recoded && column.plan.hashed);
     });
     const bool is_final = std::ranges::count(changed, 1) == 0;
@@ -133,6 +165,8 @@ class TypeFinder {
     bool is_of_digits = false;  ///< Dates that are whole numbers.
     std::string note;
   };
+
+  bool is_current() const { return plan_.rules >= ReadingRules::schema4; }
 
   /// Returns true if times with no offset were read as those of another zone.
   static bool settle_zone(RawColumn& column, const RowOrigin& origin) {
@@ -196,13 +230,12 @@ class TypeFinder {
     if (target != nullptr && roles_.targets.loss_of(*target).has_log_link())
       plan.unsigned_for = roles_.targets.loss_of(*target).text();
     plan.with_number = guess.with_number && !plan.hashed;
-    if (plan.type == CellType::list) plan.separator = role.separator;
-    const bool is_current = plan_.rules >= ReadingRules::schema4;
-    plan.is_exact = is_current && plan.type == CellType::number && plan.name == roles_.split_by;
+    if (plan.type == CellType::list) plan.separator = role.separator.empty() ? "|" : role.separator;
+    plan.is_exact = is_current() && plan.type == CellType::number && plan.name == roles_.split_by;
     plan.seeks_markers = origin.has_nulls && !source_.read.missing && !plan.has_values();
     if (plan.type == CellType::date) {
       plan.given = role.month_first;
-      if (is_current) plan.zone.emplace();
+      if (is_current()) plan.zone.emplace();
     } else {
       give_decimal_mark(plan, source_, origin);
     }

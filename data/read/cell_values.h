@@ -107,7 +107,7 @@ constexpr std::array<const char*, 5> kValuePartNames = {"", "month", "day", "wee
 constexpr std::array<std::string_view, 5> kDatePartNames = {"time", "month", "day", "weekday",
                                                             "hour"};
 
-/// NaN for NaN. Monday is weekday 1.
-float date_part(double seconds, ValuePart part);
+/// NaN for NaN. Monday is weekday 1, and the whole date counts from `first_day`.
+float date_part(double seconds, ValuePart part, double first_day = 0);
 
 }  // namespace weft

@@ -312,9 +312,9 @@ void append_date_text(std::string& text, std::int64_t ticks, std::int64_t ticks_
   if (offset) text += offset_text(*offset);
 }
 
-float date_part(double seconds, ValuePart part) {
+float date_part(double seconds, ValuePart part, double first_day) {
   if (std::isnan(seconds) || part == ValuePart::whole) {
-    return static_cast<float>(seconds / kDaySeconds);
+    return static_cast<float>(seconds / kDaySeconds - first_day);
   }
   const double days = std::floor(seconds / kDaySeconds);
   if (part == ValuePart::hour) return std::floor((seconds - days * kDaySeconds) / 3600);

@@ -60,8 +60,9 @@ std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::st
   }
   const auto value_in = [&](u32 column, ValuePart part) {
     const double value = values.at(column);
-    return state_.columns[column].type == CellType::date ? date_part(value, part)
-                                                         : static_cast<float>(value);
+    return state_.columns[column].type == CellType::date
+               ? date_part(value, part, state_.columns[column].first_day)
+               : static_cast<float>(value);
   };
 
   std::vector<float> numbers;

@@ -28,6 +28,8 @@ Port port_of(const SchemaColumn& column, bool hashed) {
   return {name, Type::string, "an id; '' if missing"};
 }
 
+Int hashed_id(std::string_view id) { return static_cast<u32>(hash_bytes(id)); }
+
 /// A value of the graph in 64-bit integers, so that formulas read as formulas.
 struct Whole {
   Graph* graph;
@@ -116,11 +118,10 @@ class ColumnEncoder {
       input = graph_.op("Where", {graph_.op("Equal", {input, graph_.constant(marker)}),
                                   graph_.constant(none), input});
     };
-    const auto hash_of = [](std::string_view id) { return Int{static_cast<u32>(hash_bytes(id))}; };
     for (const std::string& word : state_.missing) {
       const double number = read_number(word).usual;
       if (hashed) {
-        replace(hash_of(word), hash_of(""));
+        replace(hashed_id(word), hashed_id(""));
       } else if (column.type == CellType::number) {
         if (!std::isnan(number)) replace(static_cast<float>(number), NAN);
       } else if (const DateReadings date = read_date(word, true);
@@ -130,8 +131,8 @@ class ColumnEncoder {
     }
     if (column.type != CellType::date) return input;
     if (state_.rules < ReadingRules::schema4) input = graph_.op("Floor", {input});
-    return graph_.cast(graph_.op("Div", {input, graph_.constant(double{kSecondsInDay})}),
-                       Type::float32);
+    const Name days = graph_.op("Div", {input, graph_.constant(double{kSecondsInDay})});
+    return graph_.cast(graph_.op("Sub", {days, graph_.constant(column.first_day)}), Type::float32);
   }
 
   const Name& value_of(u32 column) const { return values_[column]; }
@@ -199,6 +200,18 @@ class ColumnEncoder {
     return graph_.op(
         "LabelEncoder", {x},
         {keys, attribute("values_int64s", rows), attribute("default_int64", otherwise)});
+  }
+
+  /// 1 for each item of a list that is one of the --missing words, and 0 for the others.
+  Name marks_no_value(u32 column, bool hashed) {
+    std::set<std::string_view> unique(state_.missing.begin(), state_.missing.end());
+    unique.insert("");
+    const std::vector<std::string_view> words(unique.begin(), unique.end());
+    std::vector<Int> hashes(words.size());
+    std::ranges::transform(words, hashes.begin(), hashed_id);
+    return look_up(inputs_[column],
+                   hashed ? attribute("keys_int64s", hashes) : attribute("keys_strings", words),
+                   std::vector<Int>(words.size(), 1), 0);
   }
 
   Name id_rows(const SchemaField& field) {
@@ -358,6 +371,11 @@ class ColumnEncoder {
     if (field.pooling == Pooling::none) return {rows.name};
 
     Name shares = graph_.cast(given.with("Greater", kPadding).name, Type::float32);
+    // A marker of no value stands for an empty list only if it is all that the list holds.
+    const Whole is_marker{&graph_, marks_no_value(field.column, hashed)};
+    const Whole length{&graph_, graph_.cast(graph_.sum(shares, 1, true), Type::int64)};
+    const Name stays = is_marker.with("Less", length).name;
+    shares = graph_.op("Mul", {shares, graph_.cast(stays, Type::float32)});
     if (field.pooling == Pooling::mean) {
       const Name count = graph_.op("Max", {graph_.sum(shares, 1, true), graph_.constant(1.0F)});
       shares = graph_.op("Div", {shares, count});

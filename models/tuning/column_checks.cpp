@@ -102,7 +102,8 @@ std::vector<std::string> passing_date_parts(const TrainingData& data) {
     if (!time.input.is_number) continue;
     const std::vector<float>& range = state.columns[time.column].range;
     // Times of day have no date to run on.
-    if (range.front() >= 0 && range.back() < 1) continue;
+    if (state.columns[time.column].first_day == 0 && range.front() >= 0 && range.back() < 1)
+      continue;
     std::vector<u64> rows =
         sampled_rows(data.train.rows, std::min(data.train.rows, kMostJudgedRows));
     std::ranges::stable_sort(rows, {}, [&](u64 row) {

@@ -1,4 +1,6 @@
 // A value means the same however it is written.
+#include <set>
+
 #include "weft/data/read/formats.h"
 #include "weft/support/units.h"
 #include "weft/tests/data/loading.h"
@@ -86,6 +88,17 @@ TEST_CASE("dates are on the clock of the zone that the training rows were writte
         encode_text("when\n2024-03-01 10:00\n", make_schema(released)).ids);
 }
 
+TEST_CASE("the times of one minute are told apart") {
+  const std::string rows = make_csv(
+      "at,y", 50, [](u64 row) { return fmt::format("2024-01-31 10:00:{:02}.5,{}", row, row % 2); });
+  const TrainingData data = load_text(rows);
+  CHECK(std::set(data.train.numbers.begin(), data.train.numbers.end()).size() == 50);
+  const Schema stored = Schema::from_stored(data.schema.to_json(), data.schema.vocabulary_bytes());
+  CHECK(encode_text(rows, stored).numbers == vector_of(data.train.numbers));
+  CHECK_CONTAINS(joined(encode_text("at\n2025-01-01\n", stored).summary.notes),
+                 "2024-01-31 to 2024-01-31");
+}
+
 TEST_CASE("--split-by holds out the latest rows, however their time is written") {
   const std::vector<long> first_two = {0, 1};
   CHECK(held_out_by("at", 8, [](u64 row) {
@@ -96,6 +109,9 @@ TEST_CASE("--split-by holds out the latest rows, however their time is written")
         }) == first_two);
   CHECK(held_out_by("t", 8, [](u64 row) { return fmt::format("1706725815.{}5", 9 - row); }) ==
         first_two);
+  CHECK(held_out_by("q", 8, [](u64 row) {
+          return fmt::format("202{}Q{}", 5 - row / 4, 4 - row % 4);
+        }) == first_two);
   CHECK(held_out_by("week_id", 8, [](u64 row) { return 12 - row; }) == first_two);
   // Counts that jump from one day to the next make ids of the days.
   const std::vector<long> held = held_out_by(
@@ -117,6 +133,12 @@ TEST_CASE("labels are read from lists as people print them") {
   }
   CHECK(load_text(label_rows({"a|b", "(no labels listed)"})).schema.classes() ==
         Texts{"(no labels listed)", "a", "b"});
+  CHECK(
+      bytes_of(load_text(label_rows({"a, b", "b", "", "c d,a"}), {"y", Task::multilabel}).train) ==
+      bytes_of(plain.train));
+  Texts late(6000, "a");
+  late.resize(7000, "a|b");
+  CHECK(load_text(label_rows(late)).schema.task() == Task::multilabel);
   CHECK(load_text(label_rows({"[a]", "[b]", "[a]"})).schema.task() == Task::binary);
   CHECK(load_text(R"({"x": 1, "y": ["a|b", "c"]})").schema.classes() == Texts{"a|b", "c"});
 }
@@ -211,6 +233,8 @@ TEST_CASE("a sound archive is never called damaged") {
   for (size_t at = 0; (at = zip.find("PK\x03\x04", at)) != std::string::npos; ++at)
     zip[at + 7] |= 8;  // The name is UTF-8.
   CHECK(same_data(load_text(zip), load_text(rows)));
+
+  CHECK(same_data(load_text(gzipped(rows) + "\n"), load_text(rows)));
 
   const std::string long_window = std::string("\x28\xb5\x2f\xfd\x00\xa8\x61\x00\x00", 9) + rows;
   CHECK_FAILS_WITH(load_text(long_window), "is packed in a way that Weft cannot undo");

@@ -70,6 +70,8 @@ def test_markers_of_no_value_are_missing(small, tmp_path):
     when = pd.Series(np.datetime64("2024-01-01", "s") + row * 40000)
     rows = pd.DataFrame(
         {
+            "tags": np.array(["a|b", "-999", "b|-999", "", "a"] * 48, object),
+            "now": np.datetime64("2024-01-01T10:00", "ms") + row * 250,
             "x": np.where(row % 5 == 0, -999, row / 7),
             "mixed": np.array(["0", "$10", "20.5", "a", "-999", "0"] * 40, object),
             "user": np.array(["u1", "u2", "-999"] * 80, object),
@@ -98,6 +100,8 @@ def check(shop, new_shop, tmp_path):
         rows, score = shop
         y = {"binary": score > 0, "multiclass": np.digitize(score, [-1, 1])}.get(task, 50 + score)
         kind = weft.Regressor if task == "regression" else weft.Classifier
+        if parameters.get("model") in ("linear", "fm"):
+            del parameters["hidden"]
         model = kind(**parameters).fit(rows[list(columns)], y)
         model = model.quantize(quantized) if quantized else model
         model.export_onnx(tmp_path / "model.onnx")

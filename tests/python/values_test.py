@@ -98,6 +98,9 @@ def test_parquet_times_keep_their_year_and_their_fraction(small, tmp_path):
     table = pa.table({"at": [datetime.datetime.fromisoformat(text) for text in texts * 9]})
     for how in ({}, {"use_deprecated_int96_timestamps": True, "store_schema": False}):
         assert kept_cells(table, "at", small, tmp_path, **how) == set(texts)
+    texts = ["2024-03-01 10:00:00.000000001", "1969-12-31 23:59:59.999999999"]
+    table = pa.table({"at": np.array(texts * 9, "M8[ns]")})
+    assert kept_cells(table, "at", small, tmp_path, **how) == set(texts)
 
 
 @pytest.mark.parametrize(
