@@ -14,17 +14,18 @@ namespace weft::capi {
 /// Strings, with the array of pointers to them that C wants.
 class StringList {
  public:
-  explicit StringList(std::vector<std::string> texts) : texts_(std::move(texts)) {
-    for (const std::string& text : texts_) pointers_.push_back(text.c_str());
+  explicit StringList(std::vector<std::string> texts = {}) {
+    for (std::string& text : texts) add(std::move(text));
   }
   StringList(const StringList&) = delete;
   StringList& operator=(const StringList&) = delete;
 
+  void add(std::string text) { pointers_.push_back(texts_.emplace_back(std::move(text)).c_str()); }
   std::size_t size() const { return pointers_.size(); }
   const char* const* data() const { return pointers_.data(); }
 
  private:
-  std::vector<std::string> texts_;
+  std::deque<std::string> texts_;
   std::vector<const char*> pointers_;
 };
 

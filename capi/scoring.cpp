@@ -23,9 +23,9 @@ struct OwnedLabels : weft_labels {
 struct OwnedEvaluation : weft_evaluation {
   explicit OwnedEvaluation(const Evaluation& evaluation)
       : weft_evaluation{sizeof(weft_evaluation), evaluation.metrics.rows},
-        text(to_json(evaluation)),
-        name_list(names_in(evaluation.metrics)) {
+        text(to_json(evaluation)) {
     for (const auto& [name, value] : evaluation.metrics.named()) {
+      name_list.add(name);
       own_values.push_back(value);
       constants.push_back(evaluation.baseline.find(name).value_or(NAN));
     }
@@ -36,12 +36,6 @@ struct OwnedEvaluation : weft_evaluation {
     json = text.c_str();
   }
 
-  static std::vector<std::string> names_in(const Metrics& metrics) {
-    std::vector<std::string> all;
-    for (const auto& [name, value] : metrics.named()) all.push_back(name);
-    return all;
-  }
-
   std::string text;
   StringList name_list;
   std::vector<double> own_values;
@@ -50,21 +44,15 @@ struct OwnedEvaluation : weft_evaluation {
 
 struct OwnedImportances : weft_importances {
   explicit OwnedImportances(const Importances& found)
-      : weft_importances{sizeof(weft_importances), found.columns.size()}, names(names_in(found)) {
+      : weft_importances{sizeof(weft_importances), found.columns.size()} {
     for (const ColumnImportance& column : found.columns) {
+      names.add(column.column);
       means.push_back(column.importance);
       spreads.push_back(column.spread);
     }
     columns = names.data();
     importance = means.data();
     spread = spreads.data();
-  }
-
-  static std::vector<std::string> names_in(const Importances& found) {
-    std::vector<std::string> all;
-    all.reserve(found.columns.size());
-    for (const ColumnImportance& column : found.columns) all.push_back(column.column);
-    return all;
   }
 
   StringList names;
@@ -88,10 +76,6 @@ struct OwnedExplanation : weft_explanation {
   std::vector<double> storage;
 };
 
-std::vector<std::string> thresholds_in(const char* text) {
-  return text != nullptr ? split_list(text) : std::vector<std::string>();
-}
-
 }  // namespace
 
 weft_status weft_decide(const weft_model* model, const weft_predictions* predictions, size_t target,
@@ -102,7 +86,7 @@ weft_status weft_decide(const weft_model* model, const weft_predictions* predict
     require(width == own.prediction_width(), "the predictions are not this model's");
     require(target < own.schema().targets().size(), "the model has no target numbered {}", target);
     if (predictions->rows > 0) not_null(predictions->values, "predictions->values");
-    const Decider decider(own.schema(), thresholds_in(thresholds));
+    const Decider decider(own.schema(), split_list(thresholds != nullptr ? thresholds : ""));
     std::vector<std::string> chosen;
     for (u64 row = 0; row < predictions->rows; ++row)
       chosen.push_back(decider.label(target, {predictions->values + row * width, width}));

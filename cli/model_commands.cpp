@@ -1,6 +1,7 @@
 #include "weft/cli/commands.h"
 #include "weft/cli/csv_output.h"
 #include "weft/cli/ranking_commands.h"
+#include "weft/cli/scoring.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/ranking/ranking_file.h"
 #include "weft/models/store/vector_rows.h"
@@ -15,7 +16,6 @@
 namespace weft::cli {
 namespace {
 
-Flag model_argument() { return {"MODEL", Takes::argument, "", "A model that `weft train` saved"}; }
 Flag column_argument() { return {"COLUMN", Takes::argument, "", "One of its id columns"}; }
 
 std::string info_text(const ModelDescription& model) {

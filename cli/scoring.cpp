@@ -12,7 +12,7 @@
 namespace weft::cli {
 
 std::vector<Flag> scoring_flags(const std::vector<Flag>& own) {
-  std::vector<Flag> flags{{"MODEL", Takes::argument, "", "A model that `weft train` saved"},
+  std::vector<Flag> flags{model_argument(),
                           {"FILE", Takes::arguments, "", "The rows; - is standard input"}};
   flags.insert(flags.end(), own.begin(), own.end());
   add_option_flags(flags, {"Files", "dates", "backend", "threads", "precision"});

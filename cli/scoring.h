@@ -16,6 +16,10 @@ struct Scoring {
 Scoring open_scoring(const Arguments& arguments);
 void report_input(const EncodeSummary& input);
 
+inline Flag model_argument() {
+  return {"MODEL", Takes::argument, "", "A model that `weft train` saved"};
+}
+
 inline Flag threshold_flag() {
   return {"threshold", Takes::values, "[COL=]X",
           "Choose the positive class, or a label, from this probability on"};

@@ -19,7 +19,7 @@ struct MemberSummary {
   u64 epochs = 0;
   u64 best_epoch = 0;  ///< The one whose weights were kept; 0 without validation.
   Metrics validation;
-  std::vector<EpochLosses> history;  ///< Empty in models of the first releases.
+  std::vector<EpochLosses> history;  ///< Empty if the file has none.
 };
 
 /// All of a model but its weights.

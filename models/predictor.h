@@ -11,9 +11,6 @@ namespace weft {
 
 class ForwardPasses;
 
-/// The predictions for each row: the probability of each class, or the standardised target.
-WEFT_API u64 prediction_width(Task task, const Network& network);
-
 /// Runs rows through a network, for one thread at a time. Its memory grows to the largest batch it
 /// has met. The device and the network must outlive it.
 class WEFT_API Predictor {
@@ -22,7 +19,8 @@ class WEFT_API Predictor {
   Predictor(Predictor&&) noexcept = default;
   ~Predictor();
 
-  u64 width() const { return prediction_width(task_, *network_); }
+  /// The predictions for each row: the probability of each class, or the standardised target.
+  u64 width() const;
 
   /// Adds `share` times each prediction to `predictions`, which has width() for each row.
   void add_predictions(const Dataset& data, double share, std::span<double> predictions);
@@ -32,7 +30,6 @@ class WEFT_API Predictor {
 
  private:
   void reserve(const Dataset& data);
-  void run_batch(const Dataset& data, u64 first, u64 count, double share, double* predictions);
 
   Device* device_;
   const Network* network_;

@@ -50,8 +50,6 @@ class WEFT_API Workspace {
   /// Starts from gradient(network.output()), and leaves the gradients of all weights.
   /// `finished` hears of each layer as its gradients become final.
   void backward(FunctionRef<void(const Layer&)> finished = [](const Layer&) {});
-  /// Batches with the same number queue the same work, and so can share a recording.
-  u64 variant() const;
 
   OpQueue& ops() const { return *ops_; }
   Tensor dense_gradient() const { return dense_gradient_; }
@@ -75,8 +73,8 @@ class WEFT_API Workspace {
   const Tensor& scratch() const { return scratch_; }
 
  private:
-  [[gnu::visibility("hidden")]] void add_embedding(TableSet set);
-  [[gnu::visibility("hidden")]] void reserve_values();
+  void add_embedding(TableSet set);
+  void reserve_values();
   void place_parts(u32 whole);
 
   Device* device_;

@@ -7,10 +7,6 @@
 
 namespace weft {
 
-u64 prediction_width(Task task, const Network& network) {
-  return TargetObjective::of(network, task).prediction_width();
-}
-
 Predictor::Predictor(Device& device, const Network& network, Weights weights, Task task)
     : device_(&device), network_(&network), weights_(std::move(weights)), task_(task) {
   require(!TargetObjective::of(network, task).is_plain() ||
@@ -19,6 +15,8 @@ Predictor::Predictor(Device& device, const Network& network, Weights weights, Ta
 }
 
 Predictor::~Predictor() = default;
+
+u64 Predictor::width() const { return TargetObjective::of(*network_, task_).prediction_width(); }
 
 void Predictor::reserve(const Dataset& data) {
   BatchCapacity needed = ForwardPasses::capacity_for(*device_, *network_, data);
@@ -34,22 +32,17 @@ void Predictor::reserve(const Dataset& data) {
   passes_ = std::make_shared<ForwardPasses>(*device_, *network_, weights_, std::move(needed));
 }
 
-void Predictor::run_batch(const Dataset& data, u64 first, u64 count, double share,
-                          double* predictions) {
-  const TargetObjective objective = TargetObjective::of(*network_, task_);
-  passes_->run(data, first, count, [&](u64 row, std::span<const float> outputs) {
-    weft::add_predictions(objective, outputs, share, device_->threads(),
-                          predictions + (row - first) * objective.prediction_width());
-  });
-}
-
 void Predictor::add_predictions(const Dataset& data, double share, std::span<double> predictions) {
   const u64 needed = data.rows * width();
   require(predictions.size() == needed, "predictor: {} rows need room for {} predictions, not {}",
           data.rows, needed, predictions.size());
   if (data.rows == 0) return;
   reserve(data);
-  run_batch(data, 0, data.rows, share, predictions.data());
+  const TargetObjective objective = TargetObjective::of(*network_, task_);
+  passes_->run(data, 0, data.rows, [&](u64 row, std::span<const float> outputs) {
+    passes_->add_predictions(objective, outputs, share,
+                             predictions.data() + row * objective.prediction_width());
+  });
 }
 
 std::vector<double> Predictor::predict(const Dataset& data) {

@@ -212,12 +212,6 @@ void Workspace::backward(FunctionRef<void(const Layer&)> finished) {
   }
 }
 
-u64 Workspace::variant() const {
-  u64 key = mix64(2 * batch_.samples() + (batch_.weights() ? 1 : 0));
-  for (u32 set = 0; set < embeddings_.size(); ++set) key = mix64(key + (projects({set}) ? 2 : 1));
-  return key;
-}
-
 Tensor Workspace::value(Value value) const {
   return value.index == 0 ? batch_.numbers() : values_[value.index].slice_rows(0, batch_.samples());
 }
