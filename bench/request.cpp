@@ -7,11 +7,13 @@
 #include "weft/bench/scaling.h"
 #include "weft/bench/suite_file.h"
 #include "weft/bench/workloads/like.h"
+#include "weft/models/ranking/ranking_file.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/inputs.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/models/tuning/train_plan.h"
+#include "weft/runtime/registry.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
@@ -36,13 +38,15 @@ Workload own_workload(const Source& source, TrainOptions options) {
   const TrainPlan plan = plan_training(options, data);
   const std::string name = source.paths.empty() ? "" : source.paths.front();
   return {.name = "file:" + std::filesystem::path(name).filename().string(),
-          .architecture = plan.description.architecture,
+          .architecture = plan.architecture,
           .settings = plan.trainer,
           .input = data.schema.shape(),
           .data = data.train};
 }
 
 Workload like_workload(const std::string& path, Notes& notes) {
+  if (is_ranking_file(path))
+    return workload_like(Recommender::load(path, open_device("cpu")).state());
   const ModelDescription model = Model::describe(path);
   if (!records_id_usage(model)) {
     notes.push_back(

@@ -115,7 +115,7 @@ class Runner {
     const Workload workload = op != nullptr ? Workload() : prepare_workload(spec);
     const double start = now_seconds();
     std::unique_ptr<Subject> subject = op != nullptr ? op->make(device, spec.shape)
-                                       : workload.ranks
+                                       : workload.ranks()
                                            ? make_ranking_subject(device, workload, spec.mode)
                                            : make_network_subject(device, workload, spec.mode);
     device.synchronize();

@@ -40,7 +40,7 @@ std::vector<Case> scaling_cases(const Plan& plan, u32 launched) {
   };
   for (Case asked : resolve_cases(plan)) {
     require(asked.mode == "train" && !workload_named(plan, asked.workload).tables_only &&
-                !workload_named(plan, asked.workload).ranks,
+                !workload_named(plan, asked.workload).ranks(),
             "ranks train a whole network, which {} does not", describe(asked));
     const Distribution distribution = distribution_of(asked);
     asked.strategy = strategy_name(distribution.strategy);

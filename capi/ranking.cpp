@@ -157,7 +157,7 @@ weft_status weft_recommender_evaluate(const weft_recommender* recommender, const
   return guarded([&] {
     const std::size_t size = shared_size(*not_null(metrics, "metrics"),
                                          offsetof(weft_ranking_metrics, users), "metrics");
-    const auto [top, own, popular, input] =
+    const auto [top, own, popular, input, groups] =
         not_null(recommender, "recommender")
             ->model.evaluate(not_null(test, "test")->source(), recommend_options_of(options));
     const weft_ranking_metrics all{

@@ -6,7 +6,8 @@
 #include "weft/cli/csv_output.h"
 #include "weft/cli/option_flags.h"
 #include "weft/cli/terminal.h"
-#include "weft/models/ranking/ranking_settings.h"
+#include "weft/models/ranking/user_set.h"
+#include "weft/models/report/metric_tables.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/device_list.h"
 #include "weft/runtime/registry.h"
@@ -24,8 +25,9 @@ struct Recommending {
   std::vector<std::string> ids_in(std::vector<std::string> paths, const std::string& column,
                                   const IdList& known) const {
     Notes notes;
-    std::vector<std::string> ids = read_ids({.paths = std::move(paths), .read = read}, column,
-                                            known, model.device().threads(), notes);
+    std::vector<std::string> ids =
+        read_ids({.paths = std::move(paths), .read = read}, column, known,
+                 model.state().format.rules, model.device().threads(), notes);
     for (const std::string& line : notes) say(line);
     return ids;
   }
@@ -36,6 +38,7 @@ Recommending open_recommending(const Arguments& arguments) {
       .reads(arguments.all("MODEL"))
       .reads(arguments.all("FILE"))
       .reads(arguments.all("only"))
+      .writes("the report", arguments.text("report"))
       .check();
   const TrainOptions flags = apply_option_flags(arguments);
   Recommending opened{
@@ -98,12 +101,12 @@ std::vector<Flag> ranking_flags(const std::string& group) {
 }
 
 int run_ranking_eval(const Arguments& arguments) {
-  for (const char* flag : {"by", "report"})
-    require(!arguments.has(flag), "--{} does not apply to a model of --task ranking", flag);
+  const EvaluationOptions details{.by = arguments.text("by"), .report = arguments.text("report")};
   const Recommending opened = open_recommending(arguments);
-  const RankingEvaluation result =
-      opened.model.evaluate({.paths = arguments.all("FILE"), .read = opened.read}, opened.options);
+  const RankingEvaluation result = opened.model.evaluate(
+      {.paths = arguments.all("FILE"), .read = opened.read}, opened.options, details);
   for (const std::string& line : result.input.notes) say(line);
+  if (!details.report.empty()) say("saved " + details.report);
   if (arguments.has("json")) {
     print(to_json(result) + "\n");
     return 0;
@@ -116,6 +119,10 @@ int run_ranking_eval(const Arguments& arguments) {
     print(fmt::format("{:<13} {:<10.6f}{:.6f}\n", fmt::format("{}@{}", name, result.top),
                       result.model.*metric, result.popularity.*metric));
   }
+  if (!details.by.empty())
+    print("\n" +
+          to_text(groups_table({.metrics = result.groups.front().metrics, .groups = result.groups},
+                               details.by)));
   return 0;
 }
 
@@ -132,10 +139,10 @@ int run_ranking_info(const Arguments& arguments) {
       state.vectors.items.columns, counted(catalogue.histories.items.size(), "interaction"),
       counted(catalogue.users.size(), "user"), counted(catalogue.items.size(), "item"),
       to_string(state.vectors.items.type())));
-  print("training: " + counted(state.steps, "step"));
-  if (state.validation) {
+  print("training: " + counted(state.training.steps, "step"));
+  if (const Metrics& validation = state.training.validation; !validation.others.empty()) {
     print(fmt::format("; validation recall@{0} {1:.4f} ndcg@{0} {2:.4f}", kValidationTop,
-                      state.validation->recall, state.validation->ndcg));
+                      validation.find("recall").value_or(0), validation.find("ndcg").value_or(0)));
   }
   print("\nconfig: " + escaped(model.options().to_json(), "\n") + "\n");
   return 0;

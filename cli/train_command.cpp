@@ -10,13 +10,15 @@
 #include "weft/cli/ranks.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/distributed/process_group.h"
-#include "weft/models/ranking/ranking_run.h"
+#include "weft/models/ranking/ranking_file.h"
+#include "weft/models/ranking/ranking_training.h"
 #include "weft/models/train.h"
-#include "weft/models/training/run.h"
+#include "weft/models/training/target_job.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
+#include "weft/support/units.h"
 
 namespace weft::cli {
 namespace {
@@ -33,20 +35,23 @@ std::string progress_bar(const TrainProgress& progress) {
   constexpr u64 kBarWidth = 16;
   const std::string filled(kBarWidth * progress.step_in_epoch / progress.steps_in_epoch, '#');
   const auto seconds = std::lround(progress.seconds_left_in_epoch);
-  return fmt::format("{} [{:<{}}] {:.0f} samples/s  {}:{:02} left  loss {:.4f}",
-                     epoch_label(progress), filled, kBarWidth, progress.samples_per_second,
-                     seconds / 60, seconds % 60, progress.train_loss);
+  return fmt::format("{} [{:<{}}] {:.0f} samples/s  {}:{:02} left  loss {}", epoch_label(progress),
+                     filled, kBarWidth, progress.samples_per_second, seconds / 60, seconds % 60,
+                     as_figure(progress.train_loss, 4));
 }
 
 std::string epoch_line(const TrainProgress& progress, const EpochReport& epoch) {
-  std::string line = fmt::format("{}: loss {:.4f}", epoch_label(progress), epoch.train_loss);
+  std::string line =
+      fmt::format("{}: loss {}", epoch_label(progress), as_figure(epoch.train_loss, 4));
   if (epoch.validation) {
     line += ", validation";
     for (const auto& [name, value] : epoch.validation->named())
-      line += fmt::format(" {} {:.4f}", name, value);
+      line += fmt::format(" {} {}", name, as_figure(value, 4));
   }
-  return line + fmt::format(", {:.2f} s, {:.0f} samples/s{}", epoch.seconds,
-                            epoch.samples_per_second, epoch.best ? ", best so far" : "");
+  return line +
+         fmt::format(
+             ", {:.2f} s, {:.0f} samples/s{}", epoch.seconds, epoch.samples_per_second,
+             epoch.best && epoch.validation.value_or(Metrics()).has_loss() ? ", best so far" : "");
 }
 
 TrainOptions train_options(const Arguments& arguments) {
@@ -56,9 +61,7 @@ TrainOptions train_options(const Arguments& arguments) {
   const std::string checkpoint = !options.resume.empty()       ? options.resume
                                  : !options.checkpoint.empty() ? options.checkpoint
                                                                : options.out + ".checkpoint";
-  options = apply_option_flags(arguments, is_ranking_file(checkpoint)
-                                              ? ranking_options_to_resume(checkpoint)
-                                              : options_to_resume(checkpoint));
+  options = apply_option_flags(arguments, options_to_resume(checkpoint));
   options.resume = checkpoint;
   return options;
 }
@@ -104,6 +107,21 @@ void train_profiled(const Arguments& arguments, const Source& source, const Trai
   flush_output();
 }
 
+void train_in_group(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
+                    ProcessGroup& group) {
+  for (const auto& paths :
+       {source.paths, {options.validation, options.ranking.users, options.ranking.items}}) {
+    require(std::ranges::count(paths, "-") == 0,
+            "each rank reads all of the data, so it cannot come from standard input");
+  }
+  Run run(options, files_of_run(source, options), hooks, nullptr, &group);
+  if (asks_for_ranking(options)) {
+    train_ranking(run, {source}, options);
+  } else {
+    train_on_targets(run, source, options);
+  }
+}
+
 Distribution distribution_of(const Arguments& arguments) {
   const Distribution distribution{parse_strategy(arguments.text("strategy", "allreduce")),
                                   arguments.whole("servers", 1)};
@@ -120,7 +138,6 @@ int run_train(const Arguments& arguments, Communicator* job) {
   const bool profiles = arguments.has("profile") || arguments.has("trace");
   require(!profiles || job == nullptr,
           "--profile and --trace watch one process; for ranks, use weft bench --suite scaling");
-  require(job == nullptr || !asks_for_ranking(options), "--task ranking trains in one process");
   Roles::check(distribution, job != nullptr ? job->size() : 1);
   TrainHooks hooks;
   if (!quiet) hooks.note = [](const std::string& line) { say(line); };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <span>
 #include <vector>
 
@@ -61,6 +62,9 @@ class WEFT_API Batch {
   Tensor loss_control() const;
   Tensor dropout_control() const;
   Tensor average_share() const;
+
+  /// What an objective needs beside the rows' own targets. The batch's source sets it.
+  std::any labels;
 
  private:
   friend class DeviceBatches;

@@ -27,9 +27,13 @@ struct WEFT_API Metrics {
 
   /// What early stopping lowers: `loss`, the log loss, or the RMSE.
   double objective() const { return loss.value_or(log_loss.value_or(rmse.value_or(0))); }
-  const char* objective_name() const { return loss ? "loss" : log_loss ? "log_loss" : "rmse"; }
+  const char* objective_name() const {
+    return loss ? "loss" : log_loss ? "log_loss" : find("ndcg") ? "ndcg" : "rmse";
+  }
   /// In the units of an epoch's training loss.
   double mean_loss() const { return loss || log_loss ? objective() : objective() * objective(); }
+  /// Those of ranking have none.
+  bool has_loss() const { return loss || log_loss || rmse; }
   /// The metrics that are there, by their names in JSON.
   std::vector<std::pair<std::string, double>> named() const;
   std::optional<double> find(std::string_view name) const;

@@ -107,7 +107,8 @@ class WEFT_API Network {
   Value add_value(u64 width, bool needs_gradient = true);
   Parameter add_parameter(std::string name, u64 rows, u64 columns, float limit);
   /// `widths` holds one width for all tables, or one for each.
-  TableSet add_tables(std::string name, const std::vector<u32>& widths, float limit);
+  TableSet add_tables(std::string name, const std::vector<u32>& widths, float limit,
+                      ElementType type = ElementType::fp32);
   void freeze(TableSet set, u32 table);
   /// Sets the type of all the sets so far. One whose rows are so narrow that int8 and their scales
   /// would take no less than fp16, as a wide term's are, gets fp16.

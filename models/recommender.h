@@ -53,6 +53,8 @@ struct RankingEvaluation {
   RankingMetrics model;
   RankingMetrics popularity;
   RecommendSummary input;
+  /// With EvaluationOptions::by. A group's rows are its users, and its baseline is popularity.
+  std::vector<GroupEvaluation> groups;
 };
 
 WEFT_API std::string to_json(const RankingEvaluation& evaluation);
@@ -81,7 +83,8 @@ class WEFT_API Recommender {
       std::span<const Query> queries, const RecommendOptions& options,
       const std::function<void(u64 query, std::span<const Recommendation>)>& consume) const;
   /// Scores the recommendations for the users of `test` against their items there.
-  RankingEvaluation evaluate(const Source& test, const RecommendOptions& options) const;
+  RankingEvaluation evaluate(const Source& test, const RecommendOptions& options,
+                             const EvaluationOptions& details = {}) const;
 
   /// `column` is the user's or the item's. Items come by falling popularity.
   std::vector<std::string> ids(std::string_view column) const;

@@ -28,6 +28,9 @@ struct TrainerSettings {
   std::string snapshot_directory;  ///< Where large best weights wait; empty for the temporary one.
   /// The patience is at least this share of the best epoch's number: slow learning gains slowly.
   double extra_patience = 0;
+  /// Above 0, validation only watches, after every so many epochs and the last, and the latest
+  /// weights count as the best.
+  u64 watch_every = 0;
 };
 
 struct EpochReport {
@@ -100,7 +103,7 @@ class WEFT_API Trainer {
   void check_finite() const { check_finite(weights_); }
   /// The live weights, the optimiser's state and the average.
   std::vector<NamedMatrix> state() const;
-  /// The best weights, matrix after matrix; null without validation rows.
+  /// The best weights, matrix after matrix; null unless validation chooses them.
   Snapshot* best_weights() const { return best_.get(); }
   /// The shapes of those matrices.
   std::vector<NamedMatrix> best_matrices() const { return result().matrices(*network_); }

@@ -37,6 +37,9 @@ struct WEFT_API NamedMatrix {
   void write(Device& device, u64 first, std::span<const float> values) const;
   /// Fills held elements, from `first` on, from those of the whole matrix.
   void pick_held(u64 first, std::span<float> values, ReadFloats read_whole) const;
+  /// Lets `change` rewrite each held row, which it knows by its number in the whole matrix.
+  void change_rows(Device& device,
+                   FunctionRef<void(u64 row, std::span<float> values)> change) const;
   /// Hands over the whole matrix in pieces. Of processes that share it, all call this and the first
   /// gets the pieces.
   void stream_whole(ReadFloats read_held, TakeFloats take) const;
@@ -87,8 +90,10 @@ struct WEFT_API Weights {
   void save(Device& device, const Network& network, const std::string& path) const;
   static Weights load(Device& device, const Network& network, const std::string& path);
 
-  /// A copy for `other`, which is `network` but for the type of its tables.
-  Weights converted(Device& device, const Network& network, const Network& other) const;
+  /// A copy for `other`, which is `network` but for the type of its tables. It lies on
+  /// `target`, or else on the same device.
+  Weights converted(Device& device, const Network& network, const Network& other,
+                    Device* target = nullptr) const;
 
   /// The same memory, as the weights of one of Network::towers().
   Weights of_tower(const Network& network, u32 tower) const;

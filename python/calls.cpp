@@ -48,7 +48,7 @@ nb::dict progress_of(const TrainProgress& now) {
   values["step"] = now.finished->step;
   values["seconds"] = now.finished->seconds;
   values["validation"] = dict_of(now.finished->validation.value_or(Metrics()));
-  if (now.finished->validation)
+  if (now.finished->validation && now.finished->validation->has_loss())
     values["validation"]["loss"] = now.finished->validation->mean_loss();
   return values;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include "weft/data/encode/id_usage.h"
+#include "weft/models/ranking/two_towers.h"
 #include "weft/models/tuning/train_plan.h"
 #include "weft/runtime/random.h"
 #include "weft/support/pages.h"
@@ -78,6 +79,28 @@ Workload workload_like(const ModelDescription& model) {
           .architecture = model.architecture,
           .settings = {.learner = settings.learner, .average_epochs = settings.average_epochs},
           .recipe = std::move(recipe)};
+}
+
+Workload workload_like(const RankingModel& model) {
+  const Histories& histories = model.catalogue->histories;
+  std::vector<u64> starts = histories.starts;
+  starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
+  const u64 items = model.catalogue->items.size();
+  Schema::State log{.tables = {{.rows = items}}, .fields = {{.pooling = Pooling::sum}}};
+  measure_id_usage(log, {.rows = starts.size() - 1, .bags = {{starts, histories.items}}});
+  const TrainOptions& options = model.options;
+  return {
+      .name = std::string(kLikeWorkload),
+      .architecture = {.name = kTwoTowers,
+                       .embedding_sizes = {tower_width(options)},
+                       .hidden = options.hidden.value_or(std::vector<u64>()),
+                       .dropout = static_cast<float>(options.dropout.value_or(0)),
+                       .table_precision = options.table_precision},
+      .settings = {.learner = tower_learner_settings(options)},
+      .recipe = {.rows = starts.size() - 1,
+                 .table_rows = {items},
+                 .like = Likeness{{{0, Pooling::sum, log.fields[0].usage.value_or(IdUsage())}}}},
+      .negatives = options.ranking.negatives.value_or(1)};
 }
 
 bool records_id_usage(const ModelDescription& model) {

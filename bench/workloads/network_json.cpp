@@ -31,6 +31,7 @@ void visit_network(SomeWorkload& workload, SomeLikeness& like, const Visit& visi
   visit("hidden", shape.hidden), visit("bottom", shape.bottom);
   visit("cross_layers", shape.cross_layers), visit("number_pieces", shape.number_pieces);
   visit("dropout", shape.dropout), visit("frozen_tables", shape.frozen_tables);
+  if (workload.ranks()) visit("negatives", workload.negatives);
 
   auto& learner = workload.settings.learner;
   auto& dense = learner.optimizer.dense;
@@ -100,6 +101,11 @@ void expect_sizes(const JsonReader& reader, const Workload& workload, const Like
   each("embedding_sizes", shape.embedding_sizes, 1, kMostUnits);
   each("hidden", shape.hidden, 1, kMostUnits);
   each("bottom", shape.bottom, 1, kMostUnits);
+  one("negatives", workload.negatives, 1, kMostUnits);
+  reader.expect(!workload.ranks() || (like.fields.size() == 1 && tables == 1 &&
+                                      like.fields[0].pooling != Pooling::none &&
+                                      like.fields[0].usage.ids_in_row >= 1),
+                "fields", "one bag of at least one item, for two towers");
   one("cross_layers", shape.cross_layers, 1, 64);
   one("number_pieces", shape.number_pieces, 0, 1024);
   one("numbers", workload.recipe.numbers, 0, kMostUnits);

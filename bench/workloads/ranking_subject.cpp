@@ -4,11 +4,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "weft/bench/verify/softmax_reference.h"
+#include "weft/bench/verify/step_check.h"
 #include "weft/bench/workloads/subject.h"
 #include "weft/models/ranking/ranker.h"
 #include "weft/models/ranking/two_towers.h"
 #include "weft/runtime/random.h"
-#include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
 
 namespace weft::bench {
@@ -49,7 +50,7 @@ class RankingSubject : public Subject {
 
   void identify(Check& check) const {
     check.identify(fmt::format("ranking {} {} {} {}", width_, batch_size_, to_string(type_),
-                               data_.fingerprint()));
+                               data_.fingerprint(0).rows));
   }
 
   std::shared_ptr<Device> device_;
@@ -62,64 +63,108 @@ class RankingSubject : public Subject {
 class RankingTraining final : public RankingSubject {
  public:
   RankingTraining(Device& device, const Workload& workload)
-      : RankingSubject(device, workload),
-        options_(fixed_options(workload)),
-        towers_(device, data_, data_.catalogue->histories, options_) {}
+      : RankingSubject(device, workload), workload_(workload) {
+    start(/*drops=*/true);
+  }
 
-  /// The ops have references of their own among the conformance checks. This compares whole steps
-  /// with those of the other form: tuned against portable.
   void verify(Check& check) override {
     identify(check);
-    const auto other = open_reference();
-    TwoTowers reference(*other, data_, data_.catalogue->histories, options_);
-    for (u64 step = 0; step < 2; ++step) {
-      check.step([&] { run(1); });
-      StepLoss expected;
-      reference.take_step(step);
-      reference.take_losses(expected);
-      check.expect("the loss", std::abs(loss_.mean() - expected.mean()), 2e-3, 5e-2);
-      if (step == 0) check.first_loss = loss_.mean();
-    }
+    if (workload_.recipe.like) check.identify(job_->plan().options.to_json());
+    // The reference draws no random numbers, so it follows a twin without them.
+    const bool drops =
+        workload_.architecture.dropout > 0 || workload_.settings.learner.id_dropout > 0;
+    if (drops) start(false);
+    follow_steps(check);
+    if (drops) start(true);
   }
 
   u64 run(u64 steps) override {
-    for (u64 left = steps; left > 0; --left) {
-      towers_.take_step(step_++);
-      if (left == 1 || towers_.pending_steps() == TwoTowers::kMostPendingSteps)
-        towers_.take_losses(loss_ = {});
-    }
-    return steps * data_.catalogue->users.size() / towers_.steps_in_epoch();
+    const auto [samples, loss] = take_steps(*trainer_, steps, workload_);
+    loss_ = loss;
+    return samples;
   }
 
-  std::optional<double> loss() const override { return loss_.mean(); }
+  std::optional<double> loss() const override { return loss_; }
 
  private:
-  TrainOptions fixed_options(const Workload& workload) const {
-    TrainOptions options;
-    options.merge_json(R"({"hidden": "none", "optimizer": "adam", "lr": 0.02, "epochs": 1000000,
-        "dropout": 0, "id-dropout": 0, "negatives": 2048, "temperature": 0.1, "recency": 0})");
-    options.embedding_size = {std::to_string(width_)};
-    options.batch_size = batch_size_;
-    options.table_precision = type_;
-    options.seed = workload.settings.learner.seed;
-    return options;
+  void start(bool drops) {
+    const LearnerSettings& learner = workload_.settings.learner;
+    const TrainOptions options{
+        .embedding_size = {std::to_string(width_)},
+        .hidden = workload_.architecture.hidden,
+        .batch_size = batch_size_,
+        .epochs = 1,
+        .optimizer = learner.optimizer.dense.rule.kind,
+        .table_optimizer = learner.optimizer.tables.rule.kind,
+        .lr = learner.optimizer.dense.learning_rate,
+        .table_lr = learner.optimizer.tables.learning_rate,
+        .dropout = drops ? workload_.architecture.dropout : 0,
+        .id_dropout = drops ? learner.id_dropout : 0,
+        .clip = learner.optimizer.clip_norm,
+        .table_precision = type_,
+        .seed = learner.seed,
+        .ranking = {.negatives = workload_.negatives, .temperature = 0.1, .recency = 0}};
+    trainer_.reset();
+    const TrainPlan& plan = job_.emplace(data_, options, device_).plan();
+    Trainer::check_fits(*device_, plan.network, job_->users(), plan.trainer);
+    trainer_.emplace(*device_, plan.network,
+                     job_->first_weights(*device_, plan.network, learner.seed, 0),
+                     job_->samples(false), endless(plan.trainer));
   }
 
-  std::shared_ptr<Device> open_reference() const {
-    return open_device("cpu", {.portable_kernels = device_->host() != nullptr});
+  /// A second source, planned on the host, tells which users and negatives each step has.
+  void follow_steps(Check& check) {
+    const UserSet& set = job_->users();
+    const std::span<const Network> towers = job_->plan().network.towers();
+    Batch users(*device_, towers[kUserTower].input(), set.capacity(kUserTower, 1));
+    Batch items(*device_, towers[kItemTower].input(), set.capacity(kItemTower, 1));
+    const auto source = set.make_source(*device_, std::array{&users, &items},
+                                        {{.on_host = true}, {.on_host = true}}, [] {});
+    const auto rows_of = [](Batch& batch) {
+      return std::vector<u64>(batch.ids().ids(0), batch.ids().ids(0) + batch.samples());
+    };
+    StepLoss epoch;
+    for (u64 step = 0; step < 2 && check.passed(); ++step) {
+      source->add({.step = step, .epoch = step / trainer_->steps_in_epoch()});
+      const auto follow = [&](u32 tower, Batch& batch) {
+        std::vector<NamedMatrix> state = trainer_->state();
+        std::erase_if(state, [&](const NamedMatrix& matrix) {
+          return !matrix.name.substr(matrix.name.find('.') + 1).starts_with(kTowerNames[tower]);
+        });
+        return StepCheck(check, *device_, towers[tower], set.rows(tower), rows_of(batch), state,
+                         false);
+      };
+      StepCheck of_users = follow(kUserTower, users);
+      StepCheck of_items = follow(kItemTower, items);
+      check.step([&] { run(1); });
+      const auto* labels = std::any_cast<const SoftmaxLabels*>(users.labels);
+      StepLoss expected = reference_softmax(
+          {set.objective().settings(), data_.catalogue->histories, rows_of(users), rows_of(items),
+           download(*device_, labels->negative_weights), set.gradient_scale()},
+          of_users.reference(), of_items.reference());
+      // The step that ends an epoch reports the loss of all of it.
+      if (trainer_->steps_in_epoch() == 2)
+        expected = epoch = {expected.total + epoch.total, expected.weight + epoch.weight};
+      if (step == 0) check.first_loss = loss_;
+      check.expect(fmt::format("the loss of step {}", step + 1), std::abs(loss_ - expected.mean()),
+                   2e-3, 5e-2);
+      for (StepCheck* tower : {&of_users, &of_items})
+        tower->expect_update(job_->plan().trainer.learner.optimizer, step);
+    }
   }
 
-  TrainOptions options_;
-  TwoTowers towers_;
-  u64 step_ = 0;
-  StepLoss loss_;
+  const Workload& workload_;
+  std::optional<TwoTowers> job_;
+  std::optional<Trainer> trainer_;
+  double loss_ = 0;
 };
 
 class RankingSearch final : public RankingSubject {
  public:
   RankingSearch(Device& device, const Workload& workload) : RankingSubject(device, workload) {
     RankingModel model{device_, host_beside(device_), {}, data_.catalogue};
-    model.vectors = TowerVectors(*model.host, *data_.catalogue, width_, type_);
+    const Network layout = TowerVectors::layout(*data_.catalogue, width_, type_);
+    model.vectors = TowerVectors(layout, Weights(*model.host, layout));
     for (const NamedMatrix& matrix : {model.vectors.users, model.vectors.items}) {
       const Random random = Random(workload.settings.learner.seed).stream(hash_bytes(matrix.name));
       matrix.for_pieces([&](const Tensor& piece, u64 first, float* values) {

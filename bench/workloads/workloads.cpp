@@ -43,9 +43,10 @@ std::vector<Workload> built_in_workloads() {
        .settings = adagrad_at(1024, OptimizerKind::adagrad),
        .recipe = {.rows = 5'000'000, .numbers = 14}},
       {.name = "ranking",
-       .architecture = {.embedding_sizes = {64}},
-       .settings = {.learner = {.batch_size = 1024}},
-       .ranks = true,
+       .architecture = {.name = kTwoTowers, .embedding_sizes = {64}, .hidden = {}},
+       .settings = {.learner = {.optimizer = {.dense = {{OptimizerKind::adam}, 0.002F},
+                                              .tables = {{OptimizerKind::adam}, 0.02F}},
+                                .batch_size = 1024}},
        .recipe = {.rows = 30'720, .table_rows = {40'000}, .bag = 32}},
       {.name = "cnn",
        .architecture = {.outputs = kGeneratedClasses},
@@ -86,7 +87,7 @@ void reconcile_table_precision(Case& spec, Workload& workload) {
 
 Network Workload::network() const {
   if (recipe.image.size() > 0) return image_network(recipe.image, architecture.outputs);
-  if (!tables_only && !ranks) return build_network(architecture, input);
+  if (!tables_only && !ranks()) return build_network(architecture, input);
   Network tables(input);
   layers::embed(tables, tables.add_tables(std::string(kEmbeddingTables),
                                           architecture.embedding_sizes, 0.05F));

@@ -10,6 +10,8 @@
 
 namespace weft::bench {
 
+constexpr const char* kTwoTowers = "two-tower";
+
 /// A network to train, and what to train it on.
 struct Workload {
   std::string name;
@@ -17,13 +19,14 @@ struct Workload {
   TrainerSettings settings;
   /// Only the lookup and the update of the tables run, against a fixed gradient.
   bool tables_only = false;
-  /// Two towers, on a log in which each row is a user and its one bag is their items.
-  bool ranks = false;
   DataRecipe recipe;  ///< Only its image counts if `data` has rows.
   InputShape input;
   Dataset data;
-  Dataset test;  ///< Scored once training has been timed.
+  Dataset test;          ///< Scored once training has been timed.
+  u64 negatives = 2048;  ///< Of two towers.
 
+  /// Two towers, on a log in which each row is a user and its one bag is their items.
+  bool ranks() const { return architecture.name == kTwoTowers; }
   Network network() const;
 };
 

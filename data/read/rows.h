@@ -217,6 +217,13 @@ class Input {
   const Source& source() const { return source_; }
   size_t parts() const { return source_.frame ? 1 : source_.paths.size(); }
 
+  /// The same bytes, split at another separator.
+  Input with_separator(std::string separator) const {
+    Input other = *this;
+    other.source_.read.separator = std::move(separator);
+    return other;
+  }
+
   /// Copies pipes to temporary files in `directory`.
   void keep_streams(const std::string& directory);
   /// Has readers hand over the rows that have come whenever a pipe pauses.

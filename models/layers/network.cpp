@@ -69,13 +69,14 @@ Parameter Network::add_parameter(std::string name, u64 rows, u64 columns, float 
   return {static_cast<u32>(parameters_.size() - 1)};
 }
 
-TableSet Network::add_tables(std::string name, const std::vector<u32>& widths, float limit) {
+TableSet Network::add_tables(std::string name, const std::vector<u32>& widths, float limit,
+                             ElementType type) {
   const std::vector<u64>& rows = input_.ids.table_rows;
   check_unused(name);
   require(!rows.empty(), "network: tables '{}' need an input with ids", name);
   require(widths.size() == 1 || widths.size() == rows.size(),
           "network: '{}' has {} widths for {} tables", name, widths.size(), rows.size());
-  TableSetInfo set{.name = std::move(name), .limit = limit};
+  TableSetInfo set{.name = std::move(name), .limit = limit, .type = type};
   for (std::size_t table = 0; table < rows.size(); ++table) {
     set.shapes.push_back({rows[table], widths[table % widths.size()]});
   }

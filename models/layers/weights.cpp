@@ -67,6 +67,24 @@ void NamedMatrix::pick_held(u64 first, std::span<float> values, ReadFloats read_
   }
 }
 
+void NamedMatrix::change_rows(Device& device,
+                              FunctionRef<void(u64, std::span<float>)> change) const {
+  // Row-wise optimiser state has one element for a row.
+  const u64 width = parts.front().columns();
+  const u64 most = round_up(kPieceElements, width);
+  std::vector<float> piece;
+  for (u64 first = 0; first < held_elements(); first += most) {
+    piece.resize(std::min(most, held_elements() - first));
+    read(device, first, piece);
+    for (u64 at = 0; at < piece.size(); at += width) {
+      const u64 held = (first + at) / width;
+      const u64 row = sharing != nullptr ? sharing->first + held * sharing->stride : held;
+      if (row < rows) change(row, std::span(piece).subspan(at, width));
+    }
+    write(device, first, piece);
+  }
+}
+
 void NamedMatrix::stream_whole(ReadFloats read_held, TakeFloats take) const {
   if (sharing != nullptr) return sharing->collect(*this, read_held, take);
   std::vector<float> piece;
@@ -125,14 +143,16 @@ void Weights::initialize(Device& device, const Network& network, u64 seed) const
   }
 }
 
-Weights Weights::converted(Device& device, const Network& network, const Network& other) const {
-  Weights result(device, other);
+Weights Weights::converted(Device& device, const Network& network, const Network& other,
+                           Device* target) const {
+  Device& holder = target != nullptr ? *target : device;
+  Weights result(holder, other);
   const std::vector<NamedMatrix> sources = matrices(network);
   const std::vector<NamedMatrix> targets = result.matrices(other);
   for (std::size_t index = 0; index < targets.size(); ++index) {
     targets[index].for_pieces([&](const Tensor& piece, u64 first, float* host) {
       sources.at(index).read(device, first, {host, piece.size()});
-      targets[index].write(device, first, {host, piece.size()});
+      targets[index].write(holder, first, {host, piece.size()});
     });
   }
   return result;

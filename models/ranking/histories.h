@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -28,6 +29,12 @@ struct Histories {
   }
   void end_user() { starts.push_back(items.size()); }
 };
+
+/// Smaller weights are denormal, which the CPU takes for zero.
+constexpr float kLeastWeight = std::numeric_limits<float>::min();
+
+/// Each user counts once in a metric, so the weights of one with n items are multiplied by n^-this.
+constexpr double kHeavyUserDiscount = 0.4;
 
 /// Stored models depend on it.
 constexpr float kHistoryGain = 1.5F;

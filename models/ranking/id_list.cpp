@@ -14,6 +14,13 @@ std::optional<std::string> plain_id(std::string_view id) {
 
 }  // namespace
 
+std::vector<std::string> IdList::texts() const {
+  std::vector<std::string> all;
+  all.reserve(size());
+  for (u32 index = 0; index < size(); ++index) all.emplace_back(text(index));
+  return all;
+}
+
 u32 IdList::find(std::string_view id) const {
   u32 index = ids_.find(id);
   if (index != kAbsent) return index;

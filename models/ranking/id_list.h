@@ -15,6 +15,7 @@ class IdList {
 
   u32 size() const { return ids_.size(); }
   std::string_view text(u32 index) const { return ids_.text(index); }
+  std::vector<std::string> texts() const;
   u32 find(std::string_view id) const;
   u32 add(std::string_view id);
 

@@ -1,53 +1,68 @@
 #pragma once
 
 #include <limits>
+#include <map>
 
-#include "weft/data/load.h"
+#include "weft/data/read/rows.h"
+#include "weft/models/options.h"
 #include "weft/models/ranking/id_list.h"
-#include "weft/support/text.h"
 
 // Files about users and items, as columns.
 namespace weft {
 
-/// The names of a log's columns. The last two may be empty.
-struct LogColumns {
-  std::string user;
-  std::string item;
-  std::string weight;
-  std::string time;
-  std::vector<std::string> dates;  ///< As --dates takes them.
+/// How a training log was read. Later logs are first taken to be like it.
+struct LogFormat {
+  std::vector<std::string> columns;
+  Layout layout;
+  std::map<std::string, bool> conventions;  ///< ColumnPlan::other_convention, where it showed.
+  ReadingRules rules = ReadingRules::current;
+};
+
+/// How to read a log.
+struct LogReading {
+  const TrainOptions& options;  ///< They name its columns.
+  LogFormat earlier;
+  bool is_test = false;  ///< It then has no times, and may lack the weights.
+  std::string by;        ///< A column to keep as text.
 };
 
 struct LogRow {
   u32 user = 0;
   u32 item = 0;
   float weight = 1;
+  u32 group = 0;  ///< Among Log::groups.
   double time = 0;
 };
 
 struct Log {
   std::string name;  ///< As messages show it.
-  std::vector<std::string> columns;
+  LogFormat format;
   std::vector<LogRow> rows;
+  Dictionary groups;  ///< The values of LogReading::by.
 };
 
-/// Adds the ids that are new to `users` and `items`. Rows that lack either are skipped.
-Log read_log(const Source& source, const LogColumns& columns, IdList& users, IdList& items,
+/// Adds the ids that are new to `users` and `items`. Rows that lack either are skipped, and a list
+/// of items is a row for each.
+Log read_log(const Source& source, const LogReading& reading, IdList& users, IdList& items,
              Threads& threads, Notes& notes);
 
-/// The distinct ids in a column, in order. A file of one column may have another name or none.
+/// The distinct ids in a column, in order. A file of one id to a line needs no header.
 std::vector<std::string> read_ids(const Source& source, const std::string& column,
-                                  const IdList& known, Threads& threads, Notes& notes);
+                                  const IdList& known, ReadingRules rules, Threads& threads,
+                                  Notes& notes);
 
 /// A file with a row for each user or item.
 struct SideFile {
   std::string name;
   ReadOptions read;
+  ReadingRules rules = ReadingRules::current;
+  std::string id_column;
   std::vector<std::string> ids;
   std::vector<FrameColumn> columns;  ///< The others, as text.
 };
 
-SideFile read_side_file(const Source& source, const std::string& id_column, Threads& threads,
-                        Notes& notes);
+/// Without a header, the ids are in the column that has the most of `known`.
+SideFile read_side_file(const Source& source, const std::string& id_column, const IdList& known,
+                        ReadingRules rules, Threads& threads, Notes& notes);
 
 }  // namespace weft

@@ -164,30 +164,28 @@ void rank(const RankingModel& model, std::span<const Ask> asks, const RankOption
   }
 }
 
-RankingMetrics score_ranking(const RankingModel& model, std::span<const Ask> asks,
-                             const Histories& wanted, const RankOptions& options) {
+void RankingScorer::add(std::span<const u32> items, std::span<const u32> wanted) {
   const auto gain = [](u64 place) { return 1 / std::log2(static_cast<double>(place + 2)); };
-  RankingMetrics sums;
-  std::vector<bool> offered(model.vectors.items.rows);
-  std::vector<u32> own;
-  rank(model, asks, options, [&](u64 ask, std::span<const u32> items, const float*) {
-    own.assign(wanted.items_of(ask).begin(), wanted.items_of(ask).end());
-    std::ranges::sort(own);
-    double ideal = 0;
-    for (u64 place = 0; place < std::min<u64>(options.top, own.size()); ++place)
-      ideal += gain(place);
-    for (u64 place = 0; place < items.size(); ++place) {
-      offered[items[place]] = true;
-      if (!std::ranges::binary_search(own, items[place])) continue;
-      sums.recall += 1 / static_cast<double>(own.size());
-      sums.ndcg += gain(place) / ideal;
-    }
-  });
-  const auto users = static_cast<double>(asks.size());
-  const u64 items = options.only ? options.only->size() : offered.size();
-  return {sums.recall / users, sums.ndcg / users,
-          static_cast<double>(std::count(offered.begin(), offered.end(), true)) /
-              static_cast<double>(items)};
+  double ideal = 0;
+  for (u64 place = 0; place < std::min<u64>(top_, wanted.size()); ++place) ideal += gain(place);
+  for (u64 place = 0; place < items.size(); ++place) {
+    if (!std::ranges::binary_search(wanted, items[place])) continue;
+    sums_.recall += 1 / static_cast<double>(wanted.size());
+    sums_.ndcg += gain(place) / ideal;
+  }
+  offered_.insert(items.begin(), items.end());
+  ++users_;
+}
+
+RankingMetrics RankingScorer::means() const {
+  const auto users = static_cast<double>(users_);
+  return {sums_.recall / users, sums_.ndcg / users,
+          static_cast<double>(offered_.size()) / static_cast<double>(candidates_)};
+}
+
+Metrics RankingScorer::metrics() const {
+  const auto [recall, ndcg, coverage] = means();
+  return {.rows = users_, .others = {{"recall", recall}, {"ndcg", ndcg}, {"coverage", coverage}}};
 }
 
 }  // namespace weft

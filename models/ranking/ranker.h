@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "weft/models/ranking/ranking_model.h"
 
 // Recommending and scoring, by the numbers of users and items.
@@ -27,8 +29,23 @@ using TakeRanking = FunctionRef<void(u64 ask, std::span<const u32> items, const 
 void rank(const RankingModel& model, std::span<const Ask> asks, const RankOptions& options,
           TakeRanking take);
 
-/// `wanted` has a user for each of `asks`, and may have items that the model lacks.
-RankingMetrics score_ranking(const RankingModel& model, std::span<const Ask> asks,
-                             const Histories& wanted, const RankOptions& options);
+/// Gathers recall and NDCG as means over users, and the share of the candidates that were offered.
+class RankingScorer {
+ public:
+  RankingScorer(u64 top, u64 candidates) : top_(top), candidates_(candidates) {}
+
+  /// One user's list. `wanted` is sorted, and has IdList::kAbsent for each unknown item.
+  void add(std::span<const u32> items, std::span<const u32> wanted);
+  RankingMetrics means() const;
+  /// The same by name, with a row for each user.
+  Metrics metrics() const;
+
+ private:
+  u64 top_;
+  u64 candidates_;
+  u64 users_ = 0;
+  RankingMetrics sums_;
+  std::unordered_set<u32> offered_;
+};
 
 }  // namespace weft

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <tuple>
 
-#include "weft/models/ranking/ranking_model.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
@@ -84,13 +84,14 @@ std::vector<LogRow> rows_of(const Histories& histories) {
   std::vector<LogRow> rows;
   for (u32 user = 0; user < histories.users(); ++user) {
     for (u64 at = histories.starts[user]; at < histories.starts[user + 1]; ++at)
-      rows.push_back({user, histories.items[at], histories.weights[at], static_cast<double>(at)});
+      rows.push_back(
+          {user, histories.items[at], histories.weights[at], 0, static_cast<double>(at)});
   }
   return rows;
 }
 
-/// Numbers the items by falling popularity, and puts each user's in the order of time.
-void order_items(ChoiceTable& table, const IdList& items, Catalogue& catalogue) {
+/// Numbers the items by falling popularity.
+void number_items(ChoiceTable& table, const IdList& items, Catalogue& catalogue) {
   std::vector<u64> counts(items.size());
   for (u32 user = 0; user < catalogue.users.size(); ++user) {
     for (const Choice& choice : table.of(user)) ++counts[choice.item];
@@ -104,11 +105,49 @@ void order_items(ChoiceTable& table, const IdList& items, Catalogue& catalogue) 
   for (const u32 item : order) places[item] = catalogue.items.add(items.text(item));
   for (u32 user = 0; user < catalogue.users.size(); ++user) {
     for (Choice& choice : table.of(user)) choice.item = places[choice.item];
-    std::ranges::sort(table.of(user), {},
-                      [](const Choice& c) { return std::tuple(!c.is_earlier, c.time, c.item); });
-    for (const Choice& choice : table.of(user)) catalogue.histories.add(choice.item, choice.weight);
-    catalogue.histories.end_user();
   }
+}
+
+/// Each user's items in the order of time. Equal times say nothing of the order, and that of the
+/// items' numbers would make the rarest ones the latest.
+Histories ordered_histories(ChoiceTable& table, u64 users, bool shuffles_ties) {
+  Histories histories;
+  for (u64 user = 0; user < users; ++user) {
+    std::ranges::sort(table.of(user), {}, [&](const Choice& c) {
+      return std::tuple(!c.is_earlier, c.time, shuffles_ties ? mix64(user << 32 | c.item) : c.item);
+    });
+    for (const Choice& choice : table.of(user)) histories.add(choice.item, choice.weight);
+    histories.end_user();
+  }
+  return histories;
+}
+
+/// Whether a user, with their own random numbers, is among those who are validated.
+bool takes_part(const Random& own, double candidates) {
+  return own.uniform(0) * candidates < kMostValidatedUsers;
+}
+
+/// The choices in a log that training never sees, of the users and items that it knows.
+Histories unseen_choices(const Source& source, const LogReading& reading,
+                         const Catalogue& catalogue, Threads& threads, Notes& notes) {
+  IdList users;
+  IdList items;
+  std::vector<std::vector<u32>> chosen(catalogue.users.size());
+  for (const LogRow& row : read_log(source, reading, users, items, threads, notes).rows) {
+    const u32 user = catalogue.users.find(users.text(row.user));
+    const u32 item = catalogue.items.find(items.text(row.item));
+    if (user != IdList::kAbsent && item != IdList::kAbsent) chosen[user].push_back(item);
+  }
+  const Random random(~reading.options.seed.value());
+  Histories held_out;
+  for (u64 user = 0; user < chosen.size(); ++user) {
+    std::set<u32> fresh(chosen[user].begin(), chosen[user].end());
+    for (const u32 item : catalogue.histories.items_of(user)) fresh.erase(item);
+    if (!takes_part(random.stream(user), users.size())) fresh.clear();
+    for (const u32 item : fresh) held_out.add(item, 1);
+    held_out.end_user();
+  }
+  return held_out;
 }
 
 /// Holds out the validation file's choices, or else a share of each user's: the latest, if there
@@ -129,8 +168,8 @@ void hold_out(ChoiceTable& table, u64 users, const LoadOptions& load, RankingDat
   for (u64 user = 0; user < users; ++user) {
     const auto choices = table.of(user);
     const Random own = random.stream(user);
-    const bool takes_part = own.uniform(0) * validated < kMostValidatedUsers;
-    const u64 count = takes_part ? static_cast<u64>(expected(user) + own.uniform(1)) : 0;
+    const u64 count =
+        takes_part(own, validated) ? static_cast<u64>(expected(user) + own.uniform(1)) : 0;
     order.clear();
     for (u64 i = 0; count > 0 && i < choices.size(); ++i) {
       if (could_go(choices[i]))
@@ -147,9 +186,50 @@ void hold_out(ChoiceTable& table, u64 users, const LoadOptions& load, RankingDat
   if (!data.validates()) data.train = data.held_out = {};
 }
 
+/// Adds the file's ids to `ids`, and tells of those that it lacks.
+void join_side_file(const SideFile& file, const std::string& column, bool has_earlier_rows,
+                    IdList& ids, Notes& notes) {
+  const u32 in_log = ids.size();
+  const auto joined = static_cast<u64>(
+      std::ranges::count_if(file.ids, [&](const std::string& id) { return ids.add(id) < in_log; }));
+  if (has_earlier_rows || joined == in_log) return;
+  if (joined == 0) {
+    fail(ErrorCode::bad_input, "no {} of {} is in the log: it has ids like {}, and the log like {}",
+         column, file.name, shown(file.ids[0]), shown(ids.text(0)));
+  }
+  notes.push_back(fmt::format("{}{} lacks {} of the log's {}", 2 * joined < in_log ? kWarning : "",
+                              file.name, in_log - joined, counted(in_log, "id")));
+}
+
+/// `ids` are those of the users and of the items.
+void add_side_files(const RankingSources& sources, const TrainOptions& options,
+                    std::array<IdList*, 2> ids, Threads& threads, RankingData& data) {
+  const RankingOptions& names = options.ranking;
+  std::vector<std::string> side_columns;
+  for (const u32 tower : {kUserTower, kItemTower}) {
+    const std::string& path = tower == kUserTower ? names.users : names.items;
+    const std::string& column = tower == kUserTower ? names.user : names.item;
+    const KeptColumns* const kept = data.earlier ? data.earlier->side_columns(tower) : nullptr;
+    std::optional<SideFile> file;
+    if (sources.sides[tower] || !path.empty()) {
+      file = read_side_file(sources.sides[tower].value_or(Source{{path}, nullptr, options.read}),
+                            column, *ids[tower], data.format.rules, threads, data.notes);
+      for (const FrameColumn& each : file->columns) side_columns.push_back(each.name);
+      join_side_file(*file, column, kept != nullptr, *ids[tower], data.notes);
+    }
+    if (kept != nullptr) {
+      data.sides[tower] = continue_side_file(*kept, file, options.columns, threads, data.notes);
+      for (const std::string& id : data.sides[tower]->ids) ids[tower]->add(id);
+    } else if (file) {
+      data.sides[tower] = encode_side_file(std::move(*file), options.columns, threads, data.notes);
+    }
+  }
+  if (!data.earlier) check_side_options(options, side_columns, data.format.columns);
+}
+
 }  // namespace
 
-u64 RankingData::fingerprint() const {
+Fingerprint RankingData::fingerprint(u64 initial_weights) const {
   u64 hash = 0;
   const auto add = [&](const auto& values) {
     const std::span span(values);
@@ -163,75 +243,86 @@ u64 RankingData::fingerprint() const {
     add(each->items);
     add(each->weights);
   }
-  for (const auto* side : {&user_side, &item_side}) {
-    if (!*side) continue;
-    const Dataset& rows = (*side)->data.train;
-    for (const std::string& id : (*side)->ids) add(id);
+  for (const std::optional<SideColumns>& side : sides) {
+    if (!side) continue;
+    const Dataset& rows = side->data.train;
+    for (const std::string& id : side->ids) add(id);
     add(rows.ids);
     add(rows.numbers);
     for (const Bags& bags : rows.bags) add(bags.ids);
   }
-  return hash;
+  const u64 rows = std::exchange(hash, 1);
+  for (const std::optional<SideColumns>& side : sides) {
+    if (side) add(side->cells);
+  }
+  return {rows, hash, initial_weights};
 }
 
 RankingData load_ranking_data(const RankingSources& sources, const TrainOptions& options,
-                              std::shared_ptr<const RankingModel> earlier, Threads& threads) {
-  const RankingOptions& names = options.ranking;
-  const LogColumns columns{names.user, names.item, options.columns.weight, options.columns.split_by,
-                           options.columns.dates};
+                              std::shared_ptr<const RankingModel> earlier, Threads& threads,
+                              LogRules rules) {
   const LoadOptions load = load_options(options);
-  RankingData data{.is_timed = !columns.time.empty(), .earlier = std::move(earlier)};
   const auto catalogue = std::make_shared<Catalogue>();
+  RankingData data{.catalogue = catalogue,
+                   .format = {.rules = rules.cells},
+                   .is_timed = !options.columns.split_by.empty(),
+                   .earlier = std::move(earlier)};
   IdList& users = catalogue->users;
   IdList items;
   ChoiceTable table;
   if (data.earlier) {
     users = data.earlier->catalogue->users;
     items = data.earlier->catalogue->items;
+    data.format = data.earlier->format;
     table.add(rows_of(data.earlier->catalogue->histories), ChoiceSource::earlier_model);
   }
-  Log log = read_log(sources.log, columns, users, items, threads, data.notes);
+  Log log = read_log(sources.log, {options, data.format}, users, items, threads, data.notes);
+  data.format = log.format;
   table.add(std::move(log.rows), ChoiceSource::log);
-  if (load.validation) {
-    table.add(read_log(*load.validation, columns, users, items, threads, data.notes).rows,
-              ChoiceSource::validation_file);
+  const bool keeps_file_apart = load.validation && options.refit != true;
+  if (load.validation && !keeps_file_apart) {
+    table.add(
+        read_log(*load.validation, {options, data.format}, users, items, threads, data.notes).rows,
+        ChoiceSource::validation_file);
   }
   if (items.size() < 2) {
     fail(ErrorCode::bad_input, "{} has only the item {} in column {}, so there is nothing to rank",
-         log.name, shown(items.text(0)), shown(names.item));
+         log.name, shown(items.text(0)), shown(options.ranking.item));
   }
-
-  std::vector<std::string> side_columns;
-  const auto join = [&](std::optional<Source> source, const std::string& path,
-                        const std::string& column, IdList& ids) -> std::optional<SideColumns> {
-    if (!source && path.empty()) return std::nullopt;
-    if (!source) source = Source{.paths = {path}, .read = options.read};
-    SideFile file = read_side_file(*source, column, threads, data.notes);
-    for (const FrameColumn& each : file.columns) side_columns.push_back(each.name);
-    const u32 in_log = ids.size();
-    const auto joined = static_cast<u64>(std::ranges::count_if(
-        file.ids, [&](const std::string& id) { return ids.add(id) < in_log; }));
-    if (joined == 0) {
-      fail(ErrorCode::bad_input,
-           "no {} of {} is in the log: it has ids like {}, and the log like {}", column, file.name,
-           shown(file.ids[0]), shown(ids.text(0)));
-    }
-    if (joined < in_log) {
-      data.notes.push_back(fmt::format("{}{} lacks {} of the log's {}",
-                                       2 * joined < in_log ? "warning: " : "", file.name,
-                                       in_log - joined, counted(in_log, "id")));
-    }
-    return encode_side_file(std::move(file), column, options.columns, threads, data.notes);
-  };
-  data.user_side = join(sources.users, names.users, names.user, users);
-  data.item_side = join(sources.items, names.items, names.item, items);
-  check_side_options(options.columns, side_columns, log.columns);
+  add_side_files(sources, options, {&users, &items}, threads, data);
 
   table.group(users.size());
-  order_items(table, items, *catalogue);
-  hold_out(table, users.size(), load, data);
-  data.catalogue = catalogue;
+  number_items(table, items, *catalogue);
+  catalogue->histories =
+      ordered_histories(table, users.size(), data.is_timed && rules.shuffles_ties);
+  if (keeps_file_apart) {
+    data.held_out = unseen_choices(*load.validation, {options, data.format, /*is_test=*/true},
+                                   *catalogue, threads, data.notes);
+  } else {
+    hold_out(table, users.size(), load, data);
+  }
   return data;
+}
+
+RankingData hold_out_fold(RankingData all, u64 fold, u64 folds, u64 seed) {
+  const Histories& histories = all.catalogue->histories;
+  all.train = all.held_out = {};
+  for (u64 user = 0; user < histories.users(); ++user) {
+    const Random own = Random(~seed).stream(user);
+    const u64 count = histories.count(user);
+    const bool is_split = count > 1 && takes_part(own, histories.users());
+    for (u64 i = 0; i < count; ++i) {
+      const u64 part =
+          all.is_timed ? i * (folds + 1) / count : 1 + (i + own.bits(1) % folds) % folds;
+      if (is_split && all.is_timed && part > fold + 1) break;
+      (is_split && part == fold + 1 ? all.held_out : all.train)
+          .add(histories.items_of(user)[i], histories.weights_of(user)[i]);
+    }
+    all.train.end_user();
+    all.held_out.end_user();
+  }
+  require(all.validates(), "the users have too few items to make {} folds", folds);
+  return all;
 }
 
 }  // namespace weft

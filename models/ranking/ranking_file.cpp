@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "weft/models/store/file_kind.h"
+#include "weft/models/store/model_file.h"
 #include "weft/models/store/stored_config.h"
 #include "weft/models/store/stored_json.h"
 #include "weft/models/tuning/option_values.h"
@@ -13,6 +13,9 @@ namespace weft {
 
 // These names are the stored format.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankingMetrics, recall, ndcg, coverage)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Layout, is_sparse, separator, encoding, has_header,
+                                   skipped_lines, first_line_hash)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogFormat, columns, layout, conventions, rules)
 
 namespace {
 
@@ -30,13 +33,8 @@ void read_array(const SafetensorsReader& reader, const char* name, std::vector<E
   bytes.copy(reinterpret_cast<char*>(values.data()), values.size() * sizeof(Element));
 }
 
-nlohmann::json stored_validation(const std::optional<RankingMetrics>& metrics) {
-  return metrics ? nlohmann::json(*metrics) : nlohmann::json();
-}
-
-std::optional<RankingMetrics> validation_in(const nlohmann::json& stored) {
-  const nlohmann::json& metrics = stored.at("validation");
-  return metrics.is_null() ? std::nullopt : std::optional(metrics.get<RankingMetrics>());
+nlohmann::json stored_validation(const Metrics& metrics) {
+  return metrics.others.empty() ? nlohmann::json() : nlohmann::json(metrics);
 }
 
 std::shared_ptr<const Catalogue> read_catalogue(const SafetensorsReader& reader) {
@@ -47,7 +45,7 @@ std::shared_ptr<const Catalogue> read_catalogue(const SafetensorsReader& reader)
   read_array(reader, "history.starts", histories.starts);
   read_array(reader, "history.items", histories.items);
   read_array(reader, "history.weights", histories.weights);
-  const auto is_weight = [](float weight) { return weight > 0 && std::isfinite(weight); };
+  const auto is_weight = [](float weight) { return weight >= 0 && std::isfinite(weight); };
   require(histories.starts.size() == u64{catalogue->users.size()} + 1 && histories.starts[0] == 0 &&
               std::ranges::is_sorted(histories.starts) && !histories.items.empty() &&
               histories.starts.back() == histories.items.size() &&
@@ -55,47 +53,42 @@ std::shared_ptr<const Catalogue> read_catalogue(const SafetensorsReader& reader)
               std::ranges::max(histories.items) < catalogue->items.size() &&
               std::ranges::all_of(histories.weights, is_weight),
           "its histories do not fit its users and items");
+  for (float& weight : histories.weights) weight = std::max(weight, kLeastWeight);
   return catalogue;
 }
 
-/// Returns false, and leaves it as it was, where the system cannot map the file.
-bool map_vectors(const SafetensorsReader& reader, ElementType type, NamedMatrix& matrix) {
-  const Tensor values = reader.map(matrix.name, matrix.rows, matrix.columns, type);
-  if (!values) return false;
-  if (type == ElementType::int8) {
-    const Tensor scales =
-        reader.map(NamedMatrix::scale_name(matrix.name), matrix.rows, 1, ElementType::fp32);
-    if (!scales) return false;
-    matrix.scales = {scales.view(0, matrix.rows, 1)};
-  }
-  matrix.parts = {values.view(0, matrix.rows, matrix.columns)};
-  return true;
+/// Sizes come from the file, so they are held to it before any memory is taken on their word.
+Weights stored_weights(const SafetensorsReader& reader, Device& host, const Network& network) {
+  require(network.weight_count() < reader.size(), "it has more weights than it holds");
+  return open_weights(reader, host, network);
 }
 
-void read_vectors_into(RankingModel& model, const SafetensorsReader& reader, u64 width,
-                       ElementType type) {
-  // A smaller file is cheap to copy, and may then be overwritten at will.
-  constexpr u64 kLeastMappedBytes = u64{4} << 20;
-  TowerVectors& vectors = model.vectors;
-  vectors.users = {TowerVectors::kUsers, model.catalogue->users.size(), width};
-  vectors.items = {TowerVectors::kItems, model.catalogue->items.size(), width};
-  if (reader.size() >= kLeastMappedBytes && map_vectors(reader, type, vectors.users) &&
-      map_vectors(reader, type, vectors.items)) {
-    model.mapping = reader.mapping();
-  } else {
-    vectors = TowerVectors(*model.host, *model.catalogue, width, type);
-    reader.read_matrices(*model.host, {vectors.users, vectors.items});
+std::optional<KeptTower> read_tower(const SafetensorsReader& reader, const RankingModel& model,
+                                    u32 tower) {
+  const std::string name(kTowerNames[tower]);
+  if (!reader.has(name + ".embedding.id")) return std::nullopt;
+  std::optional<KeptColumns> side;
+  if (reader.has(name + ".cells")) {
+    side = {Schema::from_stored(reader.metadata(name + ".schema"),
+                                reader.read_bytes(name + ".vocabularies")),
+            reader.read_bytes(name + ".cells")};
   }
-  vectors.new_user.resize(width);
-  reader.read_floats(kNewUser, 1, width, 0, vectors.new_user);
+  Network network = tower_network(tower, model.catalogue->ids(tower).size(),
+                                  side ? &side->schema : nullptr, model.options);
+  network.store_tables_as(model.vectors.items.type());
+  const Weights weights = stored_weights(reader, *model.host, network);
+  return KeptTower{std::move(side), std::move(network), weights};
 }
 
-SafetensorsReader checkpoint_reader(const std::string& path) {
-  if (std::error_code error; !std::filesystem::exists(path, error) && !error) {
-    fail(ErrorCode::io,
-         "cannot resume: there is no checkpoint '{}'; leave out --resume to start afresh", path);
-  }
-  return reader_of(FileKind::checkpoint, path, /*ranks=*/true);
+LogFormat read_log_format(const SafetensorsReader& reader, const ReadOptions& read) {
+  const std::string stored = reader.metadata("log");
+  // Version 3 has only the flags that its log was read with.
+  LogFormat format{.layout = {.separator = read.separator, .encoding = read.encoding},
+                   .rules = ReadingRules::schema2};
+  if (!stored.empty()) nlohmann::json::parse(stored).get_to(format);
+  require(format.layout.separator.find_first_of("\"\r\n") == std::string::npos,
+          "its separator is not valid");
+  return format;
 }
 
 }  // namespace
@@ -109,19 +102,36 @@ bool is_ranking_file(const std::string& path) {
   }
 }
 
+bool asks_for_ranking(const TrainOptions& options) {
+  return options.columns.task ? options.columns.task == Task::ranking
+                              : is_ranking_file(options.from);
+}
+
 SafetensorsWriter ranking_writer(const RankingModel& model) {
   const TowerVectors& vectors = model.vectors;
   const Catalogue& catalogue = *model.catalogue;
   SafetensorsWriter writer = ranking_writer_of(FileKind::model);
   writer.set_metadata("config", model.options.to_json());
-  writer.set_metadata("ranking", nlohmann::json{{"width", vectors.items.columns},
-                                                {"table_precision", name_of(vectors.items.type())},
-                                                {"item_length", vectors.item_length},
-                                                {"recency", vectors.recency},
-                                                {"steps", model.steps},
-                                                {"validation", stored_validation(model.validation)}}
-                                     .dump());
+  writer.set_metadata("ranking",
+                      nlohmann::json{{"width", vectors.items.columns},
+                                     {"table_precision", name_of(vectors.items.type())},
+                                     {"item_length", vectors.item_length},
+                                     {"recency", vectors.recency},
+                                     {"steps", model.training.steps},
+                                     {"history", model.training.history},
+                                     {"validation", stored_validation(model.training.validation)}}
+                          .dump());
+  writer.set_metadata("log", stored_text(model.format));
   writer.add_matrices(*model.host, {vectors.items, vectors.users});
+  for (const u32 tower : {kUserTower, kItemTower}) {
+    const std::optional<KeptTower>& kept = model.towers[tower];
+    if (kept) writer.add_matrices(*model.host, kept->weights.matrices(kept->network));
+    if (!kept || !kept->side) continue;
+    const std::string name(kTowerNames[tower]);
+    writer.set_metadata(name + ".schema", kept->side->schema.to_json());
+    writer.add_bytes(name + ".vocabularies", kept->side->schema.vocabulary_bytes());
+    writer.add_bytes(name + ".cells", kept->side->cells);
+  }
   writer.add_floats(kNewUser, 1, vectors.new_user.size(), [&](SafetensorsWriter::Sink sink) {
     sink(vectors.new_user.data(), vectors.new_user.size() * sizeof(float));
   });
@@ -148,18 +158,24 @@ Recommender Recommender::load(const std::string& path, std::shared_ptr<Device> d
     model.catalogue = read_catalogue(reader);
     const auto stored = nlohmann::json::parse(reader.metadata("ranking"));
     const auto width = stored.at("width").get<u64>();
-    // Sizes come from the file, so they are held to it before any memory is taken on their word.
-    const u64 rows = u64{model.catalogue->users.size()} + model.catalogue->items.size();
-    require(width > 0 && checked_product(rows, width) < reader.size(),
-            "it has more vectors than it holds");
-    read_vectors_into(model, reader, width,
-                      parse_enum<ElementType>("table_precision",
-                                              stored.at("table_precision").get<std::string>()));
+    require(width > 0 && width >> 32 == 0, "its vectors cannot have the width {}", width);
+    const Network layout = TowerVectors::layout(
+        *model.catalogue, width,
+        parse_enum<ElementType>("table_precision",
+                                stored.at("table_precision").get<std::string>()));
+    model.vectors = TowerVectors(layout, stored_weights(reader, *model.host, layout));
+    reader.read_floats(kNewUser, 1, width, 0, model.vectors.new_user);
     stored.at("item_length").get_to(model.vectors.item_length);
     stored.at("recency").get_to(model.vectors.recency);
-    stored.at("steps").get_to(model.steps);
-    model.validation = validation_in(stored);
+    stored.at("steps").get_to(model.training.steps);
+    if (stored.contains("history")) stored.at("history").get_to(model.training.history);
+    if (!stored.at("validation").is_null())
+      stored.at("validation").get_to(model.training.validation);
+    model.format = read_log_format(reader, model.options.read);
+    for (const u32 tower : {kUserTower, kItemTower})
+      model.towers[tower] = read_tower(reader, model, tower);
   });
+  model.mapping = reader.mapping();
   reader.check_unchanged();
   return Recommender(finished(std::move(model)));
 }
@@ -174,26 +190,33 @@ std::string Recommender::to_json() const {
                     {"interactions", catalogue.histories.items.size()},
                     {"width", items.columns},
                     {"table_precision", name_of(items.type())},
-                    {"steps", model_->steps},
-                    {"validation", stored_validation(model_->validation)},
+                    {"steps", model_->training.steps},
+                    {"validation", stored_validation(model_->training.validation)},
                     {"config", stored_config(model_->options)}},
                    2);
 }
 
 std::string to_json(const RankingEvaluation& evaluation) {
-  return json_text({{"users", evaluation.input.users},
-                    {"top", evaluation.top},
-                    {"recall", evaluation.model.recall},
-                    {"ndcg", evaluation.model.ndcg},
-                    {"coverage", evaluation.model.coverage},
-                    {"popularity", nlohmann::json(evaluation.popularity)},
-                    {"unknown_users", evaluation.input.unknown_users},
-                    {"unknown_items", evaluation.input.unknown_items}});
+  nlohmann::ordered_json json{{"users", evaluation.input.users},
+                              {"top", evaluation.top},
+                              {"recall", evaluation.model.recall},
+                              {"ndcg", evaluation.model.ndcg},
+                              {"coverage", evaluation.model.coverage},
+                              {"popularity", nlohmann::json(evaluation.popularity)},
+                              {"unknown_users", evaluation.input.unknown_users},
+                              {"unknown_items", evaluation.input.unknown_items}};
+  for (const GroupEvaluation& group : evaluation.groups) {
+    nlohmann::ordered_json entry{{"value", group.value}, {"users", group.metrics.rows}};
+    for (const auto& [name, value] : group.metrics.others) entry[name] = value;
+    for (const auto& [name, value] : group.baseline.others) entry["popularity"][name] = value;
+    json["groups"].push_back(std::move(entry));
+  }
+  return json_text(json);
 }
 
 VectorRows vector_rows(const Recommender& model, std::string_view column) {
   const RankingModel& state = model.state();
-  const bool of_users = state.names_users(column);
+  const bool of_users = state.tower_of(column) == kUserTower;
   const IdList* const ids = of_users ? &state.catalogue->users : &state.catalogue->items;
   const NamedMatrix* const matrix = of_users ? &state.vectors.users : &state.vectors.items;
   const u64 width = matrix->columns;
@@ -211,40 +234,6 @@ Vectors Recommender::embeddings(std::string_view column) const {
   Vectors vectors{ids(column), rows.width, std::vector<float>(rows.count * rows.width)};
   rows.read(0, vectors.values);
   return vectors;
-}
-
-SafetensorsWriter checkpoint_writer(const RankingPosition& position, Device& device,
-                                    const std::vector<NamedMatrix>& state) {
-  SafetensorsWriter writer = ranking_writer_of(FileKind::checkpoint);
-  writer.set_metadata("config", position.given.to_json());
-  writer.set_metadata("position", json_text({{"fingerprint", position.fingerprint},
-                                             {"trials", nlohmann::json(position.trials)},
-                                             {"fit", position.fit},
-                                             {"is_final", position.is_final},
-                                             {"validation", stored_validation(position.validation)},
-                                             {"step", position.step},
-                                             {"epoch_loss", position.epoch_loss.total},
-                                             {"epoch_weight", position.epoch_loss.weight}}));
-  writer.add_matrices(device, state);
-  return writer;
-}
-
-RankingCheckpoint::RankingCheckpoint(const std::string& path) : reader(checkpoint_reader(path)) {
-  parse_stored(reader, [&] {
-    position.given.merge_json(reader.metadata("config"), "its config");
-    // In released checkpoints, this stands for no schedule given.
-    if (!position.given.model.empty() && position.given.schedule == Schedule::constant)
-      position.given.schedule.reset();
-    const auto stored = nlohmann::json::parse(reader.metadata("position"));
-    stored.at("fingerprint").get_to(position.fingerprint);
-    stored.at("trials").get_to(position.trials);
-    stored.at("fit").get_to(position.fit);
-    stored.at("is_final").get_to(position.is_final);
-    position.validation = validation_in(stored);
-    stored.at("step").get_to(position.step);
-    stored.at("epoch_loss").get_to(position.epoch_loss.total);
-    stored.at("epoch_weight").get_to(position.epoch_loss.weight);
-  });
 }
 
 }  // namespace weft

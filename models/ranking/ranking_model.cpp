@@ -1,24 +1,15 @@
 #include "weft/models/ranking/ranking_model.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "weft/data/read/column_names.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
 
 namespace weft {
-namespace {
-
-NamedMatrix vector_matrix(Device& device, std::string name, u64 rows, u64 width, ElementType type) {
-  const u64 bytes = round_up(checked_product(rows, width * element_bytes(type)), sizeof(u64));
-  NamedMatrix matrix{std::move(name), rows, width};
-  matrix.parts.emplace_back(device.allocate(bytes), type, 0, rows, width, width);
-  if (type == ElementType::int8) matrix.scales.push_back(make_tensor(device, rows, 1));
-  return matrix;
-}
-
-}  // namespace
 
 double make_unit(std::span<float> vector) {
   double squares = 0;
@@ -29,10 +20,17 @@ double make_unit(std::span<float> vector) {
   return length;
 }
 
-TowerVectors::TowerVectors(Device& host, const Catalogue& catalogue, u64 width, ElementType type)
-    : users(vector_matrix(host, kUsers, catalogue.users.size(), width, type)),
-      items(vector_matrix(host, kItems, catalogue.items.size(), width, type)),
-      new_user(width) {}
+Network TowerVectors::layout(const Catalogue& catalogue, u64 width, ElementType type) {
+  Network network({.ids = {{catalogue.users.size(), catalogue.items.size()}}}, {"user", "item"});
+  network.add_tables("embedding", {static_cast<u32>(width)}, 0, type);
+  return network;
+}
+
+TowerVectors::TowerVectors(const Network& layout, Weights tables)
+    : weights(std::move(tables)),
+      users(weights.matrices(layout).at(kUserTower)),
+      items(weights.matrices(layout).at(kItemTower)),
+      new_user(items.columns) {}
 
 void TowerVectors::add_history(Device& host, std::span<const u32> history,
                                std::span<const float> weights, float sign,
@@ -46,12 +44,17 @@ void TowerVectors::add_history(Device& host, std::span<const u32> history,
   }
 }
 
-bool RankingModel::names_users(std::string_view column) const {
+u32 RankingModel::tower_of(std::string_view column) const {
   const RankingOptions& names = options.ranking;
   const std::optional<u32> index = ColumnNames({names.user, names.item}).find(column);
   require(index.has_value(), "the model has vectors for {} and {}, and none for {}",
           shown(names.user), shown(names.item), shown(column));
-  return index == 0U;
+  return index.value_or(0);
+}
+
+const KeptColumns* RankingModel::side_columns(u32 tower) const {
+  const std::optional<KeptTower>& kept = towers.at(tower);
+  return kept && kept->side ? &*kept->side : nullptr;
 }
 
 std::shared_ptr<Device> host_beside(const std::shared_ptr<Device>& device) {
@@ -64,11 +67,14 @@ std::shared_ptr<const RankingModel> finished(RankingModel model) {
   model.searched_items = items;
   if (model.device != model.host) {
     const std::lock_guard turn(model.device->turn());
-    model.searched_items =
-        vector_matrix(*model.device, items.name, items.rows, items.columns, items.type());
-    upload(*model.device, model.searched_items.parts[0], items.parts[0].host_data<void>());
-    if (!items.scales.empty())
-      upload(*model.device, model.searched_items.scales[0], items.scales[0].host_data());
+    const auto send = [&](Tensor& values) {
+      const Tensor copy(
+          model.device->allocate(round_up(values.size() * element_bytes(values.type()), 8)),
+          values.type(), 0, values.rows(), values.columns(), values.columns());
+      upload(*model.device, copy, std::exchange(values, copy).host_data<void>());
+    };
+    std::ranges::for_each(model.searched_items.parts, send);
+    std::ranges::for_each(model.searched_items.scales, send);
   }
   model.popularity = popularity_of(model.catalogue->histories, items.rows);
   return std::make_shared<const RankingModel>(std::move(model));

@@ -3,25 +3,36 @@
 #include <memory>
 #include <optional>
 
-#include "weft/models/ranking/ranking_data.h"
+#include "weft/models/ranking/histories.h"
+#include "weft/models/ranking/side_columns.h"
+#include "weft/models/ranking/tower.h"
 #include "weft/models/recommender.h"
 
 namespace weft {
 
 class MappedFile;
 
+/// Who is known, what there is, and who chose what. Items come by falling popularity, then by id.
+struct Catalogue {
+  IdList users;
+  IdList items;
+  Histories histories;
+
+  const IdList& ids(u32 tower) const { return tower == kUserTower ? users : items; }
+};
+
 /// Scales a vector to unit length, unless it is zero, and returns the length that it had.
 double make_unit(std::span<float> vector);
 
 /// What serving needs of the towers, in host memory.
 struct TowerVectors {
-  static constexpr const char* kUsers = "embedding.user";
-  static constexpr const char* kItems = "embedding.item";
+  /// The vectors as the tables of a network with no layers, which is how files have them.
+  static Network layout(const Catalogue& catalogue, u64 width, ElementType type);
 
   TowerVectors() = default;
-  /// Uninitialised.
-  TowerVectors(Device& host, const Catalogue& catalogue, u64 width, ElementType type);
+  TowerVectors(const Network& layout, Weights tables);
 
+  Weights weights;
   NamedMatrix users;            ///< With their histories pooled in.
   NamedMatrix items;            ///< At unit length.
   std::vector<float> new_user;  ///< What a history is added to for someone unknown.
@@ -33,6 +44,13 @@ struct TowerVectors {
                    float sign, std::span<float> vector) const;
 };
 
+/// A tower that is more than its table of ids, which the vectors alone could not restore.
+struct KeptTower {
+  std::optional<KeptColumns> side;
+  Network network;
+  Weights weights;  ///< In host memory.
+};
+
 /// The state of a Recommender.
 struct RankingModel {
   std::shared_ptr<Device> device;  ///< Searches.
@@ -40,17 +58,19 @@ struct RankingModel {
   TrainOptions options;
   std::shared_ptr<const Catalogue> catalogue;
   TowerVectors vectors;
-  /// Of the trial that chose the settings, on the held-out interactions.
-  std::optional<RankingMetrics> validation;
-  u64 steps = 0;
+  std::array<std::optional<KeptTower>, 2> towers;
+  LogFormat format;
+  /// Its validation is the final fit's or, if that had none, the one of the trial that it follows.
+  MemberSummary training;
   std::shared_ptr<const MappedFile> mapping;
 
   // Set by finished().
   NamedMatrix searched_items;  ///< On `device`.
   std::vector<u32> popularity;
 
-  /// Whether `column` is the user's. Throws unless it is that or the item's.
-  bool names_users(std::string_view column) const;
+  /// The tower whose ids are in `column`. Throws unless that is the user's or the item's.
+  u32 tower_of(std::string_view column) const;
+  const KeptColumns* side_columns(u32 tower) const;
 };
 
 /// The device itself if it computes in host memory, and else a CPU.

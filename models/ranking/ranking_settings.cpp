@@ -5,7 +5,6 @@
 #include <bit>
 #include <cmath>
 
-#include "weft/models/ranking/tower.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/support/fail.h"
@@ -63,16 +62,16 @@ struct EpochLimits {
 
 class SettingSearch {
  public:
-  SettingSearch(TrainOptions start, RunTrial run)
+  SettingSearch(TrainOptions start, RunTuningFit run)
       : best_(std::move(start)), run_(run), metrics_(run(best_)) {}
 
   /// Keeps the change if it raises NDCG by more than the share `margin`.
   bool improves(FunctionRef<void(TrainOptions&)> change, double margin, bool keeps_recall = false) {
     TrainOptions changed = best_;
     change(changed);
-    const RankingMetrics metrics = run_(changed);
-    if (!(metrics.ndcg > metrics_.ndcg * (1 + margin)) ||
-        (keeps_recall && metrics.recall < metrics_.recall))
+    const Metrics metrics = run_(changed);
+    if (!(metrics.find("ndcg") > metrics_.find("ndcg").value_or(0) * (1 + margin)) ||
+        (keeps_recall && metrics.find("recall") < metrics_.find("recall")))
       return false;
     best_ = std::move(changed);
     metrics_ = metrics;
@@ -96,22 +95,17 @@ class SettingSearch {
 
  private:
   TrainOptions best_;
-  RunTrial run_;
-  RankingMetrics metrics_;
+  RunTuningFit run_;
+  Metrics metrics_;
 };
 
 }  // namespace
 
 void check_ranking_options(const TrainOptions& options) {
-  check_options(options);
   const RankingOptions& ranking = options.ranking;
   require(!ranking.user.empty() && !ranking.item.empty(),
           "--task ranking needs --user and --item, which name two of the log's columns");
-  refuse_unused(options, options);
-  require(options.embedding_size.size() <= 1 &&
-              std::ranges::none_of(options.embedding_size,
-                                   [](const auto& size) { return size.find('=') != size.npos; }),
-          "both towers have one width, so give --embedding-size a single number");
+  if (!options.embedding_size.empty()) tower_width(options);
 }
 
 TrainOptions with_stored_defaults(TrainOptions options) {
@@ -120,21 +114,13 @@ TrainOptions with_stored_defaults(TrainOptions options) {
 }
 
 TrainOptions following(const RankingModel& earlier, TrainOptions options) {
-  const TrainOptions& before = earlier.options;
-  const auto inherit = [](auto& own, const auto& theirs) {
-    if (own.empty()) own = theirs;
-  };
-  inherit(options.ranking.user, before.ranking.user);
-  inherit(options.ranking.item, before.ranking.item);
-  inherit(options.columns.weight, before.columns.weight);
-  inherit(options.columns.split_by, before.columns.split_by);
-  const std::vector<std::string> width{std::to_string(earlier.vectors.items.columns)};
-  inherit(options.embedding_size, width);
-  require(options.embedding_size == width,
-          "the model of --from has width {}, and --embedding-size cannot change that", width[0]);
-  if (!options.ranking.temperature) options.ranking.temperature = before.ranking.temperature;
-  guess(options.ranking.recency, earlier.vectors.recency);
-  return options;
+  TrainOptions stored = earlier.options;
+  stored.embedding_size = {std::to_string(earlier.vectors.items.columns)};
+  stored.ranking.recency = earlier.vectors.recency;
+  // A later log may have its weights under another name, or be the first to have any.
+  if (!options.columns.weight.empty()) stored.columns.weight = options.columns.weight;
+  if (options.columns.split_by.empty()) options.columns.split_by = stored.columns.split_by;
+  return options_from(stored, options);
 }
 
 TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData& data) {
@@ -146,6 +132,7 @@ TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData&
     options.embedding_size = {std::to_string(default_tower_width(catalogue))};
   if (!options.schedule.has_value()) options.schedule = Schedule::linear;
   options = with_stored_defaults(options);
+  guess(options.refit, validation_fraction(options).value_or(0) > 0);
   guess(options.hidden, std::vector<u64>());
   guess(options.number_pieces, 8);
   guess(options.batch_size, std::max(std::clamp<u64>(std::bit_floor(users / 32), 16, 256),
@@ -164,7 +151,8 @@ TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData&
   return options;
 }
 
-ChosenSettings choose_settings(const TrainOptions& given, const RankingData& data, RunTrial run) {
+ChosenSettings choose_settings(const TrainOptions& given, const RankingData& data,
+                               RunTuningFit run) {
   // With fewer, a trial's score is mostly chance.
   constexpr u64 kLeastHeldOut = 50;
   constexpr double kClearGain = 0.01;
@@ -178,7 +166,6 @@ ChosenSettings choose_settings(const TrainOptions& given, const RankingData& dat
 
   const EpochLimits limits(start, data);
   start.epochs = std::min(limits.trial, given.epochs.value_or(limits.trial));
-  start.max_steps = 0;
   SettingSearch search(start, run);
   if (!ranking.temperature) {
     search.climb(
@@ -207,7 +194,6 @@ ChosenSettings choose_settings(const TrainOptions& given, const RankingData& dat
   }
   ChosenSettings chosen = search.chosen();
   if (given.epochs) chosen.complete.epochs = given.epochs;
-  chosen.complete.max_steps = given.max_steps.value();
   return chosen;
 }
 

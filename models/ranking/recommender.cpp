@@ -3,6 +3,10 @@
 #include <algorithm>
 
 #include "weft/models/ranking/ranker.h"
+#include "weft/models/report/metric_tables.h"
+#include "weft/models/report/model_report.h"
+#include "weft/support/atomic_file.h"
+#include "weft/support/command_files.h"
 #include "weft/support/fail.h"
 #include "weft/support/mapped_file.h"
 
@@ -39,11 +43,79 @@ void count_unknown_users(std::span<const Ask> asks, RecommendSummary& summary) {
                                       counted(summary.unknown_users, "unknown user")));
 }
 
-void copy_vectors(Device& host, const NamedMatrix& source, const NamedMatrix& target) {
-  target.for_pieces([&](const Tensor& piece, u64 first, float* values) {
-    source.read(host, first, {values, piece.size()});
-    target.write(host, first, {values, piece.size()});
+/// A test log, by the numbers of a model's users and items.
+class TestChoices {
+ public:
+  TestChoices(const RankingModel& model, const Source& test, const std::string& by, Notes& notes) {
+    IdList users;
+    IdList items;
+    log_ = read_log(test, {model.options, model.format, /*is_test=*/true, by}, users, items,
+                    model.host->threads(), notes);
+    for (const std::string& id : items.texts()) known_.push_back(model.catalogue->items.find(id));
+    for (const std::string& id : users.texts()) asks.push_back({model.catalogue->users.find(id)});
+    std::ranges::sort(log_.rows, {},
+                      [](const LogRow& row) { return std::pair(row.user, row.group); });
+  }
+
+  const Dictionary& groups() const { return log_.groups; }
+  std::span<const LogRow> rows_of(u64 ask) const {
+    return std::ranges::equal_range(log_.rows, ask, {},
+                                    [](const LogRow& row) { return u64{row.user}; });
+  }
+  /// Their distinct items, as RankingScorer takes them.
+  std::vector<u32> wanted_in(std::span<const LogRow> rows) const {
+    std::vector<u32> items;
+    items.reserve(rows.size());
+    for (const LogRow& row : rows) items.push_back(row.item);
+    std::ranges::sort(items);
+    items.erase(std::unique(items.begin(), items.end()), items.end());
+    for (u32& item : items) item = known_[item];
+    std::ranges::sort(items);
+    return items;
+  }
+
+  std::vector<Ask> asks;
+
+ private:
+  Log log_;
+  std::vector<u32> known_;
+};
+
+void tell_of_misses(const RankingModel& model, const TestChoices& test, bool keep_seen,
+                    RecommendSummary& summary) {
+  u64 all = 0;
+  u64 seen = 0;
+  for (u64 ask = 0; ask < test.asks.size(); ++ask) {
+    const std::vector<u32> wanted = test.wanted_in(test.rows_of(ask));
+    all += wanted.size();
+    summary.unknown_items += std::ranges::count(wanted, IdList::kAbsent);
+    if (keep_seen || test.asks[ask].is_unknown()) continue;
+    for (const u32 item : model.catalogue->histories.items_of(test.asks[ask].user))
+      seen += std::ranges::binary_search(wanted, item) ? 1 : 0;
+  }
+  for (const auto& [count, reason] : {std::pair(summary.unknown_items, "the model lacks the item"),
+                                      {seen, "training had them too; see --keep-seen"}}) {
+    if (count == 0) continue;
+    summary.notes.push_back(fmt::format("{} of {} count as misses, since {}", count,
+                                        counted(all, "test interaction"), reason));
+  }
+}
+
+/// A scorer for each group, and then one for all.
+std::vector<RankingScorer> score_lists(const RankingModel& model, const TestChoices& test,
+                                       const RankOptions& options) {
+  const u64 candidates = options.only ? options.only->size() : model.vectors.items.rows;
+  std::vector<RankingScorer> scorers(test.groups().size() + 1, {options.top, candidates});
+  rank(model, test.asks, options, [&](u64 ask, std::span<const u32> items, const float*) {
+    std::span<const LogRow> rows = test.rows_of(ask);
+    scorers.back().add(items, test.wanted_in(rows));
+    while (scorers.size() > 1 && !rows.empty()) {
+      const u64 count = std::ranges::equal_range(rows, rows[0].group, {}, &LogRow::group).size();
+      scorers[rows[0].group].add(items, test.wanted_in(rows.first(count)));
+      rows = rows.subspan(count);
+    }
   });
+  return scorers;
 }
 
 }  // namespace
@@ -79,73 +151,58 @@ RecommendSummary Recommender::recommend(
   return summary;
 }
 
-RankingEvaluation Recommender::evaluate(const Source& test, const RecommendOptions& options) const {
-  const Catalogue& catalogue = *model_->catalogue;
+RankingEvaluation Recommender::evaluate(const Source& test, const RecommendOptions& options,
+                                        const EvaluationOptions& details) const {
+  const OutputClaims claims =
+      details.report.empty()
+          ? OutputClaims()
+          : CommandFiles().reads(test.paths).writes("the report", details.report).claim();
   RankingEvaluation result{.top = options.top};
-  RecommendSummary& summary = result.input;
-  RankOptions ranked = rank_options(*model_, options, summary);
-  IdList users;
-  IdList items;
-  std::vector<LogRow> rows =
-      read_log(test, {model_->options.ranking.user, model_->options.ranking.item}, users, items,
-               model_->host->threads(), summary.notes)
-          .rows;
-  const auto pair_of = [](const LogRow& row) { return std::pair(row.user, row.item); };
-  std::ranges::sort(rows, {}, pair_of);
+  RankOptions ranked = rank_options(*model_, options, result.input);
+  const TestChoices choices(*model_, test, details.by, result.input.notes);
+  check_group_count(choices.groups().size(), details.by);
+  count_unknown_users(choices.asks, result.input);
+  tell_of_misses(*model_, choices, options.keep_seen, result.input);
 
-  std::vector<Ask> asks(users.size());
-  Histories wanted;
-  u64 seen = 0;
-  std::vector<u32> own;
-  auto row = rows.begin();
-  for (u32 user = 0; user < users.size(); ++user) {
-    own.clear();
-    asks[user].user = catalogue.users.find(users.text(user));
-    if (asks[user].user != IdList::kAbsent) {
-      const auto history = catalogue.histories.items_of(asks[user].user);
-      own.assign(history.begin(), history.end());
-      std::ranges::sort(own);
-    }
-    for (; row != rows.end() && row->user == user; ++row) {
-      if (row != rows.begin() && pair_of(row[-1]) == pair_of(*row)) continue;
-      wanted.add(catalogue.items.find(items.text(row->item)), 1);
-      summary.unknown_items += wanted.items.back() == IdList::kAbsent ? 1 : 0;
-      seen += std::ranges::binary_search(own, wanted.items.back()) ? 1 : 0;
-    }
-    wanted.end_user();
-  }
-  count_unknown_users(asks, summary);
-  const auto tell_of_misses = [&](u64 count, const char* reason) {
-    if (count == 0) return;
-    summary.notes.push_back(fmt::format("{} of {} count as misses, since {}", count,
-                                        counted(wanted.items.size(), "test interaction"), reason));
-  };
-  tell_of_misses(summary.unknown_items, "the model lacks the item");
-  tell_of_misses(options.keep_seen ? 0 : seen, "training had them too; see --keep-seen");
-
-  result.model = score_ranking(*model_, asks, wanted, ranked);
+  const std::vector<RankingScorer> own = score_lists(*model_, choices, ranked);
   ranked.by_popularity = true;
-  result.popularity = score_ranking(*model_, asks, wanted, ranked);
+  const std::vector<RankingScorer> popular = score_lists(*model_, choices, ranked);
+  result.model = own.back().means();
+  result.popularity = popular.back().means();
+  for (u32 group = 0; group < choices.groups().size(); ++group) {
+    result.groups.push_back({std::string(choices.groups().text(group)), own[group].metrics(),
+                             popular[group].metrics()});
+  }
+  sort_groups(result.groups);
+  if (!details.report.empty()) {
+    const Evaluation all{own.back().metrics(),
+                         {.notes = result.input.notes},
+                         popular.back().metrics(),
+                         result.groups};
+    write_text_file(details.report,
+                    ranking_report_html(all, options.top, details.by, model_->training));
+  }
   return result;
 }
 
 std::vector<std::string> Recommender::ids(std::string_view column) const {
-  const Catalogue& catalogue = *model_->catalogue;
-  const IdList& list = model_->names_users(column) ? catalogue.users : catalogue.items;
-  std::vector<std::string> ids;
-  ids.reserve(list.size());
-  for (u32 index = 0; index < list.size(); ++index) ids.emplace_back(list.text(index));
-  return ids;
+  return model_->catalogue->ids(model_->tower_of(column)).texts();
 }
 
 Recommender Recommender::quantized(ElementType type) const {
   RankingModel smaller = *model_;
-  const TowerVectors fresh(*smaller.host, *smaller.catalogue, smaller.vectors.items.columns, type);
-  copy_vectors(*smaller.host, smaller.vectors.users, fresh.users);
-  copy_vectors(*smaller.host, smaller.vectors.items, fresh.items);
+  const TowerVectors& vectors = model_->vectors;
+  const Network layout = TowerVectors::layout(*smaller.catalogue, vectors.items.columns, type);
+  smaller.vectors = TowerVectors(layout, vectors.weights.converted(*smaller.host, layout, layout));
+  smaller.vectors.new_user = vectors.new_user;
+  smaller.vectors.item_length = vectors.item_length;
+  smaller.vectors.recency = vectors.recency;
+  for (std::optional<KeptTower>& tower : smaller.towers) {
+    if (!tower) continue;
+    tower->network.store_tables_as(type);
+    tower->weights = tower->weights.converted(*smaller.host, tower->network, tower->network);
+  }
   if (smaller.mapping) std::exchange(smaller.mapping, nullptr)->check();
-  smaller.vectors.users = fresh.users;
-  smaller.vectors.items = fresh.items;
   return Recommender(finished(std::move(smaller)));
 }
 

@@ -1,218 +1,209 @@
 #include "weft/models/ranking/two_towers.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
-#include <numeric>
 
-#include "weft/models/shuffle.h"
+#include "weft/data/encode/growth.h"
+#include "weft/models/ranking/ranking_file.h"
+#include "weft/models/store/checkpoint.h"
+#include "weft/models/store/stored_json.h"
+#include "weft/models/training/run_output.h"
 #include "weft/support/fail.h"
 
 namespace weft {
 namespace {
 
-/// Above 1, it keeps pushing users away from all items where the softmax alone would rest.
-constexpr float kDenominatorWeight = 1.5F;
-/// Hides an item's id one time in five, so that its side columns learn to stand alone.
-constexpr double kItemIdDropout = 0.25;
-
-[[noreturn]] void towers_diverged() {
-  fail(ErrorCode::diverged,
-       "training diverged: the loss or a vector is not finite. Lower --lr or set --clip");
+OptimizerSettings tower_optimizer(const TrainOptions& complete) {
+  // A dense weight moves every row's vector, and the tables' rate suits a weight that moves one.
+  constexpr double kDenseShareOfRate = 0.1;
+  // A row is updated only when a batch has it, so the usual 0.9 would lag by many steps.
+  constexpr float kMomentum = 0.5F;
+  const auto group = [&](OptimizerKind kind, double rate, double decay) {
+    return OptimizerGroup{{.kind = kind,
+                           .weight_decay = static_cast<float>(decay),
+                           .l1 = static_cast<float>(complete.l1),
+                           .beta1 = kMomentum},
+                          static_cast<float>(rate)};
+  };
+  const OptimizerKind kind = complete.optimizer.value();
+  const double rate = complete.lr.value();
+  OptimizerSettings settings{
+      group(kind, complete.table_lr ? rate : rate * kDenseShareOfRate,
+            complete.weight_decay.value_or(0)),
+      group(complete.table_optimizer.value_or(kind), complete.table_lr.value_or(rate),
+            complete.table_weight_decay.value_or(0)),
+      static_cast<float>(complete.clip)};
+  if (complete.table_epsilon)
+    settings.tables.rule.epsilon = static_cast<float>(*complete.table_epsilon);
+  return settings;
 }
 
-/// For draw_negatives. An item's share of the denominators is about its share of the choices, so
-/// drawing the popular ones more often lowers the noise. None is expected in a step more than once.
-std::vector<u32> draw_starts(const Histories& histories, u64 items, u64 draws) {
-  std::vector<double> shares;
-  for (const u32 count : popularity_of(histories, items)) shares.push_back(std::sqrt(count));
-  double rest = std::accumulate(shares.begin(), shares.end(), 0.0);
-  u64 sure = 0;
-  while (sure + 1 < draws && shares[sure] * static_cast<double>(draws - sure) > rest)
-    rest -= shares[sure++];
-  const double most = rest / static_cast<double>(draws - sure);
-  const double positions_in_draw = std::floor(0x1p31 / static_cast<double>(draws));
-  std::vector<u32> starts{0};
-  for (const double share : shares) {
-    const double own = std::round(std::min(share / most, 1.0) * positions_in_draw);
-    starts.push_back(starts.back() + std::max(static_cast<u32>(own), 1U));
+TrainPlan plan_towers(const RankingData& data, const TrainOptions& complete, bool only_tunes) {
+  std::vector<Network> towers;
+  for (const u32 tower : {kUserTower, kItemTower}) {
+    const std::optional<SideColumns>& side = data.sides[tower];
+    towers.push_back(tower_network(tower, data.catalogue->ids(tower).size(),
+                                   side ? &side->data.schema : nullptr, complete));
   }
-  return starts;
+  // Scoring costs as much as a few epochs.
+  const u64 epochs = complete.epochs.value();
+  const TrainerSettings trainer{.learner = tower_learner_settings(complete),
+                                .epochs = epochs,
+                                .schedule = complete.schedule,
+                                .warmup_steps = complete.warmup,
+                                .watch_every = only_tunes ? epochs : ceil_div(epochs, 4)};
+  return {.options = complete,
+          .network = Network::of_towers(std::move(towers)),
+          .trainer = trainer,
+          .max_steps = only_tunes ? 0 : complete.max_steps.value(),
+          .only_tunes = only_tunes};
 }
 
-float falling_rate(const TrainOptions& options, u64 step, u64 steps) {
-  const double progress = static_cast<double>(step) / static_cast<double>(steps);
-  const double rise = static_cast<double>(step + 1) / static_cast<double>(options.warmup + 1);
-  const double fall = options.schedule == Schedule::cosine
-                          ? (1 + std::cos(std::numbers::pi * progress)) / 2
-                      : options.schedule == Schedule::linear ? 1 - progress
-                                                             : 1;
-  return static_cast<float>(std::min(rise, 1.0) * fall);
+/// Whether its outputs depend on more than its table of ids.
+bool is_worth_keeping(const Network& tower) {
+  return tower.table_names().size() > 1 || !tower.parameters().empty();
+}
+
+/// A tower's table of ids, from an earlier model's. The earlier users come first, in their order.
+/// An id that was never trained starts from the row that stood for it.
+void carry_ids(const RankingModel& earlier, const Catalogue& now, u32 tower, Device& device,
+               const NamedMatrix& table, const NamedMatrix* kept) {
+  const Catalogue& known = *earlier.catalogue;
+  const TowerVectors& vectors = earlier.vectors;
+  table.change_rows(device, [&](u64 row, std::span<float> values) {
+    const u32 id = row > 0 ? known.ids(tower).find(now.ids(tower).text(row - 1)) : IdList::kAbsent;
+    const bool is_known = id != IdList::kAbsent;
+    if (kept != nullptr) {
+      const bool was_trained = is_known && (tower == kUserTower ? known.histories.count(id)
+                                                                : earlier.popularity[id]) > 0;
+      if (was_trained || tower == kUserTower || earlier.side_columns(tower) != nullptr)
+        kept->read(*earlier.host, was_trained ? (id + 1) * values.size() : 0, values);
+    } else if (tower == kItemTower && is_known) {
+      vectors.items.read(*earlier.host, id * values.size(), values);
+      for (float& value : values) value *= vectors.item_length;
+    } else if (is_known) {
+      vectors.users.read(*earlier.host, id * values.size(), values);
+      vectors.add_history(*earlier.host, known.histories.items_of(id),
+                          known.histories.weights_of(id), -1, values);
+    } else if (tower == kUserTower) {
+      std::ranges::copy(vectors.new_user, values.begin());
+    }
+  });
+}
+
+/// `matrices` are a tower's: so many `parameters`, the table of ids, and the side columns' tables.
+void warm_start(const RankingData& data, u32 tower, Device& device,
+                const std::vector<NamedMatrix>& matrices, u64 parameters) {
+  const RankingModel& earlier = *data.earlier;
+  const std::optional<KeptTower>& kept = earlier.towers[tower];
+  const auto old = kept ? kept->weights.matrices(kept->network) : std::vector<NamedMatrix>();
+  for (u64 index = 0; index < matrices.size(); ++index) {
+    const NamedMatrix& matrix = matrices[index];
+    const auto found = std::ranges::find(old, matrix.name, &NamedMatrix::name);
+    const NamedMatrix* const source = found != old.end() ? &*found : nullptr;
+    if (index == parameters) carry_ids(earlier, *data.catalogue, tower, device, matrix, source);
+    if (index == parameters || source == nullptr) continue;
+    const std::vector<u32> rows =
+        index < parameters
+            ? std::vector<u32>()
+            : rows_before(earlier.side_columns(tower)->schema.state(),
+                          data.sides[tower].value().data.schema.state(), index - parameters - 1);
+    matrix.change_rows(device, [&](u64 row, std::span<float> values) {
+      source->read(*earlier.host, (rows.empty() ? row : rows[row]) * values.size(), values);
+    });
+  }
+  if (earlier.mapping) earlier.mapping->check();
 }
 
 }  // namespace
 
-TwoTowers::TwoTowers(Device& device, const RankingData& data, const Histories& histories,
-                     const TrainOptions& complete)
-    : device_(device),
-      catalogue_(*data.catalogue),
-      histories_(histories),
-      options_(complete),
-      batches_(deal_users(device, histories, complete.batch_size.value(),
-                          complete.ranking.recency.value(), complete.seed)),
-      drawn_items_(u64{std::ranges::max(catalogue_.histories.items)} + 1),
-      negatives_(std::min(complete.ranking.negatives.value(), drawn_items_)) {
-  u64 users = 0;
-  u64 items = 0;
-  u64 entries = 0;
-  double weight = 0;
-  for (const UserBatch& batch : batches_) {
-    users = std::max(users, batch.user_rows.size());
-    items = std::max(items, batch.item_rows.size());
-    entries = std::max(entries, batch.choices.entry_items.size());
-    weight += batch.weight;
+LearnerSettings tower_learner_settings(const TrainOptions& complete) {
+  require(complete.optimizer && complete.lr && complete.batch_size, "the options are not complete");
+  return {.optimizer = tower_optimizer(complete),
+          .batch_size = complete.batch_size.value(),
+          .id_dropout = static_cast<float>(complete.id_dropout.value_or(0)),
+          .seed = complete.seed};
+}
+
+TwoTowers::TwoTowers(const RankingData& data, const TrainOptions& complete,
+                     std::shared_ptr<Device> device, TuningRecord tuning)
+    : Job(plan_towers(data, complete, !tuning.in_hand.empty())),
+      data_(data),
+      tuning_(std::move(tuning)),
+      users_(std::make_shared<UserSet>(
+          data, complete, data.validates() && (plan().only_tunes || complete.refit != true),
+          std::move(device))) {}
+
+Weights TwoTowers::first_weights(Device& device, const Network& held, u64 seed,
+                                 u64 /*member*/) const {
+  Weights weights(device, held);
+  weights.initialize(device, held, seed);
+  for (const u32 tower : {kUserTower, kItemTower}) {
+    const Network& network = held.towers()[tower];
+    const std::vector<NamedMatrix> matrices = weights.of_tower(held, tower).matrices(network);
+    // A side value that training never meets must add nothing to a new item.
+    for (const NamedMatrix& table : std::span(matrices).subspan(network.parameters().size() + 1))
+      table.change_rows(device, [](u64, std::span<float> row) { std::ranges::fill(row, 0); });
+    if (data_.earlier) warm_start(data_, tower, device, matrices, network.parameters().size());
   }
-  gradient_scale_ = static_cast<float>(static_cast<double>(batches_.size()) / weight);
-  const Random seeds(complete.seed);
-  users_.emplace(
-      device,
-      tower_input(
-          catalogue_.users, [&](u32 user) { return histories.count(user) > 0; }, data.user_side),
-      complete, users, 0, seeds.bits(0));
-  // Items always keep their ids, unless something else could stand in for them.
-  TrainOptions of_items = complete;
-  of_items.id_dropout = data.item_side ? kItemIdDropout : 0;
-  items_.emplace(
-      device,
-      tower_input(
-          catalogue_.items, [&](u32 item) { return item < drawn_items_; }, data.item_side),
-      of_items, items, negatives_, seeds.bits(1));
-  scratch_ = make_tensor(device, 1,
-                         sampled_softmax_scratch(users, items + negatives_, negatives_, entries,
-                                                 tower_width(complete)));
-  const std::vector<u32> starts = draw_starts(catalogue_.histories, drawn_items_, negatives_);
-  draw_starts_ = make_tensor(device, 1, starts.size());
-  upload(device, draw_starts_, starts.data());
-  negative_weights_ = make_tensor(device, 1, negatives_);
-  losses_ = zeros(device, kMostPendingSteps, users);
-  pending_.reserve(kMostPendingSteps);
-  if (data.earlier) start_from(*data.earlier);
+  return weights;
 }
 
-void TwoTowers::start_from(const RankingModel& earlier) {
-  const TowerVectors& vectors = earlier.vectors;
-  const Catalogue& known = *earlier.catalogue;
-  const u64 width = vectors.items.columns;
-  const auto carry = [&](const NamedMatrix& table, FunctionRef<void(u64, std::span<float>)> fill) {
-    constexpr u64 kRowsAtOnce = 4096;
-    std::vector<float> piece;
-    for (u64 first = 0; first < table.rows; first += kRowsAtOnce) {
-      piece.resize(std::min(kRowsAtOnce, table.rows - first) * width);
-      table.read(device_, first * width, piece);
-      for (u64 at = 0; at < piece.size(); at += width)
-        fill(first + at / width, std::span(piece).subspan(at, width));
-      table.write(device_, first * width, piece);
-    }
-  };
-  carry(items_->id_table(), [&](u64 row, std::span<float> values) {
-    const u32 item = row > 0 ? known.items.find(catalogue_.items.text(row - 1)) : IdList::kAbsent;
-    if (item == IdList::kAbsent) return;
-    vectors.items.read(*earlier.host, item * width, values);
-    for (float& value : values) value *= vectors.item_length;
-  });
-  // The earlier users come first, in their order.
-  carry(users_->id_table(), [&](u64 row, std::span<float> values) {
-    std::ranges::copy(vectors.new_user, values.begin());
-    if (row == 0 || row > known.users.size()) return;
-    vectors.users.read(*earlier.host, (row - 1) * width, values);
-    vectors.add_history(*earlier.host, known.histories.items_of(row - 1),
-                        known.histories.weights_of(row - 1), -1, values);
-  });
-}
-
-void TwoTowers::take_step(u64 step) {
-  u64 index = 0;
-  Shuffle(batches_.size(), options_.seed, 1 + step / batches_.size())
-      .fill(step % batches_.size(), {&index, 1});
-  const UserBatch& batch = batches_[index];
-  const u64 users = batch.user_rows.size();
-  const u64 chosen = batch.item_rows.size();
-  const Random random = Random(~options_.seed).stream(step);
-  const float rate = falling_rate(options_, step, total_steps());
-
-  copy(device_, batch.user_rows, users_->rows().view(0, 1, users));
-  draw_negatives(device_, draw_starts_, 1, static_cast<u32>(random.bits(0)),
-                 items_->rows().view(0, 1, negatives_), negative_weights_);
-  copy(device_, batch.item_rows, items_->rows().view(negatives_, 1, chosen));
-  const Tensor user_vectors = users_->forward(step, users, rate);
-  const Tensor item_vectors = items_->forward(step, negatives_ + chosen, rate);
-  sampled_softmax(
-      device_,
-      {.temperature = static_cast<float>(options_.ranking.temperature.value()),
-       .denominator_weight = kDenominatorWeight,
-       .history_dropout = static_cast<float>(options_.dropout.value()),
-       .dropout_key = static_cast<u32>(random.bits(1)),
-       .gradient_scale = gradient_scale_},
-      batch.choices,
-      {user_vectors, item_vectors, negative_weights_, users_->gradient(), items_->gradient(),
-       losses_.slice_rows(pending_.size(), 1).slice_columns(0, users), scratch_});
-  users_->learn();
-  items_->learn();
-  pending_.push_back(&batch);
-}
-
-void TwoTowers::take_losses(StepLoss& sum) {
-  const std::vector<float> losses = download(device_, losses_.slice_rows(0, pending_.size()));
-  for (std::size_t step = 0; step < pending_.size(); ++step) {
-    const float* const row = &losses[step * losses_.columns()];
-    sum.total += std::accumulate(row, row + pending_[step]->user_rows.size(), 0.0);
-    sum.weight += pending_[step]->weight;
+void TwoTowers::finish_member(Device& device, const Network& held, Trainer& trainer,
+                              const TrainedMembers& members) {
+  if (plan().only_tunes) return;
+  model_ = users_->model(data_.catalogue->histories,
+                         [&](u32 tower, const Dataset& rows, TakeOutputs take) {
+                           trainer.forward(tower, rows, take);
+                         });
+  model_.training = members.summaries.back();
+  if (!users_->validates()) model_.training.validation = tuning_.chosen;
+  for (const u32 tower : {kUserTower, kItemTower}) {
+    const Network& network = held.towers()[tower];
+    if (!is_worth_keeping(network)) continue;
+    Weights weights = members.weights.back().of_tower(held, tower);
+    if (device.host() == nullptr)
+      weights = weights.converted(device, network, network, model_.host.get());
+    KeptTower& kept = model_.towers[tower].emplace(KeptTower{{}, network, weights});
+    if (const auto& side = data_.sides[tower]) kept.side = {side->data.schema, side->cells};
   }
-  pending_.clear();
-  if (!std::isfinite(sum.total)) towers_diverged();
-  users_->check_range();
-  items_->check_range();
 }
 
-std::vector<NamedMatrix> TwoTowers::state() const {
-  std::vector<NamedMatrix> all = users_->state("user.");
-  for (NamedMatrix& matrix : items_->state("item.")) all.push_back(std::move(matrix));
-  return all;
+u64 TwoTowers::file_bytes(FileKind kind) const {
+  // The header: the options, the learning curve, and how the log was read or the tuning went.
+  constexpr u64 kBytesForEpoch = 32;
+  u64 bytes = 4096 + 2 * plan().options.to_json().size() +
+              kBytesForEpoch * std::min<u64>(plan().trainer.epochs, 4096);
+  if (kind == FileKind::checkpoint) return bytes;
+  const Catalogue& catalogue = *data_.catalogue;
+  bytes += stored_bytes(TowerVectors::layout(catalogue, tower_width(plan().options),
+                                             plan().options.table_precision)) +
+           sizeof(u64) * (catalogue.histories.starts.size() + catalogue.histories.items.size());
+  for (const u32 tower : {kUserTower, kItemTower}) {
+    const Network& network = plan().network.towers()[tower];
+    bytes += catalogue.ids(tower).to_bytes().size() +
+             (is_worth_keeping(network) ? stored_bytes(network) : 0);
+    if (const auto& side = data_.sides[tower]) {
+      const Schema& schema = side->data.schema;
+      bytes += side->cells.size() + schema.vocabulary_bytes().size() + 2 * schema.to_json().size();
+    }
+  }
+  return bytes;
 }
 
-TowerVectors TwoTowers::vectors(Device& host, ElementType type) const {
-  const u64 width = tower_width(options_);
-  TowerVectors vectors(host, catalogue_, width, type);
-  vectors.recency = options_.ranking.recency.value();
-  double lengths = 0;
-  items_->for_outputs([&](u64 first, std::span<float> outputs) {
-    for (u64 at = 0; at < outputs.size(); at += width) {
-      const double length = make_unit(outputs.subspan(at, width));
-      if (!std::isfinite(length)) towers_diverged();
-      const u64 row = first + at / width;
-      if (row > 0 && row <= drawn_items_) lengths += length;
-    }
-    if (first == 0) return vectors.items.write(host, 0, outputs.subspan(width));
-    vectors.items.write(host, (first - 1) * width, outputs);
-  });
-  vectors.item_length = static_cast<float>(lengths / static_cast<double>(drawn_items_));
-  users_->for_outputs([&](u64 first, std::span<float> outputs) {
-    if (!std::ranges::all_of(outputs, [](float x) { return std::isfinite(x); })) towers_diverged();
-    if (first == 0) {
-      std::copy_n(outputs.begin(), width, vectors.new_user.begin());
-      outputs = outputs.subspan(width);
-    }
-    const u64 first_user = std::max<u64>(first, 1) - 1;
-    host.threads().run_ranges(outputs.size() / width, 64, [&](u64 begin, u64 end) {
-      for (u64 i = begin; i < end; ++i) {
-        vectors.add_history(host, histories_.items_of(first_user + i),
-                            histories_.weights_of(first_user + i), 1,
-                            outputs.subspan(i * width, width));
-      }
-    });
-    vectors.users.write(host, first_user * width, outputs);
-  });
-  return vectors;
+SafetensorsWriter TwoTowers::writer(FileKind kind, Device& /*device*/, const Network& /*held*/,
+                                    const TrainedMembers& /*members*/) const {
+  if (kind == FileKind::model) return ranking_writer(model_);
+  TrainOptions options = plan().options;
+  if (plan().only_tunes) reopen_tuned_settings(options, tuning_.given);
+  SafetensorsWriter writer = ranking_writer_of(kind);
+  writer.set_metadata("config", options.to_json());
+  writer.set_metadata("tuning", stored_text({{"trials", tuning_.fits},
+                                             {"fit", tuning_.in_hand},
+                                             {"is_final", !plan().only_tunes},
+                                             {"validation", tuning_.chosen},
+                                             {"rules", tuning_.rules.cells},
+                                             {"shuffles_ties", tuning_.rules.shuffles_ties}}));
+  return writer;
 }
 
 }  // namespace weft

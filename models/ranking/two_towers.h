@@ -1,52 +1,50 @@
 #pragma once
 
-#include "weft/models/ranking/ranking_model.h"
-#include "weft/models/ranking/tower.h"
-#include "weft/models/ranking/user_batches.h"
+#include <map>
+#include <string>
+
+#include "weft/models/ranking/user_set.h"
+#include "weft/models/training/job.h"
 
 namespace weft {
 
-/// One fit of the two towers to some histories, a step at a time. The device, the data and the
-/// histories must outlive it.
-class TwoTowers {
+LearnerSettings tower_learner_settings(const TrainOptions& complete);
+
+/// How far the tuning of settings has come. Checkpoints keep it.
+struct TuningRecord {
+  TrainOptions given;
+  LogRules rules;
+  std::map<std::string, Metrics> fits;  ///< Those that have ended, by describe_settings().
+  std::string in_hand;                  ///< Empty once the final fit has begun.
+  Metrics chosen;                       ///< Of the fit whose settings the final one has.
+};
+
+/// One fit of a tower for users and one for items. The data must outlive it.
+class TwoTowers final : public Job {
  public:
-  /// So many steps may be queued before their losses must be taken.
-  static constexpr u64 kMostPendingSteps = 64;
+  TwoTowers(const RankingData& data, const TrainOptions& complete, std::shared_ptr<Device> device,
+            TuningRecord tuning = {});
 
-  TwoTowers(Device& device, const RankingData& data, const Histories& histories,
-            const TrainOptions& complete);
+  const UserSet& users() const { return *users_; }
+  /// Once it has been trained. It is not yet ready to search.
+  const RankingModel& model() const { return model_; }
 
-  u64 steps_in_epoch() const { return batches_.size(); }
-  u64 interactions() const { return histories_.items.size(); }
-  u64 total_steps() const { return batches_.size() * options_.epochs.value(); }
-  /// Queues step number `step`, which depends on nothing else but the state.
-  void take_step(u64 step);
-  u64 pending_steps() const { return pending_.size(); }
-  /// Waits for the pending steps, and adds their losses to `sum`. Throws if training has diverged.
-  void take_losses(StepLoss& sum);
-
-  std::vector<NamedMatrix> state() const;
-  /// In the memory of `host`, as elements of `type`.
-  TowerVectors vectors(Device& host, ElementType type) const;
+  std::shared_ptr<const TrainingSet> samples(bool /*refitting*/) const override { return users_; }
+  Fingerprint fingerprint(u64 initial_weights) const override {
+    return data_.fingerprint(initial_weights);
+  }
+  Weights first_weights(Device& device, const Network& held, u64 seed, u64 member) const override;
+  void finish_member(Device& device, const Network& held, Trainer& trainer,
+                     const TrainedMembers& members) override;
+  u64 file_bytes(FileKind kind) const override;
+  SafetensorsWriter writer(FileKind kind, Device& device, const Network& held,
+                           const TrainedMembers& members) const override;
 
  private:
-  void start_from(const RankingModel& earlier);
-
-  Device& device_;
-  const Catalogue& catalogue_;
-  const Histories& histories_;
-  TrainOptions options_;
-  std::vector<UserBatch> batches_;
-  u64 drawn_items_;  ///< Negatives are among the first so many.
-  u64 negatives_;
-  float gradient_scale_ = 0;
-  std::optional<Tower> users_;
-  std::optional<Tower> items_;
-  Tensor draw_starts_;
-  Tensor negative_weights_;
-  Tensor scratch_;
-  Tensor losses_;
-  std::vector<const UserBatch*> pending_;
+  const RankingData& data_;
+  TuningRecord tuning_;
+  std::shared_ptr<const UserSet> users_;
+  RankingModel model_;
 };
 
 }  // namespace weft

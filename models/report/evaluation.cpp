@@ -1,9 +1,9 @@
-#include <algorithm>
 
 #include "weft/models/explain.h"
 #include "weft/models/inference/held_rows.h"
 #include "weft/models/inference/row_batches.h"
 #include "weft/models/inference/scorer.h"
+#include "weft/models/report/metric_tables.h"
 #include "weft/models/report/model_report.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/command_files.h"
@@ -18,12 +18,8 @@ class GroupScorers {
   GroupScorers(const Scorer& all, std::string column) : all_(all), column_(std::move(column)) {}
 
   Scorer& of(std::string_view cell) {
-    constexpr u64 kMostGroups = 100'000;
     const u32 code = values_.add(trimmed(cell));
-    if (code == kMostGroups) {
-      fail(ErrorCode::bad_input, "--by names {}, which has more than the limit of {} values",
-           shown(column_), kMostGroups);
-    }
+    check_group_count(values_.size(), column_);
     if (code == scorers_.size()) scorers_.push_back(all_.sibling());
     return scorers_[code];
   }
@@ -35,10 +31,7 @@ class GroupScorers {
       groups.push_back(
           {std::string(values_.text(groups.size())), scorer.finish(), scorer.baseline()});
     }
-    std::ranges::sort(groups, {}, [](const GroupEvaluation& group) {
-      const double number = group.value.empty() ? NAN : read_number(group.value).under(false);
-      return std::pair(std::isnan(number) ? INFINITY : number, std::string_view(group.value));
-    });
+    sort_groups(groups);
     return groups;
   }
 

@@ -1,7 +1,11 @@
 #include "weft/models/report/metric_tables.h"
 
 #include <fmt/core.h>
+#include <algorithm>
+#include <cmath>
 
+#include "weft/data/read/cell_values.h"
+#include "weft/support/fail.h"
 #include "weft/support/json.h"
 #include "weft/support/text.h"
 #include "weft/support/units.h"
@@ -48,10 +52,24 @@ std::map<std::string, std::string> metric_texts(const Metrics& metrics) {
   return texts;
 }
 
+void check_group_count(u64 groups, const std::string& column) {
+  constexpr u64 kMostGroups = 100'000;
+  if (groups <= kMostGroups) return;
+  fail(ErrorCode::bad_input, "--by names {}, which has more than the limit of {} values",
+       shown(column), kMostGroups);
+}
+
+void sort_groups(std::vector<GroupEvaluation>& groups) {
+  std::ranges::sort(groups, {}, [](const GroupEvaluation& group) {
+    const double number = group.value.empty() ? NAN : read_number(group.value).under(false);
+    return std::pair<double, std::string_view>(std::isnan(number) ? INFINITY : number, group.value);
+  });
+}
+
 TextTable groups_table(const Evaluation& evaluation, const std::string& column) {
   const std::string lowered_metric = evaluation.metrics.objective_name();
   const auto metrics = evaluation.metrics.named();
-  TextTable table{.header = {printable(column), "rows"}};
+  TextTable table{.header = {printable(column), evaluation.metrics.has_loss() ? "rows" : "users"}};
   for (const auto& [name, value] : metrics) {
     table.header.push_back(printable(name));
     if (name == lowered_metric) table.header.emplace_back("baseline");

@@ -18,24 +18,19 @@ std::string report_heading(std::string_view title) {
   return html::element("h2", "", html::escaped(title));
 }
 
-std::string scores_card(const Evaluation& evaluation) {
+std::string scores_card(const Evaluation& evaluation, std::string_view about_baseline) {
   TextTable table{.header = {"metric", "model", "baseline"}};
   auto scores = metric_texts(evaluation.metrics);
   auto baseline = metric_texts(evaluation.baseline);
   for (const auto& [name, value] : evaluation.metrics.named())
     table.rows.push_back({name, scores[name], baseline[name]});
-  return html::card(
-      "Scores",
-      html::table(table) + html::note("The baseline is the constant prediction that has the least "
-                                      "loss on these rows."));
+  return html::card("Scores", html::table(table) + html::note(about_baseline));
 }
 
-std::string learning_card(const ModelDescription& model) {
-  const bool is_squared =
-      is_plain(model.schema.targets()) && model.schema.task() == Task::regression;
+std::string learning_card(const std::vector<MemberSummary>& members, bool is_squared) {
   Chart chart{{"epoch", Chart::Scale::whole},
               {is_squared ? "mean squared error" : "loss", Chart::Scale::fitted}};
-  for (const MemberSummary& member : model.members) {
+  for (const MemberSummary& member : members) {
     const bool is_first = chart.series.empty();
     Chart::Series train{is_first ? "training" : "", 0};
     Chart::Series validation{is_first ? "validation" : "", 1};
@@ -53,7 +48,7 @@ std::string learning_card(const ModelDescription& model) {
     chart.series.insert(chart.series.end(), {train, validation});
   }
   const std::string drawn = chart_html(chart);
-  const std::string note = model.members.size() > 1
+  const std::string note = members.size() > 1
                                ? "Each ensemble member has its lines. A dot marks the best epoch."
                                : "A dot marks the best epoch.";
   return html::card("Learning curves",
@@ -99,13 +94,19 @@ std::string model_report_html(const Model& model, const Evaluation& evaluation,
                               const std::string& by, const Dataset& sample) {
   constexpr u64 kMostChartedTargets = 20;
   const ModelDescription& about = model.description();
+  const bool is_squared =
+      is_plain(about.schema.targets()) && about.schema.task() == Task::regression;
   std::string summary = fmt::format("A {} model, scored on {}.", about.architecture.name,
                                     counted(evaluation.metrics.rows, "row"));
   if (sample.rows < evaluation.metrics.rows)
     summary += fmt::format(" The charts are drawn from a random {} of them.", sample.rows);
   std::string body =
       html::note(summary) + html::list(evaluation.input.notes) +
-      html::cards(scores_card(evaluation) + learning_card(about) + importance_card(model, sample));
+      html::cards(
+          scores_card(
+              evaluation,
+              "The baseline is the constant prediction that has the least loss on these rows.") +
+          learning_card(about.members, is_squared) + importance_card(model, sample));
   const std::vector<std::string> lines = about.schema.describe();
   const auto& heads = target_objective(model.network()).heads();
   for (u64 index = 0; index < std::min(heads.size(), kMostChartedTargets); ++index) {
@@ -115,6 +116,18 @@ std::string model_report_html(const Model& model, const Evaluation& evaluation,
   if (heads.size() > kMostChartedTargets)
     body += html::note(fmt::format("Only the first {} targets have charts.", kMostChartedTargets));
   return html::page("Weft evaluation", body + groups_section(evaluation, by));
+}
+
+std::string ranking_report_html(const Evaluation& evaluation, u64 top, const std::string& by,
+                                const MemberSummary& training) {
+  const std::string summary = fmt::format("A two-tower model, scored on the {} best items for {}.",
+                                          top, counted(evaluation.metrics.rows, "user"));
+  return html::page(
+      "Weft evaluation",
+      html::note(summary) + html::list(evaluation.input.notes) +
+          html::cards(scores_card(evaluation, "The baseline offers the most popular items.") +
+                      learning_card({training}, false)) +
+          groups_section(evaluation, by));
 }
 
 }  // namespace weft

@@ -32,8 +32,7 @@ struct BatchSettings {
   float id_dropout = 0;
   u64 seed = 0;
   u64 most_at_once = 64;  ///< The batches that a device plans together, and that share a graph.
-  /// If present, the order: a u32 row for each place, which may repeat and may be rewritten between
-  /// batches. No batch is then held back.
+  /// If present, the u32 rows of each batch, which may repeat. See BatchSource::queue_listed().
   Tensor listed_rows;
   bool on_host = false;  ///< Whether the host plans the batches on any device. The rest need it.
   BatchShare share;
@@ -62,6 +61,9 @@ class BatchSource {
 
   /// May hold the batch back, to send it with later ones. Returns the samples that it has here.
   virtual u64 add(const BatchRequest& request) = 0;
+  /// With listed rows, add() only sends the request, and this queues the batch. Its caller can then
+  /// record one graph that lists the rows, plans them and works on them.
+  virtual void queue_listed() {}
   /// Queues what was held back.
   virtual void flush() {}
   /// After flush(): the sum of the sample weights of the latest batch with each history row.

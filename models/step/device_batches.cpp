@@ -107,10 +107,10 @@ void DeviceBatches::flush() {
   }
   held_.clear();
   planner_->send(requests_);
-  // Listed batches differ in size, so their graphs would seldom be used again.
-  if (settings_.listed_rows) return queue_all(steps, samples);
-  recordings_.run(samples * (most_held_ + 1) + steps,
-                  [this, steps, samples] { queue_all(steps, samples); });
+  if (!settings_.listed_rows) {
+    recordings_.run(samples * (most_held_ + 1) + steps,
+                    [this, steps, samples] { queue_all(steps, samples); });
+  }
   // A replay runs none of the host's code, and the batch should say what the device holds.
   select(steps - 1, samples);
 }

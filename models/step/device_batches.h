@@ -16,6 +16,7 @@ class DeviceBatches final : public BatchSource {
                 Work work);
 
   u64 add(const BatchRequest& request) override;
+  void queue_listed() override { queue_all(1, batch_.samples()); }
   void flush() override;
   void read_total_weights(std::span<double> totals) override;
 

@@ -11,7 +11,9 @@ namespace weft {
 void rows_on_host(Device& device, u64 data_rows, const BatchSettings& settings,
                   const BatchRequest& request, std::span<u64> rows) {
   if (settings.listed_rows) {
-    std::copy_n(settings.listed_rows.host_data<u32>() + request.first, rows.size(), rows.begin());
+    std::vector<u32> listed(rows.size());
+    download(device, settings.listed_rows.view(request.first, 1, rows.size()), listed.data());
+    std::ranges::copy(listed, rows.begin());
     return;
   }
   if (!settings.shuffled) return std::iota(rows.begin(), rows.end(), request.first);
@@ -40,6 +42,12 @@ HostBatches::HostBatches(Device& device, Batch& batch, Dataset data, const Batch
 }
 
 u64 HostBatches::add(const BatchRequest& request) {
+  if (!settings_.listed_rows) return queue(request);
+  listed_ = request;
+  return request.count;
+}
+
+u64 HostBatches::queue(const BatchRequest& request) {
   const SampleRange share = settings_.share.of(request.count);
   if (request.rows.empty()) {
     const auto rows = std::span(rows_).first(share.count);
@@ -59,7 +67,7 @@ u64 HostBatches::add(const BatchRequest& request) {
   if (settings_.fetch) settings_.fetch(controls);
   if (share.count > 0) batch_.commit(controls, settings_.grouped);
   total_weights_.at(controls.loss.history_row) = batch_.total_weight();
-  if (settings_.fetch) {
+  if (settings_.fetch || settings_.listed_rows) {
     work_();
   } else {
     recordings_.run(share.count, [this] { work_(); });

@@ -19,9 +19,12 @@ class HostBatches final : public BatchSource {
   HostBatches(Device& device, Batch& batch, Dataset data, const BatchSettings& settings, Work work);
 
   u64 add(const BatchRequest& request) override;
+  void queue_listed() override { queue(listed_); }
   void read_total_weights(std::span<double> totals) override;
 
  private:
+  u64 queue(const BatchRequest& request);
+
   Device& device_;
   Batch& batch_;
   BatchSettings settings_;
@@ -29,6 +32,7 @@ class HostBatches final : public BatchSource {
   std::optional<IdDropout> id_dropout_;
   Work work_;
   Recordings recordings_;
+  BatchRequest listed_;
   std::vector<u64> rows_;
   std::vector<double> total_weights_;
 };

@@ -16,10 +16,23 @@ void add_trainer(SafetensorsWriter& writer, Device& device, const Trainer& train
 /// See Checkpoint::is_at_step_limit().
 void mark_step_limit(SafetensorsWriter& writer);
 
-class Checkpoint : public ModelFile {
- public:
-  explicit Checkpoint(const std::string& path);
+/// While ranking tunes, its checkpoint has the settings that are tuned as they were `given`.
+void reopen_tuned_settings(TrainOptions& options, const TrainOptions& given);
 
+class Checkpoint {
+ public:
+  /// Gives advice if there is none. See reader_of() for `ranks`.
+  Checkpoint(const std::string& path, std::optional<bool> ranks);
+
+  const SafetensorsReader& reader() const { return reader_; }
+  const TrainOptions& options() const { return options_; }
+  /// Ranking has none.
+  const std::optional<Schema>& schema() const { return schema_; }
+  /// Those that have finished.
+  const std::vector<MemberSummary>& members() const { return members_; }
+  std::vector<Weights> read_members(Device& device, const Network& network) const {
+    return weft::read_members(reader_, device, network, members_.size());
+  }
   const Fingerprint& fingerprint() const { return fingerprint_; }
   /// Of the member in training.
   const TrainerPosition& position() const { return position_; }
@@ -28,6 +41,12 @@ class Checkpoint : public ModelFile {
   void restore(Device& device, Trainer& trainer) const;
 
  private:
+  void read_ranking_version_3();
+
+  SafetensorsReader reader_;
+  TrainOptions options_;
+  std::optional<Schema> schema_;
+  std::vector<MemberSummary> members_;
   TrainerPosition position_;
   Fingerprint fingerprint_;
 };

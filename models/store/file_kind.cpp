@@ -54,22 +54,22 @@ SafetensorsWriter writer_of(FileKind kind, const Network& network) {
 SafetensorsWriter ranking_writer_of(FileKind kind) {
   SafetensorsWriter writer;
   writer.set_metadata("format", format_name(kind));
-  writer.set_metadata("format_version", "3");
+  writer.set_metadata("format_version", std::to_string(kModelFormatVersion));
   writer.set_metadata("task", "ranking");
   return writer;
 }
 
 bool holds_ranking(const SafetensorsReader& reader) { return reader.metadata("task") == "ranking"; }
 
-SafetensorsReader reader_of(FileKind kind, const std::string& path, bool ranks) {
+SafetensorsReader reader_of(FileKind kind, const std::string& path, std::optional<bool> ranks) {
   refuse_other_kinds(path, Wanted::model);
   SafetensorsReader reader(path);
   check_identity(reader, kind);
   reader.verify();
-  if (holds_ranking(reader) != ranks) {
+  if (ranks && holds_ranking(reader) != *ranks) {
     fail(ErrorCode::bad_input, "{} {}", reader.name(),
-         ranks ? "was not trained with --task ranking; it is for `weft predict` or a Model"
-               : "was trained with --task ranking; it is for `weft recommend` or a Recommender");
+         *ranks ? "was not trained with --task ranking; it is for `weft predict` or a Model"
+                : "was trained with --task ranking; it is for `weft recommend` or a Recommender");
   }
   return reader;
 }

@@ -38,6 +38,8 @@ std::string member_prefix(u64 member) {
   return member == 0 ? "" : fmt::format("member{}.", member);
 }
 
+}  // namespace
+
 ModelDescription read_description(const SafetensorsReader& reader, FileKind kind) {
   const std::string vocabularies = reader.read_bytes("vocabularies");
   return parse_stored(reader, [&] {
@@ -68,8 +70,6 @@ ModelDescription read_description(const SafetensorsReader& reader, FileKind kind
   });
 }
 
-}  // namespace
-
 SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescription& description,
                                const Network& network, const std::vector<Weights>& members) {
   SafetensorsWriter writer = writer_of(kind, network);
@@ -95,43 +95,52 @@ SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescrip
 ModelFile::ModelFile(const std::string& path, FileKind kind)
     : reader_(reader_of(kind, path)), description_(read_description(reader_, kind)) {}
 
-std::vector<Weights> ModelFile::open_members(Device& device) const {
+Weights open_weights(const SafetensorsReader& reader, Device& device, const Network& network,
+                     const std::string& prefix) {
+  const auto copied = [&] {
+    Weights weights(device, network);
+    reader.read_matrices(device, weights.matrices(network, prefix));
+    return weights;
+  };
   // A smaller file is cheap to copy, and may then be overwritten at will.
   constexpr u64 kLeastMappedBytes = u64{4} << 20;
-  const Network network = network_for(description_.architecture, description_.schema);
-  if (device.host() == nullptr || reader_.size() < kLeastMappedBytes)
-    return read_members(device, network);
-  std::vector<Weights> members(description_.members.size());
-  for (std::size_t member = 0; member < members.size(); ++member) {
-    Weights& weights = members[member];
-    const std::string prefix = member_prefix(member);
-    weights.dense = zeros(device, 1, network.dense_elements());
-    reader_.read_matrices(device, weights.matrices(network, prefix));
-    for (const Network::TableSetInfo& set : network.table_sets()) {
-      std::vector<Tensor> buffers;
-      std::vector<Tensor> scales;
-      for (const TableShape& shape : set.shapes) {
-        const std::string name = prefix + set.name + "." + network.table_names()[buffers.size()];
-        if (!buffers.emplace_back(reader_.map(name, shape.rows, shape.width, set.type)) ||
-            (set.type == ElementType::int8 &&
-             !scales.emplace_back(
-                 reader_.map(NamedMatrix::scale_name(name), shape.rows, 1, ElementType::fp32)))) {
-          return read_members(device, network);
-        }
+  if (device.host() == nullptr || reader.size() < kLeastMappedBytes) return copied();
+  Weights weights;
+  weights.dense = zeros(device, 1, network.dense_elements());
+  reader.read_matrices(device, weights.matrices(network, prefix));
+  for (const Network::TableSetInfo& set : network.table_sets()) {
+    std::vector<Tensor> buffers;
+    std::vector<Tensor> scales;
+    for (const TableShape& shape : set.shapes) {
+      const std::string name = prefix + set.name + "." + network.table_names()[buffers.size()];
+      if (!buffers.emplace_back(reader.map(name, shape.rows, shape.width, set.type)) ||
+          (set.type == ElementType::int8 &&
+           !scales.emplace_back(
+               reader.map(NamedMatrix::scale_name(name), shape.rows, 1, ElementType::fp32)))) {
+        return copied();
       }
-      weights.tables.emplace_back(set.shapes, std::move(buffers), scales);
     }
+    weights.tables.emplace_back(set.shapes, std::move(buffers), scales);
   }
+  return weights;
+}
+
+std::vector<Weights> ModelFile::open_members(Device& device) const {
+  const Network network = network_for(description_.architecture, description_.schema);
+  std::vector<Weights> members(description_.members.size());
+  for (std::size_t member = 0; member < members.size(); ++member)
+    members[member] = open_weights(reader_, device, network, member_prefix(member));
   return members;
 }
 
-std::vector<Weights> ModelFile::read_members(Device& device, const Network& network) const {
-  std::vector<Weights> members;
-  for (std::size_t member = 0; member < description_.members.size(); ++member) {
-    reader_.read_matrices(
-        device, members.emplace_back(device, network).matrices(network, member_prefix(member)));
+std::vector<Weights> read_members(const SafetensorsReader& reader, Device& device,
+                                  const Network& network, u64 members) {
+  std::vector<Weights> all;
+  for (u64 member = 0; member < members; ++member) {
+    reader.read_matrices(
+        device, all.emplace_back(device, network).matrices(network, member_prefix(member)));
   }
-  return members;
+  return all;
 }
 
 void ModelFile::read_rows(const std::string& table, const TableShape& shape, ElementType type,

@@ -13,18 +13,24 @@ namespace weft {
 SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescription& description,
                                const Network& network, const std::vector<Weights>& members);
 
-/// A model, or the part of a checkpoint that is stored as one.
+/// Of a model, or of a checkpoint, which stores its finished members as one.
+ModelDescription read_description(const SafetensorsReader& reader, FileKind kind);
+/// Copies of so many members' weights. `network` is the file's, or a share of it.
+std::vector<Weights> read_members(const SafetensorsReader& reader, Device& device,
+                                  const Network& network, u64 members);
+/// For predicting alone: where the device computes in host memory, a large file's tables stay in
+/// the file, so that processes share them.
+Weights open_weights(const SafetensorsReader& reader, Device& device, const Network& network,
+                     const std::string& prefix = "");
+
 class ModelFile {
  public:
   ModelFile(const std::string& path, FileKind kind);
 
   const SafetensorsReader& reader() const { return reader_; }
   const ModelDescription& description() const { return description_; }
-  /// For predicting alone: where the device computes in host memory, a large file's tables stay in
-  /// the file, so that processes share them.
+  /// See open_weights().
   std::vector<Weights> open_members(Device& device) const;
-  /// `network` is the file's, or a share of it.
-  std::vector<Weights> read_members(Device& device, const Network& network) const;
   /// Whole rows of one table as floats, from `first_row` on.
   void read_rows(const std::string& table, const TableShape& shape, ElementType type, u64 first_row,
                  std::span<float> values) const;

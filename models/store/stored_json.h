@@ -17,7 +17,7 @@ inline void from_json(const nlohmann::json& json, Metrics& metrics) {
   const auto read = [&](const char* name) {
     return json.contains(name) ? std::optional(json[name].get<double>()) : std::nullopt;
   };
-  metrics = {json.at("rows").get<u64>(),
+  metrics = {json.value("rows", u64{0}),
              read("auc"),
              read("log_loss"),
              read("accuracy"),

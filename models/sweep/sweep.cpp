@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
-#include <filesystem>
 #include <map>
 #include <mutex>
 #include <set>
 #include <system_error>
 #include <thread>
 
-#include "weft/models/ranking/ranking_run.h"
-#include "weft/models/sweep/ranking_sweep.h"
-#include "weft/models/sweep/ranks.h"
+#include "weft/models/ranking/ranking_file.h"
+#include "weft/models/sweep/remote_scheduler.h"
 #include "weft/models/sweep/search_space.h"
 #include "weft/models/sweep/trial_runner.h"
 #include "weft/models/training/run_output.h"
@@ -35,10 +33,10 @@ class Workers {
   bool giving_up() const { return failed_ || hooks_.interrupted(); }
 
   /// Works at each slot, and does `meanwhile` on the calling thread.
-  void run(const std::vector<Slot>& slots, const TrialRunner& runner, Referee& referee,
+  void run(const std::vector<Slot>& slots, const TrialRunner& runner, TrialScheduler& scheduler,
            FunctionRef<void()> meanwhile) {
     const auto work_at = [&](const Slot& slot) {
-      guarded([&] { runner.work(slot, referee, [this] { return giving_up(); }); });
+      guarded([&] { runner.work(slot, scheduler, [this] { return giving_up(); }); });
     };
     {
       std::vector<std::jthread> threads;
@@ -97,7 +95,7 @@ std::vector<Slot> arrange_slots(const Devices& devices, const SweepOptions& opti
   constexpr u64 kTrialsOnGpu = 4;
   const u64 cores = devices.front()->threads().count();
   std::map<const Device*, u64> trial_bytes;
-  for (const auto& device : devices) trial_bytes[device.get()] = runner.largest_bytes(*device);
+  for (const auto& device : devices) trial_bytes[device.get()] = runner.largest_bytes(device);
   std::vector<Slot> slots;
   // In rounds, so that a few trials spread over the devices.
   for (u64 round = 0; slots.size() < trials; ++round) {
@@ -141,32 +139,25 @@ SweepHooks one_at_a_time(const SweepHooks& hooks) {
   return orderly;
 }
 
-std::optional<ModelDescription> saved_model(const std::string& path) {
-  try {
-    if (std::filesystem::is_regular_file(path)) return Model::describe(path);
-  } catch (const Error&) {
-    // Whatever is there will be replaced.
-  }
-  return {};
-}
-
-/// It may not, after folds, a crash at the wrong moment, or another sweep to the same file.
-bool holds_model(const std::string& path, const Trial& trial) {
-  const std::optional<ModelDescription> saved = saved_model(path);
-  return saved && key_of_model(*saved) == trial.model_key;
+std::unique_ptr<TrialRunner> read_trials(const Source& source, const SweepOptions& options,
+                                         const SweepHooks& hooks) {
+  return (asks_for_ranking(options.train) ? make_ranking_trials : make_target_trials)(
+      source, options, hooks);
 }
 
 void help_first_rank(const Source& source, const SweepOptions& options, const SweepHooks& hooks,
                      const Devices& devices, Communicator& job) {
-  const SweepHooks silent;
-  const TrialRunner runner(source, options, silent);
+  const SweepHooks silent{.interrupted = hooks.interrupted};
+  const auto trials = read_trials(source, options, silent);
+  TrialRunner& runner = *trials;
   hooks.started();
+  runner.prepare(devices[0]);
   Workers workers(hooks);
-  RemoteReferee referee(job, [&] { return workers.giving_up(); });
+  RemoteScheduler scheduler(job, [&] { return workers.giving_up(); });
   workers.run(arrange_slots(devices, options, runner, ceil_div(runner.planned().size(), job.size()),
                             fmt::format(" on rank {}", job.rank())),
-              runner, referee, [] {});
-  referee.leave();
+              runner, scheduler, [] {});
+  scheduler.leave();
 }
 
 /// A journal's trials compare only with others that have the same defaults.
@@ -213,10 +204,6 @@ Leaderboard sweep(const Source& source, const SweepOptions& given, const SweepHo
               (is_stored_config(options.train) && options.train.validation == "0.1"),
           "give --folds or --validation, not both");
   check_options(options.train);
-  if (asks_for_ranking(options.train)) {
-    require(job == nullptr, "--task ranking trains in one process");
-    return sweep_ranking(source, options, hooks, journal_path(options));
-  }
   const Devices devices = open_sweep_devices(options, job);
   if (job != nullptr && job->rank() > 0) {
     help_first_rank(source, options, hooks, devices, *job);
@@ -228,15 +215,15 @@ Leaderboard sweep(const Source& source, const SweepOptions& given, const SweepHo
       !options.train.resume.empty())
     hooks.note("a sweep has its journal, and uses no log, checkpoint or resume from the config");
   const std::string path = journal_path(options);
-  const TrialRunner runner(source, options, hooks);
-  check_room({{options.train.out, runner.smallest_model_bytes()}});
+  const auto trials = read_trials(source, options, hooks);
+  TrialRunner& runner = *trials;
+  check_room({{options.train.out, runner.smallest_model_bytes(devices[0])}});
   Journal journal(path);
-  const std::vector<Trial> planned = runner.planned();
+  const std::vector<Trial>& planned = runner.planned();
   // A released journal does not record what its rows meant, but the model beside it does.
-  if (const auto saved = saved_model(options.train.out); !saved || runner.fits_rows(saved->schema))
-    journal.complete_keys(planned);
-  Scoreboard scoreboard(planned, runner.higher_is_better(), options, hooks, journal);
-  const u64 waiting = scoreboard.waiting();
+  if (runner.agrees_with_model(options.train.out)) journal.complete_keys(planned);
+  LocalScheduler scheduler(planned, runner.higher_is_better(), options, hooks, journal);
+  const u64 waiting = scheduler.waiting();
   const u64 ranks = job != nullptr ? job->size() : 1;
   const std::vector<Slot> slots = arrange_slots(devices, options, runner, ceil_div(waiting, ranks),
                                                 job != nullptr ? " on rank 0" : "");
@@ -249,23 +236,17 @@ Leaderboard sweep(const Source& source, const SweepOptions& given, const SweepHo
                          runner.metric(), ranks > 1 ? fmt::format(" on {} ranks", ranks) : "",
                          planned.size() - waiting, path));
   hooks.started();
+  runner.prepare(devices[0]);
   Workers workers(hooks);
-  workers.run(slots, runner, scoreboard, [&] {
-    if (job != nullptr) serve_ranks(*job, scoreboard, [&] { return workers.giving_up(); });
+  workers.run(slots, runner, scheduler, [&] {
+    if (job != nullptr) serve_ranks(*job, scheduler, [&] { return workers.giving_up(); });
   });
 
-  Leaderboard leaderboard{runner.metric(), scoreboard.ranking()};
+  Leaderboard leaderboard{runner.metric(), scheduler.ranking()};
   const Trial& best = leaderboard.trials.front();
   if (best.status != TrialStatus::finished) return leaderboard;
-  const std::optional<u64> ensemble = runner.final_ensemble(best);
-  if (ensemble || runner.refits(best) || !holds_model(options.train.out, best)) {
-    const char* const why =
-        options.folds > 0 || runner.refits(best) ? "on all the rows" : "again, for its model";
-    hooks.note(fmt::format("training trial {} {}", best.number,
-                           ensemble ? fmt::format("as an ensemble of {}", *ensemble) : why));
-    runner.retrain(best, {devices[0]->info().id(), devices[0]->threads().count()},
-                   options.train.out);
-  }
+  runner.save_winner(best, {devices[0]->info().id(), devices[0]->threads().count()},
+                     options.train.out);
   remove_default_checkpoint(options.train.out);
   return leaderboard;
 }

@@ -5,8 +5,8 @@
 
 #include "weft/data/encode/growth.h"
 #include "weft/data/encode/id_usage.h"
+#include "weft/models/store/checkpoint.h"
 #include "weft/models/training/grown_network.h"
-#include "weft/models/training/resume.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_rules.h"
 #include "weft/runtime/registry.h"
@@ -30,14 +30,8 @@ std::map<std::string, u32> tables_by_matrix(const Network& network, const std::s
 
 void fill_matrix(Device& device, const NamedMatrix& matrix,
                  FunctionRef<float(u64 row, u64 column)> value) {
-  matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
-    matrix.pick_held(first, {host, piece.size()}, [&](u64 element, std::span<float> values) {
-      for (float& one : values) {
-        one = value(element / matrix.columns, element % matrix.columns);
-        ++element;
-      }
-    });
-    matrix.write(device, first, {host, piece.size()});
+  matrix.change_rows(device, [&](u64 row, std::span<float> values) {
+    for (u64 column = 0; column < values.size(); ++column) values[column] = value(row, column);
   });
 }
 
@@ -58,7 +52,7 @@ LoadOptions::Growth EarlierModel::growth_under(const TrainOptions& options) cons
   // Released checkpoints added no inputs, whatever their rows.
   const bool added_none =
       !options.resume.empty() &&
-      open_checkpoint(options.resume).description().schema.state().numbers.size() ==
+      Checkpoint(options.resume, /*ranks=*/false).schema().value().state().numbers.size() ==
           model_.schema().state().numbers.size();
   return {description().train_rows, options.forget_after.value_or(0), is_built_in && !added_none,
           is_built_in};

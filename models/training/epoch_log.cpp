@@ -62,7 +62,8 @@ void EpochLog::add(u64 member, const EpochReport& epoch) {
                               {"train_loss", epoch.train_loss}};
   for (const auto& [name, value] : epoch.validation.value_or(Metrics()).named())
     line["validation_" + std::string(name)] = value;
-  if (epoch.validation) line["validation_loss"] = epoch.validation->mean_loss();
+  if (epoch.validation && epoch.validation->has_loss())
+    line["validation_loss"] = epoch.validation->mean_loss();
   const std::string text = json_text(line) + '\n';
   file_.write(text.data(), text.size(), std::nullopt);
 }

@@ -20,7 +20,6 @@ class FirstWeights {
   FirstWeights(const TrainingData& data, TrainOptions& options, const EarlierModel* earlier,
                const std::function<void(const std::string&)>& note);
 
-  bool goes_on() const { return earlier_ != nullptr; }
   Weights make(Device& device, const Network& network, u64 seed, u64 member) const;
   /// Gives a new trainer the optimiser's state that goes with them.
   void prime(Device& device, const Network& network, const TrainOptions& options,

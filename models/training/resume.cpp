@@ -3,16 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "weft/data/schema_state.h"
 #include "weft/models/store/stored_config.h"
 #include "weft/models/train.h"
-#include "weft/models/training/run_output.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_table.h"
 #include "weft/models/tuning/settings.h"
-#include "weft/models/tuning/train_plan.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
@@ -23,7 +20,8 @@ using NamedOptions = nlohmann::ordered_json;
 
 /// Those that shape the data, which the fingerprint judges better than their spelling.
 bool shapes_data(const OptionInfo& option) {
-  return option.group == "Files" || option.group == "Columns" || option.name == "validation";
+  return option.group == "Files" || option.group == "Columns" ||
+         is_one_of(option.name, "validation users items");
 }
 
 std::string option_text(std::string_view name, const NamedOptions& config) {
@@ -48,65 +46,60 @@ std::string changed_options(const NamedOptions& before, const NamedOptions& now,
 
 /// Empty unless a run with the `now` limits would have gone another way before this checkpoint.
 std::string passed_limit(const Checkpoint& checkpoint, const TrainOptions& now,
-                         const TrainingData& data) {
-  const TrainOptions& before = checkpoint.description().options;
+                         const TrainingSet& set) {
+  const TrainOptions& before = checkpoint.options();
   const u64 step = checkpoint.position().step;
   u64 most_steps = step;
-  for (const MemberSummary& member : checkpoint.description().members)
+  for (const MemberSummary& member : checkpoint.members())
     most_steps = std::max(most_steps, member.steps);
   if (now.max_steps > 0 && most_steps > now.max_steps)
     return fmt::format("it has taken {} steps, which is past --max-steps {}", most_steps,
                        now.max_steps.value());
   // Once a network has finished, the limits below cannot change.
-  if (!checkpoint.description().members.empty()) return "";
-  const u64 epoch = ceil_div(step, ceil_div(data.train.rows, now.batch_size.value()));
+  if (!checkpoint.members().empty()) return "";
+  const u64 epoch = ceil_div(step, ceil_div(set.samples(), now.batch_size.value()));
   if (epoch > now.epochs.value())
     return fmt::format("it is in epoch {}, which is past --epochs {}", epoch, now.epochs.value());
   if (now.epochs != before.epochs && now.schedule != Schedule::constant) {
     return fmt::format("its learning rate has fallen towards --epochs {}, so that cannot change",
                        before.epochs.value_or(0));
   }
-  const u64 patience = now.patience.value();
+  const u64 patience = now.patience.value_or(0);
   const bool is_less = patience > 0 && (before.patience == 0 || patience < before.patience);
-  if (is_less && data.validation.rows > 0 && epoch > patience + 1)
+  if (is_less && set.validates() && epoch > patience + 1)
     return fmt::format("it is in epoch {}, and --patience {} might have ended it sooner", epoch,
                        patience);
   return "";
 }
 
+TrainOptions stored_options(const Checkpoint& checkpoint) {
+  return checkpoint.schema() ? with_defaults_before_presets(checkpoint.options())
+                             : checkpoint.options();
+}
+
+void refuse_to_resume(const Checkpoint& checkpoint, const std::string& reason,
+                      ErrorCode code = ErrorCode::invalid_argument) {
+  if (!reason.empty()) fail(code, "cannot resume from {}: {}", checkpoint.reader().name(), reason);
+}
+
 }  // namespace
 
-Checkpoint open_checkpoint(const std::string& path) {
-  if (std::error_code error; !std::filesystem::exists(path, error) && !error) {
-    fail(ErrorCode::io,
-         "cannot resume: there is no checkpoint '{}'. The run has finished, or ended before it "
-         "saved "
-         "one; leave out --resume to start afresh",
-         path);
-  }
-  return Checkpoint(path);
+TrainOptions with_defaults_to_resume(const Checkpoint& checkpoint, const TrainOptions& given) {
+  return options_resuming(stored_options(checkpoint), given);
 }
 
-TrainOptions with_defaults_to_resume(const TrainOptions& given) {
-  if (given.resume.empty()) return given;
-  return options_resuming(
-      with_defaults_before_presets(open_checkpoint(given.resume).description().options), given);
-}
-
-LoadOptions load_options_to_resume(const TrainOptions& given) {
+LoadOptions load_options_to_resume(const Checkpoint& checkpoint, const TrainOptions& given) {
   LoadOptions load = load_options(given);
-  const std::string path = run_files(given).resume;
-  if (path.empty()) return load;
-  const ModelDescription stored = open_checkpoint(path).description();
-  load.rules = stored.schema.state().rules;
-  if (stored.schema.state().version >= 3 || !given.from.empty()) return load;
+  const Schema::State& stored = checkpoint.schema().value().state();
+  load.rules = stored.rules;
+  if (stored.version >= 3 || !given.from.empty()) return load;
   const NamedOptions asked = stored_config(given);
   const auto reshapes = [&](const OptionInfo& option) {
     return option.group == "Columns" && asked.contains(option.name);
   };
-  if (!changed_options(stored_config(stored.options), asked, reshapes).empty()) return load;
+  if (!changed_options(stored_config(checkpoint.options()), asked, reshapes).empty()) return load;
   // The crosses come last. Those that were searched for will be found again.
-  Schema::State state = stored.schema.state();
+  Schema::State state = stored;
   while (std::cmp_greater(
       std::ranges::count(state.tables, SchemaTable::Kind::cross, &SchemaTable::kind),
       given.columns.cross.size())) {
@@ -118,48 +111,49 @@ LoadOptions load_options_to_resume(const TrainOptions& given) {
 }
 
 void check_resumable(const Checkpoint& checkpoint, const TrainOptions& given,
-                     const TrainOptions& complete, const TrainingData& data) {
-  const NamedOptions before =
-      stored_config(with_defaults_before_presets(checkpoint.description().options));
+                     const TrainOptions& complete, const Fingerprint& found) {
+  const NamedOptions before = stored_config(stored_options(checkpoint));
   const NamedOptions asked = stored_config(given);
   const NamedOptions now = stored_config(complete);
   // An ensemble's finished members cannot be trained further, only again.
-  const char* const may_change = checkpoint.description().members.empty()
-                                     ? "precision epochs patience max-steps"
-                                     : "precision max-steps";
+  const char* const may_change =
+      checkpoint.members().empty() ? "precision epochs patience max-steps" : "precision max-steps";
   const auto binds = [&](const OptionInfo& option) {
     return !shapes_data(option) && !is_one_of(option.name, may_change);
   };
-  const auto refuse = [&](ErrorCode code, const std::string& reason) {
-    if (!reason.empty())
-      fail(code, "cannot resume from {}: {}", checkpoint.reader().name(), reason);
-  };
 
   // Defaults follow from other options and from the rows, so those causes are looked for first.
-  refuse(ErrorCode::invalid_argument, changed_options(before, now, [&](const OptionInfo& option) {
-           return binds(option) && asked.contains(option.name);
-         }));
+  refuse_to_resume(checkpoint, changed_options(before, now, [&](const OptionInfo& option) {
+                     return binds(option) && asked.contains(option.name);
+                   }));
   const Fingerprint& stored = checkpoint.fingerprint();
-  const Fingerprint found = fingerprint_of(data, hash_files(initial_weight_files(complete)));
   if (stored.initial_weights && stored.initial_weights != found.initial_weights) {
-    refuse(ErrorCode::bad_input,
-           "the --from model or the --init-embeddings files are not those it was made with");
+    refuse_to_resume(
+        checkpoint,
+        "the --from model or the --init-embeddings files are not those it was made with",
+        ErrorCode::bad_input);
   }
-  if (stored.rows != found.rows || stored.meaning != found.meaning) {
+  // Ranking's checkpoints of version 3 have no meaning.
+  if (stored.rows != found.rows || (stored.meaning != 0 && stored.meaning != found.meaning)) {
     const std::string changed = changed_options(before, now, [&](const OptionInfo& option) {
       return shapes_data(option) && asked.contains(option.name);
     });
-    refuse(ErrorCode::bad_input,
-           "the rows, or the options that encode and split them, are not those it was made with" +
-               (changed.empty() ? "" : "; " + changed));
+    refuse_to_resume(
+        checkpoint,
+        "the rows, or the options that encode and split them, are not those it was made with" +
+            (changed.empty() ? "" : "; " + changed),
+        ErrorCode::bad_input);
   }
-  refuse(ErrorCode::invalid_argument, changed_options(before, now, binds));
-  refuse(ErrorCode::invalid_argument, passed_limit(checkpoint, complete, data));
+  refuse_to_resume(checkpoint, changed_options(before, now, binds));
+}
+
+void check_limits(const Checkpoint& checkpoint, const Job& job) {
+  refuse_to_resume(checkpoint, passed_limit(checkpoint, job.plan().options, *job.samples(false)));
 }
 
 TrainOptions options_to_resume(const std::string& checkpoint) {
-  const Checkpoint opened = open_checkpoint(checkpoint);
-  TrainOptions options = with_defaults_before_presets(opened.description().options);
+  const Checkpoint opened(checkpoint, std::nullopt);
+  TrainOptions options = stored_options(opened);
   options.resume = checkpoint;
   if (opened.is_at_step_limit()) options.max_steps = 0;
   return options;

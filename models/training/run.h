@@ -1,75 +1,70 @@
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <thread>
 
-#include "weft/data/encode/fingerprint.h"
-#include "weft/models/distributed/process_group.h"
-#include "weft/models/training/first_weights.h"
+#include "weft/models/store/checkpoint.h"
 #include "weft/models/training/run_output.h"
-#include "weft/models/tuning/train_plan.h"
 
 namespace weft {
 
-class Checkpoint;
-
-/// Carries out a plan: the members of an ensemble in turn, with their reports and checkpoints. All
-/// that it is given must outlive it.
+/// One training command, for any task: its device, files, reports and checkpoints. It carries out
+/// jobs, and each job's members in turn.
 class Run {
  public:
-  /// Without a group it trains alone. `final_data` is `data`, unless the plan refits.
-  Run(const TrainPlan& plan, const TrainingData& data, const TrainingData& final_data,
-      const FirstWeights& first_weights, const TrainHooks& hooks, Device& device,
-      ProcessGroup* group);
+  /// Checks and claims `files`. Without a device it opens the one that the options
+  /// name. A group has its own, and must outlive it.
+  Run(const TrainOptions& options, const CommandFiles& files, const TrainHooks& hooks,
+      std::shared_ptr<Device> device, ProcessGroup* group = nullptr);
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
 
-  /// Goes on from `resumed`, unless that is null, and saves the model if the plan has a path for
-  /// it.
-  void complete(const Checkpoint* resumed);
+  /// Computes. In a group, another device holds the weights.
+  const std::shared_ptr<Device>& device() const { return device_; }
+  ProcessGroup* group() const { return group_; }
+  /// For reading the data, which the hooks may stop.
+  Threads& threads() { return threads_; }
+  const std::function<void(const std::string&)>& note_hook() const { return hooks_.note; }
+  void note(const std::string& line) const;
+  Fingerprint fingerprint(const Job& job) const { return job.fingerprint(initial_weights_); }
 
-  const ModelDescription& description() const { return description_; }
-  /// In a group, this process's share of their weights.
-  const std::vector<Weights>& members() const { return members_; }
+  /// Throws now if a job like this one could not be trained or saved.
+  void begin(const Job& job);
+  /// Goes on from `resumed`, unless that is null. Then it saves the model, if there is a path for
+  /// it and the job does more than tune.
+  TrainedMembers fit(Job& job, const Checkpoint* resumed);
 
  private:
+  class Fit;
+
+  /// The readers go back to their threads for each few chunks, which is the time to ask the hook.
+  class WatchedThreads final : public Threads {
+   public:
+    explicit WatchedThreads(const Run& run) : run_(run) {}
+    u32 count() const override { return run_.holder().threads().count(); }
+    void run(u64 tasks, FunctionRef<void(u64)> task) override;
+
+   private:
+    const Run& run_;
+    std::thread::id caller_ = std::this_thread::get_id();
+  };
+
+  Device& holder() const { return group_ != nullptr ? group_->host() : *device_; }
   bool leads() const { return group_ == nullptr || group_->leads(); }
   /// Clocks and signals differ between processes, and all must decide alike.
   bool anyone(bool mine) const { return group_ != nullptr ? group_->any(mine) : mine; }
-  /// The network that found the epochs stays among the members until the run ends.
-  bool is_refitting() const { return plan_.refits && !members_.empty(); }
-  u64 refit_epochs() const;
-  void note(const std::string& line) const;
-  void pass_on_notice();
+  Network held_part(const Network& whole) const;
 
-  /// Takes over the finished members that still stand. Returns whether the one in training does.
-  bool take_over(const Checkpoint& resumed);
-  void train_members(const Checkpoint* resumed);
-  void train_member(Trainer& trainer);
-  bool report(const Trainer& trainer, double step_seconds,
-              const std::optional<EpochReport>& epoch) const;
-  bool is_cut_short(const Trainer& trainer) const;
-  SafetensorsWriter checkpoint_of(const Trainer& trainer);
-  void save_checkpoint(const Trainer& trainer);
-  [[noreturn]] void stop(const Trainer& trainer);
-
-  const TrainPlan& plan_;
-  const TrainingData& data_;
-  const TrainingData& final_data_;
-  const FirstWeights& first_weights_;
-  const TrainHooks& hooks_;
-  Device& device_;
   ProcessGroup* group_;
-  Network held_;  ///< The part of the network whose weights this process holds.
-  ModelDescription description_;
-  std::vector<Weights> members_;
+  TrainHooks hooks_;
+  RunFiles files_;
+  OutputClaims claims_;
+  std::shared_ptr<Device> device_;
+  WatchedThreads threads_{*this};
   RunOutput output_;
   u64 initial_weights_;  ///< Hashed at once, as the files may be replaced during the run.
-  std::optional<Fingerprint> fingerprint_;
-  double last_checkpoint_;
-  bool stopped_short_ = false;
+  double last_checkpoint_ = 0;
 };
-
-/// One process's part in training a model with others. The model goes to `options.out` alone, since
-/// no process holds all of it.
-void train_in_group(const Source& source, const TrainOptions& options, const TrainHooks& hooks,
-                    ProcessGroup& group);
 
 }  // namespace weft

@@ -36,6 +36,7 @@ CommandFiles files_of_run(const Source& source, const TrainOptions& options) {
   files.reads(source.paths);
   files.reads(initial_weight_files(options));
   if (load_options(options).validation) files.reads({options.validation});
+  files.reads({options.ranking.users, options.ranking.items});
   const RunFiles run = run_files(options);
   // A run replaces the checkpoint that it resumes from, unless it has another.
   if (!is_same_place(run.resume, run.checkpoint)) files.reads({run.resume});
@@ -51,33 +52,33 @@ TrainOptions without_outputs(TrainOptions options) {
   return options;
 }
 
-u64 model_file_bytes(const TrainPlan& plan, u64 more_bytes) {
+u64 stored_bytes(const Network& network, u64 copies) {
   constexpr u64 kBytesToListTensor = 128;
-  const Network& network = plan.network;
   u64 listing = network.parameters().size() * kBytesToListTensor;
-  for (const std::string& name : network.table_names())
-    listing += network.table_sets().size() * (kBytesToListTensor + name.size());
-  const u64 bytes = checked_product(network.weight_bytes(), plan.members) + more_bytes;
-  const Schema& schema = plan.description.schema;
-  // The header holds JSON as text, and escaping may double it.
-  return bytes + schema.vocabulary_bytes().size() +
-         listing * ceil_div(bytes, network.weight_bytes()) +
-         2 * (schema.to_json().size() + plan.description.options.to_json().size());
+  for (const Network& tower : network.towers()) {
+    for (const std::string& name : tower.table_names())
+      listing += tower.table_sets().size() * (kBytesToListTensor + name.size());
+  }
+  return checked_product(network.weight_bytes() + listing, copies);
 }
 
 RunOutput::RunOutput(const RunFiles& files, const TrainHooks& hooks, ProcessGroup* group)
     : files_(files), hooks_(hooks), group_(group), model_before_(FileStamp::of(files.model)) {}
 
-void RunOutput::check_room_for(const TrainPlan& plan, bool validates) const {
+void RunOutput::check_room_for(const Job& job) const {
   if (!leads() || (files_.model.empty() && files_.checkpoint.empty())) return;
-  std::vector<std::pair<std::string, u64>> needs{{files_.model, model_file_bytes(plan)}};
+  const TrainPlan& plan = job.plan();
+  std::vector<std::pair<std::string, u64>> needs{{files_.model, job.file_bytes(FileKind::model)}};
   if (files_.checkpoint_was_asked_for() || plan.max_steps > 0) {
-    const u64 average = plan.trainer.average_epochs > 0 ? plan.network.weight_bytes() : 0;
-    const u64 first = plan.refits ? plan.network.weight_bytes() : 0;
-    const u64 best = validates ? plan.network.weight_count() : 0;
-    const u64 state = Optimizer::state_bytes(plan.network, plan.trainer.learner.optimizer);
+    const Network& network = plan.network;
+    const bool keeps_best = job.samples(false)->validates() && plan.trainer.watch_every == 0;
+    const u64 copies = plan.networks() + (plan.trainer.average_epochs > 0 ? 1 : 0);
+    const u64 state = Optimizer::state_bytes(network, plan.trainer.learner.optimizer);
+    const u64 state_listing = 2 * (stored_bytes(network) - network.weight_bytes());
     needs.emplace_back(files_.checkpoint,
-                       model_file_bytes(plan, first + average + best * sizeof(float) + state));
+                       job.file_bytes(FileKind::checkpoint) + stored_bytes(network, copies) +
+                           state + state_listing +
+                           (keeps_best ? network.weight_count() * sizeof(float) : 0));
   }
   check_room(needs);
 }

@@ -4,10 +4,9 @@
 #include <string>
 
 #include "weft/models/distributed/process_group.h"
-#include "weft/models/store/safetensors.h"
 #include "weft/models/train.h"
 #include "weft/models/training/epoch_log.h"
-#include "weft/models/tuning/train_plan.h"
+#include "weft/models/training/job.h"
 #include "weft/support/command_files.h"
 #include "weft/support/file_watch.h"
 #include "weft/support/safe_saving.h"
@@ -26,8 +25,8 @@ CommandFiles files_of_run(const Source& source, const TrainOptions& options);
 /// For a command that trains many times, and has outputs of its own.
 TrainOptions without_outputs(TrainOptions options);
 
-/// At least the size of the plan's model, or of a file with `more_bytes` of its matrices as well.
-u64 model_file_bytes(const TrainPlan& plan, u64 more_bytes = 0);
+/// At least what the matrices of so many copies of a network take in a file.
+u64 stored_bytes(const Network& network, u64 copies = 1);
 
 /// Writes the files of a run, so that no failure to write one costs the model. In a group, all make
 /// the same calls and the leader writes.
@@ -36,7 +35,7 @@ class RunOutput {
   RunOutput(const RunFiles& files, const TrainHooks& hooks, ProcessGroup* group);
 
   /// Throws now if the model, or a checkpoint that was asked for, would not fit.
-  void check_room_for(const TrainPlan& plan, bool validates) const;
+  void check_room_for(const Job& job) const;
   /// With a `member`, it goes on from that one's `step`.
   void open_log(std::optional<u64> member, u64 step);
 

@@ -50,7 +50,7 @@ Trainer::Trainer(Device& device, const Network& network, Weights weights,
       settings_(std::move(settings)),
       learner_(device, network, weights_, average_, set_, settings_.learner),
       steps_between_averages_(average_spacing(network, settings_.learner.batch_size)) {
-  if (set_->validates())
+  if (set_->validates() && settings_.watch_every == 0)
     best_ = std::make_unique<Snapshot>(device, network, settings_.snapshot_directory);
 }
 
@@ -159,16 +159,17 @@ void Trainer::update_average() {
 }
 
 void Trainer::validate(EpochReport& report) {
-  if (!best_) return;
+  if (!set_->validates()) return;
   const Metrics metrics = set_->score(
       device_->threads(),
       [&](u32 tower, const Dataset& rows, TakeOutputs take) { forward(tower, rows, take); });
   if (!std::isfinite(metrics.objective()))
     diverged(position_.step, "the validation loss is not finite");
   report.validation = metrics;
-  report.best = position_.best_epoch == 0 || metrics.objective() < position_.best.objective();
+  report.best =
+      !best_ || position_.best_epoch == 0 || metrics.objective() < position_.best.objective();
   if (!report.best) return;
-  best_->take(result().matrices(*network_));
+  if (best_) best_->take(result().matrices(*network_));
   position_.best_epoch = report.epoch;
   position_.best = metrics;
 }
@@ -196,17 +197,18 @@ std::optional<EpochReport> Trainer::advance(FunctionRef<bool()> pause) {
   report.samples_per_second =
       static_cast<double>(std::exchange(epoch_samples_, 0)) / report.seconds;
   position_.epoch_loss = {};
-  validate(report);
+  if (report.epoch % std::max<u64>(settings_.watch_every, 1) == 0 || done()) validate(report);
   // Past a thousand epochs, a curve needs ever fewer of them.
   if (report.epoch % ceil_div(std::bit_floor(report.epoch), 512) == 0) {
     position_.history.push_back({report.epoch, report.train_loss, std::nullopt});
-    if (report.validation) position_.history.back().validation = report.validation->mean_loss();
+    if (report.validation && report.validation->has_loss())
+      position_.history.back().validation = report.validation->mean_loss();
   }
   return report;
 }
 
 Weights Trainer::finish() {
-  if (position_.step % steps_in_epoch() != 0) {
+  if (position_.step % steps_in_epoch() != 0 || (set_->validates() && position_.best_epoch == 0)) {
     update_average();
     collect_losses();
     EpochReport partial{.epoch = ceil_div(position_.step, steps_in_epoch())};

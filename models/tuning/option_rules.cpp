@@ -141,8 +141,8 @@ TrainOptions options_resuming(TrainOptions stored, TrainOptions given) {
   for (std::size_t index = 0; index < now.size(); ++index) {
     const Option& option = now[index];
     // The rows are read as the command says, and their fingerprint judges that.
-    if (!is_one_of(option.group, "Model Training") ||
-        is_one_of(option.name, "validation max-steps precision"))
+    if (!is_one_of(option.group, "Model Training Ranking") ||
+        is_one_of(option.name, "validation users items max-steps precision"))
       continue;
     // The defaults add to a given list of sizes.
     if (!is_given(option, given) ||

@@ -101,7 +101,7 @@ std::vector<Option> options_of(TrainOptions& options) {
     {"Training", "epochs", "N", &o.epochs, all, fresh, "The most passes over the data", {1, kMostRows}},
     {"Training", "patience", "N", &o.patience, targets, fresh, "Stop after N epochs with no lower validation loss; 0 never stops", {0, kMostRows}, kValidation},
     {"Training", "extra-patience", "X", &o.extra_patience, targets, fresh, "Wait for X times the best epoch's number, if that is more than --patience", {0, 1000}, kEarlyStopping},
-    {"Training", "refit", "", &o.refit, targets, fresh, "Find the number of epochs on the validation rows, then train on all rows", {}, kValidation},
+    {"Training", "refit", "", &o.refit, all, fresh, "Choose the epochs on the validation rows, then train on all rows", {}, kValidation},
     {"Training", "max-steps", "N", &o.max_steps, all, fresh, "Stop after N steps, and save a checkpoint too"},
     {"Training", "optimizer", "NAME", &o.optimizer, all, kept, "sgd, adagrad, rowwise-adagrad, adam (default, with adagrad on the tables), adamw or ftrl"},
     {"Training", "lr", "X", &o.lr, all, fresh, "The learning rate", kPositive},

@@ -1,6 +1,5 @@
 #include "weft/models/tuning/train_plan.h"
 
-#include <filesystem>
 #include <utility>
 
 #include "weft/data/schema_state.h"
@@ -32,20 +31,14 @@ TrainerSettings trainer_settings(const TrainOptions& options, const Schema& sche
                           .id_dropout = static_cast<float>(options.id_dropout.value()),
                           .seed = options.seed};
   learner.optimizer.tables.rule.epsilon = static_cast<float>(options.table_epsilon.value());
-  // The model will need the same room on the same disk.
-  const std::filesystem::path out = options.out;
-  const bool has_folder =
-      !out.empty() && (!std::filesystem::exists(out) || std::filesystem::is_regular_file(out));
-  return {
-      .learner = learner,
-      .epochs = options.epochs.value(),
-      .patience = options.patience.value(),
-      .schedule = options.schedule,
-      .warmup_steps = options.warmup,
-      .average_epochs = options.average.value(),
-      .target_scale = schema.target_scale(),
-      .snapshot_directory = has_folder ? std::filesystem::absolute(out).parent_path().string() : "",
-      .extra_patience = options.extra_patience.value()};
+  return {.learner = learner,
+          .epochs = options.epochs.value(),
+          .patience = options.patience.value(),
+          .schedule = options.schedule,
+          .warmup_steps = options.warmup,
+          .average_epochs = options.average.value(),
+          .target_scale = schema.target_scale(),
+          .extra_patience = options.extra_patience.value()};
 }
 
 /// Whether the network has new classes, or new inputs for other numbers than dates.
@@ -97,24 +90,20 @@ TrainPlan plan_training(const TrainOptions& options, const TrainingData& data,
           ? with_first_defaults(options, data)
           : with_defaults(options, data);
   Architecture architecture = architecture_for(complete, data.schema);
-  u64 rows = data.train.rows;
   if (earlier != nullptr) {
-    rows += earlier->train_rows;
     const Architecture asked = std::exchange(architecture, earlier->architecture);
     architecture.outputs = asked.outputs;
     architecture.dropout = asked.dropout;
     architecture.frozen_tables = asked.frozen_tables;
     architecture.table_precision = asked.table_precision;
   }
-  // Apart, because GCC 12 destroys a nested aggregate twice if a later member throws.
-  const ModelDescription description{data.schema, complete, architecture, rows, {}};
-  return {.description = description,
+  return {.options = complete,
           .network = network_for(architecture, data.schema),
           .trainer = trainer_settings(complete, data.schema),
           .members = complete.ensemble.value(),
           .max_steps = complete.max_steps,
           .refits = complete.refit.value() && data.validation.rows > 0,
-          .files = run_files(complete)};
+          .architecture = architecture};
 }
 
 }  // namespace weft

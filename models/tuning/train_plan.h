@@ -23,17 +23,17 @@ struct RunFiles {
 
 RunFiles run_files(const TrainOptions& options);
 
-/// A run with every choice made. Training reads this, and never the user's options.
+/// A fit with every choice made. Training reads this, and never the user's options.
 struct TrainPlan {
-  /// What the model file will say, as yet with no members. Its options are a record, not an input.
-  ModelDescription description;
+  TrainOptions options;  ///< Complete. They are a record, not an input.
   Network network;
   TrainerSettings trainer;  ///< Of the first member.
   u64 members = 1;
   u64 max_steps = 0;  ///< Of each member; 0 for no limit.
   /// A network before the members finds the number of epochs, and they train on all the rows.
   bool refits = false;
-  RunFiles files;
+  bool only_tunes = false;    ///< It judges some settings, and has no log or model.
+  Architecture architecture;  ///< Of a network on targets.
 
   u64 networks() const { return members + (refits ? 1 : 0); }
 };

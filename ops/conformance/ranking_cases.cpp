@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -26,7 +27,9 @@ std::vector<u32> read_words(Trial& trial, const Tensor& tensor) {
 
 /// The loss as its definition has it, with a vector for each user without each item.
 struct SoftmaxProblem {
-  static constexpr SoftmaxSettings kSettings{0.25F, 1.25F, 0.25F, 77, 0.5F};
+  static constexpr SoftmaxSettings kSettings{0.25F, 1.25F, 0.25F};
+  static constexpr u32 kDropoutKey = 77;
+  static constexpr float kGradientScale = 0.5F;
 
   u64 negatives = 0;
   Matrix users, items, negative_weights, targets, shares;
@@ -47,8 +50,7 @@ struct SoftmaxProblem {
     for (u64 j = 0; j < sum.size(); ++j) sum[j] = users(user, j);
     for (u32 entry = starts[user]; entry < starts[user + 1]; ++entry) {
       const float rate = kSettings.history_dropout;
-      if (entry == without ||
-          mix32(mix32(kSettings.dropout_key) + entry) >> 8 < dropout_threshold(rate))
+      if (entry == without || mix32(mix32(kDropoutKey) + entry) >> 8 < dropout_threshold(rate))
         continue;
       const double* const item = &items.values[(negatives + entry_items[entry]) * items.columns];
       const double length = std::sqrt(std::inner_product(item, item + sum.size(), item, 0.0));
@@ -86,7 +88,7 @@ struct SoftmaxProblem {
       const double above = move(row, kStep);
       const double below = move(row, -2 * kStep);
       for (u64 j = 0; j < matrix.columns; ++j) matrix(row, j) += kStep * direction(row, j);
-      return kSettings.gradient_scale * (above - below) / (2 * kStep);
+      return kGradientScale * (above - below) / (2 * kStep);
     });
   }
 };
@@ -119,7 +121,9 @@ void check_sampled_softmax(Trial& trial, u64 users, u64 negatives, u64 width) {
       trial.place_contiguous(p.negative_weights),
       trial.poisoned_contiguous(users, width),
       trial.poisoned_contiguous(p.items.rows, width),
-      trial.poisoned_contiguous(users, 1),
+      place_words(trial, {std::bit_cast<u32>(SoftmaxProblem::kGradientScale), 1}),
+      place_words(trial, {SoftmaxProblem::kDropoutKey}),
+      trial.poisoned_contiguous(2, users),
       trial.poisoned_contiguous(
           1, sampled_softmax_scratch(users, p.items.rows, negatives, entries, width))};
   for (const Tensor& each : {tensors.users, tensors.items, tensors.scratch})
@@ -133,8 +137,8 @@ void check_sampled_softmax(Trial& trial, u64 users, u64 negatives, u64 width) {
 
   Tolerance tolerance = trial.for_product(width + negatives);
   tolerance.limit *= 20;  // The exponential magnifies a cosine's error.
-  trial.expect("losses", tensors.losses,
-               tabulate(users, 1, [&](u64 user, u64) { return p.loss(user); }), tolerance);
+  trial.expect("losses", tensors.history.slice_rows(1, 1),
+               tabulate(1, users, [&](u64, u64 user) { return p.loss(user); }), tolerance);
   const auto check_gradient = [&](const char* name, const Tensor& tensor, Matrix& matrix) {
     const Matrix direction = trial.random(matrix.rows, width);
     const Matrix gradient = trial.read(tensor);
@@ -152,8 +156,8 @@ void check_draws(Trial& trial) {
   trial.begin("shares of 4, 0, 2, 1 and 1", 1);
   const Tensor rows = trial.poisoned_contiguous(1, 8);
   const Tensor weights = trial.poisoned_contiguous(1, 8);
-  draw_negatives(trial.device(), place_words(trial, {0, 400, 400, 600, 700, 800}), 10, 3, rows,
-                 weights);
+  draw_negatives(trial.device(), place_words(trial, {0, 400, 400, 600, 700, 800}), 10,
+                 place_words(trial, {3}), rows, weights);
   trial.expect_that(read_words(trial, rows) == std::vector<u32>{10, 10, 10, 10, 12, 12, 13, 14},
                     "the draws are not in proportion");
   trial.expect("weights", weights, tabulate(1, 8, [](u64, u64 i) {

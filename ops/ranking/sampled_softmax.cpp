@@ -32,7 +32,9 @@ SoftmaxWork checked_softmax_work(const SoftmaxSettings& settings, const Choices&
   require_size(op, "the items", tensors.items, items * width);
   require_size(op, "the users' gradient", tensors.user_gradient, users * width);
   require_size(op, "the items' gradient", tensors.item_gradient, items * width);
-  require_size(op, "the losses", tensors.losses, users);
+  require(tensors.history.columns() >= users, "{}: the history needs a column for each user", op);
+  require_size(op, "the control", tensors.control, 2);
+  require_size(op, "the dropout's key", tensors.dropout_key, 1);
   require_size(op, "the users' starts", choices.user_starts, users + 1);
   for (const Tensor* each : {&choices.entry_users, &choices.entry_items, &choices.target_weights,
                              &choices.history_weights, &choices.item_entries})
@@ -80,23 +82,23 @@ void launch_softmax_stage(Device& device, SoftmaxStage stage, const SoftmaxWork&
     case SoftmaxStage::pool_users:
       run("pool_histories", grid_of_fours(users, width),
           {users, width, w.negatives, c.user_starts, c.entry_items, c.history_weights,
-           dropout_threshold(s.history_dropout), 1 / (1 - s.history_dropout), s.dropout_key,
+           dropout_threshold(s.history_dropout), 1 / (1 - s.history_dropout), w.dropout_key,
            w.items, w.users, w.kept});
       return to_unit(w.users, w.directions, w.user_inverses);
     case SoftmaxStage::denominators:
-      return run(
-          "softmax_denominators", {users, kGroupSize},
-          {static_cast<u32>(w.negatives), 1 / s.temperature, s.denominator_weight, s.gradient_scale,
-           c.user_starts, c.target_weights, w.negative_weights, w.logits, w.losses});
+      return run("softmax_denominators", {users, kGroupSize},
+                 {static_cast<u32>(w.negatives), 1 / s.temperature, s.denominator_weight, w.control,
+                  c.user_starts, c.target_weights, w.negative_weights, w.logits, w.history,
+                  w.history.stride()});
     case SoftmaxStage::user_gradients:
       from_unit(w.directions, w.user_inverses, w.user_gradient);
       run("softmax_numerators", grid_of_items(entries),
-          {entries, width, w.negatives, 1 / s.temperature, s.gradient_scale, kLeastRemainder,
+          {entries, width, w.negatives, 1 / s.temperature, w.control, kLeastRemainder,
            c.entry_users, c.entry_items, c.target_weights, w.kept, w.users, w.user_inverses,
            w.items, w.slopes, w.extras});
       return run("user_gradients", grid_of_fours(users, width),
                  {users, width, w.negatives, c.user_starts, c.entry_items, w.slopes, w.extras,
-                  w.users, w.items, w.user_gradient, w.losses});
+                  w.users, w.items, w.user_gradient, w.control, w.history, w.history.stride()});
     case SoftmaxStage::item_gradients:
       run("item_gradients", grid_of_fours(chosen, width),
           {chosen, width, w.negatives, c.item_starts, c.item_entries, c.entry_users, w.slopes,
@@ -138,10 +140,11 @@ void sampled_softmax(Device& device, const SoftmaxSettings& settings, const Choi
       2 * item_elements);
 }
 
-void draw_negatives(Device& device, const Tensor& starts, u32 first, u32 key, const Tensor& rows,
-                    const Tensor& weights) {
+void draw_negatives(Device& device, const Tensor& starts, u32 first, const Tensor& key,
+                    const Tensor& rows, const Tensor& weights) {
   constexpr std::string_view op = "draw_negatives";
   require_room(op, "the starts", starts, 2);
+  require_size(op, "the key", key, 1);
   require_contiguous(op, "the rows", rows);
   require_size(op, "the weights", weights, rows.size());
   require(std::max(rows.size(), starts.size()) < kMaxDimension, "{}: cannot draw {} from {}", op,

@@ -23,8 +23,6 @@ struct SoftmaxSettings {
   float temperature = 0.1F;
   float denominator_weight = 1;
   float history_dropout = 0;
-  u32 dropout_key = 0;  ///< Should differ from step to step.
-  float gradient_scale = 1;
 };
 
 /// A user who is less than this share of their squared length without an item cannot predict it.
@@ -39,7 +37,9 @@ struct SoftmaxTensors {
   Tensor negative_weights;  ///< For the mean over the negatives.
   Tensor user_gradient;
   Tensor item_gradient;
-  Tensor losses;  ///< An element for each user.
+  Tensor control;      ///< A LossControl.
+  Tensor dropout_key;  ///< A u32, which should differ from step to step.
+  Tensor history;      ///< The control's row takes a loss for each user.
   Tensor scratch;
 };
 
@@ -52,15 +52,15 @@ u64 sampled_softmax_scratch(u64 users, u64 items, u64 negatives, u64 entries, u6
 ///   Σ w · (denominator_weight · log mean_negatives exp(cos(u, v') / t) − cos(u − h·v, v) / t)
 ///
 /// so the predicted item is left out of the history, and the denominator is taken once for a user.
-/// Writes the losses, and gradient_scale times the gradients of their sum.
+/// Writes the losses, and the control's gradient_scale times the gradients of their sum.
 void sampled_softmax(Device& device, const SoftmaxSettings& settings, const Choices& choices,
                      const SoftmaxTensors& tensors);
 
 /// Row i owns the positions from starts[i] to starts[i + 1], of the starts.back() that there are.
 /// Draws a position from each of rows.size() equal ranges, by `key` alone. Writes `first` + its
 /// owner to `rows`, and to `weights` what makes a weighted mean over the draws stand for the plain
-/// mean over all rows. `starts` and `rows` hold u32.
-void draw_negatives(Device& device, const Tensor& starts, u32 first, u32 key, const Tensor& rows,
-                    const Tensor& weights);
+/// mean over all rows. `starts`, `key` and `rows` hold u32.
+void draw_negatives(Device& device, const Tensor& starts, u32 first, const Tensor& key,
+                    const Tensor& rows, const Tensor& weights);
 
 }  // namespace weft

@@ -11,6 +11,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "weft/ops/loss/loss.h"
 #include "weft/ops/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -81,7 +82,7 @@ class Stages {
   void pool_users(u64 begin, u64 end) const {
     const u32 threshold = dropout_threshold(settings_.history_dropout);
     const float scale = 1 / (1 - settings_.history_dropout);
-    const u32 key = mix32(settings_.dropout_key);
+    const u32 key = mix32(*work_.dropout_key.host_data<u32>());
     const u32 last = user_starts_[end];
     for (u32 entry = user_starts_[begin]; entry < last; ++entry)
       kept_[entry] = mix32(key + entry) >> 8 >= threshold ? history_weights_[entry] * scale : 0;
@@ -119,7 +120,7 @@ class Stages {
                            std::accumulate(target_weights_ + user_starts_[user],
                                            target_weights_ + user_starts_[user + 1], 0.0F);
       losses_[user] = weight * std::log(total / static_cast<float>(count));
-      scale_row(weight * settings_.gradient_scale * sharpness_ / total, row, count, row);
+      scale_row(weight * control_.gradient_scale * sharpness_ / total, row, count, row);
     }
   }
 
@@ -180,7 +181,7 @@ class Stages {
       const float inverse = remainder > kLeastRemainder * square ? 1 / std::sqrt(remainder) : 0;
       const float cosine = (slopes_[entry] - own) * inverse;
       const float weight = -target_weights_[entry] * sharpness_;
-      const float slope = weight * settings_.gradient_scale * inverse;
+      const float slope = weight * control_.gradient_scale * inverse;
       slopes_[entry] = slope * (1 + own * cosine * inverse);
       loss += weight * cosine;
       radial -= slope * cosine * inverse;
@@ -191,6 +192,7 @@ class Stages {
 
   const SoftmaxWork& work_;
   const SoftmaxSettings settings_ = work_.settings;
+  const LossControl control_ = *work_.control.host_data<LossControl>();
   const float sharpness_ = 1 / settings_.temperature;
   const u64 width_ = work_.users.columns();
   const Rows users_{work_.users.host_data(), width_};
@@ -206,7 +208,7 @@ class Stages {
   float* const item_inverses_ = work_.item_inverses.host_data();
   float* const kept_ = work_.kept.host_data();
   float* const slopes_ = work_.slopes.host_data();
-  float* const losses_ = work_.losses.host_data();
+  float* const losses_ = work_.history.slice_rows(control_.history_row, 1).host_data();
 };
 
 void run_softmax_stage(Threads& threads, SoftmaxStage stage, const SoftmaxWork& work) {

@@ -3,7 +3,7 @@
 import copy
 import json
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path as FilePath
 from typing import Any, NamedTuple
 
@@ -51,9 +51,21 @@ def _as_ids(texts: list[str]) -> NDArray[Any]:
     return numbers if list(map(str, numbers.tolist())) == texts else np.array(texts, object)
 
 
-def _id_texts(ids: Any) -> list[str]:
-    is_one = isinstance(ids, str | bytes) or not isinstance(ids, Iterable)
-    values = [ids] if is_one else ids.tolist() if hasattr(ids, "tolist") else ids
+def _id_texts(ids: Any, column: str) -> list[str]:
+    """One id, a sequence of them, or a frame or dict that has them in `column`."""
+    if isinstance(ids, Mapping) or hasattr(ids, "columns"):
+        names = list(getattr(ids, "column_names", getattr(ids, "columns", ids)))
+        if column not in names and len(names) != 1:
+            raise InvalidArgumentError(f"the ids need a column {column!r}, and have {names}")
+        ids = ids[column if column in names else names[0]]
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        ids = [ids]
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(ids, method):
+            ids = getattr(ids, method)()
+    values = list(ids)
+    if any(isinstance(value, list | tuple | set | dict | np.ndarray) for value in values):
+        raise InvalidArgumentError(f"the ids of {column!r} must be one flat sequence")
     return ["" if value is None else text_of(value) for value in values]
 
 
@@ -64,10 +76,24 @@ def _stored_cells(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]
     return cells.row[kept], cells.col[kept], cells.data[kept].astype(np.float64)
 
 
+class _Served(NamedTuple):
+    """A model and its ids. It is replaced whole, so other threads may use it meanwhile."""
+
+    model: _native.Recommender
+    config: dict[str, Any]
+    items_or_none: NDArray[Any]
+
+    def choice(self, top: int, keep_seen: bool, only: Any) -> tuple[int, bool, list[str] | None]:
+        if top < 1:
+            raise InvalidArgumentError(f"`top` must be at least 1, not {top}")
+        items = None if only is None else _id_texts(only, self.config["item"])
+        return int(top), bool(keep_seen), items
+
+
 class Recommender(RankingParameters):
     """Learns from a log of users' interactions with items, and finds each user's best items."""
 
-    _trained: _native.Recommender | bytes
+    _trained: _Served | bytes
     config_: dict[str, Any]
     items_: NDArray[Any]
 
@@ -82,7 +108,7 @@ class Recommender(RankingParameters):
     def partial_fit(
         self, X: Any, y: None = None, *, users: Any = None, items: Any = None
     ) -> "Recommender":
-        """Goes on from the fitted model with a newer log, as --from does."""
+        """Warm start: continues the fitted model on a newer log, as --from does."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, users=users, items=items)
         with tempfile.TemporaryDirectory() as folder:
@@ -103,34 +129,33 @@ class Recommender(RankingParameters):
         `history` is one person's items, oldest first, or a sparse matrix with a row for each
         person. Without `users` they are new people. `only` lists the items to choose among.
         """
-        model = self._model()
+        served = self._served()
+        model, config = served.model, served.config
         histories: list[list[str]] = []
         if issparse(history):
             histories = [[] for _ in range(history.shape[0])]
             for row, column in zip(*_stored_cells(history)[:2], strict=True):
                 histories[row].append(str(column))
         elif history is not None:
-            histories = [_id_texts(history)]
+            histories = [_id_texts(history, config["item"])]
         if users is not None:
-            names = _id_texts(users)
+            names = _id_texts(users, config["user"])
         else:
-            names = model.ids(self.config_["user"]) if history is None else [""] * len(histories)
+            names = model.ids(config["user"]) if history is None else [""] * len(histories)
         if history is not None and len(names) != len(histories):
             raise InvalidArgumentError(f"{len(names)} users have {len(histories)} histories")
-        places, scores = model.recommend(names, histories, *_choice(top, keep_seen, only))
-        return Recommendations(_as_ids(names), self._items_or_none[places], scores)
+        places, scores = model.recommend(names, histories, *served.choice(top, keep_seen, only))
+        return Recommendations(_as_ids(names), served.items_or_none[places], scores)
 
     def evaluate(
         self, X: Any, top: int = 10, *, keep_seen: bool = False, only: Any = None
     ) -> dict[str, Any]:
         """What `weft eval --json` prints, for a later log."""
-        model = self._model()
+        served = self._served()
         options = {name: getattr(self, name) for name in READING}
-        table = self._log(X, self.config_ | {"weight": None, "split_by": None})
-        if table.columns and self.missing is None:
-            options["missing"] = table.missing_words()
-        choice = _choice(top, keep_seen, only)
-        return dict(json.loads(model.evaluate(table.rows(), as_json(options), *choice)))
+        table = self._log(X, dict(served.config), is_test=True)
+        choice = served.choice(top, keep_seen, only)
+        return dict(json.loads(served.model.evaluate(table.rows(), as_json(options), *choice)))
 
     def score(self, X: Any, y: None = None) -> float:
         """NDCG@10."""
@@ -138,44 +163,48 @@ class Recommender(RankingParameters):
 
     def embeddings(self, column: str) -> Embeddings:
         """The users' or the items' vectors, whose dot products are the scores."""
-        return Embeddings(*self._model().embeddings(column))
+        return Embeddings(*self._served().model.embeddings(column))
 
     def save(self, path: Path) -> None:
         """Writes the model file that `weft.load`, the command and the C API read."""
-        self._model().save(path)
+        self._served().model.save(path)
 
     def quantize(self, to: str = "int8") -> "Recommender":
         """A copy for serving, whose vectors are "int8", with a scale for each, or "fp16"."""
         smaller = copy.copy(self)
-        smaller._adopt(self._model().quantize(to))
+        smaller._adopt(self._served().model.quantize(to))
         return smaller
 
     def export_onnx(self, path: Path, top: int = 10, *, separate_weights: bool = False) -> None:
         """Writes the model as ONNX, from users and histories to their `top` items."""
-        self._model().export_onnx(path, top, separate_weights)
+        self._served().model.export_onnx(path, top, separate_weights)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "config_")
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(self.__dict__)
-        if isinstance(state.get("_trained"), _native.Recommender):
+        if isinstance(state.get("_trained"), _Served):
             with tempfile.TemporaryDirectory() as folder:
                 self.save(path := FilePath(folder, "model"))
                 state["_trained"] = path.read_bytes()
         return state
 
-    def _model(self) -> _native.Recommender:
+    def _served(self) -> _Served:
         check_is_fitted(self)
-        if isinstance(self._trained, bytes):
-            with tempfile.TemporaryDirectory() as folder:
-                (path := FilePath(folder, "model")).write_bytes(self._trained)
-                device = as_json({"backend": self.backend, "threads": self.threads})
-                self._trained = _native.load_recommender(path, device)
-        return self._trained
+        trained = self._trained
+        if not isinstance(trained, bytes):
+            return trained
+        with tempfile.TemporaryDirectory() as folder:
+            (path := FilePath(folder, "model")).write_bytes(trained)
+            device = as_json({"backend": self.backend, "threads": self.threads})
+            served = _serve(_native.load_recommender(path, device))
+        if self._trained is trained:
+            self._trained = served
+        return served
 
     @staticmethod
-    def _log(X: Any, options: dict[str, Any]) -> Table:
+    def _log(X: Any, options: dict[str, Any], is_test: bool = False) -> Table:
         if issparse(X):
             if X.ndim != 2:
                 raise BadInputError("a sparse X must have a row for each user")
@@ -186,7 +215,10 @@ class Recommender(RankingParameters):
         if table.columns and not table.has_names:
             table.name_by_position([options["user"], options["item"]], "Recommender")
         elif table.columns:
-            table.keep(filter(None, map(options.get, ("user", "item", "weight", "split_by"))))
+            keys = ["user", "item"] if is_test else ["user", "item", "weight", "split_by"]
+            if is_test and options.get("weight") in table.columns:
+                keys.append("weight")
+            table.keep(filter(None, map(options.get, keys)))
         return table
 
     def _train(
@@ -199,8 +231,6 @@ class Recommender(RankingParameters):
         if more and not issparse(X) and not self.weight:
             options["weight"] = self.config_.get("weight")
         table = self._log(X, options)
-        if table.columns and self.missing is None:
-            options["missing"] = table.missing_words()
         sides = [None if side is None else Table.of(side).rows() for side in (users, items)]
         progress = Progress(self.verbose)
         self._adopt(
@@ -212,18 +242,15 @@ class Recommender(RankingParameters):
         return self
 
     def _adopt(self, model: _native.Recommender) -> None:
-        self._trained = model
-        config = json.loads(model.json())["config"]
-        self.config_ = {k.replace("-", "_"): value for k, value in config.items()}
-        self.items_ = _as_ids(model.ids(self.config_["item"]))
-        lacking = np.array([None if self.items_.dtype == object else -1], self.items_.dtype)
-        self._items_or_none = np.concatenate([self.items_, lacking])
+        served = self._trained = _serve(model)
+        self.items_, self.config_ = served.items_or_none[:-1], served.config
 
 
-def _choice(top: int, keep_seen: bool, only: Any) -> tuple[int, bool, list[str] | None]:
-    if top < 1:
-        raise InvalidArgumentError(f"`top` must be at least 1, not {top}")
-    return int(top), bool(keep_seen), None if only is None else _id_texts(only)
+def _serve(model: _native.Recommender) -> _Served:
+    config = {k.replace("-", "_"): value for k, value in json.loads(model.json())["config"].items()}
+    items = _as_ids(model.ids(config["item"]))
+    lacking = np.array([None if items.dtype == object else -1], items.dtype)
+    return _Served(model, config, np.concatenate([items, lacking]))
 
 
 def load_recommender(path: Path, device: dict[str, Any]) -> Recommender:

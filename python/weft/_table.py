@@ -160,10 +160,6 @@ class Table:
             )
         self.columns = dict(zip(names, self.columns.values(), strict=True))
 
-    def missing_words(self) -> list[str] | None:
-        """A frame marks missing values itself, so a word such as NA in one means what it says."""
-        return [] if self.columns else None
-
     def rows(self, ignored: Iterable[str] = ()) -> _native.Rows:
         """The columns that are `ignored` may hold anything."""
         rows = _native.Rows()

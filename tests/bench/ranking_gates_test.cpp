@@ -28,13 +28,17 @@ TEST_CASE("a step of ranking keeps its rows and negatives on the card, and never
   const RankingData data = load_ranking_data({.log = {{folder.write("log.csv", log)}}}, options,
                                              nullptr, *make_threads());
   test::CountingDevice device;
-  TwoTowers towers(device, data, data.catalogue->histories, with_ranking_defaults(options, data));
-  const u64 steps = towers.steps_in_epoch();
+  const TwoTowers job(data, with_ranking_defaults(options, data),
+                      {std::shared_ptr<Device>(), &device});
+  const TrainPlan& plan = job.plan();
+  Learner learner(device, plan.network, Weights(device, plan.network), {}, job.samples(false),
+                  plan.trainer.learner);
+  const u64 steps = learner.steps_in_epoch();
   for (u64 step = 0; step < 2 * steps; ++step) {
     if (step == steps) device.counts = {};
-    towers.take_step(step);
+    learner.step_in_order(step);
   }
   CHECK(device.counts.launches.size() <= most_launches * steps);
-  CHECK(device.counts.uploaded_bytes == steps * 2 * 64);
+  CHECK(device.counts.uploaded_bytes == steps * (2 * 64 + 8));
   CHECK(device.counts.waits == 0);
 }

@@ -89,7 +89,8 @@ PLAIN = {"ensemble": 1, "refit": None, "auto-cross": 0, "statistics": "none", "h
 TASKS = {
     "binary": PLAIN | {"target": "bought", "ignore": "spent"},
     "regression": PLAIN | {"target": "spent", "ignore": "bought"},
-    "ranking": {"task": "ranking", "user": "user", "item": "item", "items": "items.csv"},
+    "ranking": {"task": "ranking", "user": "user", "item": "item"}
+    | {"items": "items.csv", "refit": None},
 }
 
 

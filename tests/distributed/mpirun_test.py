@@ -72,6 +72,29 @@ class MpirunTest(ToolTest):
         self.on_ranks(4, *run, *SERVER, "--servers", 2, "--out", "served")
         self.assert_predict_alike("alone", "reduced", "served")
 
+    def test_ranks_train_a_recommender_as_one_process_does(self):
+        (self.folder / "users").write_text(
+            "user,age\n" + "".join(f"u{u},{u}.5\n" for u in range(33))
+        )
+        run = ["train", "rows.csv", "--task", "ranking", "--user", "user", "--item", "item"]
+        run += ["--users", "users", "--dropout", 0, "--id-dropout", 0, "--epochs", 3, "--no-refit"]
+        # Some ranks then have no user in a batch.
+        run += ["--batch-size", 2, "--optimizer", "sgd", "--temperature", 0.5, "--threads", 1]
+        run += ["--lr", 0.1, "--clip", 1]
+        self.weft(*run, "--out", "alone")
+        self.on_ranks(3, *run, "--out", "reduced")
+        self.on_ranks(2, *run, "--out", "served", "--max-steps", 7)
+        self.on_ranks(3, *run, *SERVER, "--out", "served", "--resume")
+        for model in "alone", "reduced", "served":
+            self.weft("train", "rows.csv", "--from", model, "--epochs", 1, "--out", f"{model}2")
+        lists = (
+            self.weft("recommend", f"{model}2", "--keep-seen")[0].splitlines()[1:]
+            for model in ("alone", "reduced", "served")
+        )
+        for lines in zip(*lists, strict=True):
+            cosines = [float(line.split(",")[-1]) for line in lines]
+            self.assertLess(max(cosines) - min(cosines), 5e-3)
+
     def test_ranks_train_several_targets(self):
         run = [word.replace("bought", "price,bought") for word in map(str, RUN)]
         run += ["--loss", "huber", "--class-weight", "balanced"]

@@ -1,6 +1,5 @@
 #include "weft/models/explain.h"
 #include "weft/models/ranking/ranking_file.h"
-#include "weft/models/ranking/ranking_run.h"
 #include "weft/models/store/model_file.h"
 #include "weft/models/train.h"
 #include "weft/runtime/registry.h"
@@ -85,8 +84,7 @@ void begin_training(const TrainOptions& options) {
 void read_model(std::string_view input) {
   const std::string path = scratch_file("model", input.starts_with('{') ? sealed(input) : input);
   if (input.find("weft-checkpoint") != std::string_view::npos) {
-    begin_training(is_ranking_file(path) ? ranking_options_to_resume(path)
-                                         : options_to_resume(path));
+    begin_training(options_to_resume(path));
     return;
   }
   const std::string graph = scratch_folder() + "/graph.onnx";

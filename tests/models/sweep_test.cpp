@@ -5,7 +5,7 @@
 #include <set>
 
 #include "weft/models/sweep/folds.h"
-#include "weft/models/sweep/scoreboard.h"
+#include "weft/models/sweep/local_scheduler.h"
 #include "weft/models/sweep/search_space.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/tests/models/runs.h"

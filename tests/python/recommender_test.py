@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -64,3 +65,35 @@ def test_onnx_recommends_alike(log, model, stored, tmp_path):
         assert list(map(int, items[row])) == list(own.items[0])
         np.testing.assert_allclose(scores[row], own.scores[0], atol=1e-5)
     assert list(map(int, items[2])) == list(model.items_[:4])
+
+
+def test_ids_come_from_a_frame_s_column_and_never_from_its_names(model):
+    frame = pd.DataFrame({"age": [30, 40], "user": [5, 6]})
+    for users in frame, {"user": [5, 6]}, frame[["user"]].rename(columns={"user": "who"}):
+        assert model.recommend(users).users.tolist() == [5, 6]
+    only = pd.DataFrame({"item": [1, 2]})
+    assert set(model.recommend(5, only=only, keep_seen=True).items.ravel()) - {-1} == {1, 2}
+    for users in frame.rename(columns={"user": "who"}), [[5, 6], [7, 8]]:
+        with pytest.raises(ValueError, match="'user'"):
+            model.recommend(users)
+
+
+def test_evaluate_skips_rows_of_weight_zero(log):
+    model = weft.Recommender(weight="clicks", **QUICK).fit(log.assign(clicks=1))
+    shown = pd.concat([log.assign(clicks=1), log.assign(item=log.item + 1, clicks=0)])
+    assert model.evaluate(shown, keep_seen=True) == model.evaluate(log, keep_seen=True)
+
+
+def test_another_thread_recommends_during_partial_fit(log):
+    model = weft.Recommender(**QUICK | {"epochs": 1}).fit(log)
+
+    def days():
+        # Each day's item is the most popular, which renumbers all the others.
+        for day in range(10):
+            model.partial_fit(pd.DataFrame({"user": np.arange(120), "item": 100 + day}))
+
+    with ThreadPoolExecutor(1) as pool:
+        training = pool.submit(days)
+        while not training.done():
+            assert set(model.recommend(top=2, only=[1, 2], keep_seen=True).items.ravel()) == {1, 2}
+        training.result()

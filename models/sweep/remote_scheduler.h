@@ -3,15 +3,15 @@
 #include <mutex>
 
 #include "weft/models/distributed/communicator.h"
-#include "weft/models/sweep/scoreboard.h"
+#include "weft/models/sweep/local_scheduler.h"
 
-// A sweep under mpirun. The first rank keeps the scoreboard, and the others ask it.
+// A sweep under mpirun. The first rank keeps the scheduler, and the others ask it.
 namespace weft {
 
-class RemoteReferee final : public Referee {
+class RemoteScheduler final : public TrialScheduler {
  public:
   /// Waiting for an answer ends with ErrorCode::cancelled once `give_up` says so.
-  RemoteReferee(Communicator& job, std::function<bool()> give_up)
+  RemoteScheduler(Communicator& job, std::function<bool()> give_up)
       : job_(job), give_up_(std::move(give_up)) {}
 
   u64 next_trial() override;
@@ -30,6 +30,6 @@ class RemoteReferee final : public Referee {
 };
 
 /// Answers the other ranks until all have left, or `give_up` says so.
-void serve_ranks(Communicator& job, Scoreboard& scoreboard, FunctionRef<bool()> give_up);
+void serve_ranks(Communicator& job, LocalScheduler& scheduler, FunctionRef<bool()> give_up);
 
 }  // namespace weft

@@ -1,7 +1,8 @@
-#include "weft/models/sweep/scoreboard.h"
+#include "weft/models/sweep/local_scheduler.h"
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "weft/support/fail.h"
 #include "weft/support/safe_saving.h"
@@ -27,15 +28,18 @@ bool trails_hopelessly(const std::vector<double>& curve,
   return 4 * ahead > others.size() && curve.back() - kEpochsToCatchUp * pace > best;
 }
 
-Scoreboard::Scoreboard(std::vector<Trial> planned, bool higher_is_better,
-                       const SweepOptions& options, const SweepHooks& hooks, Journal& journal)
+LocalScheduler::LocalScheduler(std::vector<Trial> planned, bool higher_is_better,
+                               const SweepOptions& options, const SweepHooks& hooks,
+                               Journal& journal)
     : sign_(higher_is_better ? -1 : 1),
       options_(options),
       hooks_(hooks),
       journal_(journal),
       trials_(std::move(planned)) {
   std::map<std::string, Trial> settled;
+  std::set<std::string> failed;
   for (const Trial& trial : journal.trials()) {
+    if (trial.status == TrialStatus::failed) failed.insert(trial.key);
     // A failure may have been the machine's, and a stop stands only where stops are wanted.
     if (trial.status != TrialStatus::failed &&
         (trial.status != TrialStatus::stopped || options.prune))
@@ -52,9 +56,12 @@ Scoreboard::Scoreboard(std::vector<Trial> planned, bool higher_is_better,
     trial = earlier->second;
     ++done_;
   }
+  // One that always brings its device down must not block the rest.
+  std::ranges::stable_partition(
+      waiting_, [&](u64 number) { return !failed.contains(trials_[number - 1].key); });
 }
 
-u64 Scoreboard::next_trial() {
+u64 LocalScheduler::next_trial() {
   const std::lock_guard lock(mutex_);
   if (waiting_.empty()) return 0;
   const u64 number = waiting_.front();
@@ -62,7 +69,7 @@ u64 Scoreboard::next_trial() {
   return number;
 }
 
-bool Scoreboard::is_hopeless(const Trial& trial) {
+bool LocalScheduler::is_hopeless(const Trial& trial) {
   const std::lock_guard lock(mutex_);
   entry_for(trial).curve = trial.curve;
   const auto falling = [&](std::vector<double> curve) {
@@ -78,7 +85,7 @@ bool Scoreboard::is_hopeless(const Trial& trial) {
   return options_.prune && trails_hopelessly(falling(trial.curve), others);
 }
 
-void Scoreboard::record(const Trial& trial, const Saver& save) {
+void LocalScheduler::record(const Trial& trial, const Saver& save) {
   const std::lock_guard lock(mutex_);
   Trial& entry = entry_for(trial);
   if (save && leads(trial)) save_or_rescue(options_.train.out, save);
@@ -87,32 +94,32 @@ void Scoreboard::record(const Trial& trial, const Saver& save) {
   hooks_.finished(trial, ++done_, trials_.size());
 }
 
-bool Scoreboard::leads(const Trial& trial) const {
+bool LocalScheduler::leads(const Trial& trial) const {
   const std::lock_guard lock(mutex_);
   return trial.status == TrialStatus::finished &&
          std::ranges::none_of(trials_,
                               [&](const Trial& other) { return ranks_before(other, trial); });
 }
 
-u64 Scoreboard::waiting() const {
+u64 LocalScheduler::waiting() const {
   const std::lock_guard lock(mutex_);
   return waiting_.size();
 }
 
-std::vector<Trial> Scoreboard::ranking() const {
+std::vector<Trial> LocalScheduler::ranking() const {
   const std::lock_guard lock(mutex_);
   std::vector<Trial> ranked = trials_;
   std::ranges::sort(ranked, [&](const Trial& a, const Trial& b) { return ranks_before(a, b); });
   return ranked;
 }
 
-Trial& Scoreboard::entry_for(const Trial& trial) {
+Trial& LocalScheduler::entry_for(const Trial& trial) {
   require(trial.number - 1 < trials_.size() && trials_[trial.number - 1].key == trial.key,
           "{} has other rows or options than the first rank", trial.device);
   return trials_[trial.number - 1];
 }
 
-bool Scoreboard::ranks_before(const Trial& a, const Trial& b) const {
+bool LocalScheduler::ranks_before(const Trial& a, const Trial& b) const {
   const auto place = [&](const Trial& trial) {
     return std::tuple(trial.status, sign_ * trial.score().value_or(0), trial.number);
   };

@@ -9,12 +9,12 @@
 namespace weft {
 
 /// Hands out a sweep's trials and judges them. Many threads may use it at once.
-class Referee {
+class TrialScheduler {
  public:
   /// Writes a trial's model, whole or not at all, to the path it is given.
   using Saver = std::function<void(const std::string&)>;
 
-  virtual ~Referee() = default;
+  virtual ~TrialScheduler() = default;
 
   /// The number of a trial that nobody has taken, or 0 if there is none left.
   virtual u64 next_trial() = 0;

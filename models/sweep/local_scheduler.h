@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "weft/models/sweep/journal.h"
-#include "weft/models/sweep/referee.h"
 #include "weft/models/sweep/sweep.h"
+#include "weft/models/sweep/trial_scheduler.h"
 
 namespace weft {
 
@@ -14,12 +14,12 @@ namespace weft {
 bool trails_hopelessly(const std::vector<double>& curve,
                        const std::vector<std::vector<double>>& others);
 
-/// The referee that keeps the journal and the best model.
-class Scoreboard final : public Referee {
+/// The scheduler that keeps the journal and the best model.
+class LocalScheduler final : public TrialScheduler {
  public:
   /// Takes from the journal what it holds of the `planned` trials.
-  Scoreboard(std::vector<Trial> planned, bool higher_is_better, const SweepOptions& options,
-             const SweepHooks& hooks, Journal& journal);
+  LocalScheduler(std::vector<Trial> planned, bool higher_is_better, const SweepOptions& options,
+                 const SweepHooks& hooks, Journal& journal);
 
   u64 next_trial() override;
   bool is_hopeless(const Trial& trial) override;

@@ -1,4 +1,4 @@
-#include "weft/models/sweep/ranks.h"
+#include "weft/models/sweep/remote_scheduler.h"
 
 #include <unistd.h>
 
@@ -31,7 +31,7 @@ std::optional<Message> await_message(Communicator& job, FunctionRef<bool()> give
   return {};
 }
 
-std::string saved_bytes(const Referee::Saver& save) {
+std::string saved_bytes(const TrialScheduler::Saver& save) {
   std::string path = std::filesystem::temp_directory_path() / "weft-XXXXXX";
   const File placeholder(::mkstemp(path.data()), name_of_path(path));
   if (placeholder.descriptor() < 0) fail_system("create", placeholder.name());
@@ -40,16 +40,16 @@ std::string saved_bytes(const Referee::Saver& save) {
   return open_bytes(path)->read_all();
 }
 
-u64 answer_question(Communicator& job, Scoreboard& scoreboard, const Message& message) {
+u64 answer_question(Communicator& job, LocalScheduler& scheduler, const Message& message) {
   const char question = message.bytes.at(0);
   const Trial trial = trial_from_json(std::string_view(message.bytes).substr(1));
-  if (question == kAskNext) return scoreboard.next_trial();
-  if (question == kAskHopeless) return scoreboard.is_hopeless(trial) ? 1 : 0;
-  if (question == kAskLeads) return scoreboard.leads(trial) ? 1 : 0;
-  if (question == kTellResult) scoreboard.record(trial, nullptr);
+  if (question == kAskNext) return scheduler.next_trial();
+  if (question == kAskHopeless) return scheduler.is_hopeless(trial) ? 1 : 0;
+  if (question == kAskLeads) return scheduler.leads(trial) ? 1 : 0;
+  if (question == kTellResult) scheduler.record(trial, nullptr);
   if (question == kTellResultAndModel) {
     const std::string model = receive_message(job, message.from).bytes;
-    scoreboard.record(trial, [&](const std::string& path) {
+    scheduler.record(trial, [&](const std::string& path) {
       AtomicFile file(path);
       file.write(model.data(), model.size());
       file.commit();
@@ -60,7 +60,7 @@ u64 answer_question(Communicator& job, Scoreboard& scoreboard, const Message& me
 
 }  // namespace
 
-u64 RemoteReferee::ask(char question, const Trial& trial, const std::string& model) {
+u64 RemoteScheduler::ask(char question, const Trial& trial, const std::string& model) {
   const std::lock_guard lock(mutex_);
   job_.send_message(0, question + to_json(trial));
   if (question == kTellResultAndModel) job_.send_message(0, model);
@@ -69,11 +69,11 @@ u64 RemoteReferee::ask(char question, const Trial& trial, const std::string& mod
   return parse_count(answer->bytes).value_or(0);
 }
 
-u64 RemoteReferee::next_trial() { return ask(kAskNext, {}); }
+u64 RemoteScheduler::next_trial() { return ask(kAskNext, {}); }
 
-bool RemoteReferee::is_hopeless(const Trial& trial) { return ask(kAskHopeless, trial) != 0; }
+bool RemoteScheduler::is_hopeless(const Trial& trial) { return ask(kAskHopeless, trial) != 0; }
 
-void RemoteReferee::record(const Trial& trial, const Saver& save) {
+void RemoteScheduler::record(const Trial& trial, const Saver& save) {
   if (save && ask(kAskLeads, trial) != 0) {
     ask(kTellResultAndModel, trial, saved_bytes(save));
   } else {
@@ -81,13 +81,13 @@ void RemoteReferee::record(const Trial& trial, const Saver& save) {
   }
 }
 
-void RemoteReferee::leave() { ask(kTellLeaving, {}); }
+void RemoteScheduler::leave() { ask(kTellLeaving, {}); }
 
-void serve_ranks(Communicator& job, Scoreboard& scoreboard, FunctionRef<bool()> give_up) {
+void serve_ranks(Communicator& job, LocalScheduler& scheduler, FunctionRef<bool()> give_up) {
   for (u32 staying = job.size() - 1; staying > 0;) {
     const std::optional<Message> message = await_message(job, give_up);
     if (!message) return;
-    job.send_message(message->from, std::to_string(answer_question(job, scoreboard, *message)));
+    job.send_message(message->from, std::to_string(answer_question(job, scheduler, *message)));
     if (message->bytes[0] == kTellLeaving) --staying;
   }
 }

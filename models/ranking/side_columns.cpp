@@ -1,0 +1,230 @@
+#include "weft/models/ranking/side_columns.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "weft/data/read/column_names.h"
+#include "weft/support/fail.h"
+#include "weft/support/json.h"
+
+namespace weft {
+namespace {
+
+struct SideOption {
+  const char* flag;
+  std::vector<std::string> ColumnOptions::*entries;
+  bool takes_bare_value = false;
+  bool suits_log = false;  ///< Harmless, or of use, on one of the log's columns.
+};
+
+constexpr std::array kSideOptions{
+    SideOption{"--categorical", &ColumnOptions::categorical, false, true},
+    SideOption{"--numeric", &ColumnOptions::numeric, false, true},
+    SideOption{"--ignore", &ColumnOptions::ignore, false, true},
+    SideOption{"--dates", &ColumnOptions::dates, false, true},
+    SideOption{"--multi-valued", &ColumnOptions::multi_valued},
+    SideOption{"--pooling", &ColumnOptions::pooling, true},
+    SideOption{"--min-count", &ColumnOptions::min_count, true},
+    SideOption{"--hash-buckets", &ColumnOptions::hash_buckets, true},
+    SideOption{"--cross", &ColumnOptions::cross},
+    SideOption{"--share", &ColumnOptions::share},
+};
+
+bool is_about(const SideOption& option, const std::string& entry, const ColumnNames& columns) {
+  if (option.takes_bare_value && entry.find('=') == std::string::npos) return true;
+  // An entry starts with a column's name, which may itself hold any of these marks.
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = entry.find_first_of("=*+.", end + 1);
+    if (columns.find(trimmed(std::string_view(entry).substr(0, end)))) return true;
+  }
+  return false;
+}
+
+struct TowerRows {
+  std::vector<u32> ids;
+  std::vector<float> numbers;
+  std::vector<std::vector<u64>> bag_offsets;
+  std::vector<std::vector<u32>> bag_ids;
+
+  /// Appends the side columns of one row, or those of an id that has none.
+  void add_side(const Dataset& side, u32 row) {
+    const auto append = [&](auto& target, const auto& values) {
+      const u64 width = values.size() / side.rows;
+      target.resize(target.size() + width);
+      if (row != IdList::kAbsent)
+        std::copy_n(values.data() + row * width, width, target.data() + target.size() - width);
+    };
+    append(ids, side.ids);
+    append(numbers, side.numbers);
+    for (std::size_t field = 0; field < side.bags.size(); ++field) {
+      const Bags& bags = side.bags[field];
+      if (row != IdList::kAbsent) {
+        bag_ids[field].insert(bag_ids[field].end(), bags.ids.data() + bags.offsets[row],
+                              bags.ids.data() + bags.offsets[row + 1]);
+      }
+      bag_offsets[field].push_back(bag_ids[field].size());
+    }
+  }
+};
+
+std::vector<std::string> names_of(const std::vector<FrameColumn>& columns) {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const FrameColumn& column : columns) names.push_back(column.name);
+  return names;
+}
+
+std::string side_cells_json(const SideFile& file) {
+  auto columns = nlohmann::ordered_json::array();
+  for (const FrameColumn& column : file.columns) {
+    const auto& cells = std::get<CodedTexts>(column.values);
+    columns.push_back({{"name", column.name},
+                       {"meaning", cells.meaning},
+                       {"texts", cells.texts},
+                       {"codes", cells.codes}});
+  }
+  return json_text({{"ids", file.ids}, {"columns", std::move(columns)}});
+}
+
+SideColumns encoded_side(SideFile file, const std::optional<Schema>& earlier,
+                         const ColumnOptions& options, Threads& threads, Notes& notes) {
+  const ColumnNames columns(names_of(file.columns));
+  LoadOptions load{.schema = earlier, .rules = file.rules};
+  if (earlier) load.growth.emplace();
+  // A value that only one row has would be a second id, and never trained for a new item.
+  load.columns.min_count = {"2"};
+  for (const SideOption& option : kSideOptions) {
+    for (const std::string& entry : options.*option.entries) {
+      if (is_about(option, entry, columns)) (load.columns.*option.entries).push_back(entry);
+    }
+  }
+  // Loading needs a target, so the rows' numbers stand in the place of the ids.
+  std::vector<double> row_numbers(file.ids.size());
+  std::iota(row_numbers.begin(), row_numbers.end(), 0.5);
+  load.columns.target = earlier ? earlier->target() : file.id_column;
+  load.columns.task = Task::regression;
+  const auto frame = std::make_shared<std::vector<FrameColumn>>(file.columns);
+  frame->push_back({load.columns.target, std::move(row_numbers)});
+  try {
+    TrainingData data = load_training_data({.frame = frame, .read = file.read}, load, threads);
+    for (const std::string& note : data.notes) notes.push_back(note + ", in " + file.name);
+    const std::vector<std::string> lines = data.schema.describe();
+    notes.push_back(fmt::format("{}: {}", file.name, counted(file.ids.size(), "row")));
+    for (const std::string& line : std::span(lines).subspan(1)) notes.push_back("  " + line);
+    const ColumnNames needed(data.schema.needed_columns());
+    std::erase_if(file.columns,
+                  [&](const FrameColumn& column) { return !needed.find(column.name); });
+    return {file.ids, std::move(data), side_cells_json(file)};
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", file.name, error.what());
+  }
+}
+
+SideFile side_cells_from_json(const std::string& text) {
+  SideFile file{.name = "the side columns of the --from model"};
+  try {
+    const auto json = nlohmann::json::parse(text);
+    json.at("ids").get_to(file.ids);
+    for (const auto& column : json.at("columns")) {
+      file.columns.push_back({column.at("name"), CodedTexts{column.at("codes"), column.at("texts"),
+                                                            column.at("meaning")}});
+    }
+  } catch (const nlohmann::json::exception& error) {
+    fail(ErrorCode::bad_input, "{} are damaged: {}", file.name, error.what());
+  }
+  return file;
+}
+
+/// The rows of `newer`, then those of `older` that have other ids, in the columns of `older`.
+SideFile merged_side_files(const SideFile& newer, const SideFile& older, Notes& notes) {
+  SideFile all{newer.name, newer.read};
+  IdList ids;
+  for (const std::string& id : newer.ids) ids.add(id);
+  std::vector<u64> kept_rows;
+  for (u64 row = 0; row < older.ids.size(); ++row) {
+    if (const u32 count = ids.size(); ids.add(older.ids[row]) == count) kept_rows.push_back(row);
+  }
+  all.ids = ids.texts();
+  std::vector<std::string> unused = names_of(newer.columns);
+  const ColumnNames newer_names(unused);
+  for (const FrameColumn& column : older.columns) {
+    const std::optional<u32> index = newer_names.find(column.name);
+    if (!index) {
+      fail(ErrorCode::bad_input, "{} lacks the column {}, which the model of --from has",
+           newer.name, shown(column.name));
+    }
+    std::erase(unused, newer.columns[*index].name);
+    CodedTexts cells = std::get<CodedTexts>(newer.columns[*index].values);
+    Dictionary texts;
+    for (const std::string& text : cells.texts) texts.add(text);
+    const auto& old = std::get<CodedTexts>(column.values);
+    for (const u64 row : kept_rows) {
+      require(row < old.size() && std::cmp_less(static_cast<u32>(old.codes[row]), old.texts.size()),
+              "{} are damaged", older.name);
+      cells.codes.push_back(static_cast<std::int32_t>(texts.add(old.texts[old.codes[row]])));
+    }
+    while (cells.texts.size() < texts.size())
+      cells.texts.emplace_back(texts.text(cells.texts.size()));
+    all.columns.push_back({column.name, std::move(cells)});
+  }
+  if (!unused.empty())
+    notes.push_back(
+        fmt::format("{}: the model of --from does not use {}", newer.name, listed(unused)));
+  return all;
+}
+
+}  // namespace
+
+std::optional<SideColumns> encode_side_file(SideFile file, const ColumnOptions& options,
+                                            Threads& threads, Notes& notes) {
+  const ColumnNames ignored(options.ignore);
+  std::erase_if(file.columns, [&](const FrameColumn& column) { return ignored.find(column.name); });
+  if (file.columns.empty() || file.ids.size() < 2) return std::nullopt;
+  return encoded_side(std::move(file), std::nullopt, options, threads, notes);
+}
+
+SideColumns continue_side_file(const KeptColumns& earlier, const std::optional<SideFile>& newer,
+                               const ColumnOptions& options, Threads& threads, Notes& notes) {
+  SideFile file = side_cells_from_json(earlier.cells);
+  if (newer) file = merged_side_files(*newer, file, notes);
+  return encoded_side(std::move(file), earlier.schema, options, threads, notes);
+}
+
+void check_side_options(const TrainOptions& options, const std::vector<std::string>& side_columns,
+                        const std::vector<std::string>& log_columns) {
+  const ColumnNames side(side_columns);
+  const ColumnNames log(log_columns);
+  const ColumnNames item(std::vector<std::string>{options.ranking.item});
+  for (const SideOption& option : kSideOptions) {
+    for (const std::string& entry : options.columns.*option.entries) {
+      if (option.entries == &ColumnOptions::multi_valued && is_about(option, entry, item)) continue;
+      require((!side_columns.empty() && is_about(option, entry, side)) ||
+                  (option.suits_log && is_about(option, entry, log)),
+              "{} {} is about no column of --users or --items; they have: {}", option.flag,
+              shown(entry), side_columns.empty() ? "none" : listed(side_columns));
+    }
+  }
+}
+
+Dataset tower_rows(const IdList& ids, FunctionRef<bool(u32)> trained,
+                   const std::optional<SideColumns>& side) {
+  const u64 rows = u64{ids.size()} + 1;
+  const auto stored = std::make_shared<TowerRows>();
+  std::vector<u32> side_rows(side ? rows : 0, IdList::kAbsent);
+  if (side) {
+    for (u32 row = 0; row < side->ids.size(); ++row) side_rows[1 + ids.find(side->ids[row])] = row;
+    stored->bag_offsets.assign(side->data.train.bags.size(), {0});
+    stored->bag_ids.resize(stored->bag_offsets.size());
+  }
+  for (u32 row = 0; row < rows; ++row) {
+    stored->ids.push_back(row > 0 && trained(row - 1) ? row : Schema::kReservedRow);
+    if (side) stored->add_side(side->data.train, side_rows[row]);
+  }
+  Dataset data{.rows = rows, .ids = stored->ids, .numbers = stored->numbers, .storage = stored};
+  for (std::size_t field = 0; field < stored->bag_ids.size(); ++field)
+    data.bags.push_back({stored->bag_offsets[field], stored->bag_ids[field]});
+  return data;
+}
+
+}  // namespace weft

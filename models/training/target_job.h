@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "weft/models/training/run.h"
+
+namespace weft {
+
+/// At least what a model's file needs beside its matrices.
+u64 description_bytes(const Schema& schema, const TrainOptions& options);
+
+/// A run's part in weft::train(). In a group the model goes to `options.out` alone, since no
+/// process holds all of it.
+std::optional<Model> train_on_targets(Run& run, const Source& source, const TrainOptions& options,
+                                      const std::optional<Source>& validation = std::nullopt);
+
+}  // namespace weft
