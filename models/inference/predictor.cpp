@@ -40,8 +40,8 @@ void Predictor::add_predictions(const Dataset& data, double share, std::span<dou
   reserve(data);
   const TargetObjective objective = TargetObjective::of(*network_, task_);
   passes_->run(data, 0, data.rows, [&](u64 row, std::span<const float> outputs) {
-    passes_->add_predictions(objective, outputs, share,
-                             predictions.data() + row * objective.prediction_width());
+    weft::add_predictions(objective, outputs, share, device_->threads(),
+                          predictions.data() + row * objective.prediction_width());
   });
 }
 
