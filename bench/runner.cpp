@@ -8,7 +8,7 @@
 #include <map>
 
 #include "weft/bench/build_info.h"
-#include "weft/bench/profile/pace.h"
+#include "weft/bench/profile/device_idle.h"
 #include "weft/bench/results/describe.h"
 #include "weft/bench/results/statistics.h"
 #include "weft/models/tuning/option_values.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "weft/bench/profile/ceilings.h"
-#include "weft/bench/profile/pace.h"
+#include "weft/bench/profile/device_idle.h"
 #include "weft/bench/results/statistics.h"
 #include "weft/runtime/profiler.h"
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "weft/bench/profile/pace.h"
+#include "weft/bench/profile/device_idle.h"
 #include "weft/bench/request.h"
 #include "weft/bench/results/describe.h"
 #include "weft/bench/results/files.h"
@@ -71,7 +71,7 @@ std::string results_text(const std::vector<bench::Result>& results) {
     text += fmt::format("\n{}\n{}", case_on_device(result),
                         profile_text(*result.profile, result.peak_flops_per_second.value_or(0),
                                      result.peak_bytes_per_second.value_or(0)));
-    if (result.device_idle_share) text += pace_text(result) + "\n";
+    if (result.device_idle_share) text += queue_text(result) + "\n";
   }
   return text;
 }

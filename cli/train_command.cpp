@@ -2,7 +2,7 @@
 #include <cmath>
 #include <utility>
 
-#include "weft/bench/profile/pace.h"
+#include "weft/bench/profile/device_idle.h"
 #include "weft/bench/profile/profile.h"
 #include "weft/bench/workloads/like.h"
 #include "weft/cli/commands.h"
@@ -67,10 +67,10 @@ TrainOptions train_options(const Arguments& arguments) {
 }
 
 /// Finding this out holds the queue up, which training itself should not suffer.
-void print_pace(Device& device, const ModelDescription& model) {
+void print_queue_figures(Device& device, const ModelDescription& model) {
   try {
-    const bench::Result result = bench::measure_pace(device, bench::workload_like(model));
-    print(pace_text(result) + " That was measured on generated rows like these.\n");
+    const bench::Result result = bench::measure_queue(device, bench::workload_like(model));
+    print(queue_text(result) + " That was measured on generated rows like these.\n");
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory) throw;
     say(std::string("launches and waits were not measured: ") + error.what());
@@ -103,7 +103,7 @@ void train_profiled(const Arguments& arguments, const Source& source, const Trai
   const std::string report = profile ? profile->finish(complete.batch_size.value_or(0)) : "";
   if (!trace_path.empty()) write_text_file(trace_path, trace_json(trace));
   print(report);
-  if (profile && model && device->host() == nullptr) print_pace(*device, *model);
+  if (profile && model && device->host() == nullptr) print_queue_figures(*device, *model);
   flush_output();
 }
 

@@ -205,7 +205,7 @@ std::vector<std::string> Schema::describe() const {
   for (size_t line = first; const SchemaColumn& column : state_->columns)
     lines[line++] += column.zone ? ", in the zone " + column.zone->name() : "";
   for (const SchemaStatistic& statistic : state_->statistics) {
-    lines.push_back("statistics of " + statistic.name + ": count and mean target, of " +
+    lines.push_back("target encoding of " + statistic.name + ": count and mean target, of " +
                     counted(statistic.tallies->keys().size(), "value"));
   }
   if (!state_->weight.empty()) lines.push_back(state_->weight + ": sample weight");

@@ -70,10 +70,9 @@ class WEFT_API Batch {
   friend class DeviceBatches;
 
   /// Where a device that plans batches of `data` itself must put all but their ids.
-  [[gnu::visibility("hidden")]] FloatPlaces float_places(const Dataset& data) const;
+  FloatPlaces float_places(const Dataset& data) const;
   /// Stands for such a batch, in place of gather() and commit().
-  [[gnu::visibility("hidden")]] void adopt(Tensor ids, Tensor floats, u64 samples, bool weighted,
-                                           bool grouped);
+  void adopt(Tensor ids, Tensor floats, u64 samples, bool weighted, bool grouped);
   void check(const Dataset& data, std::span<const u64> rows) const;
   void gather_bags(const Bags& bags, u32 field, std::span<const u64> rows);
   float* floats(u64 offset) { return reinterpret_cast<float*>(staging_.words() + offset); }

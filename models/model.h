@@ -66,8 +66,7 @@ class WEFT_API Model {
   EncodeSummary predict(
       const Source& source, const std::vector<std::string>& keep,
       const std::function<void(const EncodedChunk&, std::span<const double>)>& consume) const;
-  Evaluation evaluate(const Source& source) const;
-  Evaluation evaluate(const Source& source, const EvaluationOptions& options) const;
+  Evaluation evaluate(const Source& source, const EvaluationOptions& options = {}) const;
 
   /// Copies a matrix of one member, by its name in the model file, such as "hidden0.bias".
   std::vector<float> matrix(std::string_view name, u64 member = 0) const;

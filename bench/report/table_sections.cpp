@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/bench/profile/pace.h"
+#include "weft/bench/profile/device_idle.h"
 #include "weft/bench/profile/profile.h"
 #include "weft/bench/report/sections.h"
 #include "weft/support/html.h"
@@ -69,7 +69,7 @@ std::string profile_card(const ResultSet& run, const Result& result, const Profi
   }
   const TextTable ops = profile_table(profile, result.peak_flops_per_second.value_or(0),
                                       result.peak_bytes_per_second.value_or(0));
-  std::vector<std::string> facts{variants_text(profile), pace_text(result)};
+  std::vector<std::string> facts{variants_text(profile), queue_text(result)};
   std::erase(facts, "");
   return html::card(describe(result.spec) + " on " + run.name,
                     html::element("div", "track", bars) + html::element("div", "legend", legend) +

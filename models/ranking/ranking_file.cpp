@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "weft/models/store/model_file.h"
-#include "weft/models/store/stored_config.h"
 #include "weft/models/store/stored_json.h"
 #include "weft/models/tuning/option_values.h"
+#include "weft/models/tuning/stored_config.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
 

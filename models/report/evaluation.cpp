@@ -44,8 +44,6 @@ class GroupScorers {
 
 }  // namespace
 
-Evaluation Model::evaluate(const Source& source) const { return evaluate(source, {}); }
-
 Evaluation Model::evaluate(const Source& source, const EvaluationOptions& options) const {
   const OutputClaims claims =
       options.report.empty()

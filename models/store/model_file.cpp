@@ -1,10 +1,10 @@
 #include "weft/models/store/model_file.h"
 
 #include "weft/models/store/background.h"
-#include "weft/models/store/stored_config.h"
 #include "weft/models/store/stored_json.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
+#include "weft/models/tuning/stored_config.h"
 #include "weft/support/fail.h"
 
 namespace weft {

@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "weft/data/schema_state.h"
-#include "weft/models/store/stored_config.h"
 #include "weft/models/train.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_table.h"
 #include "weft/models/tuning/settings.h"
+#include "weft/models/tuning/stored_config.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "weft/data/infer/target_roles.h"
-#include "weft/models/store/stored_config.h"
 #include "weft/models/tuning/option_values.h"
+#include "weft/models/tuning/stored_config.h"
 #include "weft/support/fail.h"
 
 namespace weft {

@@ -1,5 +1,6 @@
-"""Each folder includes only itself and those above it."""
+"""Each folder includes only itself and those above it, and the folders inside one form no cycle."""
 
+import graphlib
 import re
 import unittest
 from pathlib import Path
@@ -19,6 +20,21 @@ def forbidden(folder, text):
     ]
 
 
+def cycle_in(includes):
+    """Among the folders inside one, from (source, included) paths. Files at its top serve all."""
+    needs = {}
+    for paths in includes:
+        # backends/gpu is compiled into each vendor's plugin, with that vendor's headers.
+        own, other = (re.sub("/(cuda|hip)/", "/gpu/", path).split("/") for path in paths)
+        if len(own) > 2 and len(other) > 2 and own[0] == other[0] and own[1] != other[1]:
+            needs.setdefault("/".join(own[:2]), set()).add("/".join(other[:2]))
+    try:
+        graphlib.TopologicalSorter(needs).prepare()
+    except graphlib.CycleError as error:
+        return sorted(set(error.args[1]))
+    return []
+
+
 class LayersTest(unittest.TestCase):
     def test_no_folder_includes_one_below_it(self):
         for folder in FOLDERS:
@@ -26,6 +42,18 @@ class LayersTest(unittest.TestCase):
             self.assertTrue(sources, folder)
             for source in sources:
                 self.assertEqual(forbidden(folder, source.read_text()), [], source)
+
+    def test_the_folders_inside_one_form_no_cycle(self):
+        includes = [
+            (str(source.relative_to(ROOT)), path)
+            for folder in FOLDERS
+            for source in (ROOT / folder).rglob("*")
+            if source.suffix in (".h", ".cpp")
+            for path in re.findall(r'#include "weft/([^"]+)', source.read_text())
+        ]
+        self.assertEqual(cycle_in(includes), [])
+        wrong = ("data/read/rows.h", "data/infer/scanner.h")
+        self.assertLessEqual({"data/infer", "data/read"}, set(cycle_in([*includes, wrong])))
 
     def test_the_foundation_includes_nothing_else(self):
         for path in FOUNDATION:

@@ -1,4 +1,4 @@
-#include "weft/models/store/stored_config.h"
+#include "weft/models/tuning/stored_config.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "weft/bench/profile/pace.h"
+#include "weft/bench/profile/device_idle.h"
 
 #include <algorithm>
 #include <numeric>
@@ -108,7 +108,7 @@ void measure_device_idle(Subject& subject, Device& device, Result& result) {
   result.host_bound = idle >= kHostBoundShare;
 }
 
-Result measure_pace(Device& device, Workload workload) {
+Result measure_queue(Device& device, Workload workload) {
   Result result{.spec = {.workload = workload.name}};
   reconcile(result.spec, workload);
   workload.data = generate(workload.recipe, device.threads());
@@ -118,7 +118,7 @@ Result measure_pace(Device& device, Workload workload) {
   return result;
 }
 
-std::string pace_text(const Result& result) {
+std::string queue_text(const Result& result) {
   if (!result.launches_per_step || !result.device_idle_share) return "";
   return fmt::format(
       "At full speed a step has {} launches, {} uploaded and {} waits. The host is busy for {} of "

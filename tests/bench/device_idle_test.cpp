@@ -1,4 +1,4 @@
-#include "weft/bench/profile/pace.h"
+#include "weft/bench/profile/device_idle.h"
 
 #include <thread>
 
@@ -69,7 +69,7 @@ struct KnownSteps final : Subject {
   double on_device = 0;
 };
 
-Result pace_of(double on_host, double on_device) {
+Result queue_figures_of(double on_host, double on_device) {
   KnownSteps steps;
   steps.on_host = on_host;
   steps.on_device = on_device;
@@ -80,15 +80,15 @@ Result pace_of(double on_host, double on_device) {
 }
 
 TEST_CASE("a device is idle where its host is the slower, and not where the host is merely busy") {
-  const Result starved = pace_of(0.03, 0.003);
+  const Result starved = queue_figures_of(0.03, 0.003);
   CHECK(starved.launches_per_step == 1);
   CHECK(starved.waits_per_step == 1.0 / 16);
   CHECK(starved.device_idle_share > 0.5);
   CHECK(starved.device_idle_share < 0.95);
   CHECK(starved.host_bound);
-  CHECK_CONTAINS(pace_text(starved), "host-bound");
+  CHECK_CONTAINS(queue_text(starved), "host-bound");
 
-  const Result fed = pace_of(0.015, 0.04);
+  const Result fed = queue_figures_of(0.015, 0.04);
   CHECK(fed.host_busy_share > 0.25);
   CHECK_FALSE(fed.host_bound);
 }

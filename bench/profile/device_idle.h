@@ -3,7 +3,7 @@
 #include <string>
 #include "weft/bench/workloads/subject.h"
 
-// Whether the device or its host sets the pace.
+// Whether a step is host-bound or device-bound.
 namespace weft::bench {
 
 /// What a device's queue was given during the timed runs.
@@ -25,9 +25,9 @@ class QueueTotals {
 void measure_device_idle(Subject& subject, Device& device, Result& result);
 
 /// Times a workload's training briefly and without verifying it, for the figures above.
-Result measure_pace(Device& device, Workload workload);
+Result measure_queue(Device& device, Workload workload);
 
 /// Those figures in a sentence or two; empty where the device has no queue.
-std::string pace_text(const Result& result);
+std::string queue_text(const Result& result);
 
 }  // namespace weft::bench
