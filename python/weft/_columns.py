@@ -74,7 +74,7 @@ def text_of(value: Any) -> str:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, LISTS):
-        texts = [text_of(item) for item in value]
+        texts = [_item_text(item) for item in value]
         if isinstance(value, set | frozenset):
             texts.sort()
         return _native.list_text(texts) if any("|" in text for text in texts) else "|".join(texts)
@@ -94,6 +94,12 @@ def text_of(value: Any) -> str:
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 2**63:
         return str(int(value))
     return str(value)
+
+
+def _item_text(item: Any) -> str:
+    """In a list, a struct or a map's pair is one id, as in Parquet."""
+    members = item.values() if isinstance(item, dict) else item
+    return ":".join(map(text_of, members)) if isinstance(item, dict | tuple) else text_of(item)
 
 
 def factorize(values: Any) -> tuple[NDArray[Any], list[Any]]:
@@ -193,7 +199,9 @@ def convert(name: str, values: Any) -> Column:
         return _native.arrow_columns(values)[0]
     if isinstance(values, Texts | _native.ArrowColumn):
         return values
-    if pandas() and isinstance(values, pandas().Series | pandas().api.extensions.ExtensionArray):
+    if pandas() and isinstance(
+        values, pandas().Series | pandas().Index | pandas().api.extensions.ExtensionArray
+    ):
         return _from_series(pandas().Series(values, copy=False))
     if isinstance(values, list | tuple) and holds_cells_of(LISTS, values):
         return _texts(np.fromiter(values, dtype=object))

@@ -122,7 +122,7 @@ def several_targets(y: Any) -> dict[str, Any] | None:
     named = {n if isinstance(n, str) else f"y{i + 1}": v for i, (n, v) in enumerate(pairs)}
     if len(named) < len(pairs):
         raise BadInputError("y has two columns of one name")
-    return named if len(pairs) > 1 else None
+    return named if len(pairs) > 1 or any(map(holds_lists, named.values())) else None
 
 
 def class_entries(name: str, value: Any, labels: Labels | None) -> Any:

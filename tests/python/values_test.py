@@ -140,6 +140,22 @@ def test_a_struct_that_is_named_stays_whole(small, tmp_path):
             assert model.explain(rows, evaluations=8).columns == used
 
 
+def test_maps_and_lists_of_structs_mean_the_same_in_pandas(small):
+    pairs = pa.array([[("a", row % 2), ("b", 1)] for row in ROW], pa.map_(pa.string(), pa.int64()))
+    table = pa.table({"map": pairs, "cart": [[{"sku": "x", "count": row % 3}] for row in ROW]})
+    model = weft.Regressor(**small).fit(table, ROW % 6)
+    assert sorted(model.embeddings("cart").ids) == ["x:0", "x:1", "x:2"]
+    assert np.array_equal(model.predict(table.to_pandas()), model.predict(table))
+
+
+@pytest.mark.parametrize(
+    ("markers", "kept"), [(np.nan, None), (-9, ["-9"]), ([np.nan, 0.0], ["0"])]
+)
+def test_markers_of_no_value_may_be_numbers(markers, kept, small):
+    model = weft.Regressor(**small, missing=markers).fit({"x": ROW % 7}, ROW + 1)
+    assert model.config_.get("missing") == kept
+
+
 def test_nulls_are_not_texts_or_empty_lists(small, tmp_path):
     frame = pd.DataFrame({"x": ROW % 4, "region": ["EU", "NA", "null", None] * 50})
     frame["tags"] = [["a"], [], None, ["a", "b"]] * 50
@@ -156,6 +172,8 @@ def test_lists_of_one_length_are_labels_for_a_multi_label_model(small):
     model = weft.Classifier(**small, task="multilabel").fit(rows, [["a", "b"], ["b", "c"]] * 100)
     assert model.classes_.tolist() == ["a", "b", "c"]
     assert model.evaluate({"x": [0, 1]}, [["a", "b"], ["b", "c"]])["rows"] == 2
+    model = weft.Classifier(**small).fit(rows, pd.DataFrame({"tags": [["a"], ["b", "c"]] * 100}))
+    assert model.classes_.tolist() == ["a", "b", "c"]
     model = weft.Classifier(**small, task="multilabel").fit(rows, np.eye(3, dtype=int)[ROW % 2])
     assert model.predict({"x": [0, 1]}).tolist() == [[1, 0, 0], [0, 1, 0]]
 
