@@ -256,7 +256,7 @@ DateReadings read_date(std::string_view cell, bool is_expected) {
     const bool is_negative = take_prefix(cell, "-");
     const bool has_sign = is_negative || take_prefix(cell, "+");
     const std::string_view digits = take_while(cell, is_digit);
-    if (!(has_sign || is_expected) || digits.size() < 4 || digits.size() > 12 || cell.size() < 6 ||
+    if (!(has_sign || is_expected) || digits.size() < 4 || digits.size() > 8 || cell.size() < 6 ||
         cell[0] != '-' || cell[3] != '-')
       return {};
     const auto year = static_cast<std::int64_t>(parse_count(digits).value_or(0));
