@@ -204,9 +204,9 @@ std::vector<std::string> Schema::describe() const {
   }
   for (size_t line = first; const SchemaColumn& column : state_->columns)
     lines[line++] += column.zone ? ", in the zone " + column.zone->name() : "";
-  for (const SchemaStatistic& statistic : state_->statistics) {
-    lines.push_back("target encoding of " + statistic.name + ": count and mean target, of " +
-                    counted(statistic.tallies->keys().size(), "value"));
+  for (const TargetEncoding& encoding : state_->encodings) {
+    lines.push_back("target encoding of " + encoding.name + ": count and mean target, of " +
+                    counted(encoding.tallies->keys().size(), "value"));
   }
   if (!state_->weight.empty()) lines.push_back(state_->weight + ": sample weight");
   return lines;

@@ -53,34 +53,32 @@ void read_exact_ranges(const SchemaJson& json, u64 table_rows, SchemaField& fiel
   }
 }
 
-SchemaStatistic stored_statistic(const SchemaJson& json, std::string_view& bytes,
-                                 const Schema::State& state) {
-  const u64 width = state.statistic_width();
-  SchemaStatistic statistic{json.at("name").get<std::string>(),
-                            stored_inputs(json, "inputs", state)};
+TargetEncoding stored_encoding(const SchemaJson& json, std::string_view& bytes,
+                               const Schema::State& state) {
+  const u64 width = state.encoding_width();
+  TargetEncoding encoding{json.at("name").get<std::string>(), stored_inputs(json, "inputs", state)};
   for (const SchemaJson& value : stored_array(json, "values"))
-    statistic.knots.push_back(stored_rising(value, "knots"));
-  check_stored(statistic.knots.size() == width, "statistic");
-  json.at("count_of_unknown").get_to(statistic.count_of_unknown);
+    encoding.knots.push_back(stored_rising(value, "knots"));
+  check_stored(encoding.knots.size() == width, "statistic");
+  json.at("count_of_unknown").get_to(encoding.count_of_unknown);
   std::vector<u32> keys = take_array<u32>(bytes, stored_index(json, "keys", kMaxTableRows));
   std::vector<float> sums = take_array<float>(bytes, keys.size() * width);
   auto idle = take_array<std::uint8_t>(bytes, json.value("idle", false) ? keys.size() : 0);
   check_stored(std::adjacent_find(keys.begin(), keys.end(), std::greater_equal()) == keys.end(),
                "statistic");
-  statistic.tallies =
+  encoding.tallies =
       std::make_shared<Tallies>(width, std::move(keys), std::move(sums), std::move(idle));
-  return statistic;
+  return encoding;
 }
 
-void read_statistics(const SchemaJson& json, std::string_view& bytes, Schema::State& state) {
-  json.at("classes").get_to(state.statistic_classes);
-  json.at("priors").get_to(state.statistic_priors);
-  check_stored(
-      state.statistic_width() <= Schema::State::kMostStatisticWidth &&
-          state.statistic_priors.size() == std::max<u64>(state.statistic_classes.size(), 1),
-      "priors");
+void read_encodings(const SchemaJson& json, std::string_view& bytes, Schema::State& state) {
+  json.at("classes").get_to(state.encoding_classes);
+  json.at("priors").get_to(state.encoding_priors);
+  check_stored(state.encoding_width() <= Schema::State::kMostEncodingWidth &&
+                   state.encoding_priors.size() == std::max<u64>(state.encoding_classes.size(), 1),
+               "priors");
   for (const SchemaJson& entry : stored_array(json, "of"))
-    state.statistics.push_back(stored_statistic(entry, bytes, state));
+    state.encodings.push_back(stored_encoding(entry, bytes, state));
 }
 
 }  // namespace
@@ -127,7 +125,7 @@ void read_derived(const SchemaJson& json, std::string_view& bytes, Schema::State
     SchemaField& field = state.fields[i];
     read_exact_ranges(json.at("fields")[i], state.tables[field.table].rows, field);
   }
-  if (json.contains("statistics")) read_statistics(json.at("statistics"), bytes, state);
+  if (json.contains("statistics")) read_encodings(json.at("statistics"), bytes, state);
 }
 
 void write_derived(const Schema::State& state, SchemaJson& json) {
@@ -151,19 +149,19 @@ void write_derived(const Schema::State& state, SchemaJson& json) {
     const std::vector<u64>& ranges = state.fields[i].exact_ranges;
     if (!ranges.empty()) json["fields"][i]["exact_ranges"] = ranges;
   }
-  if (state.statistics.empty()) return;
+  if (state.encodings.empty()) return;
   SchemaJson& all = json["statistics"];
-  all["classes"] = state.statistic_classes;
-  all["priors"] = state.statistic_priors;
-  for (const SchemaStatistic& statistic : state.statistics) {
+  all["classes"] = state.encoding_classes;
+  all["priors"] = state.encoding_priors;
+  for (const TargetEncoding& encoding : state.encodings) {
     SchemaJson& entry = all["of"].emplace_back();
-    entry["name"] = statistic.name;
-    entry["inputs"] = inputs_json(statistic.inputs);
-    entry["keys"] = statistic.tallies->keys().size();
-    if (!statistic.tallies->idle().empty()) entry["idle"] = true;
-    for (const std::vector<float>& knots : statistic.knots)
+    entry["name"] = encoding.name;
+    entry["inputs"] = inputs_json(encoding.inputs);
+    entry["keys"] = encoding.tallies->keys().size();
+    if (!encoding.tallies->idle().empty()) entry["idle"] = true;
+    for (const std::vector<float>& knots : encoding.knots)
       entry["values"].emplace_back()["knots"] = knots;
-    entry["count_of_unknown"] = statistic.count_of_unknown;
+    entry["count_of_unknown"] = encoding.count_of_unknown;
   }
 }
 
@@ -172,10 +170,10 @@ void append_derived_bytes(const Schema::State& state, std::string& bytes) {
     append_array(bytes, table.serials);
     append_array(bytes, table.idle);
   }
-  for (const SchemaStatistic& statistic : state.statistics) {
-    append_array(bytes, statistic.tallies->keys());
-    append_array(bytes, statistic.tallies->sums());
-    append_array(bytes, statistic.tallies->idle());
+  for (const TargetEncoding& encoding : state.encodings) {
+    append_array(bytes, encoding.tallies->keys());
+    append_array(bytes, encoding.tallies->sums());
+    append_array(bytes, encoding.tallies->idle());
   }
 }
 

@@ -48,13 +48,13 @@ inline std::vector<float> stored_rising(const SchemaJson& json, const char* key)
   return values;
 }
 
-/// The inputs of a cross or a statistic, which may be any of the fields and numbers read so far.
+/// The inputs of a cross or a encoding, which may be any of the fields and numbers read so far.
 std::vector<CrossInput> stored_inputs(const SchemaJson& json, const char* key,
                                       const Schema::State& state);
 SchemaJson inputs_json(const std::vector<CrossInput>& inputs);
 
-// What version 3 adds: the ranges of dates, statistics, and what tables keep as they grow. Its
-// arrays follow the vocabularies' bytes.
+// What version 3 adds: the ranges of dates, target encodings, and what tables keep as they grow.
+// Its arrays follow the vocabularies' bytes.
 void read_derived(const SchemaJson& json, std::string_view& bytes, Schema::State& state);
 void write_derived(const Schema::State& state, SchemaJson& json);
 void append_derived_bytes(const Schema::State& state, std::string& bytes);

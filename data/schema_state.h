@@ -53,9 +53,9 @@ struct SchemaTable {
   std::vector<float> values;  ///< Rising.
   bool has_missing = false;   ///< Whether training saw a missing value.
 
-  // Empty until a model goes on with new rows.
-  /// For each row, the number by which crosses and statistics know its id, which stays when the row
-  /// moves. Without them it is the row.
+  // Empty until a warm start.
+  /// For each row, the number by which crosses and target encodings know its id, which stays when
+  /// the row moves. Without them it is the row.
   std::vector<u32> serials;
   u64 serials_used = 0;
   std::vector<std::uint8_t> idle;  ///< For each row, the runs since a row had its id, up to 255.
@@ -108,7 +108,7 @@ struct SchemaNumber {
 };
 
 /// The count and the mean targets of the training rows that have a combination of inputs.
-struct SchemaStatistic {
+struct TargetEncoding {
   std::string name;
   std::vector<CrossInput> inputs;
   std::shared_ptr<const Tallies> tallies;
@@ -118,7 +118,7 @@ struct SchemaStatistic {
 
 struct Schema::State {
   static constexpr u64 kVersion = 4;
-  static constexpr u64 kMostStatisticWidth = 4;
+  static constexpr u64 kMostEncodingWidth = 4;
   u64 version = kVersion;
   ReadingRules rules = ReadingRules::current;  ///< They stay when it grows into a later version.
   Layout layout;
@@ -134,14 +134,14 @@ struct Schema::State {
   std::vector<SchemaField> fields;
   std::vector<SchemaNumber> numbers;
   /// Their values follow `numbers` in a row.
-  std::vector<SchemaStatistic> statistics;
-  std::vector<u32> statistic_classes;   ///< TargetValues::classes().
-  std::vector<float> statistic_priors;  ///< TargetValues::means().
-  InputShape shape;                     ///< Set by make_schema().
+  std::vector<TargetEncoding> encodings;
+  std::vector<u32> encoding_classes;   ///< TargetValues::classes().
+  std::vector<float> encoding_priors;  ///< TargetValues::means().
+  InputShape shape;                    ///< Set by make_schema().
 
-  [[gnu::visibility("hidden")]] u64 statistic_width() const { return 1 + statistic_priors.size(); }
+  [[gnu::visibility("hidden")]] u64 encoding_width() const { return 1 + encoding_priors.size(); }
   [[gnu::visibility("hidden")]] u64 number_count() const {
-    return numbers.size() + statistics.size() * statistic_width();
+    return numbers.size() + encodings.size() * encoding_width();
   }
   /// Whether the field says if a date is in its column's range.
   [[gnu::visibility("hidden")]] bool tells_range(const SchemaField& field) const {

@@ -76,23 +76,23 @@ std::string verdict_of(const Profile& profile, const ProfiledWork& work, const C
 }
 
 /// The ops' names tell which way the step was computed.
-std::vector<std::string> forms_of(const std::vector<OpTotal>& ops) {
+std::vector<std::string> variants_of(const std::vector<OpTotal>& ops) {
   const auto ran = [&](std::string_view name) {
     return std::ranges::any_of(ops, [&](const OpTotal& op) { return op.name.starts_with(name); });
   };
-  std::vector<std::string> forms;
+  std::vector<std::string> variants;
   const bool planned = ran("plan batches");
-  if (planned) forms.emplace_back("batches planned on the device");
-  if (ran("upload rows")) forms.emplace_back("rows uploaded in windows");
+  if (planned) variants.emplace_back("batches planned on the device");
+  if (ran("upload rows")) variants.emplace_back("rows uploaded in windows");
   // The host gathers a run's first batch in any case.
-  if (!planned && ran("gather rows")) forms.emplace_back("batches gathered on the host");
+  if (!planned && ran("gather rows")) variants.emplace_back("batches gathered on the host");
   if (ran("embedding project"))
-    forms.emplace_back("first layer computed once for each distinct id");
+    variants.emplace_back("first layer computed once for each distinct id");
   for (const char* fused : {"fused layers", "fused gradients", "fused update"}) {
-    if (ran(fused)) forms.emplace_back(fused);
+    if (ran(fused)) variants.emplace_back(fused);
   }
-  if (!forms.empty() && !ran("fused ")) forms.emplace_back("general kernels");
-  return forms;
+  if (!variants.empty() && !ran("fused ")) variants.emplace_back("general kernels");
+  return variants;
 }
 
 /// Empty for an op that runs once in each step.
@@ -137,7 +137,7 @@ Profile analyse(std::vector<OpTotal> ops, const ProfiledWork& work, const Ceilin
   for (const double* share : shares) total += *share;
   if (total == 0 || work.steps == 0) return {.verdict = "no step ran"};
   for (double* share : shares) *share /= total;
-  profile.forms = forms_of(profile.ops);
+  profile.variants = variants_of(profile.ops);
   profile.verdict = verdict_of(profile, work, ceilings, arithmetic, traffic);
   return profile;
 }
@@ -183,7 +183,7 @@ std::vector<std::pair<std::string_view, double>> named_shares(const Profile& pro
 }
 
 std::string variants_text(const Profile& profile) {
-  return profile.forms.empty() ? "" : "Kernel variants: " + listed(profile.forms) + ".";
+  return profile.variants.empty() ? "" : "Kernel variants: " + listed(profile.variants) + ".";
 }
 
 TextTable profile_table(const Profile& profile, double peak_flops, double peak_bytes) {
@@ -220,7 +220,7 @@ std::string profile_text(const Profile& profile, double peak_flops, double peak_
       "{}{}Without the waits: {}\n{}\n",
       to_text(profile_table(profile, peak_flops, peak_bytes)), profile.steps,
       with_prefix(peak_flops, "FLOP/s"), with_prefix(peak_bytes, "B/s"), variants_text(profile),
-      profile.forms.empty() ? "" : "\n", shares, profile.verdict);
+      profile.variants.empty() ? "" : "\n", shares, profile.verdict);
 }
 
 }  // namespace weft::bench

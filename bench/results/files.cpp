@@ -14,7 +14,7 @@ void visit_fields(Is<OpTotal> auto& op, const auto& visit) {
 
 void visit_fields(Is<Profile> auto& profile, const auto& visit) {
   visit("verdict", profile.verdict), visit("steps", profile.steps);
-  visit("forms", profile.forms);
+  visit("forms", profile.variants);
   visit("compute_share", profile.compute_share), visit("memory_share", profile.memory_share);
   visit("input_share", profile.input_share), visit("transfer_share", profile.transfer_share);
   visit("launch_share", profile.launch_share);

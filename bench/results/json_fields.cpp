@@ -1,19 +1,12 @@
 #include "weft/bench/results/json_fields.h"
 
-#include <array>
-#include "weft/support/file.h"
 #include "weft/support/text.h"
+#include "weft/support/whole_file.h"
 
 namespace weft::bench {
 
 Json parse_json_file(const std::string& path) {
-  const File file = File::open(path);
-  std::string text;
-  std::array<char, 65536> block{};
-  while (const u64 size = file.read(block.data(), block.size(), {})) {
-    text.append(block.data(), size);
-    if (text.size() >> 28 != 0) fail(ErrorCode::bad_input, "{}: too large for this format", path);
-  }
+  const std::string text = read_whole_file(path, u64{256} << 20, "a file of this kind");
   const auto limit_depth = [&](int depth, Json::parse_event_t, Json&) {
     if (depth > 32) fail(ErrorCode::bad_input, "{}: damaged: nested too deeply", path);
     return true;

@@ -32,7 +32,7 @@ struct Profile {
   double launch_share = 0;
   double communication_share = 0;
   std::string verdict;
-  std::vector<std::string> forms;  ///< Which of the ways to compute a step ran.
+  std::vector<std::string> variants;  ///< The kernel variants that ran.
 };
 
 constexpr std::string_view kOk = "ok";

@@ -4,10 +4,10 @@
 
 #include <filesystem>
 
-#include "weft/data/encode/hasher.h"
 #include "weft/data/read/formats.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
+#include "weft/support/hasher.h"
 
 namespace weft {
 namespace {

@@ -31,8 +31,7 @@ void CrossCoder::encode(u32 field, std::span<u32> ids, std::span<const float> nu
                         u64 end) const {
   const std::vector<CrossInput>& inputs = state_.fields[field].cross;
   const std::vector<u64> ranges = exact_ranges(state_, state_.fields[field]);
-  const u64 exact_rows =
-      ranges.empty() ? 0 : std::accumulate(ranges.begin(), ranges.end(), u64{1}, std::multiplies());
+  const u64 exact_rows = exact_row_count(ranges);
   const u64 buckets = state_.tables[state_.fields[field].table].rows - 1 - exact_rows;
   const auto row_of = [&](u64 row) -> u64 {
     u64 exact = 0;
@@ -48,6 +47,11 @@ void CrossCoder::encode(u32 field, std::span<u32> ids, std::span<const float> nu
     return key ? 1 + exact_rows + *key % buckets : Schema::kReservedRow;
   };
   for (u64 row = begin; row < end; ++row) ids[row * single_ids_ + slots_[field]] = row_of(row);
+}
+
+u64 exact_row_count(const std::vector<u64>& ranges) {
+  return ranges.empty() ? 0
+                        : std::accumulate(ranges.begin(), ranges.end(), u64{1}, std::multiplies());
 }
 
 std::vector<u64> exact_ranges(const Schema::State& state, const SchemaField& cross) {

@@ -41,6 +41,7 @@ class CrossCoder {
 
 /// The ranges within which each combination of a cross has its own row. Empty if it hashes all.
 std::vector<u64> exact_ranges(const Schema::State& state, const SchemaField& cross);
+u64 exact_row_count(const std::vector<u64>& ranges);
 
 /// The data as loading would have made it, had --cross named these too.
 TrainingData with_crosses(const TrainingData& data, const std::vector<std::string>& names,

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/data/encode/target_statistics.h"
+#include "weft/data/encode/target_encodings.h"
 #include "weft/support/fail.h"
 #include "weft/support/pages.h"
 
@@ -32,9 +32,9 @@ DateMask mask_of(const Schema::State& state, u32 range_field) {
                             : reads_masked(field.cross))
       mask.fields.push_back(index);
   }
-  for (const SchemaStatistic& statistic : state.statistics) {
-    const bool masked = reads_masked(statistic.inputs);
-    for (u64 value = 0; value < state.statistic_width(); ++value, ++number) {
+  for (const TargetEncoding& encoding : state.encodings) {
+    const bool masked = reads_masked(encoding.inputs);
+    for (u64 value = 0; value < state.encoding_width(); ++value, ++number) {
       if (masked) mask.numbers.push_back(number);
     }
   }
@@ -56,7 +56,7 @@ void DerivedInputs::complete(std::span<u32> ids, std::span<float> numbers, u64 b
   for (u32 field = 0; field < state_.fields.size(); ++field) {
     if (!state_.fields[field].cross.empty()) crosses_.encode(field, ids, numbers, begin, end);
   }
-  look_up_statistics(state_, crosses_, ids, numbers, begin, end);
+  look_up_encodings(state_, crosses_, ids, numbers, begin, end);
   apply_masks(ids, numbers, begin, end);
 }
 
@@ -119,7 +119,7 @@ Dataset completed_for(const Schema::State& state, const Dataset& rows, Threads& 
     if (field.cross.empty() && !state.tells_range(field)) of_columns = singles;
   }
   const u64 ids = rows.rows > 0 ? rows.ids.size() / rows.rows : 0;
-  const bool lacks_some = ids < singles || !state.statistics.empty();
+  const bool lacks_some = ids < singles || !state.encodings.empty();
   const bool has_columns = rows.ids.size() == ids * rows.rows && ids >= of_columns &&
                            ids <= singles &&
                            rows.numbers.size() == rows.rows * state.numbers.size();

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "weft/data/encode/hasher.h"
 #include "weft/data/schema_state.h"
+#include "weft/support/hasher.h"
 
 namespace weft {
 namespace {

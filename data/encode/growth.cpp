@@ -16,11 +16,6 @@ namespace {
 
 u64 serial_count(const SchemaTable& table) { return std::max(table.rows, table.serials_used); }
 
-u64 exact_row_count(const std::vector<u64>& ranges) {
-  return ranges.empty() ? 0
-                        : std::accumulate(ranges.begin(), ranges.end(), u64{1}, std::multiplies());
-}
-
 /// The value that a list of [NAME=]N gives a name, or 0.
 u64 count_given(const std::vector<std::string>& entries, const std::string& name, bool takes_bare) {
   u64 bare = 0;
@@ -184,7 +179,7 @@ class SchemaGrower {
       const u64 weights_for_each = target.class_weights.size() / target.classes.size();
       target.classes.insert(target.classes.end(), labels.begin(), labels.end());
       target.class_weights.resize(weights_for_each * target.classes.size(), 1);
-      TargetValues::insert_columns(state_.statistic_classes, end, target.width() - width);
+      TargetValues::insert_columns(state_.encoding_classes, end, target.width() - width);
       end += target.width() - width;
       notes_.push_back(fmt::format("{}{}: new classes {}{}", was_binary ? kWarning : "",
                                    target.name, listed(labels),
@@ -338,6 +333,16 @@ class SchemaGrower {
 Schema grown_schema(const Schema& schema, const RawTable& table, const LoadOptions& options,
                     Notes& notes) {
   return SchemaGrower(schema, table, options, notes).grow();
+}
+
+std::vector<u32> extended_columns(const Schema& before, const Schema& after) {
+  const Schema::State& state = after.state();
+  std::set<u32> columns;
+  for (const SchemaNumber& number :
+       std::span(state.numbers).subspan(before.state().numbers.size())) {
+    if (state.columns[number.column].type != CellType::date) columns.insert(number.column);
+  }
+  return {columns.begin(), columns.end()};
 }
 
 std::vector<u32> rows_before(const Schema::State& before, const Schema::State& after, u32 table) {

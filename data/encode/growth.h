@@ -13,6 +13,9 @@ namespace weft {
 Schema grown_schema(const Schema& schema, const RawTable& table, const LoadOptions& options,
                     Notes& notes);
 
+/// The columns, other than dates, that have got an input for numbers beyond their range.
+std::vector<u32> extended_columns(const Schema& before, const Schema& after);
+
 /// For each row of a grown table, the row that had its weights. For one that is new it is the
 /// out-of-vocabulary row, which stood for it.
 std::vector<u32> rows_before(const Schema::State& before, const Schema::State& after, u32 table);

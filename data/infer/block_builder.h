@@ -48,7 +48,7 @@ class BlockBuilder {
 
   void add_new_ids(RawTable& table, size_t index) {
     RawColumn& column = table.columns[index];
-    const bool has_classes = table.plan.is_target(index) && column.plan.type == CellType::id;
+    const bool has_classes = table.columns[index].is_target && column.plan.type == CellType::id;
     for (const NewId& id : columns_[index].new_ids) {
       const u32 code = column.dictionary.add({id.text, id.size});
       block_.words[id.word] = code;
@@ -193,7 +193,7 @@ class BlockBuilder {
   void convert_lists(const RawTable& table, size_t index) {
     const RawColumn& column = table.columns[index];
     u32* const bounds = block_.cells(column);
-    const bool is_target = table.plan.is_target(index);
+    const bool is_target = table.columns[index].is_target;
     const std::string_view separator = separator_of(column, table);
     for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
       if (is_target && lacks_target(cell, column, table)) {
@@ -228,7 +228,7 @@ class BlockBuilder {
     Evidence& evidence = columns_[index].evidence;
     u32* const words = block_.cells(table.columns[index]);
     const bool is_weight = index == table.plan.weight;
-    const bool is_target = table.plan.is_target(index);
+    const bool is_target = table.columns[index].is_target;
     for_each_cell(plan.name, [&](u64 row, std::string_view cell) {
       double value = kNoValue;
       const bool is_missing = table.plan.missing.contains(cell);

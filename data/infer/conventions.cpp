@@ -131,7 +131,7 @@ void review_reading(const RawTable& table, bool is_training, Notes& notes) {
   for (size_t i = 0; i < table.columns.size(); ++i) {
     const RawColumn& column = table.columns[i];
     if (!column.plan.has_values()) continue;
-    review_column(column, table.plan.is_target(i) || i == table.plan.weight, is_training, notes);
+    review_column(column, table.columns[i].is_target || i == table.plan.weight, is_training, notes);
     if (conventions.may_group_with_points(column)) {
       notes.push_back(fmt::format(
           "column {} mixes whole numbers with ones like {}, read as fractions. If the point groups "

@@ -142,7 +142,8 @@ class SchemaBuilder {
     std::vector<std::string> constant;
     std::vector<std::string> unique;
     for (u32 index = 0; index < table_.columns.size(); ++index) {
-      if (table_.plan.is_target(index) || index == table_.plan.weight || role_of(index).only_splits)
+      if (table_.columns[index].is_target || index == table_.plan.weight ||
+          role_of(index).only_splits)
         continue;
       all.push_back(index);
       const std::string& name = table_.columns[index].plan.name;

@@ -49,13 +49,12 @@ struct ReadPlan {
   MissingCells missing;
   std::vector<std::string> keep;
   ReadingRules rules = ReadingRules::current;
-
-  bool is_target(u64 column) const { return std::ranges::count(targets, column) > 0; }
 };
 
 struct RawColumn {
   ColumnPlan plan;
-  u64 offset = 0;         ///< The words that the columns before it take in each row.
+  u64 offset = 0;  ///< The words that the columns before it take in each row.
+  bool is_target = false;
   Dictionary dictionary;  ///< Code 0 is the missing id.
   Evidence evidence;
   Tally bad_text;

@@ -36,6 +36,7 @@ RawTable::RawTable(ReadPlan how, std::shared_ptr<PageStore> pages)
       columns.back().dictionary.add(indicator_label(place));
     row_words += column.type == CellType::id || column.has_floats() ? 1 : 2;
   }
+  for (const u32 target : plan.targets) columns[target].is_target = true;
 }
 
 Scanner::Scanner(const Input& input, const Expectation& expected, Threads& threads, Notes& notes)

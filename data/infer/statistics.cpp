@@ -226,7 +226,7 @@ Statistics gather_statistics(const RawTable& table, const RowSplit& held_out, Th
   statistics.columns.resize(table.columns.size());
   threads.run(table.columns.size(), [&](u64 index) {
     const RawColumn& column = table.columns[index];
-    if (table.plan.is_target(index)) {
+    if (table.columns[index].is_target) {
       statistics.columns[index].target = summarize_target(table, column, held_out);
     } else if (index == table.plan.weight) {
       double total = 0;

@@ -20,8 +20,8 @@ Source empty_row(const std::vector<std::string>& columns) {
 
 }  // namespace
 
-/// The evaluations of one row, and what each adds to the shares. All rows have the same plan, so a
-/// row's shares do not depend on its place or its neighbours.
+/// The evaluations of one row, and what each adds to the shap_values. All rows have the same plan,
+/// so a row's values do not depend on its place or its neighbours.
 class ShapleyPlan {
  public:
   ShapleyPlan(u64 columns, u64 background, u64 evaluations)
@@ -65,18 +65,19 @@ class ShapleyPlan {
   }
 
   /// Adds what the evaluation's result means for each column.
-  void credit(u64 index, double value, double* shares) const {
+  void credit(u64 index, double value, double* shap_values) const {
     if (is_exact()) {
       const auto own = static_cast<u64>(std::popcount(index & ((u64{1} << columns_) - 1)));
       for (u64 column = 0; column < columns_; ++column)
-        shares[column] += value * ((index >> column & 1) != 0 ? weights_[own - 1] : -weights_[own]);
+        shap_values[column] +=
+            value * ((index >> column & 1) != 0 ? weights_[own - 1] : -weights_[own]);
       return;
     }
     const std::vector<u64>& order = orders_[index / (columns_ + 1)];
     const u64 own = index % (columns_ + 1);
     value /= static_cast<double>(orders_.size());
-    if (own > 0) shares[order[own - 1]] += value;
-    if (own < columns_) shares[order[own]] -= value;
+    if (own > 0) shap_values[order[own - 1]] += value;
+    if (own < columns_) shap_values[order[own]] -= value;
   }
 
  private:
@@ -147,7 +148,7 @@ void Explainer::explain(const Dataset& given,
       std::clamp<u64>((u64{1} << 20) / (singles + shape.numbers + width), 32, 16384);
   HeldRows mixed(state.model.schema());
   std::vector<char> swapped(columns);
-  std::vector<double> shares(width * columns);
+  std::vector<double> shap_values(width * columns);
   for (u64 first = 0; first < total; first += at_once) {
     const u64 end = std::min(total, first + at_once);
     mixed.clear();
@@ -158,23 +159,23 @@ void Explainer::explain(const Dataset& given,
     mixed.derive(state.model.device().threads());
     const std::vector<double> predictions = state.model.predict(mixed.view());
     for (u64 index = first; index < end; ++index) {
-      // Taking the base away changes no share, and keeps a large offset from costing digits.
+      // Taking the base away changes no SHAP value, and keeps a large offset from costing digits.
       for (u64 value = 0; value < width; ++value) {
         state.plan.credit(index % size,
                           predictions[(index - first) * width + value] - state.base[value],
-                          &shares[value * columns]);
+                          &shap_values[value * columns]);
       }
       if (index % size + 1 < size) continue;
-      take(index / size, shares);
-      std::ranges::fill(shares, 0);
+      take(index / size, shap_values);
+      std::ranges::fill(shap_values, 0);
     }
   }
 }
 
 std::vector<double> Explainer::explain(const Dataset& rows) const {
   std::vector<double> all;
-  explain(rows, [&](u64, std::span<const double> shares) {
-    all.insert(all.end(), shares.begin(), shares.end());
+  explain(rows, [&](u64, std::span<const double> shap_values) {
+    all.insert(all.end(), shap_values.begin(), shap_values.end());
   });
   return all;
 }
@@ -183,8 +184,8 @@ std::vector<double> Explainer::explain(const Source& source) const {
   std::vector<double> all;
   encode_chunks(source, state_->model.schema(), {}, state_->model.device().threads(),
                 [&](const EncodedChunk& chunk) {
-                  const std::vector<double> shares = explain(chunk.data);
-                  all.insert(all.end(), shares.begin(), shares.end());
+                  const std::vector<double> shap_values = explain(chunk.data);
+                  all.insert(all.end(), shap_values.begin(), shap_values.end());
                 });
   return all;
 }

@@ -4,7 +4,7 @@
 
 #include "weft/data/encode/derived_inputs.h"
 #include "weft/data/encode/tallies.h"
-#include "weft/data/encode/target_statistics.h"
+#include "weft/data/encode/target_encodings.h"
 #include "weft/data/schema_state.h"
 
 namespace weft::onnx {
@@ -94,7 +94,7 @@ class ColumnEncoder {
 
     for (const SchemaNumber& number : state_.numbers) numbers_.push_back(through_knots(number));
     for (const SchemaField& field : state_.fields) encoded_.fields.push_back(encode_field(field));
-    for (const SchemaStatistic& statistic : state_.statistics) add_statistic(statistic);
+    for (const TargetEncoding& statistic : state_.encodings) add_statistic(statistic);
     for (const DateMask& mask : date_masks(state_)) apply(mask);
     if (!numbers_.empty()) {
       std::vector<Name> columns;
@@ -330,7 +330,7 @@ class ColumnEncoder {
     return ((row + 1) * known).name;
   }
 
-  void add_statistic(const SchemaStatistic& statistic) {
+  void add_statistic(const TargetEncoding& statistic) {
     const Tallies& tallies = *statistic.tallies;
     // Place 0 is for unknown ids. The key of place 1 is no hash, and stands for all absent ones.
     std::vector<Int> keys{-1};
@@ -343,9 +343,9 @@ class ColumnEncoder {
         known * Whole{&graph_, look_up(low_bits, attribute("keys_int64s", keys), places, 1)};
     for (u64 index = 0; index < tallies.width(); ++index) {
       std::vector<float> values{input_of_unknown(state_, statistic, index),
-                                statistic_input(state_, statistic, {}, index)};
+                                encoding_input(state_, statistic, {}, index)};
       for (u64 first = 0; first < tallies.sums().size(); first += tallies.width()) {
-        values.push_back(statistic_input(
+        values.push_back(encoding_input(
             state_, statistic, std::span(tallies.sums()).subspan(first, tallies.width()), index));
       }
       numbers_.push_back(graph_.op("Gather", {graph_.constants(values), place.name}));

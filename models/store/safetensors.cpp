@@ -1,7 +1,5 @@
 #include "weft/models/store/safetensors.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -10,6 +8,7 @@
 #include "weft/ops/embedding/row_codec.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
+#include "weft/support/hasher.h"
 #include "weft/support/interrupt.h"
 #include "weft/support/json.h"
 #include "weft/support/text.h"
@@ -40,20 +39,6 @@ void stream_stored(Device& device, const NamedMatrix& matrix, SafetensorsWriter:
         sink(bytes.data(), bytes.size());
       });
 }
-
-class RunningChecksum {
- public:
-  RunningChecksum() {
-    if (!state_) throw std::bad_alloc();
-    XXH3_64bits_reset(state_.get());
-  }
-  void add(const void* bytes, u64 size) { XXH3_64bits_update(state_.get(), bytes, size); }
-  u64 value() const { return XXH3_64bits_digest(state_.get()); }
-
- private:
-  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{XXH3_createState(),
-                                                                  XXH3_freeState};
-};
 
 class MappedBuffer final : public Buffer {
  public:
@@ -129,16 +114,16 @@ void SafetensorsWriter::save(const std::string& path, FunctionRef<void()> approv
   };
   std::unique_ptr<AtomicFile> file;
   attempt([&] { file = std::make_unique<AtomicFile>(path); });
-  RunningChecksum checksum;
+  Hasher checksum;
   const auto write = [&](const void* bytes, u64 size) {
-    checksum.add(bytes, size);
+    checksum.add_bytes(bytes, size);
     attempt([&] { file->write(bytes, size); });
   };
   write(&header_size, sizeof header_size);
   write(text.data(), text.size());
   for (const Entry& entry : entries_) entry.produce(write);
   if (failure) std::rethrow_exception(failure);
-  const u64 sum = checksum.value();
+  const u64 sum = checksum.digest();
   file->write(&sum, sizeof sum);
   approve();
   file->commit();
@@ -217,16 +202,16 @@ void SafetensorsReader::verify() const {
   if (present < sizeof(u64)) damaged("it has no checksum");
   const u64 covered = size_ - sizeof(u64);
   std::vector<char> piece(std::min<u64>(covered, 256 << 10));
-  RunningChecksum checksum;
+  Hasher checksum;
   for (u64 done = 0; done < covered; done += piece.size()) {
     InterruptScope::check();
     const u64 count = std::min<u64>(piece.size(), covered - done);
     read_exactly(done, piece.data(), count);
-    checksum.add(piece.data(), count);
+    checksum.add_bytes(piece.data(), count);
   }
   u64 stored = 0;
   read_exactly(covered, &stored, sizeof stored);
-  if (stored != checksum.value())
+  if (stored != checksum.digest())
     damaged("its checksum does not match, so it was altered after it was saved");
 }
 

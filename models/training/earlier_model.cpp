@@ -7,8 +7,10 @@
 #include "weft/data/encode/id_usage.h"
 #include "weft/models/store/checkpoint.h"
 #include "weft/models/training/grown_network.h"
+#include "weft/models/training/rehearsal.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_rules.h"
+#include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
 
 namespace weft {
@@ -84,6 +86,18 @@ void EarlierModel::copy_weights(Device& device, const Schema& grown, const Netwo
       return is_new ? 0 : old.at(row * width + column);
     });
   }
+}
+
+Dataset EarlierModel::rows_to_train_on(const TrainingData& data, const Architecture& grown,
+                                       Threads& threads) const {
+  if (extended_columns(model_.schema(), data.schema).empty()) return data.train;
+  const std::shared_ptr<Device> host = open_device("cpu", {.threads = threads.count()});
+  const Network network = network_for(grown, data.schema);
+  const Weights weights(*host, network);
+  copy_weights(*host, data.schema, network, weights, 0);
+  const Model start(host, {.schema = data.schema, .architecture = grown, .members = {{}}},
+                    {weights});
+  return with_rehearsal(model_.schema(), start, data.train, threads);
 }
 
 std::vector<float> EarlierModel::counts_of(u32 table) const {

@@ -22,6 +22,9 @@ class EarlierModel {
   /// classes start with weights of zero.
   void copy_weights(Device& device, const Schema& grown, const Network& network,
                     const Weights& weights, u64 member) const;
+  /// The training rows of `data`, with any that rehearse what it knew. `grown` is the run's.
+  Dataset rows_to_train_on(const TrainingData& data, const Architecture& grown,
+                           Threads& threads) const;
   /// Sets Adagrad's sums to about what the earlier rows left, so that an id moves the less, the
   /// more is known of it. A model keeps no counts, but its ids lie in order of count.
   void prime_optimizer(Device& device, const Schema& grown, const TrainOptions& options,

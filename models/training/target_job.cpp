@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "weft/data/encode/crosses.h"
 #include "weft/data/encode/row_subsets.h"
 #include "weft/models/store/background.h"
@@ -100,13 +102,20 @@ class TargetJob final : public Job {
  public:
   /// `final_data` is `data`, unless the plan refits. All must outlive it.
   TargetJob(const TrainPlan& plan, const TrainingData& data, const TrainingData& final_data,
-            const FirstWeights& first_weights, u64 earlier_rows)
+            const FirstWeights& first_weights, const EarlierModel* earlier, Threads& threads)
       : Job(plan),
         data_(data),
         final_data_(final_data),
         first_weights_(first_weights),
-        earlier_rows_(earlier_rows),
-        background_(draw_background(final_data.schema, final_data.train)) {}
+        earlier_rows_(earlier != nullptr ? earlier->description().train_rows : 0),
+        train_{data.train, final_data.train} {
+    if (earlier != nullptr) {
+      train_[0] = earlier->rows_to_train_on(data, plan.architecture, threads);
+      train_[1] = plan.refits ? earlier->rows_to_train_on(final_data, plan.architecture, threads)
+                              : train_[0];
+    }
+    background_ = draw_background(final_data.schema, train_[1]);
+  }
 
   ModelDescription description(const TrainedMembers& members) const {
     return {final_data_.schema,  plan().options,
@@ -117,8 +126,8 @@ class TargetJob final : public Job {
   std::shared_ptr<const TrainingSet> samples(bool refitting) const override {
     const TrainingData& data = refitting ? final_data_ : data_;
     const TrainerSettings& settings = plan().trainer;
-    return make_row_set(plan().network, data.train, data.validation, settings.learner,
-                        settings.target_scale);
+    return make_row_set(plan().network, train_[refitting ? 1 : 0], data.validation,
+                        settings.learner, settings.target_scale);
   }
   Fingerprint fingerprint(u64 initial_weights) const override {
     return fingerprint_of(data_, initial_weights);
@@ -145,6 +154,7 @@ class TargetJob final : public Job {
   const TrainingData& final_data_;
   const FirstWeights& first_weights_;
   u64 earlier_rows_;
+  std::array<Dataset, 2> train_;  ///< For the first network, and for those that are refitted.
   Dataset background_;
 };
 
@@ -165,8 +175,7 @@ std::optional<Model> plan_and_run(Run& run, const TrainingData& uncrossed, const
   }
   const TrainingData final_data =
       plan.refits ? with_learnt_inputs(with_all_rows_training(crossed), options, threads) : data;
-  TargetJob job(plan, data, final_data, first_weights,
-                earlier != nullptr ? earlier->description().train_rows : 0);
+  TargetJob job(plan, data, final_data, first_weights, earlier, threads);
   if (request.resumed) {
     check_resumable(*request.resumed, request.options, plan.options, run.fingerprint(job));
     check_limits(*request.resumed, job);

@@ -2,7 +2,7 @@
 
 #include "weft/data/encode/crosses.h"
 #include "weft/data/encode/date_ranges.h"
-#include "weft/data/encode/target_statistics.h"
+#include "weft/data/encode/target_encodings.h"
 #include "weft/models/tuning/column_checks.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/input_search.h"
@@ -36,8 +36,8 @@ TrainingData with_found_inputs(const TrainingData& data, TrainOptions& options, 
 
 TrainingData with_learnt_inputs(const TrainingData& data, const TrainOptions& options,
                                 Threads& threads) {
-  return with_date_masks(with_statistics(data, names_in(options.statistics),
-                                         options.forget_after.value_or(0), threads),
+  return with_date_masks(with_target_encodings(data, names_in(options.statistics),
+                                               options.forget_after.value_or(0), threads),
                          names_in(options.in_range_only), threads);
 }
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "weft/data/schema_state.h"
+#include "weft/data/encode/growth.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/support/atomic_file.h"
@@ -41,16 +41,6 @@ TrainerSettings trainer_settings(const TrainOptions& options, const Schema& sche
           .extra_patience = options.extra_patience.value()};
 }
 
-/// Whether the network has new classes, or new inputs for other numbers than dates.
-bool has_more_to_learn(const Schema& before, const Schema& after) {
-  const Schema::State& state = after.state();
-  const auto added = std::span(state.numbers).subspan(before.state().numbers.size());
-  return outputs_for(after) > outputs_for(before) ||
-         std::ranges::any_of(added, [&](const SchemaNumber& number) {
-           return state.columns[number.column].type != CellType::date;
-         });
-}
-
 /// New weights need the learning rate and the epochs of a first training.
 TrainOptions with_first_defaults(TrainOptions options, const TrainingData& data) {
   const std::string from = std::exchange(options.from, "");
@@ -86,7 +76,8 @@ RunFiles run_files(const TrainOptions& options) {
 TrainPlan plan_training(const TrainOptions& options, const TrainingData& data,
                         const ModelDescription* earlier) {
   const TrainOptions complete =
-      earlier != nullptr && has_more_to_learn(earlier->schema, data.schema)
+      earlier != nullptr && (outputs_for(data.schema) > outputs_for(earlier->schema) ||
+                             !extended_columns(earlier->schema, data.schema).empty())
           ? with_first_defaults(options, data)
           : with_defaults(options, data);
   Architecture architecture = architecture_for(complete, data.schema);

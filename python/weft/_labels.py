@@ -70,11 +70,34 @@ class Labels:
             if kind.kind == "S":
                 values = [value.encode("latin-1") for value in values]
             classes = np.array(values, kind.kind if kind.kind in "SU" else kind)
-            if classes.shape == (len(texts),) and sorted(about["texts"]) == sorted(texts):
-                return cls(classes, about["texts"])
+            known = about["texts"]
+            if classes.shape == (len(known),) and sorted(known) == sorted(texts[: len(known)]):
+                return cls(classes, known).extended(texts)
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
             pass
         raise BadInputError("the model's labels are damaged")
+
+    def extended(self, texts: Sequence[str]) -> "Labels":
+        """With the classes that a warm start added to `texts`, typed as the others if they fit."""
+        added = texts[len(self.texts) :]
+        if not added:
+            return self
+        values = np.array([text[1:-1] if self._are_positions() else text for text in added])
+        try:
+            kind = self.classes.dtype
+            classes = np.append(
+                self.classes, values.astype(kind) if kind.kind in "iufM" else values
+            )
+        except (ValueError, OverflowError):
+            classes = np.append(self.classes.astype(str), values)
+        order, texts = np.argsort(classes), [*self.texts, *added]
+        return Labels(classes[order], [texts[index] for index in order])
+
+    def _are_positions(self) -> bool:
+        return any(
+            _native.label_key(text) != _native.label_key(_label_text(label))
+            for label, text in zip(self.classes, self.texts, strict=True)
+        )
 
     def _stored(self) -> str:
         """Empty for objects that JSON cannot hold, which come back as text."""
@@ -95,10 +118,7 @@ class Labels:
         codes = np.full(len(values), -1)
         codes[counted], distinct = _coded(values[counted])
         known = dict(zip(self.classes.tolist(), self.texts, strict=True))
-        are_positions = any(
-            _native.label_key(text) != _native.label_key(_label_text(label))
-            for label, text in zip(self.classes, self.texts, strict=True)
-        )
+        are_positions = self._are_positions()
         texts = [
             known.get(label) or (f"<{label}>" if are_positions else _label_text(label))
             for label in distinct.tolist()

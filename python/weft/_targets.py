@@ -55,7 +55,13 @@ def heads_of(about: Mapping[str, Any], model: _native.Model, given: Labels | Non
     first = 0
     for target, stored in zip(about.get("targets", [plain]), model.labels(), strict=True):
         classes, loss = target["classes"], target.get("loss", "")
-        labels = (given or Labels.of_model(classes, stored)) if classes else None
+        labels = (
+            given.extended(classes)
+            if given
+            else Labels.of_model(classes, stored)
+            if classes
+            else None
+        )
         if labels:
             index = {text: place for place, text in enumerate(classes)}
             places = [first + index[text] for text in labels.texts]

@@ -40,10 +40,11 @@ def warm_start(self: "Estimator", X: Any, y: Any, weights: Any, callback: Callba
 
 
 def check_classes(y: Any, classes: Any) -> None:
-    """A model's classes are those of its first rows, whatever else is promised."""
+    """A model has a class only once it has had rows of it, whatever else is promised."""
     if classes is None or y is None or isinstance(y, str) or np.ndim(y) != 1:
         return
     if absent := [label for label in np.asarray(classes).tolist() if label not in set(y)]:
         raise InvalidArgumentError(
-            f"the first rows have no class {absent[0]!r}, and a class cannot be added later"
+            f"the first rows have no class {absent[0]!r}; leave out `classes`, and it is added"
+            " when later rows have it"
         )

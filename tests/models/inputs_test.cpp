@@ -3,7 +3,7 @@
 
 #include "weft/data/encode/crosses.h"
 #include "weft/data/encode/tallies.h"
-#include "weft/data/encode/target_statistics.h"
+#include "weft/data/encode/target_encodings.h"
 #include "weft/models/sweep/folds.h"
 #include "weft/models/tuning/column_checks.h"
 #include "weft/models/tuning/input_search.h"
@@ -67,11 +67,11 @@ TEST_CASE("a row's own target does not reach its statistics, and others' do") {
                          row < 2 ? row == positive_row : draw.bits(2) % 3 == 0);
     });
     TrainingData data = made.load(R"({"validation": 0})");
-    Schema::State state = with_statistics(data, {"a"}, 0, *made.threads).schema.state();
-    state.statistics[0].tallies = std::make_shared<Tallies>(Tallies(2, {}, {}, {}));
-    state.statistics[0].knots = {{0, 100}, {0, 1}};
+    Schema::State state = with_target_encodings(data, {"a"}, 0, *made.threads).schema.state();
+    state.encodings[0].tallies = std::make_shared<Tallies>(Tallies(2, {}, {}, {}));
+    state.encodings[0].knots = {{0, 100}, {0, 1}};
     data.schema = make_schema(state);
-    const Dataset rows = with_statistics(data, {}, 0, *made.threads).train;
+    const Dataset rows = with_target_encodings(data, {}, 0, *made.threads).train;
     std::vector<float> means;
     for (u64 row = 0; row < rows.rows; row += 10) means.push_back(rows.numbers[2 * row + 1]);
     CHECK(rows.numbers[0] == doctest::Approx(2 * 0.29 - 1));
@@ -92,7 +92,7 @@ TEST_CASE("a new id is not taken for one of the rarest") {
       R"({"statistics": "a", "task": "regression", "categorical": "a", "table-lr": 1e-9,
           "epochs": 10, "lr": 0.01, "validation": 0})");
   const Source rows{.paths = {made.folder.write("new.csv", "a\nnew\n")}};
-  CHECK(model.schema().state().statistics[0].count_of_unknown == 19);
+  CHECK(model.schema().state().encodings[0].count_of_unknown == 19);
   CHECK(model.predict(rows)[0] < 5);
   // Programs look a column's line up by its name.
   const auto is_of_column = [](const std::string& line) { return line.starts_with("a: "); };

@@ -188,3 +188,15 @@ def test_names_may_hold_commas(shop, small, tmp_path):
     again = clone(weft.load(tmp_path / "model")).fit(rows)
     assert again.embeddings("who, exactly").vectors.shape[1] == 3
     assert "size, cm.rmse" in again.evaluate(rows)
+
+
+@pytest.mark.parametrize("names", [[5, 9, 7], ["b", "c", "a longer name"]])
+def test_partial_fit_takes_a_new_class(names, tmp_path):
+    kinds = np.arange(600) % 3
+    rows, labels = pd.DataFrame({"kind": [f"k{kind}" for kind in kinds]}), np.array(names)[kinds]
+    model = weft.Classifier(hidden=[8], epochs=5, lr=0.02, ensemble=1, threads=1)
+    model.fit(rows[kinds < 2], labels[kinds < 2]).partial_fit(rows, labels)
+    model.save(tmp_path / "m")
+    for each in (model, weft.load(tmp_path / "m")):
+        assert each.classes_.tolist() == sorted(names)
+        assert each.predict(rows[:3]).tolist() == names

@@ -2,7 +2,8 @@
 
 #include <xxhash.h>
 
-#include "weft/data/load.h"
+#include <vector>
+
 #include "weft/support/byte_stream.h"
 
 namespace weft {

@@ -1,4 +1,4 @@
-#include "weft/data/encode/target_statistics.h"
+#include "weft/data/encode/target_encodings.h"
 
 #include <algorithm>
 #include <array>
@@ -15,13 +15,13 @@
 namespace weft {
 namespace {
 
-constexpr u64 kStatisticFolds = 10;
+constexpr u64 kEncodingFolds = 10;
 
 /// The count, and each mean with a prior of one row.
-float statistic_value(const Schema::State& state, std::span<const float> sums, u64 index) {
+float encoding_value(const Schema::State& state, std::span<const float> sums, u64 index) {
   const float weight = sums.empty() ? 0 : sums[0];
   if (index == 0) return weight;
-  return ((sums.empty() ? 0 : sums[index]) + state.statistic_priors[index - 1]) / (weight + 1);
+  return ((sums.empty() ? 0 : sums[index]) + state.encoding_priors[index - 1]) / (weight + 1);
 }
 
 /// Goes through the training rows by key, beside the tallies that were there before.
@@ -31,15 +31,15 @@ class Tallier {
       : state_(state),
         data_(data),
         rows_(rows),
-        targets_(data.train, state.statistic_classes),
-        statistic_(state.statistics[index]),
-        width_(state.statistic_width()),
+        targets_(data.train, state.encoding_classes),
+        encoding_(state.encodings[index]),
+        width_(state.encoding_width()),
         first_number_(state.numbers.size() + index * width_),
         values_(data.train.rows * width_) {}
 
-  SchemaStatistic tally(u64 forget_after) {
+  TargetEncoding tally(u64 forget_after) {
     const std::vector<u64> keyed = keyed_rows();
-    const Tallies& earlier = *statistic_.tallies;
+    const Tallies& earlier = *encoding_.tallies;
     u64 old = 0;
     const auto keep_old_below = [&](u64 key) {
       for (; old < earlier.keys().size() && earlier.keys()[old] < key; ++old) {
@@ -59,7 +59,7 @@ class Tallier {
     keep_old_below(u64{1} << 32);
     if (earlier.keys().empty()) idle_.clear();
 
-    SchemaStatistic next = statistic_;
+    TargetEncoding next = encoding_;
     next.tallies =
         std::make_shared<Tallies>(width_, std::move(keys_), std::move(sums_), std::move(idle_));
     if (next.knots.empty()) next.count_of_unknown = modest_count(keyed);
@@ -82,11 +82,11 @@ class Tallier {
     std::vector<u64> keyed;
     keyed.reserve(data_.train.rows);
     for (u64 row = 0; row < data_.train.rows; ++row) {
-      if (const auto key = coder.hash(statistic_.inputs, rows_.ids, rows_.numbers, row)) {
+      if (const auto key = coder.hash(encoding_.inputs, rows_.ids, rows_.numbers, row)) {
         keyed.push_back(*key << 32 | row);
       } else {
         unknown_rows_.push_back(row);
-        for (u64 i = 0; i < width_; ++i) values_[row * width_ + i] = statistic_value(state_, {}, i);
+        for (u64 i = 0; i < width_; ++i) values_[row * width_ + i] = encoding_value(state_, {}, i);
       }
     }
     std::ranges::sort(keyed);
@@ -94,8 +94,8 @@ class Tallier {
   }
 
   u64 fold_of(u64 row) const {
-    if (data_.places.empty()) return mix64(row + 1) % kStatisticFolds;
-    return std::min(static_cast<u64>(data_.places[row] * kStatisticFolds), kStatisticFolds - 1);
+    if (data_.places.empty()) return mix64(row + 1) % kEncodingFolds;
+    return std::min(static_cast<u64>(data_.places[row] * kEncodingFolds), kEncodingFolds - 1);
   }
 
   void add_key(u32 key, std::span<const float> sums, std::uint8_t idle) {
@@ -105,8 +105,8 @@ class Tallier {
   }
 
   void tally_key(u32 key, std::span<const u64> keyed, std::span<const float> before) {
-    using Sums = std::array<double, Schema::State::kMostStatisticWidth>;
-    std::array<Sums, kStatisticFolds> folds{};
+    using Sums = std::array<double, Schema::State::kMostEncodingWidth>;
+    std::array<Sums, kEncodingFolds> folds{};
     for (const u64 entry : keyed) {
       const auto row = static_cast<u32>(entry);
       Sums& sums = folds[fold_of(row)];
@@ -115,21 +115,21 @@ class Tallier {
     }
     // Added up, since rounding would leave a trace of the own fold in a difference.
     const auto sums_without = [&](u64 own) {
-      std::array<float, Schema::State::kMostStatisticWidth> sums{};
+      std::array<float, Schema::State::kMostEncodingWidth> sums{};
       for (u64 i = 0; i < width_; ++i) {
         double sum = before.empty() ? 0 : before[i];
-        for (u64 fold = 0; fold < kStatisticFolds; ++fold) sum += fold == own ? 0 : folds[fold][i];
+        for (u64 fold = 0; fold < kEncodingFolds; ++fold) sum += fold == own ? 0 : folds[fold][i];
         sums[i] = static_cast<float>(sum);
       }
       return sums;
     };
-    const auto all = sums_without(kStatisticFolds);
+    const auto all = sums_without(kEncodingFolds);
     add_key(key, std::span(all).first(width_), 0);
     for (const u64 entry : keyed) {
       const auto row = static_cast<u32>(entry);
       const auto others = sums_without(fold_of(row));
       float* const values = &values_[row * width_];
-      for (u64 i = 0; i < width_; ++i) values[i] = statistic_value(state_, others, i);
+      for (u64 i = 0; i < width_; ++i) values[i] = encoding_value(state_, others, i);
       // A new row's count leaves out only itself, unless it is of a new group or a later time.
       if (data_.places.empty()) values[0] = all[0] - targets_.weight(row);
     }
@@ -159,7 +159,7 @@ class Tallier {
   const TrainingData& data_;
   const OpenRows& rows_;
   TargetValues targets_;
-  const SchemaStatistic& statistic_;
+  const TargetEncoding& encoding_;
   u64 width_;
   u64 first_number_;
   std::vector<float> values_;  ///< Of each training row, before the knots.
@@ -171,57 +171,57 @@ class Tallier {
 
 }  // namespace
 
-float statistic_input(const Schema::State& state, const SchemaStatistic& statistic,
-                      std::span<const float> sums, u64 index) {
-  return through_knots(statistic.knots[index], statistic_value(state, sums, index));
+float encoding_input(const Schema::State& state, const TargetEncoding& encoding,
+                     std::span<const float> sums, u64 index) {
+  return through_knots(encoding.knots[index], encoding_value(state, sums, index));
 }
 
-float input_of_unknown(const Schema::State& state, const SchemaStatistic& statistic, u64 index) {
-  return index == 0 ? through_knots(statistic.knots[0], statistic.count_of_unknown)
-                    : statistic_input(state, statistic, {}, index);
+float input_of_unknown(const Schema::State& state, const TargetEncoding& encoding, u64 index) {
+  return index == 0 ? through_knots(encoding.knots[0], encoding.count_of_unknown)
+                    : encoding_input(state, encoding, {}, index);
 }
 
-void look_up_statistics(const Schema::State& state, const CrossCoder& coder,
-                        std::span<const u32> ids, std::span<float> numbers, u64 begin, u64 end) {
+void look_up_encodings(const Schema::State& state, const CrossCoder& coder,
+                       std::span<const u32> ids, std::span<float> numbers, u64 begin, u64 end) {
   const u64 stride = state.number_count();
   u64 first = state.numbers.size();
-  for (const SchemaStatistic& statistic : state.statistics) {
+  for (const TargetEncoding& encoding : state.encodings) {
     for (u64 row = begin; row < end; ++row) {
-      const auto key = coder.hash(statistic.inputs, ids, numbers, row);
+      const auto key = coder.hash(encoding.inputs, ids, numbers, row);
       const std::span<const float> sums =
-          key ? statistic.tallies->find(static_cast<u32>(*key)) : std::span<const float>();
-      for (u64 i = 0; i < state.statistic_width(); ++i) {
-        numbers[row * stride + first + i] = key ? statistic_input(state, statistic, sums, i)
-                                                : input_of_unknown(state, statistic, i);
+          key ? encoding.tallies->find(static_cast<u32>(*key)) : std::span<const float>();
+      for (u64 i = 0; i < state.encoding_width(); ++i) {
+        numbers[row * stride + first + i] =
+            key ? encoding_input(state, encoding, sums, i) : input_of_unknown(state, encoding, i);
       }
     }
-    first += state.statistic_width();
+    first += state.encoding_width();
   }
 }
 
-TrainingData with_statistics(const TrainingData& data, const std::vector<std::string>& names,
-                             u64 forget_after, Threads& threads) {
-  if (names.empty() && data.schema.state().statistics.empty()) return data;
+TrainingData with_target_encodings(const TrainingData& data, const std::vector<std::string>& names,
+                                   u64 forget_after, Threads& threads) {
+  if (names.empty() && data.schema.state().encodings.empty()) return data;
   require(data.train.rows >> 32 == 0, "--statistics takes fewer than 2^32 rows");
   Schema::State state = data.schema.state();
-  if (state.statistics.empty()) {
+  if (state.encodings.empty()) {
     const TargetValues targets(data);
-    state.statistic_classes = targets.classes();
-    state.statistic_priors = targets.means();
+    state.encoding_classes = targets.classes();
+    state.encoding_priors = targets.means();
   }
   for (const std::string& name : names) {
-    if (std::ranges::count(state.statistics, name, &SchemaStatistic::name) > 0) continue;
-    state.statistics.push_back(
+    if (std::ranges::count(state.encodings, name, &TargetEncoding::name) > 0) continue;
+    state.encodings.push_back(
         {name, inputs_named(state, split_text(name, "*"), "--statistics"),
-         std::make_shared<Tallies>(Tallies(state.statistic_width(), {}, {}, {}))});
+         std::make_shared<Tallies>(Tallies(state.encoding_width(), {}, {}, {}))});
   }
   const OpenRows rows(data.train, state, threads);
-  std::vector<SchemaStatistic> tallied(state.statistics.size());
+  std::vector<TargetEncoding> tallied(state.encodings.size());
   threads.run(tallied.size(), [&](u64 index) {
     InterruptScope::check();
     tallied[index] = Tallier(state, data, rows, index).tally(forget_after);
   });
-  state.statistics = std::move(tallied);
+  state.encodings = std::move(tallied);
   TrainingData wider = data;
   wider.train = rows.data;
   wider.validation = with_derived_inputs(data.validation, state, threads);
