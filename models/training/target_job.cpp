@@ -92,7 +92,7 @@ TrainingData find_and_tell(const TrainingData& data, TrainOptions& options, cons
     if (!given && found && !found->empty())
       run.note(fmt::format("{}: {}", what, fmt::join(*found, ", ")));
   };
-  tell("counts and mean targets are inputs for", asked.statistics, options.statistics);
+  tell("target and count encoding for", asked.statistics, options.statistics);
   tell("no use on later rows, and so left out for dates outside the training range",
        asked.in_range_only, options.in_range_only);
   return crossed;
