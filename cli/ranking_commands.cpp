@@ -26,8 +26,8 @@ struct Recommending {
                                   const IdList& known) const {
     Notes notes;
     std::vector<std::string> ids =
-        read_ids({.paths = std::move(paths), .read = read}, column, known,
-                 model.state().format.rules, model.device().threads(), notes);
+        read_ids({.paths = std::move(paths), .read = read}, column, known, model.state().format,
+                 model.device().threads(), notes);
     for (const std::string& line : notes) say(line);
     return ids;
   }
@@ -46,6 +46,7 @@ Recommending open_recommending(const Arguments& arguments) {
       flags.read,
       {arguments.whole("top", RecommendOptions().top), arguments.has("keep-seen")}};
   const Recommender& model = opened.model;
+  if (!opened.read.missing) opened.read.missing = model.options().read.missing;
   say("device: " + describe(model.device()));
   for (const std::string& line : passed_over(flags.backend, model.device())) say(line);
   if (arguments.has("only")) {

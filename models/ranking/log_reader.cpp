@@ -29,11 +29,15 @@ RawTable scan_all(Scanner& scanner, const ReadPlan& plan) {
   return table;
 }
 
-/// Where a source has nulls, a word such as NA is an id.
-ReadPlan plan_of_ids(std::optional<std::vector<std::string>> missing, ReadingRules rules,
+/// A word such as NA is an id where a source has nulls, and where it was one in training.
+ReadPlan plan_of_ids(const std::optional<std::vector<std::string>>& missing, const LogFormat& log,
                      const RowOrigin& origin, const std::vector<std::string>& columns) {
-  if (!missing && origin.has_nulls && rules >= ReadingRules::schema4) missing.emplace();
-  ReadPlan plan{.missing = MissingCells(missing), .rules = rules};
+  std::vector<std::string> words = MissingCells(missing).words();
+  const bool has_nulls = origin.has_nulls && log.rules >= ReadingRules::schema4;
+  std::erase_if(words, [&](const std::string& word) {
+    return !missing && (has_nulls || log.marker_ids.contains(word));
+  });
+  ReadPlan plan{.missing = MissingCells(words), .rules = log.rules};
   for (const std::string& name : columns) plan.columns.push_back({name});
   return plan;
 }
@@ -72,8 +76,8 @@ ReadPlan plan_of_log(const Source& source, const LogReading& reading, Scanner& s
          shown(options.ranking.user));
   }
   ReadPlan plan =
-      plan_of_ids(source.read.missing ? source.read.missing : options.read.missing,
-                  reading.earlier.rules, origin, {options.ranking.user, options.ranking.item});
+      plan_of_ids(source.read.missing ? source.read.missing : options.read.missing, reading.earlier,
+                  origin, {options.ranking.user, options.ranking.item});
   ColumnPlan& items = plan.columns.back();
   // An id may well hold a bar, so only lists that are stated or in brackets are taken unasked.
   const Sample sample = scanner.sample(items.name, "--item names", plan.missing);
@@ -193,14 +197,15 @@ u64 known_ids(const Dictionary& cells, const IdList& known) {
 
 /// Those of the column, or of the only one.
 std::vector<std::string> ids_in_column(const Input& input, const std::string& column,
-                                       const IdList& known, ReadingRules rules, Threads& threads,
+                                       const IdList& known, const LogFormat& log, Threads& threads,
                                        Notes& notes) {
   const Source& source = input.source();
-  Scanner scanner(input, {.names = {column}, .rules = rules}, threads, notes);
+  Scanner scanner(input, {.names = {column}, .rules = log.rules, .layout = log.layout}, threads,
+                  notes);
   const RowOrigin& origin = scanner.origin();
   const bool is_lone = origin.columns.all().size() == 1;
   const std::string name = origin.columns.all()[is_lone ? 0 : origin.index_of(column, "is needed")];
-  const RawTable table = scan_all(scanner, plan_of_ids(source.read.missing, rules, origin, {name}));
+  const RawTable table = scan_all(scanner, plan_of_ids(source.read.missing, log, origin, {name}));
   review_reading(table, false, notes);
   IdList distinct;
   if (is_lone && origin.has_header && !source.read.header && !origin.columns.find(column)) {
@@ -257,6 +262,10 @@ Log read_log(const Source& source, const LogReading& reading, IdList& users, IdL
         told.push_back(fmt::format("{}: skipped {} with no user or no item", log.name,
                                    counted(skipped, "row")));
       }
+      for (const std::string& word : std::vector(MissingCells().words())) {
+        if (users.find(word) != IdList::kAbsent || items.find(word) != IdList::kAbsent)
+          log.format.marker_ids.insert(word);
+      }
       if (log.rows.empty())
         fail(ErrorCode::bad_input, "{} has no row with both a user and an item", log.name);
       notes.insert(notes.end(), told.begin(), told.end());
@@ -267,7 +276,7 @@ Log read_log(const Source& source, const LogReading& reading, IdList& users, IdL
 }
 
 std::vector<std::string> read_ids(const Source& source, const std::string& column,
-                                  const IdList& known, ReadingRules rules, Threads& threads,
+                                  const IdList& known, const LogFormat& log, Threads& threads,
                                   Notes& notes) {
   std::vector<std::string> ids;
   read_steadily(source, [&](const Input& input) {
@@ -275,7 +284,7 @@ std::vector<std::string> read_ids(const Source& source, const std::string& colum
     if (source.read.separator.empty()) {
       Notes told;
       try {
-        ids = ids_in_column(input.with_separator("tab"), column, known, rules, threads, told);
+        ids = ids_in_column(input.with_separator("tab"), column, known, log, threads, told);
       } catch (const Error& error) {
         if (error.code() == ErrorCode::io) throw;
       }
@@ -285,21 +294,22 @@ std::vector<std::string> read_ids(const Source& source, const std::string& colum
         return;
       }
     }
-    ids = ids_in_column(input, column, known, rules, threads, notes);
+    ids = ids_in_column(input, column, known, log, threads, notes);
   });
   return ids;
 }
 
 SideFile read_side_file(const Source& source, const std::string& id_column, const IdList& known,
-                        ReadingRules rules, Threads& threads, Notes& notes) {
-  SideFile file{.read = {.decimal = source.read.decimal}, .rules = rules};
+                        const LogFormat& log, Threads& threads, Notes& notes) {
+  SideFile file{.read = {.decimal = source.read.decimal}, .rules = log.rules};
   read_steadily(source, [&](const Input& input) {
-    Scanner scanner(input, {.names = {id_column}, .rules = rules}, threads, notes);
+    Scanner scanner(input, {.names = {id_column}, .rules = log.rules, .layout = log.layout},
+                    threads, notes);
     const RowOrigin& origin = scanner.origin();
     file.name = origin.name;
     u32 id_index = origin.has_header ? origin.index_of(id_column, "joins it to the log") : 0;
     const RawTable table =
-        scan_all(scanner, plan_of_ids(source.read.missing, rules, origin, origin.columns.all()));
+        scan_all(scanner, plan_of_ids(source.read.missing, log, origin, origin.columns.all()));
     review_reading(table, true, notes);
     if (table.rows == 0) fail(ErrorCode::bad_input, "{} has no rows of data", file.name);
     if (!origin.has_header) {

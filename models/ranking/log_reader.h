@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <map>
+#include <set>
 
 #include "weft/data/read/rows.h"
 #include "weft/models/options.h"
@@ -16,6 +17,7 @@ struct LogFormat {
   Layout layout;
   std::map<std::string, bool> conventions;  ///< ColumnPlan::other_convention, where it showed.
   ReadingRules rules = ReadingRules::current;
+  std::set<std::string> marker_ids;  ///< Words such as NA that were among its ids.
 };
 
 /// How to read a log.
@@ -48,7 +50,7 @@ Log read_log(const Source& source, const LogReading& reading, IdList& users, IdL
 
 /// The distinct ids in a column, in order. A file of one id to a line needs no header.
 std::vector<std::string> read_ids(const Source& source, const std::string& column,
-                                  const IdList& known, ReadingRules rules, Threads& threads,
+                                  const IdList& known, const LogFormat& log, Threads& threads,
                                   Notes& notes);
 
 /// A file with a row for each user or item.
@@ -63,6 +65,6 @@ struct SideFile {
 
 /// Without a header, the ids are in the column that has the most of `known`.
 SideFile read_side_file(const Source& source, const std::string& id_column, const IdList& known,
-                        ReadingRules rules, Threads& threads, Notes& notes);
+                        const LogFormat& log, Threads& threads, Notes& notes);
 
 }  // namespace weft

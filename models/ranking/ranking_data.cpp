@@ -213,7 +213,7 @@ void add_side_files(const RankingSources& sources, const TrainOptions& options,
     std::optional<SideFile> file;
     if (sources.sides[tower] || !path.empty()) {
       file = read_side_file(sources.sides[tower].value_or(Source{{path}, nullptr, options.read}),
-                            column, *ids[tower], data.format.rules, threads, data.notes);
+                            column, *ids[tower], data.format, threads, data.notes);
       for (const FrameColumn& each : file->columns) side_columns.push_back(each.name);
       join_side_file(*file, column, kept != nullptr, *ids[tower], data.notes);
     }

@@ -15,7 +15,7 @@ namespace weft {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankingMetrics, recall, ndcg, coverage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Layout, is_sparse, separator, encoding, has_header,
                                    skipped_lines, first_line_hash)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogFormat, columns, layout, conventions, rules)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogFormat, columns, layout, conventions, rules, marker_ids)
 
 namespace {
 

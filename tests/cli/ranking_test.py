@@ -162,8 +162,17 @@ class RankingTest(ToolTest):
         for _ in range(2):
             found = self.scores("m", "log.csv", "--keep-seen")
             self.assertEqual((found["users"], found["unknown_items"]), (120, 0))
+            self.assertEqual(len(self.lists("m", "log.csv", "--only", "log.csv")), 120)
             self.weft("train", "log.csv", "--from", "m", "--epochs", 1, "--out", "next")
             shutil.move(self.folder / "next", self.folder / "m")
+
+    def test_a_word_for_no_value_stays_an_id_if_it_was_one_in_training(self):
+        rows = [json.dumps({"user": u.replace("u99", "NA"), "item": i}) for u, i in self.log]
+        (self.folder / "log.csv").write_text("\n".join(rows))
+        self.weft(*QUICK, "--epochs", 1, "--out", "m")
+        self.write("test", "user,item", [("NA", "i3"), ("NULL", "i3"), ("u1", "i1")])
+        self.assertEqual(list(self.lists("m", "test")), ["NA", "u1"])
+        self.assertEqual(self.scores("m", "test")["users"], 2)
 
     def test_from_keeps_the_side_columns_and_takes_new_rows_of_them(self):
         self.write("items", "item,kind", [(f"i{i}", "abcd"[i % 4]) for i in range(56)])
