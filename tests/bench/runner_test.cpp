@@ -124,8 +124,8 @@ TEST_CASE("a user's file verifies with each architecture") {
     Request request = brief_request({{"target", "label"},
                                      {"categorical", "id0,id1,id2"},
                                      {"model", model},
-                                     {"hidden", "9"},
                                      {"batch-size", "32"}});
+    if (model != "linear" && model != "fm") request.set("hidden", "9");
     request.source = Source{.paths = {path}};
     const ResultFile file = run_benchmark(request);
     check_verified(file, 1);

@@ -21,7 +21,8 @@ Source rows_of_classes(const TempDir& folder, u64 rows, u64 classes, u64 ids) {
 TrainOptions options_for_classes(const std::string& json = "{}") {
   TrainOptions options;
   options.merge_json(R"({"target": "y", "multi-valued": "tags", "numeric": "x", "validation": 0,
-                         "hidden": 4, "batch-size": 8, "max-steps": 1, "backend": "cpu"})");
+                         "preset": "fast", "hidden": 4, "batch-size": 8, "max-steps": 1,
+                         "backend": "cpu"})");
   options.merge_json(json);
   return options;
 }
