@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "weft/data/encode/crosses.h"
 #include "weft/data/encode/tallies.h"
@@ -122,9 +123,10 @@ double Schema::target_scale() const { return targets().at(0).scale; }
 std::string Schema::table_name(u32 table) const { return state_->tables.at(table).name; }
 
 std::vector<std::string> Schema::features() const {
+  std::set<std::string> answers{state_->weight};
+  for (const Target& target : targets()) answers.insert(target.name);
   std::vector<std::string> names = state_->source_columns;
-  for (const Target& target : targets()) std::erase(names, target.name);
-  std::erase(names, state_->weight);
+  std::erase_if(names, [&](const std::string& name) { return answers.contains(name); });
   return names;
 }
 

@@ -133,29 +133,23 @@ SchemaJson target_json(const Target& target) {
   return json;
 }
 
+template <class SomeState, class Visit>
+void visit_reading(SomeState& state, const Visit& visit) {
+  visit("sparse", state.layout.is_sparse);
+  visit("separator", state.layout.separator);
+  visit("encoding", state.layout.encoding);
+  visit("header", state.layout.has_header);
+  visit("skipped_lines", state.layout.skipped_lines);
+  visit("first_line_hash", state.layout.first_line_hash);
+  visit("decimal_commas", state.decimal_commas);
+}
+
 void read_stored_reading(const SchemaJson& json, Schema::State& state) {
-  Layout& layout = state.layout;
-  json.at("sparse").get_to(layout.is_sparse);
-  json.at("separator").get_to(layout.separator);
-  json.at("encoding").get_to(layout.encoding);
-  json.at("header").get_to(layout.has_header);
-  json.at("skipped_lines").get_to(layout.skipped_lines);
-  json.at("first_line_hash").get_to(layout.first_line_hash);
-  json.at("decimal_commas").get_to(state.decimal_commas);
+  visit_reading(state, [&](const char* key, auto& value) { json.at(key).get_to(value); });
+  const Layout& layout = state.layout;
   check_stored(layout.separator.find_first_of("\"\r\n") == std::string::npos &&
                    (layout.separator.size() < 2 || trimmed(layout.separator) == layout.separator),
                "separator");
-}
-
-SchemaJson reading_json(const Schema::State& state) {
-  const Layout& layout = state.layout;
-  return {{"sparse", layout.is_sparse},
-          {"separator", layout.separator},
-          {"encoding", layout.encoding},
-          {"header", layout.has_header},
-          {"skipped_lines", layout.skipped_lines},
-          {"first_line_hash", layout.first_line_hash},
-          {"decimal_commas", state.decimal_commas}};
 }
 
 Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) {
@@ -239,7 +233,8 @@ std::string Schema::to_json() const {
   SchemaJson json;
   json["version"] = state.version;
   if (state.version > 3) json["rules"] = state.rules;
-  if (state.version > 1) json["reading"] = reading_json(state);
+  if (state.version > 1)
+    visit_reading(state, [&](const char* key, const auto& value) { json["reading"][key] = value; });
   json["source_columns"] = state.source_columns;
   json["missing"] = state.missing;
   if (is_plain(state.targets)) {

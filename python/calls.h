@@ -38,7 +38,7 @@ class Unlocked {
   void run(FunctionRef<void()> work) {
     try {
       const nb::gil_scoped_release released;
-      const auto ask = [this] { return hooks_stop_it_ || may_go_on(); };
+      const auto ask = [this] { return may_go_on(); };
       const InterruptScope scope(ask);
       work();
     } catch (const Error&) {
@@ -59,9 +59,6 @@ class Unlocked {
     return !raised_;
   }
 
-  /// From now on only the work's own hooks stop it, so that training can save a checkpoint.
-  void leave_stopping_to_hooks() { hooks_stop_it_ = true; }
-
   /// Cheap enough to ask often: another thread may keep the GIL for milliseconds.
   bool may_go_on() {
     constexpr double kSecondsBetweenLooks = 0.1;
@@ -72,7 +69,6 @@ class Unlocked {
 
  private:
   std::exception_ptr raised_;
-  bool hooks_stop_it_ = false;
   double last_look_ = now_seconds();
 };
 

@@ -30,7 +30,7 @@ Model train_model(const Rows& rows, const Rows* validation, const std::string& j
   bool enough = false;
   TrainHooks hooks;
   hooks.note = [&](const std::string& line) { unlocked.call([&] { note(text_of(line)); }); };
-  hooks.started = [&] { unlocked.leave_stopping_to_hooks(); };
+  hooks.reading = [&] { return unlocked.may_go_on(); };
   hooks.progress = [&](const TrainProgress& now) {
     return unlocked.call([&] { enough = progress(progress_of(now)).is(Py_True); });
   };
@@ -115,7 +115,6 @@ std::string run_bench(const Rows* rows,
   if (rows != nullptr) request.source = rows->source(request.options);
   std::string json;
   Unlocked unlocked;
-  unlocked.leave_stopping_to_hooks();
   const bench::RunHooks hooks{.interrupted = [&] { return !unlocked.may_go_on(); }};
   unlocked.run([&] { json = bench::results_json(bench::run_benchmark(request, hooks)); });
   return json;

@@ -22,7 +22,7 @@ Recommender train_recommender(const Rows& log, const Rows* users, const Rows* it
   Unlocked unlocked;
   TrainHooks hooks;
   hooks.note = [&](const std::string& line) { unlocked.call([&] { note(text_of(line)); }); };
-  hooks.started = [&] { unlocked.leave_stopping_to_hooks(); };
+  hooks.reading = [&] { return unlocked.may_go_on(); };
   hooks.progress = [&](const TrainProgress& now) {
     return unlocked.call([&] { progress(progress_of(now)); });
   };

@@ -7,6 +7,8 @@ namespace weft {
 
 /// Lines and points on two axes.
 struct Chart {
+  static constexpr std::size_t kGrey = 6;  ///< The colour of a line to compare with.
+
   enum class Scale {
     linear,  ///< From 0.
     fitted,  ///< Linear, over the range of the points.

@@ -58,10 +58,10 @@ std::string roofline_chart(const ResultSet& run, std::vector<std::string>& workl
     most = std::max(most, flops / bytes * 1.2);
   }
   if (chart.series.empty()) return "";
-  constexpr std::size_t kGrey = 6;
-  chart.series.insert(
-      chart.series.begin(),
-      {"measured ceiling", kGrey, {{least, least * bandwidth}, {ridge, peak}, {most, peak}}});
+  chart.series.insert(chart.series.begin(),
+                      {"measured ceiling",
+                       Chart::kGrey,
+                       {{least, least * bandwidth}, {ridge, peak}, {most, peak}}});
   return html::card(run.name, chart_html(std::move(chart)));
 }
 

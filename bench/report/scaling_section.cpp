@@ -12,7 +12,6 @@ namespace {
 
 /// A line for each strategy, from the one process that all start at.
 std::string speedup_chart(const std::vector<Result>& results, const Case& work) {
-  constexpr std::size_t kIdealColour = 6;
   Chart chart{.x = {"ranks", Chart::Scale::measured},
               .y = {"speed-up", Chart::Scale::logarithmic, as_factor}};
   double most = 1;
@@ -30,7 +29,7 @@ std::string speedup_chart(const std::vector<Result>& results, const Case& work) 
     most = std::max(most, ranks);
   }
   if (chart.series.empty()) return "";
-  chart.series.push_back({"ideal", kIdealColour, {{1, 1}, {most, most}}, Chart::Line::dashed});
+  chart.series.push_back({"ideal", Chart::kGrey, {{1, 1}, {most, most}}, Chart::Line::dashed});
   return html::card(describe(work) + " for each worker", chart_html(std::move(chart)));
 }
 

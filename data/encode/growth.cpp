@@ -181,9 +181,9 @@ class SchemaGrower {
       target.class_weights.resize(weights_for_each * target.classes.size(), 1);
       TargetValues::insert_columns(state_.encoding_classes, end, target.width() - width);
       end += target.width() - width;
-      notes_.push_back(fmt::format("{}{}: new classes {}{}", was_binary ? kWarning : "",
+      notes_.push_back(fmt::format("{}{}: added to its classes: {}{}", was_binary ? kWarning : "",
                                    target.name, listed(labels),
-                                   was_binary ? ", so it is no longer binary" : ""));
+                                   was_binary ? "; it is no longer binary" : ""));
     }
   }
 

@@ -146,12 +146,11 @@ void Explainer::explain(const Dataset& given,
   const u64 total = checked_product(rows.rows, size);
   const u64 at_once =
       std::clamp<u64>((u64{1} << 20) / (singles + shape.numbers + width), 32, 16384);
-  HeldRows mixed(state.model.schema());
   std::vector<char> swapped(columns);
   std::vector<double> shap_values(width * columns);
   for (u64 first = 0; first < total; first += at_once) {
     const u64 end = std::min(total, first + at_once);
-    mixed.clear();
+    HeldRows mixed(state.model.schema());
     for (u64 index = first; index < end; ++index) {
       const u64 other = state.plan.choose(index % size, swapped);
       mixed.add_mixed({rows, index / size}, {state.background, other}, swapped);

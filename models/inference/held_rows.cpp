@@ -16,16 +16,6 @@ HeldRows::HeldRows(const Schema& schema) : state_(&schema.state()) {
   }
 }
 
-void HeldRows::clear() {
-  rows_ = 0;
-  ids_.clear();
-  for (std::vector<float>* values : {&numbers_, &targets_, &weights_}) values->clear();
-  for (OwnBags& bags : bags_) {
-    bags.offsets.resize(1);
-    bags.ids.clear();
-  }
-}
-
 void HeldRows::add_but_bags(RowOf source) {
   const auto append = [&](auto& to, const auto& from) {
     const u64 width = from.size() / source.data.rows;

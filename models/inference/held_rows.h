@@ -16,8 +16,6 @@ class HeldRows {
  public:
   explicit HeldRows(const Schema& schema);
 
-  u64 size() const { return rows_; }
-  void clear();
   void add(RowOf source);
   /// Adds `own`, but with the input columns that `swapped` marks taken from `other`.
   void add_mixed(RowOf own, RowOf other, const std::vector<char>& swapped);

@@ -14,7 +14,6 @@ namespace weft {
 namespace {
 
 constexpr std::size_t kMostSeries = 5;
-constexpr std::size_t kGrey = 6;
 
 struct Outcome {
   double predicted;
@@ -128,7 +127,7 @@ std::string ranking_cards(const std::vector<Outcomes>& all) {
     roc.series.push_back({series.name, roc.series.size(), rates});
   }
   if (roc.series.empty()) return "";
-  roc.series.push_back({"chance", kGrey, {{0, 0}, {1, 1}}, Chart::Line::dashed});
+  roc.series.push_back({"chance", Chart::kGrey, {{0, 0}, {1, 1}}, Chart::Line::dashed});
   return html::card("ROC curve", chart_html(roc)) +
          html::card("Precision and recall", chart_html(precision));
 }
@@ -187,7 +186,8 @@ std::string calibration_card(const Target& target, const std::vector<Outcomes>& 
     }
     chart.series.push_back({series.name, chart.series.size(), points});
   }
-  chart.series.push_back({"perfect", kGrey, {{least, least}, {most, most}}, Chart::Line::dashed});
+  chart.series.push_back(
+      {"perfect", Chart::kGrey, {{least, least}, {most, most}}, Chart::Line::dashed});
   return html::card(
       "Calibration",
       chart_html(chart) + html::note("Each point is a tenth of the rows, by prediction."));

@@ -101,12 +101,6 @@ Run::Run(const TrainOptions& options, const CommandFiles& files, const TrainHook
       output_(files_, hooks_, group),
       initial_weights_(hash_files(initial_weight_files(options))) {}
 
-void Run::WatchedThreads::run(u64 tasks, FunctionRef<void(u64)> task) {
-  if (run_.hooks_.reading && std::this_thread::get_id() == caller_ && !run_.hooks_.reading())
-    fail(ErrorCode::cancelled, "training was stopped while the data was read");
-  run_.holder().threads().run(tasks, task);
-}
-
 void Run::note(const std::string& line) const {
   if (hooks_.note) hooks_.note(line);
 }
@@ -116,6 +110,7 @@ Network Run::held_part(const Network& whole) const {
 }
 
 void Run::begin(const Job& job) {
+  has_begun_ = true;
   const TrainPlan& plan = job.plan();
   if (group_ != nullptr) {
     TrainOptions shared = plan.options;

@@ -2,10 +2,9 @@
 
 #include <memory>
 #include <optional>
-#include <thread>
-
 #include "weft/models/store/checkpoint.h"
 #include "weft/models/training/run_output.h"
+#include "weft/support/interrupt.h"
 
 namespace weft {
 
@@ -23,8 +22,7 @@ class Run {
   /// Computes. In a group, another device holds the weights.
   const std::shared_ptr<Device>& device() const { return device_; }
   ProcessGroup* group() const { return group_; }
-  /// For reading the data, which the hooks may stop.
-  Threads& threads() { return threads_; }
+  Threads& threads() const { return holder().threads(); }
   const std::function<void(const std::string&)>& note_hook() const { return hooks_.note; }
   void note(const std::string& line) const;
   Fingerprint fingerprint(const Job& job) const { return job.fingerprint(initial_weights_); }
@@ -38,18 +36,6 @@ class Run {
  private:
   class Fit;
 
-  /// The readers go back to their threads for each few chunks, which is the time to ask the hook.
-  class WatchedThreads final : public Threads {
-   public:
-    explicit WatchedThreads(const Run& run) : run_(run) {}
-    u32 count() const override { return run_.holder().threads().count(); }
-    void run(u64 tasks, FunctionRef<void(u64)> task) override;
-
-   private:
-    const Run& run_;
-    std::thread::id caller_ = std::this_thread::get_id();
-  };
-
   Device& holder() const { return group_ != nullptr ? group_->host() : *device_; }
   bool leads() const { return group_ == nullptr || group_->leads(); }
   /// Clocks and signals differ between processes, and all must decide alike.
@@ -61,7 +47,12 @@ class Run {
   RunFiles files_;
   OutputClaims claims_;
   std::shared_ptr<Device> device_;
-  WatchedThreads threads_{*this};
+  bool has_begun_ = false;
+  /// Once it has begun, only the progress hook stops it, which leaves a checkpoint.
+  std::function<bool()> may_go_on_ = [this] {
+    return has_begun_ || !hooks_.reading || hooks_.reading();
+  };
+  InterruptScope interrupts_{may_go_on_};
   RunOutput output_;
   u64 initial_weights_;  ///< Hashed at once, as the files may be replaced during the run.
   double last_checkpoint_ = 0;

@@ -45,6 +45,8 @@ TrainerSettings trainer_settings(const TrainOptions& options, const Schema& sche
 TrainOptions with_first_defaults(TrainOptions options, const TrainingData& data) {
   const std::string from = std::exchange(options.from, "");
   options.columns.task.reset();
+  if (std::ranges::count(data.schema.targets(), Task::binary, &Target::task) == 0)
+    options.columns.positive.clear();
   options = with_defaults(options, data);
   options.from = from;
   return options;

@@ -221,7 +221,7 @@ TEST_CASE("callbacks hear notes and progress, and can cancel") {
 
 TEST_CASE("reading can be cancelled") {
   const TrainHooks hooks{.reading = [] { return false; }};
-  CHECK_FAILS_WITH(Shop().train("{}", hooks), "while the data was read");
+  CHECK_FAILS_WITH(Shop().train("{}", hooks), "was stopped");
 }
 
 TEST_CASE("structs from a later version work as far as this one knows them") {

@@ -77,7 +77,7 @@ TEST_CASE("foreign and newer files are called what they are") {
   };
   CHECK_FAILS_WITH(open(shop_rows(3)), "is not a Weft model");
   CHECK_FAILS_WITH(open(replaced(bytes, "weft-model", "some-model")), "not one that Weft saved");
-  CHECK_FAILS_WITH(open(replaced(bytes, R"("format_version":"3")", R"("format_version":"9")")),
+  CHECK_FAILS_WITH(open(replaced(bytes, R"("format_version":"4")", R"("format_version":"9")")),
                    "use a newer Weft");
   CHECK_FAILS_WITH(open(bytes.substr(0, bytes.size() - 100)), "truncated");
   CHECK_FAILS_WITH(open(bytes + "x"), "after its last tensor");

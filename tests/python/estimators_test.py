@@ -195,7 +195,9 @@ def test_partial_fit_takes_a_new_class(names, tmp_path):
     kinds = np.arange(600) % 3
     rows, labels = pd.DataFrame({"kind": [f"k{kind}" for kind in kinds]}), np.array(names)[kinds]
     model = weft.Classifier(hidden=[8], epochs=5, lr=0.02, ensemble=1, threads=1)
-    model.fit(rows[kinds < 2], labels[kinds < 2]).partial_fit(rows, labels)
+    model.fit(rows[kinds < 2], labels[kinds < 2])
+    with pytest.warns(weft.DataWarning, match="no longer binary"):
+        model.partial_fit(rows, labels)
     model.save(tmp_path / "m")
     for each in (model, weft.load(tmp_path / "m")):
         assert each.classes_.tolist() == sorted(names)
