@@ -31,20 +31,36 @@ FUNCTION bool is_aligned4(const float* p) { return reinterpret_cast<u64>(p) % 16
 FUNCTION Float4 load4_aligned(const float* p) { return *reinterpret_cast<const float4*>(p); }
 
 // A vector access must be aligned to its size, and rows of 50 floats are aligned to 8 bytes only.
+// From sm_100 on, nvcc joins the like ends of branches and keeps the stricter alignment, which
+// faults. So each branch with a wide access ends in a comment of its own, which it cannot move.
+// AMD's wide accesses need only a float's alignment, so none of these can fault there.
+#if !defined(__HIP__) && __CUDA_ARCH__ >= 1000
+#define WEFT_END_OF_ACCESS(bytes) asm volatile("// " #bytes " bytes")
+#else
+#define WEFT_END_OF_ACCESS(bytes)
+#endif
+
 FUNCTION Float4 load4(const float* p) {
-  if (is_aligned4(p)) return load4_aligned(p);
+  if (is_aligned4(p)) {
+    const Float4 v = load4_aligned(p);
+    WEFT_END_OF_ACCESS(16);
+    return v;
+  }
   if (reinterpret_cast<u64>(p) % 8 != 0) return make_four(p[0], p[1], p[2], p[3]);
   const float2 low = reinterpret_cast<const float2*>(p)[0];
   const float2 high = reinterpret_cast<const float2*>(p)[1];
+  WEFT_END_OF_ACCESS(8);
   return make_four(low.x, low.y, high.x, high.y);
 }
 
 FUNCTION void store4(float* p, Float4 v) {
   if (is_aligned4(p)) {
     *reinterpret_cast<float4*>(p) = v;
+    WEFT_END_OF_ACCESS(16);
   } else if (reinterpret_cast<u64>(p) % 8 == 0) {
     reinterpret_cast<float2*>(p)[0] = make_float2(v.x, v.y);
     reinterpret_cast<float2*>(p)[1] = make_float2(v.z, v.w);
+    WEFT_END_OF_ACCESS(8);
   } else {
     p[0] = v.x;
     p[1] = v.y;
