@@ -1,5 +1,6 @@
-"""Compiles the kernels of a build once for each vendor, and checks them: kernel_limits.py BUILD."""
+"""Compiles a build's kernels for each card, and checks them: kernel_limits.py BUILD [CARD...]."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -7,11 +8,11 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
-NVIDIA_CARD = "sm_90"
+TOOLKITS = Path(__file__).resolve().parents[1] / "cmake/GpuToolkits.cmake"
 NEW_CLANG = "clang++-22"
 # Debian 12's HIP headers declare this, and leave it to a device library that only clang 15 finds.
 FENCE = """extern "C" __device__ void __atomic_work_item_fence(
@@ -26,8 +27,6 @@ UPDATES = ["fused_update", "fused_fp16_update"]
 GATHERS = ["embedding_lookup", "embedding_sum_pieces"]
 PRODUCTS = ["matmul_*", "projection_tiled", "fused_layers*", "fused_gradients*"]
 TILED_PRODUCTS = ["matmul_tiled", "projection_tiled", "fused_layers*", "fused_gradients*"]
-# One work-item does a whole tile or row in these, which only OpenCL on a CPU runs.
-CPU_FORMS = ["*_packed", "embedding_*_rows"]
 
 
 @dataclass(frozen=True)
@@ -36,19 +35,20 @@ class Limit:
     kernels: list[str]
     bound: int
     at_least: bool = False
-
-    def holds(self, value: int) -> bool:
-        return value >= self.bound if self.at_least else value <= self.bound
+    bounds_by_card: dict[str, int] = field(default_factory=dict)
 
 
 LIMITS = [
     Limit("spilled bytes", ["*"], 0),
-    Limit("registers", ROW_KERNELS, 48),
+    # sm_75 and sm_120 hold fewer threads, so as large a share of them stays resident. On sm_100
+    # four groups stay and not five, since nvcc spills when it is held to 48 there.
+    Limit("registers", ROW_KERNELS, 48, bounds_by_card={"sm_75": 64, "sm_100": 56, "sm_120": 64}),
     Limit("registers", UPDATES, 64),
     Limit("registers", PRODUCTS, 128),
     Limit("loads in flight", GATHERS, 4, at_least=True),
     Limit("AMD spills", ["*"], 0),
-    Limit("AMD waves", TILED_PRODUCTS, 4, at_least=True),
+    # gfx908 has half the registers of its successors. On gfx90a, HIP 5.2 spills when held to four.
+    Limit("AMD waves", TILED_PRODUCTS, 4, at_least=True, bounds_by_card={"gfx908": 2, "gfx90a": 3}),
 ]
 
 Figures = dict[str, dict[str, int]]  # By figure, then by kernel.
@@ -94,26 +94,34 @@ class Build:
         self.folder = folder
         self.scratch = scratch
 
-    def compiler(self, setting: str) -> str:
+    def setting(self, name: str) -> str:
         cache = (self.folder / "CMakeCache.txt").read_text()
-        program = re.search(rf"^{setting}:\w+=(/.*)$", cache, re.MULTILINE)
-        if program is None:
-            sys.exit(f"{self.folder} has no {setting}: configure it with CUDA and HIP")
-        return program[1]
+        found = re.search(rf"^{name}:\w+=(?!.*NOTFOUND)(.+)$", cache, re.MULTILINE)
+        if found is None:
+            sys.exit(f"{self.folder} has no {name}: configure it with CUDA and HIP")
+        return found[1]
 
-    def compile(self, form: str, command: list[str], more_source: str = "") -> str:
-        """The compiler's report. Its output is left in the scratch folder, named for the form."""
+    def cards(self) -> list[str]:
+        """Those of this build, and those that a build with a newer ROCm would add."""
+        nvidia = [f"sm_{number}" for number in self.setting("WEFT_CUDA_ARCHITECTURES").split(";")]
+        amd = re.findall(
+            r"gfx\w+", f"{self.setting('WEFT_HIP_ARCHITECTURES')} {TOOLKITS.read_text()}"
+        )
+        return list(dict.fromkeys(nvidia + amd))
+
+    def compile(self, form: str, card: str, command: list[str], more_source: str = "") -> str:
+        """The compiler's report. Its output is left in the scratch folder, named for the card."""
         module = self.folder / f"ops/weft_ops_kernels/op_kernels_{form}.cu"
-        source = self.scratch / f"{form}.cu"
+        source = self.scratch / f"{card}.cu"
         source.write_text(f'#include "{module}"\n{more_source}')
         common = ["-std=c++17", f"-I{self.folder}/include"]
-        return run(*command, *common, source, "-o", self.scratch / form)
+        return run(*command, *common, source, "-o", self.scratch / card)
 
-    def nvidia_figures(self) -> Figures:
-        flags = ["-cubin", f"-arch={NVIDIA_CARD}", "--resource-usage"]
-        report = self.compile("cuda", [self.compiler("WEFT_NVCC"), *flags])
+    def nvidia_figures(self, card: str) -> Figures:
+        flags = ["-cubin", f"-arch={card}", "--resource-usage"]
+        report = self.compile("cuda", card, [self.setting("WEFT_NVCC"), *flags])
         kernels = dict(sections(report, r"Compiling entry function '(\w+)'"))
-        code = sections(run("nvdisasm", "-c", self.scratch / "cuda"), r"\n\.text\.(\w+):")
+        code = sections(run("nvdisasm", "-c", self.scratch / card), r"\n\.text\.(\w+):")
         return {
             "registers": {name: total(text, r"Used (\d+) reg") for name, text in kernels.items()},
             "spilled bytes": {
@@ -122,36 +130,31 @@ class Build:
             "loads in flight": {name: loads_in_flight(text) for name, text in code},
         }
 
-    def new_clang(self, libraries: Path) -> list[str]:
+    def new_clang(self, card: str) -> list[str]:
         """Pairs a clang as new as ROCm 7's with Debian 12's HIP. The code is only looked at."""
-        folder = shutil.copytree(libraries, self.scratch / "bitcode")
-        shutil.copy(folder / "oclc_isa_version_90a.bc", folder / "oclc_isa_version_942.bc")
+        libraries = next(Path("/usr/lib").glob("*/amdgcn/bitcode"), None)
+        if libraries is None or shutil.which(NEW_CLANG) is None:
+            sys.exit(f"hipcc lacks {card}: install {NEW_CLANG}, or name the cards to check")
+        is_rdna = len(card) > len("gfx942")
+        folder = shutil.copytree(libraries, self.scratch / f"{card}-bitcode")
+        shutil.copy(
+            folder / f"oclc_isa_version_{'1030' if is_rdna else '90a'}.bc",
+            folder / f"oclc_isa_version_{card.removeprefix('gfx')}.bc",
+        )
         return [
             *f"{NEW_CLANG} -x hip --cuda-device-only --rocm-path=/usr --hip-version=5.2.0".split(),
-            *["-mcode-object-version=4", "-D__AMDGCN_WAVEFRONT_SIZE=64"],
+            *["-mcode-object-version=4", f"-D__AMDGCN_WAVEFRONT_SIZE={32 if is_rdna else 64}"],
             f"--hip-device-lib-path={folder}",
         ]
 
-    def amd_report(self) -> tuple[str, str]:
-        """Clang 15 unrolls less than later ones, so it shows more waves than a user will get."""
-        flags = ["-O3", "-Rpass-analysis=kernel-resource-usage"]
-        hipcc = [self.compiler("WEFT_HIPCC"), "--genco", *flags]
-        try:
-            return "gfx942", self.compile("hip", [*hipcc, "--offload-arch=gfx942"])
-        except RuntimeError as error:
-            if not re.search("(target ID|device library for) '?gfx942", str(error)):
-                raise
-        libraries = next(Path("/usr/lib").glob("*/amdgcn/bitcode"), None)
-        if libraries is None or shutil.which(NEW_CLANG) is None:
-            card = f"gfx90a (install {NEW_CLANG} for gfx942)"
-            return card, self.compile("hip", [*hipcc, "--offload-arch=gfx90a"])
-        command = [*self.new_clang(libraries), *flags, "--offload-arch=gfx942"]
-        return "gfx942", self.compile("hip", command, FENCE)
-
-    def amd_figures(self) -> tuple[str, Figures]:
-        card, report = self.amd_report()
+    def amd_figures(self, card: str) -> Figures:
+        flags = ["-O3", "-Rpass-analysis=kernel-resource-usage", f"--offload-arch={card}"]
+        if card in self.setting("WEFT_HIP_ARCHITECTURES").split(";"):
+            report = self.compile("hip", card, [self.setting("WEFT_HIPCC"), "--genco", *flags])
+        else:
+            report = self.compile("hip", card, [*self.new_clang(card), *flags], FENCE)
         kernels = dict(sections(report, r"Function Name: (\w+)"))
-        return card, {
+        return {
             "AMD spills": {
                 name: total(text, r"VGPRs Spill: (\d+)") for name, text in kernels.items()
             },
@@ -161,37 +164,39 @@ class Build:
             },
         }
 
+    def figures(self, card: str) -> Figures:
+        return self.nvidia_figures(card) if card.startswith("sm_") else self.amd_figures(card)
 
-def breaches(figures: Figures, kernels: list[str]) -> Iterator[str]:
+
+def breaches(card: str, figures: Figures) -> Iterator[str]:
     for limit in LIMITS:
-        for pattern in limit.kernels:
-            names = [name for name in kernels if fnmatch(name, pattern)]
-            if not names:
+        bound = limit.bounds_by_card.get(card, limit.bound)
+        for pattern in limit.kernels if limit.figure in figures else []:
+            values = {k: v for k, v in figures[limit.figure].items() if fnmatch(k, pattern)}
+            if not values:
                 yield f"no kernel is named {pattern}"
-            for name in names:
-                value = figures[limit.figure][name]
-                if not limit.holds(value):
+            for name, value in values.items():
+                if value < bound if limit.at_least else value > bound:
                     side = "at least" if limit.at_least else "at most"
-                    yield f"{name}: {limit.figure}: {value}, and the limit is {side} {limit.bound}"
+                    yield f"{name}: {limit.figure}: {value}, and the limit is {side} {bound}"
+
+
+def print_table(by_card: dict[str, Figures], figure: str) -> None:
+    columns = {card: figures[figure] for card, figures in by_card.items() if figure in figures}
+    print(f"\n{figure:<28}", *(f"{card:>8}" for card in columns))
+    for name in sorted(next(iter(columns.values()))):
+        if any(values[name] for values in columns.values()):
+            print(f"{name:<28}", *(f"{values[name]:>8}" for values in columns.values()))
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         build = Build(Path(sys.argv[1]).resolve(), Path(scratch))
-        nvidia = pool.submit(build.nvidia_figures)
-        amd_card, amd = build.amd_figures()
-        figures = nvidia.result() | amd
-    kernels = sorted(
-        name
-        for name in figures["registers"]
-        if not any(fnmatch(name, pattern) for pattern in CPU_FORMS)
-    )
-    print(f"NVIDIA's {NVIDIA_CARD}, and AMD's {amd_card}")
-    print(f"{'kernel':<28}", *figures, sep="  ")
-    for name in kernels:
-        cells = (f"{values[name]:>{len(figure)}}" for figure, values in figures.items())
-        print(f"{name:<28}", *cells, sep="  ")
-    failures = list(breaches(figures, kernels))
+        cards = sys.argv[2:] or build.cards()
+        by_card = dict(zip(cards, pool.map(build.figures, cards), strict=True))
+    for figure in dict.fromkeys(figure for figures in by_card.values() for figure in figures):
+        print_table(by_card, figure)
+    failures = [f"{card}: {line}" for card in cards for line in breaches(card, by_card[card])]
     for failure in failures:
         print("FAILED", failure)
     return 1 if failures else 0
