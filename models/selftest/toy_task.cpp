@@ -68,4 +68,15 @@ Network ToyTask::network(const std::string& name, float dropout) const {
                        shape);
 }
 
+LearnerSettings ToyTask::settings(OptimizerKind kind, u64 batch_size) const {
+  // A large epsilon keeps the adaptive rules from blowing rounding errors up to whole steps.
+  const OptimizerGroup group{{.kind = kind, .weight_decay = 0.001F, .epsilon = 0.01F},
+                             kind == OptimizerKind::sgd ? 0.2F : 0.02F};
+  return {.loss = loss_for(task),
+          .optimizer = {group, group},
+          .batch_size = batch_size,
+          .id_dropout = 1,
+          .seed = 5};
+}
+
 }  // namespace weft

@@ -15,6 +15,8 @@ struct ToyTask {
 
   /// A small network of this name that fits the task.
   Network network(const std::string& name, float dropout = 0) const;
+  /// With id dropout and weight decay, and under which runs on two devices stay close.
+  LearnerSettings settings(OptimizerKind kind, u64 batch_size) const;
 
   Task task;
   InputShape shape;

@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include "weft/ops/conformance/cases.h"
-#include "weft/ops/dense/dense.h"
+#include "weft/ops/conformance/queues.h"
+#include "weft/ops/dense/portable_matmul.h"
 
 namespace weft::conformance {
 namespace {
@@ -14,7 +15,11 @@ struct ProductSize {
 
 enum FinishBits : u32 { kAccumulate = 1, kBias = 2, kRelu = 4, kMask = 8 };
 
-void check_matmul(Trial& trial, ProductSize size, u32 transposes, u32 finish) {
+using Multiply =
+    FunctionRef<void(Device&, const Tensor&, const Tensor&, const Tensor&, const MatmulOptions&)>;
+
+void check_matmul(Trial& trial, ProductSize size, u32 transposes, u32 finish,
+                  Multiply multiply = &matmul) {
   const auto [m, n, k] = size;
   MatmulOptions options{.transpose_a = (transposes & 1) != 0,
                         .transpose_b = (transposes & 2) != 0,
@@ -34,17 +39,18 @@ void check_matmul(Trial& trial, ProductSize size, u32 transposes, u32 finish) {
   const Tensor left = trial.place(options.transpose_a ? transposed(a) : a);
   const Tensor right = trial.place(options.transpose_b ? transposed(b) : b);
   const Tensor c = options.accumulate ? trial.place(old) : trial.poisoned(m, n);
-  matmul(trial.device(), left, right, c, options);
+  multiply(trial.device(), left, right, c, options);
   trial.expect("c", c, finished(product(a, b), old, bias, options.relu, mask),
                trial.for_product(k));
 }
 
 /// Each size with each pair of transposes, and another finish each time.
-void check_matmuls(Trial& trial, std::initializer_list<ProductSize> sizes) {
+void check_matmuls(Trial& trial, std::initializer_list<ProductSize> sizes,
+                   Multiply multiply = &matmul) {
   u32 finish = 0;
   for (const ProductSize size : sizes) {
     for (u32 transposes = 0; transposes < 4; ++transposes) {
-      check_matmul(trial, size, transposes, finish);
+      check_matmul(trial, size, transposes, finish, multiply);
       finish = (finish + 7) % 16;
     }
   }
@@ -77,6 +83,66 @@ void check_matmul_finishes(Trial& trial) {
   }
 }
 
+/// A device with a library would not otherwise run these kernels here.
+void check_portable_matmuls(Trial& trial) {
+  check_matmuls(trial, {{7, 5, 3}, {19, 18, 21}, {6, 16, 12}}, &portable_matmul);
+  if (trial.small()) return;
+  check_matmuls(trial, {{67, 35, 131}, {72, 64, 48}, {14, 33, 1003}, {70, 130, 22}},
+                &portable_matmul);
+  for (u32 finish = 0; finish < 16; ++finish) {
+    for (const u64 n : {16, 18, 19}) {
+      for (const u64 m : {9, 27})
+        check_matmul(trial, {m, n, 24}, finish % 4, finish, &portable_matmul);
+    }
+  }
+}
+
+void check_queued_matmuls(Trial& trial) {
+  u32 finish = 0;
+  for (const Size size :
+       trial.sizes({{3, 7}}, {{5, 16}, {9, 18}, {7, 19}, {1000, 16}, {700, 23}})) {
+    on_each_queue(trial, size.rows, [&](OpQueue& queue) {
+      finish = (finish + 15) % 16;
+      check_matmul(trial, {size.rows, size.columns, 5 + 9 * finish}, finish & 2, finish,
+                   [&](Device&, const auto&... arguments) {
+                     queue.matmul(arguments...);
+                     queue.flush();
+                   });
+    });
+  }
+}
+
+/// The gradients of a layer's weights and bias, which a fused queue sums in splits of the samples.
+void check_layer_gradients(Trial& trial, ProductSize size) {
+  const u64 inputs = size.m;
+  const u64 units = size.n;
+  const u64 samples = size.k;
+  const IdBatch batch(trial.device(), {}, samples);
+  on_each_queue(trial, batch, Launch::of_gradients, (inputs + 1) * units, [&](OpQueue& queue) {
+    trial.begin(fmt::format("{} samples of {}x{}", samples, inputs, units), units);
+    const Matrix x = trial.random(samples, inputs);
+    const Matrix y_gradient = trial.random(samples, units);
+    const Tensor scratch = trial.poisoned(1, column_sums_scratch(samples, units));
+    trial.allow_writes(scratch);
+    const Tensor weights = queue.dense_gradient().view(0, inputs, units);
+    const Tensor bias = queue.dense_gradient().view(weights.size(), 1, units);
+    queue.weight_gradient(trial.place(x), trial.place(y_gradient), weights);
+    queue.bias_gradient(trial.place(y_gradient), bias, scratch);
+    queue.finish_gradients();
+    trial.expect("weights", weights, product(transposed(x), y_gradient),
+                 trial.for_product(samples));
+    trial.expect("bias", bias, product(Matrix(1, samples, 1), y_gradient), for_sum(samples));
+  });
+}
+
+void check_layer_gradient_sizes(Trial& trial) {
+  check_layer_gradients(trial, {5, 7, 9});
+  if (trial.small()) return;
+  for (const ProductSize size : {ProductSize{67, 18, 131}, {16, 32, 9000}, {3, 11, 9000}}) {
+    check_layer_gradients(trial, size);
+  }
+}
+
 void check_column_sums(Trial& trial) {
   for (const Size size : trial.sizes({{1, 1}, {37, 35}, {1027, 3}},
                                      {{128, 64}, {129, 1}, {1000, 257}, {20011, 50}})) {
@@ -97,6 +163,9 @@ void add_dense_cases(Cases& cases) {
   cases.push_back({"matmul at thin sizes", check_thin_matmuls});
   cases.push_back({"matmul at large sizes", check_large_matmuls});
   cases.push_back({"matmul with each finish", check_matmul_finishes});
+  cases.push_back({"matmul by the portable kernels", check_portable_matmuls});
+  cases.push_back({"matmul in a step", check_queued_matmuls});
+  cases.push_back({"gradients of a layer", check_layer_gradient_sizes});
   cases.push_back({"column sums", check_column_sums});
 }
 

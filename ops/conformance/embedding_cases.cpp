@@ -4,6 +4,7 @@
 #include "weft/ops/conformance/cases.h"
 #include "weft/ops/conformance/embedding_scenarios.h"
 #include "weft/ops/conformance/fp16_checks.h"
+#include "weft/ops/conformance/queues.h"
 #include "weft/ops/dense/dense.h"
 #include "weft/ops/embedding/row_codec.h"
 
@@ -39,9 +40,12 @@ void check_lookup(Trial& trial, const Scenario& scenario, Draw draw) {
   const auto verify = [&](u32) { trial.expect("output", output, rig.lookup()); };
   run_and_replay(trial, rig, draw, prepare, step, verify);
   rig.draw(draw, false);
-  prepare(2);
-  step();
-  verify(2);
+  on_each_queue(trial, rig.batch(), Launch::on_samples, 0, [&](OpQueue& queue) {
+    prepare(2);
+    queue.lookup(rig.embedding(), output);
+    queue.flush();
+    verify(2);
+  });
 }
 
 void check_gradient_sums(Trial& trial, const Scenario& scenario, Draw draw) {
@@ -142,6 +146,28 @@ void check_update(Trial& trial, const Scenario& scenario, Draw draw, OptimizerKi
     }
   };
   run_and_replay(trial, rig, draw, prepare, step, verify);
+  if (!fused || !scenario.in_a_step) return;
+  // There the dense weights share the launch, and hot ids are summed beside their gradients.
+  constexpr u64 kDense = 23;
+  const UpdateRule dense_rule =
+      telling_rule(kind == OptimizerKind::rowwise_adagrad ? OptimizerKind::adagrad : kind);
+  on_each_queue(trial, rig.batch(), Launch::of_gradients, kDense, [&](OpQueue& queue) {
+    prepare(2);
+    const Matrix dense_gradient = trial.random(1, kDense);
+    copy(device, trial.place(dense_gradient), queue.dense_gradient());
+    Learner dense{trial.random(1, kDense), trial.random(1, kDense, 0.25F),
+                  trial.random(1, kDense, 0.25F)};
+    const Tensor weights = trial.place(dense.weights);
+    const Tensor first = trial.place(dense.first);
+    const Tensor second = trial.place(dense.second);
+    queue.update({dense_rule, control, {}, weights, first, second}, rule, control,
+                 std::array{TableUpdate{&rig.embedding(), &state, gradient}});
+    verify(2);
+    update_row(dense_rule, telling_control(2), dense_gradient, 0, dense);
+    trial.expect("dense weights", weights, dense.weights);
+    trial.expect("first dense state", first, dense.first);
+    trial.expect("second dense state", second, dense.second);
+  });
 }
 
 /// A first layer, by projection or by lookup and matmuls, against one reference.
@@ -190,6 +216,16 @@ void check_first_layer(Trial& trial, const Scenario& scenario, Draw draw, bool p
     rig.expect_row_gradients(product(dy, transposed(w)), trial.for_product(outputs));
   };
   run_and_replay(trial, rig, draw, prepare, step, verify);
+  if (!projected || !finish) return;
+  on_each_queue(trial, rig.batch(), Launch::of_gradients, weights.size(), [&](OpQueue& queue) {
+    prepare(2);
+    const Tensor queued = queue.dense_gradient().view(0, inputs, outputs);
+    embedding.project(weights, bias, finish, finish, output);
+    queue.project_backward(embedding, output_gradient, weights, queued);
+    queue.finish_gradients();
+    copy(device, queued, weight_gradient);
+    verify(2);
+  });
 }
 
 void check_both_forms(Trial& trial, const Scenario& scenario, Draw draw) {
@@ -232,6 +268,7 @@ void check_first_layers(Trial& trial) {
   shared.options.projected_width = small ? 5 : 37;
   check_first_layer(trial, shared, Draw::hot, true, true);
   if (small) return;
+  check_first_layer(trial, projected_scenario(/*small=*/true), Draw::even, true, true);
   check_first_layer(trial, shared, Draw::even, true, false);
   check_both_forms(trial, projected_scenario(small), Draw::hot);
   check_both_forms(trial, broad_scenario(small), Draw::even);
@@ -244,6 +281,11 @@ void check_hot_id(Trial& trial) {
   check_update(trial, scenario, Draw::hot, OptimizerKind::sgd, true);
   check_update(trial, scenario, Draw::hot, OptimizerKind::rowwise_adagrad, true);
   check_first_layer(trial, scenario, Draw::hot, true, false);
+  if (trial.small()) return;
+  Scenario few = alignments_scenario(false);
+  few.samples = 16;
+  few.longest_bag = 40;
+  check_update(trial, few, Draw::hot, OptimizerKind::sgd, true);
 }
 
 void check_stored_lookups(Trial& trial, ElementType type) {
@@ -252,6 +294,29 @@ void check_stored_lookups(Trial& trial, ElementType type) {
   check_lookup(trial, stored_as(in_shards(added_scenario(small, 1), small), type), Draw::even);
   check_lookup(trial, stored_as(long_bags_scenario(small), type), Draw::even);
   check_first_layer(trial, stored_as(projected_scenario(small), type), Draw::even, true, true);
+}
+
+void check_alignments(Trial& trial, ElementType type) {
+  const bool small = trial.small();
+  const Scenario whole = stored_as(alignments_scenario(small), type);
+  check_lookup(trial, whole, Draw::even);
+  for (const u32 width : {4, 6, 7}) {
+    check_lookup(trial, stored_as(added_scenario(/*small=*/true, width), type), Draw::even);
+  }
+  if (type == ElementType::int8) return;  // Such tables are not trained.
+  // Two shards share a launch, and each has code of its own there.
+  Scenario halves = whole;
+  halves.max_buffer_bytes = 1500 * element_bytes(type);
+  for (const NamedOptimizer optimizer : kOptimizers) {
+    check_update(trial, small ? whole : halves, Draw::even, optimizer.kind, false);
+    if (!small) check_update(trial, halves, Draw::hot, optimizer.kind, true);
+  }
+  if (small) return;
+  // Row-wise Adagrad fetches the gradient of a row again where an item has several fours of it.
+  for (const bool fused : {false, true}) {
+    check_update(trial, broad_shards_scenario(type), Draw::hot, OptimizerKind::rowwise_adagrad,
+                 fused);
+  }
 }
 
 void check_rounded_updates(Trial& trial) {
@@ -287,6 +352,10 @@ void add_embedding_cases(Cases& cases) {
   for (const ElementType type : {ElementType::fp16, ElementType::int8}) {
     cases.push_back({"embedding rows of " + std::string(to_string(type)),
                      [type](Trial& t) { check_stored_lookups(t, type); }});
+  }
+  for (const ElementType type : {ElementType::fp32, ElementType::fp16, ElementType::int8}) {
+    cases.push_back({"embedding alignments of " + std::string(to_string(type)),
+                     [type](Trial& t) { check_alignments(t, type); }});
   }
   cases.push_back({"embedding updates in fp16", [](Trial& t) {
                      check_rounded_updates(t);

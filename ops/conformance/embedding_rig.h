@@ -15,6 +15,7 @@ struct Scenario {
   EmbeddingOptions options;
   u64 max_buffer_bytes = 0;
   ElementType type = ElementType::fp32;
+  bool in_a_step = false;  ///< Whether an update is also checked through a step's queues.
 };
 
 /// How a batch's ids are drawn.
@@ -37,6 +38,7 @@ class EmbeddingRig {
   EmbeddingRig(Trial& trial, const Scenario& scenario);
 
   Embedding& embedding() { return embedding_; }
+  const IdBatch& batch() const { return batch_; }
   const Tables& tables() const { return tables_; }
 
   void draw(Draw how, bool grouped = true);

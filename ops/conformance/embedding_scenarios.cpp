@@ -36,7 +36,7 @@ Scenario in_shards(Scenario scenario, bool small) {
 Scenario added_scenario(bool small, u32 width) {
   return {.name = "added fields of width " + std::to_string(width),
           .tables = {{small ? 150U : 2000U, width}, {4, width}},
-          .fields = {{0, kOne}, {1, kMean}, {0, kSum}, {1, kOne}},
+          .fields = {{0, kOne}, {1, kOne}, {0, kOne}, {1, kOne}, {1, kMean}, {0, kSum}, {1, kOne}},
           .samples = small ? 7U : 131U,
           .options = {.combine = Combine::add}};
 }
@@ -47,6 +47,17 @@ Scenario broad_scenario(bool small) {
           .fields = {{0, kOne}},
           .samples = small ? 2U : 90U,
           .options = {.projected_width = 3}};
+}
+
+Scenario broad_shards_scenario(ElementType type) {
+  Scenario scenario{.name = "broad rows in two shards", .samples = 330, .longest_bag = 2};
+  for (const u32 width : {520, 517, 519, 520, 517, 519}) {
+    const auto table = static_cast<u32>(scenario.tables.size());
+    scenario.tables.push_back({width == 520 ? 40U : 150U, width});
+    scenario.fields.push_back({table, width == 517 ? kMean : kOne});
+  }
+  scenario.max_buffer_bytes = 180'000 * element_bytes(type);
+  return stored_as(scenario, type);
 }
 
 Scenario large_scenario() {
@@ -72,6 +83,19 @@ Scenario long_bags_scenario(bool small) {
           .fields = {{0, kMean}, {1, kSum}},
           .samples = small ? 4U : 60U,
           .longest_bag = 11};
+}
+
+Scenario alignments_scenario(bool small) {
+  Scenario scenario{
+      .name = "every alignment", .samples = small ? 5U : 150U, .longest_bag = 9, .in_a_step = true};
+  for (const u32 width : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}) {
+    if (small && width % 4 != 1) continue;
+    const auto table = static_cast<u32>(scenario.tables.size());
+    scenario.tables.push_back({small ? 5U : 41U, width});
+    scenario.fields.push_back({table, width % 3 == 0 ? kMean : kOne});
+    if (width % 5 == 0 || width == 8) scenario.fields.push_back({table, kSum});
+  }
+  return scenario;
 }
 
 Scenario stored_as(Scenario scenario, ElementType type) {

@@ -67,7 +67,7 @@ void check_fp16_range(Trial& trial) {
 
 void check_fp16_average(Trial& trial) {
   const Scenario scenario = stored_as({.name = "average",
-                                       .tables = {{1, trial.small() ? 70U : 40000U}},
+                                       .tables = {{1, trial.small() ? 70U : 40003U}},
                                        .fields = {{0}},
                                        .samples = 1},
                                       ElementType::fp16);

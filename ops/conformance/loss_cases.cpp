@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "weft/ops/conformance/cases.h"
-#include "weft/ops/loss/loss_heads.h"
+#include "weft/ops/conformance/queues.h"
 
 namespace weft::conformance {
 namespace {
@@ -26,8 +26,29 @@ double sample_loss(LossKind kind, const Matrix& outputs, u64 row, double target,
   return std::log(total) - outputs(row, label);
 }
 
-void check_loss(Trial& trial, LossKind kind, Size size, bool weighted) {
-  constexpr LossControl kControl{.gradient_scale = 0.75F, .history_row = 1};
+constexpr LossControl kLossControl{.gradient_scale = 0.75F, .history_row = 1};
+
+/// The history that a loss adds a row of partial sums to, and what it should then hold.
+struct History {
+  History(Trial& trial, const OpQueue& queue, Size size)
+      : parts(queue.loss_sums(size.rows, size.columns)),
+        part_rows(std::bit_ceil(ceil_div(size.rows, parts))),
+        expected(trial.random(3, parts + 1)),
+        placed(trial.place(expected)) {
+    std::fill_n(&expected(kLossControl.history_row, 0), parts, 0);
+  }
+
+  void add_expected(u64 row, double loss) {
+    expected(kLossControl.history_row, row / part_rows) += loss;
+  }
+
+  u64 parts;
+  u64 part_rows;
+  Matrix expected;
+  Tensor placed;
+};
+
+void check_loss(Trial& trial, OpQueue& queue, LossKind kind, Size size, bool weighted) {
   trial.begin(size);
   const u64 rows = size.rows;
   Matrix outputs = trial.random(rows, size.columns, -4, 4);
@@ -42,25 +63,23 @@ void check_loss(Trial& trial, LossKind kind, Size size, bool weighted) {
   Matrix weights = weighted ? trial.random(rows, 1, 0, 2) : Matrix(rows, 1, 1);
   if (weighted && rows > 1) weights(1, 0) = 0;
 
-  const u64 blocks = ceil_div(rows, kLossBlock);
-  Matrix sums = trial.random(3, blocks + 1);
-  const Tensor history = trial.place(sums);
+  History history(trial, queue, size);
   const Tensor gradient = trial.poisoned(rows, size.columns);
   const Tensor placed_outputs = trial.place(outputs);
   const Tensor placed_targets = trial.place_contiguous(targets);
   const Tensor placed_weights = weighted ? trial.place_contiguous(weights) : Tensor();
-  loss(trial.device(), kind, placed_outputs, placed_targets, placed_weights,
-       trial.place_control(kControl), gradient, history);
+  queue.loss(kind, placed_outputs, placed_targets, placed_weights,
+             trial.place_control(kLossControl), gradient, history.placed);
+  queue.flush();
 
   Matrix slopes(rows, size.columns);
-  std::fill_n(&sums(kControl.history_row, 0), blocks, 0);
   for (u64 i = 0; i < rows; ++i) {
-    sums(kControl.history_row, i / kLossBlock) +=
-        weights(i, 0) * sample_loss(kind, outputs, i, targets(i, 0), slopes);
-    for (u64 c = 0; c < size.columns; ++c) slopes(i, c) *= kControl.gradient_scale * weights(i, 0);
+    history.add_expected(i, weights(i, 0) * sample_loss(kind, outputs, i, targets(i, 0), slopes));
+    for (u64 c = 0; c < size.columns; ++c)
+      slopes(i, c) *= kLossControl.gradient_scale * weights(i, 0);
   }
   trial.expect("gradient", gradient, slopes);
-  trial.expect("history", history, sums);
+  trial.expect("history", history.placed, history.expected);
 }
 
 void check_loss_sizes(Trial& trial, LossKind kind) {
@@ -69,7 +88,10 @@ void check_loss_sizes(Trial& trial, LossKind kind) {
           ? trial.sizes({{1, 1}, {259, 3}, {13, 21}}, {{2051, 10}, {512, 16}, {70, 1003}})
           : trial.sizes({{1, 1}, {259, 1}}, {{256, 1}, {8195, 1}});
   for (const Size size : sizes) {
-    for (const bool weighted : {false, true}) check_loss(trial, kind, size, weighted);
+    for (const bool weighted : {false, true}) {
+      on_each_queue(trial, size.rows,
+                    [&](OpQueue& queue) { check_loss(trial, queue, kind, size, weighted); });
+    }
   }
 }
 
@@ -98,16 +120,15 @@ double head_value(const LossHead& head, double output, double target) {
   }
 }
 
-void check_heads_loss(Trial& trial, u64 rows, bool weighted) {
-  constexpr LossControl kControl{.gradient_scale = 0.75F, .history_row = 1};
-  constexpr u32 kClasses = 3;
-  const std::vector<double> class_weights{0.5, 3, 1.25};
+void check_heads_loss(Trial& trial, OpQueue& queue, u64 rows, u32 classes, bool weighted) {
+  std::vector<double> class_weights{0.5, 3, 1.25};
+  class_weights.resize(classes, 0.75);
   // The softmax is last, so that every other head's output has its own index.
   const std::vector<LossHead> list{
       {HeadLoss::logistic, 1, 0},       {HeadLoss::squared, 1, 2},
       {HeadLoss::poisson, 1, 3},        {HeadLoss::tweedie, 1, 3, 1.25F},
       {HeadLoss::absolute, 1, 2},       {HeadLoss::huber, 1, 2, 0.5F},
-      {HeadLoss::quantile, 1, 2, 0.1F}, {HeadLoss::softmax, kClasses, 1}};
+      {HeadLoss::quantile, 1, 2, 0.1F}, {HeadLoss::softmax, classes, 1}};
   LossHeads heads;
   for (const LossHead& head : list) {
     const u64 count = weighted && head.target < 2 ? std::max(head.outputs, 2U) : 0;
@@ -118,23 +139,19 @@ void check_heads_loss(Trial& trial, u64 rows, bool weighted) {
   Matrix targets = trial.random(rows, heads.targets());
   for (u64 i = 0; i < rows; ++i) {
     targets(i, 0) = static_cast<double>(trial.random_below(2));
-    targets(i, 1) = static_cast<double>(trial.random_below(kClasses));
+    targets(i, 1) = static_cast<double>(trial.random_below(classes));
     targets(i, 3) = static_cast<double>(trial.random_below(5)) / 2;
     if (i % 3 == 1) targets(i, i % heads.targets()) = NAN;
   }
   const Matrix weights = weighted ? trial.random(rows, 1, 0, 2) : Matrix(rows, 1, 1);
-  const u64 blocks = ceil_div(rows, kLossBlock);
-  Matrix sums = trial.random(3, blocks + 1);
-  const Tensor history = trial.place(sums);
+  History history(trial, queue, {rows, heads.outputs()});
   const Tensor gradient = trial.poisoned(rows, heads.outputs());
-  const Tensor words = trial.poisoned_contiguous(1, heads.words().size());
-  trial.set_words(words, heads.words().data());
-  loss_of_heads(trial.device(), heads, words, trial.place(outputs), trial.place(targets),
-                weighted ? trial.place_contiguous(weights) : Tensor(),
-                trial.place_control(kControl), gradient, history);
+  queue.loss_of_heads(heads, trial.place(outputs), trial.place(targets),
+                      weighted ? trial.place_contiguous(weights) : Tensor(),
+                      trial.place_control(kLossControl), gradient, history.placed);
+  queue.flush();
 
   Matrix slopes(rows, heads.outputs());
-  std::fill_n(&sums(kControl.history_row, 0), blocks, 0);
   for (u64 i = 0; i < rows; ++i) {
     for (u64 first = 0; first < list.size(); ++first) {
       const LossHead& head = list[first];
@@ -156,18 +173,22 @@ void check_heads_loss(Trial& trial, u64 rows, bool weighted) {
                             head_value(head, own(0, 0) - kStep, target)) /
                            (2 * kStep);
       }
-      sums(kControl.history_row, i / kLossBlock) += weight * value;
+      history.add_expected(i, weight * value);
       for (u64 c = 0; c < head.outputs; ++c)
-        slopes(i, first + c) = kControl.gradient_scale * weight * own_slopes(0, c);
+        slopes(i, first + c) = kLossControl.gradient_scale * weight * own_slopes(0, c);
     }
   }
   trial.expect("gradient", gradient, slopes);
-  trial.expect("history", history, sums);
+  trial.expect("history", history.placed, history.expected);
 }
 
 void check_heads_sizes(Trial& trial) {
-  for (const Size size : trial.sizes({{1, 1}, {259, 1}}, {{2051, 1}})) {
-    for (const bool weighted : {false, true}) check_heads_loss(trial, size.rows, weighted);
+  for (const Size size : trial.sizes({{1, 3}, {259, 3}}, {{2051, 3}, {7, 31}})) {
+    for (const bool weighted : {false, true}) {
+      on_each_queue(trial, size.rows, [&](OpQueue& queue) {
+        check_heads_loss(trial, queue, size.rows, size.columns, weighted);
+      });
+    }
   }
 }
 

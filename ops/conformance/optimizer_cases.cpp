@@ -53,9 +53,9 @@ void check_square_sums(Trial& trial) {
 void check_clipping(Trial& trial) {
   constexpr double kScale = 0.5;
   for (const float max_norm : {3.0F, 100.0F}) {
-    trial.begin(Size{3, kNormPartials});
-    const Matrix partials = trial.random(3, kNormPartials, 0, 2);
-    Matrix controls = trial.random(3, 4);
+    trial.begin(Size{7, kNormPartials});
+    const Matrix partials = trial.random(7, kNormPartials, 0, 2);
+    Matrix controls = trial.random(7, 4);
     for (u64 i = 0; i < controls.rows; ++i) controls(i, 1) = kScale;
     const Tensor placed = trial.place(controls);
     clip_gradients(trial.device(), trial.place_contiguous(partials), max_norm, placed);

@@ -2,26 +2,14 @@
 
 #include <cmath>
 
-#include "weft/models/image_layers.h"
-#include "weft/models/layers.h"
 #include "weft/models/selftest/plan_check.h"
 #include "weft/models/selftest/queued_run.h"
+#include "weft/models/selftest/training_checks.h"
 #include "weft/models/shuffle.h"
 #include "weft/tests/models/runs.h"
 
 namespace weft::test {
 namespace {
-
-LearnerSettings step_settings(Task task, OptimizerKind kind, u64 batch_size) {
-  // A large epsilon keeps the adaptive rules from blowing rounding errors up to whole steps.
-  const OptimizerGroup group{{.kind = kind, .weight_decay = 0.001F, .epsilon = 0.01F},
-                             kind == OptimizerKind::sgd ? 0.2F : 0.02F};
-  return {.loss = loss_for(task),
-          .optimizer = {group, group},
-          .batch_size = batch_size,
-          .id_dropout = 1,
-          .seed = 5};
-}
 
 void check_runs_agree(const QueuedRun& run, const QueuedRun& expected) {
   CHECK(largest_difference(run.losses, expected.losses) <= 2e-5);
@@ -45,7 +33,7 @@ void check_plans_equal_the_hosts(Device& device) {
 void check_graphs_give_the_bits_of_single_steps(Device& device) {
   const ToyTask toy(Task::binary, 100);
   const Network network = toy.network("wide-deep", 0.1F);
-  const LearnerSettings settings = step_settings(toy.task, OptimizerKind::adam, 12);
+  const LearnerSettings settings = toy.settings(OptimizerKind::adam, 12);
   const QueuedRun singly(device, network, toy.data, settings, 30,
                          {.forms = {.most_in_graph = 1}, .steps_between_waits = 1});
   CHECK(singly.losses.back() < singly.losses.front());
@@ -55,62 +43,12 @@ void check_graphs_give_the_bits_of_single_steps(Device& device) {
 }
 
 void check_fused_steps_follow_general_ones(Device& device) {
-  constexpr u64 kSteps = 5;
-  const auto cpu = open_device("cpu");
-  const auto check = [&](const Network& network, const Dataset& data,
-                         const LearnerSettings& settings) {
-    const QueuedRun fused(device, network, data, settings, kSteps);
-    check_runs_agree(
-        fused, QueuedRun(device, network, data, settings, kSteps, {.forms = {.fused = false}}));
-    check_runs_agree(fused, QueuedRun(*cpu, network, data, settings, kSteps));
-  };
-  // Between them, the runs have every architecture, loss and optimizer, and every other option.
-  u32 index = 0;
-  for (const std::string& name : architecture_names()) {
-    INFO(name);
-    const ToyTask toy(static_cast<Task>(index % 3), 200, /*shared_table=*/index % 4 == 3);
-    Network network = toy.network(name, 0.1F);
-    if (index % 4 == 1) network.freeze({0}, 1);
-    LearnerSettings settings =
-        step_settings(toy.task, static_cast<OptimizerKind>((index + 1) % 6), 70);
-    if (index % 3 == 1) settings.optimizer.clip_norm = 0.1F;
-    if (index == 0) settings.first_layer = FirstLayer::each_distinct_id;
-    std::vector<float> weights(toy.data.rows);
-    for (u64 row = 0; row < weights.size(); ++row) weights[row] = static_cast<float>(row % 3);
-    Dataset data = toy.data;
-    if (index++ % 2 == 0) data.weights = weights;
-    check(network, data, settings);
+  for (const Check& check : checks_named(training_checks(), "steps")) {
+    const CheckResult result = check.run(device);
+    INFO(result.name << ": " << result.detail);
+    CHECK(result.passed);
+    CHECK(result.error <= 2e-5);
   }
-
-  INFO("a projection beside a shared table");
-  const ToyTask shared(Task::binary, 200, /*shared_table=*/true);
-  LearnerSettings by_id = step_settings(shared.task, OptimizerKind::adagrad, 70);
-  by_id.first_layer = FirstLayer::each_sample;
-  const Network beside = shared.network("mlp", 0.1F);
-  const QueuedRun plain(*cpu, beside, shared.data, by_id, kSteps);
-  by_id.first_layer = FirstLayer::each_distinct_id;
-  check(beside, shared.data, by_id);
-  check_runs_agree(QueuedRun(device, beside, shared.data, by_id, kSteps), plain);
-
-  INFO("numbers alone, whose gradients and update are one launch unless they are averaged");
-  const ToyTask numbers(Task::binary, 200);
-  const Network tabular =
-      build_network({.name = "mlp", .hidden = {19, 9}}, {.numbers = numbers.shape.numbers});
-  const Dataset columns{
-      .rows = 200, .numbers = numbers.data.numbers, .targets = numbers.data.targets};
-  const LearnerSettings adam = step_settings(numbers.task, OptimizerKind::adam, 70);
-  check(tabular, columns, adam);
-  check_runs_agree(QueuedRun(device, tabular, columns, adam, kSteps, {.averages = false}),
-                   QueuedRun(*cpu, tabular, columns, adam, kSteps, {.averages = false}));
-
-  INFO("a convolution, and more classes than a fused loss takes");
-  const ToyTask toy(Task::multiclass, 60);
-  Dataset images{.rows = 15, .numbers = toy.data.numbers, .targets = toy.data.targets.first(15)};
-  Network network({.numbers = 12});
-  const layers::Image filtered = layers::convolution(
-      network, "filters", {network.numbers(), {3, 4, 1}}, {.count = 5, .relu = true});
-  layers::dense(network, "output", filtered.value, {.units = 70});
-  check(network, images, step_settings(toy.task, OptimizerKind::adagrad, 6));
 }
 
 void check_large_steps_follow_the_cpu(Device& device) {
@@ -118,7 +56,7 @@ void check_large_steps_follow_the_cpu(Device& device) {
   const Network network = build_network(
       {.name = "mlp", .embedding_sizes = {100}, .hidden = {160}, .dropout = 0.1F}, toy.shape);
   for (const FirstLayer form : {FirstLayer::each_sample, FirstLayer::each_distinct_id}) {
-    LearnerSettings settings = step_settings(toy.task, OptimizerKind::rowwise_adagrad, 2400);
+    LearnerSettings settings = toy.settings(OptimizerKind::rowwise_adagrad, 2400);
     settings.first_layer = form;
     check_runs_agree(QueuedRun(device, network, toy.data, settings, 2),
                      QueuedRun(*open_device("cpu"), network, toy.data, settings, 2));
@@ -130,7 +68,7 @@ void check_streamed_rows_give_the_same_bits(Device& roomy, Device& cramped) {
   constexpr u64 kBatchSize = 40;
   const ToyTask toy(Task::binary, 40'000);
   const Network network = toy.network("wide-deep", 0.1F);
-  const LearnerSettings settings = step_settings(toy.task, OptimizerKind::adagrad, kBatchSize);
+  const LearnerSettings settings = toy.settings(OptimizerKind::adagrad, kBatchSize);
   const auto uploaded_in = [&](Device& device, u64 steps) {
     const u64 before = device.status().uploaded_bytes;
     const QueuedRun run(device, network, toy.data, settings, steps);
@@ -175,7 +113,7 @@ void check_small_tables(const std::shared_ptr<Device>& device) {
   const ToyTask toy(Task::binary, 100);
   Network network = toy.network("wide-deep", 0.1F);
   network.store_tables_as(ElementType::fp16);
-  const LearnerSettings settings = step_settings(toy.task, OptimizerKind::adagrad, 12);
+  const LearnerSettings settings = toy.settings(OptimizerKind::adagrad, 12);
   const QueuedRun in_graphs(*device, network, toy.data, settings, 12);
   CHECK((in_graphs == QueuedRun(*device, network, toy.data, settings, 12,
                                 {.forms = {.most_in_graph = 1}, .steps_between_waits = 1})));
@@ -191,7 +129,7 @@ void check_small_tables(const std::shared_ptr<Device>& device) {
   CHECK(largest_difference(smaller.predict(shop.source),
                            Model::load(path, open_device("cpu")).predict(shop.source)) < 1e-5);
   options.merge_json(
-      R"({"table-optimizer": "adagrad", "table-lr": 1e5, "freeze": "user,tags", "model": "mlp"})");
+      R"({"table-epsilon": 1e-8, "table-lr": 1e5, "freeze": "user,tags", "model": "mlp"})");
   CHECK_FAILS_WITH(train(shop.source, options, {}, device),
                    "table 'embedding.item' has a value beyond");
 }
