@@ -100,7 +100,8 @@ std::string describe(const Device& device) {
   const std::string detail = info.backend == "cpu"
                                  ? fmt::format("{} thread{}", threads, threads == 1 ? "" : "s")
                                  : format_bytes(info.memory_bytes);
-  return fmt::format("{} ({}, {})", info.id(), info.name, detail);
+  return fmt::format("{} ({}, {}{})", info.id(), info.name, detail,
+                     info.is_gpu ? ", " + info.gemm : "");
 }
 
 std::string_view to_string(Precision precision) {

@@ -34,7 +34,8 @@ struct DeviceInfo {
   u64 max_buffer_bytes = 0;
   u32 compute_units = 0;
   std::vector<Precision> precisions{Precision::fp32};
-  bool gpu_forms = false;  ///< Takes a GPU's kernels without being one: WEFT_OPENCL_FORMS=gpu.
+  bool gpu_forms = false;      ///< Takes a GPU's kernels without being one: WEFT_OPENCL_FORMS=gpu.
+  bool is_integrated = false;  ///< A GPU that computes in the host's memory.
 
   /// Whether ops should choose the kernels and launch shapes that suit a GPU.
   bool takes_gpu_forms() const { return is_gpu || gpu_forms; }

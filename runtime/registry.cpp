@@ -102,20 +102,31 @@ struct FoundDevice {
   DeviceInfo info;
 };
 
-/// GPUs by backend, then the CPU. OpenCL on a CPU is slower than oneTBB, so it must be named.
+/// Discrete GPUs by backend, then integrated ones, then the CPU. OpenCL on a CPU is slower than
+/// oneTBB, so it must be named.
 FoundDevice find_automatically(u32 index) {
-  u32 seen = 0;
+  u32 discrete = 0;
+  std::vector<FoundDevice> others;
   for (const KnownBackend& known : std::span(kKnownBackends).subspan(1)) {
     // Starting PoCL only to learn that it has no GPU would cost every run 60 MB.
     if (known.name == "opencl" && !has_hardware_for(known.name)) continue;
     const ProbedBackend probed = probe_backend(known);
     for (const DeviceInfo& info : probed.report.devices) {
-      if (info.is_gpu && seen++ == index) return {probed.backend, info};
+      if (info.is_integrated) {
+        others.push_back({probed.backend, info});
+      } else if (info.is_gpu && discrete++ == index) {
+        return {probed.backend, info};
+      }
     }
   }
-  if (seen == index) return {&cpu_backend(), cpu_backend().devices().front()};
-  fail(ErrorCode::unavailable, "there is no device auto:{}; the last is auto:{}", index, seen);
+  others.push_back({&cpu_backend(), cpu_backend().devices().front()});
+  if (index - discrete < others.size()) return others[index - discrete];
+  fail(ErrorCode::unavailable, "there is no device auto:{}; the last is auto:{}", index,
+       discrete + others.size() - 1);
 }
+
+/// Lowest for a discrete GPU, and highest for a device that is no GPU.
+int rank_of(const DeviceInfo& info) { return !info.is_gpu ? 2 : info.is_integrated ? 1 : 0; }
 
 const KnownBackend& known_backend(std::string_view name) {
   const auto known = std::ranges::find(kKnownBackends, name, &KnownBackend::name);
@@ -130,10 +141,7 @@ FoundDevice find_named(const DeviceChoice& choice) {
   if (report.devices.empty()) {
     fail(ErrorCode::unavailable, "{}", explain_absence(report));
   }
-  if (!choice.index) {
-    const auto gpu = std::ranges::find(report.devices, true, &DeviceInfo::is_gpu);
-    return {backend, gpu != report.devices.end() ? *gpu : report.devices.front()};
-  }
+  if (!choice.index) return {backend, std::ranges::min(report.devices, {}, rank_of)};
   std::string present;
   for (const DeviceInfo& info : report.devices) {
     if (info.index == *choice.index) return {backend, info};
@@ -149,8 +157,8 @@ void require_precision(const DeviceInfo& info, Precision precision) {
   for (const Precision each : info.precisions) {
     offered += fmt::format("{}{}", offered.empty() ? "" : ", ", to_string(each));
   }
-  fail(ErrorCode::unavailable, "{} ({}) has no {} arithmetic; it offers {}", info.id(), info.name,
-       to_string(precision), offered);
+  fail(ErrorCode::unavailable, "{} ({}) has no {} arithmetic; it offers {}, by {}", info.id(),
+       info.name, to_string(precision), offered, info.gemm);
 }
 
 }  // namespace
@@ -199,7 +207,8 @@ std::shared_ptr<Device> open_device_in_turn(std::string_view choice, const Devic
       parsed.backend == "auto" ? find_automatically(parsed.index.value_or(0)) : find_named(parsed);
   if (turn > 0 && !parsed.index && found.info.is_gpu) {
     std::vector<DeviceInfo> gpus = found.backend->devices();
-    std::erase_if(gpus, [](const DeviceInfo& info) { return !info.is_gpu; });
+    std::erase_if(gpus,
+                  [&](const DeviceInfo& info) { return rank_of(info) != rank_of(found.info); });
     found.info = gpus[turn % gpus.size()];
   }
   require_precision(found.info, options.precision);

@@ -1,8 +1,7 @@
 // What the users of cuBLAS and of cuBLASLt share.
 #pragma once
 
-#include <cublas_v2.h>
-
+#include "weft/backends/cuda/cublas_library.h"
 #include "weft/backends/gpu/vendor.h"
 
 namespace weft::gpu {
@@ -11,7 +10,8 @@ inline constexpr cublasStatus_t kBlasSuccess = CUBLAS_STATUS_SUCCESS;
 
 inline void check_blas(cublasStatus_t status, std::string_view action) {
   if (status == kBlasSuccess) return;
-  fail_in_driver(status == CUBLAS_STATUS_ALLOC_FAILED, action, cublasGetStatusString(status));
+  fail_in_driver(status == CUBLAS_STATUS_ALLOC_FAILED, action,
+                 WEFT_CUBLAS(cublasGetStatusString)(status));
 }
 
 inline cublasOperation_t operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
@@ -22,5 +22,8 @@ inline cublasComputeType_t compute_type(Precision precision) {
                               CUBLAS_COMPUTE_32F_FAST_16F, CUBLAS_COMPUTE_32F_FAST_16BF};
   return kTypes.at(static_cast<std::size_t>(precision));
 }
+
+/// Says whether cuBLAS can serve a card of this compute capability, and in which precisions.
+void describe_cublas(Card& card, int capability);
 
 }  // namespace weft::gpu

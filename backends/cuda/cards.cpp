@@ -1,8 +1,6 @@
-#include <cublas_v2.h>
-
+#include "weft/backends/cuda/blas_calls.h"
 #include "weft/backends/cuda/fit.h"
 #include "weft/backends/cuda/nvml.h"
-#include "weft/backends/gpu/vendor.h"
 
 namespace weft::gpu {
 namespace {
@@ -27,22 +25,17 @@ std::string text_of(CUdevice device, CUresult (*ask)(char*, int, CUdevice)) {
   return text.data();
 }
 
-std::string cublas_release() {
-  const auto part = [](libraryPropertyType property) {
-    int value = 0;
-    cublasGetProperty(property, &value);
-    return value;
-  };
-  return fmt::format("cuBLAS {}.{}.{}", part(MAJOR_VERSION), part(MINOR_VERSION),
-                     part(PATCH_LEVEL));
-}
-
-/// Those that the card's tensor cores have.
-std::vector<Precision> precisions_of(int capability) {
-  using enum Precision;
-  if (capability >= 80) return {fp32, tf32, fp16, bf16};
-  if (capability >= 70) return {fp32, fp16};
-  return {fp32};
+/// A GH200's memory is a NUMA node, in which Linux may cache files too.
+std::string meminfo_of(CUdevice device) {
+  if (attribute_of(device, CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0) return kHostMeminfo;
+#if CUDA_VERSION >= 12020
+  if (driver_version() >= 12020 &&
+      attribute_of(device, CU_DEVICE_ATTRIBUTE_NUMA_CONFIG) == CU_DEVICE_NUMA_CONFIG_NUMA_NODE) {
+    return fmt::format("/sys/devices/system/node/node{}/meminfo",
+                       attribute_of(device, CU_DEVICE_ATTRIBUTE_NUMA_ID));
+  }
+#endif
+  return {};
 }
 
 }  // namespace
@@ -75,16 +68,15 @@ Card describe_card(int ordinal) {
                          attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   Card card{.architecture = fmt::format("sm_{}", capability),
             .pci_address = text_of(device, cuDeviceGetPCIBusId),
-            .has_blas = true,
-            .has_epilogues = true,
+            .meminfo = meminfo_of(device),
             .has_graphs = true};
   card.info.name = text_of(device, cuDeviceGetName);
   card.info.driver = fmt::format("{} ({})", nvidia_driver_name(), cuda_release(driver_version()));
-  card.info.libraries = cuda_release(CUDA_VERSION) + ", " + cublas_release();
-  card.info.gemm = cublas_release();
+  card.info.libraries = cuda_release(CUDA_VERSION);
+  card.info.is_integrated = card.meminfo == kHostMeminfo;
   card.info.memory_bytes = memory;
   card.info.compute_units = attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  card.info.precisions = precisions_of(capability);
+  describe_cublas(card, capability);
   constexpr std::array kBuilt{WEFT_CUDA_ARCHITECTURE_LIST};
   card.shortcoming = cuda_shortcoming(capability, driver_version(), CUDA_VERSION, kBuilt);
   return card;

@@ -7,7 +7,8 @@
 
 #include "weft/backends/cuda/blas_calls.h"
 
-#define WEFT_LT(name) cublasLt##name
+#define WEFT_LT(name) WEFT_CUBLAS(cublasLt##name)
+#define WEFT_LT_TYPE(name) cublasLt##name##_t
 #define WEFT_LT_CONSTANT(name) CUBLASLT_##name
 
 namespace weft::gpu {

@@ -20,9 +20,9 @@ auto owned_by_lt(auto& create, auto& destroy, auto... arguments) {
 
 auto layout_of(LtType type, int rows, int columns, int leading_dimension, bool transposed) {
   if (transposed) std::swap(rows, columns);
-  return owned_by_lt<WEFT_LT(MatrixLayout_t)>(WEFT_LT(MatrixLayoutCreate),
-                                              WEFT_LT(MatrixLayoutDestroy), type, rows, columns,
-                                              leading_dimension);
+  return owned_by_lt<WEFT_LT_TYPE(MatrixLayout)>(WEFT_LT(MatrixLayoutCreate),
+                                                 WEFT_LT(MatrixLayoutDestroy), type, rows, columns,
+                                                 leading_dimension);
 }
 
 class LtEpilogues final : public Epilogues {
@@ -30,14 +30,14 @@ class LtEpilogues final : public Epilogues {
   explicit LtEpilogues(const BlasSetup& setup) : setup_(setup) {
     check_blas(WEFT_LT(Create)(&handle_), "starting the products with a bias");
   }
-  ~LtEpilogues() override { WEFT_LT(Destroy)(handle_); }
+  ~LtEpilogues() override { destroy_(handle_); }
 
   // The libraries remember their heuristics' answers, and a graph asks only once.
   std::function<void(Stream)> plan(const ColumnGemm& problem, const float* bias,
                                    bool relu) override {
     const auto product =
-        owned_by_lt<WEFT_LT(MatmulDesc_t)>(WEFT_LT(MatmulDescCreate), WEFT_LT(MatmulDescDestroy),
-                                           compute_type(setup_.precision), kLtFloat);
+        owned_by_lt<WEFT_LT_TYPE(MatmulDesc)>(WEFT_LT(MatmulDescCreate), WEFT_LT(MatmulDescDestroy),
+                                              compute_type(setup_.precision), kLtFloat);
     const auto set = [&](auto attribute, const auto& value) {
       check_blas(WEFT_LT(MatmulDescSetAttribute)(product.get(), attribute, &value, sizeof value),
                  kPlanning);
@@ -53,8 +53,8 @@ class LtEpilogues final : public Epilogues {
     const auto b = layout_of(factors, problem.k, problem.n, problem.ldb, problem.transpose_b);
     const auto c = layout_of(kLtFloat, problem.m, problem.n, problem.ldc, false);
 
-    const auto limits = owned_by_lt<WEFT_LT(MatmulPreference_t)>(WEFT_LT(MatmulPreferenceCreate),
-                                                                 WEFT_LT(MatmulPreferenceDestroy));
+    const auto limits = owned_by_lt<WEFT_LT_TYPE(MatmulPreference)>(
+        WEFT_LT(MatmulPreferenceCreate), WEFT_LT(MatmulPreferenceDestroy));
     const auto limit = [&](auto attribute, const auto& value) {
       check_blas(
           WEFT_LT(MatmulPreferenceSetAttribute)(limits.get(), attribute, &value, sizeof value),
@@ -63,7 +63,7 @@ class LtEpilogues final : public Epilogues {
     limit(WEFT_LT_CONSTANT(MATMUL_PREF_MAX_WORKSPACE_BYTES), setup_.workspace_bytes);
     state_alignments(problem, limit);
 
-    WEFT_LT(MatmulHeuristicResult_t) best{};
+    WEFT_LT_TYPE(MatmulHeuristicResult) best{};
     int found = 0;
     const auto status = WEFT_LT(MatmulAlgoGetHeuristic)(
         handle_, product.get(), a.get(), b.get(), c.get(), c.get(), limits.get(), 1, &best, &found);
@@ -79,8 +79,9 @@ class LtEpilogues final : public Epilogues {
   }
 
  private:
+  decltype(&WEFT_LT(Destroy)) destroy_ = &WEFT_LT(Destroy);
   BlasSetup setup_;
-  WEFT_LT(Handle_t) handle_ = nullptr;
+  WEFT_LT_TYPE(Handle) handle_ = nullptr;
 };
 
 }  // namespace

@@ -16,11 +16,7 @@ Card card_as_used(int ordinal) {
   const GemmChoice choice = gemm_choice();
   require(card.has_blas || choice != GemmChoice::library || !card.shortcoming.empty(),
           "WEFT_GEMM is 'library', but {} has only the {}", card.info.id(), card.info.gemm);
-  if (choice == GemmChoice::portable) {
-    card.has_blas = false;
-    card.info.gemm = "portable kernel";
-    card.info.precisions = {Precision::fp32};
-  }
+  if (choice == GemmChoice::portable) card.use_portable_gemm();
   if (!graphs_allowed()) card.has_graphs = false;
   if (!card.has_graphs) card.info.driver += kNoGraphs;
   return card;
@@ -50,7 +46,13 @@ class GpuBackend final : public Backend {
 
   std::shared_ptr<Device> open(u32 index, const DeviceOptions& options,
                                std::shared_ptr<Threads> threads) override {
-    return open_card(card_as_used(static_cast<int>(index)), options, std::move(threads));
+    Card card = card_as_used(static_cast<int>(index));
+    if (options.precision == Precision::fp32 && card.has_blas && !card.fp32_flaw.empty()) {
+      require(gemm_choice() != GemmChoice::library, "WEFT_GEMM is 'library', but in fp32 {}",
+              card.fp32_flaw);
+      card.use_portable_gemm(card.fp32_flaw);
+    }
+    return open_card(std::move(card), options, std::move(threads));
   }
 };
 

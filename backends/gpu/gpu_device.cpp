@@ -52,7 +52,7 @@ class GpuDevice final : public Device {
   GpuDevice(Card card, const DeviceOptions& options, std::shared_ptr<Threads> pool)
       : Device(options, std::move(pool)),
         card_(std::move(card)),
-        session_(std::make_shared<Session>(card_.info.index)),
+        session_(std::make_shared<Session>(card_)),
         uploader_(session_) {
     const auto alone = exclude_captures();
     const auto scope = session_->enter();
@@ -243,16 +243,19 @@ class GpuDevice final : public Device {
     const auto scope = session_->enter();
     // Nothing may be loaded or allocated during a capture, so a rehearsal does all that first.
     run_as(Mode::rehearsing, step);
-    // ROCm never again runs work on a stream whose capture failed, so the queue is not risked.
-    const Owned<Stream, stream_destroy> recorder(session_, kRecording, stream_create,
-                                                 kNonBlockingStream);
+    // ROCm never again runs work on a stream whose capture failed, so captures have their own.
+    // It is kept while they succeed, since a hipBLASLt handle serves only 64 streams in its life.
+    auto recorder = recorder_ ? std::move(recorder_)
+                              : std::make_unique<Owned<Stream, stream_destroy>>(
+                                    session_, kRecording, stream_create, kNonBlockingStream);
     Owned<Graph, graph_destroy> graph(session_);
     finally(
         [&] {
-          direct_to(recorder.get());
+          direct_to(recorder->get());
           capture(step, graph);
         },
         [&] { direct_to(session_->stream()); });
+    recorder_ = std::move(recorder);
     return std::make_shared<Recording>(
         Recording{products_ ? products_->memory_in_use() : nullptr,
                   {session_, kRecording, replay_create, graph.get(), 0ULL},
@@ -273,6 +276,7 @@ class GpuDevice final : public Device {
   std::shared_ptr<Session> session_;
   Stream stream_ = session_->stream();       ///< Another one during a capture.
   bool graphs_refused_ = !graphs_allowed();  ///< And the user has not heard so yet.
+  std::unique_ptr<Owned<Stream, stream_destroy>> recorder_;
   Uploader uploader_;
   std::optional<Products> products_;
   std::map<const Module*, Owned<Code, code_unload>> modules_;

@@ -7,9 +7,6 @@
 namespace weft::gpu {
 namespace {
 
-/// With a workspace of their own, the libraries put no allocations into a graph. The size is
-/// NVIDIA's advice for Hopper, and rocBLAS's default.
-constexpr u64 kWorkspaceBytes = u64{32} << 20;
 constexpr u64 kAlignmentFloats = 64;
 /// A narrowed row is padded to 16 bytes, which one work-item writes.
 constexpr u64 kNarrowedPerItem = 8;
@@ -56,9 +53,9 @@ Products::Products(Device& device, std::shared_ptr<Session> session, const Card&
     : device_(device),
       session_(std::move(session)),
       workspace_(session_, "allocating the matrix products' workspace", memory_allocate,
-                 kWorkspaceBytes) {
+                 card.workspace_bytes) {
   const BlasSetup setup{device.options().precision, std::bit_cast<void*>(workspace_.get()),
-                        kWorkspaceBytes};
+                        card.workspace_bytes};
   blas_ = open_blas(setup);
   if (card.has_epilogues) epilogues_ = open_epilogues(setup);
   bind(session_->stream());

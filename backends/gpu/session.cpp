@@ -1,6 +1,23 @@
 #include "weft/backends/gpu/session.h"
 
+#include <fstream>
+
 namespace weft::gpu {
+namespace {
+
+/// The drivers count these as used, though Linux gives them up to an allocation.
+u64 page_cache_bytes(const std::string& meminfo) {
+  std::ifstream file(meminfo);
+  u64 bytes = 0;
+  for (std::string word; file >> word;) {
+    u64 kibibytes = 0;
+    if (word == "Active(file):" || word == "Inactive(file):") file >> kibibytes;
+    bytes += kibibytes << 10;
+  }
+  return bytes;
+}
+
+}  // namespace
 
 void check(Status status, std::string_view action) {
   if (status == kSuccess) return;
@@ -22,7 +39,8 @@ std::unique_lock<std::recursive_mutex> exclude_captures() {
 }
 
 // A blocking stream would wait for whatever else the process runs on the default stream.
-Session::Session(int ordinal) : context_(ordinal) {
+Session::Session(const Card& card)
+    : meminfo_(card.meminfo), context_(static_cast<int>(card.info.index)) {
   const auto scope = enter();
   check(stream_create(&stream_, kNonBlockingStream), "making a stream");
 }
@@ -32,7 +50,8 @@ u64 Session::free_bytes() const {
   std::size_t free = 0;
   std::size_t total = 0;
   check(memory_info(&free, &total), "asking for free memory");
-  return free;
+  if (meminfo_.empty()) return free;
+  return std::min<u64>(free + page_cache_bytes(meminfo_), ledger_.room(total));
 }
 
 Session::~Session() {

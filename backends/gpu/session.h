@@ -16,7 +16,7 @@ namespace weft::gpu {
 /// What a device shares with all that it makes, which may outlive it.
 class Session {
  public:
-  explicit Session(int ordinal);
+  explicit Session(const Card& card);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -25,7 +25,7 @@ class Session {
   [[nodiscard]] Context::Scope enter() const { return Context::Scope(context_); }
   /// The device's one queue.
   Stream stream() const { return stream_; }
-  /// On the whole card.
+  /// On the whole card, with what cached files would give up.
   u64 free_bytes() const;
   MemoryLedger& ledger() { return ledger_; }
   QueueMeter& meter() { return meter_; }
@@ -33,6 +33,7 @@ class Session {
  private:
   MemoryLedger ledger_{device_memory_limit()};
   QueueMeter meter_;
+  std::string meminfo_;
   Context context_;
   Stream stream_ = nullptr;
 };

@@ -23,11 +23,26 @@ void check(Status status, std::string_view action);
 [[noreturn]] void fail_in_driver(bool out_of_memory, std::string_view action,
                                  std::string_view reason);
 
+inline constexpr const char* kHostMeminfo = "/proc/meminfo";
+
 struct Card {
+  /// Turns from the vendor's library to Weft's own kernel, and says so in `info`.
+  void use_portable_gemm(const std::string& reason = {}) {
+    has_blas = false;
+    info.gemm = "portable kernel" + (reason.empty() ? "" : " (" + reason + ")");
+    info.precisions = {Precision::fp32};
+  }
+
   DeviceInfo info;
   std::string architecture;  ///< "sm_80" or "gfx90a".
   std::string pci_address;
+  /// Where Linux counts the card's memory, if it manages that and may fill it with cached files.
+  std::string meminfo;
   std::string shortcoming;  ///< Why this build cannot use the card, or nothing.
+  std::string fp32_flaw;    ///< Why the library would not multiply in true FP32, or nothing.
+  /// With a workspace of their own, the libraries put no allocations into a graph. This is NVIDIA's
+  /// advice for Hopper, and rocBLAS's default for most cards.
+  u64 workspace_bytes = u64{32} << 20;
   bool has_blas = false;
   bool has_epilogues = false;
   bool has_graphs = false;

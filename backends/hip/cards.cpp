@@ -46,10 +46,12 @@ Card describe_card(int ordinal) {
   // In ROCm 5 graphs are in beta, and rocBLAS is not safe to capture.
   Card card{.architecture = std::string(target.substr(0, target.find(':'))),
             .pci_address = pci_address.data(),
+            .meminfo = properties.integrated != 0 ? kHostMeminfo : "",
             .has_graphs = version / kMajorVersionStep >= 6};
   card.info.name = properties.name[0] != '\0' ? properties.name : "AMD " + card.architecture;
   card.info.driver = fmt::format("HIP {}.{}", version / kMajorVersionStep, version / 100'000 % 100);
   card.info.libraries = fmt::format("HIP {}.{}", HIP_VERSION_MAJOR, HIP_VERSION_MINOR);
+  card.info.is_integrated = properties.integrated != 0;
   card.info.memory_bytes = properties.totalGlobalMem;
   card.info.compute_units = properties.multiProcessorCount;
   describe_blas(card);

@@ -8,6 +8,7 @@
 // clang-format on
 
 #define WEFT_LT(name) hipblasLt##name
+#define WEFT_LT_TYPE(name) hipblasLt##name##_t
 #define WEFT_LT_CONSTANT(name) HIPBLASLT_##name
 
 namespace weft::gpu {

@@ -85,8 +85,12 @@ void describe_blas(Card& card) {
   card.info.libraries += ", " + release;
   card.has_blas = has_kernels(kRocblas, card.architecture);
   if (!card.has_blas) {
-    card.info.gemm = fmt::format("portable kernel (rocBLAS lacks {})", card.architecture);
+    card.use_portable_gemm("rocBLAS lacks " + card.architecture);
     return;
+  }
+  // rocBLAS's own default from the MI300 on. It cannot grow a workspace that it was given.
+  if (card.architecture.starts_with("gfx9") && card.architecture >= "gfx94") {
+    card.workspace_bytes = u64{128} << 20;
   }
   card.has_epilogues = WEFT_WITH_HIPBLASLT && has_kernels(kHipblasLt, card.architecture);
   card.info.gemm = release + (card.has_epilogues ? " and hipBLASLt" : "");

@@ -79,7 +79,9 @@ Adapter describe_adapter(cl_platform_id platform, cl_device_id device, u32 index
       .memory_bytes = query<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .max_buffer_bytes = query<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       .compute_units = query<cl_uint>(clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS),
-      .gpu_forms = gpu_forms_asked()};
+      .gpu_forms = gpu_forms_asked(),
+      .is_integrated =
+          is_gpu && query<cl_bool>(clGetDeviceInfo, device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0};
   return {platform, device, std::move(info), choice};
 }
 
