@@ -46,3 +46,4 @@ if(WEFT_SANITIZE)
 endif()
 
 add_subdirectory(stand_in)
+add_subdirectory(ptx)

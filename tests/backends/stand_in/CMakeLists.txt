@@ -1,15 +1,17 @@
 # The CUDA and HIP host code, linked against a simulated driver instead of the vendor's. These are
 # programs, not plugins, so no user can ever be offered the simulated card.
 
-add_library(weft_simulator OBJECT EXCLUDE_FROM_ALL simulator.cpp simulated_blas.cpp)
-target_link_libraries(weft_simulator PRIVATE weft_settings fmt::fmt)
+set(CMAKE_CXX_VISIBILITY_PRESET default)  # The vendors' headers do not export their functions.
+add_library(weft_simulator STATIC EXCLUDE_FROM_ALL simulator.cpp simulated_blas.cpp
+            ../ptx/global_memory.cpp)
+target_link_libraries(weft_simulator PUBLIC weft_settings fmt::fmt)
 set(architecture none)
 if(WEFT_WITH_HIP)
   list(GET WEFT_HIP_ARCHITECTURES 0 architecture)
 endif()
 add_compile_definitions(WEFT_BUILT_AMD_CARD="${architecture}")
 add_library(weft_stand_in_cases OBJECT EXCLUDE_FROM_ALL graph_test.cpp host_code_test.cpp
-            products_test.cpp steps_test.cpp training_test.cpp)
+            host_forms.cpp products_test.cpp steps_test.cpp training_test.cpp)
 target_link_libraries(weft_stand_in_cases PRIVATE weft_test_main weft_device_checks)
 
 foreach(vendor cuda hip)
@@ -23,6 +25,10 @@ foreach(vendor cuda hip)
                         weft_device_checks weft_test_main)
   add_test(NAME ${vendor}_stand_in COMMAND ${program})
 endforeach()
+
+if(TARGET weft_cuda_host)
+  target_link_options(cuda_stand_in_tests PRIVATE "LINKER:--export-dynamic-symbol=cublas*")
+endif()
 
 if(WEFT_WITH_HIP)
   target_sources(hip_stand_in_tests PRIVATE ${PROJECT_SOURCE_DIR}/backends/hip/with_hipblas.cpp

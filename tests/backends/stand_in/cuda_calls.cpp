@@ -5,6 +5,7 @@
 
 #include <cstdio>
 
+#include "weft/backends/plugin.h"
 #include "weft/tests/backends/stand_in/simulated_blas.h"
 
 using weft::Precision;
@@ -16,8 +17,12 @@ Simulator& gpus = simulator();
 bool started = false;
 
 CUresult driver_call(const char* name, weft::FunctionRef<void()> call) {
-  constexpr std::array kResults{CUDA_SUCCESS, CUDA_ERROR_OUT_OF_MEMORY, CUDA_ERROR_NO_DEVICE,
-                                CUDA_ERROR_INVALID_VALUE, CUDA_ERROR_NOT_SUPPORTED};
+  constexpr std::array kResults{CUDA_SUCCESS,
+                                CUDA_ERROR_OUT_OF_MEMORY,
+                                CUDA_ERROR_NO_DEVICE,
+                                CUDA_ERROR_INVALID_VALUE,
+                                CUDA_ERROR_NOT_SUPPORTED,
+                                CUDA_ERROR_LAUNCH_FAILED};
   return kResults.at(static_cast<int>(gpus.attempt(name, [&] {
     rule(started, "cuInit comes first");
     call();
@@ -29,12 +34,22 @@ cublasStatus_t cublas_call(const char* name, weft::FunctionRef<void()> call) {
                                                  : CUBLAS_STATUS_INVALID_VALUE;
 }
 
+const char* explain(CUresult result) {
+  if (result == CUDA_ERROR_LAUNCH_FAILED) return gpus.kernel_fault.c_str();
+  if (result == CUDA_ERROR_INVALID_VALUE) return gpus.broken_rules.back().c_str();
+  return "refused by the stand-in";
+}
+
 int capability() {
   return gpus.settings.architecture.empty() ? 120 : std::stoi(gpus.settings.architecture.substr(3));
 }
 
 Precision precision_of(cublasComputeType_t type) {
-  if (type == CUBLAS_COMPUTE_32F) return Precision::fp32;
+  rule(capability() < 100 || gpus.settings.blas_version >= std::array{12, 8, 0},
+       "Blackwell needs cuBLAS 12.8");
+  const std::string_view tf32_override = weft::setting("NVIDIA_TF32_OVERRIDE");
+  if (type == CUBLAS_COMPUTE_32F) return tf32_override == "1" ? Precision::tf32 : Precision::fp32;
+  if (type == CUBLAS_COMPUTE_32F_FAST_TF32 && tf32_override == "0") return Precision::fp32;
   if (type == CUBLAS_COMPUTE_32F_FAST_16F) return Precision::fp16;
   rule(capability() >= 80, "TF32 and BF16 need sm_80");
   if (type == CUBLAS_COMPUTE_32F_FAST_TF32) return Precision::tf32;
@@ -58,7 +73,7 @@ CUresult cuInit(unsigned flags) {
   started = true;
   DRIVER(rule(flags == 0, "flags must be 0"); gpus.count_cards())
 }
-CUresult cuGetErrorString(CUresult, const char** text) DRIVER(*text = "refused by the stand-in")
+CUresult cuGetErrorString(CUresult result, const char** text) DRIVER(*text = explain(result))
 CUresult cuDriverGetVersion(int* version)
     DRIVER(*version = gpus.settings.version != 0 ? gpus.settings.version : CUDA_VERSION)
 CUresult cuDeviceGetCount(int* count) DRIVER(*count = gpus.count_cards())
@@ -67,10 +82,12 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal)
 CUresult cuDeviceGetName(char* name, int size, CUdevice) DRIVER(snprintf(name, size, "stand-in"))
 CUresult cuDeviceGetPCIBusId(char* id, int size, CUdevice) DRIVER(snprintf(id, size, "none"))
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) DRIVER(*bytes = gpus.settings.memory_bytes)
-CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) DRIVER(
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice card) DRIVER(
     *value = std::map<CUdevice_attribute, int>{
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability() / 10},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability() % 10},
+        {CU_DEVICE_ATTRIBUTE_INTEGRATED, card < gpus.settings.integrated_cards},
+        {CU_DEVICE_ATTRIBUTE_NUMA_CONFIG, CU_DEVICE_NUMA_CONFIG_NONE},
         {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 108}}.at(attribute))
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device)
@@ -80,7 +97,9 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice)
 CUresult cuCtxPushCurrent(CUcontext context) DRIVER(
     rule(gpus.context_holds > 0, "a context must be held");
     gpus.current_cards.push_back(reinterpret_cast<std::intptr_t>(context) - 1))
-CUresult cuCtxPopCurrent(CUcontext*) DRIVER(gpus.current_card(); gpus.current_cards.pop_back())
+CUresult cuCtxPopCurrent(CUcontext*) DRIVER(
+    rule(!gpus.current_cards.empty(), "a card must be current");
+    gpus.current_cards.pop_back())
 
 CUresult cuMemGetInfo(size_t* free, size_t* total)
     DRIVER(*free = gpus.free_bytes(); *total = gpus.settings.memory_bytes)
@@ -124,7 +143,7 @@ CUresult cuGraphExecDestroy(CUgraphExec replay) DRIVER(gpus.destroy<Replay>(repl
 
 CUresult cuModuleLoadData(CUmodule* code, const void* image) DRIVER(
     rule(*static_cast<const weft::u32*>(image) == 0xba55ed50, "an image must be a fatbin");
-    *code = static_cast<CUmodule>(gpus.load(image, &weft::Module::cuda_fatbin)))
+    *code = static_cast<CUmodule>(gpus.load(image)))
 CUresult cuModuleUnload(CUmodule code) DRIVER(gpus.destroy<Code>(code))
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule code, const char* name)
     DRIVER(*function = static_cast<CUfunction>(gpus.find_function(code, name)))
@@ -136,7 +155,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned groups_y,
     gpus.launch(function, {groups, items}, stream, [&](size_t) { return *arguments++; }))
 
 const char* cublasGetStatusString(cublasStatus_t) { return "refused by the stand-in"; }
-cublasStatus_t cublasGetProperty(libraryPropertyType, int* value) CUBLAS(*value = 0)
+cublasStatus_t cublasGetProperty(libraryPropertyType part, int* value)
+    CUBLAS(*value = gpus.settings.blas_version.at(part))
 cublasStatus_t cublasCreate(cublasHandle_t* handle)
     CUBLAS(gpus.outside_capture(); *handle = static_cast<cublasHandle_t>(gpus.create<Blas>()))
 cublasStatus_t cublasDestroy(cublasHandle_t handle) CUBLAS(gpus.destroy<Blas>(handle))

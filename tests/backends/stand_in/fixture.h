@@ -5,7 +5,7 @@
 #include "weft/ops/dense/dense.h"
 #include "weft/tests/backends.h"
 #include "weft/tests/backends/device_checks.h"
-#include "weft/tests/backends/stand_in/simulator.h"
+#include "weft/tests/backends/stand_in/host_forms.h"
 
 const weft::Module& op_kernels();
 
@@ -19,8 +19,10 @@ class StandIn {
  public:
   StandIn() {
     gpus = {};
-    gpus.settings.modules = vendor_modules();
-    gpus.settings.modules.insert(gpus.settings.modules.end(), {&op_kernels(), &test_kernels()});
+    modules.insert(modules.end(), {&op_kernels(), &test_kernels()});
+    gpus.settings.loader = [this](const void* image) {
+      return stand_in::load_host_forms(modules, image);
+    };
     // The host code asks this folder which cards rocBLAS and hipBLASLt have kernels for.
     rocblas_kernels.write("TensileLibrary_lazy_" WEFT_BUILT_AMD_CARD ".dat", "");
   }
@@ -40,11 +42,13 @@ class StandIn {
   }
 
   stand_in::Simulator& gpus = stand_in::simulator();
+  std::vector<const Module*> modules = vendor_modules();
   TempDir rocblas_kernels;
 
  private:
   ScopedVariable rocblas_folder_{"ROCBLAS_TENSILE_LIBPATH", rocblas_kernels.path().c_str()};
   ScopedVariable lt_folder_{"HIPBLASLT_TENSILE_LIBPATH", rocblas_kernels.path().c_str()};
+  ScopedVariable tf32_override_{"NVIDIA_TF32_OVERRIDE", nullptr};
   ScopedVariable graphs_{"WEFT_GRAPHS", nullptr};
   ScopedVariable gemm_choice_{"WEFT_GEMM", nullptr};
 };

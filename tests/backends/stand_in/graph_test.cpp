@@ -38,6 +38,16 @@ TEST_CASE_FIXTURE(StandIn, "a step with no room to be rehearsed runs without a g
   CHECK(download(*device, square).back() == 9);
 }
 
+TEST_CASE_FIXTURE(StandIn, "a device records any number of graphs with a fused product") {
+  const auto device = open();
+  const Tensor x = zeros(*device, 1, 1);
+  const Tensor y = zeros(*device, 1, 1);
+  for (int graph = 0; graph < 100; ++graph) {
+    device->record([&] { REQUIRE(device->gemm_with_bias({x, x, y}, x, true)); })();
+  }
+  CHECK(gpus.counts.replays == 100);
+}
+
 TEST_CASE_FIXTURE(StandIn, "WEFT_GRAPHS=0 does without graphs, and says so once") {
   const ScopedVariable off("WEFT_GRAPHS", "0");
   const auto device = open();

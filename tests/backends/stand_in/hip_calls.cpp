@@ -15,8 +15,8 @@ namespace {
 Simulator& gpus = simulator();
 
 hipError_t runtime_call(const char* name, weft::FunctionRef<void()> call) {
-  constexpr std::array kResults{hipSuccess, hipErrorOutOfMemory, hipErrorNoDevice,
-                                hipErrorInvalidValue, hipErrorNotSupported};
+  constexpr std::array kResults{hipSuccess,           hipErrorOutOfMemory,  hipErrorNoDevice,
+                                hipErrorInvalidValue, hipErrorNotSupported, hipErrorLaunchFailure};
   if (gpus.current_cards.empty()) gpus.current_cards = {0};  // A thread starts on the first card.
   const hipError_t result = kResults.at(static_cast<int>(gpus.attempt(name, call)));
   gpus.error_unread = gpus.error_unread || result != hipSuccess;
@@ -46,7 +46,7 @@ std::string architecture() {
 }
 
 bool code_holds(void* code, const std::string& text) {
-  const std::string_view bundle = gpus.get<Code>(code)->module->hip_code_object;
+  const std::string_view bundle = gpus.get<Code>(code)->image;
   return bundle.starts_with("CCOB") || bundle.find(text) != std::string_view::npos;
 }
 
@@ -87,6 +87,7 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* card, int ordinal) RUNTIME(
     snprintf(card->name, sizeof card->name, "stand-in");
     snprintf(card->gcnArchName, sizeof card->gcnArchName, "%s:xnack-", architecture().c_str());
     card->totalGlobalMem = gpus.settings.memory_bytes;
+    card->integrated = ordinal < gpus.settings.integrated_cards ? 1 : 0;
     card->multiProcessorCount = 104)
 
 hipError_t hipMemGetInfo(size_t* free, size_t* total)
@@ -132,7 +133,7 @@ hipError_t hipGraphLaunch(hipGraphExec_t replay, hipStream_t stream)
 hipError_t hipGraphExecDestroy(hipGraphExec_t replay) RUNTIME(gpus.destroy<Replay>(replay))
 
 hipError_t hipModuleLoadData(hipModule_t* code, const void* image) RUNTIME(
-    *code = static_cast<hipModule_t>(gpus.load(image, &weft::Module::hip_code_object));
+    *code = static_cast<hipModule_t>(gpus.load(image));
     rule(code_holds(*code, architecture()), "a bundle must have code for the card"))
 hipError_t hipModuleUnload(hipModule_t code) RUNTIME(gpus.destroy<Code>(code))
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t code, const char* name) RUNTIME(
@@ -154,8 +155,11 @@ hipblasStatus_t hipblasSetStream(hipblasHandle_t handle, hipStream_t stream)
     HIPBLAS(gpus.get<Blas>(handle)->stream = stream)
 hipblasStatus_t hipblasSetAtomicsMode(hipblasHandle_t handle, hipblasAtomicsMode_t mode)
     HIPBLAS(gpus.get<Blas>(handle)->allows_atomics = mode == HIPBLAS_ATOMICS_ALLOWED)
-hipblasStatus_t hipblasSetWorkspace(hipblasHandle_t handle, void* workspace, size_t bytes)
-    HIPBLAS(gpus.resolve(address(workspace), bytes); gpus.get<Blas>(handle)->has_workspace = true)
+hipblasStatus_t hipblasSetWorkspace(hipblasHandle_t handle, void* workspace, size_t bytes) HIPBLAS(
+    rule(bytes >= u64{architecture() == "gfx942" ? 128U : 32U} << 20,
+         "a workspace must be as large as rocBLAS's own");
+    gpus.resolve(address(workspace), bytes);
+    gpus.get<Blas>(handle)->has_workspace = true)
 hipblasStatus_t hipblasGemmEx(hipblasHandle_t handle, hipblasOperation_t a_op,
                               hipblasOperation_t b_op, int m, int n, int k, const void* alpha,
                               const void* a, hipDataType a_type, int lda,
@@ -220,6 +224,9 @@ hipblasStatus_t hipblasLtMatmul(hipblasLtHandle_t handle, hipblasLtMatmulDesc_t 
                                 const hipblasLtMatmulAlgo_t* algorithm, void* workspace,
                                 size_t bytes, hipStream_t stream) HIPBLAS(
     require_no_stale_error();
+    auto& streams = gpus.get<Blas>(handle)->streams_served;
+    streams.insert(gpus.get<Stream>(stream));
+    rule(streams.size() <= 64, "a hipBLASLt handle serves 64 streams in its life");
     lt_multiply(handle, product, alpha, beta,
                 {{{a, a_layout}, {b, b_layout}, {c, c_layout}, {d, d_layout}}}, algorithm,
                 workspace, bytes, stream))

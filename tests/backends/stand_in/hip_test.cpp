@@ -63,8 +63,17 @@ TEST_CASE_FIXTURE(StandIn, "a compressed bundle, which shows no target's name, i
   const Module compressed{.name = "compressed",
                           .kernels = test_kernels().kernels,
                           .hip_code_object = {kBundle.data(), kBundle.size()}};
-  gpus.settings.modules.push_back(&compressed);
+  modules.push_back(&compressed);
   CHECK(open()->kernel(compressed, "echo").entry().name == "echo");
+}
+
+TEST_CASE_FIXTURE(StandIn, "an MI300's rocBLAS gets the workspace that it would take") {
+  const u64 usually_free = open()->status().free_bytes;
+  gpus.settings.architecture = "gfx942";
+  rocblas_kernels.write("TensileLibrary_lazy_gfx942.dat", "");
+  const auto device = plugin_backend().open(1, {}, make_threads());
+  CHECK_CONTAINS(device->info().gemm, "hipBLAS");
+  CHECK(device->status().free_bytes == usually_free - ((128 - 32) << 20));
 }
 
 TEST_CASE_FIXTURE(StandIn, "a card that the build lacks is explained") {

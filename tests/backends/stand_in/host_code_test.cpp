@@ -100,6 +100,22 @@ TEST_CASE_FIXTURE(StandIn, "a card with no room to open says so, and keeps nothi
   CHECK(code == ErrorCode::out_of_memory);
 }
 
+TEST_CASE_FIXTURE(StandIn, "cached files leave room on a card that shares the host's memory") {
+  // The host code asks Linux, whose cache holds this program at least.
+  constexpr u64 kRoom = 1 << 20;
+  const u64 left_once_open = open()->status().free_bytes;
+  gpus.settings.memory_bytes -= left_once_open - kRoom;
+  gpus.settings.cached_bytes = kRoom;
+  CHECK(!open()->info().is_integrated);
+  CHECK(open()->status().free_bytes == 0);
+  gpus.settings.integrated_cards = 2;
+  const auto device = open();
+  CHECK(device->info().is_integrated);
+  CHECK(device->status().free_bytes >= kRoom);
+  const auto buffer = device->allocate(kRoom);
+  CHECK(device->status().free_bytes <= gpus.settings.memory_bytes - kRoom);
+}
+
 TEST_CASE_FIXTURE(StandIn, "what the driver could not run is refused before it is asked") {
   const auto device = open();
   const Tensor x = zeros(*device, 1, 4);

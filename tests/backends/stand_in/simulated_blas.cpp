@@ -35,9 +35,9 @@ float* elements_of(Operand matrix, u64 rows, u64 columns) {
   if (matrix.transposed) std::swap(rows, columns);
   rule(matrix.leading_dimension >= static_cast<int>(rows),
        "a leading dimension must be at least the rows stored");
-  return simulator().resolve(reinterpret_cast<u64>(matrix.address),
-                             ((columns - 1) * matrix.leading_dimension + rows) *
-                                 (matrix.stored == Precision::fp32 ? 4 : 2));
+  return reinterpret_cast<float*>(simulator().resolve(
+      reinterpret_cast<u64>(matrix.address), ((columns - 1) * matrix.leading_dimension + rows) *
+                                                 (matrix.stored == Precision::fp32 ? 4 : 2)));
 }
 
 /// op(matrix), densely, column by column.
@@ -64,6 +64,9 @@ void compute_product(const Product& product) {
   const float* biases = bias != nullptr ? elements_of({bias, m}, m, 1) : nullptr;
   float* column = elements_of(c, m, n);
   for (int j = 0; j < n; ++j, column += c.leading_dimension) {
+    simulator().memory.mark_written(
+        reinterpret_cast<u64>(c.address) + sizeof(float) * j * c.leading_dimension,
+        sizeof(float) * m);
     std::vector<double> sums(m);
     for (int l = 0; l < k; ++l) {
       for (int i = 0; i < m; ++i) sums[i] += double{left[l * m + i]} * right[j * k + l];

@@ -36,6 +36,7 @@ struct Blas : Object {
   bool has_workspace = false;
   bool allows_atomics = true;
   std::set<std::array<int, 6>> shapes_met;
+  std::set<std::shared_ptr<Stream>> streams_served;
 
   void gemm(const Product& product);
 };

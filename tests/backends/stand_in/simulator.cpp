@@ -1,10 +1,9 @@
 #include "weft/tests/backends/stand_in/simulator.h"
 
-#include <cmath>
+#include <mutex>
 #include <stdexcept>
 
-#include "weft/runtime/profiler.h"
-#include "weft/runtime/registry.h"
+#include "weft/tests/backends/ptx/fault.h"
 
 namespace weft::stand_in {
 namespace {
@@ -45,6 +44,8 @@ void Stream::run_until(u64 position) {
 }
 
 Outcome Simulator::attempt(const char* name, FunctionRef<void()> call) {
+  static std::recursive_mutex mutex;
+  const std::lock_guard one_at_a_time(mutex);
   ++counts.driver_calls;
   try {
     call();
@@ -54,6 +55,9 @@ Outcome Simulator::attempt(const char* name, FunctionRef<void()> call) {
   } catch (const BrokenRule& broken) {
     broken_rules.push_back(std::string(name) + ": " + broken.what());
     return Outcome::broken_rule;
+  } catch (const ptx::Fault& fault) {
+    kernel_fault = fault.what();
+    return Outcome::faulted;
   }
 }
 
@@ -67,16 +71,21 @@ int Simulator::count_cards() const {
 }
 
 int Simulator::current_card() const {
+  if (!kernel_fault.empty()) throw Shortage{Outcome::faulted};
   rule(!current_cards.empty(), "a card must be current");
   return current_cards.back();
 }
 
-u64 Simulator::free_bytes() const {
+u64 Simulator::unallocated_bytes() const {
   u64 free = settings.memory_bytes;
-  for (const auto& [address, allocation] : memory_) {
-    if (allocation.card == current_card()) free -= allocation.storage.buffer().bytes();
+  for (const auto& [address, card] : cards_of_memory_) {
+    if (card == current_card()) free -= memory.bytes_from(address);
   }
   return free;
+}
+
+u64 Simulator::free_bytes() const {
+  return unallocated_bytes() - std::min(unallocated_bytes(), settings.cached_bytes);
 }
 
 u64 Simulator::pending_work() const {
@@ -90,34 +99,29 @@ u64 Simulator::pending_work() const {
 void Simulator::outside_capture() {
   for (const auto& [handle, object] : objects_) {
     auto* stream = dynamic_cast<Stream*>(object.get());
-    if (stream == nullptr || !stream->capture) continue;
+    if (stream == nullptr || !stream->capture ||
+        stream->capturing_thread != std::this_thread::get_id())
+      continue;
     stream->capture_spoilt = true;
     rule(false, "a capture allows no allocating, freeing, loading, uploading or waiting");
   }
 }
 
-Device& Simulator::host_device() {
-  if (!host_device_) host_device_ = open_device("cpu");
-  return *host_device_;
-}
-
 u64 Simulator::allocate(u64 bytes) {
   outside_capture();
   rule(bytes > 0, "an allocation must not be empty");
-  if (bytes > free_bytes()) throw Shortage{Outcome::out_of_memory};
-  const Tensor storage = make_tensor(host_device(), 1, ceil_div(bytes, sizeof(float)));
-  weft::fill(host_device(), storage, NAN);
-  const u64 address = next_address_;
-  next_address_ += round_up(bytes, 256) + 256;
-  memory_.emplace(address, Allocation{storage, current_card()});
+  if (bytes > unallocated_bytes()) throw Shortage{Outcome::out_of_memory};
+  const u64 address = memory.allocate(bytes);
+  cards_of_memory_.emplace(address, current_card());
   ++counts.allocations;
   return address;
 }
 
 void Simulator::free(u64 address) {
   outside_capture();
-  from_address_on(address);
-  rule(memory_.erase(address) == 1, "only the start of an allocation may be freed");
+  resolve(address, 1);
+  rule(cards_of_memory_.erase(address) == 1, "only the start of an allocation may be freed");
+  memory.free(address);
 }
 
 void* Simulator::pin(u64 bytes) {
@@ -129,21 +133,20 @@ void* Simulator::pin(u64 bytes) {
   return objects_.emplace(pinned->bytes.data(), pinned).first->first;
 }
 
-Tensor Simulator::from_address_on(u64 address) const {
-  const auto after = memory_.upper_bound(address);
-  rule(after != memory_.begin(), "an address must lie in live device memory");
-  const auto& [start, allocation] = *std::prev(after);
-  const u64 skipped = (address - start) / sizeof(float);
-  rule(skipped <= allocation.storage.size(), "an address must lie in live device memory");
+std::byte* Simulator::resolve(u64 address, u64 bytes) const {
+  const auto found = cards_of_memory_.find(ptx::GlobalMemory::start_of(address));
+  rule(found != cards_of_memory_.end(), "an address must lie in live device memory");
   rule(address % sizeof(float) == 0, "an address must be aligned");
-  rule(allocation.card == current_card(), "memory must belong to the current card");
-  return allocation.storage.view(skipped, 1, allocation.storage.size() - skipped);
+  rule(found->second == current_card(), "memory must belong to the current card");
+  rule(address - found->first + bytes <= memory.bytes_from(found->first),
+       "a range must end within its allocation");
+  return memory.data(address);
 }
 
-float* Simulator::resolve(u64 address, u64 bytes) const {
-  const Tensor rest = from_address_on(address);
-  rule(bytes <= rest.size() * sizeof(float), "a range must end within its allocation");
-  return rest.host_data();
+std::byte* Simulator::resolve_to_write(u64 address, u64 bytes) {
+  std::byte* data = resolve(address, bytes);
+  memory.mark_written(address, bytes);
+  return data;
 }
 
 void Simulator::upload(u64 target, const void* source, u64 bytes, void* stream) {
@@ -160,7 +163,7 @@ void Simulator::upload(u64 target, const void* source, u64 bytes, void* stream) 
   if (stream != compute_stream_) ++counts.overlapped_uploads;
   get<Stream>(stream)->add([=, this] {
     check_source();
-    std::memcpy(resolve(target, bytes), source, bytes);
+    std::memcpy(resolve_to_write(target, bytes), source, bytes);
   });
 }
 
@@ -171,13 +174,17 @@ void Simulator::download(void* target, u64 source, u64 bytes, void* stream) {
 
 void Simulator::copy(u64 target, u64 source, u64 bytes, void* stream) {
   rule(target + bytes <= source || source + bytes <= target, "a copy must not overlap itself");
-  get<Stream>(stream)->add(
-      [=, this] { std::memcpy(resolve(target, bytes), resolve(source, bytes), bytes); });
+  get<Stream>(stream)->add([=, this] {
+    resolve(target, bytes);
+    resolve(source, bytes);
+    memory.copy(target, source, bytes);
+  });
 }
 
 void Simulator::fill(u64 target, u32 pattern, u64 words, void* stream) {
   get<Stream>(stream)->add([=, this] {
-    std::fill_n(reinterpret_cast<u32*>(resolve(target, words * sizeof(u32))), words, pattern);
+    std::fill_n(reinterpret_cast<u32*>(resolve_to_write(target, words * sizeof(u32))), words,
+                pattern);
   });
 }
 
@@ -197,7 +204,7 @@ void Simulator::record(void* event, void* stream) {
   outside_capture();
   const auto recorded = get<Event>(event);
   recorded->stream = get<Stream>(stream);
-  recorded->stream->add([recorded] { recorded->seconds = now_seconds(); });
+  recorded->stream->add([recorded] { recorded->time = std::chrono::steady_clock::now(); });
   recorded->position = recorded->stream->end();
 }
 
@@ -216,13 +223,13 @@ void Simulator::wait_on_host(void* event) {
 }
 
 float Simulator::milliseconds(void* start, void* stop) const {
-  const auto seconds_at = [this](void* handle) {
+  const auto time_at = [this](void* handle) {
     const auto event = get<Event>(handle);
     rule(event->timed && event->stream && event->stream->finished >= event->position,
          "an event must be timed, recorded and complete");
-    return event->seconds;
+    return event->time;
   };
-  return static_cast<float>((seconds_at(stop) - seconds_at(start)) * 1000);
+  return std::chrono::duration<float, std::milli>(time_at(stop) - time_at(start)).count();
 }
 
 void Simulator::fail_at(GraphFault point, Stream* ruined) const {
@@ -235,6 +242,7 @@ void Simulator::begin_capture(void* stream) {
   outside_capture();
   fail_at(GraphFault::begin_capture);
   get<Stream>(stream)->capture.emplace();
+  get<Stream>(stream)->capturing_thread = std::this_thread::get_id();
 }
 
 void* Simulator::end_capture(void* stream) {
@@ -265,45 +273,33 @@ void Simulator::replay(void* replay, void* stream) {
   });
 }
 
-void* Simulator::load(const void* image, std::string_view Module::*form) {
+void* Simulator::load(const void* image) {
   outside_capture();
-  const auto code = std::make_shared<Code>();
-  for (const Module* module : settings.modules) {
-    if ((module->*form).data() == image) code->module = module;
-  }
-  rule(code->module != nullptr, "an image must be this vendor's form of a module");
   rule(reinterpret_cast<std::uintptr_t>(image) % 16 == 0, "an image must be aligned");
-  return create(code);
+  return create(settings.loader(image));
 }
 
 void* Simulator::find_function(void* code, std::string_view name) {
   outside_capture();  // A driver that loads lazily does it now.
-  const auto kernels = get<Code>(code)->module->kernels;
-  const auto entry = std::ranges::find(kernels, name, &KernelEntry::name);
-  rule(entry != kernels.end(), "a function must be in its module");
-  return &functions_.emplace_back(Function{&*entry, code});
+  auto& functions = get<Code>(code)->functions;
+  const auto found = functions.find(name);
+  rule(found != functions.end(), "a function must be in its module");
+  found->second.code = code;
+  return &found->second;
 }
 
 void Simulator::launch(void* function, Grid grid, void* stream,
                        FunctionRef<const void*(std::size_t)> next_argument) {
-  const Function called = *static_cast<Function*>(function);
+  const auto* called = static_cast<Function*>(function);
   rule(grid.groups > 0 && grid.groups < (u64{1} << 31), "a grid has 1 to 2^31 - 1 groups");
   rule(grid.group_size > 0 && grid.group_size <= kMaxGroupSize, "a group must fit launch bounds");
-  std::vector<Argument> copied;
-  for (const ArgumentKind kind : called.entry->parameters) {
-    Argument& argument = copied.emplace_back(u64{0});
-    argument.kind = kind;
-    std::memcpy(&argument.bits, next_argument(argument.bytes()), argument.bytes());
+  std::vector<u64> arguments;
+  for (const u32 bytes : called->parameter_bytes) {
+    std::memcpy(&arguments.emplace_back(), next_argument(bytes), bytes);
   }
-  compute(stream, [=, this] {
-    get<Code>(called.code);
-    std::vector<Argument> arguments = copied;
-    for (Argument& argument : arguments) {
-      if (argument.kind == ArgumentKind::pointer && argument.bits != 0) {
-        argument = from_address_on(argument.bits);
-      }
-    }
-    host_device().enqueue(Kernel(*called.entry), grid, arguments);
+  compute(stream, [=, this, code = called->code] {
+    get<Code>(code);
+    called->run(grid, arguments);
   });
 }
 

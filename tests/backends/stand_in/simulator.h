@@ -1,24 +1,28 @@
 // A machine with two GPUs, as the vendors' documents describe them, at their least forgiving: work
 // runs only when something waits for it, freeing waits for nothing, new memory holds NaNs, and the
-// host cannot follow a device address. Kernels run through their host form.
+// host cannot follow a device address. A Loader says how kernels run.
 #pragma once
 
+#include <array>
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "weft/runtime/device.h"
+#include "weft/tests/backends/ptx/global_memory.h"
 
 namespace weft::stand_in {
 
 using Work = std::function<void()>;
 
-/// Each has its own error code. Only `broken_rule` is the caller's fault.
-enum class Outcome { success, out_of_memory, no_device, broken_rule, refused };
+/// Each has its own error code. `broken_rule` is the caller's fault, and `faulted` a kernel's.
+enum class Outcome { success, out_of_memory, no_device, broken_rule, refused, faulted };
 
 /// Where a driver that dislikes a graph says so.
 enum class GraphFault { none, begin_capture, captured_work, end_capture, instantiate };
@@ -36,6 +40,7 @@ struct Stream : Object {
   std::deque<Work> pending;
   u64 finished = 0;
   std::optional<std::vector<Work>> capture;
+  std::thread::id capturing_thread;
   bool capture_spoilt = false;
   bool ruined = false;  ///< As in ROCm, by a capture that failed.
 
@@ -48,7 +53,7 @@ struct Event : Object {
   bool timed = false;
   std::shared_ptr<Stream> stream;  ///< Where it was last recorded.
   u64 position = 0;
-  double seconds = 0;
+  std::chrono::steady_clock::time_point time;
 };
 
 struct Graph : Object {
@@ -59,14 +64,19 @@ struct Replay : Object {
   std::vector<Work> nodes;
 };
 
-struct Code : Object {
-  const Module* module = nullptr;
+struct Function {
+  std::vector<u32> parameter_bytes;
+  std::function<void(Grid grid, std::span<const u64> arguments)> run;
+  const void* code = nullptr;
 };
 
-struct Function {
-  const KernelEntry* entry;
-  const void* code;
+struct Code : Object {
+  std::string_view image;
+  std::map<std::string, Function, std::less<>> functions;
 };
+
+/// Finds the kernels in an image. A ptx::Fault from it or from them is a fault on the card.
+using Loader = std::function<std::shared_ptr<Code>(const void* image)>;
 
 struct Pinned : Object {
   std::vector<std::byte> bytes;
@@ -74,10 +84,13 @@ struct Pinned : Object {
 
 struct Settings {
   int cards = 2;
+  int integrated_cards = 0;  ///< The first ones.
   u64 memory_bytes = u64{1} << 30;
-  int version = 0;           ///< Of the driver. 0 is one that supports everything.
+  u64 cached_bytes = 0;  ///< Of files. They are not reported free, and give way to an allocation.
+  int version = 0;       ///< Of the driver. 0 is one that supports everything.
   std::string architecture;  ///< Empty is one that the build supports.
-  std::vector<const Module*> modules;
+  std::array<int, 3> blas_version{13, 0, 0};
+  Loader loader;
   GraphFault graph_fault = GraphFault::none;
   bool has_epilogue_kernels = true;
 };
@@ -96,6 +109,9 @@ class Simulator {
   Settings settings;
   Counts counts;
   std::vector<std::string> broken_rules;
+  /// Why a kernel failed. From then on so does every call that needs a card, as in CUDA.
+  std::string kernel_fault;
+  ptx::GlobalMemory memory;
   std::vector<int> current_cards;  ///< The last one is current.
   int context_holds = 0;
   bool error_unread = false;  ///< HIP keeps the last error until it is read.
@@ -106,9 +122,10 @@ class Simulator {
   void check_card(int card) const;
   int count_cards() const;
   int current_card() const;
+  /// As the driver reports it.
   u64 free_bytes() const;
   /// Handles and allocations that were never released.
-  u64 leaks() const { return objects_.size() + memory_.size() + context_holds; }
+  u64 leaks() const { return objects_.size() + cards_of_memory_.size() + context_holds; }
   u64 pending_work() const;
 
   /// For the calls that a capture does not allow, and that spoil it.
@@ -140,7 +157,8 @@ class Simulator {
   void free(u64 address);
   void* pin(u64 bytes);
   /// The memory behind a range of device addresses, which must lie in one live allocation.
-  float* resolve(u64 address, u64 bytes) const;
+  std::byte* resolve(u64 address, u64 bytes) const;
+  std::byte* resolve_to_write(u64 address, u64 bytes);
 
   void upload(u64 target, const void* source, u64 bytes, void* stream);
   void download(void* target, u64 source, u64 bytes, void* stream);
@@ -159,8 +177,7 @@ class Simulator {
   void* instantiate(void* graph);
   void replay(void* replay, void* stream);
 
-  /// `form` is the member of Module that `image` must point into.
-  void* load(const void* image, std::string_view Module::*form);
+  void* load(const void* image);
   void* find_function(void* code, std::string_view name);
   /// `next_argument` gives the address of each argument in turn, given its size.
   void launch(void* function, Grid grid, void* stream,
@@ -169,21 +186,12 @@ class Simulator {
   void compute(void* stream, Work work);
 
  private:
-  struct Allocation {
-    Tensor storage;
-    int card;
-  };
-
-  Tensor from_address_on(u64 address) const;
-  Device& host_device();
+  u64 unallocated_bytes() const;
   void fail_at(GraphFault point, Stream* ruined = nullptr) const;
 
   std::map<void*, std::shared_ptr<Object>, std::less<>> objects_;
-  std::map<u64, Allocation> memory_;
-  std::deque<Function> functions_;
-  u64 next_address_ = u64{1} << 60;
+  std::map<u64, int> cards_of_memory_;  ///< By each allocation's address.
   const void* compute_stream_ = nullptr;
-  std::shared_ptr<Device> host_device_;
 };
 
 Simulator& simulator();

@@ -1,0 +1,102 @@
+// Loads and stores.
+#include "weft/tests/backends/ptx/instruction.h"
+
+namespace weft::ptx {
+namespace {
+
+enum class Space { global, shared };
+
+template <Space space, Access access, u32 bytes>
+std::byte* reach(const Instruction& instruction, Register base, const Warp& warp, u32 lane) {
+  if constexpr (space == Space::shared) {
+    return warp.shared->reach<access, bytes>(warp.get<u32>(base, lane) + instruction.displacement,
+                                             lane);
+  } else {
+    return warp.global->reach<access, bytes>(warp.get<u64>(base, lane) + instruction.displacement);
+  }
+}
+
+/// ld {results}, [address]
+template <Space space, Access access, class Element, u32 count>
+void load(const Instruction& shared_instruction, const Warp& shared_warp, Lanes lanes) {
+  // Copies, which the compiler knows that no store to a register changes.
+  const Instruction instruction = shared_instruction;
+  const Warp warp = shared_warp;
+  for (Lanes left = lanes; left != 0; left &= left - 1) {
+    const u32 lane = std::countr_zero(left);
+    std::array<Element, count> values;
+    std::memcpy(
+        values.data(),
+        reach<space, access, sizeof values>(instruction, instruction.operands[count], warp, lane),
+        sizeof values);
+    for (u32 i = 0; i < count; ++i) warp.set(instruction.operands[i], lane, values[i]);
+  }
+  for (u32 i = 0; i < count; ++i) {
+    widen_result<Element>(instruction, instruction.operands[i], warp, lanes);
+  }
+}
+
+/// st [address], {values}
+template <Space space, class Element, u32 count>
+void store(const Instruction& instruction, const Warp& warp, Lanes lanes) {
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const u32 lane = std::countr_zero(lanes);
+    std::array<Element, count> values;
+    for (u32 i = 0; i < count; ++i)
+      values[i] = warp.get<Element>(instruction.operands[i + 1], lane);
+    std::memcpy(reach<space, Access::store, sizeof values>(instruction, instruction.operands[0],
+                                                           warp, lane),
+                values.data(), sizeof values);
+  }
+}
+
+/// A parameter is a register, whose low bits this takes.
+template <class Element>
+void load_parameter(const Instruction& instruction, const Warp& warp, Lanes lanes) {
+  const auto value = warp.get<Element>(instruction.operands[1], 0);
+  warp.set_lanes(instruction.operands[0], lanes, [value](u32) { return value; });
+  widen_result<Element>(instruction, instruction.operands[0], warp, lanes);
+}
+
+template <class Element, u32 count>
+void define_vector(InstructionSet& set, const std::string& type) {
+  const auto define = [&](const std::string& opcode, Handler run) -> Definition& {
+    return set.emplace(opcode + type, Definition{run, count + 1})->second;
+  };
+  // A generic address is a global one, since no cvta from shared memory is known.
+  for (const std::string space : {"", ".global"}) {
+    define("ld" + space, load<Space::global, Access::load, Element, count>);
+    define("st" + space, store<Space::global, Element, count>);
+  }
+  define("ld.global.nc", load<Space::global, Access::read_only_load, Element, count>)
+      .is_read_only_load = true;
+  constexpr u32 kBytes = sizeof(Element) * count;
+  define("ld.shared", load<Space::shared, Access::load, Element, count>).shared_bytes = kBytes;
+  define("st.shared", store<Space::shared, Element, count>).shared_bytes = kBytes;
+}
+
+template <class Element>
+void define_element(InstructionSet& set, std::initializer_list<std::string> types) {
+  for (const std::string& type : types) {
+    set.emplace("ld.param" + type, Definition{load_parameter<Element>, 2});
+    define_vector<Element, 1>(set, type);
+    if constexpr (std::is_unsigned_v<Element>) {
+      define_vector<Element, 2>(set, ".v2" + type);
+      if constexpr (sizeof(Element) < 8) define_vector<Element, 4>(set, ".v4" + type);
+    }
+  }
+}
+
+}  // namespace
+
+void define_accesses(InstructionSet& set) {
+  define_element<std::uint8_t>(set, {".b8", ".u8"});
+  define_element<std::uint16_t>(set, {".b16", ".u16"});
+  define_element<u32>(set, {".b32", ".u32", ".f32"});
+  define_element<u64>(set, {".b64", ".u64", ".s64"});
+  define_element<std::int8_t>(set, {".s8"});
+  define_element<std::int16_t>(set, {".s16"});
+  define_element<std::int32_t>(set, {".s32"});
+}
+
+}  // namespace weft::ptx
