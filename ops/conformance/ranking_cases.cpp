@@ -222,6 +222,9 @@ void add_ranking_cases(Cases& cases) {
                      if (trial.small()) return;
                      check_sampled_softmax(trial, 18, 33, 48);
                      check_sampled_softmax(trial, 2, 260, 5);
+                     check_sampled_softmax(trial, 3, 9, 22);
+                     check_sampled_softmax(trial, 3, 9, 23);
+                     check_sampled_softmax(trial, 1, 1100, 2);
                    }});
   cases.push_back({"negative draws", check_draws});
   cases.push_back({"top k", [](Trial& trial) {

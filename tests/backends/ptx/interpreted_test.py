@@ -88,7 +88,7 @@ class InterpretedTest(ToolTest):
 
         def journal():
             lines = map(json.loads, self.bytes_of("best.sweep").splitlines())
-            return [(line["settings"]["lr"], line["status"]) for line in lines if "status" in line]
+            return [(line["options"]["lr"], line["status"]) for line in lines if "status" in line]
 
         output = self.on_card(sweep, succeeds=False, STAND_IN_FAULTY_LAUNCH="3")
         self.assertIn("cuda:0 is unusable until Weft starts again", output)
