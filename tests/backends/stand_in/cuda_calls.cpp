@@ -88,7 +88,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability() % 10},
         {CU_DEVICE_ATTRIBUTE_INTEGRATED, card < gpus.settings.integrated_cards},
         {CU_DEVICE_ATTRIBUTE_NUMA_CONFIG, CU_DEVICE_NUMA_CONFIG_NONE},
-        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 108}}.at(attribute))
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132}}.at(attribute))
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device)
     DRIVER(++gpus.context_holds; *context = reinterpret_cast<CUcontext>(std::intptr_t{device} + 1))
