@@ -57,7 +57,7 @@ TrainOptions tune_ranking(Run& run, const RankingData& data, TuningRecord& tunin
     if (const auto known = tuning.fits.find(key); known != tuning.fits.end()) return known->second;
     const double start = now_seconds();
     TwoTowers job(data, complete, run.device(), tuning);
-    const Metrics metrics = tuning.fits[key] =
+    const Metrics& metrics = tuning.fits[key] =
         run.fit(job, key == resumed_fit ? resumed : nullptr).summaries[0].validation;
     run.note(fmt::format(
         "tuning fit {0} ({1}): validation recall@{2} {3:.4f} ndcg@{2} {4:.4f}, {5:.2f} s",

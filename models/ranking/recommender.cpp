@@ -59,8 +59,9 @@ class TestChoices {
 
   const Dictionary& groups() const { return log_.groups; }
   std::span<const LogRow> rows_of(u64 ask) const {
-    return std::ranges::equal_range(log_.rows, ask, {},
-                                    [](const LogRow& row) { return u64{row.user}; });
+    const auto user = static_cast<u32>(ask);
+    return {std::ranges::lower_bound(log_.rows, user, {}, &LogRow::user),
+            std::ranges::upper_bound(log_.rows, user, {}, &LogRow::user)};
   }
   /// Their distinct items, as RankingScorer takes them.
   std::vector<u32> wanted_in(std::span<const LogRow> rows) const {
@@ -110,7 +111,8 @@ std::vector<RankingScorer> score_lists(const RankingModel& model, const TestChoi
     std::span<const LogRow> rows = test.rows_of(ask);
     scorers.back().add(items, test.wanted_in(rows));
     while (scorers.size() > 1 && !rows.empty()) {
-      const u64 count = std::ranges::equal_range(rows, rows[0].group, {}, &LogRow::group).size();
+      const u64 count =
+          std::ranges::upper_bound(rows, rows[0].group, {}, &LogRow::group) - rows.begin();
       scorers[rows[0].group].add(items, test.wanted_in(rows.first(count)));
       rows = rows.subspan(count);
     }

@@ -91,7 +91,7 @@ SideColumns encoded_side(SideFile file, const std::optional<Schema>& earlier,
                          const ColumnOptions& options, Threads& threads, Notes& notes) {
   const ColumnNames columns(names_of(file.columns));
   LoadOptions load{.schema = earlier, .rules = file.rules};
-  if (earlier) load.growth.emplace();
+  if (earlier) load.growth = LoadOptions::Growth{};
   // A value that only one row has would be a second id, and never trained for a new item.
   load.columns.min_count = {"2"};
   for (const SideOption& option : kSideOptions) {

@@ -57,8 +57,8 @@ LocalScheduler::LocalScheduler(std::vector<Trial> planned, bool higher_is_better
     ++done_;
   }
   // One that always brings its device down must not block the rest.
-  std::ranges::stable_partition(
-      waiting_, [&](u64 number) { return !failed.contains(trials_[number - 1].key); });
+  std::stable_partition(waiting_.begin(), waiting_.end(),
+                        [&](u64 number) { return !failed.contains(trials_[number - 1].key); });
 }
 
 u64 LocalScheduler::next_trial() {
