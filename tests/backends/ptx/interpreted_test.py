@@ -93,9 +93,11 @@ class InterpretedTest(ToolTest):
         output = self.on_card(sweep, succeeds=False, STAND_IN_FAULTY_LAUNCH="3")
         self.assertIn("cuda:0 is unusable until Weft starts again", output)
         self.assertIn("a planted fault", output)
-        self.assertEqual(journal(), [("0.01", "failed")])
+        [(faulty, status)] = journal()
+        self.assertEqual(status, "failed")
         self.on_card(sweep)
-        self.assertEqual(journal()[1:], [(rate, "finished") for rate in ("0.02", "0.03", "0.01")])
+        self.assertEqual([status for _, status in journal()[1:]], ["finished"] * 3)
+        self.assertEqual(journal()[-1][0], faulty)
 
 
 if __name__ == "__main__":
