@@ -311,8 +311,9 @@ void ArrowCells::append_value(std::string& cell, const arrow_c::Array& array,
     }
     case Kind::date: {
       const std::int64_t ticks = whole(array, row);
+      const std::int64_t second = ticks / ticks_ - (ticks % ticks_ < 0 ? 1 : 0);
       std::optional<int> offset;
-      if (zone_) offset = zone_->offset_at(ticks / ticks_ - (ticks % ticks_ < 0 ? 1 : 0));
+      if (zone_) offset = zone_->offset_at(static_cast<double>(second));
       return append_date_text(cell, ticks, ticks_, offset, rules_);
     }
     case Kind::text:
