@@ -30,7 +30,8 @@ std::optional<CellType> type_of_sparse_column(std::string_view name);
 /// Whether the lines are libsvm, libfm or libffm rows. If that `is_expected`, labels alone are.
 bool looks_sparse(const RecordText& head, bool is_expected);
 /// Reads all parts to name the columns that their indices will make.
-std::vector<std::string> survey_sparse(size_t parts, PartOpener open, Notes& notes);
+std::vector<std::string> survey_sparse(size_t parts, PartOpener open, ReadingRules rules,
+                                       Notes& notes);
 std::unique_ptr<RowReader> read_sparse(RecordCutter cutter, const std::vector<std::string>& columns,
                                        const Expectation& expected);
 

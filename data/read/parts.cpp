@@ -224,7 +224,8 @@ class PartsReader : public RowReader {
     if (!expected.columns.empty())
       return read_sparse(std::move(cutter), expected.columns, expected);
     notes.push_back(fmt::format("{}: sparse rows of INDEX:VALUE (see --format)", cutter.name()));
-    return read_sparse(std::move(cutter), survey_sparse(input_.parts(), open, notes), expected);
+    return read_sparse(std::move(cutter),
+                       survey_sparse(input_.parts(), open, expected.rules, notes), expected);
   }
 
   const Input& input_;

@@ -10,6 +10,8 @@
 // One line of libsvm, libfm or libffm.
 namespace weft {
 
+inline constexpr std::string_view kSparseLevels = "levels";
+
 struct SparseEntry {
   std::string_view key;    ///< "7", or "2:7".
   std::string_view field;  ///< Empty but in libffm.

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "weft/data/read/formats.h"
 #include "weft/data/read/sparse_row.h"
 
@@ -8,6 +10,8 @@
 //   position1    instead of that, the first of them, where each has a fixed place in the row
 //   field2       the one index of a libffm field
 //   features2    the indices of a libffm field that can have several
+//   levels       where too many indices vary to have a column each, each index with the level of
+//                its value; levels2 has those of a libffm field
 //   weight       what follows the label and a colon, as XGBoost has it
 
 namespace weft {
@@ -24,6 +28,9 @@ struct SparseLayout {
         weight_column = column;
       } else if (name.starts_with("position")) {
         positions.push_back(column);
+      } else if (name.starts_with(kSparseLevels)) {
+        if (level_fields.add(name.substr(digits)) == level_columns.size())
+          level_columns.push_back(column);
       } else if (name.starts_with("x")) {
         std::replace(name.begin(), name.end(), '_', ':');
         if (keys.add(name.substr(1)) == value_columns.size()) value_columns.push_back(column);
@@ -37,12 +44,21 @@ struct SparseLayout {
   std::vector<u32> value_columns;
   Dictionary fields;
   std::vector<u32> field_columns;
+  Dictionary level_fields;
+  std::vector<u32> level_columns;
   std::vector<u32> positions;
   u32 weight_column = 0;
   decltype(Expectation::knows_id) knows_id;
 };
 
 constexpr const char* kUnseenIndex = "an index that training never saw was left out";
+
+/// Adds an id such as "7p3" or "7n-1": the index, the value's sign, and its size in half octaves.
+void append_level(std::string& cell, const SparseEntry& entry) {
+  fmt::format_to(std::back_inserter(cell), "{}{}{}{}", cell.empty() ? "" : "|", entry.index,
+                 entry.value < 0 ? 'n' : 'p',
+                 std::floor(2 * std::log2(std::abs(entry.value)) + 0.5));
+}
 
 class SparseChunk : public WrittenChunk {
  public:
@@ -72,6 +88,8 @@ class SparseChunk : public WrittenChunk {
         } else {
           report(kUnseenIndex, line);
         }
+        if (const u32 field = layout_->level_fields.find(entry.field); field != Dictionary::kAbsent)
+          append_level(ids[layout_->level_columns[field]], entry);
       }
       std::string labels(row.label);
       if (row.has_labels()) std::ranges::replace(labels, ',', '|');
@@ -142,7 +160,7 @@ std::optional<CellType> type_of_sparse_column(std::string_view name) {
   const size_t digits = std::min(name.find_first_of("0123456789"), name.size());
   const std::string_view stem = name.substr(0, digits);
   if (name.find_first_not_of("0123456789_", digits) != std::string_view::npos) return std::nullopt;
-  if (stem == "features") return CellType::list;
+  if (stem == "features" || stem == kSparseLevels) return CellType::list;
   if (digits == name.size() || !is_one_of(stem, "x field position")) return std::nullopt;
   return stem == "x" ? CellType::number : CellType::id;
 }

@@ -34,14 +34,17 @@ class SparseSurvey {
     }
   }
 
-  std::vector<std::string> column_names(Notes& notes) const {
+  std::vector<std::string> column_names(ReadingRules rules, Notes& notes) const {
     const u64 varying =
         std::count_if(indices_.begin(), indices_.end(), [](auto& i) { return i.varies; });
     const bool keep_values = varying <= kMostValuedIndices;
+    const bool keep_levels = !keep_values && rules >= ReadingRules::schema4;
     if (!keep_values) {
-      notes.push_back(fmt::format(
-          "{} indices have values that vary, over the limit of {}: only their presence is used",
-          varying, kMostValuedIndices));
+      notes.push_back(
+          fmt::format("{} indices have values that vary, over the limit of {} columns: {}", varying,
+                      kMostValuedIndices,
+                      keep_levels ? "each is an id, and so is each level of its value"
+                                  : "only their presence is used"));
     }
     std::set<std::pair<size_t, std::string>> sorted;  // Shorter first, so that x9 precedes x10.
     for (u32 code = 0; code < indices_.size(); ++code) {
@@ -53,6 +56,10 @@ class SparseSurvey {
         std::replace(name.begin(), name.end(), ':', '_');
       }
       sorted.emplace(name.size(), name);
+      if (keep_levels && indices_[code].varies) {
+        name = std::string(kSparseLevels) + std::string(field_names_.text(field));
+        sorted.emplace(name.size(), name);
+      }
     }
     std::vector<std::string> names;
     names.reserve(sorted.size());
@@ -109,7 +116,7 @@ bool looks_sparse(const RecordText& head, bool is_expected) {
 }
 
 std::vector<std::string> survey_sparse(size_t parts, FunctionRef<RecordCutter(size_t)> open,
-                                       Notes& notes) {
+                                       ReadingRules rules, Notes& notes) {
   SparseSurvey survey;
   for (size_t part = 0; part < parts; ++part) {
     RecordCutter cutter = open(part);
@@ -120,7 +127,7 @@ std::vector<std::string> survey_sparse(size_t parts, FunctionRef<RecordCutter(si
       });
     }
   }
-  return survey.column_names(notes);
+  return survey.column_names(rules, notes);
 }
 
 }  // namespace weft

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "weft/support/byte_stream.h"
 #include "weft/tests/backends.h"
 #include "weft/tests/data/loading.h"
@@ -149,6 +151,22 @@ TEST_CASE("libsvm rows may have weights, and new ones may lack an index or have 
   CHECK(encode_text("0 8:1 0:1\n0 8:1\n0 7:1 5:1\n", schema).ids ==
         std::vector<u32>{1, 2, 0, 2, 0, 1});
   CHECK(encode_text("0\n", schema).ids == std::vector<u32>{0, 0});
+}
+
+TEST_CASE("libsvm values still count where too many indices vary to have a column each") {
+  std::string rows;
+  for (const char* value : {"1", "8", "-8", "1", "8", "-8"}) {
+    for (int index = 0; index < 4200; index += 2) {
+      rows +=
+          fmt::format("{} {}:{} {}:{}\n", value[0] == '8' ? 1 : 0, index, value, index + 1, value);
+    }
+  }
+  const Schema schema = load_text(rows, {}).schema;
+  const auto ids_of = [&](const std::string& value) {
+    return encode_text("0 7:" + value + "\n", schema).bag_ids;
+  };
+  CHECK(ids_of("8") == ids_of("8.5"));
+  CHECK(std::set{ids_of("1"), ids_of("8"), ids_of("-8")}.size() == 3);
 }
 
 TEST_CASE("formats that are not read are named") {

@@ -96,6 +96,7 @@ inline std::vector<u32> id_column(const Dataset& data, u64 slot) {
 /// What encode_chunks() made of a file, all together.
 struct Encoded {
   std::vector<u32> ids;
+  std::vector<u32> bag_ids;
   std::vector<float> numbers;
   std::vector<float> targets;
   Texts kept;
@@ -113,6 +114,8 @@ inline Encoded encode_text(std::string_view bytes, const Schema& schema,
   all.summary = encode_chunks({{dir.write("b.csv", bytes)}, nullptr, read}, schema, options,
                               two_threads(), [&](const EncodedChunk& chunk) {
                                 append(all.ids, chunk.data.ids);
+                                for (const auto& bag : chunk.data.bags)
+                                  append(all.bag_ids, bag.ids);
                                 append(all.numbers, chunk.data.numbers);
                                 append(all.targets, chunk.data.targets);
                                 for (const Texts& kept : chunk.kept) append(all.kept, kept);
