@@ -21,6 +21,10 @@ Function* cublas_function(const char* name) {
 
 }  // namespace weft::gpu
 
-// Two steps, since the headers rename some functions by macros.
+// Each use looks its function up once. Two steps, since the headers rename some by macros.
 #define WEFT_CUBLAS(name) WEFT_CUBLAS_RENAMED(name)
-#define WEFT_CUBLAS_RENAMED(name) (*weft::gpu::cublas_function<decltype(name)>(#name))
+#define WEFT_CUBLAS_RENAMED(name)                                                    \
+  (*[] {                                                                             \
+    static auto* const function = weft::gpu::cublas_function<decltype(name)>(#name); \
+    return function;                                                                 \
+  }())

@@ -79,7 +79,7 @@ class LtEpilogues final : public Epilogues {
   }
 
  private:
-  decltype(&WEFT_LT(Destroy)) destroy_ = &WEFT_LT(Destroy);
+  std::function<void(WEFT_LT_TYPE(Handle))> destroy_ = &WEFT_LT(Destroy);
   BlasSetup setup_;
   WEFT_LT_TYPE(Handle) handle_ = nullptr;
 };
