@@ -17,6 +17,21 @@
 namespace weft {
 namespace {
 
+/// Columns by an entry's key or field.
+struct ColumnsByKey {
+  void add(std::string_view key, u32 column) {
+    if (keys.add(key) == columns.size()) columns.push_back(column);
+  }
+  /// 0, the label's, if there is none.
+  u32 find(std::string_view key) const {
+    const u32 code = keys.find(key);
+    return code != Dictionary::kAbsent ? columns[code] : 0;
+  }
+
+  Dictionary keys;
+  std::vector<u32> columns;
+};
+
 /// Which column each entry goes to. The label is column 0.
 struct SparseLayout {
   SparseLayout(const std::vector<std::string>& names, const Expectation& expected)
@@ -29,23 +44,19 @@ struct SparseLayout {
       } else if (name.starts_with("position")) {
         positions.push_back(column);
       } else if (name.starts_with(kSparseLevels)) {
-        if (level_fields.add(name.substr(digits)) == level_columns.size())
-          level_columns.push_back(column);
+        levels.add(name.substr(digits), column);
       } else if (name.starts_with("x")) {
         std::replace(name.begin(), name.end(), '_', ':');
-        if (keys.add(name.substr(1)) == value_columns.size()) value_columns.push_back(column);
-      } else if (fields.add(name.substr(digits)) == field_columns.size()) {
-        field_columns.push_back(column);
+        values.add(name.substr(1), column);
+      } else {
+        fields.add(name.substr(digits), column);
       }
     }
   }
 
-  Dictionary keys;
-  std::vector<u32> value_columns;
-  Dictionary fields;
-  std::vector<u32> field_columns;
-  Dictionary level_fields;
-  std::vector<u32> level_columns;
+  ColumnsByKey values;
+  ColumnsByKey fields;
+  ColumnsByKey levels;
   std::vector<u32> positions;
   u32 weight_column = 0;
   decltype(Expectation::knows_id) knows_id;
@@ -73,23 +84,21 @@ class SparseChunk : public WrittenChunk {
     for_each_sparse_row(text_, layout_->weight_column > 0, [&](const SparseRow& row, u64 line) {
       check_sparse_row(row, origin->name, line);
       if (row.has_query) report("qid is not used", line);
-      for (const u32 column : layout_->value_columns) values[column] = 0;
+      for (const u32 column : layout_->values.columns) values[column] = 0;
       if (layout_->weight_column > 0)
         ids[layout_->weight_column] = row.weight.empty() ? "1" : row.weight;
       if (!layout_->positions.empty()) place_indices(row, line, ids);
       for (size_t i = 0; layout_->positions.empty() && i < row.entries.size(); ++i) {
         const SparseEntry& entry = row.entries[i];
-        if (const u32 key = layout_->keys.find(entry.key); key != Dictionary::kAbsent) {
-          values[layout_->value_columns[key]] += entry.value;
-        } else if (const u32 field = layout_->fields.find(entry.field);
-                   field != Dictionary::kAbsent) {
-          std::string& cell = ids[layout_->field_columns[field]];
+        if (const u32 valued = layout_->values.find(entry.key)) {
+          values[valued] += entry.value;
+        } else if (const u32 field = layout_->fields.find(entry.field)) {
+          std::string& cell = ids[field];
           cell.append(cell.empty() ? "" : "|").append(entry.index);
         } else {
           report(kUnseenIndex, line);
         }
-        if (const u32 field = layout_->level_fields.find(entry.field); field != Dictionary::kAbsent)
-          append_level(ids[layout_->level_columns[field]], entry);
+        if (const u32 levels = layout_->levels.find(entry.field)) append_level(ids[levels], entry);
       }
       std::string labels(row.label);
       if (row.has_labels()) std::ranges::replace(labels, ',', '|');
