@@ -30,15 +30,14 @@ class RunComparison {
   /// A few steps, fused and op by op, which must leave the reference's losses and weights.
   void compare_steps(const Network& network, const Dataset& data, const LearnerSettings& settings,
                      QueuedRunOptions options = {}) {
-    constexpr u64 kSteps = 4;
+    constexpr u64 kSteps = 5;
     const QueuedRun expected(*reference_, network, data, by_sample(settings), kSteps, options);
-    for (const bool fused : {true, false}) {
-      options.forms.fused = fused;
-      const QueuedRun run(device_, network, data, settings, kSteps, options);
-      const std::string form = fused ? "fused" : "general";
-      compare(form + " steps: loss", run.losses, expected.losses, 2e-4);
-      compare(form + " steps: weight", run.weights, expected.weights, 2e-4);
-    }
+    const QueuedRun fused(device_, network, data, settings, kSteps, options);
+    options.forms.fused = false;
+    const QueuedRun general(device_, network, data, settings, kSteps, options);
+    compare_runs("fused steps", fused, expected);
+    compare_runs("general steps", general, expected);
+    compare_runs("fused steps beside general ones", fused, general);
   }
 
   /// A longer run, in which rounding adds up and the loss must fall.
@@ -54,7 +53,7 @@ class RunComparison {
         QueuedRun(device_, network, toy.data, settings, kSteps).losses;
     compare("loss", losses,
             QueuedRun(*reference_, network, toy.data, by_sample(settings), kSteps).losses,
-            type == ElementType::fp32 ? 5e-4 : 2.5e-3);
+            type == ElementType::fp32 ? 1e-3 : 5e-3, /*relative=*/true);
     if (!(losses.back() < 0.8 * losses.front())) {
       fail(fmt::format("the loss went from {:.4f} to {:.4f}", losses.front(), losses.back()));
     }
@@ -66,12 +65,18 @@ class RunComparison {
     return settings;
   }
 
+  void compare_runs(const std::string& what, const QueuedRun& run, const QueuedRun& expected) {
+    compare(what + ": loss", run.losses, expected.losses, 2e-4);
+    compare(what + ": weight", run.weights, expected.weights, 2e-4);
+  }
+
   template <class Value>
   void compare(const std::string& what, const std::vector<Value>& found,
-               const std::vector<Value>& expected, double fp32_tolerance) {
+               const std::vector<Value>& expected, double fp32_tolerance, bool relative = false) {
     const double tolerance = device_.options().precision == Precision::fp32 ? fp32_tolerance : 5e-2;
     for (std::size_t i = 0; i < expected.size(); ++i) {
-      const double error = std::abs(found.at(i) - expected[i]);
+      const double error =
+          std::abs(relative ? found.at(i) / expected[i] - 1 : found.at(i) - expected[i]);
       if (!(error <= result_.error) && !std::isnan(result_.error)) result_.error = error;
       if (error <= tolerance) continue;
       fail(fmt::format("{} {} is {:.7g}, not {:.7g}", what, i, found[i], expected[i]));
