@@ -85,7 +85,11 @@ class Pool {
 
   /// Returns false, with nothing run, if another loop has the scheduler.
   bool lead(u64 tasks, FunctionRef<void(u64)> task) {
-    if (count_ == 1 || scheduler_->leading.exchange(true, std::memory_order_acquire)) return false;
+    // Looking first keeps the line shared among threads that run their nested loops alone.
+    if (count_ == 1 || scheduler_->leading.load(std::memory_order_relaxed) ||
+        scheduler_->leading.exchange(true, std::memory_order_acquire)) {
+      return false;
+    }
     const auto resign = [](cpu::LoopScheduler* scheduler) {
       scheduler->leading.store(false, std::memory_order_release);
     };

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <filesystem>
 #include <utility>
 
+#include "weft/models/training/members.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/device_list.h"
 #include "weft/runtime/profiler.h"
@@ -52,6 +54,11 @@ std::string snapshot_directory(const std::string& model) {
   return fs::exists(folder) ? folder.string() : "";
 }
 
+MemberSummary summary_of(const Trainer& trainer) {
+  const TrainerPosition& at = trainer.position();
+  return {0, 0, at.best_epoch, at.best, at.history};
+}
+
 }  // namespace
 
 /// One job in training.
@@ -65,15 +72,19 @@ class Run::Fit {
   u64 finished() const { return members_.weights.size(); }
   /// The network that found the epochs stays among the members until the job ends.
   bool is_refitting() const { return plan_.refits && finished() > 0; }
+  /// While the first network trains, this is what is known so far, and it can only grow.
   u64 refit_epochs() const;
   void pass_on_notice();
 
   /// Takes over the finished members that still stand. Returns whether the one in training does.
   bool take_over(const Checkpoint& resumed);
+  /// The member so many places after the one whose turn it is. It starts if it has not yet.
+  Member& member(u64 ahead);
+  /// That one, and the later ones that can train beside it.
+  std::vector<Member*> advancing();
   void train_member(const Checkpoint* resumed);
-  void take_steps(Trainer& trainer);
-  bool report(const Trainer& trainer, double step_seconds,
-              const std::optional<EpochReport>& epoch) const;
+  void take_steps(Member& leader);
+  bool report(const Trainer& trainer, double step_seconds, const EpochReport* epoch) const;
   bool is_cut_short(const Trainer& trainer) const;
   SafetensorsWriter checkpoint_of(const Trainer& trainer);
   void save_checkpoint(const Trainer& trainer);
@@ -86,6 +97,8 @@ class Run::Fit {
   Device& device_ = run_.holder();
   Network held_;
   TrainedMembers members_;
+  std::deque<Member> started_;
+  u64 at_once_ = 1;
   std::optional<Fingerprint> fingerprint_;
   bool stopped_short_ = false;
 };
@@ -146,7 +159,12 @@ TrainedMembers Run::Fit::complete(const Checkpoint* resumed) {
     run_.output_.open_log(resumes ? std::optional(finished() + 1) : std::nullopt,
                           resumed != nullptr ? resumed->position().step : 0);
   }
-  while (finished() < plan_.networks()) train_member(std::exchange(resumed, nullptr));
+  if (run_.group_ == nullptr && (plan_.refits || !run_.hooks_.enough) && plan_.networks() > 1) {
+    at_once_ = members_at_once(device_, held_, *job_.samples(plan_.refits), plan_.trainer,
+                               plan_.networks());
+  }
+  for (; finished() < plan_.networks(); started_.pop_front())
+    train_member(std::exchange(resumed, nullptr));
   if (plan_.refits) {
     members_.weights.erase(members_.weights.begin());
     members_.summaries.erase(members_.summaries.begin());
@@ -161,7 +179,8 @@ TrainedMembers Run::Fit::complete(const Checkpoint* resumed) {
 u64 Run::Fit::refit_epochs() const {
   // Averaging takes out the noise that members pick up late, so they go to a plateau's far end.
   constexpr double kPlateau = 0.0015;
-  const MemberSummary& first = members_.summaries.front();
+  const MemberSummary first =
+      finished() > 0 ? members_.summaries.front() : summary_of(*started_.front().trainer);
   u64 epochs = std::max<u64>(first.best_epoch, 1);
   const auto best = std::ranges::find(first.history, epochs, &EpochLosses::epoch);
   if (plan_.members == 1 || !plan_.options.from.empty() || best == first.history.end())
@@ -196,20 +215,43 @@ void Run::Fit::pass_on_notice() {
   if (const std::string notice = run_.device_->take_notice(); !notice.empty()) run_.note(notice);
 }
 
+Member& Run::Fit::member(u64 ahead) {
+  const u64 number = finished() + ahead;
+  const bool refits = plan_.refits && number > 0;
+  if (ahead == started_.size()) {
+    TrainerSettings settings = plan_.trainer;
+    settings.snapshot_directory = snapshot_directory(files_.model);
+    u64& seed = settings.learner.seed;
+    if (number > 0) seed = Random(seed).bits(number);
+    started_.push_back({std::make_unique<Trainer>(
+        device_, held_, job_.first_weights(device_, held_, seed, number - (refits ? 1 : 0)),
+        job_.samples(refits), settings)});
+    job_.prime(device_, held_, *started_.back().trainer);
+  }
+  Member& found = started_[ahead];
+  found.last_step = refits ? refit_epochs() * found.trainer->steps_in_epoch() : ~u64{0};
+  if (plan_.max_steps > 0) found.last_step = std::min(found.last_step, plan_.max_steps);
+  return found;
+}
+
+std::vector<Member*> Run::Fit::advancing() {
+  std::vector<Member*> chosen;
+  for (u64 ahead = 0; chosen.size() < at_once_ && finished() + ahead < plan_.networks(); ++ahead) {
+    // Each one that waits for its turn holds a trainer's memory.
+    if (ahead == 2 * at_once_) break;
+    if (Member& next = member(ahead); next.can_advance()) chosen.push_back(&next);
+  }
+  return chosen;
+}
+
 void Run::Fit::train_member(const Checkpoint* resumed) {
-  const std::shared_ptr<const TrainingSet> samples = job_.samples(is_refitting());
+  Member& leader = member(0);
+  Trainer& trainer = *leader.trainer;
   if (is_refitting()) {
     run_.note(fmt::format("refitting network {} of {} on all {}, for {}", finished(), plan_.members,
-                          counted(samples->samples(), "row"), counted(refit_epochs(), "epoch")));
+                          counted(job_.samples(true)->samples(), "row"),
+                          counted(refit_epochs(), "epoch")));
   }
-  TrainerSettings settings = plan_.trainer;
-  settings.snapshot_directory = snapshot_directory(files_.model);
-  u64& seed = settings.learner.seed;
-  if (finished() > 0) seed = Random(seed).bits(finished());
-  Trainer trainer(device_, held_,
-                  job_.first_weights(device_, held_, seed, finished() - (is_refitting() ? 1 : 0)),
-                  samples, settings);
-  job_.prime(device_, held_, trainer);
   const TrainerPosition& at = trainer.position();
   if (resumed != nullptr) {
     resumed->restore(device_, trainer);
@@ -220,11 +262,10 @@ void Run::Fit::train_member(const Checkpoint* resumed) {
   }
   if (run_.group_ != nullptr)
     run_.group_->require_same("checkpoints", fmt::format("{} {}", finished(), at.step));
-  take_steps(trainer);
+  take_steps(leader);
 
   const Weights weights = trainer.finish();
-  MemberSummary summary = is_refitting() ? members_.summaries.front()
-                                         : MemberSummary{0, 0, at.best_epoch, at.best, at.history};
+  MemberSummary summary = is_refitting() ? members_.summaries.front() : summary_of(trainer);
   summary.steps = at.step;
   summary.epochs = ceil_div(at.step, trainer.steps_in_epoch());
   members_.weights.push_back(weights);
@@ -236,33 +277,45 @@ void Run::Fit::train_member(const Checkpoint* resumed) {
   run_.note(fmt::format("keeping the weights of epoch {}", at.best_epoch));
 }
 
-void Run::Fit::take_steps(Trainer& trainer) {
-  const auto step = [&] { return trainer.position().step; };
-  const u64 refit_steps = is_refitting() ? refit_epochs() * trainer.steps_in_epoch() : ~u64{0};
-  const auto at_limit = [&] {
-    return (plan_.max_steps > 0 && step() >= plan_.max_steps) || step() >= refit_steps;
-  };
+void Run::Fit::take_steps(Member& leader) {
+  Trainer& trainer = *leader.trainer;
+  u64 saved_step = leader.epochs.empty() ? leader.step() : 0;
   const auto at_interval = [&] {
-    return files_.checkpoint_every > 0 && step() % files_.checkpoint_every == 0;
+    const u64 every = files_.checkpoint_every;
+    return every > 0 && leader.step() / every > saved_step / every;
   };
   const bool is_last = finished() + 1 == plan_.networks();
-  while (!trainer.done() && !at_limit()) {
+  while (leader.can_advance() || !leader.epochs.empty() || leader.failure) {
     const double start = now_seconds();
-    const u64 first_step = step();
-    std::optional<EpochReport> epoch = trainer.advance([&] {
-      return at_limit() || at_interval() ||
-             run_.anyone(now_seconds() > start + kSecondsBetweenReports);
-    });
-    const double step_seconds = (now_seconds() - start) / static_cast<double>(step() - first_step);
+    const u64 first_step = leader.step();
+    if (leader.epochs.empty() && !leader.failure) {
+      advance_members(device_, advancing(), [&] {
+        return at_interval() || run_.anyone(now_seconds() > start + kSecondsBetweenReports);
+      });
+    }
+    const double step_seconds =
+        (now_seconds() - start) / static_cast<double>(std::max<u64>(leader.step() - first_step, 1));
     pass_on_notice();
-    if (plan_.only_tunes) epoch.reset();
-    if (epoch && !is_refitting()) run_.output_.log(finished() + 1, *epoch);
-    if (run_.anyone(!report(trainer, step_seconds, epoch))) stop(trainer);
-    if (epoch && !is_refitting() && run_.hooks_.enough && run_.anyone(run_.hooks_.enough())) break;
-    if (is_last && (trainer.done() || at_limit())) break;
-    if (at_interval() || (epoch && files_.checkpoint_each_epoch) ||
+    std::vector<EpochReport> epochs = std::exchange(leader.epochs, {});
+    if (plan_.only_tunes) epochs.clear();
+    for (const EpochReport& epoch : epochs) {
+      if (!is_refitting()) run_.output_.log(finished() + 1, epoch);
+    }
+    const auto goes_on = [&](const EpochReport& epoch) {
+      return report(trainer, step_seconds, &epoch);
+    };
+    const bool stops = !std::ranges::all_of(epochs, goes_on);
+    if (leader.failure) std::rethrow_exception(leader.failure);
+    if (run_.anyone(epochs.empty() ? !report(trainer, step_seconds, nullptr) : stops))
+      stop(trainer);
+    if (!epochs.empty() && !is_refitting() && run_.hooks_.enough &&
+        run_.anyone(run_.hooks_.enough()))
+      break;
+    if (is_last && !leader.can_advance()) break;
+    if (at_interval() || (!epochs.empty() && files_.checkpoint_each_epoch) ||
         run_.anyone(now_seconds() > run_.last_checkpoint_ + kSecondsBetweenCheckpoints)) {
       save_checkpoint(trainer);
+      saved_step = leader.step();
     }
   }
   // A checkpoint that stays is of the run's end, wherever the run was stopped on its way.
@@ -270,15 +323,15 @@ void Run::Fit::take_steps(Trainer& trainer) {
   if (is_last && (stopped_short_ || files_.checkpoint_was_asked_for())) save_checkpoint(trainer);
 }
 
-bool Run::Fit::report(const Trainer& trainer, double step_seconds,
-                      const std::optional<EpochReport>& epoch) const {
+bool Run::Fit::report(const Trainer& trainer, double step_seconds, const EpochReport* epoch) const {
   if (!run_.hooks_.progress) return true;
   const u64 steps = trainer.steps_in_epoch();
-  const u64 done = (trainer.position().step - 1) % steps + 1;
+  const u64 step = epoch ? epoch->step : trainer.position().step;
+  const u64 done = (step - 1) % steps + 1;
   return run_.hooks_.progress({
       .member = finished() + (is_refitting() ? 0 : 1),
       .members = plan_.refits && !is_refitting() ? 1 : plan_.members,
-      .epoch = ceil_div(trainer.position().step, steps),
+      .epoch = ceil_div(step, steps),
       .epochs = is_refitting() ? refit_epochs() : plan_.trainer.epochs,
       .step_in_epoch = done,
       .steps_in_epoch = steps,
@@ -287,7 +340,7 @@ bool Run::Fit::report(const Trainer& trainer, double step_seconds,
           epoch ? epoch->samples_per_second
                 : static_cast<double>(plan_.trainer.learner.batch_size) / step_seconds,
       .seconds_left_in_epoch = static_cast<double>(steps - done) * step_seconds,
-      .finished = is_refitting() ? std::nullopt : epoch,
+      .finished = is_refitting() || !epoch ? std::nullopt : std::optional(*epoch),
       .refitting = is_refitting(),
   });
 }

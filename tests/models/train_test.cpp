@@ -55,6 +55,29 @@ TEST_CASE("1, 2 and 5 threads save the same bytes, and another seed does not") {
   }
 }
 
+TEST_CASE("members that train side by side give the model and the reports of one after another") {
+  const Shop shop(2000);
+  for (const char* more : {R"("refit": true)", R"("refit": false)", R"("max-steps": 130)"}) {
+    const auto outcome_with = [&](int threads) {
+      std::string reports;
+      const TrainHooks hooks{.progress = [&](const TrainProgress& now) {
+        if (now.finished)
+          reports += fmt::format("{} {} {}\n", now.member, now.epoch, now.finished->train_loss);
+        return true;
+      }};
+      const std::string options =
+          fmt::format(R"({{"ensemble": 4, "epochs": 12, "threads": {}, {}}})", threads, more);
+      const std::string model = read_file(shop.save("model", options, hooks));
+      REQUIRE(!reports.empty());
+      return std::pair(model, reports);
+    };
+    INFO(more);
+    const auto in_turn = outcome_with(1);
+    CHECK((outcome_with(2) == in_turn));
+    CHECK((outcome_with(3) == in_turn));
+  }
+}
+
 TEST_CASE("early stopping keeps the best weights") {
   const Shop shop(120);
   const Source held{.paths = {shop.folder.write("held.csv", shop_rows(300, 2))}};
