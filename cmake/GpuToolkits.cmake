@@ -69,7 +69,7 @@ if(WEFT_WITH_CUDA AND NOT WEFT_CUDA_ARCHITECTURES)
     endif()
   endforeach()
   set(WEFT_CUDA_ARCHITECTURES ${nvidia_cards} CACHE STRING
-      "Compute capabilities to build machine code for, oldest first; the ends get PTX too" FORCE)
+      "Compute capabilities to build machine code for, oldest first; the ends and 80 get PTX too" FORCE)
 endif()
 
 if(WEFT_HIP)

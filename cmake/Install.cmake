@@ -28,6 +28,7 @@ endfunction()
 foreach(header
     runtime/error runtime/registry
     runtime/dialect/cuda runtime/dialect/hip runtime/dialect/host runtime/dialect/opencl
+    runtime/dialect/tile runtime/dialect/waves
     ops/dense/dense ops/elementwise/elementwise ops/embedding/embedding ops/image/convolution
     ops/image/max_pool ops/interaction/interaction ops/loss/loss ops/optimizer/optimizer
     data/idx data/load

@@ -9,15 +9,24 @@ include(${CMAKE_CURRENT_LIST_DIR}/GpuToolkits.cmake)
 set_property(GLOBAL PROPERTY WEFT_KERNEL_INCLUDE_DIR ${WEFT_INCLUDE_DIR})
 option(WEFT_KERNEL_REPORTS "Print each kernel's registers and spills while building" OFF)
 
+# The driver compiles PTX for any newer card. That for 80 is the oldest that has every matrix
+# instruction.
+function(weft_ptx_architectures result)
+  list(GET WEFT_CUDA_ARCHITECTURES 0 -1 chosen)
+  if(80 IN_LIST WEFT_CUDA_ARCHITECTURES)
+    list(INSERT chosen 1 80)
+  endif()
+  list(REMOVE_DUPLICATES chosen)
+  set(${result} ${chosen} PARENT_SCOPE)
+endfunction()
+
 function(weft_cuda_flags result)
   set(flags -fatbin -std=c++17 -x cu --threads 0)
   foreach(architecture ${WEFT_CUDA_ARCHITECTURES})
     list(APPEND flags -gencode arch=compute_${architecture},code=sm_${architecture})
   endforeach()
-  # The driver compiles PTX for any newer card.
-  list(GET WEFT_CUDA_ARCHITECTURES 0 -1 ends)
-  list(REMOVE_DUPLICATES ends)
-  foreach(architecture ${ends})
+  weft_ptx_architectures(with_ptx)
+  foreach(architecture ${with_ptx})
     list(APPEND flags -gencode arch=compute_${architecture},code=compute_${architecture})
   endforeach()
   if(WEFT_KERNEL_REPORTS)
@@ -46,6 +55,7 @@ function(weft_add_kernels target)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_kernels)
   set(stem ${folder}/${module_NAME})
 
+  set(shared ${dialect}/waves.h ${dialect}/tile.h)
   set(files "")
   set(includes "")
   foreach(file IN LISTS module_FILES)
@@ -58,9 +68,9 @@ function(weft_add_kernels target)
   configure_file(${templates}/module.cpp.in ${stem}.cpp @ONLY)
   add_custom_command(
     OUTPUT ${stem}.cl ${stem}_entries.inc
-    COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DPRELUDE=${dialect}/opencl.h -DSTEM=${stem}
-            -P ${templates}/Gather.cmake
-    DEPENDS ${files} ${dialect}/opencl.h ${templates}/Gather.cmake ${stem}.cpp
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${shared};${files}" -DPRELUDE=${dialect}/opencl.h
+            -DSTEM=${stem} -P ${templates}/Gather.cmake
+    DEPENDS ${files} ${shared} ${dialect}/opencl.h ${templates}/Gather.cmake ${stem}.cpp
     COMMENT "Gathering the kernels of ${module_NAME}" VERBATIM)
 
   set(forms ${stem}.cl)
@@ -81,7 +91,7 @@ function(weft_add_kernels target)
     add_custom_command(
       OUTPUT ${binary}
       COMMAND ${compiler_${form}} ${flags} -I${include_dir} ${source} -o ${binary}
-      DEPENDS ${source} ${files} ${dialect}/cuda.h ${dialect}/${form}.h
+      DEPENDS ${source} ${files} ${shared} ${dialect}/cuda.h ${dialect}/${form}.h
       COMMENT "Building ${module_NAME} for ${backend}" VERBATIM)
     list(APPEND forms ${binary})
     set(embed_${form} "WEFT_FILE(\"${binary}\")")

@@ -33,6 +33,17 @@ Matrix product(const Matrix& a, const Matrix& b) {
   return c;
 }
 
+double rounded(double value, Precision precision) {
+  if (precision == Precision::fp32) return value;
+  int exponent = 0;
+  std::frexp(value, &exponent);
+  int last_bit = exponent - (precision == Precision::bf16 ? 8 : 11);
+  if (precision == Precision::fp16) last_bit = std::max(last_bit, -24);
+  const double units = std::ldexp(value, -last_bit);
+  return std::ldexp(precision == Precision::tf32 ? std::round(units) : std::nearbyint(units),
+                    last_bit);
+}
+
 double sum_of(const Matrix& x) {
   double sum = 0;
   for (const double value : x.values) sum += value;

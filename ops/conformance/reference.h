@@ -25,6 +25,8 @@ struct Matrix {
 Matrix tabulate(u64 rows, u64 columns, FunctionRef<double(u64 row, u64 column)> element);
 Matrix transposed(const Matrix& x);
 Matrix product(const Matrix& a, const Matrix& b);
+/// As a factor of a product in that precision, for a value that does not overflow it.
+double rounded(double value, Precision precision);
 double sum_of(const Matrix& x);
 double sum_of_squares(const Matrix& x);
 

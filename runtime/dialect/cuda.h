@@ -81,3 +81,75 @@ FUNCTION float fp16_bits_to_float(u32 bits) {
   return value;
 #endif
 }
+
+FUNCTION Float4 load4_local(const float* p) { return *reinterpret_cast<const float4*>(p); }
+FUNCTION void store4_local(float* p, Float4 v) { *reinterpret_cast<float4*>(p) = v; }
+FUNCTION u32 count_set_bits(u32 bits) { return __popc(bits); }
+
+// hip.h goes on with AMD's.
+#ifndef __HIP__
+
+#define WEFT_HAS_SHUFFLES
+FUNCTION u32 wave_read(u32*, u32 value, u32 lane) { return __shfl_sync(~0U, value, lane); }
+FUNCTION u32 wave_ballot(u32*, bool holds) { return __ballot_sync(~0U, holds); }
+
+#if __CUDA_ARCH__ >= 800
+#define WEFT_HAS_FP16_PAIRS
+#define WEFT_HAS_BF16_AND_TF32
+FUNCTION u32 pair_to_fp16(float low, float high) {
+  u32 pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+FUNCTION u32 pair_to_bf16(float low, float high) {
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+FUNCTION float round_to_tf32(float value) {
+  u32 bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  return bits_to_float(bits);
+}
+#else
+#define WEFT_HAS_FP16_PAIRS
+FUNCTION u32 pair_to_fp16(float low, float high) {
+  unsigned short halves[2];
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(halves[0]) : "f"(low));
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(halves[1]) : "f"(high));
+  return halves[0] | u32{halves[1]} << 16;
+}
+#endif
+
+#include "weft/runtime/dialect/waves.h"
+
+#if __CUDA_ARCH__ >= 750
+#define WEFT_MATRIX_UNIT WEFT_MMA
+
+// Adds to a block of 16 × 8, from a depth of 8 words.
+FUNCTION void weft_matrix_instruction(float& c0, float& c1, float& c2, float& c3, Float4 a,
+                                      float b0, float b1, u32 precision) {
+#define WEFT_MMA_AS(form, operands)                                                              \
+  asm volatile("mma.sync.aligned." form ".f32 {%0, %1, %2, %3}, " operands ", {%0, %1, %2, %3};" \
+               : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)                                          \
+               : "r"(float_to_bits(a.x)), "r"(float_to_bits(a.y)), "r"(float_to_bits(a.z)),      \
+                 "r"(float_to_bits(a.w)), "r"(float_to_bits(b0)), "r"(float_to_bits(b1)))
+#if __CUDA_ARCH__ >= 800
+  if (precision == PRECISION_TF32) {
+    WEFT_MMA_AS("m16n8k8.row.col.f32.tf32.tf32", "{%4, %5, %6, %7}, {%8, %9}");
+  } else if (precision == PRECISION_FP16) {
+    WEFT_MMA_AS("m16n8k16.row.col.f32.f16.f16", "{%4, %5, %6, %7}, {%8, %9}");
+  } else {
+    WEFT_MMA_AS("m16n8k16.row.col.f32.bf16.bf16", "{%4, %5, %6, %7}, {%8, %9}");
+  }
+#else
+  WEFT_MMA_AS("m16n8k8.row.col.f32.f16.f16", "{%4, %5}, {%8}");
+  WEFT_MMA_AS("m16n8k8.row.col.f32.f16.f16", "{%6, %7}, {%9}");
+#endif
+#undef WEFT_MMA_AS
+}
+#endif
+
+#include "weft/runtime/dialect/tile.h"
+
+#endif

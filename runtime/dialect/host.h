@@ -9,7 +9,8 @@
 #define KERNEL static
 #define FUNCTION static inline
 #define GLOBAL
-#define LOCAL static thread_local  // All items of a group run on one thread.
+// All items of a group run on one thread.
+#define LOCAL alignas(16) static thread_local
 #define LOCAL_POINTER
 #define UNROLL
 #define UNROLL_BY(count)
@@ -68,5 +69,18 @@ template <class Number>
 FUNCTION Number max(Number a, Number b) {
   return a < b ? b : a;
 }
+
+FUNCTION Float4 load4_local(const float* p) { return load4_aligned(p); }
+FUNCTION void store4_local(float* p, Float4 v) {
+  store4(p, is_aligned4(p) ? v : Float4{NAN, NAN, NAN, NAN});
+}
+FUNCTION u32 count_set_bits(u32 bits) { return std::popcount(bits); }
+
+#include "weft/runtime/dialect/waves.h"
+
+// A test that models a matrix unit includes this itself, after the unit's instruction.
+#ifndef WEFT_MATRIX_UNIT
+#include "weft/runtime/dialect/tile.h"
+#endif
 
 }  // namespace weft::dialect

@@ -6,7 +6,8 @@ typedef int i32;
 typedef float4 Float4;
 
 #define KERNEL __kernel
-#define FUNCTION static inline
+// Structs are passed by value, which costs nothing only once the call is inlined.
+#define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
 #define LOCAL_POINTER __local
@@ -37,3 +38,9 @@ FUNCTION float fp16_bits_to_float(u32 bits) {
   const ushort low = (ushort)bits;
   return vload_half(0, (const __private half*)&low);
 }
+
+FUNCTION Float4 load4_local(LOCAL_POINTER const float* p) { return vload4(0, p); }
+FUNCTION void store4_local(LOCAL_POINTER float* p, Float4 v) { vstore4(v, 0, p); }
+#define count_set_bits(bits) popcount((u32)(bits))
+
+// The build appends waves.h and tile.h.

@@ -1,10 +1,12 @@
 #include "weft/tests/backends/device_checks.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "test_kernels.h"
+#include "weft/ops/conformance/reference.h"
 #include "weft/ops/dense/dense.h"
 #include "weft/runtime/random.h"
 #include "weft/tests/backends.h"
@@ -63,6 +65,57 @@ void check_vectors(Device& device) {
     std::vector<float> expected{3, 2, 1, 0, 7, 6, 5, 4};
     for (float& value : expected) value += static_cast<float>(offset);
     CHECK(download(device, y) == expected);
+  }
+}
+
+void check_waves(Device& device) {
+  constexpr u32 kItems = 96;
+  std::vector<float> values(kItems);
+  for (u32 i = 0; i < kItems; ++i) values[i] = Random(5).symmetric(i, 1);
+  const Tensor x = make_tensor(device, 1, kItems);
+  const Tensor results = make_tensor(device, kItems, 6);
+  upload(device, x, values.data());
+  launch(device, test_kernels(), "combine_waves", {1, kItems}, {x, results});
+  std::vector<u32> expected;
+  for (u32 i = 0; i < kItems; ++i) {
+    const u32 lane = i % 32;
+    const auto wave = std::span(values).subspan(i - lane, 32);
+    std::vector<float> sums(wave.begin(), wave.end());
+    for (u32 gap = 16; gap > 0; gap /= 2) {
+      for (u32 j = 0; j < gap; ++j) sums[j] += sums[j + gap];
+    }
+    u32 ballot = 0;
+    for (u32 j = 0; j < 32; ++j) ballot |= wave[j] > 0 ? 1U << j : 0;
+    expected.insert(expected.end(),
+                    {std::bit_cast<u32>(sums[0]), std::bit_cast<u32>(std::ranges::max(wave)),
+                     std::bit_cast<u32>(wave[(lane * 3 + i / 32) % 32]), ballot,
+                     static_cast<u32>(std::popcount(ballot)), lane * (2 * i - lane - 1) / 2});
+  }
+  CHECK(words_of(device, results) == expected);
+}
+
+void check_tile_product(Device& device) {
+  std::vector<float> values(2 * 32 * 16);
+  for (u32 i = 0; i < values.size(); ++i) values[i] = Random(6).symmetric(i, 1);
+  const Tensor factors = make_tensor(device, 64, 16);
+  const Tensor c = make_tensor(device, 32, 32);
+  upload(device, factors, values.data());
+  using enum Precision;
+  for (const Precision precision : {fp32, tf32, fp16, bf16}) {
+    INFO(to_string(precision));
+    launch(device, test_kernels(), "multiply_panels", {1, 64},
+           {factors, factors.slice_rows(32, 32), static_cast<u32>(precision), c});
+    const std::vector<float> found = download(device, c);
+    double worst = 0;
+    for (u32 i = 0; i < found.size(); ++i) {
+      double error = found[i];
+      for (u32 k = 0; k < (precision == fp32 || precision == tf32 ? 8 : 16); ++k) {
+        error -= conformance::rounded(values[i / 32 * 16 + k], precision) *
+                 conformance::rounded(values[(32 + i % 32) * 16 + k], precision);
+      }
+      if (!(std::abs(error) <= worst)) worst = std::isnan(error) ? INFINITY : std::abs(error);
+    }
+    CHECK(worst < 2e-6);
   }
 }
 
@@ -191,6 +244,8 @@ void check_dialect(Device& device) {
   check_barriers(device);
   check_vectors(device);
   check_mathematics(device);
+  check_waves(device);
+  check_tile_product(device);
 }
 
 void check_device_interface(Device& device) {

@@ -11,7 +11,8 @@ if(NOT TARGET PkgConfig::FatbinCodecs OR NOT TARGET own_kernel)
 endif()
 
 add_library(weft_ptx STATIC accesses.cpp control.cpp fatbin.cpp float_arithmetic.cpp
-            integer_arithmetic.cpp interpreter.cpp program.cpp syntax.cpp warp_runner.cpp)
+            integer_arithmetic.cpp interpreter.cpp matrix.cpp program.cpp syntax.cpp
+            warp_runner.cpp)
 target_link_libraries(weft_ptx PUBLIC weft_simulator PRIVATE PkgConfig::FatbinCodecs)
 # A warp's 32 lanes are a few of this machine's vectors.
 target_compile_options(weft_ptx PRIVATE -O2 -ftree-vectorize -march=native -fwrapv -fno-trapping-math)
@@ -24,9 +25,8 @@ set_target_properties(weft_interpreted_card PROPERTIES OUTPUT_NAME cuda SOVERSIO
                       CXX_VISIBILITY_PRESET default
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-# The shipped kernels have PTX for the oldest and the newest card, which nvcc compiles differently.
-list(GET WEFT_CUDA_ARCHITECTURES 0 -1 capabilities)
-list(REMOVE_DUPLICATES capabilities)
+# Each PTX that ships, since nvcc compiles them differently.
+weft_ptx_architectures(capabilities)
 list(TRANSFORM capabilities REPLACE "(.+)" "-gencode=arch=compute_\\1,code=compute_\\1"
      OUTPUT_VARIABLE targets)
 foreach(name faults cub_kernels)
@@ -43,7 +43,7 @@ target_compile_definitions(ptx_tests PRIVATE DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
 add_test(NAME ptx_interpreter COMMAND ptx_tests)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
-add_dependencies(ptx_tests weft_interpreted_card weft_tool own_kernel)
+add_dependencies(ptx_tests weft_interpreted_card weft_tool own_kernel backends_tests)
 add_test(NAME interpreted_cuda
          COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/interpreted_test.py)
 set(variables WEFT_TOOL=$<TARGET_FILE:weft_tool> WEFT_BUILD=${PROJECT_BINARY_DIR}

@@ -36,13 +36,6 @@ float flushed(float value) {
   return std::abs(value) < FLT_MIN ? std::copysign(0.0F, value) : value;
 }
 
-float from_fp16(u32 bits) {
-  const u32 magnitude = (bits & 0x7fff) << 13;
-  const float value = (bits & 0x7c00) == 0x7c00 ? std::bit_cast<float>(magnitude | 0x7f800000)
-                                                : std::bit_cast<float>(magnitude) * 0x1p112F;
-  return (bits & 0x8000) != 0 ? -value : value;
-}
-
 /// Toward zero, saturating, and 0 for a NaN.
 template <class Integer>
 Integer truncated(float value) {
@@ -77,6 +70,13 @@ void define_comparisons(InstructionSet& set) {
 }
 
 }  // namespace
+
+float from_fp16(u32 bits) {
+  const u32 magnitude = (bits & 0x7fff) << 13;
+  const float value = (bits & 0x7c00) == 0x7c00 ? std::bit_cast<float>(magnitude | 0x7f800000)
+                                                : std::bit_cast<float>(magnitude) * 0x1p112F;
+  return (bits & 0x8000) != 0 ? -value : value;
+}
 
 void define_float_arithmetic(InstructionSet& set) {
   define_lanewise(set, "mov.f32", [](u32 a) { return a; });

@@ -114,7 +114,7 @@ struct Instruction {
   /// Whether the result's register has 64 bits, which a narrower load or conversion must fill.
   bool has_wide_result = false;
   Register guard = kUnguarded;
-  std::array<Register, 6> operands{};
+  std::array<Register, 15> operands{};
   std::int64_t displacement = 0;  ///< Of an address, or a branch's target.
 };
 
@@ -124,6 +124,7 @@ struct Definition {
   Flow flow = Flow::next;
   u32 shared_bytes = 0;  ///< That one access takes.
   bool is_read_only_load = false;
+  bool takes_whole_warp = false;  ///< A collective that has no operand to name its lanes.
 };
 
 /// By opcode with its modifiers. Some have a form for each of several numbers of operands.
@@ -133,6 +134,9 @@ void define_integer_arithmetic(InstructionSet& set);
 void define_float_arithmetic(InstructionSet& set);
 void define_accesses(InstructionSet& set);
 void define_control(InstructionSet& set);
+void define_matrix_instructions(InstructionSet& set);
+
+float from_fp16(u32 bits);
 
 /// After a load or a conversion to a signed or unsigned `Value`.
 template <class Value>

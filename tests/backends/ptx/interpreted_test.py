@@ -40,12 +40,19 @@ class InterpretedTest(ToolTest):
 
     def test_the_selftest_passes_and_reaches_every_kernel(self):
         command = [WEFT, "selftest", "--backend", "cuda", "--timeout", 600]
-        runs = [self.start_on_card(command, "--coverage", 90, card=card) for card in CAPABILITIES]
-        for card, run in zip(CAPABILITIES, runs, strict=True):
+        cards = sorted({CAPABILITIES[0], CAPABILITIES[-1]})
+        runs = [self.start_on_card(command, "--coverage", 90, card=card) for card in cards]
+        for card, run in zip(cards, runs, strict=True):
             with self.subTest(card=card):
                 output = self.output_of(run)
                 self.assertIn(", 0 failed", output)
                 print(f"compute_{card}:", output.splitlines()[-1])
+
+    def test_every_word_of_the_dialect_holds(self):
+        command = [BUILD / "bin/backends_tests", "--test-case=every word of the dialect*"]
+        for card in CAPABILITIES:
+            output = self.on_card(command, "--counts", card=card)
+            self.assertRegex(output, r"\nmultiply_panels +4 ")
 
     def test_too_little_coverage_fails(self):
         command = [WEFT, "selftest", "--backend", "cuda", "--only", "gradient clipping"]

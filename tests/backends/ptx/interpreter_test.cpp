@@ -87,6 +87,69 @@ std::vector<Value> random_values(u64 seed, std::int64_t scale) {
   return values;
 }
 
+/// A layout as CuTe writes it: the extents and strides of the digits of a lane and then of one of
+/// its elements, least first. They give the element's place in a column-major matrix.
+struct CuteLayout {
+  u32 place(u32 lane, u32 element) const {
+    u32 number = lane + 32 * element;
+    u32 sum = 0;
+    for (const auto& [extent, stride] : digits) {
+      sum += number % extent * stride;
+      number /= extent;
+    }
+    return sum;
+  }
+
+  /// Four registers for each lane, of a matrix of small whole numbers.
+  std::vector<u32> fragments(const std::vector<float>& matrix, const std::string& type) const {
+    std::vector<u32> registers(32 * 4);
+    for (u32 i = 0; i < matrix.size(); ++i) {
+      const float value = matrix[place(i % 32, i / 32)];
+      const u32 bits = type == "f16" ? std::bit_cast<std::uint16_t>(static_cast<_Float16>(value))
+                                     : std::bit_cast<u32>(value) >> (type == "bf16" ? 16 : 0);
+      const u32 in_word = type.ends_with("16") ? 2 : 1;
+      registers[i % 32 * 4 + i / 32 / in_word] |= bits << i / 32 % in_word * 16;
+    }
+    return registers;
+  }
+
+  std::vector<std::pair<u32, u32>> digits;
+};
+
+const CuteLayout kCuteResult{{{4, 32}, {8, 1}, {2, 16}, {2, 8}}};
+
+void check_mma(u32 depth, const std::string& type, const CuteLayout& a, const CuteLayout& b) {
+  INFO(type << " of depth " << depth);
+  const auto matrix = [](u64 seed, u64 size) {
+    std::vector<float> values = random_values<float>(seed, 1);
+    values.resize(size);
+    return values;
+  };
+  const std::vector<float> left = matrix(1, 16 * depth);
+  const std::vector<float> right = matrix(2, 8 * depth);
+  std::vector<float> sums = matrix(3, 16 * 8);
+  std::vector<u32> registers = kCuteResult.fragments(sums, "f32");
+  std::ranges::copy(a.fragments(left, type), std::back_inserter(registers));
+  std::ranges::copy(b.fragments(right, type), std::back_inserter(registers));
+  const bool is_short = depth == 8 && type == "f16";
+  Card card(kernel_of(
+      ".reg .b32 %a<4>, %b<4>; ld.param.u64 %rd0, [memory]; mad.wide.u32 %rd0, %tid.x, 16, %rd0;"
+      "ld.v4.b32 {%r0, %r1, %r2, %r3}, [%rd0]; ld.v4.b32 {%a0, %a1, %a2, %a3}, [%rd0+512];"
+      "ld.v4.b32 {%b0, %b1, %b2, %b3}, [%rd0+1024]; mma.sync.aligned.m16n8k" +
+      std::to_string(depth) + ".row.col.f32." + type + "." + type + ".f32 {%r0, %r1, %r2, %r3}, " +
+      (is_short ? "{%a0, %a1}, {%b0}" : "{%a0, %a1, %a2, %a3}, {%b0, %b1}") +
+      ", {%r0, %r1, %r2, %r3}; st.v4.b32 [%rd0], {%r0, %r1, %r2, %r3};"));
+  const u64 address = card.upload(registers);
+  card.launch("test", 1, 32, {address});
+  for (u32 i = 0; i < sums.size(); ++i) {
+    for (u32 k = 0; k < depth; ++k) sums[i] += left[i % 16 + 16 * k] * right[i / 16 + 8 * k];
+  }
+  std::vector<u32> found = card.download<u32>(address);
+  found.resize(sums.size());
+  CHECK(found == kCuteResult.fragments(sums, "f32"));
+  check_names(fault_of([&] { card.launch("test", 1, 31, {address}); }), {"a whole warp"});
+}
+
 template <class Key>
 void check_sort(Card& card, const std::string& kernel, std::int64_t scale) {
   INFO(kernel);
@@ -245,10 +308,22 @@ TEST_CASE("instructions keep PTX's rules at their edges") {
       {"cvt.rzi.u32.f32 %r1, 0f7F800000", 0xffffffff},
       {"cvt.f32.f16 %r1, 0x8001", 0xb3800000},
       {"cvt.f32.f16 %r1, 0x7c00", 0x7f800000},
+      {"cvt.rn.f16x2.f32 %r1, 0f477FF000, 0f3F803000", 0x7c003c02},
+      {"cvt.rn.bf16x2.f32 %r1, 0f3F808000, 0fBF818000", 0x3f80bf82},
+      {"cvt.rna.tf32.f32 %r1, 0fBF801000", 0xbf802000},
       {"ex2.approx.ftz.f32 %r1, 0fC3000000", 0}};
   for (const auto& entry : results) {
     INFO(entry.first);
     CHECK(result_of(entry.first) == entry.second);
+  }
+}
+
+TEST_CASE("mma.sync has the layouts of CuTe's MMA_Traits") {
+  check_mma(8, "tf32", {{{4, 16}, {8, 1}, {2, 8}, {2, 64}}}, {{{4, 8}, {8, 1}, {2, 32}}});
+  check_mma(8, "f16", kCuteResult, {{{4, 16}, {8, 1}, {2, 8}}});
+  for (const char* type : {"f16", "bf16"}) {
+    check_mma(16, type, {{{4, 32}, {8, 1}, {2, 16}, {2, 8}, {2, 128}}},
+              {{{4, 16}, {8, 1}, {2, 8}, {2, 64}}});
   }
 }
 

@@ -19,6 +19,7 @@ const Definition& definition_of(const Statement& statement) {
     define_float_arithmetic(set);
     define_accesses(set);
     define_control(set);
+    define_matrix_instructions(set);
     return set;
   }();
   const bool unpacks = statement.starts_with_list && statement.name.starts_with("mov");
@@ -137,6 +138,9 @@ class Assembler {
         if (instruction.operand_count == 0) instruction.has_wide_result = symbol.is_wide;
         instruction.operands.at(instruction.operand_count++) = symbol.place;
       }
+    }
+    if (definition.takes_whole_warp) {
+      instruction.operands.at(instruction.operand_count++) = constant(~Lanes{0}).place;
     }
     if (definition.shared_bytes != 0) {
       program_.shared_cell_bytes = std::min(program_.shared_cell_bytes, definition.shared_bytes);
