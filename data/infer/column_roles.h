@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct ColumnRole {
   bool shares = false;    ///< It has ids, one or several in each cell.
   std::string separator;  ///< If one is named.
   std::optional<bool> month_first;
+  std::optional<bool> remembered;  ///< ColumnPlan::remembered.
   Pooling pooling = Pooling::mean;
   u64 min_count = 1;
   u64 hash_buckets = 0;
@@ -39,6 +41,8 @@ struct ColumnRoles {
   std::string split_by;
   std::vector<CrossRole> crosses;
   std::vector<std::vector<std::string>> shares;
+  std::vector<std::string> keep;     ///< ReadPlan::keep.
+  std::set<std::string> marker_ids;  ///< Words such as NA that are known to be ids.
 
   bool is_target(u32 column) const { return targets.of(column) != nullptr; }
   const ColumnRole& of(std::string_view name) const {

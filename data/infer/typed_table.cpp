@@ -4,7 +4,6 @@
 
 #include "weft/data/infer/column_types.h"
 #include "weft/data/infer/conventions.h"
-#include "weft/data/infer/scanner.h"
 #include "weft/data/infer/whole_ids.h"
 #include "weft/support/fail.h"
 
@@ -63,6 +62,8 @@ class TypeFinder {
     plan_.rules = rules;
     plan_.missing = MissingCells(source.read.missing);
     plan_.targets.resize(roles.targets.each.size());
+    plan_.keep = roles.keep;
+    if (!source.read.missing) take_as_ids(roles.marker_ids);
   }
 
   const ReadPlan& plan() const { return plan_; }
@@ -226,13 +227,15 @@ class TypeFinder {
     const ColumnRole& role = roles_.of(plan.name);
     const TargetRole* const target = roles_.targets.of(&role - roles_.columns.data());
     plan = {plan.name, guess.type};
+    plan.remembered = role.remembered;
     plan.hashed = plan.has_ids() && role.hash_buckets > 0 && target == nullptr;
     if (target != nullptr && roles_.targets.loss_of(*target).has_log_link())
       plan.unsigned_for = roles_.targets.loss_of(*target).text();
     plan.with_number = guess.with_number && !plan.hashed;
     if (plan.type == CellType::list) plan.separator = role.separator.empty() ? "|" : role.separator;
     plan.is_exact = is_current() && plan.type == CellType::number && plan.name == roles_.split_by;
-    plan.seeks_markers = origin.has_nulls && !source_.read.missing && !plan.has_values();
+    plan.seeks_markers =
+        is_current() && origin.has_nulls && !source_.read.missing && !plan.has_values();
     if (plan.type == CellType::date) {
       plan.given = role.month_first;
       if (is_current()) plan.zone.emplace();
@@ -271,12 +274,20 @@ TypedTable read_typed_table(const Input& input, const ColumnOptions& options, Re
                             Threads& threads) {
   Expectation expected = expectation_of(options);
   expected.rules = rules;
+  const auto assign = [&](Scanner& scanner) { return assign_roles(options, scanner.origin()); };
+  return read_typed_table(input, expected, assign, make_store, threads);
+}
+
+TypedTable read_typed_table(const Input& input, const Expectation& expected,
+                            FunctionRef<ColumnRoles(Scanner&)> assign,
+                            FunctionRef<std::shared_ptr<PageStore>()> make_store,
+                            Threads& threads) {
   Notes notes;
   auto scanner = std::make_unique<Scanner>(input, expected, threads, notes);
-  const ColumnRoles roles = assign_roles(options, scanner->origin());
+  const ColumnRoles roles = assign(*scanner);
   const std::string weight = roles.weight ? roles.names.all()[*roles.weight] : "";
   scanner->skip_weightless_rows(weight);
-  TypeFinder finder(roles, input.source(), rules);
+  TypeFinder finder(roles, input.source(), expected.rules);
   finder.guess(*scanner);
   while (true) {
     RawTable table(finder.plan(), make_store());
@@ -286,7 +297,7 @@ TypedTable read_typed_table(const Input& input, const ColumnOptions& options, Re
       finder.take_as_ids(table.marker_ids);
     } else if (table.rows == 0 && table.oddities.contains(kWeightless)) {
       fail(ErrorCode::bad_input, "the weight {} is zero in every row", shown(weight));
-    } else if (table.rows == 0) {
+    } else if (table.rows == 0 && !roles.targets.each.empty()) {
       fail(ErrorCode::bad_input, "{} has no rows{}", scanner->origin().name,
            table.rows_without_target.count > 0 ? " with a target" : " of data");
     } else if (!finder.revise(table, scanner->origin(), threads)) {

@@ -4,71 +4,54 @@
 
 namespace weft {
 
-HeldRows::HeldRows(const Schema& schema) : state_(&schema.state()) {
-  u32 singles = 0;
-  for (const SchemaField& field : state_->fields) {
-    if (field.pooling != Pooling::none) {
-      bags_.push_back({.column = field.column});
-      continue;
-    }
-    if (field.cross.empty()) id_slots_.push_back({singles, field.column});
-    ++singles;
-  }
-}
-
 void HeldRows::add_but_bags(RowOf source) {
   const auto append = [&](auto& to, const auto& from) {
     const u64 width = from.size() / source.data.rows;
     const auto part = from.subspan(source.row * width, width);
     to.insert(to.end(), part.begin(), part.end());
   };
-  append(ids_, source.data.ids);
-  append(numbers_, source.data.numbers);
-  append(targets_, source.data.targets);
-  append(weights_, source.data.weights);
-  ++rows_;
-}
-
-void HeldRows::add_bag(std::size_t field, RowOf source) {
-  const Bags& from = source.data.bags[field];
-  OwnBags& to = bags_[field];
-  to.ids.insert(to.ids.end(), from.ids.data() + from.offsets[source.row],
-                from.ids.data() + from.offsets[source.row + 1]);
-  to.offsets.push_back(to.ids.size());
+  append(arrays_.ids, source.data.ids);
+  append(arrays_.numbers, source.data.numbers);
+  append(arrays_.targets, source.data.targets);
+  append(arrays_.weights, source.data.weights);
+  ++arrays_.rows;
 }
 
 void HeldRows::add(RowOf source) {
   add_but_bags(source);
-  for (std::size_t field = 0; field < bags_.size(); ++field) add_bag(field, source);
+  for (std::size_t field = 0; field < source.data.bags.size(); ++field)
+    arrays_.add_bag(field, bag_of(source.data.bags[field], source.row));
 }
 
 void HeldRows::add_mixed(RowOf own, RowOf other, const std::vector<char>& swapped) {
-  const u64 first_id = ids_.size();
-  const u64 first_number = numbers_.size();
+  u64 id = arrays_.ids.size();
+  u64 number = arrays_.numbers.size();
   add_but_bags(own);
-  const u64 ids = ids_.size() - first_id;
-  const u64 numbers = numbers_.size() - first_number;
-  for (const auto& [index, column] : id_slots_) {
-    if (swapped[column] != 0) ids_[first_id + index] = other.data.ids[other.row * ids + index];
+  u64 other_id = other.row * (arrays_.ids.size() - id);
+  u64 other_number = other.row * (arrays_.numbers.size() - number);
+  std::size_t bag = 0;
+  for (const SchemaField& field : state_->fields) {
+    const bool is_swapped = field.cross.empty() && swapped[field.column] != 0;
+    if (field.pooling == Pooling::none) {
+      if (is_swapped) arrays_.ids[id] = other.data.ids[other_id];
+      ++id, ++other_id;
+    } else {
+      const RowOf source = is_swapped ? other : own;
+      arrays_.add_bag(bag, bag_of(source.data.bags[bag], source.row));
+      ++bag;
+    }
   }
-  for (u64 index = 0; index < state_->numbers.size(); ++index) {
-    if (swapped[state_->numbers[index].column] != 0)
-      numbers_[first_number + index] = other.data.numbers[other.row * numbers + index];
+  for (const SchemaNumber& input : state_->numbers) {
+    if (swapped[input.column] != 0) arrays_.numbers[number] = other.data.numbers[other_number];
+    ++number, ++other_number;
   }
-  for (std::size_t field = 0; field < bags_.size(); ++field)
-    add_bag(field, swapped[bags_[field].column] != 0 ? other : own);
 }
 
 void HeldRows::derive(Threads& threads) {
   const DerivedInputs derived(*state_);
-  threads.run_ranges(rows_, 1024,
-                     [&](u64 begin, u64 end) { derived.complete(ids_, numbers_, begin, end); });
-}
-
-Dataset HeldRows::view() const {
-  Dataset data{rows_, ids_, {}, numbers_, targets_, weights_};
-  for (const OwnBags& bags : bags_) data.bags.push_back({bags.offsets, bags.ids});
-  return data;
+  threads.run_ranges(arrays_.rows, 1024, [&](u64 begin, u64 end) {
+    derived.complete(arrays_.ids, arrays_.numbers, begin, end);
+  });
 }
 
 void RowSample::offer(const Dataset& rows) {

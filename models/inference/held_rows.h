@@ -1,6 +1,7 @@
 #pragma once
 
 #include "weft/data/encode/derived_inputs.h"
+#include "weft/models/step/dataset_arrays.h"
 #include "weft/runtime/random.h"
 
 namespace weft {
@@ -14,7 +15,7 @@ struct RowOf {
 /// Encoded rows that are put together one at a time. The schema must outlive it.
 class HeldRows {
  public:
-  explicit HeldRows(const Schema& schema);
+  explicit HeldRows(const Schema& schema) : state_(&schema.state()) {}
 
   void add(RowOf source);
   /// Adds `own`, but with the input columns that `swapped` marks taken from `other`.
@@ -22,30 +23,13 @@ class HeldRows {
   /// Recomputes what follows from several columns, after add_mixed().
   void derive(Threads& threads);
   /// Valid until the next change.
-  Dataset view() const;
+  Dataset view() const { return arrays_.view(); }
 
  private:
-  struct OwnBags {
-    u32 column = 0;
-    std::vector<u64> offsets{0};
-    std::vector<u32> ids;
-  };
-  struct Slot {
-    u32 index;
-    u32 column;
-  };
-
   void add_but_bags(RowOf source);
-  void add_bag(std::size_t field, RowOf source);
 
   const Schema::State* state_;
-  std::vector<Slot> id_slots_;
-  u64 rows_ = 0;
-  std::vector<u32> ids_;
-  std::vector<OwnBags> bags_;
-  std::vector<float> numbers_;
-  std::vector<float> targets_;
-  std::vector<float> weights_;
+  DatasetArrays arrays_;
 };
 
 /// An even random sample of any number of rows, in their order. It does not depend on how they are

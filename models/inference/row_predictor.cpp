@@ -1,29 +1,10 @@
 #include "weft/models/inference/row_predictor.h"
 
-#include <array>
-
 #include "weft/data/encode/cell_codes.h"
 #include "weft/data/limits.h"
+#include "weft/models/step/dataset_arrays.h"
 
 namespace weft {
-namespace {
-
-struct RowBag {
-  std::vector<u32> ids;
-  std::array<u64, 2> offsets{};
-};
-
-RowBag bag_of(const Schema::State& state, const SchemaTable& table, std::string_view cell,
-              std::string_view separator) {
-  RowBag bag;
-  for_each_item(cell, separator, state.rules,
-                [&](std::string_view id) { bag.ids.push_back(state.row_of_id(table, id)); });
-  bag.offsets[1] = bag.ids.size();
-  return bag;
-}
-
-}  // namespace
-
 RowPredictor::RowPredictor(Model model, const ReadOptions& read)
     : model_(std::move(model)),
       state_(model_.schema().state()),
@@ -65,33 +46,34 @@ std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::st
                : static_cast<float>(value);
   };
 
-  std::vector<float> numbers;
-  numbers.reserve(state_.number_count());
+  DatasetArrays row{1, std::vector<u32>(derived_.single_ids())};
+  row.numbers.reserve(state_.number_count());
   for (const SchemaNumber& number : state_.numbers)
-    numbers.push_back(through_knots(number.knots, value_in(number.column, ValuePart::whole)));
-  std::vector<u32> ids(derived_.single_ids());
-  std::vector<RowBag> bags;
+    row.numbers.push_back(through_knots(number.knots, value_in(number.column, ValuePart::whole)));
+  row.numbers.resize(state_.number_count());
+
   for (u32 index = 0; index < state_.fields.size(); ++index) {
     const SchemaField& field = state_.fields[index];
     const SchemaTable& table = state_.tables[field.table];
     if (table.kind == SchemaTable::Kind::cross) continue;
+    const std::size_t bags = row.bag_ids.size();
     if (table.kind == SchemaTable::Kind::values) {
-      ids[index - bags.size()] = row_of_value(state_, field, value_in(field.column, field.part));
-    } else {
-      std::string_view cell = trimmed(cells[field.column]);
-      if (missing_.contains(cell)) cell = "";
-      if (field.pooling == Pooling::none) {
-        ids[index - bags.size()] = state_.row_of_id(table, cell);
-      } else {
-        bags.push_back(bag_of(state_, table, cell, state_.columns[field.column].separator));
-      }
+      row.ids[index - bags] = row_of_value(state_, field, value_in(field.column, field.part));
+      continue;
     }
+    std::string_view cell = trimmed(cells[field.column]);
+    if (missing_.contains(cell)) cell = "";
+    if (field.pooling == Pooling::none) {
+      row.ids[index - bags] = state_.row_of_id(table, cell);
+      continue;
+    }
+    std::vector<u32> bag;
+    for_each_item(cell, state_.columns[field.column].separator, state_.rules,
+                  [&](std::string_view id) { bag.push_back(state_.row_of_id(table, id)); });
+    row.add_bag(bags, bag);
   }
-  numbers.resize(state_.number_count());
-  derived_.complete(ids, numbers, 0, 1);
-  Dataset row{.rows = 1, .ids = ids, .numbers = numbers};
-  for (const RowBag& bag : bags) row.bags.push_back({bag.offsets, bag.ids});
-  return model_.predict(row);
+  derived_.complete(row.ids, row.numbers, 0, 1);
+  return model_.predict(row.view());
 }
 
 }  // namespace weft

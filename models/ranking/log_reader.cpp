@@ -4,7 +4,7 @@
 
 #include "weft/data/infer/column_types.h"
 #include "weft/data/infer/conventions.h"
-#include "weft/data/infer/scanner.h"
+#include "weft/data/infer/typed_table.h"
 #include "weft/models/ranking/histories.h"
 #include "weft/support/fail.h"
 #include "weft/support/file_kinds.h"
@@ -13,115 +13,114 @@
 namespace weft {
 namespace {
 
-/// Runs `read` on an input that holds rows, can be read again, and stays as it is meanwhile.
-void read_steadily(const Source& source, FunctionRef<void(const Input&)> read) {
+Input rereadable(const Source& source) {
   Input input(source);
   input.keep_streams("");
   for (const std::string& path : input.source().paths) refuse_other_kinds(path, Wanted::rows);
-  read_unchanged(input.source().paths, [&] { read(input); });
+  return input;
 }
 
-RawTable scan_all(Scanner& scanner, const ReadPlan& plan) {
-  RawTable table(plan, std::make_shared<PageStore>());
-  while (scanner.scan(table)) {
+/// The columns that `choose` gives a type, of a file that is first taken to be like the `log`.
+struct ChosenColumns {
+  ChosenColumns(const Input& input, Expectation expected, const LogFormat& log, Threads& threads,
+                FunctionRef<void(Scanner&, ColumnRoles&)> choose) {
+    expected.rules = log.rules;
+    expected.layout = log.layout;
+    const auto assign = [&](Scanner& scanner) {
+      origin = scanner.origin();
+      ColumnRoles roles{.names = origin.columns, .marker_ids = log.marker_ids};
+      roles.columns.resize(origin.columns.all().size());
+      choose(scanner, roles);
+      for (ColumnRole& role : roles.columns) role.ignored = !role.type;
+      for (const auto& [name, convention] : log.conventions) {
+        if (const auto index = origin.columns.find(name))
+          roles.columns[*index].remembered = convention;
+      }
+      return roles;
+    };
+    read_unchanged(input.source().paths, [&] {
+      TypedTable typed = read_typed_table(
+          input, expected, assign, [] { return std::make_shared<PageStore>(); }, threads);
+      table = std::move(typed.raw);
+      notes = std::move(typed.notes);
+    });
+    std::ranges::for_each(table.columns, check_text);
   }
-  for (const RawColumn& column : table.columns) check_text(column);
-  return table;
-}
 
-/// A word such as NA is an id where a source has nulls, and where it was one in training.
-ReadPlan plan_of_ids(const std::optional<std::vector<std::string>>& missing, const LogFormat& log,
-                     const RowOrigin& origin, const std::vector<std::string>& columns) {
-  std::vector<std::string> words = MissingCells(missing).words();
-  const bool has_nulls = origin.has_nulls && log.rules >= ReadingRules::schema4;
-  std::erase_if(words, [&](const std::string& word) {
-    return !missing && (has_nulls || log.marker_ids.contains(word));
-  });
-  ReadPlan plan{.missing = MissingCells(words), .rules = log.rules};
-  for (const std::string& name : columns) plan.columns.push_back({name});
-  return plan;
-}
-
-ColumnPlan plan_of_times(const Source& source, const ColumnOptions& names, Scanner& scanner,
-                         const ReadPlan& plan) {
-  const RowOrigin& origin = scanner.origin();
-  const Sample sample = scanner.sample(names.split_by, "--split-by names", plan.missing);
-  ColumnPlan time{names.split_by, CellType::precise};
-  if (!evidence_of(sample, CellType::number).mostly_words()) {
-    give_decimal_mark(time, source, origin);
-    return time;
+  /// Null if it is not among them.
+  const RawColumn* find(const std::string& name) const {
+    const std::optional<u32> index = name.empty() ? std::nullopt : origin.columns.find(name);
+    for (const RawColumn& column : table.columns) {
+      if (index && column.plan.name == origin.columns.all()[*index]) return &column;
+    }
+    return nullptr;
   }
-  time.type = CellType::date;
-  if (plan.rules >= ReadingRules::schema4) time.zone.emplace();
+
+  RowOrigin origin;
+  RawTable table{{.missing = MissingCells()}, nullptr};
+  Notes notes;
+};
+
+void choose_times(const ColumnOptions& names, const Sample& sample, const RowOrigin& origin,
+                  ColumnRole& role) {
+  role.type = CellType::precise;
+  if (!evidence_of(sample, CellType::number).mostly_words()) return;
+  role.type = CellType::date;
   if (const Evidence dates = evidence_of(sample, CellType::date); dates.mostly_words()) {
     fail(ErrorCode::bad_input, "in ranking, --split-by takes dates or numbers, but {} has {}",
-         shown(time.name), dates.words.example());
+         shown(names.split_by), dates.words.example());
   }
   for (const std::string& entry : names.dates) {
     const auto [name, month_first] = date_entry(entry, origin);
-    if (origin.columns.find(name) == origin.columns.find(time.name)) time.given = month_first;
+    if (origin.columns.find(name) == origin.columns.find(names.split_by))
+      role.month_first = month_first;
   }
-  return time;
 }
 
-/// The user, the item, and then any weight and any time.
-ReadPlan plan_of_log(const Source& source, const LogReading& reading, Scanner& scanner) {
-  const TrainOptions& options = reading.options;
+/// The user, the item, and any weight and time.
+void choose_log_columns(const LogReading& reading, const MissingCells& missing, Scanner& scanner,
+                        ColumnRoles& roles) {
+  const RankingOptions& ids = reading.options.ranking;
+  const ColumnOptions& names = reading.options.columns;
   const RowOrigin& origin = scanner.origin();
-  const u32 user = origin.index_of(options.ranking.user, "--user names");
-  const u32 item = origin.index_of(options.ranking.item, "--item names");
-  require(user != item, "--user and --item both name the column {}", shown(options.ranking.user));
-  if (origin.stated_of(user).type == CellType::list) {
+  const auto claim = [&](const std::string& name, const char* by) -> ColumnRole& {
+    ColumnRole& role = roles.columns[origin.index_of(name, by)];
+    require(!role.type, "{} the column {}, which another option names too", by, shown(name));
+    role.type = CellType::id;
+    return role;
+  };
+  const auto states_lists = [&](const std::string& name) {
+    return origin.stated_of(origin.index_of(name, "")).type == CellType::list;
+  };
+  claim(ids.user, "--user names");
+  ColumnRole& items = claim(ids.item, "--item names");
+  if (states_lists(ids.user)) {
     fail(ErrorCode::bad_input, "{} has lists in column {}, and a row needs one user", origin.name,
-         shown(options.ranking.user));
+         shown(ids.user));
   }
-  ReadPlan plan =
-      plan_of_ids(source.read.missing ? source.read.missing : options.read.missing, reading.earlier,
-                  origin, {options.ranking.user, options.ranking.item});
-  ColumnPlan& items = plan.columns.back();
+  if (!names.weight.empty() && (!reading.is_test || origin.columns.find(names.weight))) {
+    roles.weight = &claim(names.weight, "--weight names") - roles.columns.data();
+    scanner.skip_weightless_rows(names.weight);
+  }
+
   // An id may well hold a bar, so only lists that are stated or in brackets are taken unasked.
-  const Sample sample = scanner.sample(items.name, "--item names", plan.missing);
-  if (origin.stated_of(item).type == CellType::list ||
-      (!sample.empty() && sample[0].text.starts_with('[') && holds_lists(sample, plan.rules)))
+  const Sample sample = scanner.sample(ids.item, "", missing);
+  if (states_lists(ids.item) || (!sample.empty() && sample[0].text.starts_with('[') &&
+                                 holds_lists(sample, reading.earlier.rules)))
     items.separator = "|";
-  for (const std::string& entry : options.columns.multi_valued) {
-    if (entry == items.name) items.separator = "|";
-    if (entry.starts_with(items.name + "=")) items.separator = entry.substr(items.name.size() + 1);
+  for (const std::string& entry : names.multi_valued) {
+    if (entry == ids.item) items.separator = "|";
+    if (entry.starts_with(ids.item + "=")) items.separator = entry.substr(ids.item.size() + 1);
   }
   if (items.separator == "space") items.separator = " ";
   if (!items.separator.empty()) items.type = CellType::list;
 
-  const std::string& weight = options.columns.weight;
-  if (!weight.empty() && (!reading.is_test || origin.columns.find(weight))) {
-    origin.index_of(weight, "--weight names");
-    plan.weight = plan.columns.size();
-    give_decimal_mark(plan.columns.emplace_back(ColumnPlan{weight, CellType::number}), source,
-                      origin);
-  }
-  if (!options.columns.split_by.empty() && !reading.is_test)
-    plan.columns.push_back(plan_of_times(source, options.columns, scanner, plan));
-  for (ColumnPlan& column : plan.columns) {
-    const auto earlier = reading.earlier.conventions.find(column.name);
-    if (earlier != reading.earlier.conventions.end()) column.remembered = earlier->second;
+  if (!names.split_by.empty() && !reading.is_test && names.split_by != names.weight) {
+    ColumnRole& times = claim(names.split_by, "--split-by names");
+    choose_times(names, scanner.sample(names.split_by, "", missing), origin, times);
   }
   if (!reading.by.empty())
-    plan.keep = {origin.columns.all()[origin.index_of(reading.by, "--by names")]};
-  return plan;
-}
-
-/// Returns whether cells were read under another convention than the one that they have shown.
-bool settle_log_conventions(const RawTable& table, ReadPlan& plan, LogFormat& format) {
-  const Conventions conventions(table.columns);
-  bool changed = false;
-  for (std::size_t index = 0; index < table.columns.size(); ++index) {
-    const RawColumn& column = table.columns[index];
-    const std::optional<bool> choice = conventions.choose(column);
-    if (!choice && column.evidence.ambiguous.count > 0) fail_ambiguous(column);
-    if (choice && column.plan.has_values()) format.conventions[column.plan.name] = *choice;
-    changed |= choice.value_or(false) != column.plan.other_convention;
-    plan.columns[index].other_convention = choice.value_or(false);
-  }
-  return changed;
+    roles.keep = {origin.columns.all()[origin.index_of(reading.by, "--by names")]};
 }
 
 /// Gives a dictionary's codes their places in a list, as rows come to use them.
@@ -142,25 +141,27 @@ class IdPlaces {
 };
 
 /// Returns how many rows it skipped.
-u64 add_log_rows(const RawTable& table, IdList& users, IdList& items, Log& log) {
-  const RawColumn& chosen = table.columns[1];
-  const bool is_timed = table.columns.size() > (table.plan.weight ? 3 : 2);
-  IdPlaces user_place(table.columns[0].dictionary, users);
+u64 add_log_rows(const ChosenColumns& read, const TrainOptions& names, IdList& users, IdList& items,
+                 Log& log) {
+  const RawTable& table = read.table;
+  const RawColumn& choosers = *read.find(names.ranking.user);
+  const RawColumn& chosen = *read.find(names.ranking.item);
+  const RawColumn* const weights = read.find(names.columns.weight);
+  const RawColumn* const times = read.find(names.columns.split_by);
+  IdPlaces user_place(choosers.dictionary, users);
   IdPlaces item_place(chosen.dictionary, items);
   log.rows.reserve(table.rows);
   u64 skipped = 0;
   for (const RawBlock& block : table.blocks) {
     for (u64 row = 0; row < block.rows; ++row) {
       LogRow choice;
-      if (table.plan.weight) {
-        choice.weight =
-            std::max(static_cast<float>(block.value(table.columns[2], row)), kLeastWeight);
-      }
-      if (is_timed) choice.time = block.instant(table.columns.back(), row);
+      if (weights != nullptr)
+        choice.weight = std::max(static_cast<float>(block.value(*weights, row)), kLeastWeight);
+      if (times != nullptr) choice.time = block.instant(*times, row);
       if (std::isnan(choice.time)) choice.time = std::numeric_limits<double>::lowest();
       if (!table.kept.empty())
         choice.group = log.groups.add(trimmed(table.kept[0][block.first_row + row]));
-      const u32 user = block.cells(table.columns[0])[row];
+      const u32 user = block.cells(choosers)[row];
       const u64 before = log.rows.size();
       for (const u32 item : chosen.plan.type == CellType::list
                                 ? block.list(chosen, row)
@@ -176,18 +177,6 @@ u64 add_log_rows(const RawTable& table, IdList& users, IdList& items, Log& log) 
   return skipped;
 }
 
-Expectation expectation_of_log(const LogReading& reading) {
-  const TrainOptions& options = reading.options;
-  std::vector<std::string> names{options.ranking.user, options.ranking.item, options.columns.weight,
-                                 reading.is_test ? reading.by : options.columns.split_by};
-  std::erase(names, "");
-  return {.names = names,
-          .columns = reading.earlier.columns,
-          .rules = reading.earlier.rules,
-          .needed = ColumnNames(names),
-          .layout = reading.earlier.layout};
-}
-
 u64 known_ids(const Dictionary& cells, const IdList& known) {
   u64 count = 0;
   for (u32 code = 1; code < cells.size(); ++code)
@@ -199,16 +188,17 @@ u64 known_ids(const Dictionary& cells, const IdList& known) {
 std::vector<std::string> ids_in_column(const Input& input, const std::string& column,
                                        const IdList& known, const LogFormat& log, Threads& threads,
                                        Notes& notes) {
-  const Source& source = input.source();
-  Scanner scanner(input, {.names = {column}, .rules = log.rules, .layout = log.layout}, threads,
-                  notes);
-  const RowOrigin& origin = scanner.origin();
-  const bool is_lone = origin.columns.all().size() == 1;
-  const std::string name = origin.columns.all()[is_lone ? 0 : origin.index_of(column, "is needed")];
-  const RawTable table = scan_all(scanner, plan_of_ids(source.read.missing, log, origin, {name}));
-  review_reading(table, false, notes);
+  const ChosenColumns read(
+      input, {{column}}, log, threads, [&](Scanner& scanner, ColumnRoles& roles) {
+        const u32 index =
+            roles.columns.size() == 1 ? 0 : scanner.origin().index_of(column, "is needed");
+        roles.columns[index].type = CellType::id;
+      });
+  notes = read.notes;
+  const RowOrigin& origin = read.origin;
+  const std::string& name = read.table.columns[0].plan.name;
   IdList distinct;
-  if (is_lone && origin.has_header && !source.read.header && !origin.columns.find(column)) {
+  if (origin.has_header && !input.source().read.header && !origin.columns.find(column)) {
     // Nothing tells a first id from a header, unless the model knows it.
     if (known.find(name) != IdList::kAbsent) {
       distinct.add(name);
@@ -217,7 +207,7 @@ std::vector<std::string> ids_in_column(const Input& input, const std::string& co
                                   origin.name, shown(name)));
     }
   }
-  const Dictionary& cells = table.columns[0].dictionary;
+  const Dictionary& cells = read.table.columns[0].dictionary;
   for (u32 code = 1; code < cells.size(); ++code) distinct.add(cells.text(code));
   return distinct.texts();
 }
@@ -238,113 +228,103 @@ CodedTexts::Meaning meaning_of(const StatedColumn& stated) {
 
 }  // namespace
 
-Log read_log(const Source& source, const LogReading& reading, IdList& users, IdList& items,
+Log read_log(Source source, const LogReading& reading, IdList& users, IdList& items,
              Threads& threads, Notes& notes) {
-  Log log{.format = reading.earlier};
-  read_steadily(source, [&](const Input& input) {
-    std::optional<ReadPlan> plan;
-    for (bool is_first = true;; is_first = false) {
-      Notes told;
-      Scanner scanner(input, expectation_of_log(reading), threads, told);
-      const std::string& weight = reading.options.columns.weight;
-      if (!weight.empty() && scanner.origin().columns.find(weight))
-        scanner.skip_weightless_rows(weight);
-      if (is_first) plan = plan_of_log(input.source(), reading, scanner);
-      const RawTable table = scan_all(scanner, *plan);
-      if (settle_log_conventions(table, *plan, log.format) && is_first) continue;
-      review_reading(table, true, told);
-      log.name = scanner.origin().name;
-      log.format.columns = scanner.origin().columns.all();
-      log.format.layout = scanner.layout();
-      if (log.format.layout.encoding.empty())
-        log.format.layout.encoding = reading.earlier.layout.encoding;
-      if (const u64 skipped = add_log_rows(table, users, items, log); skipped > 0) {
-        told.push_back(fmt::format("{}: skipped {} with no user or no item", log.name,
-                                   counted(skipped, "row")));
-      }
-      for (const std::string& word : std::vector(MissingCells().words())) {
-        if (users.find(word) != IdList::kAbsent || items.find(word) != IdList::kAbsent)
-          log.format.marker_ids.insert(word);
-      }
-      if (log.rows.empty())
-        fail(ErrorCode::bad_input, "{} has no row with both a user and an item", log.name);
-      notes.insert(notes.end(), told.begin(), told.end());
-      return;
-    }
-  });
+  const TrainOptions& options = reading.options;
+  std::vector<std::string> names{options.ranking.user, options.ranking.item, options.columns.weight,
+                                 reading.is_test ? reading.by : options.columns.split_by};
+  std::erase(names, "");
+  if (!source.read.missing) source.read.missing = options.read.missing;
+  const ChosenColumns read(
+      rereadable(source),
+      {.names = names, .columns = reading.earlier.columns, .needed = ColumnNames(names)},
+      reading.earlier, threads, [&](Scanner& scanner, ColumnRoles& roles) {
+        choose_log_columns(reading, MissingCells(source.read.missing), scanner, roles);
+      });
+  notes.insert(notes.end(), read.notes.begin(), read.notes.end());
+
+  Log log{read.origin.name, reading.earlier};
+  if (const u64 skipped = add_log_rows(read, options, users, items, log); skipped > 0)
+    notes.push_back(
+        fmt::format("{}: skipped {} with no user or no item", log.name, counted(skipped, "row")));
+  if (log.rows.empty())
+    fail(ErrorCode::bad_input, "{} has no row with both a user and an item", log.name);
+
+  LogFormat& format = log.format;
+  format.columns = read.origin.columns.all();
+  format.layout = read.table.layout;
+  if (format.layout.encoding.empty()) format.layout.encoding = reading.earlier.layout.encoding;
+  for (const RawColumn& column : read.table.columns) {
+    if (const std::optional<bool> choice = Conventions(read.table.columns).choose(column))
+      format.conventions[column.plan.name] = *choice;
+  }
+  for (const std::string& word : std::vector(MissingCells().words())) {
+    if (users.find(word) != IdList::kAbsent || items.find(word) != IdList::kAbsent)
+      format.marker_ids.insert(word);
+  }
   return log;
 }
 
 std::vector<std::string> read_ids(const Source& source, const std::string& column,
                                   const IdList& known, const LogFormat& log, Threads& threads,
                                   Notes& notes) {
-  std::vector<std::string> ids;
-  read_steadily(source, [&](const Input& input) {
-    // An id may hold a space or a comma, so whole lines come first, if the model knows any of them.
+  const Input input = rereadable(source);
+  // An id may hold a space or a comma, so whole lines come first, if the model knows any of them.
+  const auto is_known = [&](const std::string& id) { return known.find(id) != IdList::kAbsent; };
+  try {
     if (source.read.separator.empty()) {
-      Notes told;
-      try {
-        ids = ids_in_column(input.with_separator("tab"), column, known, log, threads, told);
-      } catch (const Error& error) {
-        if (error.code() == ErrorCode::io) throw;
-      }
-      if (std::ranges::any_of(ids,
-                              [&](const auto& id) { return known.find(id) != IdList::kAbsent; })) {
-        notes.insert(notes.end(), told.begin(), told.end());
-        return;
-      }
+      auto ids = ids_in_column(input.with_separator("tab"), column, known, log, threads, notes);
+      if (std::ranges::any_of(ids, is_known)) return ids;
     }
-    ids = ids_in_column(input, column, known, log, threads, notes);
-  });
-  return ids;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::io || error.code() == ErrorCode::cancelled) throw;
+  }
+  return ids_in_column(input, column, known, log, threads, notes);
 }
 
 SideFile read_side_file(const Source& source, const std::string& id_column, const IdList& known,
                         const LogFormat& log, Threads& threads, Notes& notes) {
-  SideFile file{.read = {.decimal = source.read.decimal}, .rules = log.rules};
-  read_steadily(source, [&](const Input& input) {
-    Scanner scanner(input, {.names = {id_column}, .rules = log.rules, .layout = log.layout},
-                    threads, notes);
-    const RowOrigin& origin = scanner.origin();
-    file.name = origin.name;
-    u32 id_index = origin.has_header ? origin.index_of(id_column, "joins it to the log") : 0;
-    const RawTable table =
-        scan_all(scanner, plan_of_ids(source.read.missing, log, origin, origin.columns.all()));
-    review_reading(table, true, notes);
-    if (table.rows == 0) fail(ErrorCode::bad_input, "{} has no rows of data", file.name);
-    if (!origin.has_header) {
-      const auto merit = [&](const RawColumn& column) {
-        return std::pair(known_ids(column.dictionary, known), column.plan.name == id_column);
-      };
-      id_index = std::ranges::max_element(table.columns, {}, merit) - table.columns.begin();
-      notes.push_back(fmt::format("{} has no header, and its column {} has the log's ids",
-                                  file.name, origin.columns.all()[id_index]));
-    }
-    file.id_column = origin.columns.all()[id_index];
+  const auto [origin, table, told] = ChosenColumns(rereadable(source), {{id_column}}, log, threads,
+                                                   [](Scanner&, ColumnRoles& roles) {
+                                                     for (ColumnRole& role : roles.columns)
+                                                       role.type = CellType::id;
+                                                   });
+  notes.insert(notes.end(), told.begin(), told.end());
+  SideFile file{origin.name, {.decimal = source.read.decimal}, log.rules};
+  u32 id_index = origin.has_header ? origin.index_of(id_column, "joins it to the log") : 0;
+  if (table.rows == 0) fail(ErrorCode::bad_input, "{} has no rows of data", file.name);
+  if (!origin.has_header) {
+    const auto merit = [&](const RawColumn& column) {
+      return std::pair(known_ids(column.dictionary, known), column.plan.name == id_column);
+    };
+    id_index = std::ranges::max_element(table.columns, {}, merit) - table.columns.begin();
+    notes.push_back(fmt::format("{} has no header, and its column {} has the log's ids", file.name,
+                                origin.columns.all()[id_index]));
+  }
+  file.id_column = origin.columns.all()[id_index];
 
-    IdList seen;
-    const RawColumn& ids = table.columns[id_index];
-    for (const std::int32_t code : codes_in(table, ids)) {
-      const std::string_view id = ids.dictionary.text(static_cast<u32>(code));
-      const u64 row = file.ids.size();
-      if (id.empty())
-        fail(ErrorCode::bad_input, "{} has no {} in data row {}", file.name, id_column, row + 1);
-      if (const u32 first = seen.add(id); first != row) {
-        fail(ErrorCode::bad_input,
-             "{} has the {} {} twice, in data rows {} and {}; it needs one row for each", file.name,
-             id_column, shown(id), first + 1, row + 1);
-      }
-      file.ids.emplace_back(id);
+  IdList seen;
+  const RawColumn& ids = table.columns[id_index];
+  for (const std::int32_t code : codes_in(table, ids)) {
+    const std::string_view id = ids.dictionary.text(static_cast<u32>(code));
+    const u64 row = file.ids.size();
+    if (id.empty())
+      fail(ErrorCode::bad_input, "{} has no {} in data row {}", file.name, id_column, row + 1);
+    if (const u32 first = seen.add(id); first != row) {
+      fail(ErrorCode::bad_input,
+           "{} has the {} {} twice, in data rows {} and {}; it needs one row for each", file.name,
+           id_column, shown(id), first + 1, row + 1);
     }
-    for (u32 index = 0; index < table.columns.size(); ++index) {
-      if (index == id_index) continue;
-      const RawColumn& column = table.columns[index];
-      CodedTexts cells{codes_in(table, column), {}, meaning_of(origin.stated_of(index))};
-      for (u32 code = 0; code < column.dictionary.size(); ++code)
-        cells.texts.emplace_back(column.dictionary.text(code));
-      file.columns.push_back({column.plan.name, std::move(cells)});
-    }
-  });
+    file.ids.emplace_back(id);
+  }
+  for (u32 index = 0; index < table.columns.size(); ++index) {
+    if (index == id_index) continue;
+    const RawColumn& column = table.columns[index];
+    CodedTexts cells{codes_in(table, column), {}, meaning_of(origin.stated_of(index))};
+    for (u32 code = 0; code < column.dictionary.size(); ++code)
+      cells.texts.emplace_back(column.dictionary.text(code));
+    file.columns.push_back({column.plan.name, std::move(cells)});
+  }
   return file;
 }
 

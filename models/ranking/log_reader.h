@@ -8,7 +8,7 @@
 #include "weft/models/options.h"
 #include "weft/models/ranking/id_list.h"
 
-// Files about users and items, as columns.
+// What the columns of files about users and items mean. read_typed_table() reads them.
 namespace weft {
 
 /// How a training log was read. Later logs are first taken to be like it.
@@ -45,10 +45,11 @@ struct Log {
 
 /// Adds the ids that are new to `users` and `items`. Rows that lack either are skipped, and a list
 /// of items is a row for each.
-Log read_log(const Source& source, const LogReading& reading, IdList& users, IdList& items,
+Log read_log(Source source, const LogReading& reading, IdList& users, IdList& items,
              Threads& threads, Notes& notes);
 
 /// The distinct ids in a column, in order. A file of one id to a line needs no header.
+/// It replaces `notes`.
 std::vector<std::string> read_ids(const Source& source, const std::string& column,
                                   const IdList& known, const LogFormat& log, Threads& threads,
                                   Notes& notes);

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "weft/models/tuning/settings.h"
+#include "weft/runtime/profiler.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 
@@ -261,6 +262,7 @@ Fingerprint RankingData::fingerprint(u64 initial_weights) const {
 RankingData load_ranking_data(const RankingSources& sources, const TrainOptions& options,
                               std::shared_ptr<const RankingModel> earlier, Threads& threads,
                               LogRules rules) {
+  const double start = now_seconds();
   const LoadOptions load = load_options(options);
   const auto catalogue = std::make_shared<Catalogue>();
   RankingData data{.catalogue = catalogue,
@@ -301,6 +303,10 @@ RankingData load_ranking_data(const RankingSources& sources, const TrainOptions&
   } else {
     hold_out(table, users.size(), load, data);
   }
+  data.notes.push_back(fmt::format("data: {} of {} with {}, read in {:.2f} s",
+                                   counted(catalogue->histories.items.size(), "interaction"),
+                                   counted(users.size(), "user"), counted(items.size(), "item"),
+                                   now_seconds() - start));
   return data;
 }
 

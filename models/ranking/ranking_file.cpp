@@ -21,18 +21,6 @@ namespace {
 
 constexpr const char* kNewUser = "new_user";
 
-template <class Element>
-std::string bytes_of(const std::vector<Element>& values) {
-  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Element)};
-}
-
-template <class Element>
-void read_array(const SafetensorsReader& reader, const char* name, std::vector<Element>& values) {
-  const std::string bytes = reader.read_bytes(name);
-  values.resize(bytes.size() / sizeof(Element));
-  bytes.copy(reinterpret_cast<char*>(values.data()), values.size() * sizeof(Element));
-}
-
 nlohmann::json stored_validation(const Metrics& metrics) {
   return metrics.others.empty() ? nlohmann::json() : nlohmann::json(metrics);
 }
@@ -42,9 +30,9 @@ std::shared_ptr<const Catalogue> read_catalogue(const SafetensorsReader& reader)
   catalogue->users = IdList::from_bytes(reader.read_bytes("ids.user"));
   catalogue->items = IdList::from_bytes(reader.read_bytes("ids.item"));
   Histories& histories = catalogue->histories;
-  read_array(reader, "history.starts", histories.starts);
-  read_array(reader, "history.items", histories.items);
-  read_array(reader, "history.weights", histories.weights);
+  reader.read_array("history.starts", histories.starts);
+  reader.read_array("history.items", histories.items);
+  reader.read_array("history.weights", histories.weights);
   const auto is_weight = [](float weight) { return weight >= 0 && std::isfinite(weight); };
   require(histories.starts.size() == u64{catalogue->users.size()} + 1 && histories.starts[0] == 0 &&
               std::ranges::is_sorted(histories.starts) && !histories.items.empty() &&
@@ -57,26 +45,17 @@ std::shared_ptr<const Catalogue> read_catalogue(const SafetensorsReader& reader)
   return catalogue;
 }
 
-/// Sizes come from the file, so they are held to it before any memory is taken on their word.
-Weights stored_weights(const SafetensorsReader& reader, Device& host, const Network& network) {
-  require(network.weight_count() < reader.size(), "it has more weights than it holds");
-  return open_weights(reader, host, network);
-}
-
 std::optional<KeptTower> read_tower(const SafetensorsReader& reader, const RankingModel& model,
                                     u32 tower) {
   const std::string name(kTowerNames[tower]);
   if (!reader.has(name + ".embedding.id")) return std::nullopt;
   std::optional<KeptColumns> side;
-  if (reader.has(name + ".cells")) {
-    side = {Schema::from_stored(reader.metadata(name + ".schema"),
-                                reader.read_bytes(name + ".vocabularies")),
-            reader.read_bytes(name + ".cells")};
-  }
+  if (reader.has(name + ".cells"))
+    side = {read_schema(reader, name + "."), reader.read_bytes(name + ".cells")};
   Network network = tower_network(tower, model.catalogue->ids(tower).size(),
                                   side ? &side->schema : nullptr, model.options);
   network.store_tables_as(model.vectors.items.type());
-  const Weights weights = stored_weights(reader, *model.host, network);
+  const Weights weights = open_weights(reader, *model.host, network);
   return KeptTower{std::move(side), std::move(network), weights};
 }
 
@@ -110,17 +89,13 @@ bool asks_for_ranking(const TrainOptions& options) {
 SafetensorsWriter ranking_writer(const RankingModel& model) {
   const TowerVectors& vectors = model.vectors;
   const Catalogue& catalogue = *model.catalogue;
-  SafetensorsWriter writer = ranking_writer_of(FileKind::model);
-  writer.set_metadata("config", model.options.to_json());
-  writer.set_metadata("ranking",
-                      nlohmann::json{{"width", vectors.items.columns},
-                                     {"table_precision", name_of(vectors.items.type())},
-                                     {"item_length", vectors.item_length},
-                                     {"recency", vectors.recency},
-                                     {"steps", model.training.steps},
-                                     {"history", model.training.history},
-                                     {"validation", stored_validation(model.training.validation)}}
-                          .dump());
+  SafetensorsWriter writer = writer_of(FileKind::model, model.options);
+  nlohmann::json about = model.training;
+  about.update({{"width", vectors.items.columns},
+                {"table_precision", name_of(vectors.items.type())},
+                {"item_length", vectors.item_length},
+                {"recency", vectors.recency}});
+  writer.set_metadata("ranking", about.dump());
   writer.set_metadata("log", stored_text(model.format));
   writer.add_matrices(*model.host, {vectors.items, vectors.users});
   for (const u32 tower : {kUserTower, kItemTower}) {
@@ -128,8 +103,7 @@ SafetensorsWriter ranking_writer(const RankingModel& model) {
     if (kept) writer.add_matrices(*model.host, kept->weights.matrices(kept->network));
     if (!kept || !kept->side) continue;
     const std::string name(kTowerNames[tower]);
-    writer.set_metadata(name + ".schema", kept->side->schema.to_json());
-    writer.add_bytes(name + ".vocabularies", kept->side->schema.vocabulary_bytes());
+    add_schema(writer, kept->side->schema, name + ".");
     writer.add_bytes(name + ".cells", kept->side->cells);
   }
   writer.add_floats(kNewUser, 1, vectors.new_user.size(), [&](SafetensorsWriter::Sink sink) {
@@ -137,9 +111,9 @@ SafetensorsWriter ranking_writer(const RankingModel& model) {
   });
   writer.add_bytes("ids.user", catalogue.users.to_bytes());
   writer.add_bytes("ids.item", catalogue.items.to_bytes());
-  writer.add_bytes("history.starts", bytes_of(catalogue.histories.starts));
-  writer.add_bytes("history.items", bytes_of(catalogue.histories.items));
-  writer.add_bytes("history.weights", bytes_of(catalogue.histories.weights));
+  writer.add_array("history.starts", catalogue.histories.starts);
+  writer.add_array("history.items", catalogue.histories.items);
+  writer.add_array("history.weights", catalogue.histories.weights);
   return writer;
 }
 
@@ -154,23 +128,20 @@ Recommender Recommender::load(const std::string& path, std::shared_ptr<Device> d
   RankingModel model{.device = device ? std::move(device) : open_device()};
   model.host = host_beside(model.device);
   parse_stored(reader, [&] {
-    model.options.merge_json(reader.metadata("config"), "its config");
+    model.options = options_in(reader);
     model.catalogue = read_catalogue(reader);
-    const auto stored = nlohmann::json::parse(reader.metadata("ranking"));
+    const auto stored = stored_json(reader, "ranking");
     const auto width = stored.at("width").get<u64>();
     require(width > 0 && width >> 32 == 0, "its vectors cannot have the width {}", width);
     const Network layout = TowerVectors::layout(
         *model.catalogue, width,
         parse_enum<ElementType>("table_precision",
                                 stored.at("table_precision").get<std::string>()));
-    model.vectors = TowerVectors(layout, stored_weights(reader, *model.host, layout));
+    model.vectors = TowerVectors(layout, open_weights(reader, *model.host, layout));
     reader.read_floats(kNewUser, 1, width, 0, model.vectors.new_user);
     stored.at("item_length").get_to(model.vectors.item_length);
     stored.at("recency").get_to(model.vectors.recency);
-    stored.at("steps").get_to(model.training.steps);
-    if (stored.contains("history")) stored.at("history").get_to(model.training.history);
-    if (!stored.at("validation").is_null())
-      stored.at("validation").get_to(model.training.validation);
+    stored.get_to(model.training);
     model.format = read_log_format(reader, model.options.read);
     for (const u32 tower : {kUserTower, kItemTower})
       model.towers[tower] = read_tower(reader, model, tower);

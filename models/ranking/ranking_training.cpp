@@ -21,9 +21,9 @@ void read_tuning(const SafetensorsReader& reader, TuningRecord& tuning) {
     return describe_settings(options);
   };
   parse_stored(reader, [&] {
-    const std::string text = reader.metadata("tuning");
-    const auto stored = nlohmann::json::parse(text.empty() ? reader.metadata("position") : text);
-    tuning.rules = text.empty() ? kLogRulesOfVersion3
+    const bool is_version_3 = reader.metadata("tuning").empty();
+    const auto stored = stored_json(reader, is_version_3 ? "position" : "tuning");
+    tuning.rules = is_version_3 ? kLogRulesOfVersion3
                                 : LogRules{stored.at("rules"), stored.at("shuffles_ties")};
     for (const auto& fit : stored.at("trials").items())
       fit.value().get_to(tuning.fits[settings_in(fit.key())]);
@@ -33,20 +33,6 @@ void read_tuning(const SafetensorsReader& reader, TuningRecord& tuning) {
 }
 
 }  // namespace
-
-RankingData read_ranking_data(const RankingSources& sources, const TrainOptions& options,
-                              std::shared_ptr<const RankingModel> earlier, Threads& threads,
-                              FunctionRef<void(const std::string&)> note, LogRules rules) {
-  const double start = now_seconds();
-  RankingData data = load_ranking_data(sources, options, std::move(earlier), threads, rules);
-  for (const std::string& line : data.notes) note(line);
-  const Catalogue& catalogue = *data.catalogue;
-  note(fmt::format("data: {} of {} with {}, read in {:.2f} s",
-                   counted(catalogue.histories.items.size(), "interaction"),
-                   counted(catalogue.users.size(), "user"), counted(catalogue.items.size(), "item"),
-                   now_seconds() - start));
-  return data;
-}
 
 TrainOptions tune_ranking(Run& run, const RankingData& data, TuningRecord& tuning,
                           const Checkpoint* resumed) {
@@ -89,21 +75,19 @@ RankingModel train_ranking(Run& run, const RankingSources& sources, const TrainO
   check_ranking_options(options);
   refuse_unused(given, options);
   if (run.group() == nullptr) options.precision = run.device()->options().precision;
-  const RankingData data = read_ranking_data(
-      sources, options, std::move(earlier), run.threads(),
-      [&](const std::string& line) { run.note(line); }, tuning.rules);
+  const RankingData data =
+      load_ranking_data(sources, options, std::move(earlier), run.threads(), tuning.rules);
+  for (const std::string& line : data.notes) run.note(line);
 
   const bool resumes_final_fit = resumed && tuning.in_hand.empty();
-  {
-    const TwoTowers guess(data, with_ranking_defaults(options, data), run.device());
-    TrainOptions recorded = guess.plan().options;
+  if (resumed) {
+    TrainOptions recorded = with_ranking_defaults(options, data);
     if (!resumes_final_fit) reopen_tuned_settings(recorded, options);
-    if (resumed) check_resumable(*resumed, options, recorded, run.fingerprint(guess));
-    if (resumes_final_fit) check_limits(*resumed, guess);
-    run.begin(guess);
+    check_resumable(*resumed, options, recorded, run.fingerprint(data));
   }
   const TrainOptions complete = tune_ranking(run, data, tuning, resumed ? &*resumed : nullptr);
   TwoTowers job(data, complete, run.device(), tuning);
+  if (resumes_final_fit) check_limits(*resumed, job);
   run.note(fmt::format(
       "model: two towers of width {}, {}; {}", tower_width(complete),
       job.users().validates() ? "without the held-out interactions" : "on all interactions",

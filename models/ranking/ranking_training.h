@@ -6,11 +6,6 @@
 // From a user's options and a log to the jobs of a Run.
 namespace weft {
 
-/// Reads the data, and tells what it holds.
-RankingData read_ranking_data(const RankingSources& sources, const TrainOptions& options,
-                              std::shared_ptr<const RankingModel> earlier, Threads& threads,
-                              FunctionRef<void(const std::string&)> note, LogRules rules);
-
 /// Complete options, chosen by short fits where `tuning.given` leaves them open. Fits that `tuning`
 /// has are not run again, and the one in its hand goes on from `resumed`.
 TrainOptions tune_ranking(Run& run, const RankingData& data, TuningRecord& tuning,

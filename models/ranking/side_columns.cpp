@@ -1,38 +1,30 @@
 #include "weft/models/ranking/side_columns.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "weft/data/read/column_names.h"
+#include "weft/models/step/dataset_arrays.h"
+#include "weft/models/tuning/option_table.h"
 #include "weft/support/fail.h"
 #include "weft/support/json.h"
 
 namespace weft {
 namespace {
 
-struct SideOption {
-  const char* flag;
-  std::vector<std::string> ColumnOptions::*entries;
-  bool takes_bare_value = false;
-  bool suits_log = false;  ///< Harmless, or of use, on one of the log's columns.
-};
+/// Visits the options that list columns, with their entries.
+void for_column_lists(ColumnOptions& columns, FunctionRef<void(const Option&, Words&)> visit) {
+  TrainOptions options{.columns = std::move(columns)};
+  for (const Option& option : options_of(options)) {
+    Words* const* const entries = std::get_if<Words*>(&option.member);
+    if (option.group == "Columns" && option.tasks == Tasks::all && entries != nullptr)
+      visit(option, **entries);
+  }
+  columns = std::move(options.columns);
+}
 
-constexpr std::array kSideOptions{
-    SideOption{"--categorical", &ColumnOptions::categorical, false, true},
-    SideOption{"--numeric", &ColumnOptions::numeric, false, true},
-    SideOption{"--ignore", &ColumnOptions::ignore, false, true},
-    SideOption{"--dates", &ColumnOptions::dates, false, true},
-    SideOption{"--multi-valued", &ColumnOptions::multi_valued},
-    SideOption{"--pooling", &ColumnOptions::pooling, true},
-    SideOption{"--min-count", &ColumnOptions::min_count, true},
-    SideOption{"--hash-buckets", &ColumnOptions::hash_buckets, true},
-    SideOption{"--cross", &ColumnOptions::cross},
-    SideOption{"--share", &ColumnOptions::share},
-};
-
-bool is_about(const SideOption& option, const std::string& entry, const ColumnNames& columns) {
-  if (option.takes_bare_value && entry.find('=') == std::string::npos) return true;
+bool is_about(const Option& option, const std::string& entry, const ColumnNames& columns) {
+  if (option.value.starts_with("[COL=]") && entry.find('=') == std::string::npos) return true;
   // An entry starts with a column's name, which may itself hold any of these marks.
   for (std::size_t end = 0; end != std::string::npos;) {
     end = entry.find_first_of("=*+.", end + 1);
@@ -40,33 +32,6 @@ bool is_about(const SideOption& option, const std::string& entry, const ColumnNa
   }
   return false;
 }
-
-struct TowerRows {
-  std::vector<u32> ids;
-  std::vector<float> numbers;
-  std::vector<std::vector<u64>> bag_offsets;
-  std::vector<std::vector<u32>> bag_ids;
-
-  /// Appends the side columns of one row, or those of an id that has none.
-  void add_side(const Dataset& side, u32 row) {
-    const auto append = [&](auto& target, const auto& values) {
-      const u64 width = values.size() / side.rows;
-      target.resize(target.size() + width);
-      if (row != IdList::kAbsent)
-        std::copy_n(values.data() + row * width, width, target.data() + target.size() - width);
-    };
-    append(ids, side.ids);
-    append(numbers, side.numbers);
-    for (std::size_t field = 0; field < side.bags.size(); ++field) {
-      const Bags& bags = side.bags[field];
-      if (row != IdList::kAbsent) {
-        bag_ids[field].insert(bag_ids[field].end(), bags.ids.data() + bags.offsets[row],
-                              bags.ids.data() + bags.offsets[row + 1]);
-      }
-      bag_offsets[field].push_back(bag_ids[field].size());
-    }
-  }
-};
 
 std::vector<std::string> names_of(const std::vector<FrameColumn>& columns) {
   std::vector<std::string> names;
@@ -92,13 +57,13 @@ SideColumns encoded_side(SideFile file, const std::optional<Schema>& earlier,
   const ColumnNames columns(names_of(file.columns));
   LoadOptions load{.schema = earlier, .rules = file.rules};
   if (earlier) load.growth = LoadOptions::Growth{};
+  load.columns = options;
+  load.columns.weight = load.columns.split_by = "";
+  for_column_lists(load.columns, [&](const Option& option, Words& entries) {
+    std::erase_if(entries, [&](const auto& entry) { return !is_about(option, entry, columns); });
+  });
   // A value that only one row has would be a second id, and never trained for a new item.
-  load.columns.min_count = {"2"};
-  for (const SideOption& option : kSideOptions) {
-    for (const std::string& entry : options.*option.entries) {
-      if (is_about(option, entry, columns)) (load.columns.*option.entries).push_back(entry);
-    }
-  }
+  load.columns.min_count.insert(load.columns.min_count.begin(), "2");
   // Loading needs a target, so the rows' numbers stand in the place of the ids.
   std::vector<double> row_numbers(file.ids.size());
   std::iota(row_numbers.begin(), row_numbers.end(), 0.5);
@@ -196,35 +161,44 @@ void check_side_options(const TrainOptions& options, const std::vector<std::stri
   const ColumnNames side(side_columns);
   const ColumnNames log(log_columns);
   const ColumnNames item(std::vector<std::string>{options.ranking.item});
-  for (const SideOption& option : kSideOptions) {
-    for (const std::string& entry : options.columns.*option.entries) {
-      if (option.entries == &ColumnOptions::multi_valued && is_about(option, entry, item)) continue;
+  ColumnOptions columns = options.columns;
+  for_column_lists(columns, [&](const Option& option, const Words& entries) {
+    // These are harmless, or of use, on one of the log's columns.
+    const bool suits_log = is_one_of(option.name, "categorical numeric ignore dates");
+    for (const std::string& entry : entries) {
       require((!side_columns.empty() && is_about(option, entry, side)) ||
-                  (option.suits_log && is_about(option, entry, log)),
-              "{} {} is about no column of --users or --items; they have: {}", option.flag,
+                  (suits_log && is_about(option, entry, log)) ||
+                  (option.name == "multi-valued" && is_about(option, entry, item)),
+              "--{} {} is about no column of --users or --items; they have: {}", option.name,
               shown(entry), side_columns.empty() ? "none" : listed(side_columns));
     }
-  }
+  });
 }
 
 Dataset tower_rows(const IdList& ids, FunctionRef<bool(u32)> trained,
                    const std::optional<SideColumns>& side) {
-  const u64 rows = u64{ids.size()} + 1;
-  const auto stored = std::make_shared<TowerRows>();
-  std::vector<u32> side_rows(side ? rows : 0, IdList::kAbsent);
-  if (side) {
-    for (u32 row = 0; row < side->ids.size(); ++row) side_rows[1 + ids.find(side->ids[row])] = row;
-    stored->bag_offsets.assign(side->data.train.bags.size(), {0});
-    stored->bag_ids.resize(stored->bag_offsets.size());
+  DatasetArrays rows{u64{ids.size()} + 1};
+  const Dataset columns = side ? side->data.train : Dataset{.rows = 1};
+  std::vector<u32> side_rows(rows.rows, IdList::kAbsent);
+  for (u32 row = 0; side && row < side->ids.size(); ++row)
+    side_rows[1 + ids.find(side->ids[row])] = row;
+
+  for (u32 row = 0; row < rows.rows; ++row) {
+    const u32 own = side_rows[row];
+    const auto append = [&](auto& target, const auto& values) {
+      const u64 width = values.size() / columns.rows;
+      target.resize(target.size() + width);
+      if (own != IdList::kAbsent)
+        std::copy_n(values.begin() + own * width, width, target.end() - width);
+    };
+    rows.ids.push_back(row > 0 && trained(row - 1) ? row : Schema::kReservedRow);
+    append(rows.ids, columns.ids);
+    append(rows.numbers, columns.numbers);
+    for (std::size_t field = 0; field < columns.bags.size(); ++field)
+      rows.add_bag(field, own != IdList::kAbsent ? bag_of(columns.bags[field], own)
+                                                 : std::span<const u32>());
   }
-  for (u32 row = 0; row < rows; ++row) {
-    stored->ids.push_back(row > 0 && trained(row - 1) ? row : Schema::kReservedRow);
-    if (side) stored->add_side(side->data.train, side_rows[row]);
-  }
-  Dataset data{.rows = rows, .ids = stored->ids, .numbers = stored->numbers, .storage = stored};
-  for (std::size_t field = 0; field < stored->bag_ids.size(); ++field)
-    data.bags.push_back({stored->bag_offsets[field], stored->bag_ids[field]});
-  return data;
+  return rows.release();
 }
 
 }  // namespace weft

@@ -5,8 +5,10 @@
 #include "weft/data/encode/growth.h"
 #include "weft/models/ranking/ranking_file.h"
 #include "weft/models/store/checkpoint.h"
+#include "weft/models/store/model_file.h"
 #include "weft/models/store/stored_json.h"
 #include "weft/models/training/run_output.h"
+#include "weft/models/tuning/train_plan.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -182,10 +184,8 @@ u64 TwoTowers::file_bytes(FileKind kind) const {
     const Network& network = plan().network.towers()[tower];
     bytes += catalogue.ids(tower).to_bytes().size() +
              (is_worth_keeping(network) ? stored_bytes(network) : 0);
-    if (const auto& side = data_.sides[tower]) {
-      const Schema& schema = side->data.schema;
-      bytes += side->cells.size() + schema.vocabulary_bytes().size() + 2 * schema.to_json().size();
-    }
+    if (const auto& side = data_.sides[tower])
+      bytes += side->cells.size() + stored_bytes(side->data.schema);
   }
   return bytes;
 }
@@ -195,8 +195,7 @@ SafetensorsWriter TwoTowers::writer(FileKind kind, Device& /*device*/, const Net
   if (kind == FileKind::model) return ranking_writer(model_);
   TrainOptions options = plan().options;
   if (plan().only_tunes) reopen_tuned_settings(options, tuning_.given);
-  SafetensorsWriter writer = ranking_writer_of(kind);
-  writer.set_metadata("config", options.to_json());
+  SafetensorsWriter writer = writer_of(kind, options);
   writer.set_metadata("tuning", stored_text({{"trials", tuning_.fits},
                                              {"fit", tuning_.in_hand},
                                              {"is_final", !plan().only_tunes},

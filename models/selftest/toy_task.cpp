@@ -1,5 +1,6 @@
 #include "weft/models/selftest/toy_task.h"
 
+#include "weft/models/step/dataset_arrays.h"
 #include "weft/runtime/random.h"
 
 namespace weft {
@@ -7,14 +8,6 @@ namespace {
 
 constexpr u32 kToyNumbers = 3;
 constexpr u64 kToyClasses = 3;
-
-struct ToyArrays {
-  std::vector<u32> ids;
-  std::vector<u64> bag_offsets{0};
-  std::vector<u32> bag_ids;
-  std::vector<float> numbers;
-  std::vector<float> targets;
-};
 
 float toy_target(Task task, float score) {
   if (task == Task::regression) return score;
@@ -30,12 +23,13 @@ ToyTask::ToyTask(Task task, u64 rows, bool shared_table) : task(task) {
     shape.ids.table_rows.push_back(5);
     shape.ids.fields.back().table = 3;
   }
-  const auto arrays = std::make_shared<ToyArrays>();
+  DatasetArrays arrays{rows};
   const Random effects(1);
   const Random draws(2);
   u64 draw = 0;
   for (u64 row = 0; row < rows; ++row) {
     float score = draws.symmetric(draw++, 0.3F);
+    std::vector<u32> bag;
     for (const IdField& field : shape.ids.fields) {
       const bool pooled = field.pooling != Pooling::none;
       for (u64 left = pooled ? draws.bits(draw++) % 4 : 1; left > 0; --left) {
@@ -43,18 +37,16 @@ ToyTask::ToyTask(Task task, u64 rows, bool shared_table) : task(task) {
         const float place = draws.uniform(draw++);
         const auto id =
             static_cast<u32>(place * place * static_cast<float>(shape.ids.table_rows[field.table]));
-        (pooled ? arrays->bag_ids : arrays->ids).push_back(id);
+        (pooled ? bag : arrays.ids).push_back(id);
         score += effects.stream(field.table).symmetric(id, pooled ? 0.3F : 1);
       }
     }
-    arrays->bag_offsets.push_back(arrays->bag_ids.size());
+    arrays.add_bag(0, bag);
     for (u32 number = 0; number < kToyNumbers; ++number)
-      score += arrays->numbers.emplace_back(draws.symmetric(draw++, 1)) / 2;
-    arrays->targets.push_back(toy_target(task, score));
+      score += arrays.numbers.emplace_back(draws.symmetric(draw++, 1)) / 2;
+    arrays.targets.push_back(toy_target(task, score));
   }
-  data = {
-      rows, arrays->ids, {{arrays->bag_offsets, arrays->bag_ids}}, arrays->numbers, arrays->targets,
-      {},   arrays};
+  data = arrays.release();
 }
 
 Network ToyTask::network(const std::string& name, float dropout) const {

@@ -6,32 +6,18 @@
 
 #include "weft/data/schema_state.h"
 #include "weft/models/shuffle.h"
+#include "weft/models/step/dataset_arrays.h"
 #include "weft/support/fail.h"
 #include "weft/support/json.h"
 
 namespace weft {
+// These names are the stored format.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetArrays, rows, ids, numbers, bag_offsets, bag_ids)
+
 namespace {
 
 constexpr u64 kBackgroundRows = 16;
-
-struct BackgroundArrays {
-  u64 rows = 0;
-  std::vector<u32> ids;
-  std::vector<float> numbers;
-  std::vector<std::vector<u64>> bag_offsets;
-  std::vector<std::vector<u32>> bag_ids;
-};
-
-// These names are the stored format.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BackgroundArrays, rows, ids, numbers, bag_offsets, bag_ids)
-
-Dataset dataset_of(BackgroundArrays arrays) {
-  const auto held = std::make_shared<BackgroundArrays>(std::move(arrays));
-  Dataset data{.rows = held->rows, .ids = held->ids, .numbers = held->numbers, .storage = held};
-  for (std::size_t field = 0; field < held->bag_ids.size(); ++field)
-    data.bags.push_back({held->bag_offsets[field], held->bag_ids[field]});
-  return data;
-}
+constexpr u64 kLongestBackgroundBag = 1024;
 
 /// For each column, the training row that each background row takes it from.
 class ColumnDraws {
@@ -76,29 +62,14 @@ class ColumnDraws {
   std::vector<std::vector<u64>> chosen_;
 };
 
-void draw_bags(const Bags& bags, const std::vector<u64>& rows, BackgroundArrays& arrays) {
-  constexpr u64 kLongestBag = 1024;
-  std::vector<u64>& offsets = arrays.bag_offsets.emplace_back(1);
-  std::vector<u32>& ids = arrays.bag_ids.emplace_back();
-  for (const u64 row : rows) {
-    const u32* const first = bags.ids.data() + bags.offsets[row];
-    ids.insert(ids.end(), first,
-               first + std::min(bags.offsets[row + 1] - bags.offsets[row], kLongestBag));
-    offsets.push_back(ids.size());
-  }
-}
-
 }  // namespace
 
 Dataset draw_background(const Schema& schema, const Dataset& train) {
   const Schema::State& state = schema.state();
   const u64 ids = train.ids.size() / train.rows;
   const u64 numbers = train.numbers.size() / train.rows;
-  BackgroundArrays arrays{kBackgroundRows,
-                          std::vector<u32>(kBackgroundRows * ids),
-                          std::vector<float>(kBackgroundRows * numbers),
-                          {},
-                          {}};
+  DatasetArrays arrays{kBackgroundRows, std::vector<u32>(kBackgroundRows * ids),
+                       std::vector<float>(kBackgroundRows * numbers)};
   ColumnDraws draws(state.columns.size(), train.rows);
   const auto copy = [](const std::vector<u64>& rows, const auto& from, u64 width, u64 index,
                        auto& to) {
@@ -117,19 +88,19 @@ Dataset draw_background(const Schema& schema, const Dataset& train) {
       ++slot;
       continue;
     }
-    const Bags& bags = train.bags[arrays.bag_ids.size()];
-    const auto length = [&](u64 row) { return bags.offsets[row + 1] - bags.offsets[row]; };
-    draw_bags(bags, draws.of(field.column, length), arrays);
+    const std::size_t index = arrays.bag_ids.size();
+    const auto length = [&](u64 row) { return bag_of(train.bags[index], row).size(); };
+    for (const u64 row : draws.of(field.column, length))
+      arrays.add_bag(
+          index,
+          bag_of(train.bags[index], row).first(std::min(length(row), kLongestBackgroundBag)));
   }
-  return dataset_of(std::move(arrays));
+  return arrays.release();
 }
 
 std::string background_json(const Dataset& rows) {
-  BackgroundArrays arrays{rows.rows,
-                          {rows.ids.begin(), rows.ids.end()},
-                          {rows.numbers.begin(), rows.numbers.end()},
-                          {},
-                          {}};
+  DatasetArrays arrays{
+      rows.rows, {rows.ids.begin(), rows.ids.end()}, {rows.numbers.begin(), rows.numbers.end()}};
   for (const Bags& bags : rows.bags) {
     arrays.bag_offsets.emplace_back(bags.offsets.begin(), bags.offsets.end());
     arrays.bag_ids.emplace_back(bags.ids.begin(), bags.ids.end());
@@ -138,7 +109,7 @@ std::string background_json(const Dataset& rows) {
 }
 
 Dataset background_from_json(std::string_view json, const Schema& schema) {
-  auto arrays = nlohmann::json::parse(json).get<BackgroundArrays>();
+  auto arrays = nlohmann::json::parse(json).get<DatasetArrays>();
   const auto check = [](bool fits) { require(fits, "its background rows do not fit its schema"); };
   const IdShape& shape = schema.shape().ids;
   const auto singles =
@@ -164,7 +135,7 @@ Dataset background_from_json(std::string_view json, const Schema& schema) {
           offsets.back() == ids.size() &&
           std::ranges::all_of(ids, [&](u32 id) { return id < limit; }));
   }
-  return dataset_of(std::move(arrays));
+  return arrays.release();
 }
 
 }  // namespace weft

@@ -74,12 +74,12 @@ Checkpoint::Checkpoint(const std::string& path, std::optional<bool> ranks)
     members_ = std::move(description.members);
   }
   parse_stored(reader(), [&] {
-    options_.merge_json(reader_.metadata("config"), "its config");
+    options_ = options_in(reader_);
     if (is_ranking_version_3(reader_)) return read_ranking_version_3();
-    nlohmann::json::parse(reader().metadata("position")).get_to(position_);
-    if (const std::string history = reader().metadata("history"); !history.empty())
-      nlohmann::json::parse(history).get_to(position_.history);
-    nlohmann::json::parse(reader().metadata("data_fingerprint")).get_to(fingerprint_.rows);
+    stored_json(reader_, "position").get_to(position_);
+    if (!reader_.metadata("history").empty())
+      stored_json(reader_, "history").get_to(position_.history);
+    stored_json(reader_, "data_fingerprint").get_to(fingerprint_.rows);
     fingerprint_.meaning =
         schema_ ? meaning_of(*schema_) : parse_count(reader_.metadata("data_meaning")).value_or(0);
     fingerprint_.initial_weights = parse_count(reader().metadata("initial_weights"));
@@ -88,7 +88,7 @@ Checkpoint::Checkpoint(const std::string& path, std::optional<bool> ranks)
 
 // Its config has the options as given, and its position the choices of the fit in hand.
 void Checkpoint::read_ranking_version_3() {
-  const auto stored = nlohmann::json::parse(reader_.metadata("position"));
+  const auto stored = stored_json(reader_, "position");
   stored.at("fingerprint").get_to(fingerprint_.rows);
   stored.at("step").get_to(position_.step);
   position_.epoch_loss = {stored.at("epoch_loss"), stored.at("epoch_weight")};

@@ -1,7 +1,5 @@
 #include "weft/models/store/file_kind.h"
 
-#include <algorithm>
-
 #include "weft/support/fail.h"
 #include "weft/support/file_kinds.h"
 #include "weft/support/text.h"
@@ -39,24 +37,24 @@ void check_identity(const SafetensorsReader& reader, FileKind kind) {
 
 }  // namespace
 
-SafetensorsWriter writer_of(FileKind kind, const Network& network) {
-  const bool all_fp32 = std::ranges::all_of(
-      network.table_sets(), [](const auto& set) { return set.type == ElementType::fp32; });
+SafetensorsWriter writer_of(FileKind kind, u64 version) {
   SafetensorsWriter writer;
   writer.set_metadata("format", format_name(kind));
-  writer.set_metadata("format_version",
-                      std::to_string(kind != FileKind::weights ? kModelFormatVersion
-                                     : all_fp32                ? 1
-                                                               : 2));
+  writer.set_metadata("format_version", std::to_string(version));
   return writer;
 }
 
-SafetensorsWriter ranking_writer_of(FileKind kind) {
-  SafetensorsWriter writer;
-  writer.set_metadata("format", format_name(kind));
-  writer.set_metadata("format_version", std::to_string(kModelFormatVersion));
-  writer.set_metadata("task", "ranking");
+SafetensorsWriter writer_of(FileKind kind, const TrainOptions& options) {
+  SafetensorsWriter writer = writer_of(kind, kModelFormatVersion);
+  writer.set_metadata("config", options.to_json());
+  if (options.columns.task == Task::ranking) writer.set_metadata("task", "ranking");
   return writer;
+}
+
+TrainOptions options_in(const SafetensorsReader& reader) {
+  TrainOptions options;
+  options.merge_json(reader.metadata("config"), "its config");
+  return options;
 }
 
 bool holds_ranking(const SafetensorsReader& reader) { return reader.metadata("task") == "ranking"; }

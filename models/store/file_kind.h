@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "weft/models/options.h"
 #include "weft/models/store/safetensors.h"
 
 // What tells Weft's safetensors files apart, from each other and from those of other programs.
@@ -12,12 +13,12 @@ enum class FileKind { model, checkpoint, weights };
 /// Raise it with any change that an earlier release would misread, and keep reading the old ones.
 constexpr u64 kModelFormatVersion = 4;
 
-/// A writer that holds the format's name, and its version: for bare weights, the oldest
-/// that can hold them.
-SafetensorsWriter writer_of(FileKind kind, const Network& network);
-
-/// The same for a Recommender, whose files hold other tensors.
-SafetensorsWriter ranking_writer_of(FileKind kind);
+/// A writer that holds the format's name and version.
+SafetensorsWriter writer_of(FileKind kind, u64 version);
+/// That of a model or a checkpoint of any task, with its options.
+SafetensorsWriter writer_of(FileKind kind, const TrainOptions& options);
+TrainOptions options_in(const SafetensorsReader& reader);
+/// Whether it is a Recommender's, whose files hold other tensors.
 bool holds_ranking(const SafetensorsReader& reader);
 
 /// Opens a file that has passed every check: its kind, version, length and checksum, and that it is

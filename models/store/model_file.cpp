@@ -13,22 +13,6 @@ namespace weft {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, name, outputs, embedding_sizes, hidden, bottom,
                                    cross_layers, number_pieces, dropout, frozen_tables)
 
-void to_json(nlohmann::json& json, const MemberSummary& member) {
-  json = {{"steps", member.steps},
-          {"epochs", member.epochs},
-          {"best_epoch", member.best_epoch},
-          {"validation", member.validation}};
-  if (!member.history.empty()) json["history"] = member.history;
-}
-
-void from_json(const nlohmann::json& json, MemberSummary& member) {
-  json.at("steps").get_to(member.steps);
-  json.at("epochs").get_to(member.epochs);
-  json.at("best_epoch").get_to(member.best_epoch);
-  json.at("validation").get_to(member.validation);
-  if (json.contains("history")) json.at("history").get_to(member.history);
-}
-
 namespace {
 
 /// Among the architecture's keys, unless it is fp32.
@@ -40,18 +24,30 @@ std::string member_prefix(u64 member) {
 
 }  // namespace
 
+void add_schema(SafetensorsWriter& writer, const Schema& schema, const std::string& prefix) {
+  writer.set_metadata(prefix + "schema", schema.to_json());
+  writer.add_bytes(prefix + "vocabularies", schema.vocabulary_bytes());
+}
+
+Schema read_schema(const SafetensorsReader& reader, const std::string& prefix) {
+  return Schema::from_stored(reader.metadata(prefix + "schema"),
+                             reader.read_bytes(prefix + "vocabularies"));
+}
+
+u64 stored_bytes(const Schema& schema) {
+  // The header holds JSON as text, and escaping may double it.
+  return schema.vocabulary_bytes().size() + 2 * schema.to_json().size();
+}
+
 ModelDescription read_description(const SafetensorsReader& reader, FileKind kind) {
-  const std::string vocabularies = reader.read_bytes("vocabularies");
   return parse_stored(reader, [&] {
-    ModelDescription description{.schema =
-                                     Schema::from_stored(reader.metadata("schema"), vocabularies)};
-    description.options.merge_json(reader.metadata("config"), "its config");
-    const auto stored = nlohmann::json::parse(reader.metadata("architecture"));
+    ModelDescription description{read_schema(reader), options_in(reader)};
+    const auto stored = stored_json(reader, "architecture");
     stored.get_to(description.architecture);
     description.architecture.layers = reader.metadata("layers");
     description.architecture.table_precision =
         parse_enum<ElementType>(kTablePrecision, stored.value(kTablePrecision, "fp32"));
-    const auto training = nlohmann::json::parse(reader.metadata("training"));
+    const auto training = stored_json(reader, "training");
     training.at("rows").get_to(description.train_rows);
     training.at("members").get_to(description.members);
     if (const std::string rows = reader.metadata("background"); !rows.empty())
@@ -72,9 +68,8 @@ ModelDescription read_description(const SafetensorsReader& reader, FileKind kind
 
 SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescription& description,
                                const Network& network, const std::vector<Weights>& members) {
-  SafetensorsWriter writer = writer_of(kind, network);
-  writer.set_metadata("schema", description.schema.to_json());
-  writer.set_metadata("config", description.options.to_json());
+  SafetensorsWriter writer = writer_of(kind, description.options);
+  add_schema(writer, description.schema);
   nlohmann::json architecture = description.architecture;
   if (const ElementType type = description.architecture.table_precision; type != ElementType::fp32)
     architecture[kTablePrecision] = name_of(type);
@@ -85,7 +80,7 @@ SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescrip
                                                {"members", description.members}}));
   if (kind == FileKind::model && description.background.rows > 0)
     writer.set_metadata("background", background_json(description.background));
-  writer.add_bytes("vocabularies", description.schema.vocabulary_bytes());
+
   for (std::size_t member = 0; member < members.size(); ++member) {
     writer.add_matrices(device, members[member].matrices(network, member_prefix(member)));
   }
@@ -97,6 +92,8 @@ ModelFile::ModelFile(const std::string& path, FileKind kind)
 
 Weights open_weights(const SafetensorsReader& reader, Device& device, const Network& network,
                      const std::string& prefix) {
+  // Sizes come from the file, so they are held to it before any memory is taken on their word.
+  if (network.weight_count() >= reader.size()) reader.damaged("it has more weights than it holds");
   const auto copied = [&] {
     Weights weights(device, network);
     reader.read_matrices(device, weights.matrices(network, prefix));
@@ -168,7 +165,6 @@ std::string to_json(const ModelDescription& description) {
                       {"train_rows", description.train_rows},
                       {"members", description.members},
                       {"config", stored_config(description.options)}};
-  // A sweep's journal knows a model by this text, so that of the first releases' must not change.
   for (const Target& target : schema.targets()) {
     if (is_plain(schema.targets())) break;
     nlohmann::json& entry = json["targets"].emplace_back();

@@ -15,6 +15,12 @@ SafetensorsWriter model_writer(FileKind kind, Device& device, const ModelDescrip
 
 /// Of a model, or of a checkpoint, which stores its finished members as one.
 ModelDescription read_description(const SafetensorsReader& reader, FileKind kind);
+/// A schema, under names that start with `prefix`.
+void add_schema(SafetensorsWriter& writer, const Schema& schema, const std::string& prefix = "");
+Schema read_schema(const SafetensorsReader& reader, const std::string& prefix = "");
+/// At least what that takes.
+u64 stored_bytes(const Schema& schema);
+
 /// Copies of so many members' weights. `network` is the file's, or a share of it.
 std::vector<Weights> read_members(const SafetensorsReader& reader, Device& device,
                                   const Network& network, u64 members);

@@ -191,6 +191,12 @@ void SafetensorsReader::read_exactly(u64 offset, void* bytes, u64 size) const {
   }
 }
 
+u64 SafetensorsReader::checksum() const {
+  u64 stored = 0;
+  read_exactly(size_ - sizeof stored, &stored, sizeof stored);
+  return stored;
+}
+
 void SafetensorsReader::verify() const {
   const u64 present = size_ - data_begin_;
   if (present < data_size_) {
@@ -202,16 +208,14 @@ void SafetensorsReader::verify() const {
   if (present < sizeof(u64)) damaged("it has no checksum");
   const u64 covered = size_ - sizeof(u64);
   std::vector<char> piece(std::min<u64>(covered, 256 << 10));
-  Hasher checksum;
+  Hasher found;
   for (u64 done = 0; done < covered; done += piece.size()) {
     InterruptScope::check();
     const u64 count = std::min<u64>(piece.size(), covered - done);
     read_exactly(done, piece.data(), count);
-    checksum.add_bytes(piece.data(), count);
+    found.add_bytes(piece.data(), count);
   }
-  u64 stored = 0;
-  read_exactly(covered, &stored, sizeof stored);
-  if (stored != checksum.digest())
+  if (found.digest() != checksum())
     damaged("its checksum does not match, so it was altered after it was saved");
 }
 
@@ -265,10 +269,8 @@ Tensor SafetensorsReader::map(const std::string& tensor, u64 rows, u64 columns,
   const u64 begin = data_begin_ + matrix_entry(tensor, rows, columns, type).begin;
   if (begin % element_bytes(type) != 0) return {};
   if (!mapping_) {
-    u64 checksum = 0;
-    read_exactly(size_ - sizeof checksum, &checksum, sizeof checksum);
-    mapping_ = MappedFile::map(file_, stamp_, [checksum](std::string_view bytes) {
-      return XXH3_64bits(bytes.data(), bytes.size() - sizeof checksum) == checksum;
+    mapping_ = MappedFile::map(file_, stamp_, [sum = checksum()](std::string_view bytes) {
+      return XXH3_64bits(bytes.data(), bytes.size() - sizeof sum) == sum;
     });
   }
   if (!mapping_) return {};

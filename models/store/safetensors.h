@@ -25,6 +25,11 @@ class SafetensorsWriter {
   /// Each in its own type.
   void add_matrices(Device& device, const std::vector<NamedMatrix>& matrices);
   void add_bytes(std::string name, std::string bytes);
+  template <class Element>
+  void add_array(std::string name, const std::vector<Element>& values) {
+    add_bytes(std::move(name),
+              {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Element)});
+  }
 
   /// The file appears whole or not at all. `approve` is called last, and throws to prevent that.
   void save(
@@ -52,6 +57,8 @@ class SafetensorsReader {
   /// Reads the header. Nothing else can be trusted until verify() has passed.
   explicit SafetensorsReader(const std::string& path);
 
+  /// As stored. It identifies the content.
+  u64 checksum() const;
   /// Checks the length and the checksum.
   void verify() const;
   /// Throws if the file has been written into since it was opened.
@@ -65,6 +72,11 @@ class SafetensorsReader {
   bool has(const std::string& tensor) const { return entries_.contains(tensor); }
 
   std::string read_bytes(const std::string& tensor) const;
+  template <class Element>
+  void read_array(const std::string& tensor, std::vector<Element>& values) const {
+    values.resize((entry(tensor).end - entry(tensor).begin) / sizeof(Element));
+    read_exactly(data_begin_ + entry(tensor).begin, values.data(), values.size() * sizeof(Element));
+  }
   /// Floats from element `first` on, of a tensor that must have this shape and type.
   void read_floats(const std::string& tensor, u64 rows, u64 columns, u64 first,
                    std::span<float> values, ElementType stored = ElementType::fp32) const;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "weft/models/model.h"
 #include "weft/models/store/safetensors.h"
-#include "weft/models/trainer.h"
 #include "weft/runtime/error.h"
 #include "weft/support/json.h"
 
@@ -17,7 +17,7 @@ inline void from_json(const nlohmann::json& json, Metrics& metrics) {
   const auto read = [&](const char* name) {
     return json.contains(name) ? std::optional(json[name].get<double>()) : std::nullopt;
   };
-  metrics = {json.value("rows", u64{0}),
+  metrics = {json.contains("rows") ? json["rows"].get<u64>() : 0,
              read("auc"),
              read("log_loss"),
              read("accuracy"),
@@ -43,6 +43,13 @@ inline void from_json(const nlohmann::json& json, EpochLosses& losses) {
   if (json.size() > 2) losses.validation = json.at(2).get<double>();
 }
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(MemberSummary, steps, epochs, best_epoch,
+                                                validation, history)
+
+inline nlohmann::json stored_json(const SafetensorsReader& reader, const std::string& key) {
+  return nlohmann::json::parse(reader.metadata(key));
+}
+
 /// Bytes of a target's name that are not UTF-8 are replaced.
 inline std::string stored_text(const nlohmann::json& json) {
   return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -56,7 +63,8 @@ auto parse_stored(const SafetensorsReader& reader, const Parse& parse) {
   } catch (const nlohmann::json::exception& error) {
     reader.damaged(error.what());
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::io) throw;
+    if (error.code() == ErrorCode::io || std::string_view(error.what()).starts_with(reader.name()))
+      throw;
     reader.damaged(error.what());
   }
 }

@@ -23,7 +23,10 @@ std::string outline_of(const std::vector<NamedMatrix>& matrices) {
 }  // namespace
 
 void Weights::save(Device& device, const Network& network, const std::string& path) const {
-  SafetensorsWriter writer = writer_of(FileKind::weights, network);
+  // The oldest version that can hold them.
+  const bool all_fp32 = std::ranges::all_of(
+      network.table_sets(), [](const auto& set) { return set.type == ElementType::fp32; });
+  SafetensorsWriter writer = writer_of(FileKind::weights, all_fp32 ? 1 : 2);
   writer.set_metadata("matrices", outline_of(matrices(network)));
   writer.add_matrices(device, matrices(network));
   writer.save(path);

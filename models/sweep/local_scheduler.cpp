@@ -88,9 +88,13 @@ bool LocalScheduler::is_hopeless(const Trial& trial) {
 void LocalScheduler::record(const Trial& trial, const Saver& save) {
   const std::lock_guard lock(mutex_);
   Trial& entry = entry_for(trial);
-  if (save && leads(trial)) save_or_rescue(options_.train.out, save);
-  journal_.add(trial);
-  entry = trial;
+  Trial recorded = trial;
+  if (save && leads(trial)) {
+    save_or_rescue(options_.train.out, save);
+    recorded.model_key = key_of_model(options_.train.out);
+  }
+  journal_.add(recorded);
+  entry = recorded;
   hooks_.finished(trial, ++done_, trials_.size());
 }
 

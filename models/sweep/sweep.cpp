@@ -8,7 +8,6 @@
 #include <system_error>
 #include <thread>
 
-#include "weft/models/ranking/ranking_file.h"
 #include "weft/models/sweep/remote_scheduler.h"
 #include "weft/models/sweep/search_space.h"
 #include "weft/models/sweep/trial_runner.h"
@@ -95,7 +94,8 @@ std::vector<Slot> arrange_slots(const Devices& devices, const SweepOptions& opti
   constexpr u64 kTrialsOnGpu = 4;
   const u64 cores = devices.front()->threads().count();
   std::map<const Device*, u64> trial_bytes;
-  for (const auto& device : devices) trial_bytes[device.get()] = runner.largest_bytes(device);
+  for (const auto& device : devices)
+    trial_bytes[device.get()] = runner.footprint(device).device_bytes;
   std::vector<Slot> slots;
   // In rounds, so that a few trials spread over the devices.
   for (u64 round = 0; slots.size() < trials; ++round) {
@@ -139,17 +139,10 @@ SweepHooks one_at_a_time(const SweepHooks& hooks) {
   return orderly;
 }
 
-std::unique_ptr<TrialRunner> read_trials(const Source& source, const SweepOptions& options,
-                                         const SweepHooks& hooks) {
-  return (asks_for_ranking(options.train) ? make_ranking_trials : make_target_trials)(
-      source, options, hooks);
-}
-
 void help_first_rank(const Source& source, const SweepOptions& options, const SweepHooks& hooks,
                      const Devices& devices, Communicator& job) {
   const SweepHooks silent{.interrupted = hooks.interrupted};
-  const auto trials = read_trials(source, options, silent);
-  TrialRunner& runner = *trials;
+  TrialRunner runner(source, options, silent);
   hooks.started();
   runner.prepare(devices[0]);
   Workers workers(hooks);
@@ -215,9 +208,8 @@ Leaderboard sweep(const Source& source, const SweepOptions& given, const SweepHo
       !options.train.resume.empty())
     hooks.note("a sweep has its journal, and uses no log, checkpoint or resume from the config");
   const std::string path = journal_path(options);
-  const auto trials = read_trials(source, options, hooks);
-  TrialRunner& runner = *trials;
-  check_room({{options.train.out, runner.smallest_model_bytes(devices[0])}});
+  TrialRunner runner(source, options, hooks);
+  check_room({{options.train.out, runner.footprint(devices[0]).model_bytes}});
   Journal journal(path);
   const std::vector<Trial>& planned = runner.planned();
   // A released journal does not record what its rows meant, but the model beside it does.

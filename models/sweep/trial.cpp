@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <filesystem>
 #include <numeric>
 
+#include "weft/models/store/file_kind.h"
 #include "weft/support/fail.h"
 #include "weft/support/json.h"
 #include "weft/support/text.h"
@@ -50,6 +52,15 @@ std::string as_flags(const TrialSettings& settings) {
   return flags;
 }
 
+std::string key_of_model(const std::string& path) {
+  try {
+    if (!std::filesystem::is_regular_file(path)) return "";
+    return fmt::format("{:016x}", reader_of(FileKind::model, path, std::nullopt).checksum());
+  } catch (const Error&) {
+    return "";
+  }
+}
+
 std::string to_json(const Trial& trial) {
   using Json = nlohmann::ordered_json;
   Json json{
@@ -57,7 +68,7 @@ std::string to_json(const Trial& trial) {
   for (const auto& [name, value] : trial.settings) json["options"][name] = value;
   if (const std::optional<double> score = trial.score()) json["score"] = *score;
   visit_plain_fields(trial, [&](const char* name, const auto& value) { json[name] = value; });
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return json_text(json);
 }
 
 Trial trial_from_json(std::string_view text) {

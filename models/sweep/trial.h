@@ -32,7 +32,7 @@ struct Trial {
   u64 best_epoch = 0;          ///< The mean over the folds.
   double seconds = 0;
   std::string device;
-  std::string model_key;  ///< Identifies the trained model, where there is one.
+  std::string model_key;  ///< key_of_model(), if its model was saved as the best so far.
 
   /// The mean over the folds; of a stopped trial, the best that it reached.
   std::optional<double> score() const;
@@ -44,6 +44,8 @@ std::string_view to_string(TrialStatus status);
 /// "--lr 0.01 --hidden 64,32".
 std::string as_flags(const TrialSettings& settings);
 
+/// The checksum of the model at `path`, or nothing if there is no sound one.
+std::string key_of_model(const std::string& path);
 /// One line of JSON.
 std::string to_json(const Trial& trial);
 /// Throws bad_input, with the reason alone.

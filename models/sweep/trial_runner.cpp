@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "weft/data/encode/fingerprint.h"
 #include "weft/models/sweep/search_space.h"
 #include "weft/models/training/run_output.h"
+#include "weft/models/tuning/option_rules.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
+#include "weft/support/file_watch.h"
 #include "weft/support/text.h"
 
 namespace weft {
@@ -26,28 +29,58 @@ void check_unused(TrainOptions options, const TrialSettings& settings) {
 
 }  // namespace
 
-TrialRunner::TrialRunner(const SweepOptions& options, const SweepHooks& hooks)
+TrialRunner::TrialRunner(const Source& source, const SweepOptions& options, const SweepHooks& hooks)
     : options_(options), hooks_(hooks) {
   TrainOptions shared = without_outputs(options.train);
   if (options.folds > 0) shared.validation = "0";
+  std::vector<TrainOptions> asked;
   for (const TrialSettings& settings : plan_trials(options.vary, options.trials, shared.seed)) {
     trials_.push_back({.number = trials_.size() + 1, .settings = settings});
-    TrainOptions& own = trial_options_.emplace_back(shared);
+    TrainOptions& own = asked.emplace_back(shared);
     for (const auto& [name, value] : settings) own.set(name, value);
     check_options(own);
     if (!options.has_defaults_of_version_2) check_unused(own, settings);
   }
+  read_unchanged(source.paths, [&] {
+    for (const TrainOptions& own : asked) data_for(source, own);
+  });
+  choose_metric(data_for(source, asked[0]));
+  for (const TrainOptions& own : asked) {
+    Trial& trial = trials_[plans_.size()];
+    trial.key = plans_.emplace_back(data_for(source, own).plan(own, asked[0], metric_)).key;
+  }
 }
 
-void TrialRunner::check_rereading(const Source& source, u64 readings) {
+TrialData& TrialRunner::data_for(const Source& source, const TrainOptions& trial) {
+  TrainOptions common = options_.train;
+  common.columns = trial.columns;
+  common.auto_cross = trial.auto_cross;
+  common.statistics = trial.statistics;
+  common.in_range_only = trial.in_range_only;
+  common.validation = trial.validation;
+  if (common.columns.task != Task::ranking) common.preset = trial.preset;
+  std::unique_ptr<TrialData>& data = data_[common.to_json()];
+  if (data) return *data;
+
   const auto is_pipe = [](const std::string& path) {
     return path == "-" || std::filesystem::is_fifo(path);
   };
-  require(readings == 0 || std::ranges::none_of(source.paths, is_pipe),
+  require(data_.size() == 1 || std::ranges::none_of(source.paths, is_pipe),
           "varying an option for columns reads the rows again, which a pipe does not allow");
+  Notes notes;
+  data = TrialData::read(source, common, options_, notes);
+  if (data_.size() == 1) std::ranges::for_each(notes, hooks_.note);
+  require(options_.folds > 0 || data->validates,
+          "a sweep needs rows to judge its trials on: give --validation or --folds");
+  return *data;
 }
 
-void TrialRunner::choose_metric(const std::vector<std::string>& names) {
+void TrialRunner::choose_metric(const TrialData& first) {
+  std::vector<std::string> names = first.metrics;
+  // Values of different losses cannot be compared.
+  for (const auto& [key, data] : data_) {
+    if (data->losses != first.losses) std::erase(names, "loss");
+  }
   std::string chosen = options_.metric;
   if (std::ranges::count(names, chosen) == 0) std::ranges::replace(chosen, '-', '_');
   const bool is_exact = std::ranges::count(names, chosen) > 0;
@@ -55,9 +88,7 @@ void TrialRunner::choose_metric(const std::vector<std::string>& names) {
 }
 
 double TrialRunner::score_of(const Metrics& metrics) const {
-  for (const auto& [name, value] : metrics.named()) {
-    if (name == metric_) return value;
-  }
+  if (const std::optional<double> score = metrics.find(metric_)) return *score;
   fail(ErrorCode::bad_input, "{} is undefined on these validation rows", metric_);
 }
 
@@ -65,26 +96,50 @@ bool TrialRunner::higher_is_better() const {
   return is_one_of(metric_.substr(metric_.rfind('.') + 1), "auc accuracy ndcg recall");
 }
 
-std::vector<TrialRunner::Footprint> TrialRunner::footprints(
-    const std::shared_ptr<Device>& device) const {
-  std::vector<Footprint> all;
-  for (u64 trial = 0; trial < trials_.size(); ++trial) {
+TrialData::Footprint TrialRunner::footprint(const std::shared_ptr<Device>& device) const {
+  std::optional<TrialData::Footprint> all;
+  for (const TrialData::Plan& plan : plans_) {
     try {
-      all.push_back(footprint(trial, device));
+      const TrialData::Footprint own = plan.data->footprint(plan, device);
+      all = {std::max(own.device_bytes, all.value_or(own).device_bytes),
+             std::min(own.model_bytes, all.value_or(own).model_bytes)};
     } catch (const Error&) {
       // This trial will fail in the same way when its turn comes, and be recorded.
     }
   }
-  if (all.empty()) all.push_back({1, 1});
-  return all;
+  return all.value_or(TrialData::Footprint{1, 1});
 }
 
-u64 TrialRunner::largest_bytes(const std::shared_ptr<Device>& device) const {
-  return std::ranges::max(footprints(device), {}, &Footprint::device_bytes).device_bytes;
+bool TrialRunner::agrees_with_model(const std::string& path) const {
+  try {
+    if (!std::filesystem::is_regular_file(path)) return true;
+    const u64 meaning = meaning_of(Model::describe(path).schema);
+    return std::ranges::any_of(plans_,
+                               [&](const auto& plan) { return plan.data->meaning == meaning; });
+  } catch (const Error&) {
+    return true;  // Whatever is there will be replaced.
+  }
 }
 
-u64 TrialRunner::smallest_model_bytes(const std::shared_ptr<Device>& device) const {
-  return std::ranges::min(footprints(device), {}, &Footprint::model_bytes).model_bytes;
+void TrialRunner::prepare(const std::shared_ptr<Device>& device) {
+  const TrainHooks hooks{.note = hooks_.note,
+                         .progress = [&](const TrainProgress&) { return !hooks_.interrupted(); }};
+  // What is neither given nor varied is tuned once, under the first trial that can be trained.
+  std::optional<TrainOptions> tuned;
+  for (const TrialData::Plan& plan : plans_) {
+    try {
+      tuned = plan.data->tune(plan.options, hooks, device);
+      break;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::cancelled) throw;
+    }
+  }
+  for (u64 trial = 0; tuned && trial < plans_.size(); ++trial) {
+    TrainOptions& own = plans_[trial].options;
+    tuned->precision = own.precision;
+    own = *tuned;
+    for (const auto& [name, value] : trials_[trial].settings) own.set(name, value);
+  }
 }
 
 void TrialRunner::pass_on_notice(Device& device) const {
@@ -114,17 +169,17 @@ TrialScheduler::Saver TrialRunner::train_folds(Trial& trial, const std::shared_p
     return false;
   };
 
+  const TrialData::Plan& plan = plans_[trial.number - 1];
   u64 best_epochs = 0;
   for (u64 fold = 0;; ++fold) {
-    const Fitted fitted = fit(trial.number - 1, fold, hooks, device);
-    trial.scores.push_back(score_of(fitted.validation));
-    best_epochs += fitted.best_epoch;
+    const auto [summary, save] = plan.data->fit(
+        plan.options, options_.folds > 0 ? std::optional(fold) : std::nullopt, hooks, device);
+    trial.scores.push_back(score_of(summary.validation));
+    best_epochs += summary.best_epoch;
     if (fold + 1 < options_.folds) continue;
     trial.best_epoch = (best_epochs + (fold + 1) / 2) / (fold + 1);
     trial.status = TrialStatus::finished;
-    if (options_.folds > 0) return {};
-    trial.model_key = fitted.model_key;
-    return fitted.save;
+    return options_.folds > 0 ? nullptr : save;
   }
 }
 
@@ -133,7 +188,7 @@ void TrialRunner::work(const Slot& slot, TrialScheduler& scheduler,
   std::map<Precision, std::shared_ptr<Device>> devices;
   while (const u64 number = give_up() ? 0 : scheduler.next_trial()) {
     require(number <= trials_.size(), "{} has other options than the first rank", slot.name);
-    const Precision precision = trial_options_[number - 1].precision;
+    const Precision precision = plans_[number - 1].options.precision;
     Trial trial = trials_[number - 1];
     trial.device = slot.name;
     TrialScheduler::Saver save;
@@ -169,16 +224,28 @@ void TrialRunner::work(const Slot& slot, TrialScheduler& scheduler,
 }
 
 void TrialRunner::save_winner(const Trial& trial, const Slot& slot, const std::string& path) const {
-  const std::string how = retraining_of(trial, path);
-  if (how.empty()) return;
+  const TrialData::Plan& plan = plans_.at(trial.number - 1);
+  TrainOptions options = plan.options;
+  options.refit = plan.refits;
+  // No rows are left to stop on, so the folds say how long to train.
+  if (options_.folds > 0) options.epochs = std::max<u64>(trial.best_epoch, 1);
+  std::string how = "again, for its model";
+  if (plan.final_ensemble) {
+    options.ensemble = plan.final_ensemble;
+    how = fmt::format("as an ensemble of {}", *plan.final_ensemble);
+  } else if (options_.folds > 0 || plan.refits) {
+    how = "on all the rows";
+  } else if (!trial.model_key.empty() && trial.model_key == key_of_model(path)) {
+    // It may be lost, after a crash at the wrong moment or another sweep to the same file.
+    return;
+  }
   hooks_.note(fmt::format("training trial {} {}", trial.number, how));
-  const auto device =
-      open_device(slot.device_id, {slot.threads, trial_options_.at(trial.number - 1).precision});
+  const auto device = open_device(slot.device_id, {slot.threads, options.precision});
   const TrainHooks hooks{.progress = [&](const TrainProgress&) {
     pass_on_notice(*device);
     return !hooks_.interrupted();
   }};
-  save_or_rescue(path, retrain(trial, hooks, device));
+  save_or_rescue(path, plan.data->fit(options, std::nullopt, hooks, device).save);
 }
 
 }  // namespace weft

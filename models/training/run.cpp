@@ -149,6 +149,7 @@ void Run::begin(const Job& job) {
 }
 
 TrainedMembers Run::fit(Job& job, const Checkpoint* resumed) {
+  if (!has_begun_) begin(job);
   return Fit(*this, job).complete(resumed);
 }
 

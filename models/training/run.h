@@ -25,16 +25,18 @@ class Run {
   Threads& threads() const { return holder().threads(); }
   const std::function<void(const std::string&)>& note_hook() const { return hooks_.note; }
   void note(const std::string& line) const;
-  Fingerprint fingerprint(const Job& job) const { return job.fingerprint(initial_weights_); }
+  /// Of a job, or of its data.
+  Fingerprint fingerprint(const auto& job) const { return job.fingerprint(initial_weights_); }
 
-  /// Throws now if a job like this one could not be trained or saved.
-  void begin(const Job& job);
   /// Goes on from `resumed`, unless that is null. Then it saves the model, if there is a path for
   /// it and the job does more than tune.
   TrainedMembers fit(Job& job, const Checkpoint* resumed);
 
  private:
   class Fit;
+
+  /// Throws before any training if the first job could not be trained or saved.
+  void begin(const Job& job);
 
   Device& holder() const { return group_ != nullptr ? group_->host() : *device_; }
   bool leads() const { return group_ == nullptr || group_->leads(); }

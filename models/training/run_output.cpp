@@ -69,7 +69,7 @@ void RunOutput::check_room_for(const Job& job) const {
   if (!leads() || (files_.model.empty() && files_.checkpoint.empty())) return;
   const TrainPlan& plan = job.plan();
   std::vector<std::pair<std::string, u64>> needs{{files_.model, job.file_bytes(FileKind::model)}};
-  if (files_.checkpoint_was_asked_for() || plan.max_steps > 0) {
+  if (files_.checkpoint_was_asked_for() || plan.options.max_steps > 0) {
     const Network& network = plan.network;
     const bool keeps_best = job.samples(false)->validates() && plan.trainer.watch_every == 0;
     const u64 copies = plan.networks() + (plan.trainer.average_epochs > 0 ? 1 : 0);

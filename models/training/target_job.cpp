@@ -141,7 +141,7 @@ class TargetJob final : public Job {
   }
 
   u64 file_bytes(FileKind kind) const override {
-    return description_bytes(data_.schema, plan().options) +
+    return stored_bytes(data_.schema) + 2 * plan().options.to_json().size() +
            (kind == FileKind::model ? stored_bytes(plan().network, plan().members) : 0);
   }
   SafetensorsWriter writer(FileKind kind, Device& device, const Network& held,
@@ -184,19 +184,13 @@ std::optional<Model> plan_and_run(Run& run, const TrainingData& uncrossed, const
                        plan.network.weight_count(),
                        name_of(plan.trainer.learner.optimizer.dense.rule.kind),
                        plan.trainer.learner.batch_size));
-  run.begin(job);
+
   const TrainedMembers members = run.fit(job, request.resumed ? &*request.resumed : nullptr);
   if (run.group() != nullptr) return std::nullopt;
   return Model(run.device(), job.description(members), members.weights);
 }
 
 }  // namespace
-
-u64 description_bytes(const Schema& schema, const TrainOptions& options) {
-  // The header holds JSON as text, and escaping may double it.
-  return schema.vocabulary_bytes().size() +
-         2 * (schema.to_json().size() + options.to_json().size());
-}
 
 std::optional<Model> train_on_targets(Run& run, const Source& source, const TrainOptions& options,
                                       const std::optional<Source>& validation) {

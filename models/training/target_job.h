@@ -6,9 +6,6 @@
 
 namespace weft {
 
-/// At least what a model's file needs beside its matrices.
-u64 description_bytes(const Schema& schema, const TrainOptions& options);
-
 /// A run's part in weft::train(). In a group the model goes to `options.out` alone, since no
 /// process holds all of it.
 std::optional<Model> train_on_targets(Run& run, const Source& source, const TrainOptions& options,

@@ -32,13 +32,13 @@ TEST_CASE("a sweep says once what the devices of all its slots notice") {
   std::vector<std::string> notes;
   const SweepHooks hooks{.note = [&](const std::string& line) { notes.push_back(line); }};
   const SweepOptions options{.train = shop_options(), .vary = {"lr=0.01,0.02"}};
-  const auto runner = make_target_trials(shop.source, options, hooks);
+  const TrialRunner runner(shop.source, options, hooks);
   Journal journal(shop.folder.path("journal"));
-  LocalScheduler scheduler(runner->planned(), false, options, hooks, journal);
-  for (Trial trial : runner->planned()) {
+  LocalScheduler scheduler(runner.planned(), false, options, hooks, journal);
+  for (Trial trial : runner.planned()) {
     const auto device = open_device("cpu");
     NoticePoster::post(*device);
-    runner->train_folds(trial, device, scheduler, [] { return false; });
+    runner.train_folds(trial, device, scheduler, [] { return false; });
   }
   CHECK(std::ranges::count(notes, kNotice) == 1);
 }
