@@ -1,15 +1,19 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "weft/runtime/base.h"
 
 namespace weft::bench {
 
+/// The mode that times a whole training, up to a validation loss.
+constexpr std::string_view kQualityMode = "quality";
+
 /// One piece of work to time. A zero or an empty string takes the workload's own value.
 struct Case {
   std::string workload = "wide";
-  std::string mode;  ///< "train", "predict" or, for tables alone, "update". Empty for an op.
+  std::string mode;  ///< "train", "predict", "quality" or, for tables, "update". Empty for an op.
   u64 batch_size = 0;
   u64 embedding_size = 0;
   std::string ids;  ///< "zipf" or "uniform".
@@ -23,14 +27,19 @@ struct Case {
   std::string strategy;
   u64 servers = 0;
   std::string table_precision;  ///< "fp16" or, to predict, "int8". Empty for fp32.
+  u64 jobs = 0;                 ///< Networks at once, if there are several.
+  double sustained = 0;         ///< Seconds of unbroken load, after which it is timed again.
+  double target_loss = 0;       ///< For kQualityMode.
 
+  /// 0 where a step is an op or a whole training.
+  u64 samples_in_step() const { return mode == kQualityMode ? 0 : batch_size; }
   bool operator==(const Case&) const = default;
 };
 
 struct Timing {
-  u64 runs = 5;
-  double seconds = 0.5;  ///< About how long a run takes,
-  u64 steps = 0;         ///< unless this fixes its steps.
+  u64 runs = 9;           ///< The rounds, each of one timed run.
+  double seconds = 0.25;  ///< About how long a run takes,
+  u64 steps = 0;          ///< unless this fixes its steps.
 };
 
 /// Calls visit(name, member) for each field, under the name that files and flags give it.
@@ -51,6 +60,9 @@ void visit_case(SomeCase& spec, const Visit& visit) {
   visit("ranks", spec.ranks);
   visit("strategy", spec.strategy);
   visit("servers", spec.servers);
+  visit("jobs", spec.jobs);
+  visit("sustained", spec.sustained);
+  visit("target_loss", spec.target_loss);
 }
 
 }  // namespace weft::bench

@@ -30,7 +30,7 @@ Diagnosis describe_machine() {
 SelftestReport test_devices(const std::vector<std::string>& backends, const RunHooks& hooks) {
   SelftestOptions options{.program = hooks.program, .interrupted = hooks.interrupted};
   options.starting = [&](const std::string& device, const std::string& check) {
-    hooks.checking(device + ": " + check);
+    hooks.status("self-test on " + device + ": " + check);
   };
   const std::vector<std::string> names = backends_asked_for(backends);
   if (names.empty()) return selftest_all(options);
@@ -103,7 +103,7 @@ ResultFile test_and_run(const Plan& plan, const std::vector<std::string>& backen
     }
   }
   for (const std::string& line : diagnosis_lines(diagnosis)) hooks.note(line);
-  hooks.progress(file, cases.size() * report.devices.size());
+  hooks.progress(file);
   return run_plan(plan, sound, hooks, std::move(file));
 }
 

@@ -64,8 +64,20 @@ Suite suite_of(const Request& request) {
   return request.suite.empty() ? Suite{.grids = {CaseGrid()}} : find_suite(request.suite);
 }
 
-bool names_workloads(const CaseGrid& grid) {
-  return std::ranges::count(grid, "workload", &CaseGrid::value_type::first) > 0;
+bool names_field(const CaseGrid& grid, std::string_view name) {
+  return std::ranges::count(grid, name, &CaseGrid::value_type::first) > 0;
+}
+
+bool names_workloads(const CaseGrid& grid) { return names_field(grid, "workload"); }
+
+/// What runs if no suite and no workload is named.
+std::vector<std::string> usual_workloads(const Request& request) {
+  if (!request.image_folder.empty()) return {"cnn"};
+  const bool to_quality = std::ranges::any_of(
+      expand(suite_of(request), request.fields),
+      [](const Case& spec) { return spec.mode == kQualityMode || spec.target_loss > 0; });
+  return to_quality || ranks_needed(request) > 1 ? std::vector<std::string>{"wide"}
+                                                 : workload_names();
 }
 
 CaseGrid with_workloads(CaseGrid grid, std::vector<std::string> names) {
@@ -78,11 +90,11 @@ CaseGrid with_workloads(CaseGrid grid, std::vector<std::string> names) {
 std::vector<OptionInfo> request_options() {
   // clang-format off
   return {
-    {"suite", "NAME|FILE", "Cases", "A built-in suite, such as card (the self-test, then the cases that rank cards), quick, embedding, ops, inference, precision or scaling, or a JSON file"},
+    {"suite", "NAME|FILE", "Cases", "A built-in suite, such as card (the self-test, then the cases that rank cards), quick, quality, embedding, ops, inference, precision or scaling, or a JSON file"},
     {"workload", "A,B", "Cases", "Such as wide, dlrm, lookup, tabular, ranking or cnn; or an op: gemm, copy, upload or launch", true},
     {"like", "MODEL", "Cases", "Time this model's network, on generated rows with its tables' sizes and skew"},
     {"data", "DIR", "Cases", "cnn: a folder of MNIST-format IDX files, in place of generated images"},
-    {"mode", "A,B", "Cases", "train (default) or predict; lookup also has update", true},
+    {"mode", "A,B", "Cases", "train (default), predict, or quality, the time until a validation loss; lookup also has update", true},
     {"batch-size", "A,B", "Cases", "Samples in each step", true},
     {"embedding-size", "A,B", "Cases", "The embedding dimension", true},
     {"ids", "A,B", "Cases", "zipf (default) or uniform", true},
@@ -93,12 +105,15 @@ std::vector<OptionInfo> request_options() {
     {"precision", "A,B", "Cases", "fp32 (default), tf32, fp16 or bf16", true},
     {"table-precision", "A,B", "Cases", "fp32 (default), fp16 or, to predict, int8", true},
     {"threads", "A,B", "Cases", "Host threads (every core)", true},
+    {"jobs", "A,B", "Cases", "Networks at once on a device, as a sweep runs them (1)", true},
+    {"sustained", "SECONDS", "Cases", "Also load the device for so long, and show the speed that heat takes", true},
+    {"target-loss", "X", "Cases", "The validation loss for --mode quality; wide has its own", true},
     {"ranks", "A,B", "Cases", "MPI ranks to train on, each worker with a batch of its own (2, 4, ...)", true},
     {"strategy", "A,B", "Cases", "With ranks: allreduce or parameter-server", true},
     {"servers", "A,B", "Cases", "How many of the ranks are parameter servers (1)", true},
     {"backends", "A,B:N", "Timing", "The devices (those of WEFT_BACKEND, or else all)", true},
-    {"runs", "N", "Timing", "Timed runs of each case (5); the fastest and the slowest are dropped"},
-    {"seconds", "X", "Timing", "About how long a run takes (0.5)"},
+    {"runs", "N", "Timing", "Rounds of each case (9), each with fresh memory and one timed run"},
+    {"seconds", "X", "Timing", "About how long a run takes (0.25)"},
     {"steps", "N", "Timing", "Steps in a run, in place of --seconds"},
     {"label", "TEXT", "Timing", "Names these results in comparisons"},
     {"profile", "", "Timing", "Time each op, and say what limits the step"},
@@ -159,6 +174,10 @@ Plan make_plan(const Request& request) {
                               : like_workload(request.like, plan.notes);
     // It takes the place of `wide`, so that a suite sweeps it alike.
     plan.cases = expand(suite, with_workloads(request.fields, {"wide"}));
+    // A suite's target loss is that of `wide`.
+    if (!names_field(request.fields, "mode"))
+      std::erase_if(plan.cases, [](const Case& spec) { return spec.mode == kQualityMode; });
+    require(!plan.cases.empty(), "time to quality is measured on the built-in workloads");
     const ElementType trained = plan.own->architecture.table_precision;
     for (Case& spec : plan.cases) {
       spec.workload = plan.own->name;
@@ -169,11 +188,9 @@ Plan make_plan(const Request& request) {
     return plan;
   }
   plan.own = suite.network;
-  const bool all = request.suite.empty() && !names_workloads(request.fields) &&
-                   (ranks_needed(request) == 1 || !request.image_folder.empty());
-  const std::vector<std::string> unnamed =
-      request.image_folder.empty() ? workload_names() : std::vector<std::string>{"cnn"};
-  plan.cases = expand(suite, all ? with_workloads(request.fields, unnamed) : request.fields);
+  const bool named = !request.suite.empty() || names_workloads(request.fields);
+  plan.cases = expand(
+      suite, named ? request.fields : with_workloads(request.fields, usual_workloads(request)));
   if (request.image_folder.empty()) return plan;
   require(std::ranges::count(plan.cases, "cnn", &Case::workload) > 0,
           "--data holds images for the cnn workload, which is not among the cases");

@@ -25,15 +25,17 @@ struct Plan {
 };
 
 struct RunHooks {
-  /// Asked between runs. After it says so, the case in hand is dropped and no other starts.
+  /// Asked between runs. After it says so, the round in hand is dropped and no other starts.
   std::function<bool()> interrupted = [] { return false; };
-  /// Hears of all results so far, each time there is one more. Nothing is being timed then.
-  std::function<void(const ResultFile&, u64 total)> progress = [](const ResultFile&, u64) {};
+  /// Hears of all results so far, when there is one more, and when all have had another round.
+  /// Nothing is being timed then.
+  std::function<void(const ResultFile&)> progress = [](const ResultFile&) {};
   std::function<void(const std::string&)> note = [](const std::string&) {};
   std::function<std::shared_ptr<Device>(std::string_view, const DeviceOptions&)> open = open_device;
   /// The `weft` command, in which the self-test runs.
   std::string program;
-  std::function<void(const std::string&)> checking = [](const std::string&) {};
+  /// Hears what is about to run.
+  std::function<void(const std::string&)> status = [](const std::string&) {};
   Trace* trace = nullptr;       ///< Receives the profiled steps.
   Communicator* job = nullptr;  ///< With one, the cases are trained on its ranks.
 };
@@ -52,8 +54,8 @@ Workload workload_named(const Plan& plan, const std::string& name);
 Result blank_result(const Plan& plan, const Case& spec, const Device& host);
 void describe_device(Result& result, const DeviceInfo& info);
 
-/// Runs each case on each device, and adds the results to `file`. A case that goes wrong is a
-/// result too.
+/// Gives each case on each device a round in turn, until all have enough, and adds the results to
+/// `file`. A case that goes wrong is a result too.
 ResultFile run_plan(const Plan& plan, const std::vector<std::string>& devices,
                     const RunHooks& hooks = {}, ResultFile file = {});
 

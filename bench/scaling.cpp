@@ -1,7 +1,9 @@
 #include "weft/bench/scaling.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "weft/bench/results/statistics.h"
 #include "weft/bench/workloads/scaling_subject.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/fail.h"
@@ -42,6 +44,7 @@ std::vector<Case> scaling_cases(const Plan& plan, u32 launched) {
     require(asked.mode == "train" && !workload_named(plan, asked.workload).tables_only &&
                 !workload_named(plan, asked.workload).ranks(),
             "ranks train a whole network, which {} does not", describe(asked));
+    require(asked.jobs == 0 && asked.sustained == 0, "--jobs and --sustained do not go with ranks");
     const Distribution distribution = distribution_of(asked);
     asked.strategy = strategy_name(distribution.strategy);
     asked.servers = distribution.strategy == Strategy::parameter_server ? distribution.servers : 0;
@@ -76,53 +79,57 @@ DeviceInfo last_ranks_device(ProcessGroup& group) {
           .is_gpu = !last(own.is_gpu ? "gpu" : "").empty()};
 }
 
-/// The result is the first rank's alone.
-Result measure_on_ranks(const Plan& plan, Case spec, const std::string& backend,
-                        Communicator& ranks) {
+/// Takes one round, and verifies the case in its first. The result is the first rank's alone.
+void take_round_on_ranks(const Plan& plan, const Case& spec, const std::string& backend,
+                         Communicator& ranks, RowCache& rows, Rounds& rounds, Result& result) {
   const auto precision = parse_enum<Precision>("--precision", spec.precision);
   ProcessGroup group(ranks, distribution_of(spec), backend,
                      {static_cast<u32>(spec.threads), precision});
-  Workload workload = workload_named(plan, spec.workload);
-  const bool generated = workload.data.rows == 0;
-  reconcile(spec, workload);
-  if (generated) workload.data = generate(workload.recipe, group.host().threads());
-  Result result = blank_result(plan, spec, group.host());
-  describe_device(result, last_ranks_device(group));
-  result.spec.threads = group.host().threads().count();
-  result.oversubscribed = group.oversubscribed();
-
+  const Workload workload =
+      rows.prepare(workload_named(plan, spec.workload), spec, group.host().threads());
+  const DeviceInfo device = last_ranks_device(group);
+  const bool oversubscribed = group.oversubscribed();
   ScalingSubject subject(group, workload);
-  if (!group.leads()) {
-    subject.follow();
-    return result;
-  }
-  Check check(precision);
-  check.identify(describe(spec));
-  subject.verify(check);
-  result.fingerprint = check.fingerprint();
-  if (!check.passed()) {
-    Result discarded;
-    subject.finish(1, discarded);
-    result.status = kWrong;
+  if (!group.leads()) return subject.follow();
+
+  const bool first = rounds.size() == 0;
+  if (first) {
+    result = blank_result(plan, spec, group.host());
+    describe_device(result, device);
+    result.spec.threads = group.host().threads().count();
+    result.oversubscribed = oversubscribed;
+    Check check(precision);
+    check.identify(describe(spec));
+    subject.verify(check);
+    result.fingerprint = check.fingerprint();
+    result.verified = check.passed();
+    result.status = check.passed() ? kOk : kWrong;
     result.message = check.failure();
-    return result;
+    result.reference_error = check.largest_error();
+    result.first_loss = check.first_loss;
+    result.derived = {"epoch_seconds", "speedup", "efficiency"};
   }
-  time_subject(subject, plan.timing, {group.device(), group.host(), false, [] {}}, result);
-  subject.finish(result.steps_per_run, result);
-  result.status = kOk;
-  result.verified = true;
-  result.reference_error = check.largest_error();
-  result.first_loss = check.first_loss;
-  return result;
+  if (result.verified) {
+    rounds.take(subject, {group.device(), group.host()});
+    rounds.report(result);
+  }
+  Result discarded;
+  const bool splits_step = first && result.verified;
+  if (splits_step) result.last_loss = subject.loss();
+  subject.finish(splits_step ? result.steps_per_run : 1, splits_step ? result : discarded);
 }
 
-void add_speedup(Result& result, const Result& alone) {
-  if (!result.timed() || !alone.timed()) return;
-  const double speedup =
-      result.samples_per_second.value_or(0) / alone.samples_per_second.value_or(1);
-  result.speedup = speedup;
-  result.efficiency = speedup / static_cast<double>(result.spec.ranks);
-  result.derived.insert(result.derived.end(), {"speedup", "efficiency"});
+void add_speedups(const std::vector<Case>& cases, std::vector<Result>& results) {
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    Result& result = results[index];
+    const Result& alone =
+        results[std::ranges::find(cases, on_one_rank(cases[index])) - cases.begin()];
+    if (!result.timed() || !alone.timed()) continue;
+    const Interval speedup =
+        &result == &alone ? Interval{1} : speed_of(result, alone).times(workers_of(result.spec));
+    store(speedup, result.speedup, result.speedup_low, result.speedup_high);
+    result.efficiency = speedup.value / static_cast<double>(result.spec.ranks);
+  }
 }
 
 }  // namespace
@@ -151,20 +158,28 @@ u64 workers_of(const Case& spec) {
 ResultFile run_scaling(const Plan& plan, const std::string& backend, Communicator& job,
                        const RunHooks& hooks) {
   const std::vector<Case> cases = scaling_cases(plan, job.size());
+  std::vector<Rounds> rounds;
+  rounds.reserve(cases.size());
+  for (const Case& spec : cases) rounds.emplace_back(spec, plan.timing);
+  RowCache rows;
   ResultFile file{.complete = false};
-  for (const Case& spec : cases) {
-    if (const auto ranks = job.first_ranks(static_cast<u32>(spec.ranks))) {
-      Result result = measure_on_ranks(plan, spec, backend, *ranks);
-      ranks->finish();
-      if (job.rank() == 0) {
-        file.results.push_back(std::move(result));
-        const auto alone = std::ranges::find(cases, on_one_rank(spec)) - cases.begin();
-        add_speedup(file.results.back(), file.results[alone]);
-        hooks.progress(file, cases.size());
+  for (bool more = true; std::exchange(more, false);) {
+    for (std::size_t index = 0; index < cases.size(); ++index) {
+      const Case& spec = cases[index];
+      const bool is_new = index == file.results.size();
+      const bool wanted = is_new || (file.results[index].timed() && rounds[index].wants_more());
+      if (is_new) file.results.emplace_back();
+      // Ranks that sat the last case out sleep here, where in the next split they would spin.
+      if (!any_rank(job, job.rank() == 0 && wanted)) continue;
+      more = true;
+      hooks.status(fmt::format("round {}: {}", rounds[index].size() + 1, describe(spec)));
+      if (const auto ranks = job.first_ranks(static_cast<u32>(spec.ranks))) {
+        take_round_on_ranks(plan, spec, backend, *ranks, rows, rounds[index], file.results[index]);
+        ranks->finish();
       }
+      add_speedups(cases, file.results);
+      if (job.rank() == 0) hooks.progress(file);
     }
-    // Ranks that sit this case out sleep here, where in the next split they would spin.
-    any_rank(job, false);
   }
   file.complete = true;
   return file;

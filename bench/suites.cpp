@@ -37,15 +37,21 @@ std::vector<Suite> built_in_suites() {
                  grid_from("workload=dlrm batch_size=512 table_scale=0.1 samples=65536"),
                  grid_from("workload=lookup batch_size=512 table_scale=0.1 samples=16384"),
                  grid_from("workload=tabular batch_size=32,1024 samples=1000000")},
-       .timing = {.seconds = 0.1}},
+       .timing = {.seconds = 0.06}},
       {.name = "card",
        .grids = {grid_from("workload=wide batch_size=128,1024,8192,65536"),
                  grid_from("workload=dlrm,lookup,tabular,cnn"),
+                 grid_from("workload=wide batch_size=8192 precision=tf32,fp16,bf16"),
+                 grid_from("workload=wide batch_size=1024 jobs=8 sustained=10"),
+                 grid_from("workload=wide mode=quality batch_size=1024"),
                  grid_from("workload=wide mode=predict batch_size=1,8192"),
-                 grid_from("workload=gemm shape=8192x256x400:NN"),
+                 grid_from("workload=gemm shape=8192x256x400:NN precision=fp32,tf32,fp16,bf16"),
                  grid_from("workload=copy,upload")},
-       .timing = {.seconds = 0.25},
+       .timing = {.seconds = 0.15},
        .selftest = true},
+      {.name = "quality",
+       .grids = {grid_from("workload=wide mode=quality batch_size=128,1024,8192 "
+                           "precision=fp32,tf32,fp16,bf16")}},
       {.name = "embedding",
        .grids = {grid_from("workload=wide embedding_size=10,50,100,200 "
                            "batch_size=32,64,128,256,512,1024,2048,4096,8192")}},
@@ -54,11 +60,11 @@ std::vector<Suite> built_in_suites() {
                  layer_products(1024, 256, 128), layer_products(2048, 512, 256),
                  layer_products(2048, 415, 512), grid_from("workload=lookup mode=predict,update"),
                  grid_from("workload=copy,upload,launch")},
-       .timing = {.seconds = 0.25}},
+       .timing = {.seconds = 0.15}},
       {.name = "scaling",
        .grids = {grid_from("workload=wide threads=1 batch_size=256,4096 "
                            "strategy=allreduce,parameter-server")},
-       .timing = {.seconds = 0.25}},
+       .timing = {.seconds = 0.15}},
       {.name = "inference",
        .grids = {grid_from("workload=wide,dlrm,tabular mode=predict batch_size=1,32,1024,8192")}},
       // Fixed steps, so that every precision ends on the same one and the losses compare.
@@ -74,7 +80,7 @@ template <class Number>
 void parse_field(const std::string& name, const std::string& text, Number& value) {
   const char* end = text.data() + text.size();
   const auto parsed = std::from_chars(text.data(), end, value);
-  const bool may_be_zero = name == "seed" || name == "threads";
+  const bool may_be_zero = is_one_of(name, "seed threads sustained");
   require(parsed.ec == std::errc() && parsed.ptr == end && (value > 0 || may_be_zero),
           "{} must be a {}number{}, not {}", name, std::is_integral_v<Number> ? "whole " : "",
           may_be_zero ? "" : " above 0", shown(text));

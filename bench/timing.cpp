@@ -1,123 +1,226 @@
 #include "weft/bench/timing.h"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "weft/bench/profile/ceilings.h"
-#include "weft/bench/profile/device_idle.h"
 #include "weft/bench/results/statistics.h"
 #include "weft/runtime/profiler.h"
+#include "weft/support/machine.h"
 
 namespace weft::bench {
 namespace {
 
-/// Returns the steps for one run.
-u64 warm_up(Subject& subject, const Timing& timing) {
-  // With fixed steps the warm-up is fixed too, so that every device ends on the same step.
-  if (timing.steps > 0) {
-    subject.run(ceil_div(timing.steps, 2));
-    return timing.steps;
-  }
-  for (u64 steps = 1;; steps *= 2) {
-    const double start = now_seconds();
-    subject.run(steps);
-    const double seconds = now_seconds() - start;
-    if (seconds >= timing.seconds / 4)
-      return std::max<u64>(std::llround(static_cast<double>(steps) * timing.seconds / seconds), 1);
-  }
-}
+using CountedRounds = std::vector<const Round*>;
 
 /// The mean of the readings that the system gave.
-class Readings {
- public:
-  void add(Figure reading) {
-    sum_ += reading.value_or(0);
-    count_ += reading ? 1 : 0;
+Figure mean_over(const CountedRounds& rounds, FunctionRef<Figure(const Round&)> reading_of) {
+  double sum = 0;
+  double count = 0;
+  for (const Round* round : rounds) {
+    const Figure reading = reading_of(*round);
+    sum += reading.value_or(0);
+    count += reading ? 1 : 0;
   }
-  Figure mean() const { return count_ > 0 ? Figure(sum_ / count_) : Figure(); }
+  return count > 0 ? sum / count : Figure();
+}
 
- private:
-  double sum_ = 0;
-  double count_ = 0;
-};
+void add_queued(DeviceStatus& sum, const DeviceStatus& before, DeviceStatus after) {
+  after.launches += sum.launches - before.launches;
+  after.uploaded_bytes += sum.uploaded_bytes - before.uploaded_bytes;
+  after.waits += sum.waits - before.waits;
+  after.waited_seconds += sum.waited_seconds - before.waited_seconds;
+  sum = after;
+}
 
-void summarise_runs(Result& result) {
+void report_times(const CountedRounds& rounds, Result& result) {
+  result.run_seconds.clear();
+  result.run_samples.clear();
+  std::vector<double> calls;
+  for (const Round* round : rounds) {
+    result.run_seconds.push_back(round->seconds);
+    result.run_samples.push_back(round->samples);
+    calls.insert(calls.end(), round->call_seconds.begin(), round->call_seconds.end());
+  }
+  if (!calls.empty()) {
+    result.p50_seconds = percentile(calls, 0.5);
+    result.p99_seconds = percentile(calls, 0.99);
+  }
   const Case& spec = result.spec;
-  std::vector<double> seconds_for_sample;
-  for (std::size_t run = 0; run < result.run_seconds.size(); ++run)
-    seconds_for_sample.push_back(result.run_seconds[run] / result.run_samples[run]);
-  const Spread sample = trimmed_spread(seconds_for_sample);
-  const auto set = [&](Figure& mean, Figure& sd, double value) {
-    mean = value;
-    if (seconds_for_sample.size() > 1) sd = value * sample.sd / sample.mean;
+  const std::vector<double> seconds = sample_seconds_of(result);
+  const Interval sample = median_of(seconds);
+  const auto set = [&](Figure& median, Figure& sd, double value) {
+    median = value;
+    sd = sample.bounded() ? value * standard_deviation(seconds) / sample.value : Figure();
   };
-  set(result.step_seconds, result.step_seconds_sd, sample.mean * std::max<u64>(spec.batch_size, 1));
-  if (spec.batch_size > 0)
-    set(result.samples_per_second, result.samples_per_second_sd, 1 / sample.mean);
-  if (spec.mode != "train") return;
-  set(result.epoch_seconds, result.epoch_seconds_sd, sample.mean * spec.samples);
-  result.derived.emplace_back("epoch_seconds");
+  const Interval step = sample.times(std::max<u64>(spec.samples_in_step(), 1));
+  set(result.step_seconds, result.step_seconds_sd, step.value);
+  store(step, result.step_seconds, result.step_seconds_low, result.step_seconds_high);
+  if (spec.samples_in_step() > 0)
+    set(result.samples_per_second, result.samples_per_second_sd, 1 / sample.value);
+  if (spec.mode == kQualityMode) result.quality_seconds = step.value;
+  if (spec.mode == "train")
+    set(result.epoch_seconds, result.epoch_seconds_sd, sample.value * spec.samples);
+}
+
+void report_readings(const CountedRounds& rounds, Result& result) {
+  const auto mean = [&](auto DeviceStatus::*reading) {
+    return mean_over(rounds, [&](const Round& round) { return Figure(round.status.*reading); });
+  };
+  result.cpu_clock_mhz = mean_over(rounds, [](const Round& round) { return round.host_clock_mhz; });
+  result.core_clock_mhz = result.gpu ? mean(&DeviceStatus::core_clock_mhz) : result.cpu_clock_mhz;
+  result.memory_clock_mhz = mean(&DeviceStatus::memory_clock_mhz);
+  if (!result.joules_per_sample) result.power_watts = mean(&DeviceStatus::power_watts);
+  result.peak_memory_bytes = rounds.back()->status.allocated_bytes;
+  // Each run on a queue ends with a wait.
+  if (rounds.back()->status.waits == 0) return;
+  const auto steps = static_cast<double>(result.steps_per_run);
+  result.launches_per_step = mean(&DeviceStatus::launches).value_or(0) / steps;
+  result.uploaded_bytes_per_step = mean(&DeviceStatus::uploaded_bytes).value_or(0) / steps;
+  result.waits_per_step = mean(&DeviceStatus::waits).value_or(0) / steps;
+  result.host_busy_share = mean_over(rounds, [](const Round& round) {
+    return Figure(std::max(1 - round.status.waited_seconds / round.seconds, 0.0));
+  });
 }
 
 }  // namespace
 
-Timed time_subject(Subject& subject, const Timing& timing, const TimingContext& context,
-                   Result& result) {
+void Rounds::warm_up(Subject& subject, const Device& device) {
+  if (spec_.mode == kQualityMode) {
+    steps_ = 1;
+  } else if (timing_.steps > 0) {
+    // The warm-up is fixed too, so that every device ends on the same step.
+    steps_ = timing_.steps;
+    subject.run(ceil_div(steps_, 2));
+  } else {
+    const bool calibrates = steps_ == 0;
+    for (u64 steps = 1; steps_ == 0; steps *= 2) {
+      const double start = now_seconds();
+      subject.run(steps);
+      const double share = (now_seconds() - start) / timing_.seconds;
+      if (share >= 0.25) steps_ = std::max<u64>(std::llround(steps / share), 1);
+    }
+    // A card raises its clocks after a rest, and records a graph for each length that it meets.
+    if (device.info().is_gpu) {
+      subject.run(steps_);
+    } else if (!calibrates) {
+      subject.run(ceil_div(steps_, 4));
+    }
+  }
+}
+
+const Round& Rounds::take(Subject& subject, const TimingContext& context) {
+  Device& device = context.device;
+  const u32 cores = usable_cores();
   const double warmup_start = now_seconds();
-  const u64 steps = result.steps_per_run = warm_up(subject, timing);
-  result.warmup_seconds = now_seconds() - warmup_start;
+  warm_up(subject, device);
+  if (rounds_.empty()) warmup_seconds_ = now_seconds() - warmup_start;
 
   // A run is timed whole, in slices between bursts of the FMA loop, or call by call for latency.
   constexpr u64 kSlicesBetweenBursts = 8;
-  const bool each_call = result.spec.mode == "predict";
-  u64 slice = context.against_fma_peak ? ceil_div(steps, kSlicesBetweenBursts) : steps;
-  if (each_call) slice = 1;
-  std::vector<double> slice_seconds;
-  slice_seconds.reserve(timing.runs * ceil_div(steps, slice));
-
-  Timed timed;
-  QueueTotals queue;
-  Readings core;
-  Readings memory;
-  Readings host;
-  Readings power;
-  for (u64 run = 0; run < timing.runs; ++run) {
-    context.between_runs();
-    double& seconds = result.run_seconds.emplace_back();
-    u64& samples = result.run_samples.emplace_back();
-    std::vector<double> bursts;
-    DeviceStatus before = context.device.status();
-    for (u64 done = 0; done < steps; done += slice) {
-      const double start = now_seconds();
-      samples += subject.run(std::min(slice, steps - done));
-      seconds += slice_seconds.emplace_back(now_seconds() - start);
-      if (!context.against_fma_peak) continue;
-      queue.add(before, context.device.status());
-      const Burst burst = fma_burst(context.device, std::min(slice_seconds.back(), 0.02));
-      before = context.device.status();
-      bursts.push_back(burst.flops / burst.seconds);
-    }
-    if (context.against_fma_peak) timed.peaks.push_back(percentile(bursts, 0.5));
-    const DeviceStatus status = context.device.status();
-    queue.add(before, status);
-    if (result.gpu) core.add(status.core_clock_mhz);
-    memory.add(status.memory_clock_mhz);
-    power.add(status.power_watts);
-    host.add(context.host.status().core_clock_mhz);
-    result.peak_memory_bytes = std::max(result.peak_memory_bytes, status.allocated_bytes);
+  const bool each_call = spec_.mode == "predict";
+  const u64 slice = each_call                  ? 1
+                    : context.against_fma_peak ? ceil_div(steps_, kSlicesBetweenBursts)
+                                               : steps_;
+  Round round;
+  if (each_call) round.call_seconds.reserve(steps_);
+  std::vector<double> bursts;
+  const DeviceStatus first = subject.status(device);
+  DeviceStatus before = first;
+  const HostCounters counters = read_host_counters();
+  for (u64 done = 0; done < steps_; done += slice) {
+    const double start = now_seconds();
+    round.samples += subject.run(std::min(slice, steps_ - done));
+    const double seconds = now_seconds() - start;
+    round.seconds += seconds;
+    if (each_call) round.call_seconds.push_back(seconds);
+    if (!context.against_fma_peak) continue;
+    add_queued(round.status, before, subject.status(device));
+    const Burst burst = fma_burst(device, std::min(seconds, 0.02));
+    bursts.push_back(burst.flops / burst.seconds);
+    before = subject.status(device);
   }
+  const bool never_sleeps = device.host() != nullptr && spec_.ranks < 2;
+  Disturbance& found = round.disturbance =
+      host_disturbance(counters, read_host_counters(), cores, never_sleeps);
+  add_queued(round.status, before, subject.status(device));
+  found.throttled = found.throttled && context.throttling_disturbs;
+  round.host_clock_mhz = context.host.status().core_clock_mhz;
+  if (!bursts.empty()) round.fma_peak = percentile(bursts, 0.5);
+  return add(std::move(round));
+}
 
-  summarise_runs(result);
-  if (context.device.host() == nullptr) queue.report(result);
-  if (each_call) {
-    result.p50_seconds = percentile(slice_seconds, 0.5);
-    result.p99_seconds = percentile(slice_seconds, 0.99);
+Rounds Rounds::again() const {
+  Rounds fresh(spec_, timing_);
+  fresh.steps_ = steps_;
+  return fresh;
+}
+
+u64 Rounds::clean_rounds() const { return std::ranges::count_if(rounds_, &Round::clean); }
+
+bool Rounds::wants_more() const {
+  const u64 runs = timing_.runs;
+  if (rounds_.size() < runs) return true;
+  const u64 left = 2 * runs - rounds_.size();
+  return left > 0 && clean_rounds() < runs && 2 * (clean_rounds() + left) > runs;
+}
+
+std::vector<const Round*> Rounds::counted() const {
+  CountedRounds kept;
+  for (const Round& round : rounds_) kept.push_back(&round);
+  const u64 asked = std::min<u64>(timing_.runs, kept.size());
+  std::ranges::stable_sort(kept, {}, [](const Round* round) {
+    return round->clean() ? -2 : -round->disturbance.cpu_share;
+  });
+  kept.resize(2 * clean_rounds() > asked ? clean_rounds() : asked);
+  std::ranges::sort(kept);
+  return kept;
+}
+
+void Rounds::report(Result& result) const {
+  const CountedRounds kept = counted();
+  result.steps_per_run = steps_;
+  result.warmup_seconds = warmup_seconds_;
+  report_times(kept, result);
+  report_readings(kept, result);
+
+  Disturbance all{
+      mean_over(kept, [](const Round& round) { return round.disturbance.cpu_share; }).value_or(1),
+      mean_over(kept, [](const Round& round) {
+        return round.disturbance.steal_share;
+      }).value_or(0)};
+  result.cpu_share = all.cpu_share;
+  result.steal_share = all.steal_share;
+  result.disturbed_runs = rounds_.size() - clean_rounds();
+  const auto disturbed = std::ranges::find_if_not(kept, &Round::clean);
+  result.disturbed = disturbed != kept.end();
+  result.disturbance = result.disturbed ? all.cause() : "";
+  if (result.disturbed && result.disturbance.empty())
+    result.disturbance = (*disturbed)->disturbance.cause();
+}
+
+DeviceStatus keep_running(Subject& subject, const Device& device, u64 steps, double seconds,
+                          FunctionRef<void()> between_steps, Result& result) {
+  EnergyMeter meter(device.info().is_gpu);
+  DeviceStatus status = device.status();
+  const HostCounters before = read_host_counters();
+  meter.read(status, before.clock);
+  u64 samples = 0;
+  double elapsed = 0;
+  while (elapsed < seconds) {
+    between_steps();
+    samples += subject.run(steps);
+    status = device.status();
+    elapsed = now_seconds() - before.clock;
+    meter.read(status, before.clock + elapsed);
   }
-  result.core_clock_mhz = (result.gpu ? core : host).mean();
-  result.memory_clock_mhz = memory.mean();
-  result.cpu_clock_mhz = host.mean();
-  result.power_watts = power.mean();
-  result.last_loss = subject.loss();
-  return timed;
+  if (const Figure joules = meter.joules()) {
+    result.joules_per_sample = *joules / static_cast<double>(samples);
+    result.power_watts = *joules / elapsed;
+    result.energy_source = meter.source();
+  }
+  return status;
 }
 
 }  // namespace weft::bench

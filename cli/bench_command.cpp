@@ -64,8 +64,7 @@ std::string results_text(const std::vector<bench::Result>& results) {
     return fmt::format("{}\n{}\n{}\n", text, to_text(scaling),
                        fmt::join(bench::scaling_notes(results), "\n"));
   text += "\n" + to_text(bench::results_table(results));
-  if (std::ranges::any_of(results, &bench::Result::host_bound))
-    text += fmt::format("{}\n", bench::kHostBoundNote);
+  for (const std::string& note : bench::results_notes(results)) text += printable(note) + "\n";
   for (const bench::Result& result : results) {
     if (!result.profile) continue;
     text += fmt::format("\n{}\n{}", case_on_device(result),
@@ -81,6 +80,8 @@ int bench_status(const bench::ResultFile& file) {
   bool failed = std::ranges::none_of(file.results, &bench::Result::timed);
   for (const bench::Result& result : file.results) {
     if (!result.timed()) say(fmt::format("{}: {}", case_on_device(result), result.message));
+    if (result.disturbed)
+      say(fmt::format("warning: {} is disturbed: {}", case_on_device(result), result.disturbance));
     failed = failed || result.status == bench::kWrong || result.status == bench::kFailed;
   }
   if (file.complete) return failed ? 1 : 0;
@@ -126,14 +127,11 @@ int run_bench(const Arguments& arguments, Communicator* job) {
   bench::RunHooks hooks{
       .interrupted = interrupted, .note = note, .program = "/proc/self/exe", .job = job};
   if (arguments.has("trace")) hooks.trace = &trace;
-  hooks.progress = [&](const bench::ResultFile& file, u64 total) {
+  hooks.progress = [&](const bench::ResultFile& file) {
     // A pipe or a terminal cannot take back what it was given.
     if (!out.starts_with("/dev/")) save(file);
-    if (file.results.empty()) return;
-    show_status(fmt::format("{} of {}: {}", file.results.size(), total,
-                            case_on_device(file.results.back())));
   };
-  hooks.checking = [](const std::string& check) { show_status("self-test on " + check); };
+  hooks.status = [](const std::string& line) { show_status(printable(line)); };
   if (job == nullptr) catch_interrupts();
   const bench::ResultFile file = bench::run_benchmark(request, hooks);
   show_status("");
@@ -158,7 +156,7 @@ Command bench_command() {
       flags.end(),
       {{"json", Takes::nothing, "", "Print JSON", "Output"},
        {"csv", Takes::nothing, "", "Print CSV", "Output"},
-       {"out", Takes::value, "FILE", "Save the results after each case, as JSON or FILE.csv",
+       {"out", Takes::value, "FILE", "Save the results as they come, as JSON or FILE.csv",
         "Output"},
        {"trace", Takes::value, "FILE", "Profile, and write a Chrome trace", "Output"},
        {"write-data", Takes::value, "FILE", "Only write the workload's rows, as CSV", "Output"},

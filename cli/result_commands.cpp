@@ -83,22 +83,24 @@ int run_compare(const Arguments& arguments) {
   const std::vector<bench::ResultSet> runs = bench::read_result_sets(arguments.all("RESULTS"));
   const std::string baseline = arguments.text("baseline");
   const bench::Comparison comparison = bench::compare(runs, baseline);
-  std::vector<std::string> regressions;
+  bench::Regressions regressions;
   if (arguments.has("fail-below"))
     regressions = find_regressions(runs, baseline, arguments.amount("fail-below", 0));
   if (arguments.has("json")) {
     print(comparison_json(comparison));
   } else {
     print(to_text(comparison_table(comparison)));
-    if (comparison.any_host_bound()) print(fmt::format("{}\n", bench::kHostBoundNote));
+    for (const std::string& note : comparison.notes()) print(note + "\n");
     for (const bench::CurveSet& set : curves_along(runs, &bench::Case::batch_size))
       print_lines(bench::describe(set.shared), overtakings(set));
     if (!comparison.clock_gains.empty()) print("\n" + to_text(clock_table(comparison)));
     print_lines("Not ranked", comparison.not_ranked);
   }
   flush_output();
-  for (const std::string& line : regressions) say("regression: " + printable(line));
-  return regressions.empty() ? 0 : 1;
+  for (const std::string& line : regressions.doubtful)
+    say("warning: too uncertain to fail, so measure more rounds: " + printable(line));
+  for (const std::string& line : regressions.found) say("regression: " + printable(line));
+  return regressions.found.empty() ? 0 : 1;
 }
 
 int run_cost(const Arguments& arguments) {
@@ -135,7 +137,8 @@ Command compare_command() {
           "Rank the devices in benchmark results",
           {results_flag(Takes::arguments),
            baseline_flag(),
-           {"fail-below", Takes::value, "X", "Fail if a speed is below X times the baseline's"},
+           {"fail-below", Takes::value, "X",
+            "Fail if a speed's whole interval is below X times the baseline's"},
            {"json", Takes::nothing, "", "Print JSON"}},
           run_compare};
 }

@@ -1,7 +1,6 @@
 #include "weft/bench/profile/device_idle.h"
 
 #include <algorithm>
-#include <numeric>
 #include "bench_kernels.h"
 #include "weft/bench/timing.h"
 #include "weft/runtime/profiler.h"
@@ -74,22 +73,6 @@ double held_step_seconds(Subject& subject, Device& device, const Result& result,
 
 }  // namespace
 
-void QueueTotals::add(const DeviceStatus& before, const DeviceStatus& after) {
-  sum_.launches += after.launches - before.launches;
-  sum_.uploaded_bytes += after.uploaded_bytes - before.uploaded_bytes;
-  sum_.waits += after.waits - before.waits;
-  sum_.waited_seconds += after.waited_seconds - before.waited_seconds;
-}
-
-void QueueTotals::report(Result& result) const {
-  const auto steps = static_cast<double>(result.steps_per_run * result.run_seconds.size());
-  const double seconds = std::accumulate(result.run_seconds.begin(), result.run_seconds.end(), 0.0);
-  result.launches_per_step = sum_.launches / steps;
-  result.uploaded_bytes_per_step = sum_.uploaded_bytes / steps;
-  result.waits_per_step = sum_.waits / steps;
-  result.host_busy_share = std::max(1 - sum_.waited_seconds / seconds, 0.0);
-}
-
 void measure_device_idle(Subject& subject, Device& device, Result& result) {
   if (!result.host_busy_share) return;
   const double step = result.step_seconds.value_or(0);
@@ -113,7 +96,9 @@ Result measure_queue(Device& device, Workload workload) {
   reconcile(result.spec, workload);
   workload.data = generate(workload.recipe, device.threads());
   const auto subject = make_network_subject(device, workload, result.spec.mode);
-  time_subject(*subject, {.runs = 3, .seconds = 0.2}, {device, device, false, [] {}}, result);
+  Rounds rounds(result.spec, {.runs = 1});
+  rounds.take(*subject, {device, device});
+  rounds.report(result);
   measure_device_idle(*subject, device, result);
   return result;
 }

@@ -6,17 +6,6 @@
 // Whether a step is host-bound or device-bound.
 namespace weft::bench {
 
-/// What a device's queue was given during the timed runs.
-class QueueTotals {
- public:
-  void add(const DeviceStatus& before, const DeviceStatus& after);
-  /// Needs the result's runs.
-  void report(Result& result) const;
-
- private:
-  DeviceStatus sum_;
-};
-
 /// Finds how long the device is idle for want of work, in a result that has been timed on a queue.
 ///
 /// A kernel that only spins holds the queue while the host queues some steps. They then run back to

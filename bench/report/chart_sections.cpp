@@ -16,17 +16,17 @@ std::string size_chart(const ReportInput& input, const CurveSet& set, u64 Case::
   const double samples = trains ? static_cast<double>(set.shared.samples) : 1;
   Chart chart{.x = {size_name, Chart::Scale::measured},
               .y = {trains ? fmt::format("time for an epoch of {} samples", with_prefix(samples))
-                           : "time for each sample",
+                    : set.shared.mode == kQualityMode ? "time to quality"
+                                                      : "time for each sample",
                     Chart::Scale::logarithmic, as_duration}};
   for (const CurveSet::Curve& curve : set.curves) {
     Chart::Series series{curve.run->name, input.colour_of(curve.run->name)};
     for (const Result* result : curve.points) {
-      const Spread step = step_of(*result);
-      const double steps = samples / std::max<u64>(result->spec.batch_size, 1);
-      const std::string time =
-          with_spread(as_duration(step.mean * steps), step.mean, result->step_seconds_sd);
-      series.points.push_back({static_cast<double>(result->spec.*size), step.mean * steps,
-                               step.sd * steps, describe(result->spec) + ": " + time});
+      const Interval time =
+          step_of(*result).times(samples / std::max<u64>(result->spec.samples_in_step(), 1));
+      series.points.push_back({static_cast<double>(result->spec.*size), time.value,
+                               time.margin().value_or(0),
+                               describe(result->spec) + ": " + duration_text(time)});
     }
     chart.series.push_back(std::move(series));
   }
@@ -79,7 +79,7 @@ std::string sizes_section(const ReportInput& input) {
                       size_chart(input, set, &Case::embedding_size, "embedding size"));
   if (all.empty()) return "";
   return html::note(
-             "Lower is faster. Bars show one standard deviation. An epoch's time is derived "
+             "Lower is faster. Bars show the 95% confidence interval. An epoch's time is derived "
              "from the timed steps.") +
          html::cards(all);
 }

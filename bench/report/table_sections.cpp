@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -40,17 +40,16 @@ std::string device_facts(const ResultSet& run) {
 std::string work_bars(const ReportInput& input, const Comparison::Work& work) {
   std::string rows = html::element("h4", "", html::escaped(input.comparison.name_of(work)));
   for (const Comparison::Entry& entry : work.entries) {
-    const double seconds = entry.step.mean;
-    const std::string speed =
-        entry.speed ? (entry.within_noise ? "≈ " : "") + as_factor(entry.speed.value_or(0)) : "";
+    const double seconds = step_of(*entry.result).value;
+    const u64 samples = work.spec.samples_in_step();
+    std::string speed = entry.within_noise() ? "≈ " : "";
+    if (entry.speed) speed += factor_text(*entry.speed);
+    for (const std::string& mark : marks_of(*entry.result)) speed += ", " + mark;
+    const double share = step_of(*work.entries[0].result).value / seconds;
+    rows += html::element("span", "track", html::bar(input.colour_of(entry.run), share, entry.run));
     rows += html::element(
-        "span", "track",
-        html::bar(input.colour_of(entry.run), work.entries[0].step.mean / seconds, entry.run));
-    rows +=
-        html::element("span", "",
-                      work.spec.batch_size > 0 ? with_prefix(work.spec.batch_size / seconds) + "/s"
-                                               : as_duration(seconds));
-    rows += html::element("span", "", entry.host_bound ? speed + " (host-bound)" : speed);
+        "span", "", samples > 0 ? with_prefix(samples / seconds) + "/s" : as_duration(seconds));
+    rows += html::element("span", "", speed);
   }
   return rows;
 }
@@ -106,10 +105,10 @@ std::string comparison_section(const ReportInput& input) {
   const std::string unranked = comparison.not_ranked.empty()
                                    ? ""
                                    : html::card("Not ranked", html::list(comparison.not_ranked));
-  return html::note("Samples a second, or an op's time, and the speed as a multiple of " +
-                    comparison.baseline +
-                    ". Longer is faster; ≈ marks a difference within the noise. " +
-                    std::string(comparison.any_host_bound() ? kHostBoundNote : "")) +
+  return html::note(fmt::format(
+             "Samples a second or a time, and the speed as a multiple of {}, with its 95% "
+             "confidence interval. Longer is faster, and ≈ marks a difference within the noise. {}",
+             comparison.baseline, fmt::join(comparison.notes(), " "))) +
          html::element("div", "legend", legend) + html::element("div", "columns", all) + unranked;
 }
 

@@ -8,15 +8,12 @@
 #include <set>
 
 #include "weft/bench/results/files.h"
+#include "weft/bench/results/json_fields.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
 namespace weft::bench {
 namespace {
-
-bool same_device(const Result& a, const Result& b) {
-  return a.backend == b.backend && a.device_index == b.device_index && a.device == b.device;
-}
 
 /// The same case as far as its name tells. Only the fingerprint tells whether it is the same work.
 bool same_case(const Result& a, const Result& b) { return describe(a.spec) == describe(b.spec); }
@@ -64,20 +61,15 @@ void add_clock_gains(std::vector<ClockGain>& gains, const ResultSet& one, const 
   // Clocks wander by this much when nobody sets them.
   constexpr double kLeastChange = 1.02;
   const Result* theirs = other.find(ours);
-  if (theirs == nullptr || !same_device(ours, *theirs) || ours.label == theirs->label ||
-      ours.spec.threads != theirs->spec.threads) {
-    return;
-  }
+  if (theirs == nullptr || !same_device(ours, *theirs) || ours.label == theirs->label) return;
   const std::size_t first = gains.size();
   for (std::size_t clock = 0; clock < kClockNames.size(); ++clock) {
     const double a = clock_of(ours, clock).value_or(0);
     const double b = clock_of(*theirs, clock).value_or(0);
     if (a <= 0 || b <= 0 || std::max(a / b, b / a) < kLeastChange) continue;
-    const Spread slow = step_of(a < b ? ours : *theirs);
-    const Spread fast = step_of(a < b ? *theirs : ours);
     gains.push_back({describe(ours.spec), (a < b ? one : other).name, (a < b ? other : one).name,
                      std::string(kClockNames[clock]), std::max(a / b, b / a) - 1,
-                     1 - fast.mean / slow.mean, within_noise(slow, fast)});
+                     a < b ? speed_of(*theirs, ours) : speed_of(ours, *theirs)});
   }
   for (std::size_t i = first; i < gains.size(); ++i) gains[i].confounded = gains.size() > first + 1;
 }
@@ -103,18 +95,12 @@ Comparison::Work rank_work(const std::vector<ResultSet>& runs, const ResultSet& 
   for (const ResultSet& run : runs) {
     const Result* result = run.find(like);
     if (result == nullptr) continue;
-    Comparison::Entry entry{.run = run.name,
-                            .step = step_of(*result),
-                            .baseline = result == base,
-                            .host_bound = result->host_bound,
-                            .device_idle_share = result->device_idle_share};
-    if (base != nullptr) {
-      entry.speed = step_of(*base).mean / entry.step.mean;
-      entry.within_noise = !entry.baseline && within_noise(step_of(*base), entry.step);
-    }
+    Comparison::Entry entry{.run = run.name, .result = result, .baseline = result == base};
+    if (base != nullptr) entry.speed = entry.baseline ? Interval{1} : speed_of(*result, *base);
     work.entries.push_back(std::move(entry));
   }
-  std::ranges::stable_sort(work.entries, {}, [](const auto& entry) { return entry.step.mean; });
+  std::ranges::stable_sort(work.entries, {},
+                           [](const auto& entry) { return entry.result->step_seconds; });
   return work;
 }
 
@@ -124,35 +110,55 @@ std::string why_untimed(const Result& result) {
   return status + (result.message.empty() ? "" : ": " + result.message);
 }
 
+/// Why two results of one name have different fingerprints.
+std::string difference_between(const Result& ours, const Result& theirs) {
+  Json fields[2];
+  visit_case(ours.spec, JsonWriter{fields[0]});
+  visit_case(theirs.spec, JsonWriter{fields[1]});
+  std::vector<std::string> differences;
+  for (const auto& [name, value] : fields[0].items()) {
+    if (value != fields[1][name] && !is_one_of(name, "threads sustained")) {
+      differences.push_back(
+          fmt::format("{} is {}, not {}", name, json_text(value), json_text(fields[1][name])));
+    }
+  }
+  if (!differences.empty()) return listed(differences);
+  return "its fingerprint differs in the rows, the network or the optimiser" +
+         (ours.commit == theirs.commit
+              ? ""
+              : fmt::format(", and commit is {}, not {}", ours.commit, theirs.commit));
+}
+
 void hold_against(const ResultSet& run, const ResultSet& base, double least_speed,
-                  std::vector<std::string>& regressions) {
+                  Regressions& regressions) {
   for (const Result& expected : base.results) {
     if (!expected.timed()) continue;
     const std::string place = fmt::format("{} on {}", describe(expected.spec), run.name);
     if (const Result* result = run.find(expected)) {
-      const double speed = step_of(expected).mean / step_of(*result).mean;
-      if (speed >= least_speed) continue;
-      regressions.push_back(fmt::format(
-          "{}: {:.3f} of the baseline's speed{}", place, speed,
-          within_noise(step_of(expected), step_of(*result)) ? " (within the noise)" : ""));
+      const Interval speed = speed_of(*result, expected);
+      // A limit above 1 asks for a gain, which a tie is not.
+      const bool sure = speed.high < least_speed && (least_speed > 1 || speed.is_difference());
+      if (speed.value >= least_speed) continue;
+      (sure ? regressions.found : regressions.doubtful)
+          .push_back(fmt::format("{}: {} of the baseline's speed{}", place, factor_text(speed),
+                                 result->disturbed ? ", disturbed" : ""));
       continue;
     }
     const auto named = std::ranges::find_if(
         run.results, [&](const Result& result) { return same_case(result, expected); });
-    regressions.push_back(place + ": " +
-                          (named == run.results.end() ? "it did not run"
-                           : named->timed()           ? "it is not the baseline's work"
-                                                      : why_untimed(*named)));
+    regressions.found.push_back(
+        place + ": " +
+        (named == run.results.end() ? "it did not run"
+         : named->timed() ? "it is not the baseline's work: " + difference_between(*named, expected)
+                          : why_untimed(*named)));
   }
 }
 
 }  // namespace
 
 const Result* ResultSet::find(const Result& like) const {
-  const auto found = std::ranges::find_if(results, [&](const Result& result) {
-    return result.timed() && result.fingerprint == like.fingerprint &&
-           result.spec.mode == like.spec.mode && result.spec.batch_size == like.spec.batch_size;
-  });
+  const auto found = std::ranges::find_if(
+      results, [&](const Result& result) { return result.times_same_work(like); });
   return found == results.end() ? nullptr : &*found;
 }
 
@@ -164,10 +170,12 @@ double ResultSet::highest(Figure Result::*figure) const {
   return most;
 }
 
-bool Comparison::any_host_bound() const {
-  return std::ranges::any_of(works, [](const Work& work) {
-    return std::ranges::any_of(work.entries, &Entry::host_bound);
-  });
+std::vector<std::string> Comparison::notes() const {
+  std::vector<const Result*> results;
+  for (const Work& work : works) {
+    for (const Entry& entry : work.entries) results.push_back(entry.result);
+  }
+  return mark_notes(results);
 }
 
 std::string Comparison::name_of(const Work& work) const {
@@ -177,8 +185,9 @@ std::string Comparison::name_of(const Work& work) const {
   return unique ? name : fmt::format("{} [{}]", name, work.fingerprint.substr(0, 6));
 }
 
-Spread step_of(const Result& result) {
-  return {result.step_seconds.value_or(0), result.step_seconds_sd.value_or(0)};
+bool same_device(const Result& a, const Result& b) {
+  return a.backend == b.backend && a.device_index == b.device_index && a.device == b.device &&
+         a.spec.threads == b.spec.threads;
 }
 
 std::vector<ResultSet> result_sets_of(
@@ -188,8 +197,7 @@ std::vector<ResultSet> result_sets_of(
     for (const Result& result : files[file].second.results) {
       auto run = std::ranges::find_if(runs, [&](const ResultSet& known) {
         const Result& first = known.results.front();
-        return known.file == file && same_device(first, result) && first.label == result.label &&
-               first.spec.threads == result.spec.threads;
+        return known.file == file && same_device(first, result) && first.label == result.label;
       });
       if (run == runs.end()) run = runs.insert(run, {.path = files[file].first, .file = file});
       run->results.push_back(result);
@@ -244,11 +252,10 @@ Comparison compare(const std::vector<ResultSet>& runs, const std::string& baseli
       const auto is_it = [&](const Result* other) { return run.find(*other) == &result; };
       if (std::ranges::any_of(ranked, is_it)) continue;
       const auto namesake = [&](const Result* other) { return same_case(*other, result); };
-      if (std::ranges::any_of(ranked, namesake)) {
-        comparison.not_ranked.push_back(
-            fmt::format("{}: not the same work as the earlier case of that name (its fingerprint, "
-                        "{}, differs), so it is ranked apart",
-                        place, result.fingerprint));
+      if (const auto earlier = std::ranges::find_if(ranked, namesake); earlier != ranked.end()) {
+        comparison.not_ranked.push_back(fmt::format(
+            "{}: not the same work as the earlier case of that name, so it is ranked apart: {}",
+            place, difference_between(result, **earlier)));
       }
       ranked.push_back(&result);
       comparison.works.push_back(rank_work(runs, base, result));
@@ -257,9 +264,9 @@ Comparison compare(const std::vector<ResultSet>& runs, const std::string& baseli
   return comparison;
 }
 
-std::vector<std::string> find_regressions(const std::vector<ResultSet>& runs,
-                                          const std::string& baseline, double least_speed) {
-  require(least_speed > 0, "the least speed must be above 0, such as 0.95, not {}", least_speed);
+Regressions find_regressions(const std::vector<ResultSet>& runs, const std::string& baseline,
+                             double least_speed) {
+  require(least_speed > 0, "--fail-below must be above 0, such as 0.95, not {}", least_speed);
   std::vector<const ResultSet*> bases;
   if (!baseline.empty()) bases = choose_result_sets(runs, baseline);
   for (const ResultSet& run : runs) {
@@ -268,7 +275,7 @@ std::vector<std::string> find_regressions(const std::vector<ResultSet>& runs,
   }
   require(bases.size() < runs.size(), "a regression check needs a result set beside the baseline");
 
-  std::vector<std::string> regressions;
+  Regressions regressions;
   std::set<const ResultSet*> unmatched(bases.begin(), bases.end());
   for (const ResultSet& run : runs) {
     if (std::ranges::count(bases, &run) > 0) continue;
@@ -284,10 +291,10 @@ std::vector<std::string> find_regressions(const std::vector<ResultSet>& runs,
     hold_against(run, *base, least_speed, regressions);
   }
   for (const ResultSet* base : unmatched)
-    regressions.push_back(base->name + ": no other result set is of this device");
+    regressions.found.push_back(base->name + ": no other result set is of this device");
   for (const ResultSet* base : bases) {
     if (std::ranges::none_of(base->results, &Result::timed))
-      regressions.push_back(base->name + ": the baseline has no times");
+      regressions.found.push_back(base->name + ": the baseline has no times");
   }
   return regressions;
 }

@@ -30,31 +30,32 @@ std::vector<ResultSet> read_result_sets(const std::vector<std::string>& paths);
 std::vector<const ResultSet*> choose_result_sets(const std::vector<ResultSet>& runs,
                                                  const std::string& choice);
 
-Spread step_of(const Result& result);
+/// The same hardware with the same threads, whatever its label or file.
+bool same_device(const Result& a, const Result& b);
 
 /// What a faster clock bought on one device.
 struct ClockGain {
   std::string work;
   std::string from;
   std::string to;
-  std::string clock;      ///< "core", "memory" or "CPU".
-  double clock_gain = 0;  ///< 0.1 for a clock 10% faster.
-  double time_gain = 0;   ///< 0.05 for 5% less time.
-  bool within_noise = false;
+  std::string clock;        ///< "core", "memory" or "CPU".
+  double clock_gain = 0;    ///< 0.1 for a clock 10% faster.
+  Interval speed;           ///< At the faster clock, against the slower.
   bool confounded = false;  ///< Another clock changed too.
 
-  double ratio() const { return time_gain / clock_gain; }
+  /// 0.05 for 5% less time.
+  double time_gain() const { return 1 - 1 / speed.value; }
+  double ratio() const { return time_gain() / clock_gain; }
 };
 
 struct Comparison {
   struct Entry {
     std::string run;
-    Spread step;
-    Figure speed;  ///< As a multiple of the baseline's, if that ran this work.
-    bool within_noise = false;
+    const Result* result = nullptr;
+    std::optional<Interval> speed;  ///< As a multiple of the baseline's, if that ran this work.
     bool baseline = false;
-    bool host_bound = false;
-    Figure device_idle_share;
+
+    bool within_noise() const { return speed && !baseline && !speed->is_difference(); }
   };
 
   /// One fingerprint, fastest first.
@@ -69,19 +70,25 @@ struct Comparison {
   std::vector<std::string> not_ranked;  ///< What has no time, or is not the same work, and why.
   std::vector<ClockGain> clock_gains;
 
-  bool any_host_bound() const;
+  /// What the marks on its entries mean.
+  std::vector<std::string> notes() const;
   /// With the start of its fingerprint, if other work goes by the same name.
   std::string name_of(const Work& work) const;
 };
 
-/// An empty `baseline` is the first run.
+/// An empty `baseline` is the first run. The comparison points into `runs`.
 Comparison compare(const std::vector<ResultSet>& runs, const std::string& baseline = "");
+
+struct Regressions {
+  std::vector<std::string> found;
+  std::vector<std::string> doubtful;  ///< Below the limit, but not by their whole interval.
+};
 
 /// Says where a run is below `least_speed` times the baseline's speed, or has no time for work that
 /// the baseline timed. The baseline is `baseline`'s runs, or else the first file's. Where it has
 /// several, each run is held against that of its own device.
-std::vector<std::string> find_regressions(const std::vector<ResultSet>& runs,
-                                          const std::string& baseline, double least_speed);
+Regressions find_regressions(const std::vector<ResultSet>& runs, const std::string& baseline,
+                             double least_speed);
 
 TextTable comparison_table(const Comparison& comparison);
 TextTable clock_table(const Comparison& comparison);

@@ -5,38 +5,49 @@
 
 namespace weft::bench {
 
+namespace {
+
+void write_interval(Json& object, const std::string& name, const Interval& interval) {
+  object[name] = interval.value;
+  if (!interval.bounded()) return;
+  object[name + "_low"] = interval.low;
+  object[name + "_high"] = interval.high;
+}
+
+}  // namespace
+
 TextTable comparison_table(const Comparison& comparison) {
-  TextTable table{.header = {"case", "result set", "samples/s", "step", "speed", ""},
+  TextTable table{.header = {"case", "result set", "samples/s", "time", "speed (95% interval)", ""},
                   .text_columns = 2,
                   .ends_with_text = true};
   for (const Comparison::Work& work : comparison.works) {
     std::string name = comparison.name_of(work);
     for (const Comparison::Entry& entry : work.entries) {
-      const auto [mean, sd] = entry.step;
-      std::vector<std::string> notes;
-      if (entry.baseline) notes.emplace_back("baseline");
-      if (entry.within_noise) notes.emplace_back("within the noise");
-      if (entry.host_bound)
-        notes.push_back("host-bound: idle " + as_percent(entry.device_idle_share.value_or(0)));
+      const Interval step = step_of(*entry.result);
+      const u64 samples = work.spec.samples_in_step();
+      std::vector<std::string> notes = marks_of(*entry.result);
+      if (entry.result->host_bound)
+        notes.back() += ": idle " + as_percent(entry.result->device_idle_share.value_or(0));
+      if (entry.baseline) notes.insert(notes.begin(), "baseline");
+      if (entry.within_noise()) notes.insert(notes.begin(), "within the noise");
       table.rows.push_back(
-          {std::exchange(name, ""), entry.run,
-           work.spec.batch_size > 0 ? with_prefix(work.spec.batch_size / mean) : "",
-           with_spread(as_duration(mean), mean, sd > 0 ? Figure(sd) : Figure()),
-           entry.speed ? as_factor(entry.speed.value_or(0)) : "", listed(notes)});
+          {std::exchange(name, ""), entry.run, samples > 0 ? with_prefix(samples / step.value) : "",
+           duration_text(step), entry.speed ? factor_text(*entry.speed) : "", listed(notes)});
     }
   }
   return table;
 }
 
 TextTable clock_table(const Comparison& comparison) {
-  TextTable table{.header = {"case", "from", "to", "clock", "faster by", "time saved",
+  TextTable table{.header = {"case", "from", "to", "clock", "faster by", "speed", "time saved",
                              "for each 1% of clock", ""},
                   .text_columns = 4,
                   .ends_with_text = true};
   for (const ClockGain& gain : comparison.clock_gains) {
-    const char* note = gain.within_noise ? "within the noise" : "";
+    const char* note = gain.speed.is_difference() ? "" : "within the noise";
     table.rows.push_back({gain.work, gain.from, gain.to, gain.clock, as_percent(gain.clock_gain),
-                          as_percent(gain.time_gain), fmt::format("{:.2f}%", gain.ratio()),
+                          factor_text(gain.speed), as_percent(gain.time_gain()),
+                          fmt::format("{:.2f}%", gain.ratio()),
                           gain.confounded ? "another clock changed too" : note});
   }
   return table;
@@ -51,10 +62,12 @@ std::string comparison_json(const Comparison& comparison) {
     object["fingerprint"] = work.fingerprint;
     for (const Comparison::Entry& entry : work.entries) {
       const JsonWriter write{object["ranking"].emplace_back(Json::object())};
-      write("run", entry.run), write("step_seconds", entry.step.mean);
-      write("step_seconds_sd", entry.step.sd), write("speed", entry.speed);
-      write("within_noise", entry.within_noise), write("host_bound", entry.host_bound);
-      write("device_idle_share", entry.device_idle_share);
+      const Result& result = *entry.result;
+      write("run", entry.run), write_interval(write.object, "step_seconds", step_of(result));
+      write("step_seconds_sd", result.step_seconds_sd.value_or(0));
+      if (entry.speed) write_interval(write.object, "speed", *entry.speed);
+      write("within_noise", entry.within_noise()), write("disturbed", result.disturbed);
+      write("host_bound", result.host_bound), write("device_idle_share", result.device_idle_share);
     }
   }
   Json clocks = Json::array();
@@ -62,8 +75,10 @@ std::string comparison_json(const Comparison& comparison) {
     const JsonWriter write{clocks.emplace_back(Json::object())};
     write("case", gain.work), write("from", gain.from), write("to", gain.to);
     write("clock", gain.clock), write("clock_gain", gain.clock_gain);
-    write("time_gain", gain.time_gain), write("time_gain_per_clock_gain", gain.ratio());
-    write("within_noise", gain.within_noise), write("other_clock_changed", gain.confounded);
+    write("time_gain", gain.time_gain()), write("time_gain_per_clock_gain", gain.ratio());
+    write_interval(write.object, "speed", gain.speed);
+    write("within_noise", !gain.speed.is_difference());
+    write("other_clock_changed", gain.confounded);
   }
   return file_text({{"baseline", comparison.baseline},
                     {"cases", works},

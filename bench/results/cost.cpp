@@ -143,7 +143,7 @@ Figure measured_slowdown(const ResultSet& owned, const ResultSet& rented, std::s
     for (const Result& ours : owned.results) {
       const Result* theirs = rented.find(ours);
       if (!ours.timed() || theirs == nullptr || (training_only && !ours.epoch_seconds)) continue;
-      logarithms += std::log(step_of(*theirs).mean / step_of(ours).mean);
+      logarithms += std::log(speed_of(ours, *theirs).value);
       adjustment = ++count == 1 ? "measured on " + describe(ours.spec)
                                 : fmt::format("the geometric mean of {} measured cases", count);
     }

@@ -46,7 +46,10 @@ std::vector<std::string> ranking_lines(const CostReport& report, const Prices& p
   const auto bounded = [](const CostRanking& ranking) {
     return std::ranges::any_of(ranking.entries, &CostRanking::Entry::host_bound);
   };
-  if (std::ranges::any_of(report.rankings, bounded)) lines.emplace_back(kHostBoundNote);
+  if (std::ranges::any_of(report.rankings, bounded)) {
+    const Result marked{.host_bound = true};
+    lines.push_back(mark_notes({&marked}).front());
+  }
   return lines;
 }
 

@@ -35,10 +35,10 @@ void add_overtakings(std::vector<std::string>& lines, const CurveSet::Curve& fir
     const Result* theirs = second.find(*ours);
     if (theirs == nullptr) continue;
     ++shared;
-    if (within_noise(step_of(*ours), step_of(*theirs))) continue;
-    leads.push_back({ours->spec.batch_size, std::log(step_of(*theirs).mean / step_of(*ours).mean)});
+    const Interval speed = speed_of(*ours, *theirs);
+    if (speed.is_difference()) leads.push_back({ours->spec.batch_size, std::log(speed.value)});
   }
-  if (shared < 2) return;
+  if (shared < 2 || same_device(*first.points.front(), second.results.front())) return;
   if (leads.empty()) {
     lines.push_back(fmt::format("{} and {} are within the noise at every batch size measured.",
                                 first.run->name, second.name));
@@ -75,6 +75,7 @@ std::vector<CurveSet> curves_along(const std::vector<ResultSet>& runs, u64 Case:
       if (!result.timed() || result.spec.*size == 0) continue;
       Case shared = result.spec;
       shared.*size = shared.threads = 0;
+      shared.sustained = 0;
       auto set = std::ranges::find(sets, shared, &CurveSet::shared);
       if (set == sets.end()) set = sets.insert(set, {shared, {}});
       add_curve_point(*set, run, result, size);

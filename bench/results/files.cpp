@@ -1,8 +1,11 @@
 #include "weft/bench/results/files.h"
 
 #include <fmt/format.h>
+#include <filesystem>
+#include <fstream>
 #include "weft/bench/results/json_fields.h"
 #include "weft/support/csv.h"
+#include "weft/support/file.h"
 #include "weft/support/file_kinds.h"
 
 namespace weft::bench {
@@ -59,6 +62,11 @@ Result read_result(const JsonReader& reader) {
     expect_positive("step_seconds", result.step_seconds, 0);
     expect_positive("samples_per_second", result.samples_per_second, 1);
     expect_positive("epoch_seconds", result.epoch_seconds, 1);
+    expect_positive("sustained_speed", result.sustained_speed, 1);
+    reader.expect(result.run_samples.size() == result.run_seconds.size(), "run_samples",
+                  "as long as run_seconds");
+    for (const double seconds : result.run_seconds) expect_positive("run_seconds", seconds, 0);
+    for (const u64 samples : result.run_samples) expect_positive("run_samples", samples, 0);
   }
   reader("profile", result.profile);
   return result;
@@ -82,6 +90,14 @@ struct CsvWriter {
     cells.push_back(fmt::format("{}", value));
   }
 };
+
+bool starts_as_results_csv(const std::string& path) {
+  std::error_code ignored;
+  std::string head(64, '\0');
+  // Reading a pipe would take its bytes from the parser.
+  if (std::filesystem::is_regular_file(path, ignored)) std::ifstream(path).read(head.data(), 64);
+  return head.find("workload,mode,batch_size,") != std::string::npos;
+}
 
 }  // namespace
 
@@ -112,6 +128,12 @@ std::string results_csv(const ResultFile& file) {
 }
 
 ResultFile read_results(const std::string& path) {
+  if (starts_as_results_csv(path)) {
+    fail(ErrorCode::bad_input,
+         "{} holds results as CSV, which is for spreadsheets; this command needs the JSON form, "
+         "which `weft bench --out FILE.json` writes",
+         name_of_path(path));
+  }
   refuse_other_kinds(path, Wanted::results);
   const Json json = parse_json_file(path);
   const JsonReader reader{json, path};

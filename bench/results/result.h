@@ -39,6 +39,7 @@ constexpr std::string_view kOk = "ok";
 constexpr std::string_view kWrong = "wrong";
 constexpr std::string_view kDoesNotFit = "does_not_fit";
 constexpr std::string_view kUnavailable = "unavailable";
+constexpr std::string_view kNotReached = "not_reached";
 constexpr std::string_view kFailed = "failed";
 
 /// One case on one device. docs/benchmarking.md describes each field. Only a verified result has
@@ -67,7 +68,16 @@ struct Result {
   Figure memory_clock_mhz;
   Figure cpu_clock_mhz;
   Figure power_watts;
+  Figure joules_per_sample;
+  std::string energy_source;
   u64 peak_memory_bytes = 0;
+  u64 device_memory_bytes = 0;
+
+  bool disturbed = false;   ///< Too few rounds were clean,
+  std::string disturbance;  ///< and why.
+  u64 disturbed_runs = 0;
+  Figure cpu_share;
+  Figure steal_share;
 
   u64 steps_per_run = 0;
   std::vector<double> run_seconds;
@@ -76,6 +86,8 @@ struct Result {
   Figure samples_per_second_sd;
   Figure step_seconds;
   Figure step_seconds_sd;
+  Figure step_seconds_low;
+  Figure step_seconds_high;
   Figure epoch_seconds;
   Figure epoch_seconds_sd;
   Figure p50_seconds;
@@ -88,6 +100,17 @@ struct Result {
   Figure last_loss;
   Figure epochs;  ///< Trained by the time of the test.
   Figure test_accuracy;
+  Figure quality_seconds;
+  Figure quality_samples;
+  Figure training_epochs;  ///< Of all the networks of the model that the case is like.
+
+  // After `spec.sustained` seconds of load.
+  Figure sustained_speed;
+  Figure sustained_speed_low;
+  Figure sustained_speed_high;
+  Figure sustained_clock_mhz;
+  Figure sustained_celsius;
+  bool sustained_throttled = false;
 
   Figure flops_per_second;
   Figure bytes_per_second;
@@ -105,6 +128,8 @@ struct Result {
 
   // On several ranks; docs/distributed.md describes them.
   Figure speedup;
+  Figure speedup_low;
+  Figure speedup_high;
   Figure efficiency;
   Figure compute_seconds;
   Figure communication_seconds;
@@ -118,6 +143,10 @@ struct Result {
   std::optional<Profile> profile;
 
   bool timed() const { return status == kOk && verified && step_seconds.has_value(); }
+  bool times_same_work(const Result& other) const {
+    return timed() && fingerprint == other.fingerprint && spec.mode == other.spec.mode &&
+           spec.batch_size == other.spec.batch_size && spec.jobs == other.spec.jobs;
+  }
   /// "cuda:0".
   std::string device_id() const { return backend + ":" + std::to_string(device_index); }
 };
@@ -147,6 +176,13 @@ void visit_result(SomeResult& result, const Visit& visit) {
   WEFT_FIELD(server_bytes_sent), WEFT_FIELD(table_share), WEFT_FIELD(oversubscribed);
   WEFT_FIELD(launches_per_step), WEFT_FIELD(uploaded_bytes_per_step), WEFT_FIELD(waits_per_step);
   WEFT_FIELD(host_busy_share), WEFT_FIELD(device_idle_share), WEFT_FIELD(host_bound);
+  WEFT_FIELD(step_seconds_low), WEFT_FIELD(step_seconds_high), WEFT_FIELD(speedup_low);
+  WEFT_FIELD(speedup_high), WEFT_FIELD(disturbed), WEFT_FIELD(disturbance);
+  WEFT_FIELD(disturbed_runs), WEFT_FIELD(cpu_share), WEFT_FIELD(steal_share);
+  WEFT_FIELD(quality_seconds), WEFT_FIELD(quality_samples), WEFT_FIELD(training_epochs);
+  WEFT_FIELD(joules_per_sample), WEFT_FIELD(energy_source), WEFT_FIELD(device_memory_bytes);
+  WEFT_FIELD(sustained_speed), WEFT_FIELD(sustained_speed_low), WEFT_FIELD(sustained_speed_high);
+  WEFT_FIELD(sustained_clock_mhz), WEFT_FIELD(sustained_celsius), WEFT_FIELD(sustained_throttled);
 #undef WEFT_FIELD
 }
 
@@ -181,7 +217,7 @@ struct Diagnosis {
 
 struct ResultFile {
   std::vector<Result> results;
-  bool complete = true;  ///< False until the last case has run.
+  bool complete = true;  ///< False until the last round has run.
   std::optional<Diagnosis> diagnosis;
 };
 

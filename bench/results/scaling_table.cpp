@@ -18,15 +18,17 @@ TextTable scaling_table(const std::vector<Result>& results) {
   for (const Result& result : results) {
     if (result.spec.ranks == 0) continue;
     const double rate = result.samples_per_second.value_or(0);
+    const Interval step = step_of(result);
     table.rows.push_back(
         {describe(for_each_worker(result.spec)), describe_strategy(result.spec),
          fmt::format("{}{}", result.oversubscribed ? "*" : "", result.spec.ranks),
-         rate > 0 ? with_spread(with_prefix(rate), rate, result.samples_per_second_sd) : "",
-         cell(result.speedup, as_factor), cell(result.efficiency, as_percent),
-         cell(result.compute_seconds, as_duration), cell(result.communication_seconds, as_duration),
-         cell(result.waiting_seconds, as_duration), cell(result.bytes_sent, as_bytes),
-         cell(result.server_bytes_sent, as_bytes), cell(result.table_share, as_percent),
-         result.timed() ? "verified" : result.status});
+         rate > 0 ? with_spread(with_prefix(rate), step.value, step.margin()) : "",
+         factor_text(result.speedup, result.speedup_low, result.speedup_high),
+         cell(result.efficiency, as_percent), cell(result.compute_seconds, as_duration),
+         cell(result.communication_seconds, as_duration), cell(result.waiting_seconds, as_duration),
+         cell(result.bytes_sent, as_bytes), cell(result.server_bytes_sent, as_bytes),
+         cell(result.table_share, as_percent), result.timed() ? "verified" : result.status});
+    for (const std::string& mark : marks_of(result)) table.rows.back().back() += ", " + mark;
   }
   return table.pruned();
 }
@@ -39,6 +41,7 @@ std::vector<std::string> scaling_notes(const std::vector<Result>& results) {
       "overlaps. Tables held is the most on any rank."};
   if (std::ranges::any_of(results, &Result::oversubscribed))
     notes.emplace_back("* More threads than cores: ranks took turns, so this shows no scaling.");
+  std::ranges::move(results_notes(results), std::back_inserter(notes));
   return notes;
 }
 

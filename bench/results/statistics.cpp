@@ -1,25 +1,68 @@
 #include "weft/bench/results/statistics.h"
 
 #include <algorithm>
-#include <cmath>
-#include <span>
+#include <array>
+#include <numeric>
 
 #include "weft/support/fail.h"
 
 namespace weft::bench {
+namespace {
 
-Spread trimmed_spread(std::vector<double> values) {
+/// How many values the sign test leaves out at each end of `count` sorted ones.
+std::size_t values_outside_interval(std::size_t count) {
+  const auto n = static_cast<double>(count);
+  double log_chance = -n * std::log(2.0);
+  double tail = std::exp(log_chance);
+  for (std::size_t outside = 0;; ++outside) {
+    log_chance += std::log((n - outside) / (outside + 1));
+    tail += std::exp(log_chance);
+    if (tail > 0.025) return outside;
+  }
+}
+
+Interval step_allowing_disturbance(const Result& result) {
+  Interval step = step_of(result);
+  // A thread that loses its core also holds up the others, and a card's loss cannot be read.
+  if (result.disturbed) step.low *= std::min(std::pow(result.cpu_share.value_or(1), 2), 0.5);
+  return step;
+}
+
+}  // namespace
+
+Interval median_of(std::vector<double> values) {
   require(!values.empty(), "statistics: there are no values");
   std::ranges::sort(values);
-  const std::size_t dropped = values.size() >= 4 ? 1 : 0;
-  const auto kept = std::span(values).subspan(dropped, values.size() - 2 * dropped);
-  const auto count = static_cast<double>(kept.size());
-  Spread spread;
-  for (const double value : kept) spread.mean += value / count;
+  const std::size_t count = values.size();
+  const double median = (values[(count - 1) / 2] + values[count / 2]) / 2;
+  if (count == 1) return {median};
+  const std::size_t outside = values_outside_interval(count);
+  const Interval ranked{median, values[outside], values[count - 1 - outside]};
+  // The range of two to five values holds the median less often than 19 times in 20.
+  constexpr std::array kStudentT{12.71, 4.303, 3.182, 2.776};
+  if (count - 2 >= kStudentT.size()) return ranked;
+  for (double& value : values) value = std::log(value);
+  const double factor =
+      std::exp(kStudentT[count - 2] * standard_deviation(values) / std::sqrt(count));
+  return {median, std::min(ranked.low, median / factor), std::max(ranked.high, median * factor)};
+}
+
+Interval ratio_of(const Interval& above, const Interval& below) {
+  const auto combined = [](double a, double b) {
+    return std::exp(std::hypot(std::log(a), std::log(b)));
+  };
+  const double ratio = above.value / below.value;
+  return {ratio, ratio / combined(above.low / above.value, below.high / below.value),
+          ratio * combined(above.high / above.value, below.low / below.value)};
+}
+
+double standard_deviation(const std::vector<double>& values) {
+  if (values.size() < 2) return 0;
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
   double squares = 0;
-  for (const double value : kept) squares += (value - spread.mean) * (value - spread.mean);
-  if (count > 1) spread.sd = std::sqrt(squares / (count - 1));
-  return spread;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return std::sqrt(squares / (count - 1));
 }
 
 double percentile(std::vector<double> values, double share) {
@@ -30,8 +73,22 @@ double percentile(std::vector<double> values, double share) {
   return *place;
 }
 
-bool within_noise(Spread a, Spread b) {
-  return std::abs(a.mean - b.mean) <= 2 * std::hypot(a.sd, b.sd);
+std::vector<double> sample_seconds_of(const Result& result) {
+  std::vector<double> seconds = result.run_seconds;
+  for (std::size_t run = 0; run < seconds.size(); ++run) seconds[run] /= result.run_samples.at(run);
+  return seconds;
+}
+
+Interval step_of(const Result& result) {
+  const double step = result.step_seconds.value_or(0);
+  if (result.run_seconds.empty()) return {step};
+  // An earlier release's step is a trimmed mean, which the interval moves to.
+  const Interval sample = median_of(sample_seconds_of(result));
+  return {step, step * sample.low / sample.value, step * sample.high / sample.value};
+}
+
+Interval speed_of(const Result& result, const Result& baseline) {
+  return ratio_of(step_allowing_disturbance(baseline), step_allowing_disturbance(result));
 }
 
 }  // namespace weft::bench

@@ -1,21 +1,52 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <vector>
+
+#include "weft/bench/results/result.h"
 
 namespace weft::bench {
 
-struct Spread {
-  double mean = 0;
-  double sd = 0;  ///< The sample standard deviation; 0 for one value.
+/// A speed-up or a slowdown of less than this is a tie, however sure it is.
+constexpr double kTieFactor = 1.02;
+
+/// A positive figure with its 95% confidence interval, which is unbounded after a single round.
+struct Interval {
+  double value = 0;
+  double low = 0;
+  double high = HUGE_VAL;
+
+  bool bounded() const { return low > 0 && std::isfinite(high); }
+  /// The longer of its two sides.
+  Figure margin() const { return bounded() ? std::max(high - value, value - low) : Figure(); }
+  Interval times(double factor) const { return {value * factor, low * factor, high * factor}; }
+  /// For a ratio: whether the whole interval lies beyond a tie.
+  bool is_difference() const { return low > kTieFactor || high < 1 / kTieFactor; }
 };
 
-/// Of the values but the smallest and the largest, where that leaves at least two.
-Spread trimmed_spread(std::vector<double> values);
+/// Into three fields of a result. Bounds that are not known are absent.
+inline void store(const Interval& interval, Figure& value, Figure& low, Figure& high) {
+  value = interval.value;
+  low = interval.bounded() ? interval.low : Figure();
+  high = interval.bounded() ? interval.high : Figure();
+}
 
+/// From six values on, the interval assumes nothing of their distribution.
+Interval median_of(std::vector<double> values);
+/// Of two figures that were measured independently.
+Interval ratio_of(const Interval& above, const Interval& below);
+/// The sample standard deviation; 0 for one value.
+double standard_deviation(const std::vector<double>& values);
 /// The smallest value that at least `share` of the values do not exceed.
 double percentile(std::vector<double> values, double share);
 
-/// Whether two means lie within twice their combined standard deviation of each other.
-bool within_noise(Spread a, Spread b);
+/// A timed result's seconds for one sample, in each round.
+std::vector<double> sample_seconds_of(const Result& result);
+/// A timed result's step, with the interval that its rounds give.
+Interval step_of(const Result& result);
+/// The time of `baseline`'s step over that of `result`'s. The interval allows for a disturbed
+/// result being faster than it seemed.
+Interval speed_of(const Result& result, const Result& baseline);
 
 }  // namespace weft::bench

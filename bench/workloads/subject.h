@@ -24,6 +24,8 @@ class Subject {
   virtual std::optional<double> loss() const { return {}; }
   /// Adds what the steps so far have learnt, where there are test rows to tell.
   virtual void score(Result& /*result*/) {}
+  /// That of the device it was made on, with the memory and the counts of any queues of its own.
+  virtual DeviceStatus status(const Device& device) const { return device.status(); }
 };
 
 /// The run has no end, so the rate has no schedule. That changes no step's cost.
@@ -40,13 +42,20 @@ struct TakenSteps {
 /// Advances a trainer of the workload.
 TakenSteps take_steps(Trainer& trainer, u64 steps, const Workload& workload);
 
-/// The workload must have its rows, and outlive the subject.
+/// Any case. The workload must have its rows, and outlive the subject. An op needs none.
+std::unique_ptr<Subject> make_subject(Device& device, const Workload& workload, const Case& spec);
+
+// What make_subject() chooses among.
 std::unique_ptr<Subject> make_network_subject(Device& device, const Workload& workload,
                                               const std::string& mode);
-
-/// The same for a workload that `ranks`.
 std::unique_ptr<Subject> make_ranking_subject(Device& device, const Workload& workload,
                                               const std::string& mode);
+/// A step is one step of each of `spec.jobs` networks, and covers the samples of them all.
+std::unique_ptr<Subject> make_jobs_subject(Device& device, const Workload& workload,
+                                           const Case& spec);
+/// It runs once, and throws ErrorCode::diverged if it does not reach the loss.
+std::unique_ptr<Subject> make_quality_subject(Device& device, const Workload& workload,
+                                              double target_loss);
 
 /// A single op to time in place of a workload.
 struct OpBenchmark {

@@ -1,5 +1,6 @@
 #include "weft/bench/workloads/workloads.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "weft/bench/workloads/images.h"
@@ -8,6 +9,7 @@
 #include "weft/models/layers.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/fail.h"
+#include "weft/support/machine.h"
 #include "weft/support/text.h"
 
 namespace weft::bench {
@@ -27,7 +29,8 @@ std::vector<Workload> built_in_workloads() {
       {.name = "wide",
        .architecture = {.name = "mlp", .embedding_sizes = {50}, .hidden = {256, 128}},
        .settings = adagrad_at(1024, OptimizerKind::adagrad),
-       .recipe = {.rows = 1'000'000, .table_rows = {60000, 40000, 12000, 4000, 1000, 300, 24, 7}}},
+       .recipe = {.rows = 1'000'000, .table_rows = {60000, 40000, 12000, 4000, 1000, 300, 24, 7}},
+       .target_loss = 0.4},
       {.name = "dlrm",
        .architecture =
            {.name = "dlrm", .embedding_sizes = {64}, .hidden = {512, 256}, .bottom = {512, 256}},
@@ -83,6 +86,29 @@ void reconcile_table_precision(Case& spec, Workload& workload) {
   spec.table_precision = type == ElementType::fp32 ? "" : to_string(type);
 }
 
+void reconcile_mode(Case& spec, const Workload& workload) {
+  if (spec.mode.empty()) spec.mode = spec.target_loss > 0 ? kQualityMode : "train";
+  const DataRecipe& recipe = workload.recipe;
+  const bool has_planted_labels =
+      workload.data.rows == 0 && !recipe.like && recipe.bag == 0 && recipe.image.size() == 0;
+  const char* const third = workload.tables_only ? " update" : has_planted_labels ? " quality" : "";
+  const std::string modes = fmt::format("train predict{}", third);
+  require(is_one_of(spec.mode, modes), "workload {} has no mode {}; its modes are {}",
+          workload.name, shown(spec.mode), listed(split_text(modes, " ")));
+  require(spec.jobs <= 1024, "--jobs must be at most 1024, not {}", spec.jobs);
+  if (spec.jobs == 1) spec.jobs = 0;
+  if (spec.mode != kQualityMode) {
+    spec.target_loss = 0;
+    return;
+  }
+  if (spec.target_loss == 0) spec.target_loss = workload.target_loss;
+  require(spec.target_loss > 0 && spec.target_loss < 100,
+          "time to quality on {} needs a --target-loss from 0 to 100", workload.name);
+  require(spec.samples != 1, "time to quality needs at least 2 samples");
+  spec.jobs = 0;
+  spec.sustained = 0;
+}
+
 }  // namespace
 
 Network Workload::network() const {
@@ -123,10 +149,7 @@ Workload image_workload(const std::string& folder) {
 }
 
 void reconcile(Case& spec, Workload& workload) {
-  if (spec.mode.empty()) spec.mode = "train";
-  require(is_one_of(spec.mode, workload.tables_only ? "train predict update" : "train predict"),
-          "workload {} has no mode {}; choose train or predict{}", workload.name, shown(spec.mode),
-          workload.tables_only ? " or update" : "");
+  reconcile_mode(spec, workload);
   require(spec.shape.empty(), "workload {} takes no shape", workload.name);
   if (workload.data.rows == 0) {
     reconcile_recipe(spec, workload.recipe);
@@ -154,6 +177,29 @@ void reconcile(Case& spec, Workload& workload) {
     spec.embedding_size = 0;
   }
   reconcile_table_precision(spec, workload);
+}
+
+Workload RowCache::prepare(Workload workload, Case spec, Threads& threads) {
+  const bool generated = workload.data.rows == 0;
+  reconcile(spec, workload);
+  if (!generated) return workload;
+  auto found = std::ranges::find(kept_, workload.recipe, &decltype(kept_)::value_type::first);
+  if (found == kept_.end()) {
+    u64 bytes = 0;
+    for (const auto& [recipe, rows] : kept_) bytes += recipe.rows * recipe.row_bytes();
+    if (bytes > std::min(available_memory() / 8, u64{1} << 30)) kept_.clear();
+    found = kept_.emplace(kept_.end(), workload.recipe, generate(workload.recipe, threads));
+  }
+  workload.data = found->second;
+  return workload;
+}
+
+std::unique_ptr<Subject> make_subject(Device& device, const Workload& workload, const Case& spec) {
+  if (const OpBenchmark* op = find_op_benchmark(spec.workload)) return op->make(device, spec.shape);
+  if (spec.jobs > 1) return make_jobs_subject(device, workload, spec);
+  if (spec.mode == kQualityMode) return make_quality_subject(device, workload, spec.target_loss);
+  return (workload.ranks() ? make_ranking_subject : make_network_subject)(device, workload,
+                                                                          spec.mode);
 }
 
 }  // namespace weft::bench

@@ -22,8 +22,10 @@ struct Workload {
   DataRecipe recipe;  ///< Only its image counts if `data` has rows.
   InputShape input;
   Dataset data;
-  Dataset test;          ///< Scored once training has been timed.
-  u64 negatives = 2048;  ///< Of two towers.
+  Dataset test;                ///< Scored once training has been timed.
+  u64 negatives = 2048;        ///< Of two towers.
+  double target_loss = 0;      ///< The validation loss that time to quality goes to.
+  double training_epochs = 0;  ///< Of a model's networks together, in epochs of `recipe`'s rows.
 
   /// Two towers, on a log in which each row is a user and its one bag is their items.
   bool ranks() const { return architecture.name == kTwoTowers; }
@@ -40,5 +42,15 @@ Workload image_workload(const std::string& folder);
 
 /// Applies what `spec` sets to `workload`, and fills in from `workload` what `spec` leaves open.
 void reconcile(Case& spec, Workload& workload);
+
+/// Keeps generated rows for later rounds, as far as memory allows.
+class RowCache {
+ public:
+  /// The workload as `spec` has it, with its rows.
+  Workload prepare(Workload workload, Case spec, Threads& threads);
+
+ private:
+  std::vector<std::pair<DataRecipe, Dataset>> kept_;
+};
 
 }  // namespace weft::bench

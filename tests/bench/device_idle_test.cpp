@@ -74,7 +74,9 @@ Result queue_figures_of(double on_host, double on_device) {
   steps.on_host = on_host;
   steps.on_device = on_device;
   Result result{.spec = {.batch_size = 1}};
-  time_subject(steps, {.runs = 1, .steps = 16}, {steps.device, steps.device, false, [] {}}, result);
+  Rounds rounds(result.spec, {.runs = 1, .steps = 16});
+  rounds.take(steps, {steps.device, steps.device});
+  rounds.report(result);
   measure_device_idle(steps, steps.device, result);
   return result;
 }

@@ -14,6 +14,9 @@ Result made_up(const std::string& backend, u64 batch_size, double step_seconds) 
           .backend = backend,
           .device = "made up",
           .gpu = backend != "cpu",
+          .run_seconds = {step_seconds * 0.99, step_seconds, step_seconds, step_seconds,
+                          step_seconds, step_seconds * 1.01},
+          .run_samples = std::vector<u64>(6, batch_size),
           .step_seconds = step_seconds,
           .step_seconds_sd = step_seconds / 100,
           .epoch_seconds = step_seconds * 1000 / static_cast<double>(batch_size)};
@@ -57,33 +60,43 @@ TEST_CASE("a damaged or newer result file gets a clear error") {
   CHECK_CONTAINS(refusal("weft-bench-results", "other"), "not a result file");
   CHECK_CONTAINS(refusal(": 0.5,", ": \"soon\","), "result 1: \"step_seconds\" must be a number");
   CHECK_CONTAINS(refusal(": 0.5,", ": 0,"), "\"step_seconds\" must be above 0");
+  CHECK_CONTAINS(refusal("0.495,", ""), "\"run_samples\" must be as long as run_seconds");
+  CHECK_CONTAINS(refusal(good, results_csv({{made_up("cpu", 32, 1)}})), "needs the JSON form");
   CHECK_CONTAINS(refusal(good, std::string(100000, '[')), "nested too deeply");
 }
 
 TEST_CASE("a comparison normalises, marks noise and ranks only like work") {
   Result unlike = made_up("opencl", 32, 0.1);
   unlike.fingerprint = "other";
+  unlike.spec.samples = 7;
   const std::vector<ResultSet> runs = files_of(
       {made_up("cpu", 32, 1), made_up("cuda", 32, 0.25), made_up("hip", 32, 0.99), unlike});
   const Comparison comparison = compare(runs);
   REQUIRE(comparison.works.size() == 2);
   const std::vector<Comparison::Entry>& ranking = comparison.works[0].entries;
   REQUIRE(ranking.size() == 3);
-  CHECK(ranking[0].speed == 4);
-  CHECK_FALSE(ranking[0].within_noise);
-  CHECK(ranking[1].within_noise);
+  CHECK(ranking[0].speed.value().value == 4);
+  CHECK_CONTAINS(to_text(comparison_table(comparison)), "4.00× (3.94–4.06)");
+  CHECK_FALSE(ranking[0].within_noise());
+  CHECK(ranking[1].within_noise());
   CHECK_FALSE(comparison.works[1].entries.at(0).speed);
-  CHECK_CONTAINS(comparison.not_ranked.at(0), "not the same work");
-  CHECK(compare(runs, "cuda").works[0].entries[2].speed == 0.25);
+  CHECK_CONTAINS(comparison.not_ranked.at(0), "ranked apart: samples is 7, not 1000");
+  CHECK(compare(runs, "cuda").works[0].entries[2].speed.value().value == 0.25);
   CHECK_FAILS_WITH(compare(runs, "tpu"), "no result set matches 'tpu'");
 }
 
 TEST_CASE("a regression is a slower, a wrong or a missing result") {
   const auto regressions = [](const Result& after) {
-    return find_regressions(files_of({made_up("cpu", 32, 1), after}), "", 0.9);
+    return find_regressions(files_of({made_up("cpu", 32, 1), after}), "", 0.9).found;
   };
   CHECK(regressions(made_up("cpu", 32, 1.1)).empty());
-  CHECK_CONTAINS(regressions(made_up("cpu", 32, 1.25)).at(0), "0.800 of the baseline's speed");
+  CHECK_CONTAINS(regressions(made_up("cpu", 32, 1.25)).at(0), "0.80× (0.79–0.81) of the baseline");
+  Result uncertain = made_up("cpu", 32, 1.25);
+  uncertain.run_seconds[0] = 1;
+  CHECK(regressions(uncertain).empty());
+  Result disturbed = made_up("cpu", 32, 1.25);
+  disturbed.disturbed = true;
+  CHECK(regressions(disturbed).empty());
   CHECK_CONTAINS(regressions(made_up("cpu", 64, 1)).at(0), "it did not run");
   Result wrong = made_up("cpu", 32, 0.1);
   wrong.verified = false;
@@ -112,6 +125,11 @@ TEST_CASE("one device overtakes another between two measured batch sizes") {
   CHECK(
       overtakings(curves_along(runs, &Case::batch_size).at(0)).at(0) ==
       "cuda:0 made up overtakes cpu:0 made up between batch 32 and 512 (near 128, interpolated).");
+
+  const std::vector<ResultSet> twice =
+      result_sets_of({{"a.json", {{made_up("cpu", 32, 1), made_up("cpu", 512, 16)}}},
+                      {"b.json", {{made_up("cpu", 32, 2), made_up("cpu", 512, 8)}}}});
+  CHECK(overtakings(curves_along(twice, &Case::batch_size).at(0)).empty());
 }
 
 TEST_CASE("buying breaks even against renting, raw and adjusted for measured speed") {
@@ -173,7 +191,7 @@ TEST_CASE("a host-bound result says so wherever it is ranked") {
   CHECK_CONTAINS(to_text(comparison_table(compare(runs))), "host-bound: idle 60%");
   CHECK_CONTAINS(comparison_json(compare(runs)), R"("host_bound": true)");
   CHECK_CONTAINS(to_text(cost_table(work_out_costs(runs, {.rent = 1}))), "host-bound");
-  CHECK_CONTAINS(report_html(runs, "", {}), "2.00× (host-bound)");
+  CHECK_CONTAINS(report_html(runs, "", {}), "2.00× (1.97–2.03), host-bound");
   CHECK(report_html({runs[0]}, "", {}).find("ost-bound") == std::string::npos);
 }
 

@@ -108,7 +108,7 @@ TEST_CASE("a case that does not fit is a result, and an interrupted suite keeps 
   const ResultFile file =
       run_plan(plan, {"cpu:0"},
                {.interrupted = [&] { return heard == 2; },
-                .progress = [&](const ResultFile& so_far, u64) { heard = so_far.results.size(); }});
+                .progress = [&](const ResultFile& so_far) { heard = so_far.results.size(); }});
   CHECK_FALSE(file.complete);
   REQUIRE(file.results.size() == 2);
   CHECK(file.results[0].status == kDoesNotFit);
@@ -176,12 +176,55 @@ TEST_CASE("generated ids follow 1/k, and the rows do not depend on the threads")
     CHECK(counts[rank - 1] == doctest::Approx(50000 / kHarmonicSum / rank).epsilon(0.06));
 }
 
-TEST_CASE("the fastest and the slowest run are dropped") {
-  const Spread spread = trimmed_spread({9, 2, 0.1, 4, 3});
-  CHECK(spread.mean == doctest::Approx(3));
-  CHECK(spread.sd == doctest::Approx(1));
-  CHECK(percentile({5, 1, 4, 2, 3}, 0.5) == 3);
-  CHECK(percentile({5, 1, 4, 2, 3}, 0.99) == 5);
+TEST_CASE("cases take their rounds in turn, and sustained load comes last") {
+  Plan plan = tiny_plan();
+  plan.timing.runs = 2;
+  plan.cases.push_back(plan.cases[0]);
+  plan.cases[0].sustained = 0.001;
+  plan.cases[1].batch_size = 8;
+  std::vector<std::string> heard;
+  const ResultFile file = run_plan(
+      plan, {"cpu:0"}, {.status = [&](const std::string& line) { heard.push_back(line); }});
+  check_verified(file, 2);
+  CHECK_CONTAINS(heard.at(0), "round 1: tiny, batch 40");
+  CHECK_CONTAINS(heard.at(1), "round 1: tiny, batch 8");
+  CHECK_CONTAINS(heard.at(2), "round 2: tiny, batch 40");
+  CHECK_CONTAINS(heard.back(), "batch 40");
+  CHECK(file.results[0].sustained_speed_high > file.results[0].sustained_speed_low.value());
+  CHECK_FALSE(file.results[1].sustained_speed);
+  CHECK_CONTAINS(results_notes(file.results).at(0), "After 0.001 s of tiny");
+}
+
+TEST_CASE("many networks at once count the samples and the memory of them all") {
+  Plan plan = tiny_plan();
+  plan.cases.push_back(plan.cases[0]);
+  plan.cases[1].jobs = 3;
+  for (const std::string backend : {"cpu", "opencl"}) {
+    if (!test::open_or_skip(backend)) continue;
+    const ResultFile file = run_plan(plan, {backend + ":0"});
+    check_verified(file, 2);
+    const auto& [one, three] = std::tie(file.results[0], file.results[1]);
+    CHECK(three.run_samples.at(0) == 3 * one.run_samples.at(0));
+    CHECK(three.peak_memory_bytes > 2 * one.peak_memory_bytes);
+    CHECK_FALSE(three.times_same_work(one));
+  }
+}
+
+TEST_CASE("time to quality trains until the loss is reached, or says how far it came") {
+  const ResultFile file = run_benchmark(brief_request({{"workload", "tabular"},
+                                                       {"samples", "6400"},
+                                                       {"batch-size", "64"},
+                                                       {"target-loss", "0.65,0.55,0.01"}}));
+  REQUIRE(file.results.size() == 3);
+  const auto& [easy, hard] = std::tie(file.results[0], file.results[1]);
+  CHECK(hard.quality_samples > easy.quality_samples.value());
+  CHECK(hard.quality_seconds == hard.run_seconds.at(0));
+  CHECK_FALSE(hard.samples_per_second);
+  CHECK(hard.fingerprint != easy.fingerprint);
+  CHECK(file.results[2].status == kNotReached);
+  CHECK_CONTAINS(file.results[2].message, "in 3 epochs, and not to 0.01");
+  CHECK_FAILS_WITH(run_benchmark(brief_request({{"workload", "dlrm"}, {"mode", "quality"}})),
+                   "needs a --target-loss");
 }
 
 TEST_CASE("a profile's verdict names what takes the most time") {

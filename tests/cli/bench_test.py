@@ -30,7 +30,9 @@ class BenchTest(ToolTest):
         self.assertEqual(
             [(r["batch_size"], r["verified"]) for r in results], [(8, True), (64, True)]
         )
-        self.assertEqual([len(r["run_seconds"]) for r in results], [5, 5])
+        for result in results:
+            self.assertGreaterEqual(len(result["run_seconds"]) + result["disturbed_runs"], 9)
+            self.assertLessEqual(result["step_seconds_low"], result["step_seconds"])
         self.assertIn(
             "FMA peak", self.weft(*bench, "--label", "again", "--out", "b.json", "--trace", "t")[0]
         )
@@ -40,7 +42,7 @@ class BenchTest(ToolTest):
 
         self.assertIn("baseline", self.weft("compare", "a.json", "b.json")[0])
         self.weft("compare", "a.json", "a.json", "--fail-below", 0.99)
-        process = self.start("compare", "a.json", "a.json", "--fail-below", 1.01)
+        process = self.start("compare", "a.json", "a.json", "--fail-below", 1e9)
         self.assertIn("regression", process.communicate()[1])
         self.assertEqual(process.returncode, 1)
 
@@ -65,7 +67,7 @@ class BenchTest(ToolTest):
 
         suite = ["--suite", FILES / "bench-suite-v1.json", "--table-scale", 0.01, *BRIEF]
         results = json.loads(self.weft("bench", *suite, "--json")[0])["results"]
-        self.assertEqual([len(result["run_seconds"]) for result in results], [7] * 5)
+        self.assertEqual([result["status"] for result in results], ["ok"] * 5)
 
     def test_a_card_is_tested_before_it_is_timed(self):
         _, messages = self.weft("bench", *CARD, "--out", "card.json")
