@@ -57,6 +57,8 @@ class WEFT_API Batch {
   Tensor targets() const;
   /// Absent if the data has no weights.
   Tensor weights() const;
+  /// The StepControls, whole and in parts.
+  Tensor controls() const;
   /// A row for the dense weights, and one for the tables.
   Tensor update_controls() const;
   Tensor loss_control() const;

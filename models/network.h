@@ -120,6 +120,12 @@ class WEFT_API Network {
 
   /// The same layers on tables of other heights.
   Network with_table_rows(const std::vector<u64>& rows) const;
+  /// The same layers and input, on tables that hold only so many rows at a time.
+  Network renumbered(const std::vector<u64>& rows) const;
+  /// Has its tables, and their optimiser's state, made on `host` and not on the device that
+  /// computes, which then caches their rows.
+  void keep_tables_on(const std::shared_ptr<Device>& host);
+  const std::shared_ptr<Device>& table_host() const { return table_host_; }
   /// Makes its tables a share of larger ones.
   void share_rows(std::shared_ptr<const RowSharing> sharing) { sharing_ = std::move(sharing); }
   const RowSharing* sharing() const { return sharing_.get(); }
@@ -156,6 +162,7 @@ class WEFT_API Network {
   std::vector<Layer> layers_;
   std::vector<Network> towers_;
   u64 dense_elements_ = 0;
+  std::shared_ptr<Device> table_host_;
   std::shared_ptr<const RowSharing> sharing_;
   std::shared_ptr<const Objective> objective_;
 };

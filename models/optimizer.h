@@ -25,6 +25,13 @@ class WEFT_API Optimizer {
  public:
   Optimizer(Device& device, const Network& network, Weights weights, OptimizerSettings settings);
 
+  /// One for `cache`, which has the same dense weights and holds some rows of each table. It shares
+  /// the dense state, and has room on `device` for that of those rows.
+  Optimizer for_cache(Device& device, Weights cache) const;
+  /// Has a fused update first move `average` towards the weights, by its controls' share.
+  void average_into(const Weights& average);
+  bool averages() const { return !averaged_.empty(); }
+
   static u64 state_bytes(const Network& network, const OptimizerSettings& settings);
 
   /// Fills in the update controls of the step that follows `steps_done` others.
@@ -37,8 +44,10 @@ class WEFT_API Optimizer {
   void check_range(Device& device);
 
   std::vector<NamedMatrix> state() const;
+  const std::vector<TableState>& table_states() const { return table_states_; }
 
  private:
+  void make_table_states(Device& device);
   void clip(Workspace& space);
 
   const Network* network_;
@@ -47,6 +56,7 @@ class WEFT_API Optimizer {
   Tensor dense_first_;
   Tensor dense_second_;
   std::vector<TableState> table_states_;
+  std::vector<std::pair<Tensor, Tensor>> averaged_;  ///< Each buffer, and its average.
   Tensor norm_partials_;
   Tensor overflows_;  ///< A row of TableState::overflows for each set.
   std::vector<u32> host_overflows_;

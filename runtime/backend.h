@@ -26,7 +26,7 @@ Backend& cpu_backend();
 
 /// C++ types cross the border of a plugin, so it must come from the same version as the library.
 /// Raise the revision whenever one of those types changes.
-#define WEFT_PLUGIN_VERSION WEFT_PROJECT_VERSION " revision 3"
+#define WEFT_PLUGIN_VERSION WEFT_PROJECT_VERSION " revision 4"
 
 }  // namespace weft
 

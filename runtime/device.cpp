@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "weft/support/fail.h"
 
@@ -17,6 +18,10 @@ u64 contiguous_bytes(std::string_view operation, const Tensor& tensor) {
   require(tensor.contiguous(), "{}: needs contiguous rows, not {}x{} with stride {}", operation,
           tensor.rows(), tensor.columns(), tensor.stride());
   return tensor.size() * element_bytes(tensor.type());
+}
+
+bool lies_beside(const Device& device, const Tensor& tensor) {
+  return tensor.buffer().host_data() != nullptr && device.info().backend != "cpu";
 }
 
 std::string_view kind_name(ArgumentKind kind) {
@@ -41,12 +46,22 @@ Tensor zeros(Device& device, u64 rows, u64 columns) {
 
 void upload(Device& device, const Tensor& target, const void* elements) {
   const u64 bytes = contiguous_bytes("upload", target);
-  if (bytes > 0) device.write(target.buffer(), target.byte_offset(), elements, bytes);
+  if (bytes == 0) return;
+  if (lies_beside(device, target)) {
+    std::memcpy(target.host_data<void>(), elements, bytes);
+  } else {
+    device.write(target.buffer(), target.byte_offset(), elements, bytes);
+  }
 }
 
 void download(Device& device, const Tensor& source, void* elements) {
   const u64 bytes = contiguous_bytes("download", source);
-  if (bytes > 0) device.read(source.buffer(), source.byte_offset(), elements, bytes);
+  if (bytes == 0) return;
+  if (lies_beside(device, source)) {
+    std::memcpy(elements, source.host_data<void>(), bytes);
+  } else {
+    device.read(source.buffer(), source.byte_offset(), elements, bytes);
+  }
 }
 
 std::vector<float> download(Device& device, const Tensor& source) {

@@ -18,6 +18,7 @@ namespace weft {
 
 class Host;
 class Profiler;
+class Transfers;
 
 /// The precision of matrix products. Their factors stay FP32 in memory.
 enum class Precision { fp32, tf32, fp16, bf16 };
@@ -58,6 +59,10 @@ struct DeviceStatus {
   std::optional<double> core_clock_mhz;
   std::optional<double> memory_clock_mhz;
   std::optional<double> power_watts;
+  std::optional<double> energy_joules;  ///< A running total.
+  std::optional<double> temperature_celsius;
+  bool throttled = false;  ///< By heat or the power supply, not by the usual power cap.
+  u32 processes = 0;       ///< That compute on the card, this one included; 0 if unknown.
 
   // Running totals since the device was opened. They stay 0 on the CPU, which has no queue.
   u64 launches = 0;  ///< Kernels, library products, fills and copies, those in graphs included.
@@ -118,6 +123,8 @@ class Device {
 
   /// Not null where tuned host kernels should run instead of dialect kernels.
   virtual Host* host() { return nullptr; }
+  /// Not null where copies can run beside the queue.
+  virtual Transfers* transfers() { return nullptr; }
 
   /// Queues the product, then adds the 1×n `bias` to each row and applies ReLU if `relu`, in one
   /// library call. Returns false, with nothing queued, where the library cannot.
@@ -139,6 +146,9 @@ class Device {
   Profiler* profiler() const { return profiler_; }
   void set_profiler(Profiler* profiler) { profiler_ = profiler; }
 
+  /// Each opens another device that trains together with this one, as after "cuda:0,cuda:1".
+  std::vector<std::function<std::shared_ptr<Device>()>> partners;
+
  protected:
   void post_notice(std::string notice) { notice_ = std::move(notice); }
 
@@ -155,7 +165,7 @@ WEFT_API Tensor make_tensor(Device& device, u64 rows, u64 columns);
 WEFT_API Tensor zeros(Device& device, u64 rows, u64 columns);
 
 /// These take contiguous tensors, and host arrays of as many elements of their type. The two that
-/// name floats need fp32.
+/// name floats need fp32. Any device can upload to and download from a tensor in host memory.
 WEFT_API void upload(Device& device, const Tensor& target, const void* elements);
 WEFT_API void download(Device& device, const Tensor& source, void* elements);
 WEFT_API std::vector<float> download(Device& device, const Tensor& source);

@@ -137,6 +137,23 @@ Network Network::with_table_rows(const std::vector<u64>& rows) const {
   return resized;
 }
 
+Network Network::renumbered(const std::vector<u64>& rows) const {
+  require(rows.size() == table_names_.size(), "network: {} heights for {} tables", rows.size(),
+          table_names_.size());
+  Network shorter = *this;
+  shorter.table_host_ = nullptr;
+  for (TableSetInfo& set : shorter.table_sets_) {
+    if (set.use) set.use->renumbered = true;
+    for (std::size_t table = 0; table < rows.size(); ++table) set.shapes[table].rows = rows[table];
+  }
+  return shorter;
+}
+
+void Network::keep_tables_on(const std::shared_ptr<Device>& host) {
+  table_host_ = host;
+  for (Network& tower : towers_) tower.keep_tables_on(host);
+}
+
 Value Network::output() const {
   require(!layers_.empty(), "network: it has no layers");
   return layers_.back().output;

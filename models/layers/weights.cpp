@@ -109,7 +109,8 @@ void NamedMatrix::for_pieces(FunctionRef<void(const Tensor&, u64, float*)> visit
 Weights::Weights(Device& device, const Network& network)
     : dense(zeros(device, 1, network.dense_elements())) {
   for (const Network::TableSetInfo& set : network.table_sets())
-    tables.emplace_back(device, set.shapes, set.type);
+    tables.emplace_back(network.table_host() ? *network.table_host() : device, set.shapes,
+                        set.type);
 }
 
 void Weights::initialize(Device& device, const Network& network, u64 seed) const {

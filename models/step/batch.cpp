@@ -175,6 +175,8 @@ Tensor Batch::weights() const {
   return weighted_ ? staging_.tensor().view(weights_at_, samples_, 1) : Tensor();
 }
 
+Tensor Batch::controls() const { return control_view<StepControls>(staging_, 0); }
+
 Tensor Batch::update_controls() const {
   return control_view<UpdateControl>(staging_, offsetof(StepControls, dense), 2);
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "weft/models/batch.h"
@@ -25,6 +26,27 @@ struct BatchShare {
   }
 };
 
+/// Batches whose ids are grouped, and that no work has been queued on yet.
+struct PlannedSteps {
+  Tensor plans;     ///< For each step, a row with the words of its IdBatch.
+  u64 samples = 0;  ///< In each. With none, the plans hold nothing.
+  /// Present if the work may be recorded. The work on a step is then the same whenever this is, and
+  /// this is the same on all workers.
+  std::optional<u64> key;
+  std::function<void(u64 step)> work;
+};
+
+/// Tables that are not whole on the device, and must learn from the plans which rows to bring.
+class PlanReader {
+ public:
+  virtual ~PlanReader() = default;
+
+  /// How many steps to plan at once, where the source could plan `most`. It is asked once.
+  virtual u64 steps_at_once(u64 most) { return most; }
+  /// Brings each step's rows, renumbers its plan to match, and queues its work.
+  virtual void run(const PlannedSteps& steps) = 0;
+};
+
 /// How rows become batches.
 struct BatchSettings {
   bool shuffled = true;  ///< Whether each epoch has an order of its own, or that of the data.
@@ -34,8 +56,9 @@ struct BatchSettings {
   u64 most_at_once = 64;  ///< The batches that a device plans together, and that share a graph.
   /// If present, the u32 rows of each batch, which may repeat. See BatchSource::queue_listed().
   Tensor listed_rows;
-  bool on_host = false;  ///< Whether the host plans the batches on any device. The rest need it.
+  bool on_host = false;  ///< Whether the host plans the batches on any device.
   BatchShare share;
+  PlanReader* reader = nullptr;        ///< If set, it queues the work, and records any graphs.
   const IdShape* whole_ids = nullptr;  ///< Of the data, if the batch's tables hold fewer rows.
   /// TableStore::fetch, if the tables need it. No graph is then recorded.
   std::function<void(const StepControls&)> fetch;

@@ -10,9 +10,10 @@
 namespace weft {
 namespace {
 
-// plan.kernel reads these two words of the controls.
+// plan.kernel reads these words of the controls.
 static_assert(offsetof(StepControls, loss.history_row) == 9 * sizeof(u32));
 static_assert(offsetof(StepControls, dropout.step) == 10 * sizeof(u32));
+static_assert(offsetof(StepControls, dropout.first_sample) == 11 * sizeof(u32));
 
 /// What the plans of the held batches, and their window of rows, may take.
 u64 planning_budget(const Device& device) {
@@ -42,6 +43,7 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
   most_held_ = std::clamp<u64>(std::bit_floor(planning_budget(device) / step_bytes), 1,
                                std::min(settings.most_at_once, epoch_steps));
   if (settings.listed_rows) most_held_ = 1;
+  if (settings.reader != nullptr) most_held_ = settings.reader->steps_at_once(most_held_);
   rows_.emplace(device, batch.ids().shape(), data, batch.capacity(), resident ? 0 : most_held_);
 
   std::optional<IdDropout> dropout;
@@ -60,16 +62,23 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
 }
 
 u64 DeviceBatches::add(const BatchRequest& request) {
-  require(request.count > 0 && request.count <= batch_.capacity().samples &&
-              request.first + request.count <= data_rows_,
+  const SampleRange own = settings_.share.of(request.count);
+  require((own.count > 0 || settings_.reader != nullptr) &&
+              own.count <= batch_.capacity().samples && request.first + request.count <= data_rows_,
           "batch: cannot take {} rows from place {} of {}", request.count, request.first,
           data_rows_);
-  if (!held_.empty() && held_.back().count != request.count) flush();
-  held_.push_back(request);
-  held_.back().controls.dropout.step = static_cast<u32>(request.step);
-  totals_.at(request.controls.loss.history_row) = static_cast<float>(request.count);
+  if (whole_count_ != request.count) flush();
+  whole_count_ = request.count;
+  BatchRequest& held = held_.emplace_back(request);
+  held.first += own.first;
+  held.count = own.count;
+  held.controls.dropout.step = static_cast<u32>(request.step);
+  held.controls.dropout.first_sample += static_cast<u32>(own.first);
+  totals_.at(request.controls.loss.history_row) = static_cast<float>(own.count);
+  if (weighted_ && own.count == 0)
+    fill(device_, weight_totals_.view(request.controls.loss.history_row, 1, 1), 0);
   if (held_.size() == most_held_) flush();
-  return request.count;
+  return own.count;
 }
 
 void DeviceBatches::load_window() {
@@ -87,17 +96,20 @@ void DeviceBatches::select(u64 step, u64 samples) {
   batch_.adopt(planner_->ids(step), planner_->floats(step), samples, weighted_, settings_.grouped);
 }
 
-void DeviceBatches::queue_all(u64 steps, u64 samples) {
-  planner_->queue(steps, samples);
-  for (u64 step = 0; step < steps; ++step) {
+void DeviceBatches::queue_all(u64 steps, u64 samples, std::optional<u64> key) {
+  if (samples > 0) planner_->queue(steps, samples);
+  const auto work = [this, samples](u64 step) {
     select(step, samples);
     work_();
-  }
+  };
+  if (settings_.reader != nullptr)
+    return settings_.reader->run({planner_->ids(0, steps), samples, key, work});
+  for (u64 step = 0; step < steps; ++step) work(step);
 }
 
 void DeviceBatches::flush() {
   if (held_.empty()) return;
-  if (!rows_->resident()) load_window();
+  if (!rows_->resident() && held_.front().count > 0) load_window();
   const u64 steps = held_.size();
   const u64 samples = held_.front().count;
   requests_.clear();
@@ -107,9 +119,11 @@ void DeviceBatches::flush() {
   }
   held_.clear();
   planner_->send(requests_);
-  if (!settings_.listed_rows) {
+  if (!settings_.listed_rows && settings_.reader != nullptr) {
+    queue_all(steps, samples, whole_count_);
+  } else if (!settings_.listed_rows) {
     recordings_.run(samples * (most_held_ + 1) + steps,
-                    [this, steps, samples] { queue_all(steps, samples); });
+                    [this, steps, samples] { queue_all(steps, samples, {}); });
   }
   // A replay runs none of the host's code, and the batch should say what the device holds.
   select(steps - 1, samples);

@@ -16,14 +16,14 @@ class DeviceBatches final : public BatchSource {
                 Work work);
 
   u64 add(const BatchRequest& request) override;
-  void queue_listed() override { queue_all(1, batch_.samples()); }
+  void queue_listed() override { queue_all(1, batch_.samples(), {}); }
   void flush() override;
   void read_total_weights(std::span<double> totals) override;
 
  private:
   void load_window();
   void select(u64 step, u64 samples);
-  void queue_all(u64 steps, u64 samples);
+  void queue_all(u64 steps, u64 samples, std::optional<u64> key);
 
   Device& device_;
   Batch& batch_;
@@ -36,7 +36,8 @@ class DeviceBatches final : public BatchSource {
   Tensor weight_totals_;
   std::optional<BatchPlanner> planner_;
   Recordings recordings_;
-  std::vector<BatchRequest> held_;
+  std::vector<BatchRequest> held_;  ///< This worker's share of each.
+  u64 whole_count_ = 0;             ///< The samples of each, over all workers.
   std::vector<PlanRequest> requests_;
   std::vector<u64> window_rows_;
   std::vector<float> totals_;  ///< For each history row.

@@ -39,6 +39,7 @@ HostBatches::HostBatches(Device& device, Batch& batch, Dataset data, const Batch
   const IdShape& shape = settings.whole_ids != nullptr ? *settings.whole_ids : batch.ids().shape();
   if (settings.id_dropout > 0)
     id_dropout_.emplace(shape, data_, settings.id_dropout, ~settings.seed);
+  if (settings.reader != nullptr) settings.reader->steps_at_once(1);
 }
 
 u64 HostBatches::add(const BatchRequest& request) {
@@ -57,17 +58,22 @@ u64 HostBatches::queue(const BatchRequest& request) {
   } else {
     batch_.gather(data_, request.rows.subspan(share.first, share.count));
   }
-  if (id_dropout_ && share.count > 0) {
-    profiled(device_, {.name = "id dropout", .activity = Activity::input}, [&] {
-      id_dropout_->apply(batch_.ids(), share.count, request.step, share.first, device_.threads());
-    });
-  }
   StepControls controls = request.controls;
   controls.dropout.first_sample += static_cast<u32>(share.first);
+  if (id_dropout_ && share.count > 0) {
+    profiled(device_, {.name = "id dropout", .activity = Activity::input}, [&] {
+      id_dropout_->apply(batch_.ids(), share.count, request.step, controls.dropout.first_sample,
+                         device_.threads());
+    });
+  }
   if (settings_.fetch) settings_.fetch(controls);
   if (share.count > 0) batch_.commit(controls, settings_.grouped);
   total_weights_.at(controls.loss.history_row) = batch_.total_weight();
-  if (settings_.fetch || settings_.listed_rows) {
+  if (settings_.reader != nullptr) {
+    settings_.reader->run({batch_.ids().tensor(), share.count,
+                           settings_.listed_rows ? std::nullopt : std::optional(request.count),
+                           [this](u64) { work_(); }});
+  } else if (settings_.fetch || settings_.listed_rows) {
     work_();
   } else {
     recordings_.run(share.count, [this] { work_(); });

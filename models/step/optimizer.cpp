@@ -1,8 +1,9 @@
 #include "weft/models/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include "weft/ops/step/op_queue.h"
+#include "weft/ops/step/fused_queue.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
@@ -14,20 +15,40 @@ Optimizer::Optimizer(Device& device, const Network& network, Weights weights,
   const u32 dense_states = state_count(settings.dense.rule.kind);
   if (dense_states > 0) dense_first_ = zeros(device, 1, network.dense_elements());
   if (dense_states > 1) dense_second_ = zeros(device, 1, network.dense_elements());
-  const OptimizerKind kind = settings.tables.rule.kind;
+  const auto is_fp16 = [](const Tables& tables) { return tables.type() == ElementType::fp16; };
+  if (std::ranges::any_of(weights_.tables, is_fp16))
+    overflows_ = zeros(device, weights_.tables.size(), network.table_names().size());
+  host_overflows_.resize(overflows_.size());
+  make_table_states(network.table_host() ? *network.table_host() : device);
+  if (settings.clip_norm > 0)
+    norm_partials_ = zeros(device, 1, (weights_.tables.size() + 1) * kNormPartials);
+}
+
+void Optimizer::make_table_states(Device& device) {
+  const OptimizerKind kind = settings_.tables.rule.kind;
+  table_states_.clear();
   for (const Tables& tables : weights_.tables) {
     TableState& state = table_states_.emplace_back();
     if (state_count(kind) > 0)
       state.first = tables.state_like(device, kind == OptimizerKind::rowwise_adagrad);
     if (state_count(kind) > 1) state.second = tables.state_like(device);
-    if (tables.type() != ElementType::fp16) continue;
-    if (!overflows_) overflows_ = zeros(device, weights_.tables.size(), tables.shapes().size());
-    state.overflows = overflows_.slice_rows(table_states_.size() - 1, 1);
+    if (tables.type() == ElementType::fp16)
+      state.overflows = overflows_.slice_rows(table_states_.size() - 1, 1);
   }
-  host_overflows_.resize(overflows_.size());
   table_updates_ = std::make_unique<TableUpdate[]>(table_states_.size());
-  if (settings.clip_norm > 0)
-    norm_partials_ = zeros(device, 1, (weights_.tables.size() + 1) * kNormPartials);
+}
+
+Optimizer Optimizer::for_cache(Device& device, Weights cache) const {
+  Optimizer other = *this;
+  other.weights_ = std::move(cache);
+  other.make_table_states(device);
+  return other;
+}
+
+void Optimizer::average_into(const Weights& average) {
+  const std::vector<Tensor> live = weights_.buffers();
+  for (const Tensor& buffer : average.buffers())
+    averaged_.emplace_back(live.at(averaged_.size()), buffer);
 }
 
 u64 Optimizer::state_bytes(const Network& network, const OptimizerSettings& settings) {
@@ -72,6 +93,10 @@ void Optimizer::clip(Workspace& space) {
 }
 
 void Optimizer::update(Workspace& space) {
+  for (const auto& [live, average] : averaged_) {
+    static_cast<FusedQueue&>(space.ops())
+        .average(live, average, space.batch().average_share(), space.batch().dropout_control());
+  }
   if (norm_partials_) clip(space);
   const Tensor controls = space.batch().update_controls();
   for (u32 set = 0; set < table_states_.size(); ++set) {

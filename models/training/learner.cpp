@@ -8,6 +8,7 @@
 #include "weft/models/distributed/sharded_tables.h"
 #include "weft/models/training/resident_tables.h"
 #include "weft/models/training/row_set.h"
+#include "weft/ops/step/op_queue.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -144,7 +145,7 @@ u64 Learner::step_in_order(u64 step, float rate_factor) {
 void Learner::update_average(float share, u64 steps) {
   owed_at_ = steps;
   owed_share_ = share;
-  if (!spaces_[0]->options().fused) settle_average();
+  if (!optimizer().averages()) settle_average();
 }
 
 void Learner::settle_average() {

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "weft/models/inference/forward_passes.h"
-#include "weft/ops/step/fused_queue.h"
 
 namespace weft {
 
@@ -17,9 +15,8 @@ class ResidentTables final : public TableStore {
                  const Weights& average, BatchCapacity capacity, WorkspaceOptions options,
                  const OptimizerSettings& settings)
       : space_(device, tower, weights, std::move(capacity), std::move(options)),
-        optimizer_(device, tower, weights, settings),
-        live_(weights.buffers()) {
-    if (space_.options().fused) averaged_ = average.buffers();
+        optimizer_(device, tower, weights, settings) {
+    if (space_.options().fused) optimizer_.average_into(average);
   }
 
   Workspace& space() override { return space_; }
@@ -27,11 +24,6 @@ class ResidentTables final : public TableStore {
 
   void learn() override {
     space_.backward();
-    for (std::size_t i = 0; i < averaged_.size(); ++i) {
-      static_cast<FusedQueue&>(space_.ops())
-          .average(live_[i], averaged_[i], space_.batch().average_share(),
-                   space_.batch().dropout_control());
-    }
     optimizer_.update(space_);
   }
 
@@ -47,8 +39,6 @@ class ResidentTables final : public TableStore {
  private:
   Workspace space_;
   Optimizer optimizer_;
-  std::vector<Tensor> live_;
-  std::vector<Tensor> averaged_;
   std::optional<ForwardPasses> passes_;
 };
 

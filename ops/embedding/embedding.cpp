@@ -20,9 +20,10 @@ void check_tables(const IdBatch& batch, const Tables& tables, const EmbeddingOpt
           "embedding: only concatenated fields can be projected");
   bool has_unshared = false;
   for (u32 table = 0; table < shapes.size(); ++table) {
-    require(shapes[table].rows >= rows[table],
-            "embedding: table {} has {} rows, but the batch has ids for {}", table,
-            shapes[table].rows, rows[table]);
+    require(
+        shapes[table].rows >= (options.renumbered ? batch.table(table).slot_capacity : rows[table]),
+        "embedding: table {} has {} rows, but the batch has ids for {}", table, shapes[table].rows,
+        rows[table]);
     require(options.combine == Combine::concatenate || shapes[table].width == shapes[0].width,
             "embedding: cannot add table 0 of width {} and table {} of width {}", shapes[0].width,
             table, shapes[table].width);

@@ -25,6 +25,8 @@ struct EmbeddingOptions {
   /// False promises that update() always gets the output's gradient and that nothing else asks for
   /// row gradients, so that a CPU need not reserve them.
   bool needs_row_gradients = true;
+  /// The tables hold only some rows, and each plan is renumbered to name their places there.
+  bool renumbered = false;
 };
 
 /// An optimiser's state for a set of tables, made by Tables::zeros_like.

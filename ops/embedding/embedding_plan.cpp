@@ -87,7 +87,8 @@ std::vector<TableJob> table_jobs(const EmbeddingSetup& setup, const std::vector<
                     .uses = static_cast<u32>(place.uses),
                     .use_capacity = static_cast<u32>(place.use_capacity),
                     .column = mixed ? TableJob::kMixedUses : field.column,
-                    .table = table});
+                    .table = table,
+                    .slot_rows = static_cast<u32>(place.slot_rows)});
   }
   return jobs;
 }

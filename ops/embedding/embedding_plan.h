@@ -43,7 +43,7 @@ struct TableJob {
   u32 use_capacity = 0;
   u32 column = 0;  ///< Where the table's one field starts in the output.
   u32 table = 0;
-  u32 unused = 0;
+  u32 slot_rows = 0;
 };
 
 /// The job a work-group has, and where in it the group starts.

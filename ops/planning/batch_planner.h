@@ -72,7 +72,7 @@ class BatchPlanner {
   void queue(u64 steps, u64 samples) const;
 
   /// What a step's IdBatch and its other words would have held.
-  Tensor ids(u64 step) const { return plans_.slice_rows(step, 1); }
+  Tensor ids(u64 step, u64 steps = 1) const { return plans_.slice_rows(step, steps); }
   Tensor floats(u64 step) const { return floats_.slice_rows(step, 1); }
 
  private:

@@ -219,12 +219,13 @@ void FusedQueue::add_table_sums(const Embedding& embedding, const Tensor& output
   }
 }
 
-void FusedQueue::finish_gradients() {
+void FusedQueue::finish_gradients_in(u64 first, u64 count) {
   add_held_gradients();
   launch_gradients();
-  if (dense_gradients_.rows() == 1 || dense_gradients_.size() == 0) return;
+  if (dense_gradients_.rows() == 1 || count == 0) return;
   // So few rows are summed by one launch, in place and with no scratch.
-  column_sums(device_, dense_gradients_, dense_gradient(), dense_gradients_);
+  column_sums(device_, dense_gradients_.slice_columns(first, count),
+              dense_gradient().view(first, 1, count), dense_gradients_);
   splits_are_summed_ = true;
 }
 

@@ -44,7 +44,7 @@ class FusedQueue final : public OpQueue {
                const Tensor& step);
 
   void flush() override;
-  void finish_gradients() override;
+  void finish_gradients_in(u64 first, u64 count) override;
   void update(const DenseUpdate& dense, const UpdateRule& table_rule, const Tensor& table_control,
               std::span<const TableUpdate> tables) override;
 

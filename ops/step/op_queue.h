@@ -61,7 +61,9 @@ class OpQueue {
   /// Queues the ops on samples that were held back.
   virtual void flush() {}
   /// Queues all that was held back, for a caller that reads the gradients before the update.
-  virtual void finish_gradients() {}
+  void finish_gradients() { finish_gradients_in(0, dense_gradients_.columns()); }
+  /// The same, but it makes only these elements of the dense gradient whole, once in a step.
+  virtual void finish_gradients_in(u64 /*first*/, u64 /*count*/) {}
   /// Takes the dense gradient from this queue.
   virtual void update(const DenseUpdate& dense, const UpdateRule& table_rule,
                       const Tensor& table_control, std::span<const TableUpdate> tables);

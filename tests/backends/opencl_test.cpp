@@ -78,7 +78,7 @@ TEST_CASE("OpenCL refuses a buffer past the device's cap, and another backend's 
   if (!device) return;
   const u64 bytes = device->info().max_buffer_bytes + 4;
   CHECK_FAILS_WITH(device->allocate(bytes), std::to_string(bytes) + " bytes) needed");
-  CHECK_FAILS_WITH(download(*device, zeros(*open_device("cpu"), 1, 1)), "another backend");
+  CHECK_FAILS_WITH(fill(*device, zeros(*open_device("cpu"), 1, 1), 0), "another backend");
 }
 
 TEST_CASE("WEFT_GEMM chooses the product, and the device says which it is") {
