@@ -23,8 +23,8 @@ BatchCapacity capacity_of_all(const Dataset& data) {
   return all;
 }
 
-RowPlaces row_places(const Dataset& data, const BatchCapacity& capacity, u64 batches) {
-  RowPlaces places;
+EncodedPlaces row_places(const Dataset& data, const BatchCapacity& capacity, u64 batches) {
+  EncodedPlaces places;
   const u64 rows = capacity.samples * batches;
   const auto reserve = [&](u64 words) { return std::exchange(places.words, places.words + words); };
   places.ids = reserve(data.ids.size() / data.rows * rows);
@@ -151,7 +151,7 @@ void DeviceRows::load_window(std::span<const u64> rows) {
              [&] { upload(device_, words_.view(place, 1, words), &staged_[place]); });
   };
   for_arrays([&](u64 place, const void*, u64 width) { send(place, rows.size() * width); });
-  for (const RowPlaces::Bags& bags : places_.bags) {
+  for (const EncodedPlaces::Bags& bags : places_.bags) {
     send(bags.offsets, rows.size() + 1);
     send(bags.ids, staged_[bags.offsets + rows.size()]);
   }

@@ -24,7 +24,7 @@ class DeviceRows {
 
   bool resident() const { return staged_.empty(); }
   const Tensor& words() const { return words_; }
-  const RowPlaces& places() const { return places_; }
+  const EncodedPlaces& places() const { return places_; }
 
   /// Queues the upload of these rows, in this order, to the start of the window.
   void load_window(std::span<const u64> rows);
@@ -35,7 +35,7 @@ class DeviceRows {
 
   Device& device_;
   Dataset data_;
-  RowPlaces places_;
+  EncodedPlaces places_;
   Tensor words_;
   std::vector<u32> staged_;
 };

@@ -55,7 +55,7 @@ u64 plan_words(const IdBatch& batch, bool grouped) {
 }  // namespace
 
 BatchPlanner::BatchPlanner(Device& device, const IdBatch& batch, const FloatPlaces& floats,
-                           Tensor rows, const RowPlaces& places, Tensor totals,
+                           Tensor rows, const EncodedPlaces& places, Tensor totals,
                            const PlannerSettings& settings)
     : device_(device),
       batch_(batch),
@@ -98,7 +98,8 @@ void BatchPlanner::describe_fields(const std::vector<u64>& count_offsets) {
     const auto index = static_cast<u32>(all.size());
     const IdBatch::FieldPlace& place = batch_.field(index);
     const bool is_pooled = field.pooling != Pooling::none;
-    const RowPlaces::Bags bags = is_pooled ? row_places_.bags[pooled.size()] : RowPlaces::Bags();
+    const EncodedPlaces::Bags bags =
+        is_pooled ? row_places_.bags[pooled.size()] : EncodedPlaces::Bags();
     all.push_back({bags.ids, bags.offsets, count_offsets[field.table], index, is_pooled ? 1U : 0U,
                    static_cast<u32>(place.ids), static_cast<u32>(place.slots),
                    static_cast<u32>(place.bag_offsets)});

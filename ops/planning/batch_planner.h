@@ -11,7 +11,7 @@
 namespace weft {
 
 /// Where encoded rows lie in one run of words: the arrays of a Dataset, with 32-bit bag offsets.
-struct RowPlaces {
+struct EncodedPlaces {
   struct Bags {
     u64 offsets = 0;
     u64 ids = 0;
@@ -60,7 +60,7 @@ class BatchPlanner {
  public:
   /// `totals` has an element for each row of the loss's history.
   BatchPlanner(Device& device, const IdBatch& batch, const FloatPlaces& floats, Tensor rows,
-               const RowPlaces& places, Tensor totals, const PlannerSettings& settings);
+               const EncodedPlaces& places, Tensor totals, const PlannerSettings& settings);
 
   /// The device memory that each step takes.
   static u64 bytes_for_step(const IdBatch& batch, const FloatPlaces& floats, bool grouped);
@@ -84,7 +84,7 @@ class BatchPlanner {
   const IdBatch& batch_;
   FloatPlaces float_places_;
   Tensor rows_;
-  RowPlaces row_places_;
+  EncodedPlaces row_places_;
   Tensor totals_;
   PlannerSettings settings_;
   u32 sort_items_ = 1;  ///< In a group that sorts.
