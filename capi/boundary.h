@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "weft/capi/weft.h"
 #include "weft/support/fail.h"
@@ -19,6 +21,8 @@ T* not_null(T* pointer, const char* name) {
   return pointer;
 }
 
+inline std::string or_empty(const char* text) { return text != nullptr ? text : ""; }
+
 /// Hands the caller the unique_ptr that `make` returns.
 template <class Handle, class Make>
 weft_status hand_over(Handle** out, const char* name, const Make& make) noexcept {
@@ -26,6 +30,52 @@ weft_status hand_over(Handle** out, const char* name, const Make& make) noexcept
     *not_null(out, name) = nullptr;
     *out = make().release();
   });
+}
+
+/// Owns what the pointers in a struct for C lead to.
+class Storage {
+ public:
+  template <class Element>
+  const Element* keep(std::vector<Element> values) {
+    return hold(std::move(values)).data();
+  }
+  const char* keep(std::string text) { return hold(std::move(text)).c_str(); }
+  const char* const* keep(std::vector<std::string> texts) {
+    std::vector<const char*> pointers;
+    for (const std::string& text : hold(std::move(texts))) pointers.push_back(text.c_str());
+    return keep(std::move(pointers));
+  }
+
+ private:
+  template <class Value>
+  const Value& hold(Value value) {
+    const auto held = std::make_shared<Value>(std::move(value));
+    held_.push_back(held);
+    return *held;
+  }
+
+  std::vector<std::shared_ptr<void>> held_;
+};
+
+template <class Struct>
+struct Result : Struct {
+  Storage storage;
+};
+
+/// Hands the caller the struct that `fill` returns, which free_result() takes back.
+template <class Struct, class Fill>
+weft_status hand_over_result(Struct** out, const char* name, const Fill& fill) noexcept {
+  return hand_over(out, name, [&] {
+    auto result = std::make_unique<Result<Struct>>();
+    static_cast<Struct&>(*result) = fill(result->storage);
+    result->struct_size = sizeof(Struct);
+    return result;
+  });
+}
+
+template <class Struct>
+void free_result(Struct* result) {
+  delete static_cast<Result<Struct>*>(result);
 }
 
 /// How much of a caller's struct both sides know. `first_size` is the struct's size as released.

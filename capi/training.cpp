@@ -23,9 +23,7 @@ bool report_progress(const weft_callbacks& callbacks, const TrainProgress& now) 
   return callbacks.progress(&progress, callbacks.user) == 0;
 }
 
-}  // namespace
-
-TrainHooks weft::capi::hooks_of(const weft_callbacks* given) {
+TrainHooks hooks_of(const weft_callbacks* given) {
   constexpr std::size_t kFirstSize = offsetof(weft_callbacks, note) + sizeof(weft_callbacks::note);
   TrainHooks hooks;
   if (given == nullptr) return hooks;
@@ -36,6 +34,12 @@ TrainHooks weft::capi::hooks_of(const weft_callbacks* given) {
     hooks.progress = [=](const TrainProgress& now) { return report_progress(callbacks, now); };
   return hooks;
 }
+
+std::optional<Source> source_or_none(const weft_data* data, const TrainOptions& options) {
+  return data != nullptr ? std::optional(data->source(options)) : std::nullopt;
+}
+
+}  // namespace
 
 weft_status weft_options_create(weft_options** options) {
   return hand_over(options, "options", [] { return std::make_unique<weft_options>(); });
@@ -63,15 +67,28 @@ weft_status weft_train(const weft_data* data, const weft_data* validation,
   return hand_over(model, "model", [&] {
     TrainOptions chosen = not_null(options, "options")->options;
     const Source source = not_null(data, "data")->source(chosen);
-    std::optional<Source> held_out;
-    if (validation != nullptr) held_out = validation->source(chosen);
+
     chosen.read = source.read;
     if (device != nullptr && chosen.precision != device->device->options().precision) {
       fail(ErrorCode::invalid_argument,
            "weft_device_open gives fp32 devices; for another precision pass no device");
     }
     return std::make_unique<weft_model>(train(source, chosen, hooks_of(callbacks),
-                                              device != nullptr ? device->device : nullptr,
-                                              held_out));
+                                              device_or_null(device),
+                                              source_or_none(validation, options->options)));
+  });
+}
+
+weft_status weft_recommender_train(const weft_data* log, const weft_data* users,
+                                   const weft_data* items, const weft_options* options,
+                                   const weft_callbacks* callbacks, const weft_device* device,
+                                   weft_recommender** recommender) {
+  return hand_over(recommender, "recommender", [&] {
+    TrainOptions chosen = not_null(options, "options")->options;
+    const Source source = not_null(log, "log")->source(chosen);
+    chosen.read = source.read;
+    return std::make_unique<weft_recommender>(Recommender::train(
+        source, chosen, hooks_of(callbacks), device_or_null(device),
+        source_or_none(users, options->options), source_or_none(items, options->options)));
   });
 }
