@@ -2,7 +2,6 @@
 
 #include "weft/cli/commands.h"
 #include "weft/cli/csv_output.h"
-#include "weft/cli/ranking_commands.h"
 #include "weft/cli/scoring.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/explain.h"
@@ -28,26 +27,45 @@ std::string evaluation_text(const Evaluation& result) {
   return text;
 }
 
+std::string evaluation_text(const RankingEvaluation& result) {
+  std::string text =
+      fmt::format("{:<14}{}\n{:<14}{:<10}popularity\n", "users", result.input.users, "", "model");
+  for (const auto& [name, metric] : {std::pair{"recall", &RankingMetrics::recall},
+                                     {"ndcg", &RankingMetrics::ndcg},
+                                     {"coverage", &RankingMetrics::coverage}}) {
+    text += fmt::format("{:<13} {:<10.6f}{:.6f}\n", fmt::format("{}@{}", name, result.top),
+                        result.model.*metric, result.popularity.*metric);
+  }
+  return text;
+}
+
 int run_eval(const Arguments& arguments) {
-  if (is_ranking_file(arguments.text("MODEL"))) return run_ranking_eval(arguments);
+  const EvaluationOptions options{.by = arguments.text("by"), .report = arguments.text("report")};
+  const auto tell = [&](const auto& result, const Metrics& columns) {
+    if (!options.report.empty()) say("saved " + options.report);
+    print(arguments.has("json") ? to_json(result) + "\n" : evaluation_text(result));
+    if (!options.by.empty() && !arguments.has("json"))
+      print("\n" +
+            to_text(groups_table({.metrics = columns, .groups = result.groups}, options.by)));
+    return 0;
+  };
+  if (is_ranking_file(arguments.text("MODEL"))) {
+    const auto scoring = Scoring<Recommender>::open(arguments);
+    const RankingEvaluation result =
+        scoring.model.evaluate(scoring.source, recommend_options(arguments, scoring), options);
+    std::ranges::for_each(result.input.notes, say);
+    return tell(result, result.groups.empty() ? Metrics() : result.groups[0].metrics);
+  }
   for (const Flag& flag : ranking_flags(""))
     require(!arguments.has(flag.name), "--{} is for a model of --task ranking", flag.name);
-  const Scoring scoring = open_scoring(arguments);
-  const EvaluationOptions options{.by = arguments.text("by"), .report = arguments.text("report")};
-  const Evaluation result = scoring.model.evaluate(scoring.source, options);
+  const auto [model, source] = Scoring<Model>::open(arguments);
+  const Evaluation result = model.evaluate(source, options);
   report_input(result.input);
-  if (!options.report.empty()) say("saved " + options.report);
-  if (arguments.has("json")) {
-    print(to_json(result) + "\n");
-    return 0;
-  }
-  print(evaluation_text(result));
-  if (!options.by.empty()) print("\n" + to_text(groups_table(result, options.by)));
-  return 0;
+  return tell(result, result.metrics);
 }
 
 int run_importance(const Arguments& arguments) {
-  const Scoring scoring = open_scoring(arguments);
+  const auto scoring = Scoring<Model>::open(arguments);
   ImportanceOptions options;
   options.rows = arguments.whole("rows", options.rows);
   options.repeats = arguments.whole("repeats", options.repeats);

@@ -1,9 +1,9 @@
 #include "weft/cli/commands.h"
 #include "weft/cli/csv_output.h"
-#include "weft/cli/ranking_commands.h"
 #include "weft/cli/scoring.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/ranking/ranking_file.h"
+#include "weft/models/ranking/user_set.h"
 #include "weft/models/store/vector_rows.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
@@ -40,17 +40,36 @@ std::string info_text(const ModelDescription& model) {
   return text + "config: " + escaped(model.options.to_json(), "\n");
 }
 
-int run_info(const Arguments& arguments) {
-  CommandFiles().reads(arguments.all("MODEL")).check();
-  if (is_ranking_file(arguments.text("MODEL"))) return run_ranking_info(arguments);
-  const ModelDescription model = Model::describe(arguments.text("MODEL"));
-  if (arguments.has("config")) {
-    print(model.options.to_json());
-  } else {
-    print(arguments.has("json") ? to_json(model) : info_text(model));
+std::string info_text(const RankingModel& model) {
+  const Catalogue& catalogue = *model.catalogue;
+  std::string text = fmt::format(
+      "model: two towers of width {}, trained on {} of {} with {}\ntables: {}\ntraining: {}",
+      model.vectors.items.columns, counted(catalogue.histories.items.size(), "interaction"),
+      counted(catalogue.users.size(), "user"), counted(catalogue.items.size(), "item"),
+      to_string(model.vectors.items.type()), counted(model.training.steps, "step"));
+  if (const Metrics& validation = model.training.validation; !validation.others.empty()) {
+    text += fmt::format("; validation recall@{0} {1:.4f} ndcg@{0} {2:.4f}", kValidationTop,
+                        validation.find("recall").value_or(0), validation.find("ndcg").value_or(0));
   }
-  print("\n");
-  return 0;
+  return text + "\nconfig: " + escaped(model.options.to_json(), "\n");
+}
+
+int run_info(const Arguments& arguments) {
+  const std::string path = arguments.text("MODEL");
+  CommandFiles().reads({path}).check();
+  const auto tell = [&](const auto& model, const std::string& json) {
+    print((arguments.has("config") ? model.options.to_json()
+           : arguments.has("json") ? json
+                                   : info_text(model)) +
+          "\n");
+    return 0;
+  };
+  if (is_ranking_file(path)) {
+    const Recommender model = Recommender::load(path, open_device("cpu"));
+    return tell(model.state(), model.to_json());
+  }
+  const ModelDescription model = Model::describe(path);
+  return tell(model, to_json(model));
 }
 
 VectorRows column_vectors(const Arguments& arguments) {

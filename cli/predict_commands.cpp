@@ -90,7 +90,7 @@ class PredictionCells {
   std::vector<std::string> names_;
 };
 
-std::optional<Explainer> explainer_for(const Arguments& arguments, const Scoring& scoring) {
+std::optional<Explainer> explainer_for(const Arguments& arguments, const Scoring<Model>& scoring) {
   if (!arguments.has("explain")) {
     require(!arguments.has("background") && !arguments.has("evaluations"),
             "--background and --evaluations need --explain");
@@ -111,7 +111,7 @@ std::optional<Explainer> explainer_for(const Arguments& arguments, const Scoring
 }
 
 int run_predict(const Arguments& arguments) {
-  const Scoring scoring = open_scoring(arguments);
+  const auto scoring = Scoring<Model>::open(arguments);
   const std::vector<std::string> keep = arguments.list("keep");
   const auto cell = cell_writer(arguments);
   const PredictionCells cells(arguments, scoring.model.schema());

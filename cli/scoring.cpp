@@ -19,21 +19,26 @@ std::vector<Flag> scoring_flags(const std::vector<Flag>& own) {
   return flags;
 }
 
-Scoring open_scoring(const Arguments& arguments) {
+template <class Kind>
+Scoring<Kind> Scoring<Kind>::open(const Arguments& arguments) {
   CommandFiles()
       .reads(arguments.all("MODEL"))
       .reads(arguments.all("FILE"))
       .reads(arguments.all("background"))
+      .reads(arguments.all("only"))
       .writes("the report", arguments.text("report"))
       .check();
   TrainOptions options = apply_option_flags(arguments);
   options.read.dates = options.columns.dates;
-  Model model =
-      Model::load(arguments.text("MODEL"), open_device(options.backend, device_options(options)));
+  Kind model =
+      Kind::load(arguments.text("MODEL"), open_device(options.backend, device_options(options)));
   say("device: " + describe(model.device()));
   for (const std::string& line : passed_over(options.backend, model.device())) say(line);
   return {std::move(model), {.paths = arguments.all("FILE"), .read = options.read}};
 }
+
+template struct Scoring<Model>;
+template struct Scoring<Recommender>;
 
 void report_input(const EncodeSummary& input) {
   for (const std::string& line : input.notes) say(line);

@@ -1,20 +1,27 @@
 #pragma once
 
 #include "weft/cli/command_line.h"
-#include "weft/models/model.h"
+#include "weft/models/recommender.h"
 
 // What the commands that run a model on a file have in common.
 namespace weft::cli {
 
-std::vector<Flag> scoring_flags(const std::vector<Flag>& own);
-
+/// `Kind` is Model or Recommender.
+template <class Kind>
 struct Scoring {
-  Model model;
+  /// Checks the command's files, and opens its model on its device.
+  static Scoring open(const Arguments& arguments);
+
+  Kind model;
   Source source;
 };
 
-Scoring open_scoring(const Arguments& arguments);
+std::vector<Flag> scoring_flags(const std::vector<Flag>& own);
 void report_input(const EncodeSummary& input);
+
+/// --top, --keep-seen and --only, and the options that they give.
+std::vector<Flag> ranking_flags(const std::string& group);
+RecommendOptions recommend_options(const Arguments& arguments, const Scoring<Recommender>& scoring);
 
 inline Flag model_argument() {
   return {"MODEL", Takes::argument, "", "A model that `weft train` saved"};

@@ -5,27 +5,12 @@
 #include "weft/models/sweep/sweep.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/fail.h"
-#include "weft/support/json.h"
 #include "weft/support/text.h"
 #include "weft/support/text_table.h"
 #include "weft/support/units.h"
 
 namespace weft::cli {
 namespace {
-
-std::string score_text(const Trial& trial) {
-  const std::optional<double> score = trial.score();
-  const std::optional<double> sd = trial.score_sd();
-  return (score ? as_figure(*score, 5) : "") + (sd ? " ± " + as_figure(*sd, 5) : "");
-}
-
-void say_trial(const Trial& trial, u64 done, u64 total) {
-  const std::string outcome =
-      trial.score() ? fmt::format("{} after {}", score_text(trial), counted(trial.epochs, "epoch"))
-                    : trial.message;
-  say(fmt::format("[{}/{}] trial {} ({}) {}: {}", done, total, trial.number,
-                  as_flags(trial.settings), to_string(trial.status), outcome));
-}
 
 std::string leaderboard_text(const Leaderboard& leaderboard) {
   TextTable table{.header = {"trial"}, .ends_with_text = true};
@@ -44,13 +29,6 @@ std::string leaderboard_text(const Leaderboard& leaderboard) {
   return to_text(table);
 }
 
-std::string leaderboard_json(const Leaderboard& leaderboard) {
-  auto trials = nlohmann::ordered_json::array();
-  for (const Trial& trial : leaderboard.trials)
-    trials.push_back(nlohmann::ordered_json::parse(to_json(trial)));
-  return json_text({{"metric", leaderboard.metric}, {"trials", trials}}, 2) + "\n";
-}
-
 int run_sweep(const Arguments& arguments) {
   const SweepOptions options{.train = apply_option_flags(arguments),
                              .vary = arguments.all("vary"),
@@ -65,7 +43,7 @@ int run_sweep(const Arguments& arguments) {
   const bool quiet = arguments.has("quiet");
   SweepHooks hooks{.started = catch_interrupts, .interrupted = interrupted};
   if (!quiet) hooks.note = [](const std::string& line) { say(line); };
-  if (!quiet) hooks.finished = say_trial;
+  if (!quiet) hooks.finished = [](const auto&... ended) { say(trial_line(ended...)); };
   Communicator* const job = join_job();
   const Source source{.paths = arguments.all("FILE"), .read = options.train.read};
   if (job == nullptr || job->rank() == 0)
@@ -74,7 +52,7 @@ int run_sweep(const Arguments& arguments) {
   if (job != nullptr) job->finish();
   if (leaderboard.trials.empty()) return 0;
 
-  print(arguments.has("json") ? leaderboard_json(leaderboard) : leaderboard_text(leaderboard));
+  print(arguments.has("json") ? to_json(leaderboard) + "\n" : leaderboard_text(leaderboard));
   flush_output();
   const Trial& best = leaderboard.trials.front();
   require(best.status == TrialStatus::finished,

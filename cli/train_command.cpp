@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "weft/bench/profile/device_idle.h"
@@ -13,46 +12,15 @@
 #include "weft/models/ranking/ranking_file.h"
 #include "weft/models/ranking/ranking_training.h"
 #include "weft/models/train.h"
+#include "weft/models/training/epoch_log.h"
 #include "weft/models/training/target_job.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
-#include "weft/support/units.h"
 
 namespace weft::cli {
 namespace {
-
-std::string epoch_label(const TrainProgress& progress) {
-  const std::string member = progress.members > 1 ? fmt::format("ensemble member {}/{}, ",
-                                                                progress.member, progress.members)
-                                                  : "";
-  return fmt::format("{}{}epoch {}/{}", progress.refitting ? "refitting, " : "", member,
-                     progress.epoch, progress.epochs);
-}
-
-std::string progress_bar(const TrainProgress& progress) {
-  constexpr u64 kBarWidth = 16;
-  const std::string filled(kBarWidth * progress.step_in_epoch / progress.steps_in_epoch, '#');
-  const auto seconds = std::lround(progress.seconds_left_in_epoch);
-  return fmt::format("{} [{:<{}}] {:.0f} samples/s  {}:{:02} left  loss {}", epoch_label(progress),
-                     filled, kBarWidth, progress.samples_per_second, seconds / 60, seconds % 60,
-                     as_figure(progress.train_loss, 4));
-}
-
-std::string epoch_line(const TrainProgress& progress, const EpochReport& epoch) {
-  std::string line =
-      fmt::format("{}: loss {}", epoch_label(progress), as_figure(epoch.train_loss, 4));
-  if (epoch.validation) {
-    line += ", validation";
-    for (const auto& [name, value] : epoch.validation->named())
-      line += fmt::format(" {} {}", name, as_figure(value, 4));
-  }
-  return line +
-         fmt::format(
-             ", {:.2f} s, {:.0f} samples/s{}", epoch.seconds, epoch.samples_per_second,
-             epoch.best && epoch.validation.value_or(Metrics()).has_loss() ? ", best so far" : "");
-}
 
 TrainOptions train_options(const Arguments& arguments) {
   TrainOptions options = apply_option_flags(arguments);

@@ -1,10 +1,4 @@
 // Frames and columns of any library, through the Arrow PyCapsule interface.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
-
 #include "calls.h"
 #include "weft/data/read/arrow_cells.h"
 #include "weft/support/fail.h"

@@ -2,17 +2,30 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
-#include "rows.h"
-#include "weft/models/train.h"
+#include "weft/data/load.h"
+#include "weft/models/options.h"
 #include "weft/runtime/profiler.h"
 #include "weft/support/interrupt.h"
-#include "weft/support/text.h"
 
-// What the module's files share: values on their way to Python, and work without the GIL.
+// What the module's files share: values on their way to and from Python, and work without the GIL.
 namespace weft::python {
 
 namespace nb = nanobind;
+using Texts = std::vector<std::string>;
+
+/// Files, or else the columns of a frame.
+struct Rows {
+  Texts paths;
+  std::shared_ptr<std::vector<FrameColumn>> frame;
+
+  Source source(const ReadOptions& read) const { return {paths, frame, read}; }
+};
 
 template <class T>
 nb::object array_of(std::vector<T> values, u64 width) {
@@ -23,28 +36,27 @@ nb::object array_of(std::vector<T> values, u64 width) {
 
 /// A message may quote a path or a cell that is not UTF-8.
 nb::object text_of(std::string_view text);
-nb::dict dict_of(const Metrics& metrics);
-nb::dict progress_of(const TrainProgress& now);
-void warn_of(const Notes& notes);
-
+std::string path_of(const nb::handle& path);
 TrainOptions options_of(const std::string& json);
-/// How a model reads new rows, given the estimator's parameters.
-ReadOptions reading_for(const Model& model, const std::string& json);
 
 /// Runs work without the GIL, and lets its hooks call back. After a Python exception, which may be
 /// Ctrl-C's, the work is stopped before the exception goes on.
 class Unlocked {
  public:
-  void run(FunctionRef<void()> work) {
+  /// Returns what `work` does.
+  template <class Work>
+  auto run(const Work& work) {
+    std::optional<decltype(work())> result;
     try {
       const nb::gil_scoped_release released;
       const auto ask = [this] { return may_go_on(); };
       const InterruptScope scope(ask);
-      work();
+      result.emplace(work());
     } catch (const Error&) {
       if (!raised_) throw;
     }
     if (raised_) std::rethrow_exception(raised_);
+    return std::move(result).value();
   }
 
   bool call(FunctionRef<void()> python) {
@@ -72,8 +84,9 @@ class Unlocked {
   double last_look_ = now_seconds();
 };
 
-void bind_scoring(nb::class_<Model>& model);
-void bind_ranking(nb::module_& module);
-void bind_sweep(nb::module_& module);
+void bind_rows(nb::module_& module);
+void bind_arrow(nb::module_& module);
+void bind_models(nb::module_& module);
+void bind_training(nb::module_& module);
 
 }  // namespace weft::python

@@ -1,14 +1,7 @@
-#include "rows.h"
-
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
+#include "calls.h"
 #include "weft/data/read/arrow_cells.h"
 
 namespace weft::python {
-
-namespace nb = nanobind;
 
 namespace {
 
@@ -23,24 +16,17 @@ std::vector<T> copy_of(const Column<T>& column) {
   return values;
 }
 
+void add(Rows& rows, FrameColumn column) {
+  if (!rows.frame) rows.frame = std::make_shared<std::vector<FrameColumn>>();
+  rows.frame->push_back(std::move(column));
+}
+
 template <class T>
 void add_numbers(Rows& rows, const std::string& name, const Column<T>& values) {
-  rows.add({name, copy_of(values)});
+  add(rows, {name, copy_of(values)});
 }
 
 }  // namespace
-
-void Rows::add(FrameColumn column) {
-  if (!frame) frame = std::make_shared<std::vector<FrameColumn>>();
-  frame->push_back(std::move(column));
-}
-
-std::string path_of(const nb::handle& path) {
-  const nb::bytes bytes(nb::module_::import_("os").attr("fsencode")(path));
-  std::string text(bytes.c_str(), bytes.size());
-  if (text.find('\0') != std::string::npos) throw nb::value_error("a path has a null byte in it");
-  return text;
-}
 
 void bind_rows(nb::module_& module) {
   module.def("list_text", [](const std::vector<std::string>& items) {
@@ -59,19 +45,19 @@ void bind_rows(nb::module_& module) {
            [](Rows& rows, const std::string& name, const Column<std::int64_t>& ticks,
               std::int64_t ticks_in_second, const Column<std::int32_t>& offsets,
               const std::string& zone) {
-             rows.add({name, Timestamps{copy_of(ticks), ticks_in_second, copy_of(offsets), zone}});
+             add(rows, {name, Timestamps{copy_of(ticks), ticks_in_second, copy_of(offsets), zone}});
            })
       .def("add_arrow",
            [](Rows& rows, const std::string& name, const ArrowColumn& column) {
-             rows.add({name, ArrowValues{std::make_shared<ArrowColumn>(column),
-                                         static_cast<u64>(column.batches->starts.back())}});
+             add(rows, {name, ArrowValues{std::make_shared<ArrowColumn>(column),
+                                          static_cast<u64>(column.batches->starts.back())}});
            })
       .def("set_role",
            [](Rows& rows, int role) { rows.frame->back().role = FrameColumn::Role{role}; })
       .def("add_texts", [](Rows& rows, const std::string& name, const Column<std::int32_t>& codes,
                            std::vector<std::string> texts, int meaning, const std::string& labels) {
-        rows.add({name, CodedTexts{copy_of(codes), std::move(texts), CodedTexts::Meaning{meaning},
-                                   labels}});
+        add(rows, {name, CodedTexts{copy_of(codes), std::move(texts), CodedTexts::Meaning{meaning},
+                                    labels}});
       });
 }
 

@@ -37,12 +37,6 @@ struct SweepHooks {
   std::function<bool()> interrupted = [] { return false; };
 };
 
-struct Leaderboard {
-  std::string metric;
-  /// Those that finished, best first; then those that were stopped; then the rest.
-  std::vector<Trial> trials;
-};
-
 /// What a sweep reads and writes.
 CommandFiles files_of_sweep(const Source& source, const SweepOptions& options);
 

@@ -10,6 +10,7 @@
 #include "weft/support/fail.h"
 #include "weft/support/json.h"
 #include "weft/support/text.h"
+#include "weft/support/units.h"
 
 namespace weft {
 namespace {
@@ -33,12 +34,21 @@ std::optional<double> Trial::score() const {
   return std::accumulate(scores.begin(), scores.end(), 0.0) / static_cast<double>(scores.size());
 }
 
-std::optional<double> Trial::score_sd() const {
-  const std::optional<double> mean = score();
-  if (!mean || scores.size() < 2) return {};
+std::string score_text(const Trial& trial) {
+  const std::optional<double> mean = trial.score();
+  if (!mean || trial.scores.size() < 2) return mean ? as_figure(*mean, 5) : "";
   double squares = 0;
-  for (const double each : scores) squares += (each - *mean) * (each - *mean);
-  return std::sqrt(squares / static_cast<double>(scores.size() - 1));
+  for (const double each : trial.scores) squares += (each - *mean) * (each - *mean);
+  return as_figure(*mean, 5) + " ± " +
+         as_figure(std::sqrt(squares / static_cast<double>(trial.scores.size() - 1)), 5);
+}
+
+std::string trial_line(const Trial& trial, u64 done, u64 total) {
+  const std::string outcome =
+      trial.score() ? fmt::format("{} after {}", score_text(trial), counted(trial.epochs, "epoch"))
+                    : trial.message;
+  return fmt::format("[{}/{}] trial {} ({}) {}: {}", done, total, trial.number,
+                     as_flags(trial.settings), to_string(trial.status), outcome);
 }
 
 std::string_view to_string(TrialStatus status) {
@@ -69,6 +79,13 @@ std::string to_json(const Trial& trial) {
   if (const std::optional<double> score = trial.score()) json["score"] = *score;
   visit_plain_fields(trial, [&](const char* name, const auto& value) { json[name] = value; });
   return json_text(json);
+}
+
+std::string to_json(const Leaderboard& leaderboard) {
+  auto trials = nlohmann::ordered_json::array();
+  for (const Trial& trial : leaderboard.trials)
+    trials.push_back(nlohmann::ordered_json::parse(to_json(trial)));
+  return json_text({{"metric", leaderboard.metric}, {"trials", trials}}, 2);
 }
 
 Trial trial_from_json(std::string_view text) {

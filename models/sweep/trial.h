@@ -36,16 +36,25 @@ struct Trial {
 
   /// The mean over the folds; of a stopped trial, the best that it reached.
   std::optional<double> score() const;
-  /// Over the folds, if there are several.
-  std::optional<double> score_sd() const;
 };
 
+struct Leaderboard {
+  std::string metric;
+  /// Those that finished, best first; then those that were stopped; then the rest.
+  std::vector<Trial> trials;
+};
+
+std::string to_json(const Leaderboard& leaderboard);
 std::string_view to_string(TrialStatus status);
 /// "--lr 0.01 --hidden 64,32".
 std::string as_flags(const TrialSettings& settings);
 
 /// The checksum of the model at `path`, or nothing if there is no sound one.
 std::string key_of_model(const std::string& path);
+/// With its spread over any folds; empty if it has none.
+std::string score_text(const Trial& trial);
+/// Tells of a trial that has ended, as one of so many.
+std::string trial_line(const Trial& trial, u64 done, u64 total);
 /// One line of JSON.
 std::string to_json(const Trial& trial);
 /// Throws bad_input, with the reason alone.

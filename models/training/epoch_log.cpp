@@ -3,13 +3,23 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <fstream>
 
 #include "weft/support/atomic_file.h"
 #include "weft/support/json.h"
+#include "weft/support/units.h"
 
 namespace weft {
 namespace {
+
+std::string epoch_label(const TrainProgress& progress) {
+  const std::string member = progress.members > 1 ? fmt::format("ensemble member {}/{}, ",
+                                                                progress.member, progress.members)
+                                                  : "";
+  return fmt::format("{}{}epoch {}/{}", progress.refitting ? "refitting, " : "", member,
+                     progress.epoch, progress.epochs);
+}
 
 File open_log(const std::string& path) {
   File file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666),
@@ -54,6 +64,13 @@ EpochLog::EpochLog(const std::string& path, u64 member, u64 step) : file_(open_l
 }
 
 void EpochLog::add(u64 member, const EpochReport& epoch) {
+  const std::string text = epoch_json(member, epoch) + '\n';
+  file_.write(text.data(), text.size(), std::nullopt);
+}
+
+void EpochLog::sync() const { ::fdatasync(file_.descriptor()); }
+
+std::string epoch_json(u64 member, const EpochReport& epoch) {
   nlohmann::ordered_json line{{"member", member},
                               {"epoch", epoch.epoch},
                               {"step", epoch.step},
@@ -64,10 +81,30 @@ void EpochLog::add(u64 member, const EpochReport& epoch) {
     line["validation_" + std::string(name)] = value;
   if (epoch.validation && epoch.validation->has_loss())
     line["validation_loss"] = epoch.validation->mean_loss();
-  const std::string text = json_text(line) + '\n';
-  file_.write(text.data(), text.size(), std::nullopt);
+  return json_text(line);
 }
 
-void EpochLog::sync() const { ::fdatasync(file_.descriptor()); }
+std::string progress_bar(const TrainProgress& progress) {
+  constexpr u64 kBarWidth = 16;
+  const std::string filled(kBarWidth * progress.step_in_epoch / progress.steps_in_epoch, '#');
+  const auto seconds = std::lround(progress.seconds_left_in_epoch);
+  return fmt::format("{} [{:<{}}] {:.0f} samples/s  {}:{:02} left  loss {}", epoch_label(progress),
+                     filled, kBarWidth, progress.samples_per_second, seconds / 60, seconds % 60,
+                     as_figure(progress.train_loss, 4));
+}
+
+std::string epoch_line(const TrainProgress& progress, const EpochReport& epoch) {
+  std::string line =
+      fmt::format("{}: loss {}", epoch_label(progress), as_figure(epoch.train_loss, 4));
+  if (epoch.validation) {
+    line += ", validation";
+    for (const auto& [name, value] : epoch.validation->named())
+      line += fmt::format(" {} {}", name, as_figure(value, 4));
+  }
+  return line +
+         fmt::format(
+             ", {:.2f} s, {:.0f} samples/s{}", epoch.seconds, epoch.samples_per_second,
+             epoch.best && epoch.validation.value_or(Metrics()).has_loss() ? ", best so far" : "");
+}
 
 }  // namespace weft

@@ -2,10 +2,15 @@
 
 #include <string>
 
-#include "weft/models/trainer.h"
+#include "weft/models/train.h"
 #include "weft/support/file.h"
 
 namespace weft {
+
+// How epochs are told to programs and to people.
+std::string epoch_json(u64 member, const EpochReport& epoch);
+std::string epoch_line(const TrainProgress& progress, const EpochReport& epoch);
+std::string progress_bar(const TrainProgress& progress);
 
 /// The file of --log: a line of JSON for each epoch.
 class EpochLog {

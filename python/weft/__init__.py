@@ -11,9 +11,9 @@ from weft._errors import (
     OutOfMemoryError,
     UnavailableError,
 )
-from weft._estimators import Classifier, Embeddings, MultiTarget, Regressor, load
+from weft._estimators import Classifier, MultiTarget, Regressor, load
 from weft._hardware import bench, devices
-from weft._insight import Explanation, Importance, Neighbor
+from weft._insight import Embeddings, Explanation, Importance, Neighbor
 from weft._recommender import Recommendations, Recommender
 from weft._sweep import Sweep, sweep
 from weft.lib import _native

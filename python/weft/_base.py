@@ -1,30 +1,22 @@
 """What the estimators share: fitting, and the way of new rows to a model."""
 
-import copy
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
+from weft import _parameters as parameters
 from weft._errors import BadInputError, InvalidArgumentError
-from weft._insight import Insight
 from weft._labels import Labels, label_values
-from weft._parameters import (
-    Parameters,
-    Path,
-    as_json,
-    device_options,
-    reading_options,
-    train_options,
-)
+from weft._parameters import Parameters, Path, as_json, device_options, train_options
 from weft._progress import Callback, Progress
 from weft._table import Table, positional_names
 from weft._targets import (
     Head,
     as_label_lists,
+    check_classes,
     checked_numbers,
     class_entries,
     counted_rows,
@@ -37,8 +29,7 @@ from weft._targets import (
     target_names,
     threshold_entries,
 )
-from weft._trained import Trained
-from weft._warm_start import check_classes, warm_start
+from weft._trained import Served, Trained, as_file
 from weft.lib import _native
 
 Fitted = TypeVar("Fitted", bound="Estimator")
@@ -54,7 +45,7 @@ class Job(NamedTuple):
     frame: tuple[list[str], bool] | None
 
 
-class Estimator(Insight, Parameters):
+class Estimator(Served[_native.Model], Parameters):
     """What Classifier, Regressor and MultiTarget share."""
 
     _has_classes = False
@@ -62,9 +53,6 @@ class Estimator(Insight, Parameters):
 
     n_features_in_: int
     feature_names_in_: NDArray[np.object_]
-    history_: list[dict[str, float]]
-    notes_: list[str]
-    config_: dict[str, Any]
 
     def fit(
         self: Fitted,
@@ -85,11 +73,7 @@ class Estimator(Insight, Parameters):
         returning True.
         """
         job = self._prepare(X, y, sample_weight, validation_data)
-        progress = Progress(self.verbose, callback)
-        options = as_json(job.options)
-        model = _native.train(job.rows, job.validation, options, progress.note, progress.step)
-        self._adopt(model, job.labels, job.frame)
-        self.history_, self.notes_ = progress.history, progress.notes
+        self._train(job, callback)
         self._fitted_with = train_options(self, self._features)
         return self
 
@@ -110,18 +94,22 @@ class Estimator(Insight, Parameters):
         if not hasattr(self, "_trained"):
             check_classes(y, classes)
             return self.fit(X, y, sample_weight, callback=callback)
-        warm_start(self, X, y, sample_weight, callback)
+        table, _ = self._with_answers(X, y)
+        if sample_weight is not None and sample_weight is not self.weight:
+            weight = self.config_.get("weight")
+            if not weight or table.paths:
+                raise InvalidArgumentError(
+                    "sample_weight needs rows in memory, and a model that was fitted with weights"
+                )
+            if not isinstance(sample_weight, str):
+                table.columns.pop(weight, None)
+                table.add(weight, sample_weight)
+        before = getattr(self, "_fitted_with", {})
+        options = parameters.warm_start_options(self, before, self._features)
+        frame = self._features, hasattr(self, "feature_names_in_")
+        with as_file(self._model()) as options["from"]:
+            self._train(Job(table.rows(), None, options, self._lone_labels(), frame), callback)
         return self
-
-    def save(self, path: Path) -> None:
-        """Writes the model file that `weft.load`, the command and the C API read."""
-        self._model().save(path)
-
-    def quantize(self: Fitted, to: str = "int8") -> Fitted:
-        """A copy for serving, whose tables are "int8", with a scale for each row, or "fp16"."""
-        smaller = copy.copy(self)
-        smaller._trained = Trained(self._model().quantize(to), as_json(device_options(self)))
-        return smaller
 
     def export_onnx(
         self,
@@ -141,6 +129,12 @@ class Estimator(Insight, Parameters):
     def _settle_task(self, options: dict[str, Any], labels: Labels | None, ids: list[str]) -> None:
         """`ids` are the targets that hold one value in a row."""
         raise NotImplementedError
+
+    def _train(self, job: Job, callback: Callback | None) -> None:
+        progress = Progress(self.verbose, callback)
+        model = _native.train(job.rows, job.validation, as_json(job.options), progress)
+        self._adopt(model, job.labels, job.frame)
+        self.history_, self.notes_ = progress.history, progress.notes
 
     def _prepare(self, X: Any, y: Any, weights: Any, validation_data: Any) -> Job:
         table = Table.of(X)
@@ -255,14 +249,12 @@ class Estimator(Insight, Parameters):
     def _with_answers(self, X: Any, y: Any, by: Any = None) -> tuple[Table, str]:
         """New rows with their targets, and the name of the column to group them by."""
         table = self._new_rows(X)
-        heads = self._all_heads()
-        names, weight = [head.name for head in heads], self.config_.get("weight")
+        names, weight = [head.name for head in self._all_heads()], self.config_.get("weight")
         if table.paths and not isinstance(by, str | None):
             raise InvalidArgumentError("with a path, `by` names one of its columns")
         if table.columns and by is not None:
             by = table.find(by) if isinstance(by, str) else table.add("group", by)
-        has_one = len(heads) == 1 and heads[0].task != "multilabel"
-        self._set_targets(table, names, y, heads[0].labels if has_one else None, weight)
+        self._set_targets(table, names, y, self._lone_labels(), weight)
         if table.columns:
             others = [name for name in (weight, by) if name in table.columns]
             table.keep([*self._model().needed_columns(), *names, *others])
@@ -275,14 +267,14 @@ class Estimator(Insight, Parameters):
         about = json.loads(model.json())
         in_file = model.features()
         self._features, has_names = frame or (in_file, in_file != positional_names(len(in_file)))
-        self._trained = Trained(model, as_json(device_options(self)))
+        self._trained = Trained(model, device_options(self))
         self._heads = heads_of(about, model, labels)
         classes = {head.name: head.labels.classes for head in self._heads if head.labels}
         if self._takes_any_target:
             self.classes_: Any = classes
         elif classes:
             self.classes_ = list(classes.values()) if len(classes) > 1 else classes[about["target"]]
-        self.config_ = {name.replace("-", "_"): value for name, value in about["config"].items()}
+        self.config_ = parameters.config_of(model)
         self.n_features_in_ = len(self._features)
         if has_names:
             self.feature_names_in_ = np.array(self._features, dtype=object)
@@ -295,12 +287,12 @@ class Estimator(Insight, Parameters):
             self._heads = heads_of(json.loads(model.json()), model, self.__dict__["_labels"])
         return self._heads
 
-    def _model(self) -> _native.Model:
-        check_is_fitted(self)
-        return self._trained.on(as_json(device_options(self)))
+    def _lone_labels(self) -> Labels | None:
+        first, *others = self._all_heads()
+        return None if others or first.task == "multilabel" else first.labels
 
     def _reading(self) -> str:
-        return as_json(reading_options(self, self._features))
+        return as_json(parameters.reading_options(self, self._features))
 
     def _new_rows(self, X: Any) -> Table:
         table = Table.of(X)
@@ -313,13 +305,11 @@ class Estimator(Insight, Parameters):
 
     def _dict_predictor(self) -> _native.DictPredictor:
         """Kept, since the checks of _model() alone take longer than a row does."""
-        parameters = repr((self.backend, self.threads, self.precision, self.missing, self.decimal))
-        trained = getattr(self, "_trained", None)  # partial_fit may replace it meanwhile.
-        kept = trained.for_dicts if trained else None
-        if kept is None or kept[0] != parameters:
-            kept = parameters, _native.DictPredictor(self._model(), self._reading())
-            if trained:
-                trained.for_dicts = kept
+        key = repr((self.backend, self.threads, self.precision, self.missing, self.decimal))
+        trained = self.__dict__.get("_trained") or self._fitted()
+        kept: tuple[str, _native.DictPredictor] | None = trained.derived
+        if kept is None or kept[0] != key:
+            kept = trained.derived = key, _native.DictPredictor(self._model(), self._reading())
         return kept[1]
 
     def _inputs(self, X: Any) -> Table:

@@ -60,7 +60,7 @@ def in_python_terms(message: str) -> str:
     def parameter(match: re.Match[str]) -> str:
         if match[1] == "no-header":
             return "`header=False`"
-        known = match[1] in _native.options()
+        known = any(match[1] == name for name, *_ in _native.options())
         return f"`{match[1].replace('-', '_')}`" if known else match[0]
 
     return re.sub(r"(?<![^ (])--([a-z][a-z0-9-]*)", parameter, message)

@@ -9,22 +9,20 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import d2_pinball_score
 
-from weft._base import Estimator
+from weft import _parameters as parameters
 from weft._errors import InvalidArgumentError
-from weft._insight import Embeddings, history_of
+from weft._insight import Insight, history_of
 from weft._labels import Labels
-from weft._parameters import Path, as_json, describe_parameters, stored_parameters, train_options
-from weft._recommender import Recommender, load_recommender
+from weft._parameters import Path
+from weft._recommender import Recommender
 from weft._table import Table
 from weft._targets import names_in
 from weft.lib import _native
 
-__all__ = ["Classifier", "Embeddings", "MultiTarget", "Regressor", "load"]
-
 Threshold = float | Mapping[str, float] | None
 
 
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(ClassifierMixin, Insight):
     """Predicts one of two or more labels, any number from a column of lists, or several targets."""
 
     classes_: Any
@@ -69,7 +67,7 @@ class Classifier(ClassifierMixin, Estimator):
             options["categorical"] = [*filter(None, named), *(n for n in ids if n not in lists)]
 
 
-class Regressor(RegressorMixin, Estimator):
+class Regressor(RegressorMixin, Insight):
     """Predicts a number, quantiles of one, or several targets."""
 
     def predict(self, X: Any) -> NDArray[np.float64]:
@@ -93,7 +91,7 @@ class Regressor(RegressorMixin, Estimator):
             raise InvalidArgumentError(f"for the task {self.task!r}, use weft.Classifier")
 
 
-class MultiTarget(Estimator):
+class MultiTarget(Insight):
     """Predicts targets of any mix of kinds. Each task is inferred, unless `tasks` names it."""
 
     _takes_any_target = True
@@ -119,7 +117,7 @@ class MultiTarget(Estimator):
 
 
 for _kind in (Classifier, Regressor, MultiTarget, Recommender):
-    describe_parameters(_kind)
+    parameters.describe_parameters(_kind)
 
 
 def load(
@@ -127,14 +125,19 @@ def load(
 ) -> Classifier | Regressor | MultiTarget | Recommender:
     """Opens a model file from `save`, `weft train` or the C API, as a fitted estimator."""
     device: dict[str, Any] = {"backend": backend, "threads": threads}
-    if _native.is_ranking_file(Table.of(path).paths[0]):
-        return load_recommender(path, device)
-    model = _native.load(Table.of(path).paths[0], as_json(device))
+    model = _native.load(Table.of(path).paths[0], parameters.as_json(device))
+    config = parameters.config_of(model)
+    if isinstance(model, _native.Recommender):
+        columns: dict[str, Any] = {key: config.get(key) for key in ("user", "item", "split_by")}
+        recommender = Recommender(**columns, **device)
+        recommender._adopt(model)
+        recommender.history_, recommender.notes_ = [], []
+        return recommender
     about = json.loads(model.json())
     have_classes = {bool(target["classes"]) for target in about.get("targets", [about])}
     kind = MultiTarget if len(have_classes) > 1 else Classifier if about["classes"] else Regressor
-    estimator = kind(**stored_parameters(about["config"]), **device)
+    estimator = kind(**parameters.stored_parameters(config), **device)
     estimator._adopt(model, None, None)
     estimator.history_, estimator.notes_ = history_of(model), []
-    estimator._fitted_with = train_options(estimator, None)
+    estimator._fitted_with = parameters.train_options(estimator, None)
     return estimator

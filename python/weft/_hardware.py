@@ -11,7 +11,8 @@ from weft.lib import _native
 
 def devices() -> list[dict[str, Any]]:
     """A record for each device. Its "id" is what the `backend` parameter takes."""
-    return _native.devices()
+    keys = "id", "backend", "name", "driver", "gpu", "memory_bytes"
+    return [dict(zip(keys, device, strict=True)) for device in _native.devices()]
 
 
 def flag_value(value: Any) -> str:

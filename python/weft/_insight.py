@@ -1,16 +1,15 @@
 """The methods of a fitted estimator that say how good it is, and why."""
 
 import json
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from weft._base import Estimator
 from weft._columns import text_of
 from weft._errors import InvalidArgumentError
 from weft._parameters import Path, count_of
-from weft._table import Table
-from weft._targets import Head
 from weft.lib import _native
 
 
@@ -61,18 +60,8 @@ def history_of(model: _native.Model) -> list[dict[str, float]]:
     ]
 
 
-class Insight:
-    """A part of Estimator."""
-
-    if TYPE_CHECKING:
-        history_: list[dict[str, float]]
-        _features: list[str]
-
-        def _model(self) -> _native.Model: ...
-        def _reading(self) -> str: ...
-        def _all_heads(self) -> list[Head]: ...
-        def _inputs(self, X: Any) -> Table: ...
-        def _with_answers(self, X: Any, y: Any, by: Any = None) -> tuple[Table, str]: ...
+class Insight(Estimator):
+    """What Classifier, Regressor and MultiTarget can tell of their model."""
 
     def evaluate(
         self, X: Any, y: Any = None, *, by: Any = None, report: Path | None = None
@@ -84,7 +73,7 @@ class Insight:
         """
         model = self._model()
         table, by_name = self._with_answers(X, y, by)
-        return model.evaluate(table.rows(), self._reading(), by_name, report)
+        return model.evaluate(table.rows(), self._reading(), by_name, report or "")
 
     def importance(
         self, X: Any, y: Any = None, *, rows: int = 20000, repeats: int = 5, seed: int = 0

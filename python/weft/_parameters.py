@@ -4,73 +4,49 @@ import inspect
 import json
 import os
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from weft._columns import is_null, text_of
 from weft._errors import InvalidArgumentError, in_python_terms
 from weft.lib import _native
+from weft.lib._options import RankingOptions, TargetOptions
 
 Path: TypeAlias = str | os.PathLike[str]
-Kind = TypeVar("Kind", bound="type[Settable]")
 
-_OWN_HELP = {
-    "random_state": "Another name for `seed`",
-    "verbose": "True prints what was inferred, and each epoch. None shows a progress bar in a"
-    " notebook, and nothing elsewhere",
-}
-_OPTIONS = {name.replace("-", "_"): about for name, about in _native.options().items()}
-_GROUPS = {name: about["group"] for name, about in _OPTIONS.items()}
+_OPTIONS = {name.replace("-", "_"): about for name, *about in _native.options()}
+_GROUPS, _VALUES, _HELP = ({name: about[i] for name, about in _OPTIONS.items()} for i in range(3))
+_HELP["random_state"] = "Another name for `seed`"
+_HELP["verbose"] = (
+    "True prints what was inferred, and each epoch. None shows a progress bar in a notebook, and"
+    " nothing elsewhere"
+)
 READING = [name for name, group in _GROUPS.items() if group == "Files"]
 
 
-class Settable(BaseEstimator):
-    """An estimator whose parameters come from the library's table of options."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class Parameters(TargetOptions):
+    """Those of the estimators that predict targets. None leaves the choice to Weft."""
 
-    if TYPE_CHECKING:
-
-        def __init__(self, **parameters: Any) -> None: ...
-        def __getattr__(self, name: str) -> Any: ...
-
-
-def _with_parameters(tasks: str, without: str, own: str) -> Callable[[Kind], Kind]:
-    """Gives a class a keyword for each option of those tasks. None leaves the choice to Weft."""
-    names = [
-        name
-        for name, about in _OPTIONS.items()
-        if about["tasks"] in ("all", tasks) and name not in without.split()
-    ] + own.split()
-
-    def decorate(kind: Kind) -> Kind:
-        kind.__annotations__ = dict.fromkeys(names, Any)
-        for name in names:
-            setattr(kind, name, getattr(kind, name, None))
-        dataclass(kw_only=True, eq=False, repr=False)(kind)
-        return kind
-
-    return decorate
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool | None = None
 
 
-@_with_parameters("targets", without="from", own="random_state verbose")
-class Parameters(Settable):
-    """Those of the estimators that predict targets."""
-
-
-@_with_parameters("ranking", without="from task users items", own="verbose")
-class RankingParameters(Settable):
+@dataclass(kw_only=True, eq=False, repr=False)
+class RankingParameters(RankingOptions):
     """Those of Recommender."""
 
-    user = "user"
-    item = "item"
+    user: str = "user"
+    item: str = "item"
+    verbose: bool | None = None
 
 
-def describe_parameters(kind: type[Settable]) -> None:
+def describe_parameters(kind: type) -> None:
     """Adds a section on each to the class's docstring."""
     lines = [
         "The keywords are flags of `weft train`; what is left as None is chosen from the data. A",
@@ -80,7 +56,7 @@ def describe_parameters(kind: type[Settable]) -> None:
         "----------",
     ]
     for name in inspect.signature(kind).parameters:
-        text = in_python_terms(_OWN_HELP.get(name) or _OPTIONS[name]["help"])
+        text = in_python_terms(_HELP[name])
         lines += [name, textwrap.indent(textwrap.fill(text, 88), "    ")]
     kind.__doc__ = f"{kind.__doc__}\n\n" + textwrap.indent("\n".join(lines), "    ")
 
@@ -105,11 +81,7 @@ def _named(name: str, value: Any, columns: Sequence[str] | None) -> Any:
 
     if isinstance(value, Mapping) and name != "class_weight":
         return {name_of(column): entry for column, entry in value.items()}
-    if (
-        name != "missing"
-        and _OPTIONS[name]["value"].startswith("A,B")
-        and not isinstance(value, str | None)
-    ):
+    if name != "missing" and _VALUES[name].startswith("A,B") and not isinstance(value, str | None):
         return [name_of(column) for column in (value if np.iterable(value) else [value])]
     return value
 
@@ -149,16 +121,19 @@ def reading_options(parameters: Parameters, columns: Sequence[str]) -> dict[str,
     return files | {"dates": _named("dates", parameters.dates, columns)}
 
 
-def device_options(parameters: Parameters) -> dict[str, Any]:
-    return {name: getattr(parameters, name) for name in ("backend", "threads", "precision")}
+def device_options(parameters: Any) -> str:
+    return as_json({key: getattr(parameters, key) for key in ("backend", "threads", "precision")})
+
+
+def config_of(model: _native.Model | _native.Recommender) -> dict[str, Any]:
+    return {key.replace("-", "_"): v for key, v in json.loads(model.json())["config"].items()}
 
 
 def stored_parameters(config: Mapping[str, Any]) -> dict[str, Any]:
     """A saved model's options, but for those about its training file's layout and its device."""
-    named = {name.replace("-", "_"): value for name, value in config.items()}
     return {
         name: value
-        for name, value in named.items()
+        for name, value in config.items()
         if name != "precision" and (name not in READING or name == "missing")
     }
 

@@ -1,5 +1,6 @@
 """Shows a training run, and keeps what it reported."""
 
+import json
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -7,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from weft._errors import in_python_terms, warn_of
-
-_BAR_WIDTH = 16
 
 Callback = Callable[[dict[str, float]], Any]
 
@@ -27,34 +26,26 @@ class Progress:
         self._in_notebook = (verbose is None or self._verbose) and _in_notebook()
         self._on_terminal = self._verbose and not self._in_notebook and sys.stderr.isatty()
         self._display: Any = None
-        self._scores = ""
+        self._last_epoch = ""
 
     def note(self, line: str) -> None:
         self.notes.append(in_python_terms(line))
         self._print(self.notes[-1])
         warn_of(line)
 
-    def step(self, now: dict[str, Any]) -> bool:
-        """Returns whether the callback has had enough epochs."""
-        enough = False
-        place = f"epoch {now['epoch']}/{now['epochs']}"
-        if now["members"] > 1:
-            place = f"ensemble member {now['member']}/{now['members']}, {place}"
-        speed = f"loss {now['train_loss']:#.4g}, {now['samples_per_second']:.0f} samples/s"
-        if "validation" in now:
-            scores = {f"validation_{name}": value for name, value in now["validation"].items()}
-            kept = ("member", "epoch", "step", "seconds", "samples_per_second", "train_loss")
-            self.history.append({name: now[name] for name in kept} | scores)
-            self._scores = "".join(f", {name} {value:#.4g}" for name, value in scores.items())
-            self._print(f"{place}: {speed}{self._scores}")
-            answer = self._callback(dict(self.history[-1])) if self._callback else None
-            enough = isinstance(answer, bool | np.bool_) and bool(answer)
-        bar = f"{place} [{'#' * int(_BAR_WIDTH * now['share_of_epoch']):<{_BAR_WIDTH}}] {speed}"
+    def step(self, bar: str, ends_epoch: bool) -> None:
         if self._in_notebook:
-            self._show_in_notebook(bar + self._scores)
-        elif self._on_terminal and "validation" not in now:
+            self._show_in_notebook(bar + self._last_epoch)
+        elif self._on_terminal and not ends_epoch:
             print(f"\r\x1b[K{bar}", end="", file=sys.stderr, flush=True)
-        return enough
+
+    def epoch(self, line: str, record: str) -> bool:
+        """Returns whether the callback has had enough epochs."""
+        self._print(line)
+        self._last_epoch = f"\n{line}"
+        self.history.append(json.loads(record))
+        answer = self._callback(json.loads(record)) if self._callback else None
+        return isinstance(answer, bool | np.bool_) and bool(answer)
 
     def _print(self, line: str) -> None:
         if self._verbose:

@@ -1,23 +1,20 @@
 """The best items for each user."""
 
-import copy
 import json
-import tempfile
 from collections.abc import Iterable, Mapping
-from pathlib import Path as FilePath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
-from sklearn.utils.validation import check_is_fitted
 
 from weft._columns import text_of
 from weft._errors import BadInputError, InvalidArgumentError
 from weft._insight import Embeddings
-from weft._parameters import READING, Path, RankingParameters, as_json
+from weft._parameters import READING, Path, RankingParameters, as_json, config_of, device_options
 from weft._progress import Progress
 from weft._table import Table
+from weft._trained import Served, Trained, as_file
 from weft.lib import _native
 
 
@@ -76,25 +73,9 @@ def _stored_cells(matrix: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]
     return cells.row[kept], cells.col[kept], cells.data[kept].astype(np.float64)
 
 
-class _Served(NamedTuple):
-    """A model and its ids. It is replaced whole, so other threads may use it meanwhile."""
-
-    model: _native.Recommender
-    config: dict[str, Any]
-    items_or_none: NDArray[Any]
-
-    def choice(self, top: int, keep_seen: bool, only: Any) -> tuple[int, bool, list[str] | None]:
-        if top < 1:
-            raise InvalidArgumentError(f"`top` must be at least 1, not {top}")
-        items = None if only is None else _id_texts(only, self.config["item"])
-        return int(top), bool(keep_seen), items
-
-
-class Recommender(RankingParameters):
+class Recommender(Served[_native.Recommender], RankingParameters):
     """Learns from a log of users' interactions with items, and finds each user's best items."""
 
-    _trained: _Served | bytes
-    config_: dict[str, Any]
     items_: NDArray[Any]
 
     def fit(self, X: Any, y: None = None, *, users: Any = None, items: Any = None) -> "Recommender":
@@ -109,10 +90,9 @@ class Recommender(RankingParameters):
         self, X: Any, y: None = None, *, users: Any = None, items: Any = None
     ) -> "Recommender":
         """Warm start: continues the fitted model on a newer log, as --from does."""
-        if not self.__sklearn_is_fitted__():
+        if not hasattr(self, "_trained"):
             return self.fit(X, y, users=users, items=items)
-        with tempfile.TemporaryDirectory() as folder:
-            self.save(earlier := FilePath(folder, "model"))
+        with as_file(self._model()) as earlier:
             return self._train(X, y, users, items, {"from": earlier})
 
     def recommend(
@@ -129,8 +109,8 @@ class Recommender(RankingParameters):
         `history` is one person's items, oldest first, or a sparse matrix with a row for each
         person. Without `users` they are new people. `only` lists the items to choose among.
         """
-        served = self._served()
-        model, config = served.model, served.config
+        trained, config = self._fitted(), self.config_
+        model = cast(_native.Recommender, trained.on(device_options(self)))
         histories: list[list[str]] = []
         if issparse(history):
             histories = [[] for _ in range(history.shape[0])]
@@ -144,18 +124,21 @@ class Recommender(RankingParameters):
             names = model.ids(config["user"]) if history is None else [""] * len(histories)
         if history is not None and len(names) != len(histories):
             raise InvalidArgumentError(f"{len(names)} users have {len(histories)} histories")
-        places, scores = model.recommend(names, histories, *served.choice(top, keep_seen, only))
-        return Recommendations(_as_ids(names), served.items_or_none[places], scores)
+        places, scores = model.recommend(names, histories, *self._choice(top, keep_seen, only))
+        if trained.derived is None:  # The items, and then what stands for none.
+            items = _as_ids(model.ids(config["item"]))
+            lacking = np.array([None if items.dtype == object else -1], items.dtype)
+            trained.derived = np.append(items, lacking)
+        return Recommendations(_as_ids(names), trained.derived[places], scores)
 
     def evaluate(
         self, X: Any, top: int = 10, *, keep_seen: bool = False, only: Any = None
     ) -> dict[str, Any]:
         """What `weft eval --json` prints, for a later log."""
-        served = self._served()
-        options = {name: getattr(self, name) for name in READING}
-        table = self._log(X, dict(served.config), is_test=True)
-        choice = served.choice(top, keep_seen, only)
-        return dict(json.loads(served.model.evaluate(table.rows(), as_json(options), *choice)))
+        model = self._model()
+        options = as_json({name: getattr(self, name) for name in READING})
+        rows = self._log(X, dict(self.config_), is_test=True).rows()
+        return dict(json.loads(model.evaluate(rows, options, *self._choice(top, keep_seen, only))))
 
     def score(self, X: Any, y: None = None) -> float:
         """NDCG@10."""
@@ -163,45 +146,17 @@ class Recommender(RankingParameters):
 
     def embeddings(self, column: str) -> Embeddings:
         """The users' or the items' vectors, whose dot products are the scores."""
-        return Embeddings(*self._served().model.embeddings(column))
-
-    def save(self, path: Path) -> None:
-        """Writes the model file that `weft.load`, the command and the C API read."""
-        self._served().model.save(path)
-
-    def quantize(self, to: str = "int8") -> "Recommender":
-        """A copy for serving, whose vectors are "int8", with a scale for each, or "fp16"."""
-        smaller = copy.copy(self)
-        smaller._adopt(self._served().model.quantize(to))
-        return smaller
+        return Embeddings(*self._model().embeddings(column))
 
     def export_onnx(self, path: Path, top: int = 10, *, separate_weights: bool = False) -> None:
         """Writes the model as ONNX, from users and histories to their `top` items."""
-        self._served().model.export_onnx(path, top, separate_weights)
+        self._model().export_onnx(path, top, separate_weights)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "config_")
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(self.__dict__)
-        if isinstance(state.get("_trained"), _Served):
-            with tempfile.TemporaryDirectory() as folder:
-                self.save(path := FilePath(folder, "model"))
-                state["_trained"] = path.read_bytes()
-        return state
-
-    def _served(self) -> _Served:
-        check_is_fitted(self)
-        trained = self._trained
-        if not isinstance(trained, bytes):
-            return trained
-        with tempfile.TemporaryDirectory() as folder:
-            (path := FilePath(folder, "model")).write_bytes(trained)
-            device = as_json({"backend": self.backend, "threads": self.threads})
-            served = _serve(_native.load_recommender(path, device))
-        if self._trained is trained:
-            self._trained = served
-        return served
+    def _choice(self, top: int, keep_seen: bool, only: Any) -> tuple[int, bool, list[str] | None]:
+        if top < 1:
+            raise InvalidArgumentError(f"`top` must be at least 1, not {top}")
+        items = None if only is None else _id_texts(only, self.config_["item"])
+        return int(top), bool(keep_seen), items
 
     @staticmethod
     def _log(X: Any, options: dict[str, Any], is_test: bool = False) -> Table:
@@ -231,33 +186,13 @@ class Recommender(RankingParameters):
         if more and not issparse(X) and not self.weight:
             options["weight"] = self.config_.get("weight")
         table = self._log(X, options)
-        sides = [None if side is None else Table.of(side).rows() for side in (users, items)]
+        users, items = (None if side is None else Table.of(side).rows() for side in (users, items))
         progress = Progress(self.verbose)
-        self._adopt(
-            _native.train_recommender(
-                table.rows(), sides[0], sides[1], as_json(options), progress.note, progress.step
-            )
-        )
+        model = _native.train_recommender(table.rows(), users, items, as_json(options), progress)
+        self._adopt(model)
         self.history_, self.notes_ = progress.history, progress.notes
         return self
 
     def _adopt(self, model: _native.Recommender) -> None:
-        served = self._trained = _serve(model)
-        self.items_, self.config_ = served.items_or_none[:-1], served.config
-
-
-def _serve(model: _native.Recommender) -> _Served:
-    config = {k.replace("-", "_"): value for k, value in json.loads(model.json())["config"].items()}
-    items = _as_ids(model.ids(config["item"]))
-    lacking = np.array([None if items.dtype == object else -1], items.dtype)
-    return _Served(model, config, np.concatenate([items, lacking]))
-
-
-def load_recommender(path: Path, device: dict[str, Any]) -> Recommender:
-    model = _native.load_recommender(path, as_json(device))
-    config = json.loads(model.json())["config"]
-    columns = {key: config.get(key.replace("_", "-")) for key in ("user", "item", "split_by")}
-    recommender = Recommender(**columns, **device)
-    recommender._adopt(model)
-    recommender.history_, recommender.notes_ = [], []
-    return recommender
+        self._trained, self.config_ = Trained(model, device_options(self)), config_of(model)
+        self.items_ = _as_ids(model.ids(self.config_["item"]))

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -71,15 +71,15 @@ def sweep(
     progress = Progress(best.verbose)
     with tempfile.TemporaryDirectory() as folder:
         out = job.options.setdefault("out", os.path.join(folder, "best"))
-        metric, lines = _native.sweep(job.rows, as_json(job.options), settings, progress.note)
-        records = [json.loads(line) for line in lines]
+        result = json.loads(_native.sweep(job.rows, as_json(job.options), settings, progress))
+        records = result["trials"]
         if (status := records[0]["status"]) != "finished":
             reason = in_python_terms(records[0].get("message", ""))
             raise (DivergedError if status == "diverged" else Error)(f"no trial finished: {reason}")
-        model = _native.load(out, as_json(device_options(best)))
+        model = cast(_native.Model, _native.load(out, device_options(best)))
     best._adopt(model, job.labels, job.frame)
     best.history_, best.notes_ = history_of(model), progress.notes
     best.set_params(
         **{name: best.config_.get(name) for name in (n.replace("-", "_") for n in vary)}
     )
-    return Sweep(best, records, metric)
+    return Sweep(best, records, result["metric"])

@@ -53,15 +53,11 @@ def heads_of(about: Mapping[str, Any], model: _native.Model, given: Labels | Non
     plain = {"name": about["target"], "task": about["task"], "classes": about["classes"]}
     heads: list[Head] = []
     first = 0
-    for target, stored in zip(about.get("targets", [plain]), model.labels(), strict=True):
+    for target in about.get("targets", [plain]):
         classes, loss = target["classes"], target.get("loss", "")
-        labels = (
-            given.extended(classes)
-            if given
-            else Labels.of_model(classes, stored)
-            if classes
-            else None
-        )
+        labels = given.extended(classes) if given else None
+        if classes and not given:
+            labels = Labels.of_model(classes, model.labels(len(heads)))
         if labels:
             index = {text: place for place, text in enumerate(classes)}
             places = [first + index[text] for text in labels.texts]
@@ -129,6 +125,17 @@ def several_targets(y: Any) -> dict[str, Any] | None:
     if len(named) < len(pairs):
         raise BadInputError("y has two columns of one name")
     return named if len(pairs) > 1 or any(map(holds_lists, named.values())) else None
+
+
+def check_classes(y: Any, classes: Any) -> None:
+    """A model has a class only once it has had rows of it, whatever else is promised."""
+    if classes is None or y is None or isinstance(y, str) or np.ndim(y) != 1:
+        return
+    if absent := [label for label in np.asarray(classes).tolist() if label not in set(y)]:
+        raise InvalidArgumentError(
+            f"the first rows have no class {absent[0]!r}; leave out `classes`, and it is added"
+            " when later rows have it"
+        )
 
 
 def class_entries(name: str, value: Any, labels: Labels | None) -> Any:

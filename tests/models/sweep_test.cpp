@@ -190,7 +190,7 @@ TEST_CASE("after folds the best trial is trained on all the rows") {
   shop.options.folds = 3;
   const Trial best = shop.run().at(0);
   CHECK(best.scores.size() == 3);
-  CHECK(best.score_sd() > 0);
+  CHECK(score_text(best).find(" ± 0.") != std::string::npos);
   const ModelDescription model = Model::describe(shop.options.train.out);
   CHECK(model.train_rows == 300);
   CHECK(model.options.lr == 0.02);

@@ -1,6 +1,7 @@
 import json
 import pickle
 import re
+from inspect import signature
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -168,3 +169,10 @@ def test_help_describes_each_parameter():
     for kind in weft.Regressor, weft.Recommender:
         for name in kind().get_params():
             assert re.search(rf"\n    {name}\n        \S", kind.__doc__)
+
+
+def test_parameters_have_the_types_of_their_options():
+    for kind in weft.Regressor, weft.Recommender:
+        types = {name: each.annotation for name, each in signature(kind).parameters.items()}
+        assert (types["lr"], types["epochs"]) == (float | None, int | None)
+        assert (types["header"], types["split_by"]) == (bool | None, str | None)
