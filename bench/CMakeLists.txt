@@ -11,3 +11,8 @@ add_custom_target(weft_build_info COMMAND ${write_build_info} BYPRODUCTS ${build
 add_dependencies(weft_bench weft_build_info)
 target_sources(weft_bench PRIVATE ${build_info})
 set_source_files_properties(${build_info} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# `weft compare` looks for these in ../share, from the command, in the build as once installed.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/weft)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/results ${PROJECT_BINARY_DIR}/share/weft/results SYMBOLIC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/results DESTINATION share/weft COMPONENT runtime)

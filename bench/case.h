@@ -10,6 +10,9 @@ namespace weft::bench {
 /// The mode that times a whole training, up to a validation loss.
 constexpr std::string_view kQualityMode = "quality";
 
+/// The workload that stands for a user's model.
+constexpr std::string_view kLikeWorkload = "like";
+
 /// One piece of work to time. A zero or an empty string takes the workload's own value.
 struct Case {
   std::string workload = "wide";

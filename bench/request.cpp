@@ -7,7 +7,6 @@
 #include "weft/bench/scaling.h"
 #include "weft/bench/suite_file.h"
 #include "weft/bench/workloads/like.h"
-#include "weft/models/ranking/ranking_file.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/inputs.h"
 #include "weft/models/tuning/option_values.h"
@@ -42,22 +41,6 @@ Workload own_workload(const Source& source, TrainOptions options) {
           .settings = plan.trainer,
           .input = data.schema.shape(),
           .data = data.train};
-}
-
-Workload like_workload(const std::string& path, Notes& notes) {
-  if (is_ranking_file(path))
-    return workload_like(Recommender::load(path, open_device("cpu")).state());
-  const ModelDescription model = Model::describe(path);
-  if (!records_id_usage(model)) {
-    notes.push_back(
-        fmt::format("{} does not record its skew, so ids follow Zipf's "
-                    "law and a bag has one id. Train it again to record them",
-                    name_of_path(path)));
-  }
-  Workload workload = workload_like(model);
-  // As it was trained, and not as it was quantized.
-  workload.architecture.table_precision = model.options.table_precision;
-  return workload;
 }
 
 Suite suite_of(const Request& request) {
@@ -171,7 +154,7 @@ Plan make_plan(const Request& request) {
     require(!names_workloads(request.fields), "give {} or --workload, not both", given);
     require(request.image_folder.empty(), "give {} or --data, not both", given);
     plan.own = request.source ? own_workload(*request.source, request.options)
-                              : like_workload(request.like, plan.notes);
+                              : workload_like(request.like, plan.notes);
     // It takes the place of `wide`, so that a suite sweeps it alike.
     plan.cases = expand(suite, with_workloads(request.fields, {"wide"}));
     // A suite's target loss is that of `wide`.

@@ -121,6 +121,8 @@ class Runner {
     const Interval speed = speed_of(hot, result);
     store(speed, result.sustained_speed, result.sustained_speed_low, result.sustained_speed_high);
     result.sustained_clock_mhz = status.core_clock_mhz;
+    result.sustained_celsius = status.temperature_celsius;
+    result.sustained_throttled = status.throttled;
   }
 
  private:
@@ -182,7 +184,8 @@ class Runner {
     result.derived.insert(result.derived.end(),
                           {"compile_seconds", "flops_per_second", "bytes_per_second"});
     if (workload.training_epochs > 0 && result.epoch_seconds)
-      result.training_epochs = workload.training_epochs;
+      result.training_epochs = static_cast<double>(workload.training_epochs) *
+                               workload.training_rows / result.spec.samples;
     // Every round starts afresh, so the test has the steps of all rounds in a row.
     for (u64 run = 1; result.epoch_seconds && workload.test.rows > 0 && run < plan_.timing.runs;
          ++run) {
@@ -197,8 +200,8 @@ class Runner {
                Result& result) const {
     Device& device = *open.device;
     const Case& spec = result.spec;
-    if (!open.has_clean_ceilings && (clean || open.ceilings.flops_per_second == 0)) {
-      open.ceilings = measure_ceilings(device);
+    if (!open.has_clean_ceilings && (clean || open.ceilings.arithmetic.per_second == 0)) {
+      open.ceilings = measure_ceilings(device, plan_.profile);
       open.has_clean_ceilings = clean;
     }
     if (spec.mode == kQualityMode) return;
@@ -234,8 +237,9 @@ class Runner {
 
   /// The ops say how much work a step is, and the rounds how long it takes.
   static void add_rates(const Measurement& measurement, const Ceilings& ceilings, Result& result) {
-    result.peak_flops_per_second = ceilings.flops_per_second;
-    result.peak_bytes_per_second = ceilings.bytes_per_second;
+    const double peak = ceilings.arithmetic.per_second;
+    result.peak_flops_per_second = peak;
+    result.peak_bytes_per_second = ceilings.copy_bytes_per_second;
     if (!result.transfer_seconds) return;
     const OpTotal& step = measurement.step;
     result.flops_per_second = step.flops / result.step_seconds.value_or(1);
@@ -245,8 +249,7 @@ class Runner {
     for (const Round* round : measurement.rounds.counted()) {
       if (round->fma_peak == 0) return;
       // Bursts this slow were interrupted, and would flatter the op.
-      const bool interrupted = round->fma_peak < ceilings.flops_per_second / 2;
-      peaks.push_back(interrupted ? ceilings.flops_per_second : round->fma_peak);
+      peaks.push_back(round->fma_peak < peak / 2 ? peak : round->fma_peak);
       shares.push_back(step.flops * round->samples / round->seconds / peaks.back());
     }
     result.peak_flops_per_second = percentile(peaks, 0.5);

@@ -93,8 +93,12 @@ bool EnergyMeter::can_read(const Device& device) {
 }
 
 void EnergyMeter::read(const DeviceStatus& status, double clock) {
+  const DeviceStatus before = last_.value_or(status);
   std::string source;
-  if (of_card_ && status.power_watts) {
+  if (of_card_ && status.energy_joules && before.energy_joules) {
+    source = "the card's energy counter";
+    joules_ += *status.energy_joules - *before.energy_joules;
+  } else if (of_card_ && status.power_watts) {
     // A reading is an average over the moments before it.
     source = "the card's power readings";
     if (last_) joules_ += *status.power_watts * (clock - last_clock_);

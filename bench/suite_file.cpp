@@ -1,5 +1,7 @@
 #include "weft/bench/suite_file.h"
 
+#include <algorithm>
+
 #include "weft/bench/results/json_fields.h"
 #include "weft/bench/workloads/network_json.h"
 #include "weft/support/file_kinds.h"
@@ -8,7 +10,15 @@
 namespace weft::bench {
 namespace {
 
-constexpr u64 kSuiteVersion = 2;
+constexpr u64 kSuiteVersion = 3;
+
+/// The lowest that has all of the suite's fields.
+u64 version_for(const std::vector<Case>& cases, const Suite& suite) {
+  const auto is_of_third = [](const Case& spec) {
+    return spec.jobs > 0 || spec.sustained > 0 || spec.target_loss > 0 || spec.mode == kQualityMode;
+  };
+  return suite.network || std::ranges::any_of(cases, is_of_third) ? 3 : suite.selftest ? 2 : 1;
+}
 
 }  // namespace
 
@@ -40,7 +50,7 @@ Suite read_suite(const std::string& path) {
 }
 
 std::string suite_json(const std::vector<Case>& cases, const Suite& suite) {
-  Json json{{"version", suite.network || suite.selftest ? kSuiteVersion : 1},
+  Json json{{"version", version_for(cases, suite)},
             {"runs", suite.timing.runs},
             {"seconds", suite.timing.seconds}};
   if (suite.timing.steps > 0) json["steps"] = suite.timing.steps;

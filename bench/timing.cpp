@@ -145,7 +145,10 @@ const Round& Rounds::take(Subject& subject, const TimingContext& context) {
   Disturbance& found = round.disturbance =
       host_disturbance(counters, read_host_counters(), cores, never_sleeps);
   add_queued(round.status, before, subject.status(device));
+  if (device.info().is_gpu) found.throttled = first.throttled || round.status.throttled;
   found.throttled = found.throttled && context.throttling_disturbs;
+  found.card_shared =
+      std::max(first.processes, round.status.processes) > std::max<u64>(spec_.ranks, 1);
   round.host_clock_mhz = context.host.status().core_clock_mhz;
   if (!bursts.empty()) round.fma_peak = percentile(bursts, 0.5);
   return add(std::move(round));
@@ -206,6 +209,7 @@ DeviceStatus keep_running(Subject& subject, const Device& device, u64 steps, dou
   DeviceStatus status = device.status();
   const HostCounters before = read_host_counters();
   meter.read(status, before.clock);
+  bool throttled = false;
   u64 samples = 0;
   double elapsed = 0;
   while (elapsed < seconds) {
@@ -214,12 +218,15 @@ DeviceStatus keep_running(Subject& subject, const Device& device, u64 steps, dou
     status = device.status();
     elapsed = now_seconds() - before.clock;
     meter.read(status, before.clock + elapsed);
+    throttled = throttled || status.throttled;
   }
   if (const Figure joules = meter.joules()) {
     result.joules_per_sample = *joules / static_cast<double>(samples);
     result.power_watts = *joules / elapsed;
     result.energy_source = meter.source();
   }
+  status.throttled =
+      device.info().is_gpu ? throttled : read_host_counters().throttlings > before.throttlings;
   return status;
 }
 

@@ -4,6 +4,8 @@
 #include "weft/bench/request.h"
 #include "weft/bench/results/describe.h"
 #include "weft/bench/results/files.h"
+#include "weft/bench/results/printout.h"
+#include "weft/bench/results/verdict.h"
 #include "weft/bench/scaling.h"
 #include "weft/cli/commands.h"
 #include "weft/cli/option_flags.h"
@@ -53,26 +55,35 @@ std::string case_on_device(const bench::Result& result) {
   return printable(bench::describe(result.spec)) + " on " + result.device_id();
 }
 
-std::string results_text(const std::vector<bench::Result>& results) {
-  std::string text;
-  for (const bench::Result& result : results) {
-    const std::string line = fmt::format("{}: {}, {}\n", result.device_id(), result.device,
-                                         counted(result.spec.threads, "host thread"));
-    if (text.find(line) == std::string::npos) text += line;
+std::string results_text(const bench::ResultFile& file, bool as_markdown) {
+  const std::vector<bench::Result>& results = file.results;
+  const std::vector<bench::ResultSet> runs = bench::result_sets_of({{"", file}});
+  std::vector<std::string> devices;
+  for (const bench::ResultSet& run : runs) {
+    const bench::Result& first = run.results.front();
+    std::vector<std::string> facts{first.device, memory_text(run),
+                                   counted(first.spec.threads, "host thread")};
+    // Whoever reads an issue does not know the machine.
+    if (as_markdown) {
+      facts.insert(facts.end(), {first.driver, first.libraries, first.gpu ? first.host_cpu : "",
+                                 "Weft " + first.weft_version + " " + first.commit});
+    }
+    std::erase(facts, "");
+    devices.push_back(first.device_id() + ": " + listed(facts));
   }
-  if (const TextTable scaling = bench::scaling_table(results); !scaling.rows.empty())
-    return fmt::format("{}\n{}\n{}\n", text, to_text(scaling),
-                       fmt::join(bench::scaling_notes(results), "\n"));
-  text += "\n" + to_text(bench::results_table(results));
-  for (const std::string& note : bench::results_notes(results)) text += printable(note) + "\n";
+  bench::Printout out(as_markdown);
+  out.lines(devices);
+  const TextTable scaling = bench::scaling_table(results);
+  out.table(scaling.rows.empty() ? bench::results_table(results) : scaling);
+  out.lines(scaling.rows.empty() ? bench::results_notes(results) : bench::scaling_notes(results));
+  out.table(score_table(runs));
   for (const bench::Result& result : results) {
     if (!result.profile) continue;
-    text += fmt::format("\n{}\n{}", case_on_device(result),
-                        profile_text(*result.profile, result.peak_flops_per_second.value_or(0),
-                                     result.peak_bytes_per_second.value_or(0)));
-    if (result.device_idle_share) text += queue_text(result) + "\n";
+    out.lines({case_on_device(result)});
+    out.verbatim(profile_text(*result.profile) +
+                 (result.device_idle_share ? queue_text(result) + "\n" : ""));
   }
-  return text;
+  return out.text();
 }
 
 /// A case that does not fit a device is an answer. A wrong one, or none at all, is a failure.
@@ -95,7 +106,8 @@ int run_bench(const Arguments& arguments, Communicator* job) {
     bench::run_benchmark(request, {.job = job});
     return 0;
   }
-  require(!arguments.has("json") || !arguments.has("csv"), "choose one of --json and --csv");
+  require(arguments.has("json") + arguments.has("csv") + arguments.has("markdown") <= 1,
+          "choose one of --json, --csv and --markdown");
   CommandFiles files =
       files_of_run({.paths = arguments.all("FILE")}, without_outputs(request.options));
   files.reads(arguments.all("config")).reads({request.suite, request.like});
@@ -140,7 +152,7 @@ int run_bench(const Arguments& arguments, Communicator* job) {
   if (arguments.has("json")) {
     print(results_json(file));
   } else {
-    print(arguments.has("csv") ? results_csv(file) : results_text(file.results));
+    print(arguments.has("csv") ? results_csv(file) : results_text(file, arguments.has("markdown")));
   }
   flush_output();
   return bench_status(file);
@@ -156,6 +168,7 @@ Command bench_command() {
       flags.end(),
       {{"json", Takes::nothing, "", "Print JSON", "Output"},
        {"csv", Takes::nothing, "", "Print CSV", "Output"},
+       {"markdown", Takes::nothing, "", "Print Markdown, for pasting into an issue", "Output"},
        {"out", Takes::value, "FILE", "Save the results as they come, as JSON or FILE.csv",
         "Output"},
        {"trace", Takes::value, "FILE", "Profile, and write a Chrome trace", "Output"},

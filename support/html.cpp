@@ -25,6 +25,7 @@ body { margin: 0 auto; max-width: 1240px; padding: 24px 16px 48px; background: v
 h1 { margin: 0; font-size: 26px } h2 { margin: 32px 0 4px; font-size: 19px }
 h3 { margin: 0 0 8px; font-size: 15px }
 nav { display: flex; flex-wrap: wrap; gap: 2px 16px; font-size: 14px } a { color: inherit }
+.lead { margin: 10px 0; max-width: 60em; font-size: 18px }
 .note { margin: 4px 0 12px; color: var(--soft); font-size: 13px }
 ul { margin: 8px 0; padding-left: 18px } .card ul { margin-bottom: 0; font-size: 13px }
 .cards { display: grid; gap: 12px; margin-bottom: 12px;

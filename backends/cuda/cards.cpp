@@ -1,6 +1,6 @@
 #include "weft/backends/cuda/blas_calls.h"
 #include "weft/backends/cuda/fit.h"
-#include "weft/backends/cuda/nvml.h"
+#include "weft/backends/gpu/sensors.h"
 
 namespace weft::gpu {
 namespace {
@@ -89,5 +89,7 @@ const void* image_for(const Card&, const Module& module) {
   }
   return module.cuda_fatbin.data();
 }
+
+void read_sensors(const Card& card, DeviceStatus& status) { read_nvml(card.pci_address, status); }
 
 }  // namespace weft::gpu

@@ -1,8 +1,6 @@
 #include <algorithm>
-#include <cctype>
-#include <filesystem>
-#include <fstream>
 
+#include "weft/backends/gpu/sensors.h"
 #include "weft/backends/hip/blas.h"
 
 namespace weft::gpu {
@@ -13,12 +11,6 @@ constexpr int kMajorVersionStep = 10'000'000;
 /// Whether a list such as "gfx908,gfx90a:xnack-," has the architecture.
 bool lists_architecture(std::string_view list, const std::string& architecture) {
   return list.find(architecture + ",") != list.npos || list.find(architecture + ":") != list.npos;
-}
-
-std::optional<double> millionths_in(const std::filesystem::path& file) {
-  double value = 0;
-  if (std::ifstream(file) >> value) return value / 1e6;
-  return std::nullopt;
 }
 
 }  // namespace
@@ -76,18 +68,6 @@ const void* image_for(const Card& card, const Module& module) {
   return module.hip_code_object.data();
 }
 
-// The amdgpu driver gives hertz and microwatts.
-void read_sensors(const Card& card, DeviceStatus& status) {
-  std::string address = card.pci_address;
-  for (char& digit : address) digit = std::tolower(static_cast<unsigned char>(digit));
-  std::error_code absent;
-  const std::filesystem::directory_iterator monitor("/sys/bus/pci/devices/" + address + "/hwmon",
-                                                    absent);
-  if (monitor == end(monitor)) return;
-  status.core_clock_mhz = millionths_in(monitor->path() / "freq1_input");
-  status.memory_clock_mhz = millionths_in(monitor->path() / "freq2_input");
-  status.power_watts = millionths_in(monitor->path() / "power1_average");
-  if (!status.power_watts) status.power_watts = millionths_in(monitor->path() / "power1_input");
-}
+void read_sensors(const Card& card, DeviceStatus& status) { read_hwmon(card.pci_address, status); }
 
 }  // namespace weft::gpu

@@ -1,12 +1,16 @@
 #include "weft/bench/profile/ceilings.h"
 
 #include <atomic>
+#include <fstream>
 #include <limits>
 
 #include "bench_kernels.h"
 #include "weft/bench/verify/arithmetic_cpu.h"
+#include "weft/ops/dense/dense.h"
 #include "weft/ops/elementwise/elementwise.h"
 #include "weft/runtime/profiler.h"
+#include "weft/runtime/registry.h"
+#include "weft/support/fail.h"
 
 namespace weft::bench {
 namespace {
@@ -24,9 +28,13 @@ double best_seconds(Device& device, int tries, FunctionRef<void()> work) {
   return best;
 }
 
+/// Of a buffer that no cache holds.
+u64 large_bytes(const Device& device) {
+  return std::min({u64{256} << 20, device.status().free_bytes / 4, device.info().max_buffer_bytes});
+}
+
 double copy_bandwidth(Device& device) {
-  const u64 bytes =
-      std::min({u64{256} << 20, device.status().free_bytes / 4, device.info().max_buffer_bytes});
+  const u64 bytes = large_bytes(device);
   const Tensor source = zeros(device, 1, bytes / Tensor::kElementBytes);
   const Tensor target = zeros(device, 1, source.size());
   // Threads that have slept can take a tenth of a second to get a core each again.
@@ -35,6 +43,80 @@ double copy_bandwidth(Device& device) {
   for (const double end = now_seconds() + kSecondsOfTries; now_seconds() < end;)
     best = std::min(best, best_seconds(device, 2, [&] { copy(device, source, target); }));
   return 2 * static_cast<double>(bytes) / best;
+}
+
+/// Of changing a buffer in place, again and again. Nothing moves more bytes in a second, since a
+/// copy also reads the lines that it writes.
+double bandwidth_within(Device& device, u64 bytes) {
+  const Tensor values = zeros(device, 1, bytes / Tensor::kElementBytes);
+  const u64 passes = std::clamp<u64>((u64{128} << 20) / bytes, 1, device.host() ? 4096 : 64);
+  const u64 each = values.size() / device.threads().count() / 64 * 64;
+  const std::function<void()> on_queue = device.record([&] {
+    for (u64 pass = 0; pass < passes; ++pass) scale_add(device, 1, values, 1, values);
+  });
+  const auto on_host = [&](u64 thread) {
+    sweep_floats(values.host_data<float>() + thread * each, each, passes);
+  };
+  const double seconds = best_seconds(device, 8, [&] {
+    device.host() ? device.threads().run(device.threads().count(), on_host) : on_queue();
+  });
+  const u64 swept = device.host() ? each * device.threads().count() : values.size();
+  return 2 * static_cast<double>(swept * Tensor::kElementBytes * passes) / seconds;
+}
+
+/// A CPU's, with room for each thread's share. On AMD's, sysconf gives the last cache of all dies.
+std::vector<Ceiling> host_caches(u64 threads) {
+  std::vector<Ceiling> caches;
+  for (int index = 0;; ++index) {
+    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index);
+    std::string type;
+    u64 kibibytes = 0;
+    std::ifstream(folder + "type") >> type;
+    if (!(std::ifstream(folder + "size") >> kibibytes)) return caches;
+    if (type == "Instruction") continue;
+    caches.push_back({fmt::format("L{}", caches.size() + 1), 0,
+                      kibibytes * 1024 * (caches.size() < 2 ? threads : 1)});
+  }
+}
+
+std::vector<Ceiling> memory_levels(Device& device) {
+  // An OpenCL driver for the CPU has the same caches.
+  if (!device.info().is_gpu && device.info().backend != "cpu")
+    return memory_levels(*open_device("cpu"));
+  const u64 large = large_bytes(device);
+  const Ceiling memory{"memory", bandwidth_within(device, large), device.info().memory_bytes};
+  std::vector<Ceiling> levels;
+  for (Ceiling& cache :
+       device.host() ? host_caches(device.threads().count()) : std::vector<Ceiling>()) {
+    const u64 below = levels.empty() ? 0 : levels.back().capacity_bytes;
+    // Other machines on the same host may hold much of the last cache.
+    const u64 tried = std::min(cache.capacity_bytes / 2, levels.empty() ? large : 4 * below);
+    if (tried <= below || tried >= large) continue;
+    cache.per_second = bandwidth_within(device, tried);
+    levels.push_back(cache);
+  }
+  if (levels.empty()) {
+    // Where the caches' sizes are not known, they show as the sizes that are clearly faster.
+    Ceiling cache{"cache", memory.per_second, u64{1} << 20};
+    for (u64 bytes = u64{1} << 20; bytes < large; bytes *= 4) {
+      const double rate = bandwidth_within(device, bytes);
+      if (rate > 1.3 * memory.per_second)
+        cache = {"cache", std::max(cache.per_second, rate), bytes};
+    }
+    levels.push_back(cache);
+  }
+  levels.push_back(memory);
+  return levels;
+}
+
+/// Matrix units have no loop that every vendor shares, so their ceiling is a large product's rate.
+double product_rate(Device& device) {
+  const u64 size = device.info().is_gpu ? 4096 : 512;
+  const Tensor factor = make_tensor(device, size, size);
+  const Tensor product = make_tensor(device, size, size);
+  fill(device, factor, 0.01F);
+  return 2.0 * size * size * size /
+         best_seconds(device, 20, [&] { matmul(device, factor, factor, product); });
 }
 
 Burst fma_host_burst(Threads& threads, double seconds) {
@@ -78,12 +160,19 @@ Burst fma_burst(Device& device, double seconds) {
   return fma_host_burst(*make_threads(device.info().compute_units), seconds);
 }
 
-Ceilings measure_ceilings(Device& device) {
-  Ceilings ceilings{.bytes_per_second = copy_bandwidth(device)};
-  for (int attempt = 0; attempt < 5; ++attempt) {
-    const Burst burst = fma_burst(device, 0.02);
-    ceilings.flops_per_second = std::max(ceilings.flops_per_second, burst.flops / burst.seconds);
+Ceilings measure_ceilings(Device& device, bool with_levels) {
+  Ceilings ceilings{{"FMA peak"}, copy_bandwidth(device)};
+  double& peak = ceilings.arithmetic.per_second;
+  // Short, so that some have the cores to themselves.
+  for (int attempt = 0; attempt < 25; ++attempt) {
+    const Burst burst = fma_burst(device, 0.003);
+    peak = std::max(peak, burst.flops / burst.seconds);
   }
+  if (const Precision precision = device.options().precision; precision != Precision::fp32) {
+    if (const double rate = product_rate(device); rate > peak)
+      ceilings.arithmetic = {fmt::format("{} peak", to_string(precision)), rate};
+  }
+  if (with_levels) ceilings.levels = memory_levels(device);
   constexpr int kQueued = 100;
   const Tensor one = zeros(device, 1, 1);
   const auto tiny_op = [&] { scale_add(device, 1, one, 1, one); };

@@ -1,19 +1,24 @@
 #pragma once
 
+#include <vector>
+
+#include "weft/bench/results/result.h"
 #include "weft/runtime/device.h"
 
 namespace weft::bench {
 
 /// The most that a device was measured to do.
 struct Ceilings {
-  double flops_per_second = 0;    ///< FP32 multiply-adds from registers.
-  double bytes_per_second = 0;    ///< Read plus written, in a copy far larger than the caches.
-  double launch_seconds = 0;      ///< For each tiny op in a long queue of them.
-  double round_trip_seconds = 0;  ///< For a tiny op that is waited for, as under a profiler.
+  /// In the device's precision: FP32 multiply-adds from registers, or else a large matrix product.
+  Ceiling arithmetic;
+  double copy_bytes_per_second = 0;  ///< Read plus written, in a copy far larger than the caches.
+  double launch_seconds = 0;         ///< For each tiny op in a long queue of them.
+  double round_trip_seconds = 0;     ///< For a tiny op that is waited for, as under a profiler.
+  std::vector<Ceiling> levels;       ///< Each cache, smallest first, and then memory.
 };
 
-/// Takes about half a second.
-Ceilings measure_ceilings(Device& device);
+/// Takes about half a second, and as long again with the levels.
+Ceilings measure_ceilings(Device& device, bool with_levels);
 
 /// Some arithmetic, and the time it took.
 struct Burst {

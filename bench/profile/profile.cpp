@@ -1,5 +1,7 @@
 #include "weft/bench/profile/profile.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -10,14 +12,31 @@
 namespace weft::bench {
 namespace {
 
-bool limited_by_arithmetic(const OpTotal& op, double peak_flops, double peak_bytes) {
-  return op.flops / peak_flops >= op.bytes / peak_bytes;
+/// The level of memory that an op's data comes from.
+const Ceiling& level_of(const OpTotal& op, const ProfiledWork& work, const Ceilings& ceilings) {
+  // Others work on what the last op left, but these on other rows of the tables in each step.
+  const bool roams =
+      op.name.starts_with("embedding lookup") || op.name.starts_with("embedding update");
+  const double bytes = roams ? work.memory_bytes : op.bytes / std::max<u64>(op.calls, 1);
+  auto level = std::find_if(ceilings.levels.begin(), ceilings.levels.end() - 1,
+                            [&](const Ceiling& cache) { return bytes <= cache.capacity_bytes; });
+  // An op that outruns a level had much of its data from a faster one.
+  while (level != ceilings.levels.begin() && op.bytes > op.seconds * level->per_second) --level;
+  return *level;
 }
 
-/// The share of its nearer ceiling that an op reaches.
-double ceiling_share(const OpTotal& op, double peak_flops, double peak_bytes) {
-  return std::max(op.flops / peak_flops, op.bytes / peak_bytes) / op.seconds;
-}
+/// Some ops' time, and the least that their ceilings allow.
+struct TimeAtCeiling {
+  double seconds = 0;
+  double least = 0;
+
+  /// Empty if they counted work that they left out.
+  std::string reached(std::string_view ceiling) const {
+    return least <= seconds
+               ? fmt::format(" and run at {} of the {}", as_percent(least / seconds), ceiling)
+               : "";
+  }
+};
 
 /// Launches cost the same at any batch size, and the rest grows with it.
 std::string launch_verdict(const Profile& profile, u64 batch_size) {
@@ -31,36 +50,34 @@ std::string launch_verdict(const Profile& profile, u64 batch_size) {
 }
 
 std::string verdict_of(const Profile& profile, const ProfiledWork& work, const Ceilings& ceilings,
-                       const OpTotal& arithmetic, const OpTotal& traffic) {
+                       const TimeAtCeiling& arithmetic, const TimeAtCeiling& memory) {
+  // Caches speed up with the cores, so the two stand together against the rest.
+  const double cores = profile.compute_share + profile.cache_share;
   const double largest =
-      std::max({profile.compute_share, profile.memory_share, profile.input_share,
-                profile.transfer_share, profile.launch_share, profile.communication_share});
+      std::max({cores, profile.memory_share, profile.input_share, profile.transfer_share,
+                profile.launch_share, profile.communication_share});
   const std::string share = as_percent(largest);
-  const auto reached = [&](const OpTotal& op) {
-    return as_percent(ceiling_share(op, ceilings.flops_per_second, ceilings.bytes_per_second));
-  };
   if (largest == profile.launch_share) return launch_verdict(profile, work.batch_size);
-  if (largest == profile.compute_share) {
-    return fmt::format(
-        "compute-bound: FLOP-heavy ops take {} of a step and run at {} of the FMA peak; more "
-        "FLOP/s "
-        "would help most",
-        share, reached(arithmetic));
-  }
-  constexpr u64 kFitsAnyCache = u64{4} << 20;
-  const bool cached = work.memory_bytes < kFitsAnyCache ||
-                      traffic.bytes > traffic.seconds * ceilings.bytes_per_second;
-  if (largest == profile.memory_share && cached) {
-    return fmt::format(
-        "cache-bound: ops with few FLOPs take {} of a step, on data that stays in the "
-        "caches; faster cores would help, and faster memory would not",
-        share);
+  if (largest == cores) {
+    const std::string cause =
+        profile.compute_share >= profile.cache_share
+            ? fmt::format("compute-bound: FLOP-heavy ops take {} of a step{}",
+                          as_percent(profile.compute_share),
+                          arithmetic.reached(ceilings.arithmetic.name))
+            : fmt::format(
+                  "cache-bound: ops with few FLOPs take {} of a step, on data in the caches",
+                  as_percent(profile.cache_share));
+    return fmt::format("{}; faster cores would help most, and ops that wait for memory take {}",
+                       cause, as_percent(profile.memory_share));
   }
   if (largest == profile.memory_share) {
+    const bool is_far_below = 5 * memory.least < memory.seconds;
     return fmt::format(
-        "memory-bound: moving data takes {} of a step and runs at {} of the copy bandwidth; faster "
-        "memory would help most",
-        share, reached(traffic));
+        "memory-bound: ops on data that no cache holds take {} of a step{}; {}", share,
+        memory.reached("measured bandwidth"),
+        is_far_below
+            ? "latency or their own code holds them back, and more bandwidth would help little"
+            : "faster memory would help most");
   }
   if (largest == profile.input_share) {
     return fmt::format(
@@ -107,20 +124,26 @@ std::string calls_cell(const OpTotal& op, u64 steps) {
 
 Profile analyse(std::vector<OpTotal> ops, const ProfiledWork& work, const Ceilings& ceilings) {
   Profile profile{.steps = work.steps, .ops = std::move(ops)};
-  OpTotal arithmetic;
-  OpTotal traffic;
-  for (const OpTotal& op : profile.ops) {
+  profile.ceilings = ceilings.levels;
+  profile.ceilings.insert(profile.ceilings.begin(), ceilings.arithmetic);
+  TimeAtCeiling arithmetic;
+  TimeAtCeiling cache;
+  TimeAtCeiling memory;
+  for (OpTotal& op : profile.ops) {
     const auto calls = static_cast<double>(op.calls);
     // Waiting for each op is the profiler's doing. Without it an op costs a launch instead.
     const double working = std::max(op.seconds - calls * ceilings.round_trip_seconds, 0.0);
     if (op.activity == "compute") {
-      OpTotal& kind =
-          limited_by_arithmetic(op, ceilings.flops_per_second, ceilings.bytes_per_second)
-              ? arithmetic
-              : traffic;
+      const Ceiling& level = level_of(op, work, ceilings);
+      const double computing = op.flops / ceilings.arithmetic.per_second;
+      const double least = std::max(computing, op.bytes / level.per_second);
+      op.limit = least == computing ? ceilings.arithmetic.name : level.name;
+      if (least <= op.seconds && op.seconds > 0) op.share_of_limit = least / op.seconds;
+      TimeAtCeiling& kind = least == computing                  ? arithmetic
+                            : &level == &ceilings.levels.back() ? memory
+                                                                : cache;
       kind.seconds += working;
-      kind.flops += op.flops;
-      kind.bytes += op.bytes;
+      kind.least += least;
       profile.launch_share += calls * ceilings.launch_seconds;
     } else if (op.activity == "transfer") {
       profile.transfer_share += std::max(working, calls * ceilings.launch_seconds);
@@ -129,16 +152,18 @@ Profile analyse(std::vector<OpTotal> ops, const ProfiledWork& work, const Ceilin
     }
   }
   profile.compute_share = arithmetic.seconds;
-  profile.memory_share = traffic.seconds;
-  const std::array shares{&profile.compute_share, &profile.memory_share,
-                          &profile.input_share,   &profile.transfer_share,
-                          &profile.launch_share,  &profile.communication_share};
+  profile.cache_share = cache.seconds;
+  profile.memory_share = memory.seconds;
+  const std::array shares{&profile.compute_share,      &profile.cache_share,
+                          &profile.memory_share,       &profile.input_share,
+                          &profile.transfer_share,     &profile.launch_share,
+                          &profile.communication_share};
   double total = 0;
   for (const double* share : shares) total += *share;
   if (total == 0 || work.steps == 0) return {.verdict = "no step ran"};
   for (double* share : shares) *share /= total;
   profile.variants = variants_of(profile.ops);
-  profile.verdict = verdict_of(profile, work, ceilings, arithmetic, traffic);
+  profile.verdict = verdict_of(profile, work, ceilings, arithmetic, memory);
   return profile;
 }
 
@@ -171,56 +196,69 @@ void TrainingProfile::advance(bool ends_epoch) {
 
 std::string TrainingProfile::finish(u64 batch_size) {
   stop_recording();
-  const Ceilings ceilings = measure_ceilings(device_);
-  return profile_text(analyse(ops_, {steps_, batch_size, memory_bytes_}, ceilings),
-                      ceilings.flops_per_second, ceilings.bytes_per_second);
+  return profile_text(
+      analyse(ops_, {steps_, batch_size, memory_bytes_}, measure_ceilings(device_, true)));
 }
 
 std::vector<std::pair<std::string_view, double>> named_shares(const Profile& profile) {
-  return {{"compute", profile.compute_share}, {"memory", profile.memory_share},
-          {"input", profile.input_share},     {"transfer", profile.transfer_share},
-          {"launch", profile.launch_share},   {"communication", profile.communication_share}};
+  return {{"compute", profile.compute_share},
+          {"cache", profile.cache_share},
+          {"memory", profile.memory_share},
+          {"input", profile.input_share},
+          {"transfer", profile.transfer_share},
+          {"launch", profile.launch_share},
+          {"communication", profile.communication_share}};
 }
 
-std::string variants_text(const Profile& profile) {
-  return profile.variants.empty() ? "" : "Kernel variants: " + listed(profile.variants) + ".";
+std::vector<std::string> profile_notes(const Profile& profile) {
+  std::vector<std::string> notes;
+  std::vector<std::string> ceilings;
+  for (const Ceiling& ceiling : profile.ceilings) {
+    ceilings.push_back(ceiling.name + " " +
+                       with_prefix(ceiling.per_second, ceilings.empty() ? "FLOP/s" : "B/s"));
+  }
+  if (!ceilings.empty()) notes.push_back("Measured ceilings: " + listed(ceilings) + ".");
+  const auto is_above = [](const OpTotal& op) { return !op.limit.empty() && !op.share_of_limit; };
+  if (std::ranges::any_of(profile.ops, is_above))
+    notes.emplace_back(
+        "* Above its ceiling, as a product is that skips zeros which its count includes.");
+  if (!profile.variants.empty())
+    notes.push_back("Kernel variants: " + listed(profile.variants) + ".");
+  return notes;
 }
 
-TextTable profile_table(const Profile& profile, double peak_flops, double peak_bytes) {
+TextTable profile_table(const Profile& profile) {
   double total = 0;
   for (const OpTotal& op : profile.ops) total += op.seconds;
   const auto steps = static_cast<double>(std::max<u64>(profile.steps, 1));
   TextTable table{
-      .header = {"op", "kind", "calls", "per step", "share", "FLOP/s", "bandwidth", "of peak"},
+      .header = {"op", "limit", "calls", "per step", "share", "FLOP/s", "bandwidth", "of limit"},
       .text_columns = 2};
   for (const OpTotal& op : profile.ops) {
     const auto rate = [&](double amount, std::string_view unit) {
       return amount > 0 ? with_prefix(amount / op.seconds, unit) : "";
     };
-    const bool on_device = op.activity == "compute";
-    const bool arithmetic = limited_by_arithmetic(op, peak_flops, peak_bytes);
-    table.rows.push_back({op.name, on_device && !arithmetic ? "memory" : op.activity,
+    table.rows.push_back({op.name, op.limit.empty() ? op.activity : op.limit,
                           calls_cell(op, profile.steps), as_duration(op.seconds / steps),
                           as_percent(op.seconds / total), rate(op.flops, "FLOP/s"),
                           rate(op.bytes, "B/s"),
-                          on_device ? as_percent(ceiling_share(op, peak_flops, peak_bytes)) : ""});
+                          op.share_of_limit  ? as_percent(*op.share_of_limit)
+                          : op.limit.empty() ? ""
+                                             : "*"});
   }
   table.rows.push_back({"all", "", "", as_duration(total / steps)});
   return table;
 }
 
-std::string profile_text(const Profile& profile, double peak_flops, double peak_bytes) {
+std::string profile_text(const Profile& profile) {
   std::string shares;
   for (const auto& [name, share] : named_shares(profile)) {
     if (share > 0 || name != "communication")
       shares += fmt::format("{}{} {}", shares.empty() ? "" : ", ", name, as_percent(share));
   }
-  return fmt::format(
-      "{}{} steps, waiting after each op. Measured: {} FMA peak, {} copy bandwidth.\n"
-      "{}{}Without the waits: {}\n{}\n",
-      to_text(profile_table(profile, peak_flops, peak_bytes)), profile.steps,
-      with_prefix(peak_flops, "FLOP/s"), with_prefix(peak_bytes, "B/s"), variants_text(profile),
-      profile.variants.empty() ? "" : "\n", shares, profile.verdict);
+  return fmt::format("{}{} steps, waiting after each op.\n{}\nWithout the waits: {}\n{}\n",
+                     to_text(profile_table(profile)), profile.steps,
+                     fmt::join(profile_notes(profile), "\n"), shares, profile.verdict);
 }
 
 }  // namespace weft::bench

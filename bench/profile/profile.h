@@ -16,7 +16,8 @@ struct ProfiledWork {
   u64 memory_bytes = 0;
 };
 
-/// Splits the time of the steps among its causes, and names the largest.
+/// Splits the time of the steps among its causes, and names the largest. The ceilings must have
+/// their levels.
 Profile analyse(std::vector<OpTotal> ops, const ProfiledWork& work, const Ceilings& ceilings);
 
 /// Profiles a couple of seconds of a training run, which then goes on at full speed.
@@ -45,10 +46,10 @@ class TrainingProfile {
 /// The causes that a step's time is split among, always in the same order.
 std::vector<std::pair<std::string_view, double>> named_shares(const Profile& profile);
 
-/// "Kernel variants: …", or nothing for a single op.
-std::string variants_text(const Profile& profile);
-TextTable profile_table(const Profile& profile, double peak_flops, double peak_bytes);
-/// A table of the ops against the ceilings, the shares and the verdict.
-std::string profile_text(const Profile& profile, double peak_flops, double peak_bytes);
+/// A row for each op, against its ceiling, and the lines that go under them.
+TextTable profile_table(const Profile& profile);
+std::vector<std::string> profile_notes(const Profile& profile);
+/// Those, the shares and the verdict.
+std::string profile_text(const Profile& profile);
 
 }  // namespace weft::bench

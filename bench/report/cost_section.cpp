@@ -13,7 +13,7 @@ std::string break_even_chart(const Prices& prices, const CostReport& costs) {
   for (const auto& even : {costs.raw, costs.adjusted}) {
     if (even) evens.push_back(*even);
   }
-  double hours = 365 * prices.hours_a_day;
+  double hours = 365 * prices.working_hours();
   for (const BreakEven& even : evens) hours = std::max(hours, 1.5 * even.hours.value_or(0));
   const auto owning = [&](double after) {
     return prices.purchase.value_or(0) + after * costs.owned_per_hour.value_or(0);
@@ -37,53 +37,49 @@ std::string break_even_chart(const Prices& prices, const CostReport& costs) {
   return evens.empty() ? "" : html::card("Buying against renting", chart_html(std::move(chart)));
 }
 
-std::string offer_name(const Offer& offer) { return offer.run + ", " + offer.terms(); }
-
 /// A bar for each offer, as long as its cost.
 std::string ranking_card(const ReportInput& input, const CostRanking& ranking) {
-  const double least = ranking.entries.front().epoch_cost();
-  const double most = ranking.entries.back().epoch_cost();
+  const auto cost_of = [&](const Bill& bill) {
+    return input.prices.trainings_a_day ? bill.monthly : 1000 * bill.epoch_cost();
+  };
+  const double least = cost_of(ranking.bills.front());
+  const double most = cost_of(std::ranges::max(ranking.bills, {}, cost_of));
   std::string rows;
-  for (const CostRanking::Entry& entry : ranking.entries) {
-    const std::string name = offer_name(entry.offer) + (entry.host_bound ? ", host-bound" : "");
-    const double cost = entry.epoch_cost();
+  for (const Bill& bill : ranking.bills) {
+    const std::string notes = bill_notes(bill);
+    const std::string name = bill.offer.name() + (notes.empty() ? "" : " (" + notes + ")");
     rows += html::element("h4", "", html::escaped(name));
-    rows += html::element(
-        "span", "track",
-        html::bar(input.colour_of(entry.offer.run), most > 0 ? cost / most : 0, name));
+    if (!bill.keeps_up()) continue;
+    const double cost = cost_of(bill);
+    rows +=
+        html::element("span", "track",
+                      html::bar(input.colour_of(bill.offer.run), most > 0 ? cost / most : 0, name));
     rows += html::element("span", "", as_money(cost));
     rows += html::element("span", "", least > 0 ? as_factor(cost / least) : "");
   }
   return html::card(ranking.work, html::element("div", "bars", rows));
 }
 
-/// What has been paid after so many epochs. A bought device's line ends with its life.
+/// What the day's work has cost after so many months.
 std::string spending_card(const ReportInput& input, const CostRanking& ranking) {
-  const auto in_life = [&](const CostRanking::Entry& entry) {
-    return input.prices.life_hours() * 3600 / entry.epoch_seconds;
-  };
-  double most = 0;
-  for (const CostRanking::Entry& entry : ranking.entries) {
-    if (entry.offer.purchase) most = std::max(most, in_life(entry));
+  const double months = 12 * input.prices.life_years;
+  Chart chart{.x = {"months", Chart::Scale::linear}, .y = {"total cost", Chart::Scale::linear}};
+  for (const Bill& bill : ranking.bills) {
+    if (!bill.keeps_up()) continue;
+    const double total = bill.monthly * months;
+    chart.series.push_back({bill.offer.name(),
+                            input.colour_of(bill.offer.run),
+                            {{0, bill.offer.purchase.value_or(0) * bill.cards},
+                             {months, total, 0, as_money(total) + " in all"}},
+                            bill.offer.rent ? Chart::Line::dashed : Chart::Line::solid});
   }
-  if (most == 0) return "";
-  Chart chart{.x = {"epochs", Chart::Scale::linear}, .y = {"total cost", Chart::Scale::linear}};
-  for (const CostRanking::Entry& entry : ranking.entries) {
-    const Offer& offer = entry.offer;
-    const double first = offer.purchase.value_or(0);
-    const double epochs = offer.purchase ? in_life(entry) : most;
-    const double last = first + epochs * entry.epoch_seconds / 3600 *
-                                    offer.rent.value_or(offer.electricity.value_or(0));
-    chart.series.push_back(
-        {offer_name(offer),
-         input.colour_of(offer.run),
-         {{0, first},
-          {epochs, last, 0, fmt::format("{} epochs for {}", with_prefix(epochs), as_money(last))}},
-         offer.rent ? Chart::Line::dashed : Chart::Line::solid});
-  }
+  const std::string work =
+      input.prices.trainings_a_day
+          ? ""
+          : fmt::format(" Each does in a day what the fastest does in {:g} hours.",
+                        input.prices.working_hours());
   return html::card("Over the life: " + ranking.work,
-                    chart_html(std::move(chart)) +
-                        html::note("A bought device's line ends with its life. Dashes are rent."));
+                    chart_html(std::move(chart)) + html::note("Dashes are rent." + work));
 }
 
 }  // namespace
@@ -92,9 +88,9 @@ std::string cost_section(const ReportInput& input) {
   if (!input.prices.any()) {
     return html::note(
         "To rank the devices by cost, give `weft report` your prices: --purchase, --watts, "
-        "--electricity and --rent.");
+        "--electricity and --rent, and --trainings-per-day for a monthly bill.");
   }
-  const CostReport costs = work_out_costs(input.runs, input.prices);
+  const CostReport& costs = input.costs;
   const std::vector<std::string> lines = cost_lines(costs, input.prices);
   std::string summary = break_even_chart(input.prices, costs);
   if (!lines.empty()) summary += html::card("At your prices", html::list(lines));
@@ -103,9 +99,14 @@ std::string cost_section(const ReportInput& input) {
   for (const CostRanking& ranking : std::span(costs.rankings).subspan(1))
     others += ranking_card(input, ranking);
   const CostRanking& first = costs.rankings.front();
-  return html::note("The cost of an epoch, cheapest first. Shorter is cheaper.") +
+  return html::note(input.prices.trainings_a_day ? "The bill for a month, cheapest first."
+                                                 : "The cost of 1,000 epochs, cheapest first.") +
          html::cards(ranking_card(input, first) + spending_card(input, first) + summary) +
-         html::cards(others) + html::folded("As a table", html::table(cost_table(costs)));
+         html::table(cost_table({.rankings = {first}}, input.prices)) +
+         (others.empty()
+              ? ""
+              : html::folded("Each case",
+                             html::cards(others) + html::table(cost_table(costs, input.prices))));
 }
 
 }  // namespace weft::bench

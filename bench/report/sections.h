@@ -14,6 +14,7 @@ struct ReportInput {
   const std::vector<ResultSet>& runs;
   Comparison comparison;
   Prices prices;
+  CostReport costs;
 
   /// A run has one colour all through the page.
   std::size_t colour_of(const std::string& run_name) const;

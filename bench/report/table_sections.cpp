@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "weft/bench/profile/device_idle.h"
 #include "weft/bench/profile/profile.h"
 #include "weft/bench/report/sections.h"
+#include "weft/bench/results/verdict.h"
 #include "weft/support/html.h"
 
 namespace weft::bench {
@@ -22,11 +24,24 @@ std::string device_facts(const ResultSet& run) {
     if (const double value = run.highest(figure); value > 0)
       add(name, with_prefix(value * factor, unit));
   };
-  add_highest("FMA peak", &Result::peak_flops_per_second, 1, "FLOP/s");
+  add("Overall score", score_text(run));
+  add("Memory", memory_text(run));
+  std::map<std::string, double> peaks;
+  for (const Result& result : run.results) {
+    double& peak = peaks[result.spec.precision];
+    peak = std::max(peak, result.peak_flops_per_second.value_or(0));
+  }
+  for (const auto& [precision, peak] : peaks) {
+    if (peak > 0) add("Peak in " + html::escaped(precision), with_prefix(peak, "FLOP/s"));
+  }
   add_highest("Copy", &Result::peak_bytes_per_second, 1, "B/s");
   add_highest("Core clock", &Result::core_clock_mhz, 1e6, "Hz");
   add_highest("Memory clock", &Result::memory_clock_mhz, 1e6, "Hz");
   add_highest("Power", &Result::power_watts, 1, "W");
+  for (const Result& result : run.results) {
+    if (!result.sustained_speed) continue;
+    add(fmt::format("After {:g} s", result.spec.sustained), sustained_text(result));
+  }
   add("Host", fmt::format("{}, threads: {}", first.host_cpu, first.spec.threads));
   add("Driver", first.driver);
   add("Libraries", first.libraries);
@@ -66,10 +81,9 @@ std::string profile_card(const ResultSet& run, const Result& result, const Profi
     }
     ++colour;
   }
-  const TextTable ops = profile_table(profile, result.peak_flops_per_second.value_or(0),
-                                      result.peak_bytes_per_second.value_or(0));
-  std::vector<std::string> facts{variants_text(profile), queue_text(result)};
-  std::erase(facts, "");
+  const TextTable ops = profile_table(profile);
+  std::vector<std::string> facts = profile_notes(profile);
+  if (result.device_idle_share) facts.push_back(queue_text(result));
   return html::card(describe(result.spec) + " on " + run.name,
                     html::element("div", "track", bars) + html::element("div", "legend", legend) +
                         html::note(profile.verdict) + html::list(facts) +
@@ -128,8 +142,10 @@ std::string clocks_section(const ReportInput& input) {
 
 std::string results_section(const ReportInput& input) {
   std::string all;
-  for (const ResultSet& run : input.runs)
-    all += html::folded(run.name, html::table(results_table(run.results)));
+  for (const ResultSet& run : input.runs) {
+    all += html::folded(
+        run.name, html::table(results_table(run.results)) + html::list(results_notes(run.results)));
+  }
   return all;
 }
 

@@ -216,6 +216,11 @@ std::vector<ResultSet> read_result_sets(const std::vector<std::string>& paths) {
   return result_sets_of(files);
 }
 
+std::string memory_text(const ResultSet& run) {
+  const u64 bytes = run.results.front().device_memory_bytes;
+  return bytes > 0 ? format_bytes(bytes) : "";
+}
+
 std::vector<const ResultSet*> choose_result_sets(const std::vector<ResultSet>& runs,
                                                  const std::string& choice) {
   std::vector<const ResultSet*> exact;

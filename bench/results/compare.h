@@ -25,6 +25,9 @@ struct ResultSet {
 std::vector<ResultSet> result_sets_of(const std::vector<std::pair<std::string, ResultFile>>& files);
 std::vector<ResultSet> read_result_sets(const std::vector<std::string>& paths);
 
+/// "16.0 GiB", or nothing if the results do not say.
+std::string memory_text(const ResultSet& run);
+
 /// The runs that have `choice` as their name, label, file or device, or else in their name.
 /// Throws, with the names, if there is none.
 std::vector<const ResultSet*> choose_result_sets(const std::vector<ResultSet>& runs,
@@ -92,6 +95,6 @@ Regressions find_regressions(const std::vector<ResultSet>& runs, const std::stri
 
 TextTable comparison_table(const Comparison& comparison);
 TextTable clock_table(const Comparison& comparison);
-std::string comparison_json(const Comparison& comparison);
+std::string comparison_json(const std::vector<ResultSet>& runs, const Comparison& comparison);
 
 }  // namespace weft::bench

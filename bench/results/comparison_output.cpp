@@ -2,6 +2,7 @@
 
 #include <utility>
 #include "weft/bench/results/json_fields.h"
+#include "weft/bench/results/verdict.h"
 
 namespace weft::bench {
 
@@ -53,7 +54,14 @@ TextTable clock_table(const Comparison& comparison) {
   return table;
 }
 
-std::string comparison_json(const Comparison& comparison) {
+std::string comparison_json(const std::vector<ResultSet>& runs, const Comparison& comparison) {
+  Json scores = Json::array();
+  for (const ResultSet& run : runs) {
+    if (const std::optional<Summary> score = score_of(run)) {
+      scores.push_back({{"run", run.name}, {"disturbed", score->disturbed}});
+      write_interval(scores.back(), "score", score->mean);
+    }
+  }
   Json works = Json::array();
   for (const Comparison::Work& work : comparison.works) {
     Json& object = works.emplace_back(Json::object());
@@ -81,6 +89,8 @@ std::string comparison_json(const Comparison& comparison) {
     write("other_clock_changed", gain.confounded);
   }
   return file_text({{"baseline", comparison.baseline},
+                    {"verdict", speed_verdict(runs)},
+                    {"scores", scores},
                     {"cases", works},
                     {"not_ranked", comparison.not_ranked},
                     {"clocks", clocks}});

@@ -3,31 +3,48 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
+#include <tuple>
 
+#include "weft/bench/results/verdict.h"
 #include "weft/support/fail.h"
 
 namespace weft::bench {
 namespace {
 
 void check_prices(const Prices& prices) {
-  for (const auto& [name, price] :
-       {std::pair("--purchase", prices.purchase), std::pair("--watts", prices.watts),
-        std::pair("--electricity", prices.electricity), std::pair("--rent", prices.rent)}) {
-    require(price.value_or(0) >= 0 && std::isfinite(price.value_or(0)),
-            "{} must be 0 or more, not {}", name, price.value_or(0));
+  require(prices.working_hours() > 0 && prices.working_hours() <= 24,
+          "--hours-per-day must be above 0 and at most 24, not {}", prices.working_hours());
+  constexpr double kLargest = 1e15;
+  const auto check = [&](const char* flag, double amount) {
+    require(amount >= 0 && amount <= kLargest, "{} must be from 0 to {:g}, not {}", flag, kLargest,
+            amount);
+  };
+  check("--electricity", prices.electricity.value_or(0));
+  for (const auto& [flag, unnamed, named] :
+       {std::tuple("--purchase", prices.purchase, prices.named_purchase),
+        std::tuple("--watts", prices.watts, prices.named_watts),
+        std::tuple("--rent", prices.rent, prices.named_rent)}) {
+    check(flag, unnamed.value_or(0));
+    for (const auto& entry : named) check(flag, entry.second);
   }
-  require(prices.hours_a_day > 0 && prices.hours_a_day <= 24,
-          "--hours-per-day must be above 0 and at most 24, not {}", prices.hours_a_day);
+  for (const auto& [flag, count] : {std::pair("--trainings-per-day", prices.trainings_a_day),
+                                    std::pair("--epochs", prices.epochs)}) {
+    require(count.value_or(1) >= 1e-6 && count.value_or(1) <= 1e9,
+            "{} must be above 0 and at most 1e9, not {}", flag, count.value_or(1));
+  }
+  require(prices.trainings_a_day || !prices.epochs,
+          "--like and --epochs say how long a training is, so give --trainings-per-day too");
   const double slowdown = prices.rented_slowdown.value_or(1);
   require(slowdown > 0 && std::isfinite(slowdown), "--rented-slowdown must be above 0");
   require(prices.life_years > 0 && prices.life_years <= 100,
           "--life-years must be above 0 and at most 100, not {}", prices.life_years);
-  require((prices.watts || !prices.named_watts.empty()) == prices.electricity.has_value(),
+  require(prices.electricity || (!prices.watts && prices.named_watts.empty()),
           "--watts and --electricity go together");
   require(prices.any(), "give --purchase, --rent, or --watts and --electricity");
-  require(
-      !prices.named() || !prices.rented_slowdown,
-      "--rented-slowdown is for two prices with no names; named result sets have measured speeds");
+  require(!prices.rented_slowdown || !(prices.named() || prices.trainings_a_day),
+          "--rented-slowdown is for two prices with no names; named result sets and "
+          "--trainings-per-day use measured speeds");
 }
 
 /// A file or a label covers a machine's CPU too, so a name that matches any GPU means the GPUs
@@ -63,54 +80,124 @@ std::vector<Offer> offers_for(const std::vector<ResultSet>& runs, const Prices& 
     };
     const bool at_home = owned == nullptr || owned == &run;
     const Figure purchase = amount(purchases, prices.purchase, at_home);
-    const Figure watts = amount(draws, prices.watts, purchase || (at_home && purchases.empty()));
-    if (purchase || watts) {
-      Offer offer{.run = run.name, .purchase = purchase};
-      if (watts) offer.electricity = *watts / 1000 * prices.electricity.value_or(0);
-      offer.per_hour = purchase.value_or(0) / prices.life_hours() + offer.electricity.value_or(0);
-      offers.push_back(std::move(offer));
-    }
+    const bool draws_power = purchase || (at_home && purchases.empty());
+    const Figure watts = amount(draws, prices.watts, draws_power);
+    const bool only_power_priced =
+        !prices.purchase && !prices.rent && purchases.empty() && rents.empty();
+    const bool metered = only_power_priced && at_home && run.highest(&Result::power_watts) > 0;
+    if (purchase || watts || metered) offers.push_back({run.name, purchase, watts});
     if (const Figure rent = amount(rents, prices.rent, rented == nullptr || rented == &run))
-      offers.push_back({.run = run.name, .rent = rent, .per_hour = *rent});
+      offers.push_back({.run = run.name, .rent = rent});
   }
   return offers;
 }
 
+/// The training of some work in the way that is fastest on this device: alone, or many at once.
+const Result* fastest_training(const ResultSet& run, const std::string& fingerprint) {
+  const Result* fastest = nullptr;
+  for (const Result& result : run.results) {
+    if (!result.timed() || !result.epoch_seconds || result.fingerprint != fingerprint) continue;
+    if (fastest == nullptr || result.epoch_seconds < fastest->epoch_seconds) fastest = &result;
+  }
+  return fastest;
+}
+
+/// With what was measured, and no money yet.
+Bill measured_bill(const Offer& offer, const Result& result, const Prices& prices) {
+  Bill bill{.offer = offer,
+            .epoch_seconds = result.epoch_seconds.value_or(0),
+            .jobs = result.spec.jobs,
+            .disturbed = result.disturbed,
+            .host_bound = result.host_bound};
+  // A day's work runs on a hot device.
+  if (result.sustained_speed_high.value_or(1) < 1 / kTieFactor)
+    bill.epoch_seconds /= result.sustained_speed.value_or(1);
+  if (!offer.rent) bill.watts = offer.watts ? offer.watts : result.power_watts;
+  Figure epochs = prices.epochs ? prices.epochs : result.training_epochs;
+  if (epochs && prices.model_rows > 0 && result.spec.workload == kLikeWorkload)
+    *epochs *= static_cast<double>(prices.model_rows) / std::max<u64>(result.spec.samples, 1);
+  if (epochs > 0.0 && prices.trainings_a_day) bill.training_seconds = *epochs * bill.epoch_seconds;
+  return bill;
+}
+
 /// The geometric mean of the cases that every offer timed, if there are several.
 std::optional<CostRanking> mean_ranking(std::vector<CostRanking> cases, std::size_t offers) {
-  std::erase_if(cases, [&](const CostRanking& ranking) { return ranking.entries.size() < offers; });
+  std::erase_if(cases, [&](const CostRanking& ranking) { return ranking.bills.size() < offers; });
   if (cases.size() < 2) return std::nullopt;
-  CostRanking mean{fmt::format("geometric mean of {} cases", cases.size()), cases[0].entries};
+  CostRanking mean{fmt::format("geometric mean of {} cases", cases.size()), {}, true};
   for (std::size_t i = 0; i < offers; ++i) {
-    double logarithms = 0;
+    Bill bill{
+        .offer = cases[0].bills[i].offer, .epoch_seconds = 1, .training_seconds = 1, .watts = 1};
+    const auto include = [&](Figure product, Figure factor) {
+      return product && factor ? *product * std::pow(*factor, 1.0 / cases.size()) : Figure();
+    };
     for (const CostRanking& ranking : cases) {
-      logarithms += std::log(ranking.entries[i].epoch_seconds);
-      mean.entries[i].host_bound |= ranking.entries[i].host_bound;
+      const Bill& part = ranking.bills[i];
+      bill.epoch_seconds = include(bill.epoch_seconds, part.epoch_seconds).value_or(0);
+      bill.training_seconds = include(bill.training_seconds, part.training_seconds);
+      bill.watts = include(bill.watts, part.watts);
+      bill.disturbed |= part.disturbed;
+      bill.host_bound |= part.host_bound;
     }
-    mean.entries[i].epoch_seconds = std::exp(logarithms / static_cast<double>(cases.size()));
+    mean.bills.push_back(std::move(bill));
   }
   return mean;
 }
 
+void price_and_sort(std::vector<Bill>& bills, const Prices& prices) {
+  constexpr double kDaysInMonth = 365.0 / 12;
+  const double least_seconds = std::ranges::min(bills, {}, &Bill::epoch_seconds).epoch_seconds;
+  double least_rent = HUGE_VAL;
+  for (Bill& bill : bills) {
+    const Offer& offer = bill.offer;
+    if (bill.watts && prices.electricity)
+      bill.electricity = *bill.watts / 1000 * *prices.electricity;
+    const double running = offer.rent.value_or(bill.electricity.value_or(0));
+    bill.hours_a_day = prices.trainings_a_day
+                           ? *prices.trainings_a_day * bill.training_seconds.value_or(0) / 3600
+                           : prices.working_hours() * (bill.epoch_seconds / least_seconds);
+    bill.cards = std::ceil(bill.hours_a_day / prices.longest_day());
+    const double hours = bill.hours_a_day * kDaysInMonth;
+    bill.monthly =
+        offer.purchase.value_or(0) * bill.cards / (12 * prices.life_years) + running * hours;
+    bill.per_hour = prices.trainings_a_day
+                        ? bill.monthly / hours
+                        : offer.purchase.value_or(0) / prices.life_hours() + running;
+    if (offer.rent) least_rent = std::min(least_rent, bill.monthly);
+  }
+  for (Bill& bill : bills) {
+    if (!prices.trainings_a_day || bill.offer.purchase <= 0.0 || least_rent == HUGE_VAL) continue;
+    const double saved =
+        least_rent - bill.electricity.value_or(0) * bill.hours_a_day * kDaysInMonth;
+    bill.break_even_months =
+        saved > 0 ? bill.offer.purchase.value_or(0) * bill.cards / saved : HUGE_VAL;
+  }
+  std::ranges::stable_sort(
+      bills, {}, [](const Bill& bill) { return std::pair(!bill.keeps_up(), bill.epoch_cost()); });
+}
+
 std::vector<CostRanking> rank_offers(const std::vector<ResultSet>& runs,
-                                     const std::vector<Offer>& offers) {
+                                     const std::vector<Offer>& offers, const Prices& prices) {
   if (offers.empty()) return {};
   std::vector<CostRanking> rankings;
+  std::set<std::string> ranked;
   const Comparison comparison = compare(runs);
-  for (const Comparison::Work& work : comparison.works) {
+  for (Comparison::Work work : comparison.works) {
+    if (!ranked.insert(work.fingerprint).second) continue;
+    work.spec.jobs = 0;
     CostRanking ranking{comparison.name_of(work)};
-    const Result like{.spec = work.spec, .fingerprint = work.fingerprint};
     for (const Offer& offer : offers) {
-      const Result* result = std::ranges::find(runs, offer.run, &ResultSet::name)->find(like);
-      if (result != nullptr && result->epoch_seconds)
-        ranking.entries.push_back({offer, result->epoch_seconds.value_or(0), result->host_bound});
+      const Result* result =
+          fastest_training(*std::ranges::find(runs, offer.run, &ResultSet::name), work.fingerprint);
+      if (result == nullptr) continue;
+      const Bill bill = measured_bill(offer, *result, prices);
+      if (bill.training_seconds || !prices.trainings_a_day) ranking.bills.push_back(bill);
     }
-    if (!ranking.entries.empty()) rankings.push_back(std::move(ranking));
+    if (!ranking.bills.empty()) rankings.push_back(std::move(ranking));
   }
   if (auto mean = mean_ranking(rankings, offers.size()))
     rankings.insert(rankings.begin(), std::move(*mean));
-  for (CostRanking& ranking : rankings)
-    std::ranges::stable_sort(ranking.entries, {}, &CostRanking::Entry::epoch_cost);
+  for (CostRanking& ranking : rankings) price_and_sort(ranking.bills, prices);
   return rankings;
 }
 
@@ -131,26 +218,8 @@ BreakEven break_even(const Prices& prices, double owned_per_hour, double rented_
   if (saved_per_hour <= 0) return even;
   const double hours = prices.purchase.value_or(0) / saved_per_hour;
   even.hours = hours;
-  even.days = hours / prices.hours_a_day;
+  even.days = hours / prices.working_hours();
   return even;
-}
-
-/// The geometric mean over the training cases that both timed, or over all if there are none.
-Figure measured_slowdown(const ResultSet& owned, const ResultSet& rented, std::string& adjustment) {
-  for (const bool training_only : {true, false}) {
-    double logarithms = 0;
-    u64 count = 0;
-    for (const Result& ours : owned.results) {
-      const Result* theirs = rented.find(ours);
-      if (!ours.timed() || theirs == nullptr || (training_only && !ours.epoch_seconds)) continue;
-      logarithms += std::log(speed_of(ours, *theirs).value);
-      adjustment = ++count == 1 ? "measured on " + describe(ours.spec)
-                                : fmt::format("the geometric mean of {} measured cases", count);
-    }
-    if (count > 0) return std::exp(logarithms / static_cast<double>(count));
-  }
-  adjustment = "the owned and the rented device timed no work in common";
-  return {};
 }
 
 }  // namespace
@@ -165,35 +234,40 @@ CostReport work_out_costs(const std::vector<ResultSet>& runs, const Prices& pric
   }
 
   CostReport report;
-  const double owned_per_hour = prices.watts.value_or(0) / 1000 * prices.electricity.value_or(0);
-  if (prices.watts && prices.named_watts.empty()) report.owned_per_hour = owned_per_hour;
-  report.offers = offers_for(runs, prices, owned, rented);
-  report.rankings = rank_offers(runs, report.offers);
+  Figure watts = prices.watts;
+  if (!watts && owned != nullptr && owned->highest(&Result::power_watts) > 0)
+    watts = owned->highest(&Result::power_watts);
+  if (watts && prices.electricity && prices.named_watts.empty())
+    report.owned_per_hour = *watts / 1000 * *prices.electricity;
+  const double owned_per_hour = report.owned_per_hour.value_or(0);
+  const auto is_metered = [](const ResultSet& run) {
+    return run.highest(&Result::power_watts) > 0;
+  };
+  require(!prices.electricity || prices.watts || !prices.named_watts.empty() ||
+              std::ranges::any_of(runs, is_metered),
+          "--electricity needs --watts, since no result has a measured power");
+  const std::vector<Offer> offers = offers_for(runs, prices, owned, rented);
+  report.rankings = rank_offers(runs, offers, prices);
+  require(!prices.trainings_a_day || !report.rankings.empty(),
+          "--trainings-per-day needs the length of a training: give results of `weft bench --like "
+          "MODEL`, or results of training with --like MODEL or --epochs N");
   for (const ResultSet& run : runs) {
-    Figure electricity;
-    Figure rent;
-    for (const Offer& offer : report.offers) {
-      if (offer.run == run.name && offer.rent) rent = offer.rent;
-      if (offer.run == run.name && offer.electricity) electricity = offer.electricity;
-    }
-    if (std::ranges::count(report.offers, run.name, &Offer::run) == 0)
-      report.unpriced.push_back(run.name);
-    for (const Result& result : run.results) {
-      if (!result.timed() || !result.epoch_seconds || !(electricity || rent)) continue;
-      EpochCost epoch{describe(result.spec), run.name, result.epoch_seconds.value_or(0)};
-      if (electricity) epoch.owned = epoch.seconds / 3600 * *electricity;
-      if (rent) epoch.rented = epoch.seconds / 3600 * *rent;
-      report.epochs.push_back(std::move(epoch));
-    }
+    if (std::ranges::count(offers, run.name, &Offer::run) == 0) report.unpriced.push_back(run.name);
   }
-  if (!prices.purchase || !prices.rent || prices.named()) return report;
+  if (!prices.purchase || !prices.rent || prices.named() || prices.trainings_a_day) return report;
 
   report.raw = break_even(prices, owned_per_hour, 1);
   Figure slowdown = prices.rented_slowdown;
   report.adjustment = slowdown ? "" : "name two result sets with --owned and --rented";
   if (!slowdown && owned != nullptr && rented != nullptr) {
-    slowdown = measured_slowdown(*owned, *rented, report.adjustment);
-    report.adjustment += fmt::format("; owned {}; rented {}", owned->name, rented->name);
+    const std::optional<Summary> speed = mean_speed(*owned, *rented);
+    if (speed) slowdown = speed->mean.value;
+    report.adjustment = fmt::format(
+        "{}; owned {}; rented {}",
+        speed ? fmt::format("{}, measured on {}{}", factor_text(speed->mean),
+                            counted(speed->cases, "case"), speed->disturbed ? ", disturbed" : "")
+              : "the owned and the rented device timed no work in common",
+        owned->name, rented->name);
   }
   if (slowdown) report.adjusted = break_even(prices, owned_per_hour, *slowdown);
   return report;

@@ -39,19 +39,6 @@ std::string energy_cell(Figure joules) {
   return text;
 }
 
-std::string sustained_text(const Result& result) {
-  std::vector<std::string> facts{
-      factor_text(result.sustained_speed, result.sustained_speed_low, result.sustained_speed_high) +
-      " of its speed before"};
-  if (result.sustained_clock_mhz)
-    facts.push_back(fmt::format("at {:.0f} MHz", *result.sustained_clock_mhz));
-  if (result.sustained_celsius)
-    facts.push_back(fmt::format("{:.0f} °C", *result.sustained_celsius));
-  if (result.sustained_throttled) facts.emplace_back("throttled");
-  return fmt::format("After {:g} s of {}, {} ran at {}.", result.spec.sustained,
-                     describe(result.spec), result.device_id(), listed(facts));
-}
-
 }  // namespace
 
 std::string describe(const Case& spec) {
@@ -95,6 +82,18 @@ std::string factor_text(Figure ratio, Figure low, Figure high) {
   return ratio ? factor_text({*ratio, low.value_or(0), high.value_or(HUGE_VAL)}) : "";
 }
 
+std::string sustained_text(const Result& result) {
+  std::vector<std::string> facts{
+      factor_text(result.sustained_speed, result.sustained_speed_low, result.sustained_speed_high) +
+      " its earlier speed"};
+  if (result.sustained_clock_mhz)
+    facts.push_back(fmt::format("{:.0f} MHz", *result.sustained_clock_mhz));
+  if (result.sustained_celsius)
+    facts.push_back(fmt::format("{:.0f} °C", *result.sustained_celsius));
+  if (result.sustained_throttled) facts.emplace_back("throttled");
+  return listed(facts);
+}
+
 std::vector<std::string> marks_of(const Result& result) {
   std::vector<std::string> marks;
   if (result.disturbed) marks.emplace_back("disturbed");
@@ -114,7 +113,9 @@ std::vector<std::string> results_notes(const std::vector<Result>& results) {
   std::vector<const Result*> all;
   for (const Result& result : results) {
     all.push_back(&result);
-    if (result.sustained_speed) notes.push_back(sustained_text(result));
+    if (!result.sustained_speed) continue;
+    notes.push_back(fmt::format("After {:g} s of {}, {} ran at {}.", result.spec.sustained,
+                                describe(result.spec), result.device_id(), sustained_text(result)));
   }
   std::ranges::move(mark_notes(all), std::back_inserter(notes));
   return notes;

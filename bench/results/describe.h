@@ -20,6 +20,8 @@ std::string duration_text(const Interval& seconds);
 std::string factor_text(const Interval& ratio);
 /// The same for three fields of a result, or nothing.
 std::string factor_text(Figure ratio, Figure low, Figure high);
+/// "0.91× (0.89–0.93) its earlier speed, 1410 MHz, 83 °C, throttled".
+std::string sustained_text(const Result& result);
 
 /// "disturbed" and "host-bound", as they apply.
 std::vector<std::string> marks_of(const Result& result);

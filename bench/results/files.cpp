@@ -1,24 +1,33 @@
 #include "weft/bench/results/files.h"
 
 #include <fmt/format.h>
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include "weft/bench/results/json_fields.h"
 #include "weft/support/csv.h"
 #include "weft/support/file.h"
 #include "weft/support/file_kinds.h"
+#include "weft/support/text.h"
 
 namespace weft::bench {
 
 void visit_fields(Is<OpTotal> auto& op, const auto& visit) {
   visit("name", op.name), visit("activity", op.activity), visit("calls", op.calls);
   visit("seconds", op.seconds), visit("flops", op.flops), visit("bytes", op.bytes);
+  visit("limit", op.limit), visit("share_of_limit", op.share_of_limit);
+}
+
+void visit_fields(Is<Ceiling> auto& ceiling, const auto& visit) {
+  visit("name", ceiling.name), visit("per_second", ceiling.per_second);
+  visit("capacity_bytes", ceiling.capacity_bytes);
 }
 
 void visit_fields(Is<Profile> auto& profile, const auto& visit) {
   visit("verdict", profile.verdict), visit("steps", profile.steps);
   visit("forms", profile.variants);
   visit("compute_share", profile.compute_share), visit("memory_share", profile.memory_share);
+  visit("cache_share", profile.cache_share), visit("ceilings", profile.ceilings);
   visit("input_share", profile.input_share), visit("transfer_share", profile.transfer_share);
   visit("launch_share", profile.launch_share);
   visit("communication_share", profile.communication_share), visit("ops", profile.ops);
@@ -127,6 +136,23 @@ std::string results_csv(const ResultFile& file) {
   return text;
 }
 
+std::string find_results(const std::string& name) {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  if (name == "-" || name.find('/') != std::string::npos || fs::exists(name, absent)) return name;
+  const fs::path prefix = fs::read_symlink("/proc/self/exe", absent).parent_path().parent_path();
+  std::vector<std::string> names;
+  for (const fs::path& file : fs::directory_iterator(prefix / "share/weft/results", absent)) {
+    if (file.extension() != ".json") continue;
+    if (name == file.stem() || name == file.filename()) return file;
+    names.push_back(file.stem());
+  }
+  if (names.empty()) return name;
+  std::ranges::sort(names);
+  fail(ErrorCode::io, "there is no file {}, and the results that come with Weft are {}",
+       name_of_path(name), listed(names));
+}
+
 ResultFile read_results(const std::string& path) {
   if (starts_as_results_csv(path)) {
     fail(ErrorCode::bad_input,
@@ -149,6 +175,12 @@ ResultFile read_results(const std::string& path) {
   for (const Json& result : reader.list("results")) {
     file.results.push_back(read_result(
         {result, fmt::format("{}: damaged: result {}", path, file.results.size() + 1)}));
+  }
+  // Earlier releases noted a device's memory in the self-test alone.
+  for (const Diagnosis::TestedDevice& device : file.diagnosis.value_or(Diagnosis()).devices) {
+    for (Result& result : file.results) {
+      if (result.device_id() == device.id) result.device_memory_bytes = device.memory_bytes;
+    }
   }
   return file;
 }

@@ -19,14 +19,25 @@ struct OpTotal {
   double seconds = 0;
   double flops = 0;
   double bytes = 0;
+  std::string limit;      ///< The ceiling that it would meet first.
+  Figure share_of_limit;  ///< Absent for an op that does less work than it counts.
+};
+
+/// A measured rate of arithmetic in one precision, or of one level of memory.
+struct Ceiling {
+  std::string name;
+  double per_second = 0;   ///< FLOPs, or bytes read plus written.
+  u64 capacity_bytes = 0;  ///< Of a level of memory.
 };
 
 /// Where a step's time goes. The shares add up to 1.
 struct Profile {
   u64 steps = 0;
   std::vector<OpTotal> ops;
-  double compute_share = 0;  ///< Ops that the FMA peak limits,
-  double memory_share = 0;   ///< and those that bandwidth limits.
+  std::vector<Ceiling> ceilings;
+  double compute_share = 0;  ///< Ops that arithmetic limits,
+  double cache_share = 0;    ///< those that a cache's bandwidth limits,
+  double memory_share = 0;   ///< and those whose data comes from memory.
   double input_share = 0;
   double transfer_share = 0;
   double launch_share = 0;
@@ -102,7 +113,7 @@ struct Result {
   Figure test_accuracy;
   Figure quality_seconds;
   Figure quality_samples;
-  Figure training_epochs;  ///< Of all the networks of the model that the case is like.
+  Figure training_epochs;  ///< The case's epochs that come to a whole training of its model.
 
   // After `spec.sustained` seconds of load.
   Figure sustained_speed;

@@ -30,6 +30,22 @@ double run_fma(u64 rounds) {
   return 2.0 * kChains * static_cast<double>(hn::Lanes(d) * rounds);
 }
 
+void run_sweep(float* values, u64 count, u64 passes) {
+  const hn::ScalableTag<float> d;
+  const u64 lanes = hn::Lanes(d);
+  const auto one = hn::Set(d, 1);
+  for (u64 pass = 0; pass < passes; ++pass) {
+    for (u64 i = 0; i + 4 * lanes <= count; i += 4 * lanes) {
+      WEFT_UNROLL for (u64 j = 0; j < 4; ++j) {
+        float* const vector = values + i + j * lanes;
+        hn::StoreU(hn::LoadU(d, vector) + one, d, vector);
+      }
+    }
+    // Or the compiler would merge the passes.
+    asm volatile("" : : : "memory");
+  }
+}
+
 void run_row_product(const double* a, u64 a_stride, const double* b, u64 k, u64 n,
                      double* HWY_RESTRICT c) {
   for (u64 i = 0; i < k; ++i) {
@@ -45,9 +61,14 @@ HWY_AFTER_NAMESPACE();
 namespace weft::bench {
 
 HWY_EXPORT(run_fma);
+HWY_EXPORT(run_sweep);
 HWY_EXPORT(run_row_product);
 
 double spin_fma(u64 rounds) { return HWY_DYNAMIC_DISPATCH(run_fma)(rounds); }
+
+void sweep_floats(float* values, u64 count, u64 passes) {
+  HWY_DYNAMIC_DISPATCH(run_sweep)(values, count, passes);
+}
 
 void add_row_product(const double* a, u64 a_stride, const double* b, u64 k, u64 n, double* c) {
   HWY_DYNAMIC_DISPATCH(run_row_product)(a, a_stride, b, k, n, c);

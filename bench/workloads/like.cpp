@@ -4,9 +4,14 @@
 #include <cmath>
 #include <numeric>
 #include "weft/data/encode/id_usage.h"
+#include "weft/models/ranking/ranking_file.h"
 #include "weft/models/ranking/two_towers.h"
+#include "weft/models/recommender.h"
 #include "weft/models/tuning/train_plan.h"
 #include "weft/runtime/random.h"
+#include "weft/runtime/registry.h"
+#include "weft/support/fail.h"
+#include "weft/support/file.h"
 #include "weft/support/pages.h"
 
 namespace weft::bench {
@@ -75,13 +80,19 @@ Workload workload_like(const ModelDescription& model) {
   // A model's options are complete, so planning needs no rows.
   const TrainerSettings settings =
       plan_training(model.options, {model.schema, {.rows = model.train_rows}}).trainer;
+  u64 epochs = 0;
+  for (const MemberSummary& member : model.members) epochs += member.epochs;
   return {.name = std::string(kLikeWorkload),
           .architecture = model.architecture,
           .settings = {.learner = settings.learner, .average_epochs = settings.average_epochs},
-          .recipe = std::move(recipe)};
+          .recipe = std::move(recipe),
+          .training_epochs = epochs,
+          .training_rows = model.train_rows};
 }
 
-Workload workload_like(const RankingModel& model) {
+namespace {
+
+Workload towers_like(const RankingModel& model) {
   const Histories& histories = model.catalogue->histories;
   std::vector<u64> starts = histories.starts;
   starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
@@ -100,12 +111,28 @@ Workload workload_like(const RankingModel& model) {
       .recipe = {.rows = starts.size() - 1,
                  .table_rows = {items},
                  .like = Likeness{{{0, Pooling::sum, log.fields[0].usage.value_or(IdUsage())}}}},
-      .negatives = options.ranking.negatives.value_or(1)};
+      .negatives = options.ranking.negatives.value_or(1),
+      .training_epochs = model.training.epochs,
+      .training_rows = starts.size() - 1};
 }
 
-bool records_id_usage(const ModelDescription& model) {
-  return std::ranges::all_of(model.schema.state().fields,
-                             [](const SchemaField& field) { return field.usage.has_value(); });
+}  // namespace
+
+Workload workload_like(const std::string& path, Notes& notes) {
+  if (is_ranking_file(path))
+    return towers_like(Recommender::load(path, open_device("cpu")).state());
+  const ModelDescription model = Model::describe(path);
+  if (!std::ranges::all_of(model.schema.state().fields,
+                           [](const SchemaField& field) { return field.usage.has_value(); })) {
+    notes.push_back(
+        fmt::format("{} does not record its skew, so ids follow Zipf's "
+                    "law and a bag has one id. Train it again to record them",
+                    name_of_path(path)));
+  }
+  Workload workload = workload_like(model);
+  // As it was trained, and not as it was quantized.
+  workload.architecture.table_precision = model.options.table_precision;
+  return workload;
 }
 
 Dataset generate_like(const DataRecipe& recipe, const Likeness& like, Threads& threads) {

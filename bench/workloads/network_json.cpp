@@ -48,6 +48,8 @@ void visit_network(SomeWorkload& workload, SomeLikeness& like, const Visit& visi
   visit("outputs", shape.outputs);
   visit("weighted", like.weighted), visit("numbers", workload.recipe.numbers);
   visit("table_rows", workload.recipe.table_rows);
+  visit("training_epochs", workload.training_epochs),
+      visit("training_rows", workload.training_rows);
 }
 
 struct NetworkWriter {

@@ -22,10 +22,11 @@ struct Workload {
   DataRecipe recipe;  ///< Only its image counts if `data` has rows.
   InputShape input;
   Dataset data;
-  Dataset test;                ///< Scored once training has been timed.
-  u64 negatives = 2048;        ///< Of two towers.
-  double target_loss = 0;      ///< The validation loss that time to quality goes to.
-  double training_epochs = 0;  ///< Of a model's networks together, in epochs of `recipe`'s rows.
+  Dataset test;             ///< Scored once training has been timed.
+  u64 negatives = 2048;     ///< Of two towers.
+  double target_loss = 0;   ///< The validation loss that time to quality goes to.
+  u64 training_epochs = 0;  ///< Of all the networks of the model that it is like,
+  u64 training_rows = 0;    ///< and the rows in each.
 
   /// Two towers, on a log in which each row is a user and its one bag is their items.
   bool ranks() const { return architecture.name == kTwoTowers; }

@@ -152,7 +152,7 @@ ProfileEvent project_backward_event(const EmbeddingSetup& setup) {
   const u64 outputs = setup.options.projected_width;
   return op_event(
       "embedding project backward", (4 * traffic.distinct + traffic.ids) * outputs,
-      2 * (traffic.distinct + traffic.columns * outputs) + (traffic.slots + traffic.ids) * outputs);
+      2 * (traffic.distinct + traffic.columns * outputs) + setup.batch->samples() * outputs);
 }
 
 ProfileEvent update_event(const EmbeddingSetup& setup, OptimizerKind kind, bool sums) {
@@ -199,9 +199,9 @@ void Embedding::project(const Tensor& weights, const Tensor& bias, bool accumula
   require_shape(op, "the output", output, setup.batch->samples(), outputs);
   if (kernels_->shared) kernels_->shared->forward(weights, std::exchange(accumulate, true), output);
   const EmbeddingTraffic traffic = traffic_of(setup, TableChoice::unshared);
+  // The projected rows are read back from the caches, so they are no part of the op's traffic.
   const u64 elements = stored_words(setup, traffic.distinct, traffic.slots) +
-                       traffic.columns * outputs + (traffic.slots + traffic.ids) * outputs +
-                       output.size();
+                       traffic.columns * outputs + output.size();
   profiled(*setup.device, op_event(op, (2 * traffic.distinct + traffic.ids) * outputs, elements),
            [&] { kernels_->project(weights, bias, accumulate, relu, output); });
 }

@@ -122,8 +122,9 @@ TEST_CASE("a profile copes with ops that run once for many steps, and leaves out
   recorder.add({.name = "fused layers", .seconds = 100});
   recorder.drop_since_last_step();
   REQUIRE(recorder.training_steps() == 8);
-  const Profile profile = analyse(recorder.totals(8), {8, 32}, {1, 1});
-  const TextTable table = profile_table(profile, 1, 1);
+  const Profile profile =
+      analyse(recorder.totals(8), {8, 32}, {{"FMA peak", 1}, 1, 0, 0, {{"memory", 1}}});
+  const TextTable table = profile_table(profile);
   const auto cells = [&](std::size_t row) {
     return table.rows.at(row)[0] + "|" + table.rows[row][2] + "|" + table.rows[row][3];
   };
@@ -131,7 +132,7 @@ TEST_CASE("a profile copes with ops that run once for many steps, and leaves out
   CHECK(cells(1) == "fused layers||1.00 s");
   CHECK(cells(2) == "fused layers 2||2.00 s");
   CHECK(cells(4) == "all||7.00 s");
-  CHECK(variants_text(profile) ==
+  CHECK(profile_notes(profile).back() ==
         "Kernel variants: batches planned on the device, fused layers, fused update.");
 }
 

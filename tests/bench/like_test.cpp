@@ -79,8 +79,9 @@ TEST_CASE("a written suite is the model's very case, and holds no id or name") {
     const Request like{.like = secret_model(folder, target, model)};
     write_suite(like, folder.path("suite.json"));
     CHECK(test::read_file(folder.path("suite.json")).find("secret") == std::string::npos);
-    CHECK(one_result({.suite = folder.path("suite.json")}).fingerprint ==
-          one_result(like).fingerprint);
+    const Result from_suite = one_result({.suite = folder.path("suite.json")});
+    CHECK(from_suite.fingerprint == one_result(like).fingerprint);
+    CHECK(from_suite.training_epochs == 1.0);
   }
 }
 
@@ -88,6 +89,12 @@ TEST_CASE("a model that records no skew is timed, with a note") {
   const Request request{.like = WEFT_TEST_FILES "/models-v1/wide-deep.safetensors"};
   CHECK_CONTAINS(make_plan(request).notes.at(0), "does not record its skew");
   CHECK(one_result(request).spec.workload == "like");
+}
+
+TEST_CASE("a suite of version 3 has many networks at once, and the length of a training") {
+  const Result result = one_result({.suite = WEFT_TEST_FILES "/bench-suite-v3.json"});
+  CHECK(result.spec.jobs == 2);
+  CHECK(result.training_epochs == 24.0);
 }
 
 TEST_CASE("a suite of version 2 gives the same work everywhere, and a damaged one is refused") {
@@ -99,7 +106,7 @@ TEST_CASE("a suite of version 2 gives the same work everywhere, and a damaged on
     text.replace(text.find(from), from.size(), to);
     return test::error_of([&] { read_suite(folder.write("s.json", text)); });
   };
-  CHECK_CONTAINS(refusal(R"("version": 2)", R"("version": 3)"), "from a newer Weft");
+  CHECK_CONTAINS(refusal(R"("version": 2)", R"("version": 4)"), "from a newer Weft");
   CHECK_CONTAINS(refusal(R"("table": 0)", R"("table": 99)"), "a place in table_rows");
   CHECK_CONTAINS(refusal(R"("skew")", R"("slant")"), "field 1: has no field 'slant'");
   CHECK_CONTAINS(refusal(R"("adam")", R"("eve")"), "must be one of sgd");

@@ -1,6 +1,9 @@
 #include "weft/bench/report/report.h"
+#include "weft/bench/request.h"
 #include "weft/bench/results/curves.h"
 #include "weft/bench/results/files.h"
+#include "weft/bench/results/printout.h"
+#include "weft/bench/results/verdict.h"
 #include "weft/tests/support.h"
 
 namespace weft::bench {
@@ -138,8 +141,7 @@ TEST_CASE("buying breaks even against renting, raw and adjusted for measured spe
   CHECK(report.raw.value().hours.value() == doctest::Approx(3003).epsilon(1e-4));
   CHECK(report.raw.value().days.value() == doctest::Approx(375.4).epsilon(1e-3));
   CHECK(report.adjusted.value().hours.value() == doctest::Approx(1949.3).epsilon(1e-4));
-  CHECK(report.epochs.at(0).owned.value() == doctest::Approx(0.0675));
-  CHECK(report.epochs.at(1).rented.value() == doctest::Approx(1.35));
+  CHECK_CONTAINS(cost_json(report, kPrices), R"("rented_cost": 1.35)");
 
   Prices cheap = kPrices;
   cheap.rent = 0.05;
@@ -163,36 +165,130 @@ TEST_CASE("any number of bought and rented devices are ranked by the cost of an 
   const CostReport report = work_out_costs(runs, prices);
   REQUIRE(report.rankings.size() == 3);
   CHECK(report.unpriced.size() == 2);
-  const std::vector<CostRanking::Entry>& one = report.rankings[1].entries;
+  const std::vector<Bill>& one = report.rankings[1].bills;
   REQUIRE(one.size() == 3);
   CHECK_CONTAINS(one[0].offer.run, "hip:0");
   CHECK(one[0].epoch_cost() == doctest::Approx(0.1 + 0.1));
   CHECK(one[1].offer.terms() == "rented");
   CHECK(one[1].epoch_cost() == doctest::Approx(0.5));
   CHECK(one[2].epoch_cost() == doctest::Approx((1 + 0.2) / 2));
-  CHECK(report.rankings[0].entries[0].epoch_cost() == doctest::Approx(0.4));
+  CHECK(report.rankings[0].bills[0].epoch_cost() == doctest::Approx(0.4));
   CHECK_CONTAINS(report_html(runs, "", prices), "Over the life");
 
   prices.life_years = 10;
-  CHECK(work_out_costs(runs, prices).rankings[1].entries[2].offer.terms() == "rented");
+  CHECK(work_out_costs(runs, prices).rankings[1].bills[2].offer.terms() == "rented");
   prices.named_purchase.emplace_back("cpu", 0);
-  CHECK_CONTAINS(listed(cost_lines(work_out_costs(runs, prices), prices)),
-                 "Electricity is left out");
+  const CostReport with_cpus = work_out_costs(runs, prices);
+  CHECK_CONTAINS(listed(cost_lines(with_cpus, prices)), "Electricity is left out");
+  CHECK_CONTAINS(cost_verdict(with_cpus, prices), "hip:0 made up, bought, is the cheapest");
+  CHECK(bill_notes(with_cpus.rankings[0].bills.back()) == "cannot do the day's work");
   prices.named_purchase.emplace_back("hip", 1);
   CHECK_FAILS_WITH(work_out_costs(runs, prices), "--purchase has two amounts for 'hip:0");
 }
 
-TEST_CASE("a host-bound result says so wherever it is ranked") {
-  Result starved = made_up("cuda", 32, 0.5);
-  starved.host_bound = true;
-  starved.device_idle_share = 0.6;
-  const std::vector<ResultSet> runs = files_of({made_up("cpu", 32, 1), starved});
-  CHECK_CONTAINS(to_text(results_table({starved})), "host-bound");
-  CHECK_CONTAINS(to_text(comparison_table(compare(runs))), "host-bound: idle 60%");
-  CHECK_CONTAINS(comparison_json(compare(runs)), R"("host_bound": true)");
-  CHECK_CONTAINS(to_text(cost_table(work_out_costs(runs, {.rent = 1}))), "host-bound");
-  CHECK_CONTAINS(report_html(runs, "", {}), "2.00× (1.97–2.03), host-bound");
-  CHECK(report_html({runs[0]}, "", {}).find("ost-bound") == std::string::npos);
+TEST_CASE("a day's trainings give the hours, the cards, the monthly bill and the break-even") {
+  Result cpu = made_up("cpu", 1000, 3600);
+  Result alone = made_up("cuda", 1000, 720);
+  Result together = made_up("cuda", 1000, 360);
+  together.spec.jobs = 8;
+  together.power_watts = 200;
+  for (Result* result : {&cpu, &alone, &together}) result->training_epochs = 10;
+  const auto runs = [&] { return result_sets_of({{"r.json", {{cpu, alone, together}}}}); };
+  Prices prices{.electricity = 0.5,
+                .named_purchase = {{"cuda", 1800}, {"cpu", 0}},
+                .named_rent = {{"cuda", 1}},
+                .trainings_a_day = 36};
+  const auto bills = [&] { return work_out_costs(runs(), prices).rankings.at(0).bills; };
+  const Bill best = bills().at(0);
+  CHECK(best.offer.terms() == "bought");
+  CHECK(best.jobs == 8);
+  CHECK(best.hours_a_day == doctest::Approx(36));
+  CHECK(best.cards == 2);
+  // Two cards over 36 months, and 1,095 hours of 200 W.
+  CHECK(best.monthly == doctest::Approx(100 + 109.5));
+  CHECK(bills().at(1).monthly == doctest::Approx(1095));
+  CHECK(best.break_even_months.value() == doctest::Approx(3600 / (1095 - 109.5)));
+  CHECK_FALSE(bills().at(2).keeps_up());
+  CHECK_CONTAINS(report_html(runs(), "", prices),
+                 "cheapest: 36 hours a day on 2 cards, for 209.50 a month, against 1095.00 for");
+
+  prices.named_watts = {{"cuda", 400}};
+  prices.hours_a_day = 12;
+  CHECK(bills().at(0).monthly == doctest::Approx(150 + 219));
+  together.sustained_speed = together.sustained_speed_high = 0.75;
+  CHECK(bills().at(0).hours_a_day == doctest::Approx(48));
+  prices.epochs = 0.2;
+  CHECK_CONTAINS(bills().at(0).offer.run, "cpu");
+
+  CHECK_FAILS_WITH(
+      work_out_costs(files_of({made_up("cpu", 32, 1)}), {.rent = 1, .trainings_a_day = 1}),
+      "--like MODEL or --epochs N");
+  CHECK_FAILS_WITH(work_out_costs(runs(), {.rent = 1, .trainings_a_day = 0}),
+                   "--trainings-per-day must");
+  CHECK_FAILS_WITH(work_out_costs(runs(), {.named_rent = {{"cpu", 1e300}}}), "--rent must be");
+  CHECK_FAILS_WITH(work_out_costs(files_of({cpu}), {.electricity = 1}),
+                   "--electricity needs --watts");
+}
+
+TEST_CASE("the overall score is a geometric mean of the card suite's cases, and needs them all") {
+  ResultFile file;
+  for (const Case& spec : resolve_cases(make_plan({.suite = "card"}))) {
+    const u64 batch = std::max<u64>(spec.batch_size, 1);
+    const double rate = spec.workload == "cnn"                       ? 128e3
+                        : spec.precision == "fp32" && spec.jobs == 0 ? 1e3
+                                                                     : 1;
+    file.results.push_back(made_up("cuda", batch, batch / rate));
+    file.results.back().spec = spec;
+  }
+  CHECK(score_text(result_sets_of({{"", file}}).at(0)) == "2.0 ± 1.0%");
+  std::erase_if(file.results, [](const Result& result) { return result.spec.workload == "dlrm"; });
+  CHECK_FALSE(score_of(result_sets_of({{"", file}}).at(0)));
+}
+
+TEST_CASE("the results that come with Weft are whole, verified and undisturbed") {
+  const std::filesystem::path folder = WEFT_TEST_FILES "/../../results";
+  CHECK(std::filesystem::exists(folder / "README.md"));
+  for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder)) {
+    if (path.filename() == "README.md") continue;
+    INFO(path);
+    const ResultFile file = read_results(path);
+    CHECK(file.complete);
+    for (const auto& device : file.diagnosis.value().devices) CHECK(device.failures.empty());
+    for (const ResultSet& run : result_sets_of({{path, file}})) CHECK(score_of(run));
+    for (const Result& result : file.results) {
+      CHECK((result.timed() || result.status == kUnavailable || result.status == kDoesNotFit));
+      CHECK_FALSE(result.disturbed);
+      CHECK_FALSE(result.commit.ends_with("-dirty"));
+    }
+  }
+}
+
+TEST_CASE("a verdict names the fastest device, or a tie") {
+  CHECK(
+      speed_verdict(
+          files_of({made_up("cpu", 32, 4), made_up("cuda", 32, 1), made_up("hip", 32, 2)})) ==
+      "cuda:0 made up is the fastest, at 2.00× (1.97–2.03) the speed of hip:0 made up, on the one "
+      "case that both timed.");
+  CHECK_CONTAINS(speed_verdict(files_of({made_up("cuda", 32, 1), made_up("hip", 32, 1.02)})),
+                 "level within the noise");
+}
+
+TEST_CASE("a host-bound or disturbed result says so wherever it is ranked") {
+  for (const std::string mark : {"host-bound", "disturbed"}) {
+    Result marked = made_up("cuda", 32, 0.5);
+    (mark == "disturbed" ? marked.disturbed : marked.host_bound) = true;
+    const std::vector<ResultSet> runs = files_of({made_up("cpu", 32, 1), marked});
+    const Prices rent{.rent = 1};
+    const std::string field =
+        mark == "disturbed" ? R"("disturbed": true)" : R"("host_bound": true)";
+    CHECK_CONTAINS(to_text(results_table({marked})), mark);
+    CHECK_CONTAINS(to_text(comparison_table(compare(runs))), mark);
+    CHECK_CONTAINS(comparison_json(runs, compare(runs)), field);
+    CHECK_CONTAINS(to_text(cost_table(work_out_costs(runs, rent), rent)), mark);
+    CHECK_CONTAINS(cost_json(work_out_costs(runs, rent), rent), field);
+    CHECK_CONTAINS(report_html(runs, "", {}), "), " + mark);
+    CHECK(report_html({runs[0]}, "", {}).find(mark.substr(1)) == std::string::npos);
+  }
 }
 
 TEST_CASE("names from result files stay text in the page and in CSV") {
@@ -211,6 +307,9 @@ TEST_CASE("names from result files stay text in the page and in CSV") {
     CHECK_CONTAINS(page, part);
   for (const char* part : {"<script", "http:", "https:", "nan", "inf"})
     CHECK_MESSAGE(page.find(part) == std::string::npos, part);
+  Printout markdown(true);
+  markdown.table({{"label", "n"}, {{"a|b\n<img>[x](y)", "1"}}});
+  CHECK(markdown.text() == "| label | n |\n|---|--:|\n| a\\|b \\<img\\>\\[x\\](y) | 1 |\n");
   CHECK_CONTAINS(results_csv({results}), R"(,"'=1+1,""x""",)");
 }
 

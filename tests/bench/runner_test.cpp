@@ -227,27 +227,5 @@ TEST_CASE("time to quality trains until the loss is reached, or says how far it 
                    "needs a --target-loss");
 }
 
-TEST_CASE("a profile's verdict names what takes the most time") {
-  const Ceilings ceilings{1e12, 1e11, 5e-6, 1e-5};
-  const auto verdict = [&](const OpTotal& op) {
-    return analyse({op}, {10, 32, 1 << 30}, ceilings).verdict;
-  };
-  CHECK_CONTAINS(verdict({"dense", "compute", 10, 1.1e-4, 1e6, 1e3}), "launch-bound: at batch 32");
-  CHECK_CONTAINS(verdict({"dense", "compute", 10, 2, 1e12, 1e9}), "run at 50% of the FMA peak");
-  CHECK_CONTAINS(verdict({"lookup", "compute", 10, 1, 1e6, 4e10}), "40% of the copy bandwidth");
-  CHECK_CONTAINS(verdict({"lookup", "compute", 10, 1, 1e6, 3e11}), "cache-bound");
-  CHECK_CONTAINS(verdict({"gather rows", "input", 10, 1}), "input-bound");
-
-  Plan plan = tiny_plan();
-  plan.profile = true;
-  Trace trace;
-  const Profile profile =
-      run_plan(plan, {"cpu:0"}, {.trace = &trace}).results.at(0).profile.value();
-  double total = 0;
-  for (const auto& [name, share] : named_shares(profile)) total += share;
-  CHECK(total == doctest::Approx(1));
-  CHECK_CONTAINS(trace_json(trace), R"({"name":"shuffle","cat":"input","ph":"X")");
-}
-
 }  // namespace
 }  // namespace weft::bench

@@ -53,6 +53,17 @@ class BenchTest(ToolTest):
         self.assert_refused("it is a CSV table", "report", "rows.csv")
         self.assert_refused("a.json", "report", "a.json", "--out", "a.json")
 
+    def test_from_a_model_to_a_monthly_bill(self):
+        self.weft(*TRAIN, "--epochs", 3, "--patience", 0, "--out", "model")
+        bench = ["bench", "--like", "model", "--steps", 2, "--runs", 1, "--threads", 1]
+        self.assertIn("|---|---|--:|", self.weft(*bench, "--out", "r.json", "--markdown")[0])
+        [result] = json.loads(self.bytes_of("r.json"))["results"]
+        cost = ["cost", "r.json", "--rent", 2, "--trainings-per-day", 1200, "--json"]
+        for more, epochs in ([], 3), (["--like", "model"], 3), (["--epochs", 30], 30):
+            [bill] = json.loads(self.weft(*cost, *more)[0])["rankings"][0]["ranking"]
+            self.assertAlmostEqual(bill["hours_per_day"], result["epoch_seconds"] * epochs / 3)
+            self.assertAlmostEqual(bill["monthly_cost"], bill["hours_per_day"] * 2 * 365 / 12)
+
     def test_the_released_files_are_still_used(self):
         released = FILES / "bench-results-v1.json"
         [old] = json.loads(released.read_text())["results"]
