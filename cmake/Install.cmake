@@ -29,6 +29,7 @@ foreach(header
     runtime/error runtime/registry
     runtime/dialect/cuda runtime/dialect/hip runtime/dialect/host runtime/dialect/opencl
     runtime/dialect/tile runtime/dialect/waves
+    runtime/dialect/shared_launch runtime/dialect/parameter_block
     ops/dense/dense ops/elementwise/elementwise ops/embedding/embedding ops/image/convolution
     ops/image/max_pool ops/interaction/interaction ops/loss/loss ops/optimizer/optimizer
     data/idx data/load

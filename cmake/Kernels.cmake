@@ -86,12 +86,12 @@ function(weft_add_kernels target)
     cmake_language(CALL weft_${form}_flags flags)
     set(source ${stem}_${form}.cu)
     set(binary ${stem}_${form}.bin)
-    file(CONFIGURE OUTPUT ${source} @ONLY
-         CONTENT "#include \"weft/runtime/dialect/${form}.h\"\n${includes}")
+    configure_file(${templates}/form.cu.in ${source} @ONLY)
     add_custom_command(
       OUTPUT ${binary}
       COMMAND ${compiler_${form}} ${flags} -I${include_dir} ${source} -o ${binary}
       DEPENDS ${source} ${files} ${shared} ${dialect}/cuda.h ${dialect}/${form}.h
+              ${stem}_entries.inc ${dialect}/shared_launch.h ${dialect}/parameter_block.h
       COMMENT "Building ${module_NAME} for ${backend}" VERBATIM)
     list(APPEND forms ${binary})
     set(embed_${form} "WEFT_FILE(\"${binary}\")")

@@ -96,6 +96,8 @@ class WEFT_API Trainer {
   /// The mean loss of this epoch so far, in the target's units.
   double epoch_loss() const;
   u64 steps_in_epoch() const { return learner_.steps_in_epoch(); }
+  /// The steps that it queues before it waits for the device.
+  u64 steps_in_flight() const { return learner_.most_pending_steps(); }
   const TrainerPosition& position() const { return position_; }
 
   // For checkpoints.

@@ -68,9 +68,8 @@ inline void forget_error() {}
 
 inline u64 most_groups(u32) { return (u64{1} << 31) - 1; }
 
-inline Status launch_function(Function function, Grid grid, Stream stream,
-                              PackedArguments& arguments) {
-  return cuLaunchKernel(function, grid.groups, 1, 1, grid.group_size, 1, 1, 0, stream,
+Status launch_function(Function function, Grid grid, u32 launches, Stream stream, auto& arguments) {
+  return cuLaunchKernel(function, grid.groups, launches, 1, grid.group_size, 1, 1, 0, stream,
                         arguments.pointers(), nullptr);
 }
 

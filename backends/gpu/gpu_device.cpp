@@ -6,6 +6,7 @@
 #include "weft/backends/gpu/products.h"
 #include "weft/backends/gpu/uploader.h"
 #include "weft/runtime/kernel_table.h"
+#include "weft/runtime/launch_sharing.h"
 
 namespace weft::gpu {
 namespace {
@@ -25,29 +26,56 @@ void finally(FunctionRef<void()> work, FunctionRef<void()> last) {
 
 class GpuKernel final : public Kernel {
  public:
-  GpuKernel(const KernelEntry& entry, Code code) : Kernel(entry) {
+  GpuKernel(const KernelEntry& entry, Code code) : Kernel(entry), code_(code) {
     check(code_find(&function_, code, std::string(entry.name).c_str()), entry.name);
   }
 
   void enqueue(Stream stream, Grid grid, std::span<const Argument> arguments) const {
+    PackedArguments packed;
+    pack(grid, arguments, packed);
+    check(launch_function(function_, grid, 1, stream, packed), entry().name);
+  }
+
+  /// A driver loads a function when it is asked for it, and most runs share no launch.
+  void load_shared_form() const {
+    if (shared_form_ != nullptr) return;
+    const std::string name = dialect::kSharedPrefix + std::string(entry().name);
+    check(code_find(&shared_form_, code_, name.c_str()), name);
+  }
+
+  /// Queues as many of the launches as one can hold, and returns their number.
+  u32 enqueue_shared(Stream stream, u32 group_size,
+                     std::span<const LaunchSharing::Launch> launches) const {
+    SharedArguments shared;
+    for (std::size_t i = 0; i < launches.size() && !shared.is_full(); ++i) {
+      PackedArguments packed;
+      pack({launches[i].groups, group_size}, launches[i].arguments, packed);
+      shared.add(static_cast<u32>(launches[i].groups), packed);
+    }
+    const Grid grid{shared.most_groups(), group_size};
+    check(launch_function(shared_form_, grid, shared.launches(), stream, shared), entry().name);
+    return shared.launches();
+  }
+
+ private:
+  void pack(Grid grid, std::span<const Argument> arguments, PackedArguments& packed) const {
     require(grid.groups <= most_groups(grid.group_size),
             "kernel {}: {} runs at most {} groups of {} items at once, not {}", entry().name,
             kBackendName, most_groups(grid.group_size), grid.group_size, grid.groups);
-    PackedArguments packed;
     for (const Argument& argument : arguments) {
       packed.add(argument.buffer != nullptr
                      ? std::bit_cast<u64>(floats_of(*argument.buffer, argument.bits))
                      : argument.bits,
                  argument.bytes());
     }
-    check(launch_function(function_, grid, stream, packed), entry().name);
   }
 
- private:
+  Code code_;
   Function function_ = nullptr;
+  mutable Function shared_form_ = nullptr;
 };
 
-class GpuDevice final : public Device {
+class GpuDevice final : public Device, public LaunchSharing {
  public:
   GpuDevice(Card card, const DeviceOptions& options, std::shared_ptr<Threads> pool)
       : Device(options, std::move(pool)),
@@ -132,6 +160,17 @@ class GpuDevice final : public Device {
     const auto scope = session_->enter();
     static_cast<const GpuKernel&>(kernel).enqueue(stream(), grid, arguments);
     count_launches(1);
+  }
+
+  void enqueue_together(const Kernel& kernel, u32 group_size,
+                        std::span<const Launch> launches) override {
+    const auto scope = session_->enter();
+    const auto& own = static_cast<const GpuKernel&>(kernel);
+    own.load_shared_form();
+    while (mode_ != Mode::rehearsing && !launches.empty()) {
+      launches = launches.subspan(own.enqueue_shared(stream(), group_size, launches));
+      count_launches(1);
+    }
   }
 
   bool gemm(const Gemm& problem) override { return gemm_with_bias(problem, {}, false); }

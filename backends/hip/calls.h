@@ -72,12 +72,11 @@ inline void forget_error() { static_cast<void>(hipGetLastError()); }
 inline u64 most_groups(u32 group_size) { return std::min(0x7fffffffU, 0xffffffffU / group_size); }
 
 /// HIP documents only the block of arguments, not the pointers to each.
-inline Status launch_function(Function function, Grid grid, Stream stream,
-                              PackedArguments& arguments) {
+Status launch_function(Function function, Grid grid, u32 launches, Stream stream, auto& arguments) {
   std::size_t bytes = arguments.bytes();
   std::array<void*, 5> extra{HIP_LAUNCH_PARAM_BUFFER_POINTER, arguments.block(),
                              HIP_LAUNCH_PARAM_BUFFER_SIZE, &bytes, HIP_LAUNCH_PARAM_END};
-  return hipModuleLaunchKernel(function, grid.groups, 1, 1, grid.group_size, 1, 1, 0, stream,
+  return hipModuleLaunchKernel(function, grid.groups, launches, 1, grid.group_size, 1, 1, 0, stream,
                                nullptr, extra.data());
 }
 

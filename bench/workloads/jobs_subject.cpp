@@ -4,23 +4,22 @@
 #include <cmath>
 
 #include "weft/bench/workloads/subject.h"
-#include "weft/runtime/registry.h"
+#include "weft/runtime/device_shares.h"
 
 namespace weft::bench {
 namespace {
 
-/// Each network has a thread, a queue and a share of the host's cores to itself.
+/// Each network has a thread and a share of the device.
 class SideBySide final : public Subject {
  public:
   SideBySide(Device& device, const Workload& workload, const Case& spec)
-      : device_(device), workload_(workload), spec_(spec), drivers_(make_threads(spec.jobs)) {
-    DeviceOptions options = device.options();
-    options.threads = std::max<u32>(device.threads().count() / spec.jobs, 1);
+      : device_(device),
+        workload_(workload),
+        spec_(spec),
+        shares_(device, static_cast<u32>(spec.jobs)) {
     spec_.jobs = 0;
-    for (u64 job = 0; job < spec.jobs; ++job) {
-      devices_.push_back(open_device(device.info().id(), options));
-      subjects_.push_back(make_subject(*devices_.back(), workload, spec_));
-    }
+    for (u32 job = 0; job < shares_.size(); ++job)
+      subjects_.push_back(make_subject(*shares_.device(job), workload, spec_));
   }
 
   /// Holds one network to the reference, and the losses of those that run together to a lone one's.
@@ -40,7 +39,7 @@ class SideBySide final : public Subject {
 
   u64 run(u64 steps) override {
     std::atomic<u64> samples = 0;
-    drivers_->run(subjects_.size(), [&](u64 job) { samples += subjects_[job]->run(steps); });
+    shares_.run([&](u32 job) { samples += subjects_[job]->run(steps); });
     return samples;
   }
 
@@ -48,13 +47,14 @@ class SideBySide final : public Subject {
 
   DeviceStatus status(const Device& device) const override {
     DeviceStatus all = device.status();
-    for (const auto& own : devices_) {
-      const DeviceStatus part = own->status();
+    if (shares_.size() == 1 || DeviceShares::shares_launches(device)) return all;
+    for (u32 job = 0; job < shares_.size(); ++job) {
+      const DeviceStatus part = shares_.device(job)->status();
       all.allocated_bytes += part.allocated_bytes;
       all.launches += part.launches;
       all.uploaded_bytes += part.uploaded_bytes;
       all.waits += part.waits;
-      all.waited_seconds += part.waited_seconds / static_cast<double>(devices_.size());
+      all.waited_seconds += part.waited_seconds / shares_.size();
     }
     return all;
   }
@@ -63,8 +63,7 @@ class SideBySide final : public Subject {
   Device& device_;
   const Workload& workload_;
   Case spec_;  ///< Of one network.
-  std::shared_ptr<Threads> drivers_;
-  std::vector<std::shared_ptr<Device>> devices_;
+  DeviceShares shares_;
   std::vector<std::unique_ptr<Subject>> subjects_;
 };
 

@@ -1,11 +1,13 @@
 #include "weft/models/selftest/training_checks.h"
 
 #include <cmath>
+#include <optional>
 
 #include "weft/models/image_layers.h"
 #include "weft/models/layers.h"
 #include "weft/models/selftest/queued_run.h"
 #include "weft/ops/conformance/reference.h"
+#include "weft/runtime/device_shares.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
 
@@ -56,6 +58,26 @@ class RunComparison {
             type == ElementType::fp32 ? 1e-3 : 5e-3, /*relative=*/true);
     if (!(losses.back() < 0.8 * losses.front())) {
       fail(fmt::format("the loss went from {:.4f} to {:.4f}", losses.front(), losses.back()));
+    }
+  }
+
+  /// Networks of different sizes and seeds, whose launches are shared where the device can do that.
+  /// Each must get the bits that it gets alone.
+  void compare_shared_launches() {
+    const ToyTask toy(Task::binary, 200);
+    const Network network = toy.network("wide-deep", 0.1F);
+    const auto run_on = [&](Device& device, u32 member) {
+      LearnerSettings settings = toy.settings(OptimizerKind::adam, 20 + 25 * member);
+      settings.seed = member;
+      settings.optimizer.clip_norm = 0.1F;
+      return QueuedRun(device, network, toy.data, settings, 6, {.forms = {.most_in_graph = 1}});
+    };
+    const DeviceShares shares(device_, DeviceShares::shares_launches(device_) ? 3 : 1);
+    std::vector<std::optional<QueuedRun>> together(shares.size());
+    shares.run([&](u32 member) { together[member] = run_on(*shares.device(member), member); });
+    for (u32 member = 0; member < shares.size(); ++member) {
+      if (together[member] != run_on(device_, member))
+        fail(fmt::format("network {} gets other bits when it runs alone", member + 1));
     }
   }
 
@@ -157,6 +179,7 @@ std::vector<Check> training_checks() {
   add("steps by distinct id beside a shared table", compare_projection_beside_shared_table);
   add("steps on numbers alone", compare_numbers_alone);
   add("steps of a convolution", compare_convolution);
+  add("networks that share launches", &RunComparison::compare_shared_launches);
   const auto learning = [](FirstLayer form, ElementType type = ElementType::fp32) {
     return [=](RunComparison& runs) { runs.compare_learning(form, type); };
   };

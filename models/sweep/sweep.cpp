@@ -7,6 +7,7 @@
 #include <set>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "weft/models/sweep/remote_scheduler.h"
 #include "weft/models/sweep/search_space.h"
@@ -19,6 +20,7 @@
 #include "weft/runtime/registry.h"
 #include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
+#include "weft/support/machine.h"
 #include "weft/support/text.h"
 
 namespace weft {
@@ -88,31 +90,63 @@ Devices open_sweep_devices(const SweepOptions& options, Communicator* job) {
   return devices;
 }
 
-/// Trials share nothing, so many on one thread each beat one on many threads.
+/// The networks, of `bytes` each, that are worth training at once on the device and that fit.
+u64 networks_at_once(const Device& device, u64 bytes) {
+  constexpr u64 kQueuesOnGpu = 4;
+  u64 useful = device.info().is_gpu ? kQueuesOnGpu : 1;
+  // Each has its own copy of the rows on the host too.
+  if (DeviceShares::shares_launches(device))
+    useful = std::clamp<u64>(available_memory() / 2 / bytes, useful, DeviceShares::most(device));
+  if (device.info().backend == "cpu") useful = device.threads().count();
+  return std::min(useful, device.status().free_bytes / 5 * 4 / bytes);
+}
+
+/// Makes the slots on a card share their launches, with as many folds at once as `networks` allows.
+void share_card(const std::shared_ptr<Device>& card, u64 networks, u64 folds,
+                std::vector<Slot>& slots) {
+  // A trial that prepares its rows for longer is not waited for.
+  constexpr std::chrono::seconds kPatience{1};
+  const u64 own = std::ranges::count(slots, card->info().id(), &Slot::device_id);
+  if (own == 0) return;
+  const auto members = static_cast<u32>(std::clamp<u64>(networks / own, 1, folds));
+  const auto shares = std::make_shared<DeviceShares>(card, own * members, kPatience);
+  u32 next = 0;
+  for (Slot& slot : slots) {
+    if (slot.device_id != card->info().id()) continue;
+    slot.card = card;
+    slot.shares = shares;
+    slot.first_member = std::exchange(next, next + members);
+    slot.members = members;
+  }
+}
+
+/// On a processor trials share nothing, so many on one thread each beat one on many threads.
 std::vector<Slot> arrange_slots(const Devices& devices, const SweepOptions& options,
                                 const TrialRunner& runner, u64 trials, const std::string& place) {
-  constexpr u64 kTrialsOnGpu = 4;
   const u64 cores = devices.front()->threads().count();
-  std::map<const Device*, u64> trial_bytes;
+  std::map<const Device*, u64> at_once;
   for (const auto& device : devices)
-    trial_bytes[device.get()] = runner.footprint(device).device_bytes;
+    at_once[device.get()] = networks_at_once(*device, runner.footprint(device).device_bytes);
   std::vector<Slot> slots;
   // In rounds, so that a few trials spread over the devices.
   for (u64 round = 0; slots.size() < trials; ++round) {
     const std::size_t before = slots.size();
     for (const auto& device : devices) {
-      const DeviceInfo& info = device->info();
-      const u64 useful = info.backend == "cpu" ? cores : info.is_gpu ? kTrialsOnGpu : 1;
-      const u64 fitting = device->status().free_bytes / 5 * 4 / trial_bytes[device.get()];
-      // Each trial needs a core, if only to feed its device.
-      const bool wanted = options.jobs > 0 ? round < options.jobs
-                                           : round == 0 || (round < std::min(useful, fitting) &&
-                                                            slots.size() < cores);
-      if (wanted && slots.size() < trials) slots.push_back({info.id(), 1, info.id() + place});
+      // A trial with a queue of its own needs a core, if only to feed it.
+      const bool is_fed = slots.size() < cores || DeviceShares::shares_launches(*device);
+      const bool wanted = options.jobs > 0
+                              ? round < options.jobs
+                              : round == 0 || (round < at_once[device.get()] && is_fed);
+      const std::string id = device->info().id();
+      if (wanted && slots.size() < trials) slots.push_back({id, 1, id + place});
     }
     if (slots.size() == before) break;
   }
   for (Slot& slot : slots) slot.threads = static_cast<u32>(std::max<u64>(cores / slots.size(), 1));
+  for (const auto& device : devices) {
+    if (DeviceShares::shares_launches(*device))
+      share_card(device, at_once[device.get()], std::max<u64>(options.folds, 1), slots);
+  }
   return slots;
 }
 

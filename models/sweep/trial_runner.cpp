@@ -1,6 +1,7 @@
 #include "weft/models/sweep/trial_runner.h"
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 
 #include "weft/data/encode/fingerprint.h"
@@ -143,49 +144,81 @@ void TrialRunner::prepare(const std::shared_ptr<Device>& device) {
 }
 
 void TrialRunner::pass_on_notice(Device& device) const {
+  std::unique_lock turn(device.turn());
   const std::string notice = device.take_notice();
+  turn.unlock();
   if (notice.empty()) return;
   const std::lock_guard lock(notices_mutex_);
   if (notices_.insert(notice).second) hooks_.note(notice);
 }
 
-TrialScheduler::Saver TrialRunner::train_folds(Trial& trial, const std::shared_ptr<Device>& device,
+bool TrialRunner::follow_curve(Trial& trial, const TrainProgress& progress,
+                               TrialScheduler& scheduler) const {
+  ++trial.epochs;
+  const EpochReport& epoch = *progress.finished;
+  if (progress.member > 1 || !epoch.validation) return true;
+  trial.curve.push_back(epoch.best ? score_of(*epoch.validation) : trial.curve.back());
+  if (epoch.best) trial.best_epoch = epoch.epoch;
+  const bool is_over =
+      progress.epoch == progress.epochs && progress.members == 1 && options_.folds == 0;
+  if (!scheduler.is_hopeless(trial) || is_over) return true;
+  trial.status = TrialStatus::stopped;
+  return false;
+}
+
+TrialScheduler::Saver TrialRunner::train_folds(Trial& trial, const Slot& slot,
                                                TrialScheduler& scheduler,
                                                const std::function<bool()>& give_up) const {
-  TrainHooks hooks;
-  hooks.progress = [&](const TrainProgress& progress) {
-    pass_on_notice(*device);
-    if (give_up()) return false;
-    if (!progress.finished) return true;
-    ++trial.epochs;
-    const EpochReport& epoch = *progress.finished;
-    if (progress.member > 1 || !trial.scores.empty() || !epoch.validation) return true;
-    trial.curve.push_back(epoch.best ? score_of(*epoch.validation) : trial.curve.back());
-    if (epoch.best) trial.best_epoch = epoch.epoch;
-    const bool is_over =
-        progress.epoch == progress.epochs && progress.members == 1 && options_.folds == 0;
-    if (!scheduler.is_hopeless(trial) || is_over) return true;
-    trial.status = TrialStatus::stopped;
-    return false;
+  struct Fold {
+    TrialData::Fitted fitted;
+    u64 epochs = 0;
+    std::exception_ptr failure;
+  };
+  const TrialData::Plan& plan = plans_[trial.number - 1];
+  std::vector<Fold> folds(std::max<u64>(options_.folds, 1));
+  // A fold that fails ends those after it, which would not have begun had they taken turns.
+  std::atomic<u64> first_failure = folds.size();
+  const auto train_fold = [&](u64 fold, const std::shared_ptr<Device>& device) {
+    const auto goes_on = [&](const TrainProgress& progress) {
+      if (give_up() || first_failure < fold) return false;
+      if (progress.finished && fold == 0) return follow_curve(trial, progress, scheduler);
+      folds[fold].epochs += progress.finished ? 1 : 0;
+      return true;
+    };
+    try {
+      folds[fold].fitted =
+          plan.data->fit(plan.options, options_.folds > 0 ? std::optional(fold) : std::nullopt,
+                         {.progress = goes_on}, device);
+    } catch (...) {
+      folds[fold].failure = std::current_exception();
+      if (fold < first_failure) first_failure = fold;
+    }
+    if (options_.folds > 0) folds[fold].fitted.save = nullptr;
   };
 
-  const TrialData::Plan& plan = plans_[trial.number - 1];
   u64 best_epochs = 0;
-  for (u64 fold = 0;; ++fold) {
-    const auto [summary, save] = plan.data->fit(
-        plan.options, options_.folds > 0 ? std::optional(fold) : std::nullopt, hooks, device);
-    trial.scores.push_back(score_of(summary.validation));
-    best_epochs += summary.best_epoch;
-    if (fold + 1 < options_.folds) continue;
-    trial.best_epoch = (best_epochs + (fold + 1) / 2) / (fold + 1);
-    trial.status = TrialStatus::finished;
-    return options_.folds > 0 ? nullptr : save;
+  for (u64 first = 0; first < folds.size(); first += slot.members) {
+    const auto count = static_cast<u32>(std::min<u64>(slot.members, folds.size() - first));
+    slot.shares->run(slot.first_member, count, [&](u32 member) {
+      train_fold(first + member - slot.first_member, slot.shares->device(member));
+    });
+    pass_on_notice(*slot.card);
+    for (const Fold& fold : std::span(folds).subspan(first, count)) {
+      trial.epochs += fold.epochs;
+      if (fold.failure) std::rethrow_exception(fold.failure);
+      trial.scores.push_back(score_of(fold.fitted.summary.validation));
+      best_epochs += fold.fitted.summary.best_epoch;
+    }
   }
+  trial.best_epoch = (best_epochs + folds.size() / 2) / folds.size();
+  trial.status = TrialStatus::finished;
+  return folds.front().fitted.save;
 }
 
 void TrialRunner::work(const Slot& slot, TrialScheduler& scheduler,
                        const std::function<bool()>& give_up) const {
-  std::map<Precision, std::shared_ptr<Device>> devices;
+  std::map<Precision, Slot> opened;
+  if (slot.card) opened[slot.card->options().precision] = slot;
   while (const u64 number = give_up() ? 0 : scheduler.next_trial()) {
     require(number <= trials_.size(), "{} has other options than the first rank", slot.name);
     const Precision precision = plans_[number - 1].options.precision;
@@ -195,9 +228,9 @@ void TrialRunner::work(const Slot& slot, TrialScheduler& scheduler,
     bool device_failed = false;
     const double start = now_seconds();
     try {
-      std::shared_ptr<Device>& device = devices[precision];
-      if (!device) device = open_device(slot.device_id, {slot.threads, precision});
-      save = train_folds(trial, device, scheduler, give_up);
+      Slot& own = opened[precision];
+      if (!own.card) own = Slot::alone_on(open_device(slot.device_id, {slot.threads, precision}));
+      save = train_folds(trial, own, scheduler, give_up);
     } catch (const Error& error) {
       const bool cancelled = error.code() == ErrorCode::cancelled;
       if (cancelled && trial.status != TrialStatus::stopped) return;
@@ -211,7 +244,7 @@ void TrialRunner::work(const Slot& slot, TrialScheduler& scheduler,
     scheduler.record(trial, save);
     if (!device_failed) continue;
     // A driver's error can leave a device unusable, and a fault in a CUDA kernel does so for good.
-    devices.clear();
+    opened.clear();
     try {
       open_device(slot.device_id)->synchronize();
     } catch (const Error&) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "weft/models/sweep/trial_data.h"
+#include "weft/runtime/device_shares.h"
 
 namespace weft {
 
@@ -14,6 +15,15 @@ struct Slot {
   std::string device_id;
   u32 threads = 1;
   std::string name;  ///< "cpu:0", or "cpu:0 on rank 2".
+  /// Absent if the slot is to open a device of its own. Else its folds are members of the shares.
+  std::shared_ptr<Device> card;
+  std::shared_ptr<const DeviceShares> shares;
+  u32 first_member = 0;
+  u32 members = 1;
+
+  static Slot alone_on(const std::shared_ptr<Device>& device) {
+    return {.card = device, .shares = std::make_shared<DeviceShares>(device, 1)};
+  }
 };
 
 /// A sweep's trials, with their data. Many threads may run trials at once.
@@ -36,9 +46,9 @@ class TrialRunner {
   /// Runs the scheduler's trials until none is left. One that goes wrong is recorded as such.
   void work(const Slot& slot, TrialScheduler& scheduler,
             const std::function<bool()>& give_up) const;
-  /// Fills in the trial's scores, and returns what saves its model, if it has one to keep.
-  TrialScheduler::Saver train_folds(Trial& trial, const std::shared_ptr<Device>& device,
-                                    TrialScheduler& scheduler,
+  /// Fills in the trial's scores, and returns what saves its model, if it has one to keep. The
+  /// slot's members train a fold each at a time.
+  TrialScheduler::Saver train_folds(Trial& trial, const Slot& slot, TrialScheduler& scheduler,
                                     const std::function<bool()>& give_up) const;
   /// Trains the best trial's final model and saves it, unless `path` holds that already.
   void save_winner(const Trial& trial, const Slot& slot, const std::string& path) const;
@@ -46,7 +56,9 @@ class TrialRunner {
  private:
   TrialData& data_for(const Source& source, const TrainOptions& trial);
   void choose_metric(const TrialData& first);
-  /// Each slot has a device of its own, and all would say the same.
+  /// Takes an epoch of the first fold. Returns whether the trial should go on.
+  bool follow_curve(Trial& trial, const TrainProgress& progress, TrialScheduler& scheduler) const;
+  /// The slots' devices would all say the same.
   void pass_on_notice(Device& device) const;
   double score_of(const Metrics& metrics) const;
 

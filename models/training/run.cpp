@@ -97,8 +97,8 @@ class Run::Fit {
   Device& device_ = run_.holder();
   Network held_;
   TrainedMembers members_;
+  Lockstep lockstep_{device_};
   std::deque<Member> started_;
-  u64 at_once_ = 1;
   std::optional<Fingerprint> fingerprint_;
   bool stopped_short_ = false;
 };
@@ -161,8 +161,8 @@ TrainedMembers Run::Fit::complete(const Checkpoint* resumed) {
                           resumed != nullptr ? resumed->position().step : 0);
   }
   if (run_.group_ == nullptr && (plan_.refits || !run_.hooks_.enough) && plan_.networks() > 1) {
-    at_once_ = members_at_once(device_, held_, *job_.samples(plan_.refits), plan_.trainer,
-                               plan_.networks());
+    lockstep_ =
+        Lockstep(device_, held_, *job_.samples(plan_.refits), plan_.trainer, plan_.networks());
   }
   for (; finished() < plan_.networks(); started_.pop_front())
     train_member(std::exchange(resumed, nullptr));
@@ -225,8 +225,10 @@ Member& Run::Fit::member(u64 ahead) {
     u64& seed = settings.learner.seed;
     if (number > 0) seed = Random(seed).bits(number);
     started_.push_back({std::make_unique<Trainer>(
-        device_, held_, job_.first_weights(device_, held_, seed, number - (refits ? 1 : 0)),
-        job_.samples(refits), settings)});
+                            lockstep_.device_of(number), held_,
+                            job_.first_weights(device_, held_, seed, number - (refits ? 1 : 0)),
+                            job_.samples(refits), settings),
+                        lockstep_.share_of(number)});
     job_.prime(device_, held_, *started_.back().trainer);
   }
   Member& found = started_[ahead];
@@ -237,9 +239,8 @@ Member& Run::Fit::member(u64 ahead) {
 
 std::vector<Member*> Run::Fit::advancing() {
   std::vector<Member*> chosen;
-  for (u64 ahead = 0; chosen.size() < at_once_ && finished() + ahead < plan_.networks(); ++ahead) {
-    // Each one that waits for its turn holds a trainer's memory.
-    if (ahead == 2 * at_once_) break;
+  const u64 most = std::min(lockstep_.most_started(), plan_.networks() - finished());
+  for (u64 ahead = 0; chosen.size() < lockstep_.at_once() && ahead < most; ++ahead) {
     if (Member& next = member(ahead); next.can_advance()) chosen.push_back(&next);
   }
   return chosen;
@@ -290,8 +291,8 @@ void Run::Fit::take_steps(Member& leader) {
     const double start = now_seconds();
     const u64 first_step = leader.step();
     if (leader.epochs.empty() && !leader.failure) {
-      advance_members(device_, advancing(), [&] {
-        return at_interval() || run_.anyone(now_seconds() > start + kSecondsBetweenReports);
+      lockstep_.advance(advancing(), at_interval, [&] {
+        return run_.anyone(now_seconds() > start + kSecondsBetweenReports);
       });
     }
     const double step_seconds =

@@ -38,7 +38,7 @@ TEST_CASE("a sweep says once what the devices of all its slots notice") {
   for (Trial trial : runner.planned()) {
     const auto device = open_device("cpu");
     NoticePoster::post(*device);
-    runner.train_folds(trial, device, scheduler, [] { return false; });
+    runner.train_folds(trial, Slot::alone_on(device), scheduler, [] { return false; });
   }
   CHECK(std::ranges::count(notes, kNotice) == 1);
 }

@@ -1,4 +1,5 @@
 // Loads and stores.
+#include "weft/tests/backends/ptx/fault.h"
 #include "weft/tests/backends/ptx/instruction.h"
 
 namespace weft::ptx {
@@ -50,12 +51,19 @@ void store(const Instruction& instruction, const Warp& warp, Lanes lanes) {
   }
 }
 
-/// A parameter is a register, whose low bits this takes.
-template <class Element>
+/// All lanes read the same place among the parameters.
+template <class Element, u32 count>
 void load_parameter(const Instruction& instruction, const Warp& warp, Lanes lanes) {
-  const auto value = warp.get<Element>(instruction.operands[1], 0);
-  warp.set_lanes(instruction.operands[0], lanes, [value](u32) { return value; });
-  widen_result<Element>(instruction, instruction.operands[0], warp, lanes);
+  const u64 offset = warp.get<u64>(instruction.operands[count], std::countr_zero(lanes)) +
+                     instruction.displacement;
+  std::array<Element, count> values;
+  if (offset % sizeof values != 0 || offset + sizeof values > warp.parameters.size())
+    throw Fault("a misaligned parameter, or one past the last");
+  std::memcpy(values.data(), &warp.parameters[offset], sizeof values);
+  for (u32 i = 0; i < count; ++i) {
+    warp.set_lanes(instruction.operands[i], lanes, [value = values[i]](u32) { return value; });
+    widen_result<Element>(instruction, instruction.operands[i], warp, lanes);
+  }
 }
 
 template <class Element, u32 count>
@@ -63,6 +71,7 @@ void define_vector(InstructionSet& set, const std::string& type) {
   const auto define = [&](const std::string& opcode, Handler run) -> Definition& {
     return set.emplace(opcode + type, Definition{run, count + 1})->second;
   };
+  define("ld.param", load_parameter<Element, count>);
   // A generic address is a global one, since no cvta from shared memory is known.
   for (const std::string space : {"", ".global"}) {
     define("ld" + space, load<Space::global, Access::load, Element, count>);
@@ -78,7 +87,6 @@ void define_vector(InstructionSet& set, const std::string& type) {
 template <class Element>
 void define_element(InstructionSet& set, std::initializer_list<std::string> types) {
   for (const std::string& type : types) {
-    set.emplace("ld.param" + type, Definition{load_parameter<Element>, 2});
     define_vector<Element, 1>(set, type);
     if constexpr (std::is_unsigned_v<Element>) {
       define_vector<Element, 2>(set, ".v2" + type);

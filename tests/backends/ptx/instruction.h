@@ -20,7 +20,7 @@ using Lanes = u32;
 /// instruction that takes less than a register holds finds its bits in the same place.
 struct alignas(64) Plane : std::array<u32, kWarpSize> {};
 
-/// The number of a register's first plane. Constants and parameters are registers too.
+/// The number of a register's first plane. Constants are registers too.
 using Register = u32;
 
 struct Warp {
@@ -69,6 +69,7 @@ struct Warp {
   Plane* planes;
   GlobalMemory* global;
   SharedMemory* shared;
+  std::span<const std::byte> parameters;
 
  private:
   static constexpr Plane kLaneBits = [] {

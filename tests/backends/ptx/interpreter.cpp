@@ -80,7 +80,7 @@ struct GroupRunner {
 Interpreter::Interpreter(Program program)
     : program_(std::move(program)), reached_(program_.instructions.size()) {}
 
-void Interpreter::prepare_registers(u64 groups, u32 group_size, std::span<const u64> arguments) {
+void Interpreter::prepare_registers(u64 groups, u32 group_size) {
   while (registers_.size() * kWarpSize < group_size) {
     const u32 first_thread = registers_.size() * kWarpSize;
     Plane not_a_number;
@@ -93,30 +93,31 @@ void Interpreter::prepare_registers(u64 groups, u32 group_size, std::span<const 
   for (std::vector<Plane>& registers : registers_) {
     registers[kGroupSize].fill(group_size);
     registers[kGroupCount].fill(groups);
-    for (u32 number = 0; number < arguments.size(); ++number) {
-      fill_wide(registers, Program::parameter(number), arguments[number]);
-    }
   }
 }
 
 LaunchCounts Interpreter::launch(GlobalMemory& memory, u64 groups, u32 group_size,
-                                 std::span<const u64> arguments) {
-  if (arguments.size() != program_.parameter_bytes.size()) {
+                                 std::span<const u64> arguments, u32 height) {
+  if (arguments.size() != program_.parameter_words) {
     throw Fault(fmt::format("kernel {} takes {} arguments", program_.name,
                             program_.parameter_bytes.size()));
   }
   const DefaultFloatingPoint environment;
-  prepare_registers(groups, group_size, arguments);
+  prepare_registers(groups, group_size);
   memory.begin_launch(program_.has_read_only_loads);
   GroupRunner runner{program_};
   for (u32 first = 0; first < group_size; first += kWarpSize) {
     const Lanes lanes = ~Lanes{0} >> (kWarpSize - std::min(kWarpSize, group_size - first));
     runner.warps.emplace_back(program_, reached_,
-                              Warp{registers_[first / kWarpSize].data(), &memory, &runner.shared},
+                              Warp{registers_[first / kWarpSize].data(), &memory, &runner.shared,
+                                   std::as_bytes(arguments)},
                               lanes);
   }
   // Backwards, so that a kernel that counts on the order of its groups fails.
-  for (u64 group = groups; group-- > 0;) runner.run(group);
+  for (u32 y = height; y-- > 0;) {
+    for (std::vector<Plane>& registers : registers_) registers[kGroupY].fill(y);
+    for (u64 group = groups; group-- > 0;) runner.run(group);
+  }
   return runner.counts;
 }
 

@@ -25,12 +25,12 @@ class Interpreter {
     return std::span(reached_).first(program_.texts.size());
   }
 
-  /// Throws a Fault that names the kernel and the instruction.
+  /// `height` is the grid's second axis. Throws a Fault that names the kernel and the instruction.
   LaunchCounts launch(GlobalMemory& memory, u64 groups, u32 group_size,
-                      std::span<const u64> arguments);
+                      std::span<const u64> arguments, u32 height = 1);
 
  private:
-  void prepare_registers(u64 groups, u32 group_size, std::span<const u64> arguments);
+  void prepare_registers(u64 groups, u32 group_size);
 
   Program program_;
   std::vector<std::uint8_t> reached_;

@@ -28,11 +28,7 @@ const Definition& definition_of(const Statement& statement) {
   const auto found = std::find_if(first, last, [&](const auto& entry) {
     return entry.second.operand_count == statement.operands.size();
   });
-  const bool reads_within_parameter =
-      statement.name.starts_with("ld.param") && statement.displacement != 0;
-  if (found == last || reads_within_parameter) {
-    throw Fault("the interpreter does not know this instruction");
-  }
+  if (found == last) throw Fault("the interpreter does not know this instruction");
   return found->second;
 }
 
@@ -51,19 +47,17 @@ std::string with_single_spaces(std::string_view text) {
 class Assembler {
  public:
   explicit Assembler(const KernelSyntax& kernel) : program_{std::string(kernel.name)} {
-    for (const char* name : {"%tid.x", "%ntid.x", "%ctaid.x", "%nctaid.x", "%laneid"}) {
+    for (const char* name : {"%tid.x", "%ntid.x", "%ctaid.x", "%nctaid.x", "%laneid", "%ctaid.y"}) {
       declare(name, 4);
     }
     for (const Parameter& parameter : kernel.parameters) {
-      declare(std::string(parameter.name), 8);
+      symbols_[std::string(parameter.name)] = constant(program_.parameter_words * sizeof(u64));
+      program_.parameter_words += ceil_div(parameter.bytes, sizeof(u64));
       program_.parameter_bytes.push_back(parameter.bytes);
     }
     declare("_", 8);
-    // Grids have one dimension.
-    for (const std::string axis : {".y", ".z"}) {
-      symbols_["%tid" + axis] = symbols_["%ctaid" + axis] = constant(0);
-      symbols_["%ntid" + axis] = symbols_["%nctaid" + axis] = constant(1);
-    }
+    for (const char* name : {"%tid.y", "%tid.z", "%ctaid.z"}) symbols_[name] = constant(0);
+    for (const char* name : {"%ntid.y", "%ntid.z", "%nctaid.z"}) symbols_[name] = constant(1);
     symbols_["WARP_SZ"] = constant(kWarpSize);
     u32 position = 0;
     for (const Statement& statement : kernel.body) {

@@ -5,7 +5,15 @@
 namespace weft::ptx {
 
 /// The registers that a launch fills in. Every program has them first, in this order.
-enum SpecialRegister : Register { kThread, kGroupSize, kGroup, kGroupCount, kLane, kSpecialPlanes };
+enum SpecialRegister : Register {
+  kThread,
+  kGroupSize,
+  kGroup,
+  kGroupCount,
+  kLane,
+  kGroupY,
+  kSpecialPlanes
+};
 
 /// One kernel, ready to run.
 struct Program {
@@ -16,8 +24,7 @@ struct Program {
 
   std::string name;
   std::vector<u32> parameter_bytes;
-  /// The parameters follow the special registers, and have 64 bits each.
-  static Register parameter(u32 number) { return kSpecialPlanes + 2 * number; }
+  u32 parameter_words = 0;  ///< Of 64 bits. Each parameter starts on one of its own.
 
   std::vector<Instruction> instructions;
   std::vector<std::string> texts;  ///< Of each instruction.

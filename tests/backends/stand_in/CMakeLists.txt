@@ -11,7 +11,8 @@ if(WEFT_WITH_HIP)
 endif()
 add_compile_definitions(WEFT_BUILT_AMD_CARD="${architecture}")
 add_library(weft_stand_in_cases OBJECT EXCLUDE_FROM_ALL graph_test.cpp host_code_test.cpp
-            host_forms.cpp products_test.cpp ranking_test.cpp steps_test.cpp training_test.cpp)
+            host_forms.cpp products_test.cpp ranking_test.cpp sharing_test.cpp steps_test.cpp
+            training_test.cpp)
 target_link_libraries(weft_stand_in_cases PRIVATE weft_test_main weft_device_checks)
 
 foreach(vendor cuda hip)

@@ -150,9 +150,9 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule code, const char* na
 CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned groups_y, unsigned groups_z,
                         unsigned items, unsigned items_y, unsigned items_z, unsigned,
                         CUstream stream, void** arguments, void** extra) DRIVER(
-    rule(groups_y * groups_z * items_y * items_z == 1, "the dialect has one dimension");
+    rule(groups_z * items_y * items_z == 1, "only a shared launch has a second axis");
     rule(arguments != nullptr && extra == nullptr, "arguments come in one way only");
-    gpus.launch(function, {groups, items}, stream, [&](size_t) { return *arguments++; }))
+    gpus.launch(function, {groups, items}, groups_y, stream, [&](size_t) { return *arguments++; }))
 
 const char* cublasGetStatusString(cublasStatus_t) { return "refused by the stand-in"; }
 cublasStatus_t cublasGetProperty(libraryPropertyType part, int* value)

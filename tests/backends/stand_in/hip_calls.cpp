@@ -50,13 +50,14 @@ bool code_holds(void* code, const std::string& text) {
   return bundle.starts_with("CCOB") || bundle.find(text) != std::string_view::npos;
 }
 
-void launch_with_block(void* function, weft::Grid grid, void* stream, void** extra) {
+void launch_with_block(void* function, weft::Grid grid, unsigned height, void* stream,
+                       void** extra) {
   rule(extra != nullptr && extra[0] == HIP_LAUNCH_PARAM_BUFFER_POINTER &&
            extra[2] == HIP_LAUNCH_PARAM_BUFFER_SIZE && extra[4] == HIP_LAUNCH_PARAM_END,
        "arguments come as a block, its size and an end mark, in this order");
   rule(grid.groups * grid.group_size < (u64{1} << 32), "a grid has fewer than 2^32 items");
   std::size_t used = 0;
-  gpus.launch(function, grid, stream, [&](std::size_t bytes) {
+  gpus.launch(function, grid, height, stream, [&](std::size_t bytes) {
     used = weft::round_up(used, bytes) + bytes;
     return static_cast<char*>(extra[1]) + used - bytes;
   });
@@ -143,9 +144,9 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned groups, unsign
                                  unsigned groups_z, unsigned items, unsigned items_y,
                                  unsigned items_z, unsigned, hipStream_t stream, void** arguments,
                                  void** extra) RUNTIME(
-    rule(groups_y * groups_z * items_y * items_z == 1, "the dialect has one dimension");
+    rule(groups_z * items_y * items_z == 1, "only a shared launch has a second axis");
     rule(arguments == nullptr, "HIP does not document pointers to arguments");
-    launch_with_block(function, {groups, items}, stream, extra))
+    launch_with_block(function, {groups, items}, groups_y, stream, extra))
 
 const char* hipblasStatusToString(hipblasStatus_t) { return "refused by the stand-in"; }
 hipblasStatus_t hipblasCreate(hipblasHandle_t* handle)

@@ -32,11 +32,11 @@ Function interpreted(ptx::Program program) {
   const auto kernel = std::make_shared<ptx::Interpreter>(std::move(program));
   std::string logged;
   log_coverage(*kernel, logged);
-  const auto run = [kernel, logged](Grid grid, std::span<const u64> arguments) mutable {
+  const auto run = [kernel, logged](Grid grid, u32 height, std::span<const u64> arguments) mutable {
     static int launches = 0;
     if (++launches == number_in("STAND_IN_FAULTY_LAUNCH", 0)) throw ptx::Fault("a planted fault");
     const ptx::LaunchCounts counts =
-        kernel->launch(simulator().memory, grid.groups, grid.group_size, arguments);
+        kernel->launch(simulator().memory, grid.groups, grid.group_size, arguments, height);
     log_line(
         fmt::format("launch {} {} {}", kernel->program().name, counts.instructions, counts.chain));
     log_coverage(*kernel, logged);

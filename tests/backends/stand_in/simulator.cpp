@@ -288,18 +288,22 @@ void* Simulator::find_function(void* code, std::string_view name) {
   return &found->second;
 }
 
-void Simulator::launch(void* function, Grid grid, void* stream,
+void Simulator::launch(void* function, Grid grid, u32 height, void* stream,
                        FunctionRef<const void*(std::size_t)> next_argument) {
   const auto* called = static_cast<Function*>(function);
   rule(grid.groups > 0 && grid.groups < (u64{1} << 31), "a grid has 1 to 2^31 - 1 groups");
   rule(grid.group_size > 0 && grid.group_size <= kMaxGroupSize, "a group must fit launch bounds");
+  rule(height > 0 && height <= 65535, "a grid's second axis has 1 to 65,535 groups");
   std::vector<u64> arguments;
   for (const u32 bytes : called->parameter_bytes) {
-    std::memcpy(&arguments.emplace_back(), next_argument(bytes), bytes);
+    const std::size_t first = arguments.size();
+    arguments.resize(first + ceil_div(bytes, sizeof(u64)));
+    std::memcpy(&arguments[first], next_argument(bytes), bytes);
   }
+  rule(arguments.size() * sizeof(u64) <= 4096, "arguments take at most 4 KiB");
   compute(stream, [=, this, code = called->code] {
     get<Code>(code);
-    called->run(grid, arguments);
+    called->run(grid, height, arguments);
   });
 }
 

@@ -66,7 +66,8 @@ struct Replay : Object {
 
 struct Function {
   std::vector<u32> parameter_bytes;
-  std::function<void(Grid grid, std::span<const u64> arguments)> run;
+  /// `height` is the grid's second axis. Each argument starts on a word of its own.
+  std::function<void(Grid grid, u32 height, std::span<const u64> arguments)> run;
   const void* code = nullptr;
 };
 
@@ -180,7 +181,7 @@ class Simulator {
   void* load(const void* image);
   void* find_function(void* code, std::string_view name);
   /// `next_argument` gives the address of each argument in turn, given its size.
-  void launch(void* function, Grid grid, void* stream,
+  void launch(void* function, Grid grid, u32 height, void* stream,
               FunctionRef<const void*(std::size_t bytes)> next_argument);
   /// Queues work that counts as a launch.
   void compute(void* stream, Work work);
