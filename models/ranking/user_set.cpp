@@ -9,6 +9,7 @@
 #include "weft/models/ranking/ranker.h"
 #include "weft/models/shuffle.h"
 #include "weft/models/step/recordings.h"
+#include "weft/ops/step/op_queue.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -46,65 +47,29 @@ Tensor draw_starts(Device& device, const Histories& histories, u64 items, u64 dr
 
 /// Some users with all their items, on a device.
 struct UserBatch {
-  Tensor user_rows;  ///< Of the towers' inputs, as u32.
-  Tensor item_rows;  ///< Distinct.
+  /// For each tower, where its rows are listed. The item tower's are the distinct chosen ones.
+  std::array<SampleRange, 2> rows;
   Choices choices;
   double weight = 0;  ///< The sum of the target weights.
 };
 
 /// A UserBatch in host memory.
 struct DealtUsers {
-  std::vector<u32> user_rows, user_starts{0}, entry_users, entry_items;
-  std::vector<float> target_weights, history_weights;
-  std::vector<u32> item_rows, item_starts, item_entries;
+  std::array<std::vector<u32>, 2> ids;
+  ChoiceLists lists;
 
   void add_user(const Histories& histories, u32 user, double recency) {
     const std::vector<float> shares = history_shares(histories.weights_of(user), recency);
     const double scale = user_weight(histories.weights_of(user)) /
                          std::accumulate(shares.begin(), shares.end(), 0.0);
     for (const float share : shares) {
-      entry_users.push_back(static_cast<u32>(user_rows.size()));
-      target_weights.push_back(static_cast<float>(share * scale));
-      history_weights.push_back(share);
+      lists.target_weights.push_back(static_cast<float>(share * scale));
+      lists.history_weights.push_back(share);
     }
     const auto items = histories.items_of(user);
-    entry_items.insert(entry_items.end(), items.begin(), items.end());
-    user_rows.push_back(user + 1);
-    user_starts.push_back(static_cast<u32>(entry_items.size()));
-  }
-
-  /// Lists the distinct items, and numbers the entries' by that list.
-  void group_items() {
-    std::vector<u64> keys(entry_items.size());
-    for (u64 entry = 0; entry < keys.size(); ++entry)
-      keys[entry] = u64{entry_items[entry]} << 32 | entry;
-    std::ranges::sort(keys);
-    for (const u64 key : keys) {
-      const auto row = static_cast<u32>(key >> 32) + 1;
-      if (item_rows.empty() || item_rows.back() != row) {
-        item_rows.push_back(row);
-        item_starts.push_back(static_cast<u32>(item_entries.size()));
-      }
-      item_entries.push_back(static_cast<u32>(key));
-      entry_items[item_entries.back()] = static_cast<u32>(item_rows.size() - 1);
-    }
-    item_starts.push_back(static_cast<u32>(item_entries.size()));
-  }
-
-  UserBatch upload_to(Device& device) const {
-    const u64 words = 2 * (user_starts.size() + item_starts.size()) + 5 * entry_items.size();
-    const Tensor all = make_tensor(device, 1, words);
-    u64 used = 0;
-    const auto put = [&](const auto& values) {
-      Tensor part = all.view(std::exchange(used, used + values.size()), 1, values.size());
-      upload(device, part, values.data());
-      return part;
-    };
-    return {put(user_rows),
-            put(item_rows),
-            {put(user_starts), put(entry_users), put(entry_items), put(target_weights),
-             put(history_weights), put(item_starts), put(item_entries)},
-            std::accumulate(target_weights.begin(), target_weights.end(), 0.0)};
+    lists.entry_items.insert(lists.entry_items.end(), items.begin(), items.end());
+    lists.user_starts.push_back(static_cast<u32>(lists.entry_items.size()));
+    ids[kUserTower].push_back(user);
   }
 };
 
@@ -121,12 +86,16 @@ void SampledSoftmax::queue_loss(std::span<Workspace* const> towers, const Tensor
   const auto& labels = *std::any_cast<const SoftmaxLabels*>(users.batch().labels);
   const Value user = users.network().output();
   const Value item = items.network().output();
+  users.ops().flush();
+  items.ops().flush();
   sampled_softmax(users.device(), settings_, labels.choices,
                   {users.value(user), items.value(item), labels.negative_weights,
                    users.gradient(user), items.gradient(item), users.batch().loss_control(),
                    labels.dropout_key, history, labels.scratch});
 }
 
+/// A device plans many steps at once. A batch always has the same place among the plans, so that
+/// one graph serves it in every epoch.
 class UserSet::Batches final : public BatchSource {
  public:
   Batches(const UserSet& set, Device& device, std::span<Batch* const> batches,
@@ -134,52 +103,79 @@ class UserSet::Batches final : public BatchSource {
       : set_(set),
         device_(device),
         work_(std::move(work)),
-        is_recorded_(!settings[kUserTower].on_host),
+        is_recorded_(!settings[kUserTower].on_host && settings[kUserTower].reader == nullptr),
         recordings_(device),
-        keys_(make_tensor(device, 1, 2)),
         draw_starts_(
             draw_starts(device, set.data_.catalogue->histories, set.drawn_items_, set.negatives_)),
-        labels_{.negative_weights = make_tensor(device, 1, set.negatives_),
-                .dropout_key = keys_.view(1, 1, 1),
-                .scratch = make_tensor(
-                    device, 1,
-                    sampled_softmax_scratch(batches[kUserTower]->capacity().samples,
-                                            batches[kItemTower]->capacity().samples, set.negatives_,
-                                            set.most_entries_, tower_width(set.options_)))},
         total_weights_(Learner::kMostPendingSteps) {
-    deal(settings[kUserTower].share);
+    u64 places = is_recorded_ && device.host() == nullptr
+                     ? std::min(settings[kUserTower].most_at_once, set.batch_count())
+                     : 1;
+    const std::array<Tensor, 2> listed = deal(settings[kUserTower].share, places);
     // An item's id is hidden one time in five, so that any side columns learn to stand alone.
     settings[kItemTower].id_dropout = set.data_.sides[kItemTower] ? 0.25F : 0;
+    settings[kItemTower].drawn_rows = static_cast<u32>(set.negatives_);
     for (const u32 tower : {kUserTower, kItemTower}) {
-      rows_[tower] = zeros(device, 1, batches[tower]->capacity().samples);
-      settings[tower].listed_rows = rows_[tower];
+      settings[tower].listed_rows = listed[tower];
+      settings[tower].most_at_once = places;
       settings[tower].share = {};
       towers_[tower] =
           make_batch_source(device, *batches[tower], set.rows_[tower], settings[tower], [] {});
+      places = towers_[tower]->places();
     }
+    keys_.resize(places);
+    device_keys_ = make_tensor(device, places, 2);
+    negatives_ = listed[kItemTower].view(0, places, set.negatives_);
+    negative_weights_ = make_tensor(device, places, set.negatives_);
+    u64 scratch = 0;
+    for (const UserBatch& batch : dealt_) {
+      scratch = std::max(scratch, sampled_softmax_scratch(batch.choices, set.negatives_,
+                                                          tower_width(set.options_)));
+    }
+    labels_.scratch = make_tensor(device, 1, scratch);
     batches[kUserTower]->labels = &std::as_const(labels_);
   }
 
   u64 add(const BatchRequest& request) override {
-    // Each batch has its own sizes, and so its own graph.
-    constexpr u64 kMostGraphs = 1024;
     const u64 seed = set_.options_.seed;
     u64 index = 0;
     Shuffle(dealt_.size(), seed, 1 + request.epoch).fill(request.step % dealt_.size(), {&index, 1});
-    const u64 users = dealt_[index].user_rows.size();
-    const u64 items = users > 0 ? set_.negatives_ + dealt_[index].item_rows.size() : 0;
+    const u64 place = place_of(index);
+    if (std::ranges::any_of(held_, [&](u64 other) { return place_of(other) == place; })) flush();
     const Random random = Random(~seed).stream(request.step);
-    const std::array keys{static_cast<u32>(random.bits(0)), static_cast<u32>(random.bits(1))};
-    upload(device_, keys_, keys.data());
-    towers_[kUserTower]->add({.step = request.step, .count = users, .controls = request.controls});
-    towers_[kItemTower]->add({.step = request.step, .count = items, .controls = request.controls});
-    total_weights_.at(request.controls.loss.history_row) = dealt_[index].weight;
-    if (is_recorded_ && index < kMostGraphs) {
-      recordings_.run(index, [this, index] { queue(dealt_[index]); });
-    } else {
-      queue(dealt_[index]);
+    keys_[place] = {static_cast<u32>(random.bits(0)), static_cast<u32>(random.bits(1))};
+    const UserBatch& batch = dealt_[index];
+    const u64 users = batch.rows[kUserTower].count;
+    for (const u32 tower : {kUserTower, kItemTower}) {
+      const u64 drawn = tower == kItemTower && users > 0 ? set_.negatives_ : 0;
+      towers_[tower]->add({.step = request.step,
+                           .first = batch.rows[tower].first,
+                           .count = drawn + batch.rows[tower].count,
+                           .controls = request.controls,
+                           .place = place});
     }
+    total_weights_.at(request.controls.loss.history_row) = batch.weight;
+    held_.push_back(index);
+    if (held_.size() == keys_.size()) flush();
     return users;
+  }
+
+  void flush() override {
+    // Each batch has its own sizes, and so its own graph.
+    constexpr u64 kMostGraphs = 1024;
+    if (held_.empty()) return;
+    upload(device_, device_keys_, keys_.data());
+    draw_negatives(device_, draw_starts_, 1, device_keys_.slice_columns(0, 1), negatives_,
+                   negative_weights_);
+    for (const auto& tower : towers_) tower->flush();
+    for (const u64 index : held_) {
+      if (is_recorded_ && index < kMostGraphs) {
+        recordings_.run(index, [this, index] { queue(index); });
+      } else {
+        queue(index);
+      }
+    }
+    held_.clear();
   }
 
   void read_total_weights(std::span<double> totals) override {
@@ -187,7 +183,12 @@ class UserSet::Batches final : public BatchSource {
   }
 
  private:
-  void deal(BatchShare share) {
+  u64 place_of(u64 batch) const { return batch % keys_.size(); }
+
+  /// Returns each tower's rows for all batches, after room for the negatives of so many places.
+  std::array<Tensor, 2> deal(BatchShare share, u64 places) {
+    std::array<std::vector<u32>, 2> listed;
+    listed[kItemTower].resize(places * set_.negatives_);
     std::vector<DealtUsers> wave;
     for (u64 first = 0; first < set_.batch_count(); first += wave.size()) {
       wave.assign(std::min<u64>(device_.threads().count(), set_.batch_count() - first), {});
@@ -196,22 +197,36 @@ class UserSet::Batches final : public BatchSource {
         const SampleRange own = share.of(users.size());
         for (const u32 user : std::span(users).subspan(own.first, own.count))
           wave[index].add_user(set_.histories_, user, set_.options_.ranking.recency.value());
-        wave[index].group_items();
+        wave[index].ids[kItemTower] = wave[index].lists.group_items();
       });
-      for (const DealtUsers& users : wave) dealt_.push_back(users.upload_to(device_));
+      for (const auto& [ids, lists] : wave) {
+        UserBatch& batch = dealt_.emplace_back();
+        batch.choices = Choices(device_, lists, tower_width(set_.options_));
+        batch.weight =
+            std::accumulate(lists.target_weights.begin(), lists.target_weights.end(), 0.0);
+        for (const u32 tower : {kUserTower, kItemTower}) {
+          batch.rows[tower] = {listed[tower].size(), ids[tower].size()};
+          // Row 0 is the unknown id's.
+          for (const u32 id : ids[tower]) listed[tower].push_back(id + 1);
+        }
+      }
     }
+    std::array<Tensor, 2> tensors;
+    for (const u32 tower : {kUserTower, kItemTower}) {
+      require((listed[tower].size() + set_.negatives_) >> 32 == 0,
+              "the batches have 2^32 items or more in all; raise --batch-size");
+      tensors[tower] = make_tensor(device_, 1, listed[tower].size());
+      upload(device_, tensors[tower], listed[tower].data());
+    }
+    return tensors;
   }
 
-  void queue(const UserBatch& batch) {
-    const Tensor& items = rows_[kItemTower];
-    if (batch.user_rows.size() > 0) {
-      copy(device_, batch.user_rows, rows_[kUserTower].view(0, 1, batch.user_rows.size()));
-      draw_negatives(device_, draw_starts_, 1, keys_.view(0, 1, 1),
-                     items.view(0, 1, set_.negatives_), labels_.negative_weights);
-      copy(device_, batch.item_rows, items.view(set_.negatives_, 1, batch.item_rows.size()));
-    }
-    labels_.choices = batch.choices;
-    for (const auto& tower : towers_) tower->queue_listed();
+  void queue(u64 batch) {
+    const u64 place = place_of(batch);
+    labels_.choices = dealt_[batch].choices;
+    labels_.negative_weights = negative_weights_.slice_rows(place, 1);
+    labels_.dropout_key = device_keys_.view(2 * place + 1, 1, 1);
+    for (const auto& tower : towers_) tower->queue_listed(place);
     work_();
   }
 
@@ -220,12 +235,16 @@ class UserSet::Batches final : public BatchSource {
   Work work_;
   bool is_recorded_;
   Recordings recordings_;
-  Tensor keys_;  ///< Of the negatives, and of the histories' dropout.
   Tensor draw_starts_;
   SoftmaxLabels labels_;
   std::vector<UserBatch> dealt_;
-  std::array<Tensor, 2> rows_;
   std::array<std::unique_ptr<BatchSource>, 2> towers_;
+  std::vector<u64> held_;
+  // For each place.
+  std::vector<std::array<u32, 2>> keys_;  ///< Of the negatives, and of the histories' dropout.
+  Tensor device_keys_;
+  Tensor negatives_;
+  Tensor negative_weights_;
   std::vector<double> total_weights_;
 };
 
@@ -256,9 +275,8 @@ UserSet::UserSet(const RankingData& data, const TrainOptions& complete, bool val
         chosen += std::exchange(last_batch[item], batch) != batch ? 1 : 0;
     }
     most_chosen_ = std::max(most_chosen_, chosen);
-    most_entries_ = std::max(most_entries_, entries);
+    require(entries >> 31 == 0, "a batch has 2^31 items or more; lower --batch-size");
   }
-  require(most_entries_ >> 31 == 0, "a batch has 2^31 items or more; lower --batch-size");
 }
 
 u64 UserSet::batch_count() const { return ceil_div(order_.size(), options_.batch_size.value()); }

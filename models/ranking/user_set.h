@@ -76,7 +76,6 @@ class UserSet final : public TrainingSet {
   std::array<Dataset, 2> rows_;
   std::vector<u64> order_;
   u64 most_chosen_ = 0;  ///< The distinct items of a batch.
-  u64 most_entries_ = 0;
 };
 
 }  // namespace weft

@@ -54,8 +54,10 @@ struct BatchSettings {
   float id_dropout = 0;
   u64 seed = 0;
   u64 most_at_once = 64;  ///< The batches that a device plans together, and that share a graph.
-  /// If present, the u32 rows of each batch, which may repeat. See BatchSource::queue_listed().
+  /// If present, the u32 rows of the batches, which may repeat. See BatchSource::queue_listed().
   Tensor listed_rows;
+  /// A listed batch starts with so many rows that belong to its place. The list starts with them.
+  u32 drawn_rows = 0;
   bool on_host = false;  ///< Whether the host plans the batches on any device.
   BatchShare share;
   PlanReader* reader = nullptr;        ///< If set, it queues the work, and records any graphs.
@@ -72,6 +74,7 @@ struct BatchRequest {
   u64 count = 0;
   StepControls controls;
   std::span<const u64> rows;  ///< If not empty, they take the place of the order. Needs `on_host`.
+  u64 place = 0;              ///< Of a listed batch.
 };
 
 /// Fills a Batch with the rows that are asked for, and queues the work that it was given on each.
@@ -84,9 +87,10 @@ class BatchSource {
 
   /// May hold the batch back, to send it with later ones. Returns the samples that it has here.
   virtual u64 add(const BatchRequest& request) = 0;
-  /// With listed rows, add() only sends the request, and this queues the batch. Its caller can then
-  /// record one graph that lists the rows, plans them and works on them.
-  virtual void queue_listed() {}
+  /// With listed rows, add() holds each batch for one of so many places, and flush() plans them.
+  virtual u64 places() const { return 1; }
+  /// Then this makes the batch the one at a place, and queues the work. Its caller may record that.
+  virtual void queue_listed(u64 /*place*/) {}
   /// Queues what was held back.
   virtual void flush() {}
   /// After flush(): the sum of the sample weights of the latest batch with each history row.

@@ -28,7 +28,8 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
     : device_(device),
       batch_(batch),
       settings_(settings),
-      data_rows_(settings.listed_rows ? settings.listed_rows.size() : data.rows),
+      data_rows_(settings.listed_rows ? settings.listed_rows.size() + settings.drawn_rows
+                                      : data.rows),
       weighted_(!data.weights.empty()),
       work_(std::move(work)),
       weight_totals_(zeros(device, 1, Learner::kMostPendingSteps)),
@@ -39,11 +40,13 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
   const bool resident = settings.listed_rows || DeviceRows::fit(device, data);
   const u64 step_bytes = BatchPlanner::bytes_for_step(batch.ids(), floats, settings.grouped) +
                          (resident ? 0 : DeviceRows::window_bytes(data, batch.capacity()));
-  const u64 epoch_steps = ceil_div(data.rows, batch.capacity().samples);
+  const u64 epoch_steps =
+      settings.listed_rows ? settings.most_at_once : ceil_div(data.rows, batch.capacity().samples);
   most_held_ = std::clamp<u64>(std::bit_floor(planning_budget(device) / step_bytes), 1,
                                std::min(settings.most_at_once, epoch_steps));
-  if (settings.listed_rows) most_held_ = 1;
+  if (settings.listed_rows && settings.reader != nullptr) most_held_ = 1;
   if (settings.reader != nullptr) most_held_ = settings.reader->steps_at_once(most_held_);
+  listed_counts_.resize(most_held_);
   rows_.emplace(device, batch.ids().shape(), data, batch.capacity(), resident ? 0 : most_held_);
 
   std::optional<IdDropout> dropout;
@@ -58,7 +61,8 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
           .grouped = settings.grouped,
           .id_dropout = settings.id_dropout,
           .counts = dropout ? dropout->counts() : std::span<const std::vector<std::uint16_t>>(),
-          .listed_rows = settings.listed_rows});
+          .listed_rows = settings.listed_rows,
+          .drawn_rows = settings.drawn_rows});
 }
 
 u64 DeviceBatches::add(const BatchRequest& request) {
@@ -67,7 +71,7 @@ u64 DeviceBatches::add(const BatchRequest& request) {
               own.count <= batch_.capacity().samples && request.first + request.count <= data_rows_,
           "batch: cannot take {} rows from place {} of {}", request.count, request.first,
           data_rows_);
-  if (whole_count_ != request.count) flush();
+  if (whole_count_ != request.count && !settings_.listed_rows) flush();
   whole_count_ = request.count;
   BatchRequest& held = held_.emplace_back(request);
   held.first += own.first;
@@ -77,7 +81,8 @@ u64 DeviceBatches::add(const BatchRequest& request) {
   totals_.at(request.controls.loss.history_row) = static_cast<float>(own.count);
   if (weighted_ && own.count == 0)
     fill(device_, weight_totals_.view(request.controls.loss.history_row, 1, 1), 0);
-  if (held_.size() == most_held_) flush();
+  listed_counts_.at(request.place) = own.count;
+  if (held_.size() == most_held_ && !settings_.listed_rows) flush();
   return own.count;
 }
 
@@ -98,12 +103,16 @@ void DeviceBatches::select(u64 step, u64 samples) {
 
 void DeviceBatches::queue_all(u64 steps, u64 samples, std::optional<u64> key) {
   if (samples > 0) planner_->queue(steps, samples);
-  const auto work = [this, samples](u64 step) {
-    select(step, samples);
+  queue_work(0, steps, samples, key);
+}
+
+void DeviceBatches::queue_work(u64 first, u64 steps, u64 samples, std::optional<u64> key) {
+  const auto work = [this, first, samples](u64 step) {
+    select(first + step, samples);
     work_();
   };
   if (settings_.reader != nullptr)
-    return settings_.reader->run({planner_->ids(0, steps), samples, key, work});
+    return settings_.reader->run({planner_->ids(first, steps), samples, key, work});
   for (u64 step = 0; step < steps; ++step) work(step);
 }
 
@@ -111,17 +120,22 @@ void DeviceBatches::flush() {
   if (held_.empty()) return;
   if (!rows_->resident() && held_.front().count > 0) load_window();
   const u64 steps = held_.size();
-  const u64 samples = held_.front().count;
+  const u64 samples = std::ranges::max(held_, {}, &BatchRequest::count).count;
   requests_.clear();
   for (const BatchRequest& request : held_) {
     requests_.push_back({std::bit_cast<decltype(PlanRequest::controls)>(request.controls),
-                         static_cast<u32>(request.first), request.epoch});
+                         static_cast<u32>(request.first), static_cast<u32>(request.count),
+                         static_cast<u32>(settings_.listed_rows ? request.place : request.epoch)});
   }
   held_.clear();
   planner_->send(requests_);
-  if (!settings_.listed_rows && settings_.reader != nullptr) {
+  if (settings_.listed_rows) {
+    if (samples > 0) planner_->queue(steps, samples);
+    return;
+  }
+  if (settings_.reader != nullptr) {
     queue_all(steps, samples, whole_count_);
-  } else if (!settings_.listed_rows) {
+  } else {
     recordings_.run(samples * (most_held_ + 1) + steps,
                     [this, steps, samples] { queue_all(steps, samples, {}); });
   }

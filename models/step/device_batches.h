@@ -16,7 +16,8 @@ class DeviceBatches final : public BatchSource {
                 Work work);
 
   u64 add(const BatchRequest& request) override;
-  void queue_listed() override { queue_all(1, batch_.samples(), {}); }
+  u64 places() const override { return most_held_; }
+  void queue_listed(u64 place) override { queue_work(place, 1, listed_counts_[place], {}); }
   void flush() override;
   void read_total_weights(std::span<double> totals) override;
 
@@ -24,6 +25,7 @@ class DeviceBatches final : public BatchSource {
   void load_window();
   void select(u64 step, u64 samples);
   void queue_all(u64 steps, u64 samples, std::optional<u64> key);
+  void queue_work(u64 first, u64 steps, u64 samples, std::optional<u64> key);
 
   Device& device_;
   Batch& batch_;
@@ -38,6 +40,7 @@ class DeviceBatches final : public BatchSource {
   Recordings recordings_;
   std::vector<BatchRequest> held_;  ///< This worker's share of each.
   u64 whole_count_ = 0;             ///< The samples of each, over all workers.
+  std::vector<u64> listed_counts_;  ///< The samples at each place.
   std::vector<PlanRequest> requests_;
   std::vector<u64> window_rows_;
   std::vector<float> totals_;  ///< For each history row.

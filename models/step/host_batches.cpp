@@ -12,7 +12,10 @@ void rows_on_host(Device& device, u64 data_rows, const BatchSettings& settings,
                   const BatchRequest& request, std::span<u64> rows) {
   if (settings.listed_rows) {
     std::vector<u32> listed(rows.size());
-    download(device, settings.listed_rows.view(request.first, 1, rows.size()), listed.data());
+    const u64 drawn = std::min<u64>(settings.drawn_rows, rows.size());
+    download(device, settings.listed_rows.view(request.place * drawn, 1, drawn), listed.data());
+    download(device, settings.listed_rows.view(request.first, 1, rows.size() - drawn),
+             listed.data() + drawn);
     std::ranges::copy(listed, rows.begin());
     return;
   }

@@ -19,7 +19,7 @@ class HostBatches final : public BatchSource {
   HostBatches(Device& device, Batch& batch, Dataset data, const BatchSettings& settings, Work work);
 
   u64 add(const BatchRequest& request) override;
-  void queue_listed() override { queue(listed_); }
+  void queue_listed(u64 /*place*/) override { queue(listed_); }
   void read_total_weights(std::span<double> totals) override;
 
  private:

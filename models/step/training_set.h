@@ -26,7 +26,7 @@ class TrainingSet {
   virtual float gradient_scale() const = 0;
   /// Of one tower's batch, where so many processes divide each.
   virtual BatchCapacity capacity(u32 tower, u32 workers) const = 0;
-  /// The rows, if all full batches have one shape. A device can then fuse the step for it.
+  /// The rows, if all full batches have one shape. A device can then size its launches by one.
   virtual const Dataset* uniform_rows() const { return nullptr; }
 
   /// `batches` and `settings` have an entry for each tower. The set must outlive the source.

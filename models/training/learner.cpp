@@ -87,8 +87,8 @@ Learner::Learner(Device& device, const Network& network, const Weights& weights,
                                                         options, settings.optimizer));
     } else {
       options.needs_row_gradients = settings.optimizer.clip_norm > 0;
+      options.fused = forms.fused;
       if (const Dataset* rows = set_->uniform_rows(); rows != nullptr && device.host() == nullptr) {
-        options.fused = forms.fused;
         options.commit_typical = [&, rows](Batch& batch) {
           commit_typical_batch(device, batch, *rows, {.seed = seed});
         };

@@ -33,7 +33,7 @@ struct SoftmaxProblem {
 
   u64 negatives = 0;
   Matrix users, items, negative_weights, targets, shares;
-  std::vector<u32> starts{0}, entry_users, entry_items;
+  std::vector<u32> starts, entry_items;
 
   double cosine(const std::vector<double>& user, u64 item) const {
     double product = 0, own = 0, other = 0;
@@ -45,23 +45,20 @@ struct SoftmaxProblem {
     return product / std::sqrt(own * other);
   }
 
-  std::vector<double> pooled(u64 user, u64 without) const {
-    std::vector<double> sum(users.columns);
-    for (u64 j = 0; j < sum.size(); ++j) sum[j] = users(user, j);
-    for (u32 entry = starts[user]; entry < starts[user + 1]; ++entry) {
-      const float rate = kSettings.history_dropout;
-      if (entry == without || mix32(mix32(kDropoutKey) + entry) >> 8 < dropout_threshold(rate))
-        continue;
-      const double* const item = &items.values[(negatives + entry_items[entry]) * items.columns];
-      const double length = std::sqrt(std::inner_product(item, item + sum.size(), item, 0.0));
-      for (u64 j = 0; j < sum.size(); ++j)
-        sum[j] += shares(0, entry) / (1 - rate) * item[j] / length;
-    }
-    return sum;
+  /// Adds `sign` times an entry's part of its user's history.
+  void add_entry(std::vector<double>& sum, u32 entry, double sign) const {
+    const float rate = kSettings.history_dropout;
+    if (mix32(mix32(kDropoutKey) + entry) >> 8 < dropout_threshold(rate)) return;
+    const double* const item = &items.values[(negatives + entry_items[entry]) * items.columns];
+    const double length = std::sqrt(std::inner_product(item, item + sum.size(), item, 0.0));
+    for (u64 j = 0; j < sum.size(); ++j)
+      sum[j] += sign * shares(0, entry) / (1 - rate) * item[j] / length;
   }
 
   double loss(u64 user) const {
-    const std::vector<double> whole = pooled(user, ~u64{0});
+    std::vector<double> whole(users.columns);
+    for (u64 j = 0; j < whole.size(); ++j) whole[j] = users(user, j);
+    for (u32 entry = starts[user]; entry < starts[user + 1]; ++entry) add_entry(whole, entry, 1);
     double sum = 0;
     for (u64 item = 0; item < negatives; ++item)
       sum += negative_weights(0, item) * std::exp(cosine(whole, item) / kSettings.temperature);
@@ -69,7 +66,9 @@ struct SoftmaxProblem {
         kSettings.denominator_weight * std::log(sum / static_cast<double>(negatives));
     double total = 0;
     for (u32 entry = starts[user]; entry < starts[user + 1]; ++entry) {
-      const double own = cosine(pooled(user, entry), negatives + entry_items[entry]);
+      std::vector<double> without = whole;
+      add_entry(without, entry, -1);
+      const double own = cosine(without, negatives + entry_items[entry]);
       total += targets(0, entry) * (denominator - own / kSettings.temperature);
     }
     return total;
@@ -93,28 +92,35 @@ struct SoftmaxProblem {
   }
 };
 
-void check_sampled_softmax(Trial& trial, u64 users, u64 negatives, u64 width) {
+/// Each user chooses up to three of five items, and the first one `more` others as well.
+void check_sampled_softmax(Trial& trial, u64 users, u64 negatives, u64 width, u32 more = 0) {
   constexpr u32 kChosen = 5;
   trial.begin({users, width});
-  SoftmaxProblem p{negatives, trial.random(users, width), trial.random(negatives + kChosen, width),
-                   trial.random(1, negatives, 0.5F, 2)};
+  ChoiceLists lists;
   for (u32 user = 0; user < users; ++user) {
-    for (u32 i = 0; i <= user % 3; ++i) {
-      p.entry_users.push_back(user);
-      p.entry_items.push_back((user + 2 * i) % kChosen);
-    }
-    p.starts.push_back(static_cast<u32>(p.entry_items.size()));
+    for (u32 i = 0; i <= user % 3; ++i) lists.entry_items.push_back((user + 2 * i) % kChosen);
+    // They repeat, so that these items too have many entries.
+    for (u32 i = 0; user == 0 && i < more; ++i) lists.entry_items.push_back(i % 7 == 0 ? 1 : 4);
+    lists.user_starts.push_back(static_cast<u32>(lists.entry_items.size()));
   }
-  const u64 entries = p.entry_items.size();
-  p.targets = trial.random(1, entries, 0.5F, 2);
-  p.shares = trial.random(1, entries, 0.25F, 1);
-  std::vector<u32> item_starts{0}, item_entries;
-  for (u32 item = 0; item < kChosen; ++item) {
-    for (u32 entry = 0; entry < entries; ++entry) {
-      if (p.entry_items[entry] == item) item_entries.push_back(entry);
-    }
-    item_starts.push_back(static_cast<u32>(item_entries.size()));
+  const u64 chosen = lists.group_items().size();
+  const u64 entries = lists.entry_items.size();
+  SoftmaxProblem p{negatives,
+                   trial.random(users, width),
+                   trial.random(negatives + chosen, width),
+                   trial.random(1, negatives, 0.5F, 2),
+                   trial.random(1, entries, 0.5F, 2),
+                   trial.random(1, entries, 0.25F, 1),
+                   lists.user_starts,
+                   lists.entry_items};
+  // As in training, a long history counts no more than a few items.
+  for (u32 entry = 0; entry < p.starts[1]; ++entry) {
+    p.targets(0, entry) /= std::bit_ceil(more);
+    p.shares(0, entry) /= std::bit_ceil(more);
   }
+  lists.target_weights.assign(p.targets.values.begin(), p.targets.values.end());
+  lists.history_weights.assign(p.shares.values.begin(), p.shares.values.end());
+  const Choices choices(trial.device(), lists, width);
   const SoftmaxTensors tensors{
       trial.place_contiguous(p.users),
       trial.place_contiguous(p.items),
@@ -124,16 +130,10 @@ void check_sampled_softmax(Trial& trial, u64 users, u64 negatives, u64 width) {
       place_words(trial, {std::bit_cast<u32>(SoftmaxProblem::kGradientScale), 1}),
       place_words(trial, {SoftmaxProblem::kDropoutKey}),
       trial.poisoned_contiguous(2, users),
-      trial.poisoned_contiguous(
-          1, sampled_softmax_scratch(users, p.items.rows, negatives, entries, width))};
+      trial.poisoned_contiguous(1, sampled_softmax_scratch(choices, negatives, width))};
   for (const Tensor& each : {tensors.users, tensors.items, tensors.scratch})
     trial.allow_writes(each);
-  sampled_softmax(trial.device(), SoftmaxProblem::kSettings,
-                  {place_words(trial, p.starts), place_words(trial, p.entry_users),
-                   place_words(trial, p.entry_items), trial.place_contiguous(p.targets),
-                   trial.place_contiguous(p.shares), place_words(trial, item_starts),
-                   place_words(trial, item_entries)},
-                  tensors);
+  sampled_softmax(trial.device(), SoftmaxProblem::kSettings, choices, tensors);
 
   Tolerance tolerance = trial.for_product(width + negatives);
   tolerance.limit *= 20;  // The exponential magnifies a cosine's error.
@@ -218,13 +218,15 @@ void check_top_k(Trial& trial, u64 queries, u64 count, u64 width, u64 k, Element
 
 void add_ranking_cases(Cases& cases) {
   cases.push_back({"sampled softmax", [](Trial& trial) {
-                     check_sampled_softmax(trial, 4, 19, 7);
+                     check_sampled_softmax(trial, 4, 19, 7, 20);
                      if (trial.small()) return;
                      check_sampled_softmax(trial, 18, 33, 48);
                      check_sampled_softmax(trial, 2, 260, 5);
                      check_sampled_softmax(trial, 3, 9, 22);
                      check_sampled_softmax(trial, 3, 9, 23);
                      check_sampled_softmax(trial, 1, 1100, 2);
+                     // More entries than one work-group takes.
+                     check_sampled_softmax(trial, 3, 4, 260, 400);
                    }});
   cases.push_back({"negative draws", check_draws});
   cases.push_back({"top k", [](Trial& trial) {

@@ -75,15 +75,15 @@ void write_records(const IdBatch::TablePlace& place, u32* words) {
   }
 }
 
-void list_pieces(const IdBatch::TablePlace& place, u32 levels, std::span<const u64> sorted,
-                 u32* words) {
+void list_pieces(const IdBatch::TablePlace& place, u32 levels, u32* words) {
+  const u32* const starts = words + place.slot_starts;
   u32* list = words + place.piece_lists;
   for (u32 level = 1; level <= levels; ++level) {
     const u32 bits = level * IdBatch::kPieceBits;
     list[0] = 0;
-    for (u64 piece = 0; piece < sorted.size() >> bits; ++piece) {
-      if (sorted[piece << bits] >> 32 == sorted[((piece + 1) << bits) - 1] >> 32)
-        list[++list[0]] = static_cast<u32>(piece);
+    for (u32 slot = 0; slot < words[place.slot_count]; ++slot) {
+      for (u32 use = starts[slot]; (starts[slot + 1] - use) >> bits > 0; use += 1U << bits)
+        list[++list[0]] = use;
     }
     list += 1 + (place.use_capacity >> bits);
   }
@@ -234,7 +234,7 @@ void IdBatch::group_table(u32 table) {
   words[place.slot_count] = slots;
   if (device_->host() != nullptr) return;
   write_records(place, words);
-  list_pieces(place, piece_levels_, {sorted, count}, words);
+  list_pieces(place, piece_levels_, words);
 }
 
 void IdBatch::commit(u64 samples, bool grouped) {

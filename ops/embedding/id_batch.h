@@ -33,8 +33,8 @@ class WEFT_API IdBatch {
     std::vector<u32> fields;
     // Dialect kernels alone read these two, and the tuned CPU's plan lacks them.
     u64 records = 0;  ///< For each slot: its row, where its uses begin and end, and the first use.
-    /// For each level of pieces, their count and then their numbers. Piece p of level l is the
-    /// 2^(l · kPieceBits) uses from p times as many on, and is listed if they share one slot.
+    /// For each level of pieces, their count and then each one's first use. A slot has as many
+    /// pieces of 2^(level · kPieceBits) uses as fit, from its own first use on.
     u64 piece_lists = 0;
   };
 

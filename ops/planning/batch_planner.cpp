@@ -20,33 +20,7 @@ struct PlanField {
   u32 unused = 0;
 };
 
-struct PlanTable {
-  u64 keys = 0;
-  u32 first_field = 0;
-  u32 fields = 0;
-  u32 passes = 0;
-  u32 digit_bits = 0;
-  u32 slot_count = 0;
-  u32 slot_rows = 0;
-  u32 slot_starts = 0;
-  u32 uses = 0;
-  u32 records = 0;
-  u32 piece_lists = 0;
-  u32 use_capacity = 0;
-  u32 unused = 0;
-};
-
-constexpr u64 kSortCounters = 4096;
-/// Two arrays of 8-byte keys.
-constexpr u64 kSortWordsForUse = 4;
-
 u32 table_count(const IdBatch& batch) { return static_cast<u32>(batch.shape().table_rows.size()); }
-
-u64 use_capacity(const IdBatch& batch) {
-  u64 uses = 0;
-  for (u32 table = 0; table < table_count(batch); ++table) uses += batch.table(table).use_capacity;
-  return uses;
-}
 
 u64 plan_words(const IdBatch& batch, bool grouped) {
   return grouped ? batch.tensor().size() : batch.ungrouped_words();
@@ -64,17 +38,17 @@ BatchPlanner::BatchPlanner(Device& device, const IdBatch& batch, const FloatPlac
       row_places_(places),
       totals_(std::move(totals)),
       settings_(settings),
+      bag_shape_(device, batch.max_samples()),
       requests_(make_tensor(device, settings.steps, sizeof(PlanRequest) / Tensor::kElementBytes)),
       plans_(make_tensor(device, settings.steps, plan_words(batch, settings.grouped))),
       // Each step's numbers start on a cache line.
       floats_(make_tensor(device, settings.steps, round_up(floats.words, 16))),
       chosen_rows_(make_tensor(device, settings.steps, batch.max_samples())) {
   describe_fields(upload_counts(std::exchange(settings_.counts, {})));
-  describe_tables();
 }
 
 u64 BatchPlanner::bytes_for_step(const IdBatch& batch, const FloatPlaces& floats, bool grouped) {
-  const u64 keys = grouped ? kSortWordsForUse * use_capacity(batch) : 0;
+  const u64 keys = grouped ? IdSorter::words_for_step(batch) : 0;
   return (plan_words(batch, grouped) + floats.words + batch.max_samples() + keys) *
          Tensor::kElementBytes;
 }
@@ -104,43 +78,17 @@ void BatchPlanner::describe_fields(const std::vector<u64>& count_offsets) {
                    static_cast<u32>(place.ids), static_cast<u32>(place.slots),
                    static_cast<u32>(place.bag_offsets)});
     (is_pooled ? pooled : single).push_back(all.back());
+    if (is_pooled) most_bag_ids_ = std::max(most_bag_ids_, place.capacity);
   }
   for (u32 table = 0; table < table_count(batch_); ++table) {
     for (const u32 field : batch_.table(table).fields) by_table.push_back(all[field]);
   }
   single_fields_ = upload_structs(device_, single);
   pooled_fields_ = upload_structs(device_, pooled);
-  fields_by_table_ = upload_structs(device_, by_table);
-}
-
-void BatchPlanner::describe_tables() {
-  u64 most_uses = batch_.max_samples();
-  for (u32 table = 0; table < table_count(batch_); ++table)
-    most_uses = std::max(most_uses, batch_.table(table).use_capacity);
-  if (device_.info().takes_gpu_forms())
-    sort_items_ = std::max(power_of_two_for(most_uses / 8, kGroupSize), 32U);
-  if (!settings_.grouped) return;
-
-  std::vector<PlanTable> tables;
-  u64 keys = 0;
-  u32 fields = 0;
-  for (u32 table = 0; table < table_count(batch_); ++table) {
-    const IdBatch::TablePlace& place = batch_.table(table);
-    // An item clears and adds up a counter for each digit, so it gets about as many as it has keys.
-    const u64 widest = std::clamp<u64>(std::bit_width(place.use_capacity / sort_items_), 4,
-                                       std::bit_width(kSortCounters / sort_items_) - 1);
-    const u64 bits = std::bit_width(batch_.shape().table_rows[table] - 1);
-    const u64 passes = ceil_div(bits, widest);
-    const auto word = [](u64 value) { return static_cast<u32>(value); };
-    tables.push_back({keys, fields, word(place.fields.size()), word(passes),
-                      word(ceil_div(bits, std::max<u64>(passes, 1))), word(place.slot_count),
-                      word(place.slot_rows), word(place.slot_starts), word(place.uses),
-                      word(place.records), word(place.piece_lists), word(place.use_capacity)});
-    keys += 2 * place.use_capacity;
-    fields += tables.back().fields;
-  }
-  tables_ = upload_structs(device_, tables);
-  keys_ = make_tensor(device_, settings_.steps, kSortWordsForUse * use_capacity(batch_));
+  const u64 bag_tiles = pooled.size() * ceil_div(batch_.max_samples(), bag_shape_.tile);
+  if (bag_tiles > 0) bag_tallies_ = make_tensor(device_, settings_.steps, bag_tiles);
+  if (settings_.grouped)
+    sorter_.emplace(device_, batch_, upload_structs(device_, by_table), settings_.steps);
 }
 
 void BatchPlanner::send(std::span<const PlanRequest> requests) const {
@@ -149,7 +97,29 @@ void BatchPlanner::send(std::span<const PlanRequest> requests) const {
            [&] { upload(device_, requests_.slice_rows(0, requests.size()), requests.data()); });
 }
 
+void BatchPlanner::queue_bags(const PlannedRequests& steps, u32 samples) const {
+  const u64 lists = steps.requests.rows() * pooled_fields_.rows();
+  const auto run = [&](std::string_view kernel, Grid grid, const auto&... more) {
+    launch(device_, op_kernels(), kernel, grid,
+           {steps.requests, steps.listed, plans_, plans_.stride(), rows_, pooled_fields_,
+            static_cast<u32>(pooled_fields_.rows()), chosen_rows_, samples, more...});
+  };
+  const auto tiles = static_cast<u32>(ceil_div(samples, bag_shape_.tile));
+  for (u32 writes = tiles > 1 ? 0 : 1; writes <= 1; ++writes) {
+    run("plan_bag_offsets", {lists * tiles, bag_shape_.items}, tiles, bag_shape_.tile, bag_tallies_,
+        writes);
+  }
+  const bool on_gpu = device_.info().takes_gpu_forms();
+  const u32 items = on_gpu ? kGroupSize : 1;
+  const u32 ids_for_item = on_gpu ? 4 : 16384;
+  const auto groups = static_cast<u32>(ceil_div(most_bag_ids_, u64{items} * ids_for_item));
+  run("plan_bag_ids", {lists * groups, items}, groups, ids_for_item, settings_.seed, counts_,
+      settings_.id_dropout, settings_.grouped ? 1U : 0U, batch_.sample_bits());
+}
+
 void BatchPlanner::queue(u64 steps, u64 samples) const {
+  const PlannedRequests planned{requests_.slice_rows(0, steps), settings_.listed_rows ? 1U : 0U,
+                                plans_};
   const auto sample_count = static_cast<u32>(samples);
   const auto singles = static_cast<u32>(single_fields_.rows());
   const u64 row_words = singles + float_places_.numbers_in_row;
@@ -159,7 +129,7 @@ void BatchPlanner::queue(u64 steps, u64 samples) const {
     // clang-format off
     launch(device_, op_kernels(), "plan_samples", grid_of_items(steps * samples * lanes),
            {requests_, static_cast<u32>(steps), sample_count, lanes, settings_.shuffled_rows,
-            settings_.listed_rows ? 1U : 0U, settings_.listed_rows,
+            planned.listed, settings_.listed_rows, settings_.drawn_rows,
             settings_.seed, rows_, single_fields_, singles, row_places_.ids,
             float_places_.numbers_in_row, row_places_.numbers, row_places_.targets,
             row_places_.weights, counts_, settings_.id_dropout, chosen_rows_, plans_,
@@ -168,17 +138,11 @@ void BatchPlanner::queue(u64 steps, u64 samples) const {
     // clang-format on
     if (float_places_.weights > 0) {
       launch(device_, op_kernels(), "plan_total_weights", {steps, kGroupSize},
-             {requests_, sample_count, floats_.slice_columns(float_places_.weights, samples),
+             {requests_, planned.listed, floats_.slice_columns(float_places_.weights, samples),
               floats_.stride(), totals_});
     }
-    launch(device_, op_kernels(), "plan_bags", {steps * pooled_fields_.rows(), sort_items_},
-           {requests_, sample_count, settings_.seed, rows_, pooled_fields_,
-            static_cast<u32>(pooled_fields_.rows()), counts_, settings_.id_dropout, chosen_rows_,
-            plans_, plans_.stride()});
-    launch(device_, op_kernels(), "plan_groups", {steps * tables_.rows(), sort_items_},
-           {tables_, static_cast<u32>(tables_.rows()), fields_by_table_, sample_count,
-            batch_.sample_bits(), batch_.piece_levels(), plans_, plans_.stride(), keys_,
-            keys_.stride() / 2});
+    if (pooled_fields_.rows() > 0) queue_bags(planned, sample_count);
+    if (sorter_) sorter_->queue(planned);
   });
 }
 

@@ -2,10 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "weft/ops/embedding/id_batch.h"
+#include "weft/ops/planning/id_sorter.h"
 
 // The host's side of plan.kernel.
 namespace weft {
@@ -39,7 +40,8 @@ struct FloatPlaces {
 struct PlanRequest {
   std::array<u32, 13> controls{};
   u32 first = 0;  ///< The batch's first place in the order of the rows.
-  u64 epoch = 0;
+  u32 samples = 0;
+  u32 epoch_or_place = 0;  ///< With listed rows, which of the planner's steps it takes.
 };
 static_assert(sizeof(PlanRequest) == 64);
 
@@ -51,7 +53,10 @@ struct PlannerSettings {
   float id_dropout = 0;
   /// With id dropout: for each table and row, how often it occurs.
   std::span<const std::vector<std::uint16_t>> counts;
-  Tensor listed_rows;  ///< If present, the row at each place, instead of any shuffle.
+  /// If present, the order of the rows, instead of any shuffle. It begins with `drawn_rows` for
+  /// each of the planner's steps, which come first in the batch that takes that step.
+  Tensor listed_rows;
+  u32 drawn_rows = 0;
 };
 
 /// Makes the batches of many steps on a device, from rows that lie there. The device and the batch
@@ -67,8 +72,8 @@ class BatchPlanner {
 
   /// Queues the upload of the next steps' requests.
   void send(std::span<const PlanRequest> requests) const;
-  /// Queues the planning of so many of them, each of `samples` rows. Where rows have weights, it
-  /// leaves each step's sum of them in `totals`.
+  /// Queues the planning of so many of them, each of at most `samples` rows. Where rows have
+  /// weights, it leaves each step's sum of them in `totals`.
   void queue(u64 steps, u64 samples) const;
 
   /// What a step's IdBatch and its other words would have held.
@@ -78,7 +83,7 @@ class BatchPlanner {
  private:
   std::vector<u64> upload_counts(std::span<const std::vector<std::uint16_t>> counts);
   void describe_fields(const std::vector<u64>& count_offsets);
-  void describe_tables();
+  void queue_bags(const PlannedRequests& steps, u32 samples) const;
 
   Device& device_;
   const IdBatch& batch_;
@@ -87,17 +92,17 @@ class BatchPlanner {
   EncodedPlaces row_places_;
   Tensor totals_;
   PlannerSettings settings_;
-  u32 sort_items_ = 1;  ///< In a group that sorts.
+  PlanningShape bag_shape_;
   Tensor requests_;
   Tensor plans_;
   Tensor floats_;
   Tensor chosen_rows_;
-  Tensor keys_;
+  Tensor bag_tallies_;
   Tensor counts_;
   Tensor single_fields_;
   Tensor pooled_fields_;
-  Tensor fields_by_table_;
-  Tensor tables_;
+  u64 most_bag_ids_ = 0;
+  std::optional<IdSorter> sorter_;
 };
 
 }  // namespace weft

@@ -8,12 +8,31 @@
 #include "weft/ops/elementwise/elementwise.h"
 #include "weft/ops/launching.h"
 #include "weft/ops/ranking/sampled_softmax_cpu.h"
+#include "weft/ops/ranking/sum_lines.h"
 
 namespace weft {
 namespace {
 
 using cpu::SoftmaxStage;
 
+/// Calls `part` with each part of the scratch, and its rows and columns.
+void for_scratch_parts(SoftmaxWork& work, u64 width, FunctionRef<void(Tensor&, u64, u64)> part) {
+  const Choices& c = work.choices;
+  const u64 items = work.negatives + c.chosen_items();
+  const u64 entries = c.entry_items.size();
+  part(work.logits, c.users(), work.negatives);
+  part(work.user_inverses, 1, c.users());
+  part(work.item_inverses, 1, items);
+  part(work.kept, 1, entries);
+  part(work.slopes, 1, entries);
+  if (!c.user_weights) return part(work.directions, c.users(), width);
+  part(work.units, items, width);
+  part(work.terms, entries, 4);
+  part(work.partials, std::max(c.user_lines.lines.rows(), c.item_lines.lines.rows()),
+       4 * (fours_in(width) + 1));
+}
+
+/// Each part starts on a cache line, wherever the scratch does.
 constexpr u64 kScratchAlignment = 16;
 
 SoftmaxWork checked_softmax_work(const SoftmaxSettings& settings, const Choices& choices,
@@ -36,123 +55,147 @@ SoftmaxWork checked_softmax_work(const SoftmaxSettings& settings, const Choices&
   require_size(op, "the control", tensors.control, 2);
   require_size(op, "the dropout's key", tensors.dropout_key, 1);
   require_size(op, "the users' starts", choices.user_starts, users + 1);
-  for (const Tensor* each : {&choices.entry_users, &choices.entry_items, &choices.target_weights,
-                             &choices.history_weights, &choices.item_entries})
-    require_size(op, "an array of entries", *each, entries);
 
-  SoftmaxWork work{tensors, settings, choices, items + 1 - choices.item_starts.size()};
+  SoftmaxWork work{tensors, settings, choices, items - choices.chosen_items()};
   require_size(op, "the negatives' weights", tensors.negative_weights, work.negatives);
   require_room(op, "the scratch", tensors.scratch,
-               sampled_softmax_scratch(users, items, work.negatives, entries, width));
+               sampled_softmax_scratch(choices, work.negatives, width));
+  const u64 start = tensors.scratch.offset();
   u64 used = 0;
-  const auto take = [&](u64 rows, u64 columns) {
-    const u64 first = std::exchange(used, used + round_up(rows * columns, kScratchAlignment));
-    return tensors.scratch.view(first, rows, columns);
-  };
-  work.directions = take(users, width);
-  work.logits = take(users, work.negatives);
-  work.user_inverses = take(1, users);
-  work.item_inverses = take(1, items);
-  work.kept = take(1, entries);
-  work.slopes = take(1, entries);
-  work.extras = take(entries, 2);
+  for_scratch_parts(work, width, [&](Tensor& part, u64 rows, u64 columns) {
+    used = round_up(start + used, kScratchAlignment) - start;
+    part = tensors.scratch.view(std::exchange(used, used + rows * columns), rows, columns);
+  });
   return work;
 }
 
-void launch_softmax_stage(Device& device, SoftmaxStage stage, const SoftmaxWork& w) {
-  const Choices& c = w.choices;
-  const SoftmaxSettings& s = w.settings;
-  const auto width = static_cast<u32>(w.users.columns());
-  const u64 users = w.users.rows();
-  const u64 entries = c.entry_items.size();
-  const u64 chosen = w.items.rows() - w.negatives;
-  const auto run = [&](std::string_view kernel, Grid grid, std::initializer_list<Argument> list) {
-    launch(device, op_kernels(), kernel, grid, list);
-  };
-  const auto to_unit = [&](const Tensor& x, const Tensor& unit, const Tensor& inverses) {
-    run("unit_rows", grid_of_items(x.rows()), {x.rows(), width, kLeastSquare, x, unit, inverses});
-  };
-  const auto from_unit = [&](const Tensor& unit, const Tensor& inverses, const Tensor& gradient) {
-    run("unit_rows_backward", grid_of_items(unit.rows()),
-        {unit.rows(), width, unit, inverses, gradient});
-  };
-  switch (stage) {
-    case SoftmaxStage::unit_items:
-      return to_unit(w.items, w.items, w.item_inverses);
-    case SoftmaxStage::pool_users:
-      run("pool_histories", grid_of_fours(users, width),
-          {users, width, w.negatives, c.user_starts, c.entry_items, c.history_weights,
-           dropout_threshold(s.history_dropout), 1 / (1 - s.history_dropout), w.dropout_key,
-           w.items, w.users, w.kept});
-      return to_unit(w.users, w.directions, w.user_inverses);
-    case SoftmaxStage::denominators:
-      return run("softmax_denominators", {users, kGroupSize},
-                 {static_cast<u32>(w.negatives), 1 / s.temperature, s.denominator_weight, w.control,
-                  c.user_starts, c.target_weights, w.negative_weights, w.logits, w.history,
-                  w.history.stride()});
-    case SoftmaxStage::user_gradients:
-      from_unit(w.directions, w.user_inverses, w.user_gradient);
-      run("softmax_numerators", grid_of_items(entries),
-          {entries, width, w.negatives, 1 / s.temperature, w.control, kLeastRemainder,
-           c.entry_users, c.entry_items, c.target_weights, w.kept, w.users, w.user_inverses,
-           w.items, w.slopes, w.extras});
-      return run("user_gradients", grid_of_fours(users, width),
-                 {users, width, w.negatives, c.user_starts, c.entry_items, w.slopes, w.extras,
-                  w.users, w.items, w.user_gradient, w.control, w.history, w.history.stride()});
-    case SoftmaxStage::item_gradients:
-      run("item_gradients", grid_of_fours(chosen, width),
-          {chosen, width, w.negatives, c.item_starts, c.item_entries, c.entry_users, w.slopes,
-           w.kept, w.users, w.user_gradient, w.item_gradient});
-      return from_unit(w.items, w.item_inverses, w.item_gradient);
-  }
+ProfileEvent denominators_event(const SoftmaxWork& work) {
+  return op_event("softmax denominators", 4 * work.logits.size(), 2 * work.logits.size());
 }
 
-}  // namespace
-
-u64 sampled_softmax_scratch(u64 users, u64 items, u64 negatives, u64 entries, u64 width) {
-  return checked_product(users, width + negatives + 1) + items + 4 * entries +
-         7 * kScratchAlignment;
+ProfileEvent item_gradients_event(const SoftmaxWork& work) {
+  const u64 entry_elements = work.kept.size() * work.users.columns();
+  return op_event("item gradients", 4 * (entry_elements + work.items.size()),
+                  2 * work.items.size());
 }
 
-void sampled_softmax(Device& device, const SoftmaxSettings& settings, const Choices& choices,
-                     const SoftmaxTensors& tensors) {
-  const SoftmaxWork work = checked_softmax_work(settings, choices, tensors);
-  const auto run = [&](SoftmaxStage stage, std::string_view name, u64 flops, u64 elements) {
-    profiled(device, op_event(name, flops, elements), [&] {
-      if (device.host()) return cpu::softmax_stage(device.threads(), stage, work);
-      launch_softmax_stage(device, stage, work);
-    });
+void softmax_on_host(Device& device, const SoftmaxWork& work) {
+  const auto run = [&](SoftmaxStage stage, const ProfileEvent& event) {
+    profiled(device, event, [&] { cpu::softmax_stage(device.threads(), stage, work); });
   };
   const u64 entry_elements = work.kept.size() * work.users.columns();
   const u64 item_elements = work.items.size();
   const Tensor negatives = work.items.slice_rows(0, work.negatives);
 
-  run(SoftmaxStage::unit_items, "unit items", 3 * item_elements, 2 * item_elements);
-  run(SoftmaxStage::pool_users, "pool histories", 2 * entry_elements, entry_elements);
+  run(SoftmaxStage::unit_items, op_event("unit items", 3 * item_elements, 2 * item_elements));
+  run(SoftmaxStage::pool_users, op_event("pool histories", 2 * entry_elements, entry_elements));
   matmul(device, work.directions, negatives, work.logits, {.transpose_b = true});
-  run(SoftmaxStage::denominators, "softmax denominators", 4 * work.logits.size(),
-      2 * work.logits.size());
+  run(SoftmaxStage::denominators, denominators_event(work));
   matmul(device, work.logits, negatives, work.user_gradient);
   matmul(device, work.logits, work.directions, work.item_gradient.slice_rows(0, work.negatives),
          {.transpose_a = true});
-  run(SoftmaxStage::user_gradients, "user gradients", 4 * entry_elements, entry_elements);
-  run(SoftmaxStage::item_gradients, "item gradients", 4 * (entry_elements + item_elements),
-      2 * item_elements);
+  run(SoftmaxStage::user_gradients, op_event("user gradients", 4 * entry_elements, entry_elements));
+  run(SoftmaxStage::item_gradients, item_gradients_event(work));
 }
 
-void draw_negatives(Device& device, const Tensor& starts, u32 first, const Tensor& key,
+/// Launches a kernel on the early lines, or else on the others and on so many whole rows.
+template <class... More>
+void launch_on_lines(Device& device, std::string_view kernel, const SoftmaxWork& w,
+                     const Choices::Lines& all, bool early, u64 whole_rows, const More&... more) {
+  const u32 first = early ? 0 : all.early;
+  const auto end = static_cast<u32>(early ? all.early : all.lines.rows());
+  const auto rows = static_cast<u32>(early ? 0 : whole_rows);
+  launch(device, op_kernels(), kernel,
+         {ceil_div(u64{end} - first + rows, SumLines::kInGroup),
+          device.info().takes_gpu_forms() ? kGroupSize : SumLines::kInGroup},
+         {all.lines, first, end, rows, w.partials, static_cast<u32>(w.users.columns()),
+          static_cast<u32>(w.negatives), more...});
+}
+
+void launch_histories(Device& device, const SoftmaxWork& w) {
+  enum HistoryStages : u32 { pool = 1, numerators = 2 };
+  const Choices& c = w.choices;
+  const SoftmaxSettings& s = w.settings;
+  const auto run = [&](u32 stages) {
+    for (const bool early : {true, false}) {
+      launch_on_lines(device, "softmax_histories", w, c.user_lines, early,
+                      (stages & pool) != 0 ? w.items.rows() : 0, c.entry_items, c.history_weights,
+                      c.target_weights, dropout_threshold(s.history_dropout),
+                      1 / (1 - s.history_dropout), w.dropout_key, 1 / s.temperature, kLeastSquare,
+                      kLeastRemainder, w.control, w.items, w.units, w.item_inverses, w.users,
+                      w.user_inverses, w.kept, w.slopes, w.terms, w.user_gradient, w.history,
+                      w.history.stride(), stages);
+    }
+  };
+  // A history that several groups share is whole only after a launch.
+  if (c.user_lines.early == 0) return run(pool | numerators);
+  run(pool);
+  run(numerators);
+}
+
+/// The users are not brought to unit length: their lengths go into the logits' gradients instead.
+void softmax_in_dialect(Device& device, const SoftmaxWork& w) {
+  constexpr u64 kNegativesForItem = 32;
+  const Choices& c = w.choices;
+  const u64 entry_elements = w.kept.size() * w.users.columns();
+  const Tensor negatives = w.units.slice_rows(0, w.negatives);
+  profiled(device,
+           op_event("pool histories", 6 * entry_elements + 3 * w.items.size(),
+                    entry_elements + 2 * w.items.size()),
+           [&] { launch_histories(device, w); });
+  matmul(device, w.users, negatives, w.logits, {.transpose_b = true});
+  profiled(device, denominators_event(w), [&] {
+    const u32 items = std::max(power_of_two_for(w.negatives / kNegativesForItem, kGroupSize), 32U);
+    launch(device, op_kernels(), "softmax_denominators",
+           {c.users(), device.info().takes_gpu_forms() ? items : 1},
+           {static_cast<u32>(w.negatives), static_cast<u32>(w.users.columns()),
+            1 / w.settings.temperature, w.settings.denominator_weight, w.control, c.user_weights,
+            w.negative_weights, w.users, w.user_inverses, w.logits, w.user_gradient, w.history,
+            w.history.stride()});
+  });
+  matmul(device, w.logits, negatives, w.user_gradient, {.accumulate = true});
+  matmul(device, w.logits, w.users, w.item_gradient.slice_rows(0, w.negatives),
+         {.transpose_a = true});
+  profiled(device, item_gradients_event(w), [&] {
+    for (const bool early : {true, false}) {
+      launch_on_lines(device, "softmax_item_gradients", w, c.item_lines, early, w.negatives,
+                      c.item_entries, c.entry_users, w.slopes, w.kept, w.users, w.user_gradient,
+                      w.units, w.item_inverses, w.item_gradient);
+    }
+  });
+}
+
+}  // namespace
+
+u64 sampled_softmax_scratch(const Choices& choices, u64 negatives, u64 width) {
+  SoftmaxWork work{{}, {}, choices, negatives};
+  u64 elements = 0;
+  for_scratch_parts(work, width, [&](Tensor&, u64 rows, u64 columns) {
+    elements += checked_product(rows, columns) + kScratchAlignment;
+  });
+  return elements;
+}
+
+void sampled_softmax(Device& device, const SoftmaxSettings& settings, const Choices& choices,
+                     const SoftmaxTensors& tensors) {
+  const SoftmaxWork work = checked_softmax_work(settings, choices, tensors);
+  if (device.host() != nullptr) return softmax_on_host(device, work);
+  softmax_in_dialect(device, work);
+}
+
+void draw_negatives(Device& device, const Tensor& starts, u32 first, const Tensor& keys,
                     const Tensor& rows, const Tensor& weights) {
   constexpr std::string_view op = "draw_negatives";
   require_room(op, "the starts", starts, 2);
-  require_size(op, "the key", key, 1);
+  require_shape(op, "the column of keys", keys, rows.rows(), 1);
   require_contiguous(op, "the rows", rows);
   require_size(op, "the weights", weights, rows.size());
   require(std::max(rows.size(), starts.size()) < kMaxDimension, "{}: cannot draw {} from {}", op,
           rows.size(), starts.size() - 1);
   profiled(device, op_event("draw negatives", 0, 2 * rows.size()), [&] {
     launch(device, op_kernels(), op, grid_of_items(rows.size()),
-           {static_cast<u32>(rows.size()), starts, static_cast<u32>(starts.size() - 1), first, key,
-            rows, weights});
+           {keys, static_cast<u32>(keys.rows()), stride32(keys), static_cast<u32>(rows.columns()),
+            starts, static_cast<u32>(starts.size() - 1), first, rows, weights});
   });
 }
 

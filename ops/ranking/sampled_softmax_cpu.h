@@ -15,7 +15,10 @@ struct SoftmaxWork : SoftmaxTensors {
   Tensor item_inverses;
   Tensor kept;    ///< Each entry's history weight, after dropout.
   Tensor slopes;  ///< For each entry, the gradient of its user · its item.
-  Tensor extras;  ///< Two more for each entry, for the portable kernels.
+  // The dialect's kernels have these instead of the directions.
+  Tensor units;     ///< The items at unit length.
+  Tensor terms;     ///< Four numbers for each entry.
+  Tensor partials;  ///< A row for each SumLine.
 };
 
 namespace cpu {
