@@ -39,23 +39,21 @@ std::string break_even_chart(const Prices& prices, const CostReport& costs) {
 
 /// A bar for each offer, as long as its cost.
 std::string ranking_card(const ReportInput& input, const CostRanking& ranking) {
-  const auto cost_of = [&](const Bill& bill) {
-    return input.prices.trainings_a_day ? bill.monthly : 1000 * bill.epoch_cost();
-  };
-  const double least = cost_of(ranking.bills.front());
-  const double most = cost_of(std::ranges::max(ranking.bills, {}, cost_of));
+  double most = 0;
+  for (const Bill& bill : ranking.bills) most = std::max(most, bill.cost.value);
   std::string rows;
   for (const Bill& bill : ranking.bills) {
     const std::string notes = bill_notes(bill);
     const std::string name = bill.offer.name() + (notes.empty() ? "" : " (" + notes + ")");
     rows += html::element("h4", "", html::escaped(name));
     if (!bill.keeps_up()) continue;
-    const double cost = cost_of(bill);
+    const double cost = bill.cost.value;
+    const std::optional<Interval> ratio = cost_ratio(bill, ranking);
     rows +=
         html::element("span", "track",
                       html::bar(input.colour_of(bill.offer.run), most > 0 ? cost / most : 0, name));
     rows += html::element("span", "", as_money(cost));
-    rows += html::element("span", "", least > 0 ? as_factor(cost / least) : "");
+    rows += html::element("span", "", ratio ? factor_text(*ratio) : "");
   }
   return html::card(ranking.work, html::element("div", "bars", rows));
 }

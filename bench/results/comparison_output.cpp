@@ -6,17 +6,6 @@
 
 namespace weft::bench {
 
-namespace {
-
-void write_interval(Json& object, const std::string& name, const Interval& interval) {
-  object[name] = interval.value;
-  if (!interval.bounded()) return;
-  object[name + "_low"] = interval.low;
-  object[name + "_high"] = interval.high;
-}
-
-}  // namespace
-
 TextTable comparison_table(const Comparison& comparison) {
   TextTable table{.header = {"case", "result set", "samples/s", "time", "speed (95% interval)", ""},
                   .text_columns = 2,

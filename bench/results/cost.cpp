@@ -106,6 +106,7 @@ const Result* fastest_training(const ResultSet& run, const std::string& fingerpr
 Bill measured_bill(const Offer& offer, const Result& result, const Prices& prices) {
   Bill bill{.offer = offer,
             .epoch_seconds = result.epoch_seconds.value_or(0),
+            .uncertainty = step_allowing_disturbance(result).times(1 / step_of(result).value),
             .jobs = result.spec.jobs,
             .disturbed = result.disturbed,
             .host_bound = result.host_bound};
@@ -131,39 +132,55 @@ std::optional<CostRanking> mean_ranking(std::vector<CostRanking> cases, std::siz
     const auto include = [&](Figure product, Figure factor) {
       return product && factor ? *product * std::pow(*factor, 1.0 / cases.size()) : Figure();
     };
+    std::vector<Interval> uncertainties;
     for (const CostRanking& ranking : cases) {
       const Bill& part = ranking.bills[i];
       bill.epoch_seconds = include(bill.epoch_seconds, part.epoch_seconds).value_or(0);
       bill.training_seconds = include(bill.training_seconds, part.training_seconds);
       bill.watts = include(bill.watts, part.watts);
+      uncertainties.push_back(part.uncertainty);
       bill.disturbed |= part.disturbed;
       bill.host_bound |= part.host_bound;
     }
+    bill.uncertainty = geometric_mean(uncertainties);
     mean.bills.push_back(std::move(bill));
   }
   return mean;
 }
 
+constexpr double kDaysInMonth = 365.0 / 12;
+
+/// The bill for a day's work of so many hours.
+Bill priced(Bill bill, double hours_a_day, const Prices& prices) {
+  const Offer& offer = bill.offer;
+  if (bill.watts && prices.electricity) bill.electricity = *bill.watts / 1000 * *prices.electricity;
+  const double running = offer.rent.value_or(bill.electricity.value_or(0));
+  const double purchase = offer.purchase.value_or(0);
+  const double hours = hours_a_day * kDaysInMonth;
+  bill.hours_a_day = hours_a_day;
+  bill.cards = std::ceil(hours_a_day / prices.longest_day());
+  bill.monthly = purchase * bill.cards / (12 * prices.life_years) + running * hours;
+  bill.per_hour =
+      prices.trainings_a_day ? bill.monthly / hours : purchase / prices.life_hours() + running;
+  return bill;
+}
+
 void price_and_sort(std::vector<Bill>& bills, const Prices& prices) {
-  constexpr double kDaysInMonth = 365.0 / 12;
   const double least_seconds = std::ranges::min(bills, {}, &Bill::epoch_seconds).epoch_seconds;
   double least_rent = HUGE_VAL;
   for (Bill& bill : bills) {
-    const Offer& offer = bill.offer;
-    if (bill.watts && prices.electricity)
-      bill.electricity = *bill.watts / 1000 * *prices.electricity;
-    const double running = offer.rent.value_or(bill.electricity.value_or(0));
-    bill.hours_a_day = prices.trainings_a_day
-                           ? *prices.trainings_a_day * bill.training_seconds.value_or(0) / 3600
-                           : prices.working_hours() * (bill.epoch_seconds / least_seconds);
-    bill.cards = std::ceil(bill.hours_a_day / prices.longest_day());
-    const double hours = bill.hours_a_day * kDaysInMonth;
-    bill.monthly =
-        offer.purchase.value_or(0) * bill.cards / (12 * prices.life_years) + running * hours;
-    bill.per_hour = prices.trainings_a_day
-                        ? bill.monthly / hours
-                        : offer.purchase.value_or(0) / prices.life_hours() + running;
-    if (offer.rent) least_rent = std::min(least_rent, bill.monthly);
+    const double hours = prices.trainings_a_day
+                             ? *prices.trainings_a_day * bill.training_seconds.value_or(0) / 3600
+                             : prices.working_hours() * (bill.epoch_seconds / least_seconds);
+    bill = priced(bill, hours, prices);
+    const auto cost_at = [&](double slowdown) {
+      return prices.trainings_a_day ? priced(bill, hours * slowdown, prices).monthly
+                                    : 1000 * bill.epoch_cost() * slowdown;
+    };
+    const Interval& time = bill.uncertainty;
+    bill.cost = time.bounded() ? Interval{cost_at(1), cost_at(time.low), cost_at(time.high)}
+                               : Interval{cost_at(1)};
+    if (bill.offer.rent) least_rent = std::min(least_rent, bill.monthly);
   }
   for (Bill& bill : bills) {
     if (!prices.trainings_a_day || bill.offer.purchase <= 0.0 || least_rent == HUGE_VAL) continue;
@@ -173,7 +190,7 @@ void price_and_sort(std::vector<Bill>& bills, const Prices& prices) {
         saved > 0 ? bill.offer.purchase.value_or(0) * bill.cards / saved : HUGE_VAL;
   }
   std::ranges::stable_sort(
-      bills, {}, [](const Bill& bill) { return std::pair(!bill.keeps_up(), bill.epoch_cost()); });
+      bills, {}, [](const Bill& bill) { return std::pair(!bill.keeps_up(), bill.cost.value); });
 }
 
 std::vector<CostRanking> rank_offers(const std::vector<ResultSet>& runs,
@@ -223,6 +240,12 @@ BreakEven break_even(const Prices& prices, double owned_per_hour, double rented_
 }
 
 }  // namespace
+
+std::optional<Interval> cost_ratio(const Bill& bill, const CostRanking& ranking) {
+  const Bill& cheapest = ranking.bills.front();
+  if (!bill.keeps_up() || cheapest.cost.value <= 0) return {};
+  return &bill == &cheapest ? Interval{1} : ratio_of(bill.cost, cheapest.cost);
+}
 
 CostReport work_out_costs(const std::vector<ResultSet>& runs, const Prices& prices) {
   check_prices(prices);

@@ -66,6 +66,7 @@ struct Offer {
 struct Bill {
   Offer offer;
   double epoch_seconds = 0;
+  Interval uncertainty{1};  ///< Of that time, as factors on it.
   Figure training_seconds;
   Figure watts;
   u64 jobs = 0;  ///< The networks at once with which the device was fastest.
@@ -77,6 +78,8 @@ struct Bill {
   double hours_a_day = 0;
   double cards = 0;
   double monthly = 0;
+  /// What it is ranked by: a month with `trainings_a_day`, and else 1,000 epochs.
+  Interval cost;
   Figure break_even_months;  ///< Against the cheapest rent. Infinite if that is always cheaper.
 
   double epoch_cost() const { return epoch_seconds / 3600 * per_hour; }
@@ -105,6 +108,8 @@ CostReport work_out_costs(const std::vector<ResultSet>& runs, const Prices& pric
 
 /// Three significant digits, and at least cents.
 std::string as_money(Figure amount);
+/// How many times the cheapest one's cost a bill is. Absent where that says nothing.
+std::optional<Interval> cost_ratio(const Bill& bill, const CostRanking& ranking);
 /// "8 at once, disturbed", or nothing.
 std::string bill_notes(const Bill& bill);
 /// One sentence on the first ranking, or nothing.

@@ -37,6 +37,8 @@ Json ranking_json(const CostRanking& ranking, const Prices& prices) {
     write("epoch_seconds", bill.epoch_seconds), write("epoch_cost", bill.epoch_cost());
     write("hours_per_day", bill.hours_a_day),
         write("cards", static_cast<u64>(std::min(bill.cards, 1e18)));
+    if (const auto ratio = cost_ratio(bill, ranking))
+      write_interval(write.object, "of_cheapest", *ratio);
     write("keeps_up", bill.keeps_up()), write("jobs", std::max<u64>(bill.jobs, 1));
     write("host_bound", bill.host_bound), write("disturbed", bill.disturbed);
     if (!prices.trainings_a_day) continue;
@@ -127,26 +129,31 @@ std::string bill_notes(const Bill& bill) {
 
 std::string cost_verdict(const CostReport& report, const Prices& prices) {
   if (report.rankings.empty()) return "";
-  const std::vector<Bill>& bills = report.rankings.front().bills;
+  const CostRanking& ranking = report.rankings.front();
+  const std::vector<Bill>& bills = ranking.bills;
   const Bill& best = bills.front();
-  const std::string work = prices.trainings_a_day
-                               ? fmt::format("{:g} training{} a day", *prices.trainings_a_day,
-                                             prices.trainings_a_day == 1 ? "" : "s")
-                               : "the same work";
+  const Figure trainings = prices.trainings_a_day;
+  if (bills.size() == 1 && !trainings) return "";
+  const std::string work = fmt::format(
+      "{} ({})",
+      trainings ? fmt::format("{:g} training{} a day", *trainings, trainings == 1 ? "" : "s")
+                : "the same work",
+      ranking.work);
   if (!best.keeps_up()) return fmt::format("No device at these prices can do {}.", work);
-  std::string text = fmt::format("For {}, {}, is the cheapest", work, best.offer.name());
-  const bool has_next = bills.size() > 1 && bills[1].keeps_up();
-  if (prices.trainings_a_day) {
+  std::string text = fmt::format("For {}, {}, {}", work, best.offer.name(),
+                                 bills.size() > 1 ? "is the cheapest" : "will do");
+  if (trainings) {
     text += fmt::format(": {} hours a day on {} card{}, for {} a month", as_count(best.hours_a_day),
                         as_count(best.cards), best.cards > 1 ? "s" : "", as_money(best.monthly));
-    if (has_next)
-      text += fmt::format(", against {} for {}", as_money(bills[1].monthly), bills[1].offer.name());
-  } else if (has_next && best.epoch_cost() > 0) {
-    text += fmt::format(", and {}, costs {} as much", bills[1].offer.name(),
-                        as_factor(bills[1].epoch_cost() / best.epoch_cost()));
+  }
+  if (const auto ratio = bills.size() > 1 ? cost_ratio(bills[1], ranking) : std::nullopt) {
+    const std::string next = bills[1].offer.name();
+    text += ratio->is_difference()
+                ? fmt::format("; {}, costs {} as much", next, as_factor(ratio->value))
+                : fmt::format("; but {}, is within the noise of it", next);
   }
   const bool disturbed = std::ranges::any_of(bills, &Bill::disturbed);
-  return text + (disturbed ? ", though other work disturbed the measuring." : ".");
+  return text + (disturbed ? ", though the measuring was disturbed." : ".");
 }
 
 TextTable cost_table(const CostReport& report, const Prices& prices) {
@@ -158,16 +165,15 @@ TextTable cost_table(const CostReport& report, const Prices& prices) {
       .text_columns = 3,
       .ends_with_text = true};
   for (const CostRanking& ranking : report.rankings) {
-    const double least = ranking.bills.front().epoch_cost();
     std::string work = ranking.work;
     for (const Bill& bill : ranking.bills) {
+      const std::optional<Interval> ratio = cost_ratio(bill, ranking);
       table.rows.push_back(
           {std::exchange(work, ""), bill.offer.run, bill.offer.terms(),
            as_duration(bill.training_seconds.value_or(bill.epoch_seconds)),
            daily || !bill.keeps_up() ? as_count(bill.hours_a_day) : "",
            daily ? as_count(bill.cards) : "", as_money(daily ? bill.monthly : bill.per_hour),
-           daily ? "" : as_money(1000 * bill.epoch_cost()),
-           least > 0 && bill.keeps_up() ? as_factor(bill.epoch_cost() / least) : "",
+           daily ? "" : as_money(bill.cost.value), ratio ? factor_text(*ratio) : "",
            break_even_cell(bill.break_even_months), bill_notes(bill)});
     }
   }

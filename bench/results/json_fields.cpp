@@ -5,6 +5,13 @@
 
 namespace weft::bench {
 
+void write_interval(Json& object, const std::string& name, const Interval& interval) {
+  object[name] = interval.value;
+  if (!interval.bounded()) return;
+  object[name + "_low"] = interval.low;
+  object[name + "_high"] = interval.high;
+}
+
 Json parse_json_file(const std::string& path) {
   const std::string text = read_whole_file(path, u64{256} << 20, "a file of this kind");
   const auto limit_depth = [&](int depth, Json::parse_event_t, Json&) {

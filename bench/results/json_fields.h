@@ -2,7 +2,7 @@
 
 #include <string>
 #include <vector>
-#include "weft/bench/results/result.h"
+#include "weft/bench/results/statistics.h"
 #include "weft/support/fail.h"
 #include "weft/support/json.h"
 
@@ -38,6 +38,9 @@ struct JsonWriter {
     for (const Element& value : values) visit_fields(value, JsonWriter{list.emplace_back()});
   }
 };
+
+/// As NAME and, if its bounds are known, NAME_low and NAME_high.
+void write_interval(Json& object, const std::string& name, const Interval& interval);
 
 /// Fills the fields that are there. Others keep their defaults, and unknown ones are ignored.
 struct JsonReader {

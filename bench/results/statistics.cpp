@@ -21,13 +21,6 @@ std::size_t values_outside_interval(std::size_t count) {
   }
 }
 
-Interval step_allowing_disturbance(const Result& result) {
-  Interval step = step_of(result);
-  // A thread that loses its core also holds up the others, and a card's loss cannot be read.
-  if (result.disturbed) step.low *= std::min(std::pow(result.cpu_share.value_or(1), 2), 0.5);
-  return step;
-}
-
 }  // namespace
 
 Interval median_of(std::vector<double> values) {
@@ -54,6 +47,15 @@ Interval ratio_of(const Interval& above, const Interval& below) {
   const double ratio = above.value / below.value;
   return {ratio, ratio / combined(above.low / above.value, below.high / below.value),
           ratio * combined(above.high / above.value, below.low / below.value)};
+}
+
+Interval geometric_mean(const std::vector<Interval>& figures) {
+  Interval mean{1, 1, 1};
+  for (const Interval& figure : figures) {
+    for (const auto part : {&Interval::value, &Interval::low, &Interval::high})
+      mean.*part *= std::pow(figure.*part, 1.0 / static_cast<double>(figures.size()));
+  }
+  return mean;
 }
 
 double standard_deviation(const std::vector<double>& values) {
@@ -85,6 +87,13 @@ Interval step_of(const Result& result) {
   // An earlier release's step is a trimmed mean, which the interval moves to.
   const Interval sample = median_of(sample_seconds_of(result));
   return {step, step * sample.low / sample.value, step * sample.high / sample.value};
+}
+
+Interval step_allowing_disturbance(const Result& result) {
+  Interval step = step_of(result);
+  // A thread that loses its core also holds up the others, and a card's loss cannot be read.
+  if (result.disturbed) step.low *= std::min(std::pow(result.cpu_share.value_or(1), 2), 0.5);
+  return step;
 }
 
 Interval speed_of(const Result& result, const Result& baseline) {

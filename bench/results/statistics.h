@@ -36,6 +36,8 @@ inline void store(const Interval& interval, Figure& value, Figure& low, Figure& 
 Interval median_of(std::vector<double> values);
 /// Of two figures that were measured independently.
 Interval ratio_of(const Interval& above, const Interval& below);
+/// The cases of one benchmark meet the same machine, so their errors are not taken to cancel.
+Interval geometric_mean(const std::vector<Interval>& figures);
 /// The sample standard deviation; 0 for one value.
 double standard_deviation(const std::vector<double>& values);
 /// The smallest value that at least `share` of the values do not exceed.
@@ -45,8 +47,9 @@ double percentile(std::vector<double> values, double share);
 std::vector<double> sample_seconds_of(const Result& result);
 /// A timed result's step, with the interval that its rounds give.
 Interval step_of(const Result& result);
-/// The time of `baseline`'s step over that of `result`'s. The interval allows for a disturbed
-/// result being faster than it seemed.
+/// The same, widened for a disturbed result, which may be faster than it seemed.
+Interval step_allowing_disturbance(const Result& result);
+/// The ratio of that for `baseline` to that for `result`.
 Interval speed_of(const Result& result, const Result& baseline);
 
 }  // namespace weft::bench

@@ -7,17 +7,6 @@
 namespace weft::bench {
 namespace {
 
-/// The cases of one benchmark meet the same machine, so their errors are not taken to cancel.
-std::optional<Summary> summary_of(const std::vector<Interval>& figures, bool disturbed) {
-  if (figures.empty()) return {};
-  Interval mean{1, 1, 1};
-  for (const Interval& figure : figures) {
-    for (const auto part : {&Interval::value, &Interval::low, &Interval::high})
-      mean.*part *= std::pow(figure.*part, 1.0 / static_cast<double>(figures.size()));
-  }
-  return Summary{mean, figures.size(), disturbed};
-}
-
 const ResultSet* fastest_of(const std::vector<ResultSet>& runs, const ResultSet* left_out) {
   const ResultSet* fastest = nullptr;
   for (const ResultSet& run : runs) {
@@ -61,7 +50,7 @@ std::optional<Summary> score_of(const ResultSet& run) {
     speeds.push_back(ratio_of({thousands, thousands, thousands}, step_of(*found)));
     disturbed = disturbed || found->disturbed;
   }
-  return summary_of(speeds, disturbed);
+  return Summary{geometric_mean(speeds), speeds.size(), disturbed};
 }
 
 std::string score_text(const ResultSet& run) {
@@ -94,7 +83,7 @@ std::optional<Summary> mean_speed(const ResultSet& run, const ResultSet& baselin
       speeds.push_back(speed_of(ours, *theirs));
       disturbed = disturbed || ours.disturbed || theirs->disturbed;
     }
-    if (!speeds.empty()) return summary_of(speeds, disturbed);
+    if (!speeds.empty()) return Summary{geometric_mean(speeds), speeds.size(), disturbed};
   }
   return {};
 }
@@ -108,10 +97,10 @@ std::string speed_verdict(const std::vector<ResultSet>& runs) {
   const std::string basis = fmt::format(
       "on {} that both timed{}",
       lead.cases == 1 ? "the one case" : fmt::format("the geometric mean of {} cases", lead.cases),
-      lead.disturbed ? ", though other work disturbed the measuring" : "");
+      lead.disturbed ? ", though the measuring was disturbed" : "");
   if (!lead.mean.is_difference()) {
-    return fmt::format("{} and {} are level within the noise, at {} {}.", first->name, second->name,
-                       factor_text(lead.mean), basis);
+    return fmt::format("{} and {} are within the noise of each other, at {} {}.", first->name,
+                       second->name, factor_text(lead.mean), basis);
   }
   return fmt::format("{} is the fastest, at {} the speed of {}, {}.", first->name,
                      factor_text(lead.mean), second->name, basis);

@@ -210,7 +210,12 @@ TEST_CASE("a day's trainings give the hours, the cards, the monthly bill and the
   CHECK(best.break_even_months.value() == doctest::Approx(3600 / (1095 - 109.5)));
   CHECK_FALSE(bills().at(2).keeps_up());
   CHECK_CONTAINS(report_html(runs(), "", prices),
-                 "cheapest: 36 hours a day on 2 cards, for 209.50 a month, against 1095.00 for");
+                 "cheapest: 36 hours a day on 2 cards, for 209.50 a month; cuda:0 made up, rented, "
+                 "costs 5.23× as much.");
+  const Prices rent{.rent = 1};
+  CHECK_CONTAINS(
+      cost_verdict(work_out_costs(files_of({cpu, made_up("hip", 1000, 3650)}), rent), rent),
+      "but hip:0 made up, rented, is within the noise");
 
   prices.named_watts = {{"cuda", 400}};
   prices.hours_a_day = 12;
@@ -270,7 +275,7 @@ TEST_CASE("a verdict names the fastest device, or a tie") {
       "cuda:0 made up is the fastest, at 2.00× (1.97–2.03) the speed of hip:0 made up, on the one "
       "case that both timed.");
   CHECK_CONTAINS(speed_verdict(files_of({made_up("cuda", 32, 1), made_up("hip", 32, 1.02)})),
-                 "level within the noise");
+                 "within the noise of each other");
 }
 
 TEST_CASE("a host-bound or disturbed result says so wherever it is ranked") {
