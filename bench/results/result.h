@@ -148,6 +148,8 @@ struct Result {
   Figure bytes_sent;
   Figure server_bytes_sent;
   Figure table_share;
+  std::string transport;                      ///< How rows and gradients travel.
+  std::vector<double> pair_bytes_per_second;  ///< Ranks 0 and 1, 0 and 2, 1 and 2, 0 and 3, …
   bool oversubscribed = false;
 
   std::vector<std::string> derived;  ///< The fields that are computed from others, not timed.
@@ -194,6 +196,7 @@ void visit_result(SomeResult& result, const Visit& visit) {
   WEFT_FIELD(joules_per_sample), WEFT_FIELD(energy_source), WEFT_FIELD(device_memory_bytes);
   WEFT_FIELD(sustained_speed), WEFT_FIELD(sustained_speed_low), WEFT_FIELD(sustained_speed_high);
   WEFT_FIELD(sustained_clock_mhz), WEFT_FIELD(sustained_celsius), WEFT_FIELD(sustained_throttled);
+  WEFT_FIELD(transport), WEFT_FIELD(pair_bytes_per_second);
 #undef WEFT_FIELD
 }
 
