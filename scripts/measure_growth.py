@@ -101,10 +101,10 @@ def train_on_users() -> None:
     run(TRAIN)
 
 
-def write_parquet(columns: str) -> None:
+def write_parquet(columns: str, how: str = "") -> None:
     """In a process of its own, since a child's peak memory starts at its parent's."""
     imports = "import pyarrow as pa, pyarrow.parquet as pq"
-    code = f"{imports}; pq.write_table(pa.table({columns}), 'new.parquet')"
+    code = f"{imports}; pq.write_table(pa.table({columns}), 'new.parquet', {how})"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -113,6 +113,13 @@ def parquet_dictionary(times: int) -> Figures:
     users = f"pa.array(['u%09d' % i for i in range({200_000 * times})])"
     write_parquet(f"dict(user={users}.dictionary_encode())")
     yield "`predict`, a Parquet dictionary of 200,000 ids", run("predict m new.parquet")
+
+
+def delta_text(times: int) -> Figures:
+    train_on_users()
+    users = f"['u1'] * 50_000 + ['x' * 100_000] * {1000 * times}"
+    write_parquet(f"dict(user={users})", "use_dictionary=False, column_encoding='DELTA_BYTE_ARRAY'")
+    yield "`predict`, 1,000 long Parquet cells that differ in no byte", run("predict m new.parquet")
 
 
 def unused_column(times: int) -> Figures:
@@ -130,7 +137,7 @@ def json_keys(times: int) -> Figures:
 
 
 JOBS = [many_classes, many_rows, ids_and_classes, many_columns, many_ids, many_groups, many_targets]
-JOBS += [report_columns, parquet_dictionary, unused_column, json_keys]
+JOBS += [report_columns, parquet_dictionary, delta_text, unused_column, json_keys]
 chosen = [job for job in JOBS if job.__name__ in sys.argv[2:]]
 if len(sys.argv) != 2 + len(chosen):
     sys.exit(__doc__)

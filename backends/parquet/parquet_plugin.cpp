@@ -2,16 +2,18 @@
 // libraries are loaded only when there is such a file to read.
 #include <arrow/c/bridge.h>
 #include <arrow/io/file.h>
+#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 #include <fcntl.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
-#include <parquet/column_page.h>
 #include <parquet/column_reader.h>
 #include <parquet/size_statistics.h>
 
+#include <cmath>
 #include <set>
+#include <utility>
 
 #include "weft/support/arrow_interface.h"
 #include "weft/support/byte_stream.h"
@@ -20,22 +22,36 @@ namespace {
 
 constexpr double kCellBytes = 8;
 constexpr double kUsualBatchBytes = 1 << 19;
-/// If each value were the longest of its dictionary.
-constexpr double kMostBatchBytes = 1 << 26;
+constexpr double kMostBatchBytes = 1 << 25;
+constexpr double kRowsOfSmallBatch = 16;
 
-/// The footer does not say how far a few bits for each value can expand.
-std::int64_t longest_in_dictionary(parquet::RowGroupReader& group, int column) {
-  const auto pages = group.GetColumnPageReader(column);
-  const auto page = pages->NextPage();
-  if (!page || page->type() != parquet::PageType::DICTIONARY_PAGE) return 0;
-  std::uint32_t longest = 0;
-  std::uint32_t length = 0;
-  for (std::int64_t at = 0; at + 4 <= page->size(); at += 4 + std::int64_t{length}) {
-    std::memcpy(&length, page->data() + at, sizeof length);
-    longest = std::max(longest, length);
+/// Nothing in a file says how far a few bits for each value can expand. So a batch is stopped when
+/// it has taken too much, and read again in smaller ones.
+class BatchPool : public arrow::ProxyMemoryPool {
+ public:
+  BatchPool() : ProxyMemoryPool(arrow::system_memory_pool()) {}
+
+  arrow::Status Allocate(std::int64_t size, std::int64_t alignment, std::uint8_t** out) override {
+    ARROW_RETURN_NOT_OK(take(size));
+    return ProxyMemoryPool::Allocate(size, alignment, out);
   }
-  return longest;
-}
+  arrow::Status Reallocate(std::int64_t old_size, std::int64_t size, std::int64_t alignment,
+                           std::uint8_t** out) override {
+    ARROW_RETURN_NOT_OK(take(std::max<std::int64_t>(size - old_size, 0)));
+    return ProxyMemoryPool::Reallocate(old_size, size, alignment, out);
+  }
+
+  // Of the batch that this thread reads.
+  static inline thread_local double taken = 0;
+  static inline thread_local double allowed = INFINITY;
+
+ private:
+  static arrow::Status take(std::int64_t size) {
+    taken += static_cast<double>(size);
+    return taken > allowed ? arrow::Status::OutOfMemory("a batch is too large")
+                           : arrow::Status::OK();
+  }
+};
 
 /// Whether a column of INT96 has a time that 64 bits of nanoseconds do not reach.
 bool has_far_times(parquet::ParquetFileReader& file, int column) {
@@ -67,16 +83,17 @@ class CheckedBatches : public arrow::RecordBatchReader {
                                                 ::fcntl(request.descriptor, F_DUPFD_CLOEXEC, 0)));
     ARROW_ASSIGN_OR_RAISE(stored_bytes_, bytes->GetSize());
     // Left alone, Arrow reads whole row groups ahead, and on threads of its own.
-    parquet::ReaderProperties buffering;
+    parquet::ReaderProperties buffering(arrow::system_memory_pool());
     buffering.enable_buffered_stream();
     buffering.set_page_checksum_verification(true);
     parquet::ArrowReaderProperties properties(false);
     properties.set_pre_buffer(false);
     properties.set_arrow_extensions_enabled(true);
     properties.set_coerce_int96_timestamp_unit(int96_unit);
+    static auto* const pool = new BatchPool;  // Batches outlive their reader.
     parquet::arrow::FileReaderBuilder builder;
     ARROW_RETURN_NOT_OK(builder.Open(bytes, buffering));
-    ARROW_ASSIGN_OR_RAISE(file_, builder.properties(properties)->Build());
+    ARROW_ASSIGN_OR_RAISE(file_, builder.memory_pool(pool)->properties(properties)->Build());
     if (!request.fields) return file_->GetSchema(&schema_);
 
     std::set<int> leaves;
@@ -97,33 +114,66 @@ class CheckedBatches : public arrow::RecordBatchReader {
     if (!request.wraps_far_times && int96_unit == arrow::TimeUnit::NANO &&
         std::ranges::any_of(columns_, is_too_far))
       return open(request, arrow::TimeUnit::MICRO);
-    ARROW_ASSIGN_OR_RAISE(batches_, file_->GetRecordBatchReader({}, columns_));
-    schema_ = batches_->schema();
+    ARROW_ASSIGN_OR_RAISE(const auto no_rows, file_->GetRecordBatchReader({}, columns_));
+    schema_ = no_rows->schema();
     return arrow::Status::OK();
   }
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
 
   arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
-    try {
-      while (true) {
-        file_->set_batch_size(std::max(1.0, std::min(rows_, safe_rows_)));
-        ARROW_RETURN_NOT_OK(batches_->ReadNext(batch));
-        if (*batch) break;
-        if (group_ == groups_) return arrow::Status::OK();
-        safe_rows_ = std::min(most_rows_, kMostBatchBytes / most_bytes_in_row(group_));
-        ARROW_ASSIGN_OR_RAISE(batches_, file_->GetRecordBatchReader({group_++}, columns_));
+    *batch = nullptr;
+    while (!*batch && group_ < groups_) {
+      const arrow::Status status = read_in_group(*batch);
+      const double allowed = std::exchange(BatchPool::allowed, INFINITY);
+      if (BatchPool::taken > allowed) {
+        safe_rows_ = asked_ / 8;
+        batches_.reset();
+        continue;
+      }
+      ARROW_RETURN_NOT_OK(status);
+      if (!*batch) {
+        batches_.reset();
+        ++group_;
+        handed_ = 0;
+        safe_rows_ = INFINITY;
+        continue;
       }
       const auto bytes = static_cast<double>(arrow::util::TotalBufferSize(**batch) + 1);
       rows_ = std::min(4 * rows_, kUsualBatchBytes * (*batch)->num_rows() / bytes);
+      rows_ = std::min(rows_, most_rows_);
+      read_ += (*batch)->num_rows();
+      if (read_ <= handed_) {
+        batch->reset();
+        continue;
+      }
+      handed_ = read_;
       ARROW_RETURN_NOT_OK(check_expansion(decoded_bytes_ += bytes));
       return (*batch)->ValidateFull();
-    } catch (const std::exception& error) {
-      return arrow::Status::Invalid(error.what());
     }
+    return arrow::Status::OK();
   }
 
  private:
+  arrow::Status read_in_group(std::shared_ptr<arrow::RecordBatch>& batch) try {
+    // The first row brings the dictionaries and the first pages, which may be of any size.
+    if (!batches_) read_ = 0;
+    asked_ =
+        read_ == 0 ? 1 : std::max(1.0, std::min(rows_, std::max(safe_rows_, kRowsOfSmallBatch)));
+    if (read_ < handed_) asked_ = std::min<double>(asked_, handed_ - read_);
+    BatchPool::taken = 0;
+    if (asked_ > kRowsOfSmallBatch) BatchPool::allowed = kMostBatchBytes + 2 * first_row_bytes_;
+    file_->set_batch_size(static_cast<std::int64_t>(asked_));
+    if (!batches_) {
+      ARROW_ASSIGN_OR_RAISE(batches_, file_->GetRecordBatchReader({group_}, columns_));
+    }
+    const arrow::Status status = batches_->ReadNext(&batch);
+    if (read_ == 0) first_row_bytes_ = BatchPool::taken;
+    return status;
+  } catch (const std::exception& error) {
+    return arrow::Status::Invalid(error.what());
+  }
+
   static void add_leaves(const parquet::arrow::SchemaField& node, std::set<int>& leaves) {
     for (const auto& child : node.children) add_leaves(child, leaves);
     if (!node.is_leaf()) return;
@@ -159,27 +209,18 @@ class CheckedBatches : public arrow::RecordBatchReader {
                                   kCellBytes * weft::kMostExpansion, " times its size");
   }
 
-  double most_bytes_in_row(int index) const {
-    const auto group = file_->parquet_reader()->RowGroup(index);
-    double bytes = 1;
-    for (const int column : columns_) {
-      const auto chunk = group->metadata()->ColumnChunk(column);
-      const std::int64_t longest = chunk->type() == parquet::Type::BYTE_ARRAY
-                                       ? longest_in_dictionary(*group, column)
-                                       : group->metadata()->schema()->Column(column)->type_length();
-      bytes += chunk->num_values() * (kCellBytes + longest) + chunk->total_uncompressed_size();
-    }
-    return bytes / std::max<std::int64_t>(group->metadata()->num_rows(), 1);
-  }
-
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;  ///< Of one row group.
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<int> columns_;
   int groups_ = 0;
-  int group_ = 0;  ///< The next.
+  int group_ = 0;
+  std::int64_t read_ = 0;    ///< Rows of the group.
+  std::int64_t handed_ = 0;  ///< More than those, while the group is read again.
+  double first_row_bytes_ = 0;
   double most_rows_ = 1;
-  double safe_rows_ = 1;
+  double safe_rows_ = INFINITY;
+  double asked_ = 1;
   double rows_ = 16;  ///< For the next batch, going by the last.
   weft::u64 stored_bytes_ = 0;
   double decoded_bytes_ = 0;

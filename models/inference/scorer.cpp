@@ -160,15 +160,12 @@ Scorer::Part Scorer::Part::baseline(Sorted& scratch) {
     }
     return constant;
   }
-  std::vector<double> rates(target.width());
-  for (const auto& [value, share] : counts) {
-    if (const auto index = static_cast<u64>(value); index % 2 == 1)
-      rates[index / 2] = share / weight;
-  }
-  for (const auto& [value, share] : counts) {
-    const auto index = static_cast<u64>(value);
-    constant.add_label(index / 2, rates[index / 2], static_cast<float>(index % 2),
-                       static_cast<float>(share));
+  std::vector<double> positives(target.width());
+  for (const auto& [label, share] : counts) positives[static_cast<u64>(label)] = share;
+  for (u64 label = 0; label < positives.size(); ++label) {
+    const double rate = std::min(positives[label] / weight, 1.0);
+    if (rate < 1) constant.add_label(label, rate, 0, static_cast<float>(weight - positives[label]));
+    if (rate > 0) constant.add_label(label, rate, 1, static_cast<float>(positives[label]));
   }
   return constant;
 }
@@ -260,8 +257,10 @@ void Scorer::add_row(std::span<const double> predictions, const Dataset& rows, u
       if (detail_ == Detail::brief) continue;
       if (task == Task::regression) {
         sorted_->values.add(part.series, *values, weight);
-      } else {
-        part.classes.add(static_cast<float>(2 * label) + values[label], weight);
+      } else if (task == Task::multiclass) {
+        part.classes.add(*values, weight);
+      } else if (values[label] == 1) {
+        part.classes.add(static_cast<float>(label), weight);
       }
     }
   }

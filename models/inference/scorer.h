@@ -60,7 +60,7 @@ class Scorer {
     double absolute_error = 0;
     std::array<double, 2> ranked{};  ///< The weight of the negatives, and of the positives.
     std::vector<double> covered;     ///< For each quantile, the weight of the rows at or below it.
-    ValueCounts classes;
+    ValueCounts classes;  ///< Or else the labels that rows have, which are few of them all.
   };
 
   Scorer(TargetObjective objective, Detail detail, std::shared_ptr<Sorted> sorted);

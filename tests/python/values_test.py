@@ -192,6 +192,17 @@ def test_what_is_no_column_is_refused_unless_it_is_ignored(small):
     assert np.array_equal(model.predict(levels.iloc[:, ::-1]), model.predict(levels))
 
 
+def test_long_parquet_cells_after_short_ones_lose_no_row(small, tmp_path):
+    model = weft.Regressor(**small).fit({"user": ["a", "b"] * 20}, [0.0, 1.0] * 20)
+    users = pa.array(["a", "b"] * 10_000 + ["x" * 100_000] * 900 + ["b"] * 50)
+    path = tmp_path / "delta.parquet"
+    delta = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+    pq.write_table(pa.table({"user": users}), path, **delta)
+    a, b, unseen = model.predict({"user": ["a", "b", "x"]})
+    expected = [a, b] * 10_000 + [unseen] * 900 + [b] * 50
+    np.testing.assert_allclose(model.predict(path), expected, atol=1e-6)
+
+
 def test_parquet_is_refused_by_its_limits_only_in_columns_that_are_used(small, tmp_path):
     def write(texts, codes):
         page = pa.DictionaryArray.from_arrays(pa.array(codes, pa.int32()), texts)
