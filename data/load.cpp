@@ -12,19 +12,12 @@
 #include "weft/data/infer/decide_schema.h"
 #include "weft/data/infer/row_places.h"
 #include "weft/data/infer/typed_table.h"
-#include "weft/support/atomic_file.h"
 #include "weft/support/fail.h"
 #include "weft/support/file_kinds.h"
 #include "weft/support/file_watch.h"
 
 namespace weft {
 namespace {
-
-using StoreMaker = FunctionRef<std::shared_ptr<PageStore>()>;
-
-u64 budget_of(const LoadOptions& options) {
-  return options.memory_budget > 0 ? options.memory_budget : available_memory() / 2;
-}
 
 /// Runs `read` on files that hold rows, and stay as they are until it is done.
 void read_steady_rows(const Input& input, const Input* validation, FunctionRef<void()> read) {
@@ -35,9 +28,8 @@ void read_steady_rows(const Input& input, const Input* validation, FunctionRef<v
   read_unchanged(paths, read);
 }
 
-TrainingData read_and_split(const Input& input, const LoadOptions& options, StoreMaker make_store,
-                            Threads& threads) {
-  TypedTable table = read_typed_table(input, options.columns, options.rules, make_store, threads);
+TrainingData read_and_split(const Input& input, const LoadOptions& options, Threads& threads) {
+  TypedTable table = read_typed_table(input, options, threads);
   RowPlaces split = place_rows(table.raw, table.roles.split_by, options);
   const RowSplit& held_out = split.held_out;
   const Statistics statistics = gather_statistics(
@@ -45,7 +37,7 @@ TrainingData read_and_split(const Input& input, const LoadOptions& options, Stor
       table.raw.rows < options.schema_from_all_below ? RowSplit(table.raw.rows) : held_out,
       threads);
   const Schema schema = decide_schema(table.raw, statistics, table.roles, threads, table.notes);
-  const auto store = make_store();
+  const auto store = store_for(options);
   auto [train, validation] = Encoder(schema, table.raw).encode(held_out, store, true, threads);
   if (store->spilled() && options.cache_directory.empty()) {
     table.notes.emplace_back(
@@ -63,11 +55,10 @@ TrainingData read_and_split(const Input& input, const LoadOptions& options, Stor
 }
 
 TrainingData read_by_schema(const Input& input, const Schema& schema, const LoadOptions& options,
-                            StoreMaker make_store, Threads& threads) {
-  SchemaReader reader(input, schema, {.with_targets = true}, make_store(), threads,
+                            Threads& threads) {
+  SchemaReader reader(input, schema, {.with_targets = true}, store_for(options), threads,
                       options.columns);
-  while (reader.read_more()) {
-  }
+  reader.read_all();
   RowPlaces split = place_rows(reader.table(), options.columns.split_by, options);
   if (reader.table().rows == 0) fail(ErrorCode::bad_input, "the data has no row with a target");
   TrainingData data{schema, {}, {}, {}, std::move(split.places), split.are_times};
@@ -75,16 +66,16 @@ TrainingData read_by_schema(const Input& input, const Schema& schema, const Load
     review_reading(reader.table(), false, data.notes);
     data.schema = grown_schema(schema, reader.table(), options, data.notes);
   }
-  std::tie(data.train, data.validation) = reader.split(data.schema, split.held_out, make_store());
+  std::tie(data.train, data.validation) =
+      reader.split(data.schema, split.held_out, store_for(options));
   return data;
 }
 
-void add_validation(const Input& input, StoreMaker make_store, Threads& threads,
+void add_validation(const Input& input, const LoadOptions& options, Threads& threads,
                     TrainingData& data) {
-  SchemaReader reader(input, data.schema, {.with_targets = true}, make_store(), threads);
-  while (reader.read_more()) {
-  }
-  data.validation = reader.take(make_store()).data;
+  SchemaReader reader(input, data.schema, {.with_targets = true}, store_for(options), threads);
+  reader.read_all();
+  data.validation = reader.encode(store_for(options));
   const EncodeSummary summary = reader.finish();
   data.notes.insert(data.notes.end(), summary.notes.begin(), summary.notes.end());
   if (summary.rows == 0) fail(ErrorCode::bad_input, "the validation data has no row with a target");
@@ -92,29 +83,9 @@ void add_validation(const Input& input, StoreMaker make_store, Threads& threads,
 
 TrainingData encode_inputs(const Input& input, const Input* validation, const LoadOptions& options,
                            Threads& threads) {
-  const u64 budget = budget_of(options);
-  const auto make_store = [&] {
-    return std::make_shared<PageStore>(budget, options.cache_directory);
-  };
-  TrainingData data = options.schema
-                          ? read_by_schema(input, *options.schema, options, make_store, threads)
-                          : read_and_split(input, options, make_store, threads);
-  if (validation != nullptr) add_validation(*validation, make_store, threads, data);
-  return data;
-}
-
-TrainingData load_through_cache(const Input& input, const Input* validation,
-                                const LoadOptions& options, Threads& threads) {
-  const EncodedCache cache(input, validation, options);
-  if (auto data =
-          cache.load(std::make_shared<PageStore>(budget_of(options), options.cache_directory))) {
-    data->notes.push_back(fmt::format("reused the encoded rows in '{}'", cache.path()));
-    return std::move(*data);
-  }
-  check_writable(cache.path());
-  TrainingData data = encode_inputs(input, validation, options, threads);
-  cache.save(data);
-  data.notes.push_back(fmt::format("saved the encoded rows in '{}'", cache.path()));
+  TrainingData data = options.schema ? read_by_schema(input, *options.schema, options, threads)
+                                     : read_and_split(input, options, threads);
+  if (validation != nullptr) add_validation(*validation, options, threads, data);
   return data;
 }
 
@@ -138,9 +109,10 @@ TrainingData load_training_data(const Source& source, const LoadOptions& options
   try {
     std::optional<TrainingData> data;
     read_steady_rows(input, validation.get(), [&] {
+      const auto encode = [&] { return encode_inputs(input, validation.get(), options, threads); };
       data = directory.empty() || options.schema
-                 ? encode_inputs(input, validation.get(), options, threads)
-                 : load_through_cache(input, validation.get(), options, threads);
+                 ? encode()
+                 : through_cache(input, validation.get(), options, encode);
     });
     return std::move(data).value();
   } catch (const std::bad_alloc&) {
@@ -159,10 +131,7 @@ EncodeSummary encode_chunks(const Source& source, const Schema& schema,
   EncodeSummary summary;
   read_steady_rows(input, nullptr, [&] {
     SchemaReader reader(input, schema, options, std::make_shared<PageStore>(), threads);
-    while (reader.read_more()) {
-      const EncodedChunk chunk = reader.take(std::make_shared<PageStore>());
-      if (chunk.data.rows > 0) consume(chunk);
-    }
+    reader.stream(consume);
     summary = reader.finish();
   });
   return summary;

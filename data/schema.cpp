@@ -4,7 +4,6 @@
 #include <set>
 
 #include "weft/data/encode/crosses.h"
-#include "weft/data/encode/tallies.h"
 #include "weft/data/limits.h"
 #include "weft/data/schema_state.h"
 #include "weft/support/fail.h"
@@ -53,21 +52,14 @@ std::string describe_field(const Schema::State& state, const SchemaField& field)
 
 }  // namespace
 
-u32 SchemaTable::find_id(std::string_view id) const {
-  u32 code = ids.find(id);
-  if (code != Dictionary::kAbsent) return code;
-  const std::optional<std::string> plain = plain_spelling(id);
-  if (plain && (code = ids.find(*plain)) != Dictionary::kAbsent) return code;
-  code = plain_ids.find(plain ? *plain : id);
-  return code == Dictionary::kAbsent ? code : plain_codes[code];
-}
-
 u32 Schema::State::row_of_id(const SchemaTable& table, std::string_view id) const {
-  static_assert(Dictionary::kAbsent + 1 == Schema::kReservedRow);
-  if (table.kind != SchemaTable::Kind::hashed) return table.find_id(id) + 1;
-  const std::optional<std::string> plain =
-      rules == ReadingRules::schema1 ? std::nullopt : plain_spelling(id);
-  return SchemaTable::hashed_row(plain ? *plain : id, table.rows - 1);
+  if (table.kind == SchemaTable::Kind::hashed) return 1 + hash_of_id(id, rules) % (table.rows - 1);
+  u32 code = table.ids.find(id);
+  if (code != Dictionary::kAbsent) return 1 + code;
+  const std::optional<std::string> plain = plain_id(id, rules);
+  if (plain && (code = table.ids.find(*plain)) != Dictionary::kAbsent) return 1 + code;
+  const std::optional<u32> other = table.plain_ids.find(plain ? *plain : id);
+  return other ? 1 + *other : kReservedRow;
 }
 
 std::optional<bool> Schema::State::decimal_comma(const std::string& column) const {
@@ -102,9 +94,8 @@ Schema make_schema(Schema::State state) {
   for (SchemaTable& table : state.tables) {
     state.shape.ids.table_rows.push_back(table.rows);
     for (u32 code = 0; code < table.ids.size(); ++code) {
-      const std::optional<std::string> plain = plain_spelling(table.ids.text(code));
-      if (plain && table.plain_ids.add(*plain) == table.plain_codes.size())
-        table.plain_codes.push_back(code);
+      if (const auto plain = plain_id(table.ids.text(code), state.rules))
+        table.plain_ids.add(*plain, code);
     }
   }
   for (const SchemaField& field : state.fields) {
@@ -208,7 +199,7 @@ std::vector<std::string> Schema::describe() const {
     lines[line++] += column.zone ? ", in the zone " + column.zone->name() : "";
   for (const TargetEncoding& encoding : state_->encodings) {
     lines.push_back("target encoding of " + encoding.name + ": count and mean target, of " +
-                    counted(encoding.tallies->keys().size(), "value"));
+                    counted(encoding.tallies->keys.size(), "value"));
   }
   if (!state_->weight.empty()) lines.push_back(state_->weight + ": sample weight");
   return lines;

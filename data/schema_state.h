@@ -6,8 +6,6 @@
 
 namespace weft {
 
-class Tallies;
-
 /// A column that the model reads.
 struct SchemaColumn {
   std::string name;
@@ -39,17 +37,12 @@ struct SchemaTable {
   static constexpr u32 kOtherRow = 2;
   static constexpr u32 kFirstValueRow = 3;
 
-  static u64 hashed_row(std::string_view id, u64 buckets) {
-    return 1 + static_cast<u32>(hash_bytes(id)) % buckets;
-  }
-
   std::string name;
   Kind kind = Kind::ids;
   u64 rows = 0;
   Dictionary ids;
   /// The plain spellings of the ids that have another, and their codes. Set by make_schema().
-  Dictionary plain_ids;
-  std::vector<u32> plain_codes;
+  TextMap<u32> plain_ids;
   std::vector<float> values;  ///< Rising.
   bool has_missing = false;   ///< Whether training saw a missing value.
 
@@ -61,9 +54,6 @@ struct SchemaTable {
   std::vector<std::uint8_t> idle;  ///< For each row, the runs since a row had its id, up to 255.
 
   u32 serial_of(u32 row) const { return serials.empty() ? row : serials[row]; }
-
-  /// The code of the id, or else of another spelling of it, or Dictionary::kAbsent.
-  u32 find_id(std::string_view id) const;
 };
 
 /// What an entry of SchemaTable::idle becomes after a run that did not have its id.
@@ -107,11 +97,25 @@ struct SchemaNumber {
   std::vector<float> knots;
 };
 
+/// What the training rows add up to, for each combination of ids that they had.
+struct Tallies {
+  std::vector<u32> keys;  ///< Rising.
+  /// For each key, the rows' weight and then their weighted sum of each target value.
+  std::vector<float> sums;
+  std::vector<std::uint8_t> idle;  ///< Empty, or as SchemaTable::idle for each key.
+  /// Keys are hashes, so their top bits all but say where they lie. Set by index_keys().
+  std::vector<u32> starts = {0, 0};
+
+  void index_keys();
+  /// Empty for a key that no row had.
+  std::span<const float> find(u32 key, u64 width) const;
+};
+
 /// The count and the mean targets of the training rows that have a combination of inputs.
 struct TargetEncoding {
   std::string name;
   std::vector<CrossInput> inputs;
-  std::shared_ptr<const Tallies> tallies;
+  std::shared_ptr<Tallies> tallies = std::make_shared<Tallies>();  ///< Fixed once it is shared.
   std::vector<std::vector<float>> knots;  ///< Of the count, and then of each mean.
   float count_of_unknown = 0;             ///< Where one of the ids is out of vocabulary.
 };

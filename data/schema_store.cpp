@@ -1,296 +1,323 @@
-#include <algorithm>
-
+// The stored form of a schema. What is read is checked, so that it is safe to encode with.
 #include "weft/data/encode/id_usage.h"
 #include "weft/data/limits.h"
-#include "weft/data/schema_json.h"
+#include "weft/data/stored_object.h"
 
 namespace weft {
 namespace {
+
+using Stored = const StoredObject&;
+using TableKind = SchemaTable::Kind;
 
 constexpr const char* kTypeNames[] = {"id", "list", "number", "precise", "date"};
 constexpr const char* kTableKindNames[] = {"ids", "hashed", "values", "cross"};
 constexpr const char* kPoolingNames[] = {"none", "sum", "mean"};
 
-/// Each id is stored as a little-endian 32-bit length and its bytes.
-void take_vocabulary(SchemaTable& table, std::string_view& bytes) {
-  check_stored(table.rows - 1 <= bytes.size() / sizeof(u32), "vocabulary size");
-  table.ids.reserve(table.rows - 1);
-  for (u64 code = 0; code + 1 < table.rows; ++code) {
-    u32 size = 0;
-    check_stored(bytes.copy(reinterpret_cast<char*>(&size), sizeof size) == sizeof size &&
-                     size <= bytes.size() - sizeof size,
-                 "vocabulary size");
-    check_stored(table.ids.add(bytes.substr(sizeof size, size)) == code, "vocabulary");
-    bytes.remove_prefix(sizeof size + size);
-  }
+void store_reading(Stored json, Schema::State& state) {
+  Layout& layout = state.layout;
+  json.value("sparse", layout.is_sparse);
+  json.value("separator", layout.separator);
+  json.value("encoding", layout.encoding);
+  json.value("header", layout.has_header);
+  json.value("skipped_lines", layout.skipped_lines);
+  json.value("first_line_hash", layout.first_line_hash);
+  json.value("decimal_commas", state.decimal_commas);
+  json.check(layout.separator.find_first_of("\"\r\n") == std::string::npos &&
+                 (layout.separator.size() < 2 || trimmed(layout.separator) == layout.separator),
+             "separator");
 }
 
-SchemaTable stored_table(const SchemaJson& json, std::string_view& vocabulary) {
-  using Kind = SchemaTable::Kind;
-  SchemaTable table{json.at("name").get<std::string>(),
-                    stored_enum<Kind>(json, "kind", kTableKindNames),
-                    stored_index(json, "rows", kMaxTableRows + 1)};
-  check_stored(table.rows >= (table.kind == Kind::ids ? 1 : 2), "rows");
-  if (table.kind == Kind::ids) take_vocabulary(table, vocabulary);
-  if (table.kind == Kind::values) {
-    table.values = stored_rising(json, "values");
-    table.has_missing = json.at("has_missing").get<bool>();
-    check_stored(table.rows == SchemaTable::kFirstValueRow + table.values.size(), "rows");
+void store_loss(Stored json, Target& target) {
+  std::string text = target.loss.text();
+  json.value("loss", text);
+  try {
+    if (json.reads()) target.loss = Loss::parse(text);
+  } catch (const Error&) {
+    json.check(false, "loss");
   }
-  return table;
+  json.check(target.classes.empty() &&
+                 (target.loss.kind != Loss::Kind::huber || target.loss.parameters.size() == 1),
+             "loss");
 }
 
-SchemaField stored_field(const SchemaJson& json, const Schema::State& state) {
-  using Kind = SchemaTable::Kind;
-  SchemaField field{static_cast<u32>(stored_index(json, "table", state.tables.size()))};
-  if (json.contains("skew")) {
-    const IdUsage usage{json.at("skew").get<double>(), json.value("ids_in_row", 1.0)};
-    check_stored(usage.skew >= 0 && usage.skew <= kMostSkew && usage.ids_in_row >= 0 &&
-                     usage.ids_in_row <= 0x1p32,
-                 "skew");
-    field.usage = usage;
-  }
-  const Kind kind = state.tables[field.table].kind;
-  if (kind == Kind::cross) {
-    field.cross = stored_inputs(json, "cross", state);
-    return field;
-  }
-  field.column = stored_index(json, "column", state.columns.size());
-  field.pooling = stored_enum<Pooling>(json, "pooling", kPoolingNames);
-  field.part = stored_enum<ValuePart>(json, "part", kValuePartNames);
-  const CellType type = state.columns[field.column].type;
-  check_stored((field.pooling != Pooling::none) == (type == CellType::list), "pooling");
-  check_stored(field.part == ValuePart::whole || type == CellType::date, "part");
-  check_stored((kind == Kind::values) == (type == CellType::number || type == CellType::date),
-               "table");
-  return field;
-}
+void store_target(Stored json, Target& target) {
+  json.value("target", target.name);
+  json.name("task", target.task, kTaskNames);
+  json.value("classes", target.classes);
+  json.value("target_mean", target.offset);
+  json.value("target_scale", target.scale);
+  json.optional("never_negative", target.never_negative);
+  json.optional("class_weights", target.class_weights);
+  json.optional("label_separator", target.separator);
+  json.optional("labels", target.labels);
+  if (json.has("loss", target.loss.kind != Loss::Kind::standard)) store_loss(json, target);
 
-Target stored_target(const SchemaJson& json) {
-  Target target{json.at("target").get<std::string>(), stored_enum<Task>(json, "task", kTaskNames)};
-  json.at("classes").get_to(target.classes);
   const u64 classes = target.classes.size();
   const bool is_list = target.task == Task::multilabel;
-  if (target.task == Task::multiclass) {
-    check_stored(classes >= 2 && classes <= kMaxClasses, "classes");
-  } else {
-    check_stored(is_list ? classes >= 1 && classes <= kMaxLabels
-                         : classes == (target.task == Task::binary ? 2 : 0),
-                 "classes");
+  json.check(target.task == Task::multiclass ? classes >= 2 && classes <= kMaxClasses
+             : is_list                       ? classes >= 1 && classes <= kMaxLabels
+                                             : classes == (target.task == Task::binary ? 2 : 0),
+             "classes");
+  json.check(target.scale > 0, "scale");
+  json.check(
+      target.class_weights.empty() || (target.class_weights.size() == classes * (is_list ? 2 : 1) &&
+                                       std::ranges::min(target.class_weights) > 0),
+      "class weights");
+  json.check(target.separator.empty() != is_list, "separator");
+}
+
+void store_date_range(Stored json, SchemaColumn& column) {
+  json.value("range", column.range);
+  json.check(column.type == CellType::date && !column.range.empty() &&
+                 std::ranges::is_sorted(column.range) &&
+                 std::isfinite(column.range.back() - column.range.front()),
+             "range");
+  std::vector<std::string> names;
+  names.reserve(column.in_range_only.size());
+  for (const ValuePart part : column.in_range_only)
+    names.emplace_back(kDatePartNames[static_cast<size_t>(part)]);
+  json.value("in_range_only", names);
+  for (size_t i = 0; json.reads() && i < names.size(); ++i) {
+    const auto part = std::ranges::find(kDatePartNames, names[i]);
+    json.check(part != kDatePartNames.end(), "in_range_only");
+    column.in_range_only.push_back(static_cast<ValuePart>(part - kDatePartNames.begin()));
   }
-  json.at("target_mean").get_to(target.offset);
-  json.at("target_scale").get_to(target.scale);
-  check_stored(target.scale > 0, "scale");
-  target.never_negative = json.value("never_negative", false);
-  if (json.contains("loss")) {
-    try {
-      target.loss = Loss::parse(json.at("loss").get<std::string>());
-    } catch (const Error&) {
-      check_stored(false, "loss");
+}
+
+void store_column(Stored json, SchemaColumn& column) {
+  json.value("name", column.name);
+  json.name("type", column.type, kTypeNames);
+  json.optional("separator", column.separator);
+  json.optional("strays", column.strays);
+  json.optional("first_day", column.first_day);
+  json.check(column.type != CellType::precise, "type");
+  json.check(column.separator.empty() == (column.type != CellType::list), "separator");
+  if (json.has("month_first", column.month_first.has_value()))
+    json.value("month_first",
+               column.month_first ? *column.month_first : column.month_first.emplace());
+  if (json.has("range", !column.range.empty())) store_date_range(json, column);
+  std::string zone = column.zone ? column.zone->name() : "";
+  json.optional("zone", zone);
+  if (json.reads() && !zone.empty() && !(column.zone = TimeZone::named(zone))) {
+    fail(ErrorCode::unavailable,
+         "the model's time zone {} is not among the system's (Debian: tzdata)", shown(zone));
+  }
+}
+
+void store_table(Stored json, SchemaTable& table) {
+  json.value("name", table.name);
+  json.name("kind", table.kind, kTableKindNames);
+  json.index("rows", table.rows, kMaxTableRows + 1);
+  json.check(table.rows >= (table.kind == TableKind::ids ? 1 : 2), "rows");
+  if (table.kind == TableKind::values) {
+    json.rising("values", table.values);
+    json.value("has_missing", table.has_missing);
+    json.check(table.rows == SchemaTable::kFirstValueRow + table.values.size(), "rows");
+  }
+  if (table.kind != TableKind::ids) return;
+  if (json.reads()) table.ids.reserve(std::min(table.rows, json.bytes_left() / sizeof(u32)));
+  // Each id is a little-endian 32-bit length and its bytes.
+  for (u32 code = 0; code + 1 < table.rows; ++code) {
+    std::string_view id = json.reads() ? "" : table.ids.text(code);
+    u32 size = id.size();
+    json.bytes(sizeof size, &size).copy(reinterpret_cast<char*>(&size), sizeof size);
+    id = json.bytes(size, id.data());
+    if (json.reads()) json.check(table.ids.add(id) == code, "vocabulary");
+  }
+}
+
+/// These arrays follow all the vocabularies.
+void store_growth(Stored json, SchemaTable& table) {
+  if (json.has("serials", !table.serials.empty())) {
+    json.index("serials", table.serials_used, kMaxTableRows + 1);
+    json.array(table.serials, table.rows);
+    json.check(table.serials[0] == Schema::kReservedRow &&
+                   std::ranges::max(table.serials) < table.serials_used,
+               "serials");
+  }
+  bool has_idle = !table.idle.empty();
+  json.optional("idle", has_idle);
+  json.array(table.idle, has_idle ? table.rows : 0);
+}
+
+/// They may be any of the numbers, and of the first so many `fields`.
+void store_inputs(Stored json, const char* key, std::vector<CrossInput>& inputs,
+                  const Schema::State& state, u64 fields) {
+  json.each(key, inputs, [&](Stored entry, CrossInput& input) {
+    if (entry.has("number", input.is_number)) {
+      if (json.reads()) input.is_number = true;
+      entry.index("number", input.index, state.numbers.size());
+    } else {
+      entry.index("field", input.index, fields);
+      entry.check(state.fields[input.index].pooling == Pooling::none, key);
     }
-    check_stored(classes == 0 &&
-                     (target.loss.kind != Loss::Kind::huber || target.loss.parameters.size() == 1),
-                 "loss");
+    if (entry.has("bins", input.bins != CrossInput::kBins))
+      entry.index("bins", input.bins, CrossInput::kMostBins + 1);
+    entry.check(input.bins > 0, "bins");
+  });
+  json.check(!inputs.empty(), key);
+}
+
+void store_cross(Stored json, SchemaField& field, const Schema::State& state) {
+  store_inputs(json, "cross", field.cross, state, &field - state.fields.data());
+  json.optional("exact_ranges", field.exact_ranges);
+  json.check(field.exact_ranges.empty() || field.exact_ranges.size() == field.cross.size(),
+             "exact_ranges");
+  u64 rows = 1;
+  for (const u64 range : field.exact_ranges) {
+    rows *= range;
+    json.check(range < kMaxTableRows && rows + 1 < state.tables[field.table].rows, "exact_ranges");
   }
-  if (json.contains("class_weights")) {
-    json.at("class_weights").get_to(target.class_weights);
-    check_stored(target.class_weights.size() == classes * (is_list ? 2 : 1) &&
-                     std::ranges::all_of(target.class_weights, [](double x) { return x > 0; }),
-                 "class weights");
+}
+
+void store_field(Stored json, SchemaField& field, const Schema::State& state) {
+  json.index("table", field.table, state.tables.size());
+  if (json.has("skew", field.usage.has_value())) {
+    IdUsage& usage = field.usage ? *field.usage : field.usage.emplace();
+    json.value("skew", usage.skew);
+    if (json.has("ids_in_row", field.pooling != Pooling::none))
+      json.value("ids_in_row", usage.ids_in_row);
+    json.check(usage.skew >= 0 && usage.skew <= kMostSkew && usage.ids_in_row >= 0 &&
+                   usage.ids_in_row <= 0x1p32,
+               "skew");
   }
-  target.separator = json.value("label_separator", "");
-  check_stored(target.separator.empty() != is_list, "separator");
-  target.labels = json.value("labels", "");
-  return target;
+  const TableKind kind = state.tables[field.table].kind;
+  if (kind == TableKind::cross) return store_cross(json, field, state);
+  json.index("column", field.column, state.columns.size());
+  json.name("pooling", field.pooling, kPoolingNames);
+  json.name("part", field.part, kValuePartNames);
+  const CellType type = state.columns[field.column].type;
+  json.check((field.pooling != Pooling::none) == (type == CellType::list), "pooling");
+  json.check(field.part == ValuePart::whole || type == CellType::date, "part");
+  json.check((kind == TableKind::values) == (type == CellType::number || type == CellType::date),
+             "table");
+  json.check(kind != TableKind::hashed ||
+                 std::ranges::count(state.numbers, field.column, &SchemaNumber::column) == 0,
+             "number");
 }
 
-/// A plain target's keys are at the top, where the first releases look for them. Others are not, so
-/// that no such release can take them for plain.
-void read_stored_targets(const SchemaJson& json, Schema::State& state) {
-  if (json.contains("targets")) {
-    for (const SchemaJson& entry : stored_array(json, "targets"))
-      state.targets.push_back(stored_target(entry));
-  } else {
-    state.targets = {stored_target(json)};
-  }
-  check_stored(!state.targets.empty() && state.targets.size() <= kMaxColumns, "targets");
-  json.at("weight").get_to(state.weight);
-  json.at("weight_scale").get_to(state.weight_scale);
-  check_stored(state.weight_scale > 0, "scale");
+void store_number(Stored json, SchemaNumber& number, Schema::State& state) {
+  json.index("column", number.column, state.columns.size());
+  json.rising("knots", number.knots);
+  SchemaColumn& column = state.columns[number.column];
+  json.check(column.type != CellType::list, "number");
+  // Before version 3, a date's range is only its first and last knot.
+  if (json.reads() && column.type == CellType::date && column.range.empty() &&
+      !number.knots.empty())
+    column.range = {number.knots.front(), number.knots.back()};
 }
 
-SchemaJson target_json(const Target& target) {
-  SchemaJson json{{"target", target.name},
-                  {"task", stored_name(target.task, kTaskNames)},
-                  {"classes", target.classes},
-                  {"target_mean", target.offset},
-                  {"target_scale", target.scale}};
-  if (target.never_negative) json["never_negative"] = true;
-  if (target.loss.kind != Loss::Kind::standard) json["loss"] = target.loss.text();
-  if (!target.class_weights.empty()) json["class_weights"] = target.class_weights;
-  if (!target.separator.empty()) json["label_separator"] = target.separator;
-  if (!target.labels.empty()) json["labels"] = target.labels;
-  return json;
+void store_encoding(Stored json, TargetEncoding& encoding, const Schema::State& state) {
+  json.value("name", encoding.name);
+  store_inputs(json, "inputs", encoding.inputs, state, state.fields.size());
+  json.each("values", encoding.knots,
+            [](Stored entry, std::vector<float>& knots) { entry.rising("knots", knots); });
+  json.value("count_of_unknown", encoding.count_of_unknown);
+  Tallies& tallies = *encoding.tallies;
+  u64 keys = tallies.keys.size();
+  bool has_idle = !tallies.idle.empty();
+  json.index("keys", keys, kMaxTableRows);
+  json.optional("idle", has_idle);
+  json.array(tallies.keys, keys);
+  json.array(tallies.sums, keys * state.encoding_width());
+  json.array(tallies.idle, has_idle ? keys : 0);
+  json.check(
+      encoding.knots.size() == state.encoding_width() &&
+          std::ranges::adjacent_find(tallies.keys, std::greater_equal()) == tallies.keys.end(),
+      "statistic");
+  if (json.reads()) tallies.index_keys();
 }
 
-template <class SomeState, class Visit>
-void visit_reading(SomeState& state, const Visit& visit) {
-  visit("sparse", state.layout.is_sparse);
-  visit("separator", state.layout.separator);
-  visit("encoding", state.layout.encoding);
-  visit("header", state.layout.has_header);
-  visit("skipped_lines", state.layout.skipped_lines);
-  visit("first_line_hash", state.layout.first_line_hash);
-  visit("decimal_commas", state.decimal_commas);
+void store_encodings(Stored json, Schema::State& state) {
+  json.value("classes", state.encoding_classes);
+  json.value("priors", state.encoding_priors);
+  json.check(state.encoding_width() <= Schema::State::kMostEncodingWidth &&
+                 state.encoding_priors.size() == std::max<u64>(state.encoding_classes.size(), 1),
+             "priors");
+  json.each("of", state.encodings, [&](Stored entry, TargetEncoding& encoding) {
+    store_encoding(entry, encoding, state);
+  });
 }
 
-void read_stored_reading(const SchemaJson& json, Schema::State& state) {
-  visit_reading(state, [&](const char* key, auto& value) { json.at(key).get_to(value); });
-  const Layout& layout = state.layout;
-  check_stored(layout.separator.find_first_of("\"\r\n") == std::string::npos &&
-                   (layout.separator.size() < 2 || trimmed(layout.separator) == layout.separator),
-               "separator");
-}
-
-Schema::State stored_state(const SchemaJson& json, std::string_view vocabulary) {
-  Schema::State state{stored_index(json, "version", ~u64{0})};
+void store_version(Stored json, Schema::State& state) {
+  json.index("version", state.version, ~u64{0});
   if (state.version < 1 || state.version > Schema::State::kVersion) {
     fail(ErrorCode::bad_input,
          "the schema has format version {}, but this Weft reads versions up to {}", state.version,
          Schema::State::kVersion);
   }
-  state.rules =
-      json.value("first_rules", state.version == 1) ? ReadingRules::schema1 : ReadingRules::schema2;
+  auto rules = static_cast<u64>(state.rules);
   if (state.version > 3) {
-    const u64 rules = stored_index(json, "rules", state.version + 1);
-    check_stored(rules != 0 && rules != 3, "rules");
-    state.rules = static_cast<ReadingRules>(rules);
+    json.index("rules", rules, state.version + 1);
+    json.check(rules != 0 && rules != 3, "rules");
+  } else {
+    bool has_first_rules = json.reads() ? state.version == 1 : rules == 1;
+    json.optional("first_rules", has_first_rules, state.version == 1);
+    rules = has_first_rules ? 1 : 2;
   }
-  if (state.version > 1) read_stored_reading(json.at("reading"), state);
-  json.at("source_columns").get_to(state.source_columns);
-  json.at("missing").get_to(state.missing);
-  read_stored_targets(json, state);
-  for (const SchemaJson& entry : stored_array(json, "columns")) {
-    SchemaColumn column{entry.at("name").get<std::string>(),
-                        stored_enum<CellType>(entry, "type", kTypeNames),
-                        entry.value("separator", "")};
-    if (entry.contains("month_first")) column.month_first = entry.at("month_first").get<bool>();
-    column.strays = entry.value("strays", u64{0});
-    column.first_day = entry.value("first_day", 0.0);
-    if (const std::string zone = entry.value("zone", ""); !zone.empty()) {
-      column.zone = TimeZone::named(zone);
-      if (!column.zone)
-        fail(ErrorCode::unavailable,
-             "the model's time zone {} is not among the system's (Debian: tzdata)", shown(zone));
-    }
-    check_stored(column.type != CellType::precise, "type");
-    check_stored(column.separator.empty() == (column.type != CellType::list), "separator");
-    state.columns.push_back(std::move(column));
-  }
-  for (const SchemaJson& entry : stored_array(json, "tables")) {
-    state.tables.push_back(stored_table(entry, vocabulary));
-  }
-  for (const SchemaJson& entry : stored_array(json, "numbers")) {
-    const u32 column = stored_index(entry, "column", state.columns.size());
-    const CellType type = state.columns[column].type;
-    check_stored(type != CellType::list, "number");
-    state.numbers.push_back({column, stored_rising(entry, "knots")});
-  }
-  std::vector<u32> id_fields(state.columns.size());
-  for (const SchemaJson& entry : stored_array(json, "fields")) {
-    const SchemaField& field = state.fields.emplace_back(stored_field(entry, state));
-    const bool has_ids = state.tables[field.table].kind <= SchemaTable::Kind::hashed;
-    check_stored(!has_ids || id_fields[field.column]++ == 0, "field");
-    const bool is_hashed = state.tables[field.table].kind == SchemaTable::Kind::hashed;
-    check_stored(
-        !is_hashed || std::ranges::count(state.numbers, field.column, &SchemaNumber::column) == 0,
-        "number");
-  }
-  check_stored(!state.fields.empty() || !state.numbers.empty(), "columns");
-  read_derived(json, vocabulary, state);
-  check_stored(vocabulary.empty(), "vocabulary size");
-  return state;
+  if (json.reads()) state.rules = static_cast<ReadingRules>(rules);
 }
 
-SchemaJson field_json(const SchemaField& field) {
-  SchemaJson json;
-  json["table"] = field.table;
-  if (field.usage) json["skew"] = field.usage->skew;
-  if (field.usage && field.pooling != Pooling::none) json["ids_in_row"] = field.usage->ids_in_row;
-  if (!field.cross.empty()) json["cross"] = inputs_json(field.cross);
-  if (field.cross.empty()) {
-    json["column"] = field.column;
-    json["pooling"] = stored_name(field.pooling, kPoolingNames);
-    json["part"] = stored_name(field.part, kValuePartNames);
+void store_state(Stored json, Schema::State& state) {
+  store_version(json, state);
+  if (state.version > 1) store_reading(json.object("reading"), state);
+  json.value("source_columns", state.source_columns);
+  json.value("missing", state.missing);
+  // A plain target's keys are at the top, where the first releases look for them. Others are not,
+  // so that no such release can take them for plain.
+  if (json.has("targets", !is_plain(state.targets))) {
+    json.each("targets", state.targets, store_target);
+  } else {
+    store_target(json, json.reads() ? state.targets.emplace_back() : state.targets[0]);
   }
+  json.check(!state.targets.empty() && state.targets.size() <= kMaxColumns, "targets");
+  json.value("weight", state.weight);
+  json.value("weight_scale", state.weight_scale);
+  json.check(state.weight_scale > 0, "scale");
+  json.each("columns", state.columns, store_column);
+  json.each("tables", state.tables, store_table);
+  json.each("numbers", state.numbers,
+            [&](Stored entry, SchemaNumber& number) { store_number(entry, number, state); });
+  std::vector<u32> id_fields(state.columns.size());
+  json.each("fields", state.fields, [&](Stored entry, SchemaField& field) {
+    store_field(entry, field, state);
+    json.check(state.tables[field.table].kind > TableKind::hashed || id_fields[field.column]++ == 0,
+               "field");
+  });
+  json.check(!state.fields.empty() || !state.numbers.empty(), "columns");
+  json.each("tables", state.tables, store_growth);
+  if (json.has("statistics", !state.encodings.empty()))
+    store_encodings(json.object("statistics"), state);
+}
+
+nlohmann::json written_state(const Schema::State& state, std::string* bytes) {
+  nlohmann::json json;
+  store_state(StoredObject(json, bytes), const_cast<Schema::State&>(state));
   return json;
 }
 
 }  // namespace
 
 std::string Schema::to_json() const {
-  const State& state = *state_;
-  SchemaJson json;
-  json["version"] = state.version;
-  if (state.version > 3) json["rules"] = state.rules;
-  if (state.version > 1)
-    visit_reading(state, [&](const char* key, const auto& value) { json["reading"][key] = value; });
-  json["source_columns"] = state.source_columns;
-  json["missing"] = state.missing;
-  if (is_plain(state.targets)) {
-    json.update(target_json(state.targets[0]));
-  } else {
-    for (const Target& target : state.targets) json["targets"].push_back(target_json(target));
-  }
-  json["weight"] = state.weight;
-  json["weight_scale"] = state.weight_scale;
-  for (const char* key : {"columns", "tables", "fields", "numbers"})
-    json[key] = SchemaJson::array();
-  for (const SchemaColumn& column : state.columns) {
-    SchemaJson& entry = json["columns"].emplace_back();
-    entry["name"] = column.name;
-    entry["type"] = stored_name(column.type, kTypeNames);
-    if (!column.separator.empty()) entry["separator"] = column.separator;
-    if (column.month_first) entry["month_first"] = *column.month_first;
-    if (column.strays > 0) entry["strays"] = column.strays;
-    if (column.first_day != 0) entry["first_day"] = column.first_day;
-    if (column.zone) entry["zone"] = column.zone->name();
-  }
-  for (const SchemaTable& table : state.tables) {
-    SchemaJson& entry = json["tables"].emplace_back();
-    entry["name"] = table.name;
-    entry["kind"] = stored_name(table.kind, kTableKindNames);
-    entry["rows"] = table.rows;
-    if (table.kind != SchemaTable::Kind::values) continue;
-    entry["values"] = table.values;
-    entry["has_missing"] = table.has_missing;
-  }
-  for (const SchemaField& field : state.fields) json["fields"].push_back(field_json(field));
-  for (const SchemaNumber& number : state.numbers) {
-    SchemaJson& entry = json["numbers"].emplace_back();
-    entry["column"] = number.column;
-    entry["knots"] = number.knots;
-  }
-  if (state.version > 2) write_derived(state, json);
-  return json.dump(-1, ' ', false, SchemaJson::error_handler_t::replace);
+  return written_state(*state_, nullptr)
+      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string Schema::vocabulary_bytes() const {
   std::string bytes;
-  for (const SchemaTable& table : state_->tables) {
-    for (u32 code = 0; code < table.ids.size(); ++code) {
-      const u32 size = table.ids.text(code).size();
-      bytes.append(reinterpret_cast<const char*>(&size), sizeof size).append(table.ids.text(code));
-    }
-  }
-  append_derived_bytes(*state_, bytes);
+  written_state(*state_, &bytes);
   return bytes;
 }
 
-Schema Schema::from_stored(std::string_view json, std::string_view vocabulary_bytes) {
+Schema Schema::from_stored(std::string_view text, std::string_view vocabulary_bytes) {
   try {
-    return make_schema(stored_state(SchemaJson::parse(json), vocabulary_bytes));
-  } catch (const SchemaJson::exception& error) {
+    nlohmann::json parsed = nlohmann::json::parse(text);
+    const StoredObject json(parsed, vocabulary_bytes);
+    State state;
+    store_state(json, state);
+    json.check(vocabulary_bytes.empty(), "vocabulary size");
+    return make_schema(std::move(state));
+  } catch (const nlohmann::json::exception& error) {
     fail(ErrorCode::bad_input, "the stored schema is damaged: {}", error.what());
   }
 }

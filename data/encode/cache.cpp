@@ -13,7 +13,7 @@ namespace weft {
 namespace {
 
 /// Must rise with any change to the layout, or to how rows are encoded. Older files are replaced.
-constexpr u64 kCacheVersion = 6;
+constexpr u64 kCacheVersion = 7;
 constexpr u64 kCacheMagic = 0x4548434143544657;  // "WFTCACHE"
 constexpr u64 kSectionAlignment = 64;
 
@@ -169,17 +169,9 @@ TrainingData read_sections(std::string_view file, const std::shared_ptr<const vo
   return data;
 }
 
-}  // namespace
-
-EncodedCache::EncodedCache(const Input& input, const Input* validation, const LoadOptions& options)
-    : inputs_(validation != nullptr ? std::vector{&input, validation} : std::vector{&input}),
-      input_hash_(hash_inputs()),
-      path_(fmt::format("{}/{:016x}.weft-cache", options.cache_directory,
-                        hash_settings(inputs_, options))) {}
-
-u64 EncodedCache::hash_inputs() const {
+u64 hash_inputs(std::span<const Input* const> inputs) {
   Hasher hasher;
-  for (const Input* input : inputs_) {
+  for (const Input* input : inputs) {
     if (const auto& frame = input->source().frame) {
       for (const FrameColumn& column : *frame) hash_column(column, hasher);
       continue;
@@ -192,14 +184,16 @@ u64 EncodedCache::hash_inputs() const {
   return hasher.digest();
 }
 
-std::optional<TrainingData> EncodedCache::load(const std::shared_ptr<PageStore>& store) const {
-  if (::access(path_.c_str(), R_OK) != 0) return std::nullopt;
-  const File file = File::open(path_);
+/// The rows are copied, since nothing could keep the ids in range if a mapped file were written to.
+std::optional<TrainingData> load_cache(const std::string& path, u64 input_hash,
+                                       const std::shared_ptr<PageStore>& store) {
+  if (::access(path.c_str(), R_OK) != 0) return std::nullopt;
+  const File file = File::open(path);
   const u64 size = file.size().value_or(0);
   CacheHeader header;
   if (size < sizeof header || file.read(&header, sizeof header, 0) != sizeof header ||
       header.magic != kCacheMagic || header.version != kCacheVersion ||
-      header.input_hash != input_hash_) {
+      header.input_hash != input_hash) {
     return std::nullopt;
   }
   const std::span<char> copy = store->allocate<char>(size);
@@ -216,12 +210,8 @@ std::optional<TrainingData> EncodedCache::load(const std::shared_ptr<PageStore>&
   }
 }
 
-void EncodedCache::save(const TrainingData& data) const {
-  if (hash_inputs() != input_hash_) {
-    fail(ErrorCode::bad_input,
-         "the input changed while it was being read; try again once it is whole");
-  }
-  SectionWriter writer(path_);
+void save_cache(const std::string& path, u64 input_hash, const TrainingData& data) {
+  SectionWriter writer(path);
   writer.write(data.schema.to_json());
   writer.write(data.schema.vocabulary_bytes());
   for (const Dataset* dataset : {&data.train, &data.validation}) {
@@ -230,7 +220,31 @@ void EncodedCache::save(const TrainingData& data) const {
   writer.write(data.places);
   writer.write(std::string_view(data.places_are_times ? "times" : ""));
   for (const std::string& note : data.notes) writer.write(note);
-  writer.commit(input_hash_);
+  writer.commit(input_hash);
+}
+
+}  // namespace
+
+TrainingData through_cache(const Input& input, const Input* validation, const LoadOptions& options,
+                           FunctionRef<TrainingData()> encode) {
+  std::vector<const Input*> inputs = {&input, validation};
+  std::erase(inputs, nullptr);
+  const u64 input_hash = hash_inputs(inputs);
+  const std::string path =
+      fmt::format("{}/{:016x}.weft-cache", options.cache_directory, hash_settings(inputs, options));
+  if (auto data = load_cache(path, input_hash, store_for(options))) {
+    data->notes.push_back(fmt::format("reused the encoded rows in '{}'", path));
+    return std::move(*data);
+  }
+  check_writable(path);
+  TrainingData data = encode();
+  if (hash_inputs(inputs) != input_hash) {
+    fail(ErrorCode::bad_input,
+         "the input changed while it was being read; try again once it is whole");
+  }
+  save_cache(path, input_hash, data);
+  data.notes.push_back(fmt::format("saved the encoded rows in '{}'", path));
+  return data;
 }
 
 }  // namespace weft

@@ -10,10 +10,9 @@
 namespace weft {
 
 CrossCoder::CrossCoder(const Schema::State& state) : state_(state), numbers_(state.number_count()) {
-  for (const SchemaField& field : state.fields) {
-    slots_.push_back(single_ids_);
-    single_ids_ += field.pooling == Pooling::none;
-  }
+  u32 bags = 0;
+  for (const SchemaField& field : state.fields)
+    slots_.push_back(field.pooling == Pooling::none ? single_ids_++ : bags++);
 }
 
 std::optional<u64> CrossCoder::hash(const std::vector<CrossInput>& inputs, std::span<const u32> ids,

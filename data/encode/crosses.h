@@ -29,7 +29,7 @@ class CrossCoder {
               u64 end) const;
 
   u32 single_ids() const { return single_ids_; }
-  /// A field's place among a row's single ids.
+  /// A field's place among a row's single ids, or else among its bags.
   u32 slot(u32 field) const { return slots_[field]; }
 
  private:

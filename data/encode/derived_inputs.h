@@ -21,6 +21,7 @@ class DerivedInputs {
       : state_(state), crosses_(state), masks_(date_masks(state)) {}
 
   u32 single_ids() const { return crosses_.single_ids(); }
+  u32 slot(u32 field) const { return crosses_.slot(field); }
   void complete(std::span<u32> ids, std::span<float> numbers, u64 begin, u64 end) const;
   void apply_masks(std::span<u32> ids, std::span<float> numbers, u64 begin, u64 end) const;
 

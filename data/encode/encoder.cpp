@@ -9,12 +9,6 @@
 
 namespace weft {
 
-float part_value(const RawBlock& block, const RawColumn& column, u64 row, ValuePart part) {
-  const double value = block.value(column, row);
-  return column.plan.type == CellType::date ? date_part(value, part, column.plan.first_day)
-                                            : static_cast<float>(value);
-}
-
 /// The arrays of one Dataset while they are written.
 struct Encoder::Part {
   std::span<u32> ids;
@@ -53,9 +47,7 @@ Encoder::Encoder(Schema schema, const RawTable& table)
     raw_index_.push_back(index++);
   }
   for (u32 field = 0; field < state_.fields.size(); ++field) {
-    const bool pooled = state_.fields[field].pooling != Pooling::none;
-    slot_.push_back(pooled ? pooled_fields_.size() : single_ids_++);
-    if (pooled) pooled_fields_.push_back(field);
+    if (state_.fields[field].pooling != Pooling::none) pooled_fields_.push_back(field);
   }
 }
 
@@ -97,17 +89,17 @@ u64 Encoder::encode_ids(const Run& run, u32 index) const {
     unseen += row == Schema::kReservedRow;
     return row;
   };
-  const u32 slot = slot_[index];
+  const u32 slot = derived_.slot(index);
   if (field.pooling == Pooling::none) {
     const u32* const codes = run.block.cells(column);
-    const u64 stride = single_ids_;
+    const u64 stride = derived_.single_ids();
     u32* const out = &run.part.ids[run.first_row * stride + slot];
     for (size_t i = 0; i < run.rows.size(); ++i) out[i * stride] = row_of(codes[run.rows[i]]);
     return unseen;
   }
   u64 end = run.first_bag_id[slot];
   for (size_t i = 0; i < run.rows.size(); ++i) {
-    for (const u32 code : run.block.list(column, run.rows[i])) {
+    for (const u32 code : run.block.ids(column, run.rows[i])) {
       run.part.bag_ids[slot][end++] = row_of(code);
     }
     run.part.bag_offsets[slot][run.first_row + i + 1] = end;
@@ -115,69 +107,56 @@ u64 Encoder::encode_ids(const Run& run, u32 index) const {
   return unseen;
 }
 
-void Encoder::encode_values(const Run& run, u32 index) const {
-  const SchemaField& field = state_.fields[index];
-  const RawColumn& column = raw(field.column);
-  for (size_t i = 0; i < run.rows.size(); ++i) {
-    run.part.ids[(run.first_row + i) * single_ids_ + slot_[index]] =
-        row_of_value(state_, field, part_value(run.block, column, run.rows[i], field.part));
-  }
-}
-
 void Encoder::count_dates_outside(const Run& run) {
   for (u32 column = 0; column < state_.columns.size(); ++column) {
     if (state_.columns[column].range.empty()) continue;
     const u64 count = std::ranges::count_if(run.rows, [&](u32 row) {
-      return state_.columns[column].is_outside_range(
-          part_value(run.block, raw(column), row, ValuePart::whole));
+      return state_.columns[column].is_outside_range(run.block.part(raw(column), row));
     });
     std::atomic_ref(dates_outside_[column]).fetch_add(count, std::memory_order_relaxed);
   }
 }
 
-void Encoder::encode_targets(const Run& run) const {
-  targets_.encode(run.block, run.rows, run.part.targets, run.first_row);
-  if (table_.plan.weight) {
-    const RawColumn& column = table_.columns[*table_.plan.weight];
-    for (size_t i = 0; i < run.rows.size(); ++i) {
-      run.part.weights[run.first_row + i] = static_cast<float>(
-          std::min(run.block.value(column, run.rows[i]) / state_.weight_scale, 1e30));
-    }
-  }
-}
-
-void Encoder::encode_run(const Run& run, std::span<u64> unseen) const {
+void Encoder::encode_run(const Run& run) {
   const size_t numbers = state_.number_count();
   for (size_t index = 0; index < state_.numbers.size(); ++index) {
     const SchemaNumber& number = state_.numbers[index];
     const RawColumn& column = raw(number.column);
     for (size_t i = 0; i < run.rows.size(); ++i) {
       run.part.numbers[(run.first_row + i) * numbers + index] =
-          through_knots(number.knots, part_value(run.block, column, run.rows[i], ValuePart::whole));
+          through_knots(number.knots, run.block.part(column, run.rows[i]));
     }
   }
-  for (u32 field = 0; field < state_.fields.size(); ++field) {
-    const SchemaTable::Kind kind = state_.tables[state_.fields[field].table].kind;
-    if (kind == SchemaTable::Kind::cross) continue;
-    if (kind == SchemaTable::Kind::values) {
-      encode_values(run, field);
-    } else if (const u64 count = encode_ids(run, field)) {
-      std::atomic_ref(unseen[field]).fetch_add(count, std::memory_order_relaxed);
+  for (u32 index = 0; index < state_.fields.size(); ++index) {
+    const SchemaField& field = state_.fields[index];
+    const SchemaTable::Kind kind = state_.tables[field.table].kind;
+    if (kind <= SchemaTable::Kind::hashed)
+      std::atomic_ref(unseen_[index]).fetch_add(encode_ids(run, index), std::memory_order_relaxed);
+    for (size_t i = 0; kind == SchemaTable::Kind::values && i < run.rows.size(); ++i) {
+      run.part.ids[(run.first_row + i) * derived_.single_ids() + derived_.slot(index)] =
+          row_of_value(state_, field, run.block.part(raw(field.column), run.rows[i], field.part));
     }
   }
   derived_.complete(run.part.ids, run.part.numbers, run.first_row, run.first_row + run.rows.size());
-  encode_targets(run);
+  count_dates_outside(run);
+  targets_.encode(run.block, run.rows, run.part.targets, run.first_row);
+  for (size_t i = 0; table_.plan.weight && i < run.rows.size(); ++i) {
+    const double weight = run.block.value(table_.columns[*table_.plan.weight], run.rows[i]);
+    run.part.weights[run.first_row + i] =
+        static_cast<float>(std::min(weight / state_.weight_scale, 1e30));
+  }
 }
 
 std::array<Dataset, 2> Encoder::encode(const RowSplit& held_out,
                                        const std::shared_ptr<PageStore>& store, bool consume,
-                                       Threads& threads) {
+                                       Threads& threads, u64 first, u64 end) {
   map_new_codes(threads);
   const std::vector<RawBlock>& blocks = table_.blocks;
   const auto rows_of = [&](const RawBlock& block) {
     std::array<std::vector<u32>, 2> rows;
-    rows[0].reserve(block.rows);
-    for (u32 row = 0; row < block.rows; ++row) rows[held_out[block.first_row + row]].push_back(row);
+    const u64 last = std::min(end, block.first_row + block.rows);
+    for (u64 row = std::max(first, block.first_row); row < last; ++row)
+      rows[held_out[row]].push_back(row - block.first_row);
     return rows;
   };
 
@@ -194,7 +173,7 @@ std::array<Dataset, 2> Encoder::encode(const RowSplit& held_out,
       count[0] = rows[part].size();
       for (size_t bag = 0; bag < pooled_fields_.size(); ++bag) {
         const RawColumn& column = raw(state_.fields[pooled_fields_[bag]].column);
-        for (const u32 row : rows[part]) count[1 + bag] += blocks[index].list(column, row).size();
+        for (const u32 row : rows[part]) count[1 + bag] += blocks[index].ids(column, row).size();
       }
     }
   });
@@ -206,7 +185,7 @@ std::array<Dataset, 2> Encoder::encode(const RowSplit& held_out,
     const std::span<const u64> total = counts(blocks.size(), index);
     const u64 rows = total[0];
     Part& part = parts[index];
-    part.ids = store->allocate<u32>(rows * single_ids_);
+    part.ids = store->allocate<u32>(rows * derived_.single_ids());
     part.numbers = store->allocate<float>(rows * state_.number_count());
     part.targets = store->allocate<float>(rows * targets_.width());
     part.weights = store->allocate<float>(table_.plan.weight ? rows : 0);
@@ -225,10 +204,8 @@ std::array<Dataset, 2> Encoder::encode(const RowSplit& held_out,
     const auto rows = rows_of(blocks[index]);
     for (size_t part = 0; part < 2; ++part) {
       if (rows[part].empty()) continue;
-      const std::span<const u64> first = counts(index, part);
-      const Run run{blocks[index], rows[part], parts[part], first[0], first.subspan(1)};
-      encode_run(run, unseen_);
-      count_dates_outside(run);
+      const std::span<const u64> starts = counts(index, part);
+      encode_run({blocks[index], rows[part], parts[part], starts[0], starts.subspan(1)});
     }
     if (consume) table_.store->release(std::as_bytes(blocks[index].words));
   });

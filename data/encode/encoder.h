@@ -7,9 +7,6 @@
 
 namespace weft {
 
-/// A number, or a part of a date.
-float part_value(const RawBlock& block, const RawColumn& column, u64 row, ValuePart part);
-
 /// Turns the rows of a RawTable into Datasets by a Schema. The table may grow, or have its rows
 /// replaced, between calls.
 class Encoder {
@@ -17,9 +14,10 @@ class Encoder {
   Encoder(Schema schema, const RawTable& table);
 
   /// Returns the rows that are not held out, and those that are. With `consume`, the table's rows
-  /// are freed as they are encoded, so that the data is never held twice.
+  /// are freed as they are encoded, so that the data is never held twice. Only the rows from
+  /// `first` up to `end` count.
   std::array<Dataset, 2> encode(const RowSplit& held_out, const std::shared_ptr<PageStore>& store,
-                                bool consume, Threads& threads);
+                                bool consume, Threads& threads, u64 first = 0, u64 end = ~u64{0});
 
   /// For each row of the table, whether it has a class that the schema lacks.
   RowSplit unknown_labels(Threads& threads);
@@ -40,11 +38,9 @@ class Encoder {
 
   const RawColumn& raw(u32 column) const { return table_.columns[raw_index_[column]]; }
   void map_new_codes(Threads& threads);
-  void encode_run(const Run& run, std::span<u64> unseen) const;
+  void encode_run(const Run& run);
   u64 encode_ids(const Run& run, u32 field) const;
-  void encode_values(const Run& run, u32 field) const;
   void count_dates_outside(const Run& run);
-  void encode_targets(const Run& run) const;
 
   Schema schema_;
   const Schema::State& state_;
@@ -52,8 +48,6 @@ class Encoder {
   TargetEncoder targets_;
   DerivedInputs derived_;
   std::vector<u32> raw_index_;  ///< For each column of the schema.
-  std::vector<u32> slot_;       ///< For each field, its place among the single ids or the bags.
-  u32 single_ids_ = 0;
   std::vector<u32> pooled_fields_;
   std::vector<std::vector<u32>> row_by_code_;  ///< For each field.
   std::vector<u64> unseen_;

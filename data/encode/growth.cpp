@@ -6,8 +6,9 @@
 #include <set>
 
 #include "weft/data/encode/crosses.h"
-#include "weft/data/encode/encoder.h"
 #include "weft/data/encode/target_values.h"
+#include "weft/data/infer/labels.h"
+#include "weft/data/infer/vocabulary.h"
 #include "weft/data/limits.h"
 #include "weft/support/fail.h"
 
@@ -76,21 +77,18 @@ class SchemaGrower {
   }
 
  private:
-  void for_each_date(u32 column, ValuePart part, FunctionRef<void(float)> visit) const {
-    for (const RawBlock& block : table_.blocks) {
-      for (u64 row = 0; row < block.rows; ++row) {
-        const double seconds = block.value(table_.columns[column], row);
-        if (std::isfinite(seconds))
-          visit(date_part(seconds, part, state_.columns[column].first_day));
-      }
-    }
+  void for_each_value(u32 column, ValuePart part, FunctionRef<void(float)> visit) const {
+    table_.for_each_row([&](const RawBlock& block, u64 row) {
+      if (const float value = block.part(table_.columns[column], row, part); std::isfinite(value))
+        visit(value);
+    });
   }
 
   void widen_range(u32 column) {
     std::vector<float>& range = state_.columns[column].range;
     if (range.empty()) return;
     range = {range.front(), range.back()};
-    for_each_date(column, ValuePart::whole, [&](float days) {
+    for_each_value(column, ValuePart::whole, [&](float days) {
       range[0] = std::min(range[0], days);
       range[1] = std::max(range[1], days);
     });
@@ -106,19 +104,16 @@ class SchemaGrower {
       own = {std::min(own.low, number.knots.front()), std::max(own.high, number.knots.back()),
              own.inputs + 1};
     }
-    for (const auto& [column, coverage] : covered) {
-      const RawColumn& raw = table_.columns[column];
+    for (const auto& entry : covered) {
+      const Coverage& coverage = entry.second;
       std::vector<float> below;
       std::vector<float> above;
-      for (const RawBlock& block : table_.blocks) {
-        for (u64 row = 0; row < block.rows; ++row) {
-          const float value = part_value(block, raw, row, ValuePart::whole);
-          if (value < coverage.low && std::isfinite(value)) below.push_back(value);
-          if (value > coverage.high && std::isfinite(value)) above.push_back(value);
-        }
-      }
-      extend_number(column, coverage, coverage.low, std::move(below));
-      extend_number(column, coverage, coverage.high, std::move(above));
+      for_each_value(entry.first, ValuePart::whole, [&](float value) {
+        if (value < coverage.low) below.push_back(value);
+        if (value > coverage.high) above.push_back(value);
+      });
+      extend_number(entry.first, coverage, coverage.low, std::move(below));
+      extend_number(entry.first, coverage, coverage.high, std::move(above));
     }
   }
 
@@ -145,7 +140,7 @@ class SchemaGrower {
   /// classes: the reader then refuses them.
   std::vector<std::string> new_classes(const Target& target, const RawColumn& column) const {
     const LabelEncoder known(target);
-    const std::vector<u64> counts = counts_by_code(column);
+    const std::vector<u64> counts = count_ids(table_, column);
     Dictionary keys;
     std::vector<std::string> labels;
     u64 known_rows = 0;
@@ -189,24 +184,9 @@ class SchemaGrower {
 
   void review_sign(u32 index) {
     bool& never_negative = state_.targets[index].never_negative;
-    const RawColumn& column = table_.columns[table_.plan.targets[index]];
-    for (const RawBlock& block : table_.blocks) {
-      for (u64 row = 0; never_negative && row < block.rows; ++row)
-        never_negative = !(block.value(column, row) < 0);
-    }
-  }
-
-  std::vector<u64> counts_by_code(const RawColumn& column) const {
-    std::vector<u64> counts(column.dictionary.size());
-    for (const RawBlock& block : table_.blocks) {
-      for (u64 row = 0; row < block.rows; ++row) {
-        const bool is_list = column.plan.type == CellType::list;
-        for (const u32 code :
-             is_list ? block.list(column, row) : std::span<const u32>(block.cells(column) + row, 1))
-          ++counts[code];
-      }
-    }
-    return counts;
+    if (!never_negative) return;
+    for_each_value(table_.plan.targets[index], ValuePart::whole,
+                   [&](float value) { never_negative &= value >= 0; });
   }
 
   /// Any text can be an id, so the reader finds no fault with words that became numbers.
@@ -225,8 +205,7 @@ class SchemaGrower {
   void grow_ids(u32 index) {
     const SchemaTable& old = before_.tables[index];
     std::vector<bool> is_seen(old.rows);
-    Dictionary fresh;
-    std::vector<u64> counts;
+    TextMap<u64> counts;
     u64 min_count = 1;
     for (const SchemaField& field : state_.fields) {
       if (field.table != index) continue;
@@ -234,28 +213,21 @@ class SchemaGrower {
       check_same_kind(old, column);
       min_count =
           std::max(min_count, count_given(options_.columns.min_count, column.plan.name, true));
-      const std::vector<u64> own = counts_by_code(column);
+      const std::vector<u64> own = count_ids(table_, column);
       for (u32 code = 0; code < own.size(); ++code) {
         if (own[code] == 0) continue;
         const u32 row = before_.row_of_id(old, column.dictionary.text(code));
         is_seen[row] = true;
-        if (row != Schema::kReservedRow) continue;
-        const u32 place = fresh.add(whole_spelling(column.dictionary.text(code)));
-        counts.resize(fresh.size());
-        counts[place] += own[code];
+        if (row == Schema::kReservedRow)
+          counts.add(whole_spelling(column.dictionary.text(code))) += own[code];
       }
     }
-    std::vector<u32> order(fresh.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::erase_if(order, [&](u32 code) { return counts[code] < min_count; });
-    std::ranges::sort(order, [&](u32 a, u32 b) {
-      return counts[a] != counts[b] ? counts[a] > counts[b] : fresh.text(a) < fresh.text(b);
-    });
+    const Dictionary fresh = rank_ids(counts.keys, counts.values, min_count, state_.rules);
 
     SchemaTable table{old.name};
     table.serials = {Schema::kReservedRow};
     table.idle = {0};
-    table.ids.reserve(old.rows + order.size());
+    table.ids.reserve(old.rows + fresh.size());
     for (u32 row = 1; row < old.rows; ++row) {
       const std::uint8_t idle = is_seen[row] ? 0 : one_run_later(old.idle, row);
       if (growth_.forget_after > 0 && idle >= growth_.forget_after) continue;
@@ -265,9 +237,9 @@ class SchemaGrower {
     }
     const u64 forgotten = old.rows - table.serials.size();
     table.serials_used = serial_count(old);
-    require(table.serials_used + order.size() <= kMaxTableRows,
+    require(table.serials_used + fresh.size() <= kMaxTableRows,
             "the table {} has had over {} ids; train a new model", shown(old.name), kMaxTableRows);
-    for (const u32 code : order) {
+    for (u32 code = 0; code < fresh.size(); ++code) {
       table.ids.add(fresh.text(code));
       table.serials.push_back(table.serials_used++);
       table.idle.push_back(0);
@@ -275,16 +247,16 @@ class SchemaGrower {
     table.rows = table.serials.size();
     if (table.rows == table.serials_used) table.serials.clear();
     state_.tables[index] = std::move(table);
-    if (order.size() + forgotten == 0) return;
+    if (fresh.size() + forgotten == 0) return;
     notes_.push_back(
-        fmt::format("{}: {}{}", old.name, counted(order.size(), "new id"),
+        fmt::format("{}: {}{}", old.name, counted(fresh.size(), "new id"),
                     forgotten > 0 ? fmt::format(", and {} forgotten", forgotten) : ""));
   }
 
   void grow_date_part(const SchemaField& field) {
     const SchemaTable& old = before_.tables[field.table];
     std::set<float> values(old.values.begin(), old.values.end());
-    for_each_date(field.column, field.part, [&](float value) { values.insert(value); });
+    for_each_value(field.column, field.part, [&](float value) { values.insert(value); });
     if (values.size() == old.values.size()) return;
     SchemaTable& table = state_.tables[field.table];
     table.values.assign(values.begin(), values.end());
@@ -338,10 +310,8 @@ Schema grown_schema(const Schema& schema, const RawTable& table, const LoadOptio
 std::vector<u32> extended_columns(const Schema& before, const Schema& after) {
   const Schema::State& state = after.state();
   std::set<u32> columns;
-  for (const SchemaNumber& number :
-       std::span(state.numbers).subspan(before.state().numbers.size())) {
-    if (state.columns[number.column].type != CellType::date) columns.insert(number.column);
-  }
+  for (const SchemaNumber& number : std::span(state.numbers).subspan(before.state().numbers.size()))
+    columns.insert(number.column);
   return {columns.begin(), columns.end()};
 }
 

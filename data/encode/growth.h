@@ -13,7 +13,7 @@ namespace weft {
 Schema grown_schema(const Schema& schema, const RawTable& table, const LoadOptions& options,
                     Notes& notes);
 
-/// The columns, other than dates, that have got an input for numbers beyond their range.
+/// The columns that have got an input for numbers or dates beyond their range.
 std::vector<u32> extended_columns(const Schema& before, const Schema& after);
 
 /// For each row of a grown table, the row that had its weights. For one that is new it is the

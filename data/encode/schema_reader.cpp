@@ -11,7 +11,8 @@ namespace weft {
 namespace {
 
 /// Dictionaries only save looking ids up again, so they are emptied when they outgrow this.
-constexpr u64 kMostDictionaryBytes = u64{16} << 20;
+constexpr u64 kMostDictionaryBytes = u64{4} << 20;
+constexpr u64 kMostEncodedValues = u64{1} << 20;
 
 Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& options,
                                   const std::string& split_by) {
@@ -29,9 +30,11 @@ Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& opt
   for (const SchemaField& field : state.fields) {
     if (field.cross.empty()) tables[state.columns[field.column].name] = &state.tables[field.table];
   }
-  const auto knows_id = [tables = std::move(tables)](std::string_view column, std::string_view id) {
+  const auto knows_id = [&state, tables = std::move(tables)](std::string_view column,
+                                                             std::string_view id) {
     const auto table = tables.find(column);
-    return table != tables.end() && table->second->find_id(id) != Dictionary::kAbsent;
+    return table != tables.end() && table->second->kind == SchemaTable::Kind::ids &&
+           state.row_of_id(*table->second, id) != Schema::kReservedRow;
   };
   return {state.source_columns,
           state.source_columns,
@@ -187,22 +190,50 @@ std::pair<Dataset, Dataset> SchemaReader::split(const Schema& schema, const RowS
                                                 const std::shared_ptr<PageStore>& store) {
   Encoder encoder(schema, table_);
   if (std::ranges::count(encoder.unknown_labels(threads_), true) > 0) {
-    fail(ErrorCode::bad_input, "the label {} is not one that the model was trained on: {}",
-         encoder.targets().first_unknown_class(), encoder.targets().classes_beside_unknown());
+    fail(ErrorCode::bad_input, "{}", encoder.targets().unknown_class_error());
   }
   const auto [train, validation] = encoder.encode(held_out, store, true, threads_);
   return {train, validation};
 }
 
-EncodedChunk SchemaReader::take(const std::shared_ptr<PageStore>& store) {
-  const RowSplit unknown = encoder_.unknown_labels(threads_);
-  EncodedChunk chunk{encoder_.encode(unknown, store, true, threads_)[0],
-                     std::exchange(table_.kept, decltype(table_.kept)(table_.kept.size()))};
-  for (std::vector<std::string>& cells : chunk.kept) {
-    std::erase_if(cells, [&](const std::string& cell) { return unknown[&cell - cells.data()]; });
+void SchemaReader::read_all() {
+  while (read_more()) {
   }
-  summary_.rows += chunk.data.rows;
-  summary_.rows_with_unknown_label += std::exchange(table_.rows, 0) - chunk.data.rows;
+}
+
+Dataset SchemaReader::encode(const std::shared_ptr<PageStore>& store) {
+  Dataset data = encoder_.encode(encoder_.unknown_labels(threads_), store, true, threads_)[0];
+  summary_.rows = data.rows;
+  summary_.rows_with_unknown_label = table_.rows - data.rows;
+  return data;
+}
+
+void SchemaReader::stream(FunctionRef<void(const EncodedChunk&)> consume) {
+  // A few bytes of text can stand for thousands of labels.
+  const u64 width = state_.fields.size() + state_.number_count() + encoder_.targets().width();
+  const u64 most_rows = ceil_div(kMostEncodedValues, width);
+  for (; read_more(); forget_rows()) {
+    const RowSplit unknown = encoder_.unknown_labels(threads_);
+    for (u64 first = 0, end = 0; first < table_.rows; first = end) {
+      end = std::min(first + most_rows, table_.rows);
+      EncodedChunk chunk{
+          encoder_.encode(unknown, std::make_shared<PageStore>(), false, threads_, first, end)[0]};
+      for (std::vector<std::string>& cells : table_.kept) {
+        std::vector<std::string>& kept = chunk.kept.emplace_back();
+        for (u64 row = first; row < end; ++row) {
+          if (!unknown[row]) kept.push_back(std::move(cells[row]));
+        }
+      }
+      summary_.rows += chunk.data.rows;
+      summary_.rows_with_unknown_label += end - first - chunk.data.rows;
+      if (chunk.data.rows > 0) consume(chunk);
+    }
+  }
+}
+
+void SchemaReader::forget_rows() {
+  table_.rows = 0;
+  for (std::vector<std::string>& cells : table_.kept) cells.clear();
   table_.blocks.clear();
   table_.store = std::make_shared<PageStore>();
 
@@ -216,17 +247,14 @@ EncodedChunk SchemaReader::take(const std::shared_ptr<PageStore>& store) {
     }
     encoder_.forget_codes();
   }
-  return chunk;
 }
 
 EncodeSummary SchemaReader::finish() {
   summary_.rows_without_target = table_.rows_without_target.count;
   review_reading(table_, false, summary_.notes);
   if (const u64 unknown = summary_.rows_with_unknown_label; unknown > summary_.rows) {
-    fail(ErrorCode::bad_input,
-         "the label {} is not one that the model was trained on: {}. To skip such rows, list it in "
-         "--missing",
-         encoder_.targets().first_unknown_class(), encoder_.targets().classes_beside_unknown());
+    fail(ErrorCode::bad_input, "{}. To skip such rows, list it in --missing",
+         encoder_.targets().unknown_class_error());
   } else if (unknown > 0) {
     summary_.notes.push_back(
         fmt::format("{}skipped {} with a label that the training rows lack, such as {}", kWarning,

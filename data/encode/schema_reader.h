@@ -13,11 +13,12 @@ class SchemaReader {
                std::shared_ptr<PageStore> store, Threads& threads,
                const ColumnOptions& columns = {});
 
-  /// Parses some more rows. Returns false at the end.
-  bool read_more();
-  /// Encodes the rows parsed since the last call into `store`, and forgets them.
-  EncodedChunk take(const std::shared_ptr<PageStore>& store);
-  /// Encodes all the rows instead, split as for training, by the schema or one grown from it.
+  /// Hands on all the rows, in chunks of a few megabytes.
+  void stream(FunctionRef<void(const EncodedChunk&)> consume);
+  /// Parses all the rows instead, for one of the two below.
+  void read_all();
+  Dataset encode(const std::shared_ptr<PageStore>& store);
+  /// Encodes them split as for training, by the schema or one grown from it.
   std::pair<Dataset, Dataset> split(const Schema& schema, const RowSplit& held_out,
                                     const std::shared_ptr<PageStore>& store);
   EncodeSummary finish();
@@ -25,6 +26,9 @@ class SchemaReader {
   const RawTable& table() const { return table_; }
 
  private:
+  /// Returns false at the end.
+  bool read_more();
+  void forget_rows();
   ReadPlan make_plan(const EncodeOptions& options, const ColumnOptions& named);
   ColumnPlan plan_of_split(const ColumnOptions& named, const MissingCells& missing);
   void settle_conventions(std::vector<RawColumn>& columns, ReadPlan& plan);

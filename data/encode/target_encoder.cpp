@@ -1,5 +1,7 @@
 #include "weft/data/encode/target_encoder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -28,7 +30,9 @@ void TargetEncoder::map_new_codes() {
           first_unknown_in_list_ = label_example(column.raw, code);
       } else if (first_unknown_class_.empty()) {
         first_unknown_class_ = label_example(column.raw, code);
-        classes_beside_unknown_ = listed(column.target.classes);
+        unknown_class_error_ =
+            fmt::format("the label {} is not one that the model was trained on: {}",
+                        first_unknown_class_, listed(column.target.classes));
       }
     }
   }
@@ -39,12 +43,10 @@ RowSplit TargetEncoder::rows_with_unknown_class() const {
   if (first_unknown_class_.empty()) return unknown;
   for (const Column& column : columns_) {
     if (column.raw.plan.type != CellType::id) continue;
-    for (const RawBlock& block : table_.blocks) {
-      for (u64 row = 0; row < block.rows; ++row) {
-        const u32 code = block.cells(column.raw)[row];
-        if (code != 0 && std::isnan(column.by_code[code])) unknown[block.first_row + row] = true;
-      }
-    }
+    table_.for_each_row([&](const RawBlock& block, u64 row) {
+      const u32 code = block.cells(column.raw)[row];
+      if (code != 0 && std::isnan(column.by_code[code])) unknown[block.first_row + row] = true;
+    });
   }
   return unknown;
 }
@@ -58,7 +60,7 @@ void TargetEncoder::encode_cell(const Column& column, const RawBlock& block, u32
     std::fill_n(values, target.width(), NAN);
   } else if (column.raw.plan.type == CellType::list) {
     std::fill_n(values, target.width(), 0.0F);
-    for (const u32 code : block.list(column.raw, row)) {
+    for (const u32 code : block.ids(column.raw, row)) {
       if (!std::isnan(column.by_code[code])) values[static_cast<u32>(column.by_code[code])] = 1;
     }
   } else {

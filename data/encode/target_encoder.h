@@ -22,7 +22,7 @@ class TargetEncoder {
   RowSplit rows_with_unknown_class() const;
   // For messages. Each is empty if there was none.
   const std::string& first_unknown_class() const { return first_unknown_class_; }
-  const std::string& classes_beside_unknown() const { return classes_beside_unknown_; }
+  const std::string& unknown_class_error() const { return unknown_class_error_; }
   const std::string& first_unknown_in_list() const { return first_unknown_in_list_; }
 
  private:
@@ -40,7 +40,7 @@ class TargetEncoder {
   std::vector<Column> columns_;
   u64 width_ = 0;
   std::string first_unknown_class_;
-  std::string classes_beside_unknown_;
+  std::string unknown_class_error_;
   std::string first_unknown_in_list_;
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "weft/data/encode/cell_codes.h"
 #include "weft/data/encode/derived_inputs.h"
-#include "weft/data/encode/tallies.h"
 #include "weft/data/encode/target_values.h"
 #include "weft/data/infer/statistics.h"
 #include "weft/runtime/random.h"
@@ -42,26 +42,26 @@ class Tallier {
     const Tallies& earlier = *encoding_.tallies;
     u64 old = 0;
     const auto keep_old_below = [&](u64 key) {
-      for (; old < earlier.keys().size() && earlier.keys()[old] < key; ++old) {
-        const std::uint8_t idle = one_run_later(earlier.idle(), old);
+      for (; old < earlier.keys.size() && earlier.keys[old] < key; ++old) {
+        const std::uint8_t idle = one_run_later(earlier.idle, old);
         if (forget_after > 0 && idle >= forget_after) continue;
-        add_key(earlier.keys()[old], std::span(earlier.sums()).subspan(old * width_, width_), idle);
+        add_key(earlier.keys[old], std::span(earlier.sums).subspan(old * width_, width_), idle);
       }
     };
     for (u64 begin = 0, end = 0; begin < keyed.size(); begin = end) {
       const auto key = static_cast<u32>(keyed[begin] >> 32);
       while (end < keyed.size() && keyed[end] >> 32 == key) ++end;
       keep_old_below(key);
-      const std::span<const float> before = earlier.find(key);
+      const std::span<const float> before = earlier.find(key, width_);
       old += before.empty() ? 0 : 1;
       tally_key(key, std::span(keyed).subspan(begin, end - begin), before);
     }
     keep_old_below(u64{1} << 32);
-    if (earlier.keys().empty()) idle_.clear();
+    if (earlier.keys.empty()) tallies_.idle.clear();
 
     TargetEncoding next = encoding_;
-    next.tallies =
-        std::make_shared<Tallies>(width_, std::move(keys_), std::move(sums_), std::move(idle_));
+    tallies_.index_keys();
+    next.tallies = std::make_shared<Tallies>(std::move(tallies_));
     if (next.knots.empty()) next.count_of_unknown = modest_count(keyed);
     for (const u64 row : unknown_rows_) values_[row * width_] = next.count_of_unknown;
     while (next.knots.size() < width_) next.knots.push_back(knots_of_value(next.knots.size()));
@@ -99,9 +99,9 @@ class Tallier {
   }
 
   void add_key(u32 key, std::span<const float> sums, std::uint8_t idle) {
-    keys_.push_back(key);
-    sums_.insert(sums_.end(), sums.begin(), sums.end());
-    idle_.push_back(idle);
+    tallies_.keys.push_back(key);
+    tallies_.sums.insert(tallies_.sums.end(), sums.begin(), sums.end());
+    tallies_.idle.push_back(idle);
   }
 
   void tally_key(u32 key, std::span<const u64> keyed, std::span<const float> before) {
@@ -164,12 +164,24 @@ class Tallier {
   u64 first_number_;
   std::vector<float> values_;  ///< Of each training row, before the knots.
   std::vector<u64> unknown_rows_;
-  std::vector<u32> keys_;
-  std::vector<float> sums_;
-  std::vector<std::uint8_t> idle_;
+  Tallies tallies_;
 };
 
 }  // namespace
+
+void Tallies::index_keys() {
+  starts.assign(keys.size() / 4 + 2, 0);
+  for (const u64 key : keys) ++starts[(key * (starts.size() - 1) >> 32) + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+}
+
+std::span<const float> Tallies::find(u32 key, u64 width) const {
+  const u64 run = u64{key} * (starts.size() - 1) >> 32;
+  const auto end = keys.begin() + starts[run + 1];
+  const auto found = std::lower_bound(keys.begin() + starts[run], end, key);
+  if (found == end || *found != key) return {};
+  return std::span(sums).subspan((found - keys.begin()) * width, width);
+}
 
 float encoding_input(const Schema::State& state, const TargetEncoding& encoding,
                      std::span<const float> sums, u64 index) {
@@ -189,7 +201,8 @@ void look_up_encodings(const Schema::State& state, const CrossCoder& coder,
     for (u64 row = begin; row < end; ++row) {
       const auto key = coder.hash(encoding.inputs, ids, numbers, row);
       const std::span<const float> sums =
-          key ? encoding.tallies->find(static_cast<u32>(*key)) : std::span<const float>();
+          key ? encoding.tallies->find(static_cast<u32>(*key), state.encoding_width())
+              : std::span<const float>();
       for (u64 i = 0; i < state.encoding_width(); ++i) {
         numbers[row * stride + first + i] =
             key ? encoding_input(state, encoding, sums, i) : input_of_unknown(state, encoding, i);
@@ -211,9 +224,7 @@ TrainingData with_target_encodings(const TrainingData& data, const std::vector<s
   }
   for (const std::string& name : names) {
     if (std::ranges::count(state.encodings, name, &TargetEncoding::name) > 0) continue;
-    state.encodings.push_back(
-        {name, inputs_named(state, split_text(name, "*"), "--statistics"),
-         std::make_shared<Tallies>(Tallies(state.encoding_width(), {}, {}, {}))});
+    state.encodings.push_back({name, inputs_named(state, split_text(name, "*"), "--statistics")});
   }
   const OpenRows rows(data.train, state, threads);
   std::vector<TargetEncoding> tallied(state.encodings.size());

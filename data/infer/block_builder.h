@@ -48,7 +48,7 @@ class BlockBuilder {
 
   void add_new_ids(RawTable& table, size_t index) {
     RawColumn& column = table.columns[index];
-    const bool has_classes = table.columns[index].is_target && column.plan.type == CellType::id;
+    const bool has_classes = column.is_target && column.plan.type == CellType::id;
     for (const NewId& id : columns_[index].new_ids) {
       const u32 code = column.dictionary.add({id.text, id.size});
       block_.words[id.word] = code;
@@ -149,11 +149,6 @@ class BlockBuilder {
     });
   }
 
-  static u32 hash_of(std::string_view id, const RawTable& table) {
-    const auto plain = table.plan.rules > ReadingRules::schema1 ? plain_spelling(id) : std::nullopt;
-    return static_cast<u32>(hash_bytes(plain ? *plain : id));
-  }
-
   void convert(const RawTable& table, size_t index) {
     const ColumnPlan& plan = table.columns[index].plan;
     if (plan.type == CellType::list) return convert_lists(table, index);
@@ -172,7 +167,7 @@ class BlockBuilder {
     const std::span<u32> codes(block_.cells(column), block_.rows);
     if (column.plan.hashed) {
       return for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
-        codes[row] = hash_of(missing.contains(cell) ? "" : cell, table);
+        codes[row] = hash_of_id(missing.contains(cell) ? "" : cell, column.rules);
       });
     }
     const u64 place = index_of(column.plan.name);
@@ -193,10 +188,9 @@ class BlockBuilder {
   void convert_lists(const RawTable& table, size_t index) {
     const RawColumn& column = table.columns[index];
     u32* const bounds = block_.cells(column);
-    const bool is_target = table.columns[index].is_target;
     const std::string_view separator = separator_of(column, table);
     for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
-      if (is_target && lacks_target(cell, column, table)) {
+      if (column.is_target && lacks_target(cell, column, table)) {
         bounds[2 * row] = bounds[2 * row + 1] = 0;
         return;
       }
@@ -210,7 +204,8 @@ class BlockBuilder {
           if (!are_indicators || is_set == false) return;
           id = indicator_label(place - 1);
         }
-        const u32 code = column.plan.hashed ? hash_of(id, table) : column.dictionary.find(id);
+        const u32 code =
+            column.plan.hashed ? hash_of_id(id, column.rules) : column.dictionary.find(id);
         if (!column.plan.hashed && code == Dictionary::kAbsent) defer_id(index, id, list_end_);
         block_.words[list_end_++] = code;
       });
@@ -234,7 +229,7 @@ class BlockBuilder {
       const bool is_missing = table.plan.missing.contains(cell);
       const CellPlace place{*chunk_->origin, chunk_->lines[row]};
       if (!is_missing && plan.type == CellType::date) {
-        const DateReadings date = read_date(cell, true);
+        const DateReadings date = read_date(cell, true, table.plan.rules);
         evidence.add(cell, date, place);
         value = date.instant(plan.other_convention, plan.zone, table.plan.rules);
         if (date.offset && !std::isnan(value)) evidence.offsets.add(value, *date.offset);

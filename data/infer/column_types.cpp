@@ -67,8 +67,8 @@ bool holds_printed_lists(const Sample& sample, ReadingRules rules) {
 
 TypeGuess guess_among_words(const std::string& name, const Sample& sample, TypeGuess ids,
                             ReadingRules rules) {
-  const auto is_date = [](std::string_view cell) {
-    return read_date(cell, true).valid() && !read_number(cell).valid();
+  const auto is_date = [&](std::string_view cell) {
+    return read_date(cell, true, rules).valid() && !read_number(cell, rules).valid();
   };
   if (2 * count_cells(sample, is_date) > sample.size()) {
     if (!evidence_of(sample, CellType::date, false).mostly_words()) return {CellType::date};

@@ -1,12 +1,11 @@
 #include "weft/data/infer/decide_schema.h"
 
 #include <algorithm>
-#include <map>
 
 #include "weft/data/infer/conventions.h"
 #include "weft/data/infer/cross_inputs.h"
 #include "weft/data/infer/decide_targets.h"
-#include "weft/data/infer/look_alikes.h"
+#include "weft/data/infer/vocabulary.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -17,43 +16,6 @@ constexpr u64 kRowsToJudgeUniqueness = 50;
 /// A number gets a table of exact values if one of them fills this share of the rows.
 constexpr double kSpikeShare = 0.02;
 constexpr u64 kLeastCountOfAmount = 8;
-
-/// Gives the counts of `2.0` to `2`, or to the first spelling of it.
-void merge_spellings(const Dictionary& ids, std::vector<u64>& counts) {
-  std::map<std::string, u32> firsts;
-  for (u32 code = 0; code < ids.size(); ++code) {
-    const std::optional<std::string> plain = plain_spelling(ids.text(code));
-    if (!plain || *plain != whole_spelling(ids.text(code))) continue;
-    u32 owner = ids.find(*plain);
-    if (owner == Dictionary::kAbsent) owner = firsts.try_emplace(*plain, code).first->second;
-    if (owner != code) counts[owner] += std::exchange(counts[code], 0);
-  }
-}
-
-/// Orders ids by falling count, so that the rows used most lie together, and then by their text.
-Dictionary rank_ids(const Dictionary& ids, std::vector<u64> counts, u64 min_count) {
-  merge_spellings(ids, counts);
-  struct Entry {
-    u64 count;
-    u64 prefix;
-    u32 code;
-  };
-  std::vector<Entry> entries;
-  for (u32 code = 0; code < ids.size(); ++code) {
-    if (counts[code] < min_count) continue;
-    u64 prefix = 0;
-    ids.text(code).copy(reinterpret_cast<char*>(&prefix), sizeof prefix);
-    entries.push_back({counts[code], __builtin_bswap64(prefix), code});
-  }
-  std::sort(entries.begin(), entries.end(), [&](const Entry& a, const Entry& b) {
-    if (a.count != b.count) return a.count > b.count;
-    return a.prefix != b.prefix ? a.prefix < b.prefix : ids.text(a.code) < ids.text(b.code);
-  });
-  Dictionary ranked;
-  ranked.reserve(entries.size());
-  for (const Entry& entry : entries) ranked.add(ids.text(entry.code));
-  return ranked;
-}
 
 bool holds_fractions(const Dictionary& ids) {
   const u32 judged = std::min<u32>(ids.size(), 100);
@@ -241,26 +203,21 @@ class SchemaBuilder {
   }
 
   u32 id_table_for(u32 index) {
-    std::string name = table_.columns[index].plan.name;
-    const auto group = std::find_if(roles_.shares.begin(), roles_.shares.end(), [&](auto& names) {
-      return std::find(names.begin(), names.end(), name) != names.end();
-    });
-    const u64 buckets = role_of(index).hash_buckets;
-    if (group != roles_.shares.end()) {
-      name.clear();
-      for (const std::string& member : *group) {
-        name += (name.empty() ? "" : "+") + member;
-        require(roles_.of(member).hash_buckets == buckets,
-                "{} and {} share a table, so --hash-buckets must be the same for both",
-                shown(member), shown(table_.columns[index].plan.name));
-      }
+    std::vector<std::string> group = {table_.columns[index].plan.name};
+    const std::string own = group[0];
+    for (const std::vector<std::string>& shared : roles_.shares) {
+      if (std::ranges::count(shared, own) > 0) group = shared;
     }
-    const u32 table = group == roles_.shares.end()
-                          ? state_.tables.size()
-                          : shared_.try_emplace(name, state_.tables.size()).first->second;
+    const u64 buckets = role_of(index).hash_buckets;
+    for (const std::string& member : group) {
+      require(roles_.of(member).hash_buckets == buckets,
+              "{} and {} share a table, so --hash-buckets must be the same for both", shown(member),
+              shown(own));
+    }
+    const u32 table = id_tables_.add(group[0], state_.tables.size());
     if (table == state_.tables.size()) {
-      add_table(
-          {name, buckets > 0 ? SchemaTable::Kind::hashed : SchemaTable::Kind::ids, 1 + buckets});
+      add_table({fmt::format("{}", fmt::join(group, "+")),
+                 buckets > 0 ? SchemaTable::Kind::hashed : SchemaTable::Kind::ids, 1 + buckets});
     }
     if (buckets == 0) members_[table].push_back(index);
     return table;
@@ -279,21 +236,18 @@ class SchemaBuilder {
         if (counts[code] < kLeastCountOfAmount && !std::isnan(column.numbers[code]))
           counts[code] = 0;
       }
-      table.ids = rank_ids(column.dictionary, std::move(counts), role_of(members[0]).min_count);
+      table.ids = rank_ids(column.dictionary, std::move(counts), role_of(members[0]).min_count,
+                           state_.rules);
     } else {
-      Dictionary ids;
-      std::vector<u64> counts;
+      TextMap<u64> counts;
       u64 min_count = 1;
       for (const u32 member : members) {
         const Dictionary& own = table_.columns[member].dictionary;
         min_count = std::max(min_count, role_of(member).min_count);
-        for (u32 code = 0; code < own.size(); ++code) {
-          const u32 merged = ids.add(own.text(code));
-          counts.resize(ids.size());
-          counts[merged] += statistics_.columns[member].id_counts[code];
-        }
+        for (u32 code = 0; code < own.size(); ++code)
+          counts.add(own.text(code)) += statistics_.columns[member].id_counts[code];
       }
-      table.ids = rank_ids(ids, counts, min_count);
+      table.ids = rank_ids(counts.keys, counts.values, min_count, state_.rules);
     }
     table.rows = u64{table.ids.size()} + 1;
   }
@@ -305,7 +259,7 @@ class SchemaBuilder {
   Conventions conventions_;
   Schema::State state_;
   std::vector<std::vector<u32>> members_;  ///< For each table, the raw columns that give it ids.
-  std::map<std::string, u32> shared_;
+  TextMap<u32> id_tables_;                 ///< By the first column that each is for.
 };
 
 }  // namespace

@@ -37,7 +37,7 @@ Readings Evidence::add(std::string_view cell, Readings readings, const CellPlace
 }
 
 Readings Evidence::add_written_number(std::string_view cell, const CellPlace& where) {
-  const Readings readings = add(cell, read_number(cell), where);
+  const Readings readings = add(cell, read_number(cell, where.origin.rules), where);
   ++decorated;
   if (!readings.valid()) return readings;
   const bool may_have_comma = !std::isnan(readings.other) || std::abs(readings.usual) >= 1000;
@@ -99,8 +99,9 @@ bool Evidence::words_are_codes() const {
 Evidence evidence_of(const Sample& sample, CellType type, bool dates_expected) {
   Evidence evidence;
   for (const auto& [cell, place] : sample) {
-    type == CellType::date ? evidence.add(cell, read_date(cell, dates_expected), place)
-                           : evidence.add_number(cell, place);
+    type == CellType::date
+        ? evidence.add(cell, read_date(cell, dates_expected, place.origin.rules), place)
+        : evidence.add_number(cell, place);
   }
   return evidence;
 }

@@ -20,8 +20,6 @@ std::optional<bool> polarity(std::string_view label) {
   return std::nullopt;
 }
 
-double label_value(std::string_view label) { return read_number(label).under(false); }
-
 constexpr size_t kLabelForms = 3;
 
 /// From the exact to the loose.
@@ -33,25 +31,25 @@ std::array<std::string, kLabelForms> label_forms(std::string_view label) {
 struct LabelClass {
   std::string name;
   u32 code;  ///< Of its first spelling.
-  u64 count;
+  double value;
+  u64 count = 0;
 };
 
-std::vector<LabelClass> find_classes(const Dictionary& labels, const std::vector<u64>& counts) {
-  Dictionary keys;
-  std::vector<LabelClass> classes;
-  for (u32 code = 1; code < labels.size(); ++code) {
-    const std::string_view label = labels.text(code);
-    const u32 index = keys.add(label_key(label));
-    if (index == classes.size()) classes.push_back({std::string(label), code, 0});
-    classes[index].count += counts[code];
-    if (label.size() < classes[index].name.size()) classes[index].name = label;
+std::vector<LabelClass> find_classes(const RawColumn& column, const std::vector<u64>& counts) {
+  TextMap<LabelClass> classes;
+  for (u32 code = 1; code < column.dictionary.size(); ++code) {
+    const std::string label(column.dictionary.text(code));
+    const LabelClass spelling{label, code, read_number(label, column.rules).under(false)};
+    LabelClass& own = classes.add(label_key(label, column.rules), spelling);
+    own.count += counts[code];
+    if (label.size() < own.name.size()) own = {label, own.code, spelling.value, own.count};
   }
-  return classes;
+  return std::move(classes.values);
 }
 
 void sort_classes(std::vector<LabelClass>& classes) {
   const auto rank = [&](const LabelClass& label) {
-    const double value = label_value(label.name);
+    const double value = label.value;
     const auto is_yes = classes.size() == 2 ? polarity(label_key(label.name)) : std::nullopt;
     const int side = !is_yes || !std::isnan(value) ? 0 : *is_yes ? 1 : -1;
     return std::tuple(side, std::isnan(value) ? INFINITY : value, std::string_view(label.name));
@@ -67,7 +65,7 @@ Task infer_task(const RawColumn& column, const std::vector<LabelClass>& classes,
   u64 words = 0;
   bool whole = true;
   for (const LabelClass& label : classes) {
-    const double value = label_value(label.name);
+    const double value = label.value;
     (std::isnan(value) ? words : numbers) += std::max<u64>(label.count, 1);
     whole &= std::isnan(value) || value == std::trunc(value);
   }
@@ -120,11 +118,12 @@ void check_classes(const RawColumn& column, const std::vector<LabelClass>& class
 
 }  // namespace
 
-std::string label_key(std::string_view label) {
+std::string label_key(std::string_view label, ReadingRules rules) {
   if (label.size() > 1 && label.back() == '.') label.remove_suffix(1);
   if (label.starts_with('+') && read_number(label).valid()) label.remove_prefix(1);
   const std::string lower = lowered(label);
-  return whole_spelling(is_one_of(lower, "yes no true false") ? lower : label);
+  if (is_one_of(lower, "yes no true false")) label = lower;
+  return merged_id(label, rules).value_or(std::string(label));
 }
 
 std::string label_example(const RawColumn& column, u32 code) {
@@ -133,7 +132,7 @@ std::string label_example(const RawColumn& column, u32 code) {
 }
 
 double finite_label_value(const RawColumn& column, u32 code) {
-  const double value = label_value(column.dictionary.text(code));
+  const double value = read_number(column.dictionary.text(code), column.rules).under(false);
   if (!(std::abs(value) < 1e38)) {
     fail(ErrorCode::bad_input,
          "the target {} holds numbers, but also {}. To skip such rows, list the word in --missing; "
@@ -146,7 +145,7 @@ double finite_label_value(const RawColumn& column, u32 code) {
 void decide_classes(const RawColumn& column, const std::vector<u64>& counts,
                     std::optional<Task> task, bool is_categorical, u64 rows, Target& target,
                     Notes& notes) {
-  std::vector<LabelClass> classes = find_classes(column.dictionary, counts);
+  std::vector<LabelClass> classes = find_classes(column, counts);
   if (column.plan.type == CellType::list) {
     target.task = Task::multilabel;
     target.separator = column.plan.separator;
@@ -162,19 +161,15 @@ void decide_classes(const RawColumn& column, const std::vector<u64>& counts,
 
 LabelEncoder::LabelEncoder(const Target& target) : target_(target) {
   for (size_t form = 0; form < kLabelForms; ++form) {
-    for (u32 index = 0; index < target.classes.size(); ++index) {
-      if (spellings_.add(label_forms(target.classes[index])[form]) == classes_.size())
-        classes_.push_back(index);
-    }
+    for (u32 index = 0; index < target.classes.size(); ++index)
+      classes_.add(label_forms(target.classes[index])[form], index);
   }
 }
 
 std::optional<u32> LabelEncoder::find(std::string_view label) const {
   const auto forms = label_forms(label);
   for (const std::string& spelling : forms) {
-    if (const u32 found = spellings_.find(spelling); found != Dictionary::kAbsent) {
-      return classes_[found];
-    }
+    if (const std::optional<u32> found = classes_.find(spelling)) return found;
   }
   const auto is_yes = polarity(forms[1]);
   if (target_.task != Task::binary || !is_yes) return std::nullopt;

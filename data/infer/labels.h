@@ -14,7 +14,7 @@ void decide_classes(const RawColumn& column, const std::vector<u64>& counts,
 /// Throws unless the label is a number.
 double finite_label_value(const RawColumn& column, u32 code);
 /// What all spellings of a label have in common.
-std::string label_key(std::string_view label);
+std::string label_key(std::string_view label, ReadingRules rules = ReadingRules::current);
 /// "'cat' at 'a.csv' line 7".
 std::string label_example(const RawColumn& column, u32 code);
 
@@ -31,8 +31,7 @@ class LabelEncoder {
 
  private:
   const Target& target_;
-  Dictionary spellings_;
-  std::vector<u32> classes_;  ///< For each spelling.
+  TextMap<u32> classes_;  ///< For each spelling.
 };
 
 }  // namespace weft

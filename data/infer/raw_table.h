@@ -54,6 +54,7 @@ struct ReadPlan {
 struct RawColumn {
   ColumnPlan plan;
   u64 offset = 0;  ///< The words that the columns before it take in each row.
+  ReadingRules rules = ReadingRules::current;
   bool is_target = false;
   Dictionary dictionary;  ///< Code 0 is the missing id.
   Evidence evidence;
@@ -73,7 +74,9 @@ struct RawBlock {
   std::span<u32> words;
 
   u32* cells(const RawColumn& column) const { return words.data() + column.offset * rows; }
-  std::span<const u32> list(const RawColumn& column, u64 row) const {
+  /// The codes of a row's list, or of its one id.
+  std::span<const u32> ids(const RawColumn& column, u64 row) const {
+    if (column.plan.type != CellType::list) return {cells(column) + row, 1};
     const u32* bounds = cells(column) + 2 * row;
     return words.subspan(bounds[0], bounds[1] - bounds[0]);
   }
@@ -95,12 +98,31 @@ struct RawBlock {
     if (column.plan.is_exact) return static_cast<float>(own);
     return column.plan.zone ? column.plan.zone->clock_at(own) : own;
   }
+  /// A number, or a part of a date.
+  float part(const RawColumn& column, u64 row, ValuePart part = ValuePart::whole) const {
+    const double own = value(column, row);
+    return column.plan.type == CellType::date ? date_part(own, part, column.plan.first_day)
+                                              : static_cast<float>(own);
+  }
 };
+
+/// For each row of a RawTable, whether it is held out of training.
+using RowSplit = std::vector<bool>;
 
 /// Rows that have been parsed but not yet encoded. They take about as much room as encoded rows,
 /// and depend on no split, so any number of schemas can be learnt from them.
 struct RawTable {
   RawTable(ReadPlan how, std::shared_ptr<PageStore> pages);
+
+  /// Calls `visit(block, row)` for each row but those that are `held_out`, which may be empty.
+  template <class Visit>
+  void for_each_row(const Visit& visit, const RowSplit& held_out = {}) const {
+    for (const RawBlock& block : blocks) {
+      for (u64 row = 0; row < block.rows; ++row) {
+        if (held_out.empty() || !held_out[block.first_row + row]) visit(block, row);
+      }
+    }
+  }
 
   ReadPlan plan;
   std::vector<RawColumn> columns;
@@ -115,5 +137,11 @@ struct RawTable {
   Oddities oddities;
   Layout layout;
 };
+
+/// Keeps rows in memory up to the options' budget, and beyond it on disk.
+inline std::shared_ptr<PageStore> store_for(const LoadOptions& options) {
+  const u64 budget = options.memory_budget > 0 ? options.memory_budget : available_memory() / 2;
+  return std::make_shared<PageStore>(budget, options.cache_directory);
+}
 
 }  // namespace weft

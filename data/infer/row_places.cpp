@@ -25,8 +25,9 @@ std::vector<double> times_of_ids(const RawColumn& column) {
   std::vector<double> times = {kNoValue};
   while (times.size() < column.dictionary.size()) {
     const std::string_view id = column.dictionary.text(times.size());
-    const double number =
-        takes_numbers ? read_number(id).under(column.plan.other_convention) : kNoValue;
+    const double number = takes_numbers
+                              ? read_number(id, column.rules).under(column.plan.other_convention)
+                              : kNoValue;
     times.push_back(std::isnan(number) ? period_number(id) : number);
     if (std::isnan(times.back())) return {};
   }
@@ -39,19 +40,18 @@ std::vector<double> order_keys(const RawTable& table, const RawColumn& column,
   const Random random = Random(seed).stream(0x67726f7570);
   std::vector<double> keys;
   keys.reserve(table.rows);
-  for (const RawBlock& block : table.blocks) {
-    for (u64 row = 0; row < block.rows; ++row) {
-      const u32 code = block.cells(column)[row];
-      if (column.plan.has_ids() && id_times.empty()) {
-        const u64 id =
-            column.plan.hashed ? code : hash_bytes(whole_spelling(column.dictionary.text(code)));
-        keys.push_back(static_cast<double>(random.bits(id) >> 11));
-      } else {
-        const double time = id_times.empty() ? block.instant(column, row) : id_times[code];
-        keys.push_back(std::isnan(time) ? -INFINITY : time);
-      }
+  table.for_each_row([&](const RawBlock& block, u64 row) {
+    const u32 code = block.cells(column)[row];
+    if (column.plan.has_ids() && id_times.empty()) {
+      const std::string_view id = column.plan.hashed ? "" : column.dictionary.text(code);
+      const auto merged = merged_id(id, column.rules);
+      const u64 hash = column.plan.hashed ? code : hash_bytes(merged ? *merged : id);
+      keys.push_back(static_cast<double>(random.bits(hash) >> 11));
+    } else {
+      const double time = id_times.empty() ? block.instant(column, row) : id_times[code];
+      keys.push_back(std::isnan(time) ? -INFINITY : time);
     }
-  }
+  });
   return keys;
 }
 

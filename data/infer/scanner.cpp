@@ -23,14 +23,14 @@ u64 rows_in_sample(const RowOrigin& origin) {
 void RawColumn::read_new_numbers() {
   while (plan.with_number && numbers.size() < dictionary.size()) {
     numbers.push_back(static_cast<float>(
-        read_number(dictionary.text(numbers.size())).under(plan.other_convention)));
+        read_number(dictionary.text(numbers.size()), rules).under(plan.other_convention)));
   }
 }
 
 RawTable::RawTable(ReadPlan how, std::shared_ptr<PageStore> pages)
     : plan(std::move(how)), store(std::move(pages)), kept(plan.keep.size()) {
   for (const ColumnPlan& column : plan.columns) {
-    columns.push_back({column, row_words});
+    columns.push_back({column, row_words, plan.rules});
     columns.back().dictionary.add("");
     for (u64 place = 0; place < column.indicators; ++place)
       columns.back().dictionary.add(indicator_label(place));

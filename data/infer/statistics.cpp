@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/data/infer/vocabulary.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 
@@ -20,15 +21,25 @@ u64 pick_in_run(const Random& random, u64 index, u64 runs, u64 size) {
   return start(index) + random.bits(index) % (start(index + 1) - start(index));
 }
 
-template <class Visit>
-void for_each_training_row(const RawTable& table, const RowSplit& held_out, const Visit& visit) {
-  for (const RawBlock& block : table.blocks) {
-    auto is_held_out = held_out.begin() + block.first_row;
-    for (u64 row = 0; row < block.rows; ++row) {
-      if (!*is_held_out++) visit(block, row);
-    }
+/// One random value from each of some equal runs of all that it is offered.
+class SpreadValues {
+ public:
+  explicit SpreadValues(u64 count) : count_(count), wanted_(std::min(count, kQuantileSample)) {}
+
+  void offer(double value) {
+    if (seen_++ != next_) return;
+    values.push_back(value);
+    next_ = pick_in_run(Random(0), values.size(), wanted_, count_);
   }
-}
+
+  std::vector<double> values;
+
+ private:
+  u64 count_;
+  u64 wanted_;
+  u64 seen_ = 0;
+  u64 next_ = pick_in_run(Random(0), 0, wanted_, count_);
+};
 
 struct ValueRun {
   float value;
@@ -87,24 +98,20 @@ ColumnStatistics summarize_values(const RawTable& table, const RawColumn& column
                                   const RowSplit& held_out, u64 rows) {
   const bool is_date = column.plan.type == CellType::date;
   const u64 wanted = std::min(rows, kQuantileSample);
-  const Random random(0);
-  std::vector<double> sample;
+  SpreadValues spread(rows);
   u64 missing = 0;
-  u64 seen = 0;
-  u64 next = pick_in_run(random, 0, wanted, rows);
   double least = INFINITY;
   double greatest = -INFINITY;
-  for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
+  const auto take = [&](const RawBlock& block, u64 row) {
     const double value = block.value(column, row);
+    spread.offer(value);
     missing += std::isnan(value);
-    if (std::isfinite(value)) {
-      least = std::min(least, value);
-      greatest = std::max(greatest, value);
-    }
-    if (seen++ != next) return;
-    sample.push_back(value);
-    next = pick_in_run(random, sample.size(), wanted, rows);
-  });
+    if (!std::isfinite(value)) return;
+    least = std::min(least, value);
+    greatest = std::max(greatest, value);
+  };
+  table.for_each_row(take, held_out);
+  std::vector<double>& sample = spread.values;
   // A rare value must not pass for none because the sample missed it.
   if (wanted < rows) {
     for (const double extreme : {least, greatest}) {
@@ -128,25 +135,6 @@ ColumnStatistics summarize_values(const RawTable& table, const RawColumn& column
   return statistics;
 }
 
-std::vector<u64> count_ids(const RawTable& table, const RawColumn& column,
-                           const RowSplit& held_out) {
-  std::vector<u64> counts(column.dictionary.size());
-  if (column.plan.type == CellType::list) {
-    for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
-      for (const u32 code : block.list(column, row)) ++counts[code];
-    });
-    return counts;
-  }
-  // A branch on the split would be mispredicted for each row held out.
-  auto is_held_out = held_out.begin();
-  for (const RawBlock& block : table.blocks) {
-    for (const u32 code : std::span(block.cells(column), block.rows)) {
-      counts[code] += *is_held_out++ ? 0 : 1;
-    }
-  }
-  return counts;
-}
-
 double weight_of(const RawTable& table, const RawBlock& block, u64 row) {
   return table.plan.weight ? block.value(table.columns[*table.plan.weight], row) : 1;
 }
@@ -155,9 +143,10 @@ TargetSummary summarize_target(const RawTable& table, const RawColumn& target,
                                const RowSplit& held_out) {
   TargetSummary summary;
   const auto for_rows = [&](const auto& visit) {
-    for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
+    const auto weigh = [&](const RawBlock& block, u64 row) {
       if (block.has_target(target, row)) visit(block, row, weight_of(table, block, row));
-    });
+    };
+    table.for_each_row(weigh, held_out);
   };
   double mean_weight = 0;
   for_rows([&](const RawBlock&, u64, double weight) {
@@ -167,29 +156,21 @@ TargetSummary summarize_target(const RawTable& table, const RawColumn& target,
   if (summary.rows == 0) return summary;
   mean_weight /= summary.rows;
 
-  const u64 wanted = std::min(summary.rows, kQuantileSample);
-  const Random random(0);
-  u64 seen = 0;
-  u64 next = pick_in_run(random, 0, wanted, summary.rows);
+  SpreadValues spread(summary.rows);
   summary.label_weights.resize(target.plan.has_ids() ? target.dictionary.size() : 0);
   for_rows([&](const RawBlock& block, u64 row, double weight) {
     weight /= mean_weight;
-    if (target.plan.type == CellType::list) {
-      for (const u32 code : block.list(target, row)) summary.label_weights[code] += weight;
+    if (target.plan.has_ids()) {
+      for (const u32 code : block.ids(target, row)) summary.label_weights[code] += weight;
+      if (target.plan.type == CellType::id) spread.offer(block.cells(target)[row]);
       return;
     }
-    const double value =
-        target.plan.has_ids() ? block.cells(target)[row] : block.value(target, row);
-    if (target.plan.has_ids()) {
-      summary.label_weights[block.cells(target)[row]] += weight;
-    } else {
-      summary.mean += weight * value;
-      summary.least = std::min(summary.least, value);
-    }
-    if (seen++ != next) return;
-    summary.sample.push_back(value);
-    next = pick_in_run(random, summary.sample.size(), wanted, summary.rows);
+    const double value = block.value(target, row);
+    summary.mean += weight * value;
+    summary.least = std::min(summary.least, value);
+    spread.offer(value);
   });
+  summary.sample = std::move(spread.values);
   if (target.plan.has_ids()) return summary;
   summary.mean /= summary.rows;
   for_rows([&](const RawBlock& block, u64 row, double weight) {
@@ -230,9 +211,8 @@ Statistics gather_statistics(const RawTable& table, const RowSplit& held_out, Th
       statistics.columns[index].target = summarize_target(table, column, held_out);
     } else if (index == table.plan.weight) {
       double total = 0;
-      for_each_training_row(table, held_out, [&](const RawBlock& block, u64 row) {
-        total += block.value(column, row);
-      });
+      table.for_each_row([&](const RawBlock& block, u64 row) { total += block.value(column, row); },
+                         held_out);
       statistics.weight_mean = total / rows;
     } else if (column.plan.has_values()) {
       statistics.columns[index] = summarize_values(table, column, held_out, rows);

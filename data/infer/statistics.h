@@ -7,9 +7,6 @@
 
 namespace weft {
 
-/// For each row of a RawTable, whether it is held out of training.
-using RowSplit = std::vector<bool>;
-
 /// Holds out one random row from each of as many equal runs as `fraction` asks for. With two rows
 /// or more and a fraction above 0, each side gets at least one.
 RowSplit split_rows(u64 rows, double fraction, u64 seed);

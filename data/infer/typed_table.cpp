@@ -34,14 +34,12 @@ double first_day_of(const RawTable& table, const RawColumn& column) {
   constexpr double kDay = 86400;
   double first = INFINITY;
   double last = -INFINITY;
-  for (const RawBlock& block : table.blocks) {
-    for (u64 row = 0; row < block.rows; ++row) {
-      first = std::fmin(first, block.value(column, row));
-      last = std::fmax(last, block.value(column, row));
-      if (last - first > 7 * kDay) return 0;
-    }
-  }
-  return first <= last ? std::floor(first / kDay) : 0;
+  table.for_each_row([&](const RawBlock& block, u64 row) {
+    if (last - first > 7 * kDay) return;
+    first = std::fmin(first, block.value(column, row));
+    last = std::fmax(last, block.value(column, row));
+  });
+  return first <= last && last - first <= 7 * kDay ? std::floor(first / kDay) : 0;
 }
 
 /// Labels that are said to be several, and have no | between them, have a comma or a semicolon.
@@ -269,18 +267,17 @@ class TypeFinder {
 
 }  // namespace
 
-TypedTable read_typed_table(const Input& input, const ColumnOptions& options, ReadingRules rules,
-                            FunctionRef<std::shared_ptr<PageStore>()> make_store,
-                            Threads& threads) {
-  Expectation expected = expectation_of(options);
-  expected.rules = rules;
-  const auto assign = [&](Scanner& scanner) { return assign_roles(options, scanner.origin()); };
-  return read_typed_table(input, expected, assign, make_store, threads);
+TypedTable read_typed_table(const Input& input, const LoadOptions& options, Threads& threads) {
+  Expectation expected = expectation_of(options.columns);
+  expected.rules = options.rules;
+  const auto assign = [&](Scanner& scanner) {
+    return assign_roles(options.columns, scanner.origin());
+  };
+  return read_typed_table(input, expected, assign, options, threads);
 }
 
 TypedTable read_typed_table(const Input& input, const Expectation& expected,
-                            FunctionRef<ColumnRoles(Scanner&)> assign,
-                            FunctionRef<std::shared_ptr<PageStore>()> make_store,
+                            FunctionRef<ColumnRoles(Scanner&)> assign, const LoadOptions& options,
                             Threads& threads) {
   Notes notes;
   auto scanner = std::make_unique<Scanner>(input, expected, threads, notes);
@@ -290,7 +287,7 @@ TypedTable read_typed_table(const Input& input, const Expectation& expected,
   TypeFinder finder(roles, input.source(), expected.rules);
   finder.guess(*scanner);
   while (true) {
-    RawTable table(finder.plan(), make_store());
+    RawTable table(finder.plan(), store_for(options));
     while (table.marker_ids.empty() && scanner->scan(table)) {
     }
     if (!table.marker_ids.empty()) {

@@ -14,11 +14,10 @@ struct TypedTable {
 
 /// Guesses types from the first rows, and reads again if all of them prove a guess wrong. `input`
 /// must have had keep_streams().
-TypedTable read_typed_table(const Input& input, const ColumnOptions& options, ReadingRules rules,
-                            FunctionRef<std::shared_ptr<PageStore>()> make_store, Threads& threads);
-/// The same for rows with no target, whose roles `assign` chooses. There may be no rows.
+TypedTable read_typed_table(const Input& input, const LoadOptions& options, Threads& threads);
+/// The same with the roles that `assign` chooses, for which there may be no target and no rows.
 TypedTable read_typed_table(const Input& input, const Expectation& expected,
-                            FunctionRef<ColumnRoles(Scanner&)> assign,
-                            FunctionRef<std::shared_ptr<PageStore>()> make_store, Threads& threads);
+                            FunctionRef<ColumnRoles(Scanner&)> assign, const LoadOptions& options,
+                            Threads& threads);
 
 }  // namespace weft

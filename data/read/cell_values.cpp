@@ -71,42 +71,25 @@ double written_number(std::string_view text, char decimal) {
   return plain_number(plain.append(text)) / (sign == "%" ? 100 : 1);
 }
 
+/// As pandas and Python print one: `3 days`, `-1 days +23:00:00.5`, `1 day, 2:03:04`, `P0DT1H2M3S`.
+double duration_seconds(std::string_view text) {
+  const auto take_number = [&](std::string_view ending) {
+    const double number =
+        plain_number(take_while(text, [](char c) { return is_digit(c) || c == '.' || c == '-'; }));
+    return take_prefix(text, ending) ? number : kNoValue;
+  };
+  const bool is_iso = take_prefix(text, "P");
+  double seconds = 86400 * take_number(is_iso ? "DT" : " day");
+  if (!is_iso) take_prefix(text, "s");
+  if (std::isnan(seconds) || text.empty()) return seconds;
+  take_while(text, [](char c) { return c == ',' || c == ' ' || c == '+'; });
+  seconds += 3600 * take_number(is_iso ? "H" : ":");
+  seconds += 60 * take_number(is_iso ? "M" : ":");
+  seconds += take_number(is_iso ? "S" : "");
+  return text.empty() ? seconds : kNoValue;
+}
+
 }  // namespace
-
-std::optional<std::string> plain_spelling(std::string_view cell) {
-  if (cell.size() < 3) return std::nullopt;
-  if (!is_digit(cell.back())) {
-    if ((cell.back() | 0x20) != 'e') return std::nullopt;
-    if (is_one_of(cell, "true True TRUE")) return "1";
-    return is_one_of(cell, "false False FALSE") ? std::optional<std::string>("0") : std::nullopt;
-  }
-  // Nearly every id leaves here.
-  if (cell.back() != '0' && cell.end()[-2] != '+' && cell.end()[-3] != '+') return std::nullopt;
-  std::string_view rest = cell;
-  take_prefix(rest, "-");
-  const std::string_view whole = take_while(rest, is_digit);
-  if (rest.empty() || whole.empty() || (whole[0] == '0' && whole.size() > 1)) return std::nullopt;
-  if (whole.size() == 1 && rest.find('+') != std::string_view::npos) {  // R writes 1e+05.
-    const double value = plain_number(cell);
-    if (!(std::abs(value) < 1e15) || value != std::trunc(value)) return std::nullopt;
-    return std::to_string(static_cast<std::int64_t>(value));
-  }
-  const char mark = rest[0];
-  rest.remove_prefix(1);
-  const bool may_be_thousands = rest.size() == 3 && whole.size() <= 3 && whole != "0";
-  if (cell.back() != '0' || may_be_thousands || !std::ranges::all_of(rest, is_digit))
-    return std::nullopt;
-  const size_t kept = rest.find_last_not_of('0') + 1;
-  if (mark != '.' && (mark != ',' || kept > 0)) return std::nullopt;
-  const std::string_view plain =
-      cell.substr(0, cell.size() - rest.size() - 1 + (kept > 0 ? kept + 1 : 0));
-  return std::string(plain == "-0" ? "0" : plain);
-}
-
-std::string whole_spelling(std::string_view cell) {
-  const std::optional<std::string> plain = plain_spelling(cell);
-  return plain && plain->find('.') == std::string::npos ? *plain : std::string(cell);
-}
 
 MissingCells::MissingCells(const std::optional<std::vector<std::string>>& words)
     : words_(words ? *words : split_text("? NA N/A n/a NaN nan NULL null #N/A <NA> \\N", " ")) {
@@ -128,6 +111,14 @@ Readings read_number(std::string_view cell) {
   const size_t point = cell.find('.');
   if (point == std::string_view::npos) return {value, value};
   return {value, point + 4 == cell.size() ? written_number(cell, ',') : kNoValue};
+}
+
+Readings read_number(std::string_view cell, ReadingRules rules) {
+  const Readings readings = read_number(cell);
+  if (readings.valid() || rules < ReadingRules::schema4) return readings;
+  if (const auto plain = with_ascii_digits(cell, rules)) return read_number(trimmed(*plain));
+  const double seconds = duration_seconds(cell);
+  return {seconds, seconds};
 }
 
 u32 currencies_in(std::string_view cell) {

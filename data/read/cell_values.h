@@ -20,8 +20,21 @@ constexpr double kNoValue = std::numeric_limits<double>::quiet_NaN();
 /// `2.0`, `0.5` for `0.50`, `1` for `True`. Files and frames alike find ids, labels and markers of
 /// no value through it when there is no exact match. `007` is a code, and no spelling of 7.
 std::optional<std::string> plain_spelling(std::string_view cell);
-/// The same for whole numbers alone. Training merges by this, as `3.1` and `3.10` may be versions.
+/// The same for whole numbers alone, or else the cell.
 std::string whole_spelling(std::string_view cell);
+
+/// NFC, NFD, and NFKC without letter case.
+enum class UnicodeForm { composed, decomposed, folded };
+std::string normalized(std::string_view text, UnicodeForm form);
+
+/// The id with its accents composed, or its digits in ASCII, unless it is so already.
+std::optional<std::string> composed_id(std::string_view id, ReadingRules rules);
+/// That, or its plain_spelling(): what finds an id that has no exact match.
+std::optional<std::string> plain_id(std::string_view id, ReadingRules rules);
+/// The same but for fractions. Training merges by this, as `3.1` and `3.10` may be versions.
+std::optional<std::string> merged_id(std::string_view id, ReadingRules rules);
+/// What --hash-buckets makes of an id.
+u32 hash_of_id(std::string_view id, ReadingRules rules);
 
 /// The spellings of "no value". An empty cell is always one.
 class MissingCells {
@@ -57,6 +70,11 @@ struct Readings {
 /// Takes signs, exponents, infinity, grouped thousands, negatives as accountants write them, money
 /// and percentages.
 Readings read_number(std::string_view cell);
+/// By the current rules it also takes the digits of any script, and a duration, as its seconds.
+Readings read_number(std::string_view cell, ReadingRules rules);
+/// With ASCII for other scripts' digits and for full-width signs, if the rules allow and it has
+/// any.
+std::optional<std::string> with_ascii_digits(std::string_view cell, ReadingRules rules);
 
 /// A bit for each currency sign in the cell.
 u32 currencies_in(std::string_view cell);
@@ -65,7 +83,6 @@ u32 currencies_in(std::string_view cell);
 struct DateReadings : Readings {
   double fraction = 0;
   std::optional<int> offset;
-  bool is_far = false;  ///< Its year has a sign, or over four digits.
 
   /// The instant. A time with no offset is in `zone`; without a zone, each stays as written.
   double instant(bool month_first, const std::optional<TimeZone>& zone, ReadingRules rules) const;
@@ -73,7 +90,8 @@ struct DateReadings : Readings {
 
 /// Only where a date `is_expected` does it take what could be something else: YYYYMMDD, a Unix
 /// time, a spreadsheet's day number, or a last part of two digits as the year.
-DateReadings read_date(std::string_view cell, bool is_expected);
+DateReadings read_date(std::string_view cell, bool is_expected,
+                       ReadingRules rules = ReadingRules::current);
 /// Appends an instant as ISO 8601, on the clock of `offset`. With no ticks in a second they are
 /// days.
 void append_date_text(std::string& text, std::int64_t ticks, std::int64_t ticks_in_second = 1,

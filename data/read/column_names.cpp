@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/support/text.h"
+#include "weft/data/read/cell_values.h"
 
 namespace weft {
 namespace {
@@ -27,7 +27,8 @@ bool has_word(std::string_view name, std::string_view words) {
 
 /// The same for "User ID", "user_id" and, as NumPy writes a first name, "# user_id".
 std::string loose_spelling(std::string_view name) {
-  std::string spelling = "~" + lowered(name.starts_with("# ") ? name.substr(2) : name);
+  std::string spelling =
+      "~" + lowered(normalized(name.substr(name.starts_with("# ") ? 2 : 0), UnicodeForm::composed));
   std::replace(spelling.begin(), spelling.end(), ' ', '_');
   return spelling;
 }
@@ -44,22 +45,16 @@ bool names_an_entity(std::string_view word) {
 ColumnNames::ColumnNames(std::vector<std::string> names) : names_(std::move(names)) {
   for (u32 column = 0; column < names_.size(); ++column) {
     for (const std::string& spelling : {"=" + names_[column], loose_spelling(names_[column])}) {
-      const u32 code = spellings_.add(spelling);
-      if (code < columns_.size()) {
-        columns_[code] = Dictionary::kAbsent;
-      } else {
-        columns_.push_back(column);
-      }
+      if (u32& owner = columns_.add(spelling, column); owner != column) owner = Dictionary::kAbsent;
     }
   }
 }
 
 std::optional<u32> ColumnNames::find(std::string_view name) const {
   name = trimmed(name);
-  u32 code = spellings_.find("=" + std::string(name));
-  if (code == Dictionary::kAbsent) code = spellings_.find(loose_spelling(name));
-  if (code == Dictionary::kAbsent || columns_[code] == Dictionary::kAbsent) return std::nullopt;
-  return columns_[code];
+  std::optional<u32> column = columns_.find("=" + std::string(name));
+  if (!column) column = columns_.find(loose_spelling(name));
+  return column == Dictionary::kAbsent ? std::nullopt : column;
 }
 
 std::string positional_name(u64 column) { return "c" + std::to_string(column + 1); }

@@ -20,8 +20,7 @@ class ColumnNames {
 
  private:
   std::vector<std::string> names_;
-  Dictionary spellings_;
-  std::vector<u32> columns_;  ///< For each spelling; kAbsent if it fits several.
+  TextMap<u32> columns_;  ///< For each spelling; kAbsent if it fits several.
 };
 
 /// "c1" for column 0: the name of a column that has none.

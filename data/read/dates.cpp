@@ -249,10 +249,13 @@ std::pair<std::int64_t, std::int64_t> floor_divided(std::int64_t value, std::int
 
 }  // namespace
 
-DateReadings read_date(std::string_view cell, bool is_expected) {
+DateReadings read_date(std::string_view cell, bool is_expected, ReadingRules rules) {
   TimeDetails details;
   DateReadings date{read_whole_seconds(cell, is_expected, details)};
-  if (!date.valid()) {  // Perhaps +12000-01-31 or -0044-03-15.
+  if (!date.valid()) {
+    if (rules < ReadingRules::schema4) return {};
+    if (const auto plain = with_ascii_digits(cell, rules)) return read_date(*plain, is_expected);
+    // Perhaps +12000-01-31 or -0044-03-15.
     const bool is_negative = take_prefix(cell, "-");
     const bool has_sign = is_negative || take_prefix(cell, "+");
     const std::string_view digits = take_while(cell, is_digit);
@@ -264,7 +267,6 @@ DateReadings read_date(std::string_view cell, bool is_expected) {
     const std::string near = fmt::format("{}{}", 2000 + left, cell);
     date.usual = date.other =
         read_date_words(near, false, details).usual + kDaySeconds * kCycleDays * cycles;
-    date.is_far = true;
     details.zone = {};
   }
   date.fraction = details.fraction;
@@ -277,7 +279,7 @@ DateReadings read_date(std::string_view cell, bool is_expected) {
 double DateReadings::instant(bool month_first, const std::optional<TimeZone>& zone,
                              ReadingRules rules) const {
   double seconds = under(month_first);
-  if (rules < ReadingRules::schema4) return is_far ? kNoValue : seconds;
+  if (rules < ReadingRules::schema4) return seconds;
   if (zone) seconds = offset ? seconds - *offset : zone->instant_of(seconds);
   // 9999-12-31 23:59:59.999999 must not round up into the next day.
   return std::min(seconds + fraction, std::nextafter(seconds + 1, seconds));

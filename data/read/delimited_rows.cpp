@@ -160,8 +160,9 @@ class DelimitedReader : public RowReader {
                                                shown(names.front()), shown(names.back()))));
     }
     notes.insert(notes.end(), dialect_->notes.begin(), dialect_->notes.end());
-    origin = std::make_shared<RowOrigin>(
-        RowOrigin{name, "line", names_from_header(std::move(names), name, expected), has_header});
+    RowOrigin about{.name = name, .has_header = has_header};
+    about.name_columns(std::move(names), expected);
+    origin = std::make_shared<RowOrigin>(std::move(about));
     for (const char* id : {"Total", "TOTAL", "total"}) {
       total_is_an_id_ |= expected.knows_id && expected.knows_id(origin->columns.all()[0], id);
     }

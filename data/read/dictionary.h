@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -74,6 +75,23 @@ class Dictionary {
   int shift_ = 62;
   std::string texts_;
   std::vector<u64> starts_ = {0};
+};
+
+/// A value for each distinct text, in the order they are added.
+template <class Value>
+struct TextMap {
+  /// The text's value, which is `first` if the text is new.
+  Value& add(std::string_view text, Value first = {}) {
+    const u32 code = keys.add(text);
+    return code < values.size() ? values[code] : values.emplace_back(std::move(first));
+  }
+  std::optional<Value> find(std::string_view text) const {
+    const u32 code = keys.find(text);
+    return code == Dictionary::kAbsent ? std::nullopt : std::optional(values[code]);
+  }
+
+  Dictionary keys;
+  std::vector<Value> values;
 };
 
 }  // namespace weft

@@ -7,7 +7,7 @@ namespace weft {
 
 /// How many rows make a chunk, in formats that come by column.
 constexpr u64 rows_in_chunk(u64 width) {
-  return std::max<u64>(32, 32768 / std::max<u64>(width, 1));
+  return std::max<u64>(32, 32768 / std::max<u64>(width, 8));
 }
 
 /// Opens any part of an input from its start, for a format whose columns take all rows to tell.
@@ -20,6 +20,10 @@ void refuse_foreign_text(const RecordText& head, const std::string& name,
 
 std::unique_ptr<RowReader> read_delimited(RecordCutter cutter, const ReadOptions& options,
                                           const Expectation& expected, Notes& notes);
+
+/// For formats with a row on each line, where a short line can stand for very many cells.
+using LineWriter = std::function<void(const RecordText&, WrittenChunk&)>;
+std::unique_ptr<RowReader> read_lines(RecordCutter cutter, RowOrigin about, LineWriter write_rows);
 
 /// The column for the weight in LABEL:WEIGHT.
 constexpr const char* kSparseWeight = "weight";

@@ -66,29 +66,6 @@ struct FrameWriters {
   std::vector<CellWriter> columns;  ///< Empty for one that is not used.
 };
 
-class FrameChunk : public WrittenChunk {
- public:
-  FrameChunk(std::shared_ptr<const RowOrigin> from, std::shared_ptr<const FrameWriters> writers,
-             u64 begin, u64 end)
-      : WrittenChunk(std::move(from)), writers_(std::move(writers)), begin_(begin), end_(end) {}
-
- private:
-  void write_rows() override {
-    std::string cell;
-    for (u64 row = begin_; row < end_; ++row) {
-      for (const CellWriter& writer : writers_->columns) {
-        cell.clear();
-        writer&& writer(cell, row) ? write_cell(cell) : write_null();
-      }
-      lines.push_back(row + 1);
-    }
-  }
-
-  std::shared_ptr<const FrameWriters> writers_;
-  u64 begin_;
-  u64 end_;
-};
-
 class FrameReader : public RowReader {
  public:
   FrameReader(const std::shared_ptr<const std::vector<FrameColumn>>& frame,
@@ -109,7 +86,7 @@ class FrameReader : public RowReader {
       writers_->columns.push_back(is_used ? frame_cells(column, expected.rules, stated) : nullptr);
     }
     require(!names.empty(), "the data has no columns");
-    about.columns = names_from_header(std::move(names), about.name, expected);
+    about.name_columns(std::move(names), expected);
     origin = std::make_shared<RowOrigin>(std::move(about));
     chunk_rows_ = std::clamp<u64>(4 * kChunkBytes / (bytes_in_row() + 1), 1,
                                   rows_in_chunk(writers_->columns.size()));
@@ -118,7 +95,17 @@ class FrameReader : public RowReader {
   std::unique_ptr<RowChunk> next() override {
     if (done_ == rows_) return nullptr;
     const u64 begin = std::exchange(done_, std::min(rows_, done_ + chunk_rows_));
-    return std::make_unique<FrameChunk>(origin, writers_, begin, done_);
+    const auto write_rows = [writers = writers_, begin, end = done_](WrittenChunk& chunk) {
+      std::string cell;
+      for (u64 row = begin; row < end; ++row) {
+        for (const CellWriter& writer : writers->columns) {
+          cell.clear();
+          writer&& writer(cell, row) ? chunk.write_cell(cell) : chunk.write_null();
+        }
+        chunk.lines.push_back(row + 1);
+      }
+    };
+    return std::make_unique<WrittenChunk>(origin, write_rows);
   }
 
  private:

@@ -131,37 +131,26 @@ class JsonLines {
   std::string cell_;
 };
 
-class JsonChunk : public WrittenChunk {
- public:
-  JsonChunk(std::shared_ptr<const RowOrigin> from, std::shared_ptr<const Expectation> expected,
-            RecordText text)
-      : WrittenChunk(std::move(from)), expected_(std::move(expected)), text_(std::move(text)) {}
-
- private:
-  void write_rows() override {
-    std::vector<std::string> row(width());
-    std::vector<bool> has_value(width());
-    std::vector<std::optional<u32>> columns;  // For each key.
-    JsonLines json(*expected_);
-    json.read(
-        text_, origin->name,
-        [&](u32 key, std::string_view cell, JsonKind kind) {
-          if (key == columns.size()) columns.push_back(origin->columns.find(json.keys().text(key)));
-          const std::optional<u32> column = columns[key];
-          if (!column) return;
-          row[*column] = cell;
-          has_value[*column] = kind != kJsonNull;
-        },
-        [&](u64 line) {
-          for (size_t i = 0; i < row.size(); ++i) has_value[i] ? write_cell(row[i]) : write_null();
-          has_value.assign(row.size(), false);
-          lines.push_back(line);
-        });
-  }
-
-  std::shared_ptr<const Expectation> expected_;
-  RecordText text_;
-};
+void write_json_rows(const Expectation& expected, const RecordText& text, WrittenChunk& chunk) {
+  const RowOrigin& origin = *chunk.origin;
+  std::vector<std::string> row(chunk.width());
+  std::vector<bool> has_value(row.size());
+  std::vector<std::optional<u32>> columns;  // For each key.
+  JsonLines json(expected);
+  const auto take_value = [&](u32 key, std::string_view cell, JsonKind kind) {
+    if (key == columns.size()) columns.push_back(origin.columns.find(json.keys().text(key)));
+    const std::optional<u32> column = columns[key];
+    if (!column) return;
+    row[*column] = cell;
+    has_value[*column] = kind != kJsonNull;
+  };
+  json.read(text, origin.name, take_value, [&](u64 line) {
+    for (size_t i = 0; i < row.size(); ++i)
+      has_value[i] ? chunk.write_cell(row[i]) : chunk.write_null();
+    has_value.assign(row.size(), false);
+    chunk.lines.push_back(line);
+  });
+}
 
 /// Finds the keys of all rows, and the kinds of value that each has.
 class JsonSurvey {
@@ -241,26 +230,6 @@ void add_expected_keys(std::vector<std::string>& names, const Expectation& expec
                               listed(absent)));
 }
 
-class JsonReader : public RowReader {
- public:
-  JsonReader(RecordCutter cutter, RowOrigin about, const Expectation& expected)
-      : lines_(std::move(cutter), rows_in_chunk(about.columns.all().size())),
-        expected_(std::make_shared<Expectation>(expected)) {
-    origin = std::make_shared<RowOrigin>(std::move(about));
-  }
-
-  bool is_waiting() override { return lines_.is_waiting(); }
-
-  std::unique_ptr<RowChunk> next() override {
-    auto text = lines_.next();
-    return text ? std::make_unique<JsonChunk>(origin, expected_, std::move(*text)) : nullptr;
-  }
-
- private:
-  LineCutter lines_;
-  std::shared_ptr<const Expectation> expected_;
-};
-
 }  // namespace
 
 bool looks_like_json_lines(const RecordText& head) {
@@ -299,8 +268,9 @@ std::unique_ptr<RowReader> read_json_lines(RecordCutter cutter, size_t parts, Pa
   }
   add_expected_keys(names, expected, about.name, notes);
   if (names.empty()) fail(ErrorCode::bad_input, "{} has no keys", about.name);
-  about.columns = names_from_header(std::move(names), about.name, expected);
-  return std::make_unique<JsonReader>(std::move(cutter), std::move(about), expected);
+  about.name_columns(std::move(names), expected);
+  return read_lines(std::move(cutter), std::move(about),
+                    std::bind_front(write_json_rows, expected));
 }
 
 }  // namespace weft

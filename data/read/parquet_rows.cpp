@@ -9,33 +9,6 @@ namespace {
 /// Each is empty if the column is not used.
 using ParquetColumns = std::vector<std::optional<ArrowCells>>;
 
-class ParquetChunk : public WrittenChunk {
- public:
-  ParquetChunk(std::shared_ptr<const RowOrigin> from, std::shared_ptr<const ParquetColumns> columns,
-               arrow_c::Array& batch, u64 rows_before)
-      : WrittenChunk(std::move(from)),
-        columns_(std::move(columns)),
-        batch_(batch),
-        rows_before_(rows_before) {}
-
- private:
-  void write_rows() override {
-    const arrow_c::Owned<arrow_c::Array> batch(std::move(batch_));
-    std::string cell;
-    for (std::int64_t row = 0; row < batch.length; ++row) {
-      for (const auto& values : *columns_) {
-        cell.clear();
-        values && values->append(cell, batch, row, rows_before_) ? write_cell(cell) : write_null();
-      }
-      lines.push_back(rows_before_ + row + 1);
-    }
-  }
-
-  std::shared_ptr<const ParquetColumns> columns_;
-  arrow_c::Owned<arrow_c::Array> batch_;
-  u64 rows_before_;
-};
-
 class ParquetReader : public RowReader {
  public:
   ParquetReader(const File& file, const std::string& name, const Expectation& expected)
@@ -44,9 +17,9 @@ class ParquetReader : public RowReader {
     arrow_c::ParquetRequest request{file.descriptor(), {}, 1, !is_current};
     arrow_c::Owned<arrow_c::Stream> no_rows;
     const auto whole_table = open(request, no_rows);
-    const std::vector<ArrowField> fields = choose_fields(whole_table, expected);
-
     RowOrigin about{.name = name, .unit = "row", .has_nulls = is_current};
+    const std::vector<ArrowField> fields = choose_fields(whole_table, expected, about);
+
     std::vector<std::string> names;
     auto& paths = request.fields.emplace();
     for (const ArrowField& field : fields) {
@@ -76,11 +49,22 @@ class ParquetReader : public RowReader {
   }
 
   std::unique_ptr<RowChunk> next() override {
-    arrow_c::Owned<arrow_c::Array> batch;
-    check(batches_, batches_.get_next(&batches_, &batch));
-    if (batch.release == nullptr) return nullptr;
-    return std::make_unique<ParquetChunk>(origin, columns_, batch,
-                                          std::exchange(rows_, rows_ + batch.length));
+    const auto batch = std::make_shared<arrow_c::Owned<arrow_c::Array>>();
+    check(batches_, batches_.get_next(&batches_, batch.get()));
+    if (batch->release == nullptr) return nullptr;
+    const auto write_rows = [columns = columns_, batch, before = rows_](WrittenChunk& chunk) {
+      std::string cell;
+      for (std::int64_t row = 0; row < batch->length; ++row) {
+        for (const auto& values : *columns) {
+          cell.clear();
+          values && values->append(cell, *batch, row, before) ? chunk.write_cell(cell)
+                                                              : chunk.write_null();
+        }
+        chunk.lines.push_back(before + row + 1);
+      }
+    };
+    rows_ += batch->length;
+    return std::make_unique<WrittenChunk>(origin, write_rows);
   }
 
  private:
@@ -100,8 +84,8 @@ class ParquetReader : public RowReader {
     return table;
   }
 
-  std::vector<ArrowField> choose_fields(const arrow_c::Schema& table,
-                                        const Expectation& expected) const {
+  std::vector<ArrowField> choose_fields(const arrow_c::Schema& table, const Expectation& expected,
+                                        RowOrigin& about) const {
     std::vector<ArrowField> fields;
     std::vector<std::string> header;
     ColumnChoice choice(expected);
@@ -110,7 +94,8 @@ class ParquetReader : public RowReader {
         header.push_back(fields.emplace_back(std::move(field)).name);
     }
     if (fields.empty()) fail(ErrorCode::bad_input, "{} has no columns", name_);
-    const ColumnNames names = names_from_header(std::move(header), name_, expected);
+    about.name_columns(std::move(header), expected);
+    const ColumnNames& names = about.columns;
     for (size_t i = 0; i < fields.size(); ++i) fields[i].name = names.all()[i];
     // The others serve only to be listed, where one that is needed is absent.
     const auto is_there = [&](const std::string& name) { return name.empty() || names.find(name); };

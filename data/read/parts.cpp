@@ -41,36 +41,6 @@ std::vector<ConstantColumn> folder_columns(std::string_view folders) {
   return columns;
 }
 
-class WidenedChunk : public RowChunk {
- public:
-  WidenedChunk(std::shared_ptr<const RowOrigin> from, std::unique_ptr<RowChunk> rows,
-               std::vector<std::string> added)
-      : RowChunk(std::move(from)), rows_(std::move(rows)), added_(std::move(added)) {}
-
-  std::string as_written(u64 row, u64 column) const override {
-    // Once rows have been dropped, the two number them differently.
-    return column < rows_->width() && rows() == rows_->rows() ? rows_->as_written(row, column)
-                                                              : RowChunk::as_written(row, column);
-  }
-
- private:
-  void split_rows() override {
-    rows_->parse();
-    for (u64 row = 0; row < rows_->rows(); ++row) {
-      const auto own = std::span(rows_->cells).subspan(row * rows_->width(), rows_->width());
-      cells.insert(cells.end(), own.begin(), own.end());
-      for (const std::string& cell : added_)
-        cells.push_back(cell.empty() ? std::string_view() : cell);
-    }
-    lines = rows_->lines;
-    oddities = std::move(rows_->oddities);
-    is_doubtful = rows_->is_doubtful || !std::ranges::all_of(added_, is_utf8);
-  }
-
-  std::unique_ptr<RowChunk> rows_;
-  std::vector<std::string> added_;
-};
-
 class PartsReader : public RowReader {
  public:
   PartsReader(const Input& input, Expectation expected, Notes& notes)
@@ -89,8 +59,8 @@ class PartsReader : public RowReader {
   std::unique_ptr<RowChunk> next() override {
     while (true) {
       if (auto chunk = open_.reader->next()) {
-        if (open_.added_cells.empty()) return chunk;
-        return std::make_unique<WidenedChunk>(open_.origin, std::move(chunk), open_.added_cells);
+        chunk->widen(open_.origin, open_.added_cells);
+        return chunk;
       }
       close_part();
       if (++part_ == input_.parts()) return nullptr;
@@ -134,7 +104,7 @@ class PartsReader : public RowReader {
       wider.stated.push_back(column.stated);
       part.added_cells.push_back(column.cell);
     }
-    wider.columns = names_from_header(std::move(names), wider.name, expected_);
+    wider.name_columns(std::move(names), expected_);
     part.origin = std::make_shared<RowOrigin>(std::move(wider));
   }
 
@@ -154,7 +124,7 @@ class PartsReader : public RowReader {
         later_columns_.push_back({name, "", found->stated_of(column)});
       }
       if (names.size() == known) continue;
-      later = names_from_header(names, found->name, expected_);
+      later = ColumnNames(names);
       notes_.push_back(fmt::format("first seen in {}, and empty in the files that lack them: {}",
                                    found->name, listed(std::span(names).subspan(known))));
     }

@@ -249,21 +249,6 @@ std::optional<RecordText> RecordCutter::next(u64 bytes, std::string_view separat
   return records;
 }
 
-std::optional<RecordText> LineCutter::next() {
-  if (rest_.empty()) {
-    held_ = cutter_.next(kChunkBytes);
-    if (!held_) return std::nullopt;
-    rest_ = held_->view();
-    line_ = held_->first_line();
-  }
-  const u64 first_line = line_;
-  size_t size = 0;
-  for (; size < rest_.size() && line_ - first_line < most_lines_; ++line_)
-    size = rest_.find('\n', size) + 1;
-  return RecordText(std::string(std::exchange(rest_, rest_.substr(size)).substr(0, size)),
-                    first_line);
-}
-
 CellSplitter::CellSplitter(const RecordText& text, std::string_view separator)
     : begin_(text.view().data()),
       at_(begin_),

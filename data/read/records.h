@@ -76,24 +76,6 @@ class RecordCutter {
   std::vector<LineEnd> line_ends_;  ///< Of the lines in the buffer.
 };
 
-/// Cuts lines into runs of no more than so many, where a short line can stand for very many cells.
-class LineCutter {
- public:
-  LineCutter(RecordCutter cutter, u64 most_lines)
-      : cutter_(std::move(cutter)), most_lines_(most_lines) {}
-
-  const std::string& name() const { return cutter_.name(); }
-  bool is_waiting() { return rest_.empty() && cutter_.is_waiting(); }
-  std::optional<RecordText> next();
-
- private:
-  RecordCutter cutter_;
-  u64 most_lines_;
-  std::optional<RecordText> held_;
-  std::string_view rest_;  ///< Of what is held.
-  u64 line_ = 0;
-};
-
 /// Splits records into trimmed, unquoted cells. They point into the text or into this object.
 class CellSplitter {
  public:

@@ -56,6 +56,21 @@ std::string Oddity::places() const {
   return unnamed_ > 0 ? fmt::format("{} and {} more", text, unnamed_) : text;
 }
 
+bool RowChunk::parse() {
+  if (std::exchange(parsed_, true)) return false;
+  split_rows();
+  if (added_.empty()) return true;
+  const std::vector<std::string_view> own = std::exchange(cells, {});
+  for (u64 row = 0; row < rows(); ++row) {
+    std::copy_n(&own[row * width()], width(), std::back_inserter(cells));
+    for (const std::string& cell : added_)
+      cells.push_back(cell.empty() ? std::string_view() : cell);
+  }
+  is_doubtful |= !std::ranges::all_of(added_, is_utf8);
+  origin = wider_;
+  return true;
+}
+
 void RowChunk::drop_rows(u32 column, FunctionRef<bool(std::string_view, u64)> unwanted) {
   const u64 stride = width();
   u64 kept = 0;
@@ -77,7 +92,7 @@ void WrittenChunk::write_cell(std::string_view cell) {
 }
 
 void WrittenChunk::split_rows() {
-  write_rows();
+  std::exchange(write_rows_, nullptr)(*this);
   cells.reserve(ends_.size());
   size_t start = 0;
   for (const size_t end : std::exchange(ends_, {})) {
@@ -92,33 +107,33 @@ void WrittenChunk::split_rows() {
     is_doubtful |= !cell.empty() && (cell[0] & 0xc0) == 0x80;
 }
 
-ColumnNames names_from_header(std::vector<std::string> header, const std::string& file_name,
-                              const Expectation& expected) {
+void RowOrigin::name_columns(std::vector<std::string> header, const Expectation& expected) {
   if (header.size() > kMaxColumns) {
-    fail(ErrorCode::bad_input, "{} has more than the limit of {} columns", file_name, kMaxColumns);
+    fail(ErrorCode::bad_input, "{} has more than the limit of {} columns", name, kMaxColumns);
   }
   Dictionary seen;
   for (size_t column = 0; column < header.size(); ++column) {
-    std::string& name = header[column];
-    name = std::string(trimmed(name));
-    if (!is_utf8(name) && expected.uses(name)) {
+    std::string& cell = header[column];
+    cell = std::string(trimmed(cell));
+    if (!is_utf8(cell) && expected.uses(cell)) {
       fail(ErrorCode::bad_input, "{}: the name of column {} is not valid text; see --encoding",
-           file_name, column + 1);
+           name, column + 1);
     }
-    if (!is_utf8(name)) name.clear();
+    if (!is_utf8(cell)) cell.clear();
     // An unnamed first column is the row index that R and pandas write.
-    if (name.empty()) name = column == 0 ? "unnamed" : positional_name(column);
-    if (!expected.uses(name)) {
-      while (seen.find(name) != Dictionary::kAbsent) name += fmt::format(".{}", column + 1);
+    if (cell.empty()) cell = column == 0 ? "unnamed" : positional_name(column);
+    if (!expected.uses(cell)) {
+      while (seen.find(cell) != Dictionary::kAbsent) cell += fmt::format(".{}", column + 1);
     }
-    if (const u32 earlier = seen.add(name); earlier != column) {
+    if (const u32 earlier = seen.add(cell); earlier != column) {
       fail(ErrorCode::bad_input,
            "{}: columns {} and {} are both called {}; rename one, or give --no-header if that line "
            "is data",
-           file_name, earlier + 1, column + 1, shown(name));
+           name, earlier + 1, column + 1, shown(cell));
     }
   }
-  return ColumnNames(std::move(header));
+  columns = ColumnNames(std::move(header));
+  rules = expected.rules;
 }
 
 }  // namespace weft

@@ -88,7 +88,10 @@ struct RowOrigin {
   bool is_sparse = false;
   std::vector<StatedColumn> stated;  ///< May be short or empty.
   bool has_nulls = false;            ///< Then a word such as NA need not stand for no value.
+  ReadingRules rules = ReadingRules::current;
 
+  /// Names empty cells of a header by position, and refuses repeated ones if they are used.
+  void name_columns(std::vector<std::string> header, const Expectation& expected);
   StatedColumn stated_of(u32 column) const {
     return column < stated.size() ? stated[column] : StatedColumn();
   }
@@ -125,10 +128,11 @@ class RowChunk {
   virtual ~RowChunk() = default;
 
   /// Fills the members below, or returns false if it has. Different chunks may do so at once.
-  bool parse() {
-    if (std::exchange(parsed_, true)) return false;
-    split_rows();
-    return true;
+  bool parse();
+  /// Has parse() end each row with these cells, for the last columns of `wider`.
+  void widen(std::shared_ptr<const RowOrigin> wider, std::vector<std::string> added) {
+    wider_ = std::move(wider);
+    added_ = std::move(added);
   }
 
   u64 rows() const { return lines.size(); }
@@ -155,6 +159,8 @@ class RowChunk {
 
  private:
   bool parsed_ = false;
+  std::shared_ptr<const RowOrigin> wider_;
+  std::vector<std::string> added_;
 };
 
 /// Appends the shortest text that reads back as `value`: no point if it is whole, nothing for NaN.
@@ -172,23 +178,24 @@ void append_number_text(std::string& text, Number value) {
 }
 
 /// A chunk whose cells are not in its input as they stand, and so are written out one by one.
-class WrittenChunk : public RowChunk {
- protected:
-  using RowChunk::RowChunk;
+class WrittenChunk final : public RowChunk {
+ public:
+  using Writer = std::function<void(WrittenChunk&)>;
 
-  virtual void write_rows() = 0;
+  WrittenChunk(std::shared_ptr<const RowOrigin> from, Writer write_rows)
+      : RowChunk(std::move(from)), write_rows_(std::move(write_rows)) {}
+
   void write_cell(std::string_view cell);
   void write_null() { ends_.push_back(std::string::npos); }
-  template <class Number>
-  requires std::is_arithmetic_v<Number>
-  void write_cell(Number value) {
+  void write_cell(double value) {
     append_number_text(text_, value);
     ends_.push_back(text_.size());
   }
 
  private:
-  void split_rows() final;
+  void split_rows() override;
 
+  Writer write_rows_;
   std::string text_;
   std::vector<size_t> ends_;
 };
@@ -201,7 +208,7 @@ class RowReader {
   /// Whether next() would have to wait for a pipe that has paused.
   virtual bool is_waiting() { return false; }
   /// As far as it has been read.
-  virtual Layout layout() const { return {}; }
+  virtual Layout layout() const { return {origin->is_sparse}; }
 
   std::shared_ptr<const RowOrigin> origin;
 };
@@ -249,10 +256,5 @@ class Input {
 
 /// The rest of a stream, in a file with no name.
 std::shared_ptr<const File> temporary_copy(ByteStream& stream, const std::string& directory);
-
-/// Names for a header's cells: empty ones are named by position, and repeated ones are refused
-/// if they are used.
-ColumnNames names_from_header(std::vector<std::string> header, const std::string& file_name,
-                              const Expectation& expected = {});
 
 }  // namespace weft

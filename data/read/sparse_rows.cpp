@@ -17,22 +17,7 @@
 namespace weft {
 namespace {
 
-/// Columns by an entry's key or field.
-struct ColumnsByKey {
-  void add(std::string_view key, u32 column) {
-    if (keys.add(key) == columns.size()) columns.push_back(column);
-  }
-  /// 0, the label's, if there is none.
-  u32 find(std::string_view key) const {
-    const u32 code = keys.find(key);
-    return code != Dictionary::kAbsent ? columns[code] : 0;
-  }
-
-  Dictionary keys;
-  std::vector<u32> columns;
-};
-
-/// Which column each entry goes to. The label is column 0.
+/// Which column each entry goes to, by its key or its field. The label is column 0.
 struct SparseLayout {
   SparseLayout(const std::vector<std::string>& names, const Expectation& expected)
       : knows_id(expected.knows_id) {
@@ -47,16 +32,16 @@ struct SparseLayout {
         levels.add(name.substr(digits), column);
       } else if (name.starts_with("x")) {
         std::replace(name.begin(), name.end(), '_', ':');
-        values.add(name.substr(1), column);
+        valued.add(name.substr(1), column);
       } else {
         fields.add(name.substr(digits), column);
       }
     }
   }
 
-  ColumnsByKey values;
-  ColumnsByKey fields;
-  ColumnsByKey levels;
+  TextMap<u32> valued;
+  TextMap<u32> fields;
+  TextMap<u32> levels;
   std::vector<u32> positions;
   u32 weight_column = 0;
   decltype(Expectation::knows_id) knows_id;
@@ -71,97 +56,60 @@ void append_level(std::string& cell, const SparseEntry& entry) {
                  std::floor(2 * std::log2(std::abs(entry.value)) + 0.5));
 }
 
-class SparseChunk : public WrittenChunk {
- public:
-  SparseChunk(std::shared_ptr<const RowOrigin> from, std::shared_ptr<const SparseLayout> layout,
-              RecordText text)
-      : WrittenChunk(std::move(from)), layout_(std::move(layout)), text_(std::move(text)) {}
-
- private:
-  void write_rows() override {
-    std::vector<double> values(width(), kNoValue);
-    std::vector<std::string> ids(width());
-    for_each_sparse_row(text_, layout_->weight_column > 0, [&](const SparseRow& row, u64 line) {
-      check_sparse_row(row, origin->name, line);
-      if (row.has_query) report("qid is not used", line);
-      for (const u32 column : layout_->values.columns) values[column] = 0;
-      if (layout_->weight_column > 0)
-        ids[layout_->weight_column] = row.weight.empty() ? "1" : row.weight;
-      if (!layout_->positions.empty()) place_indices(row, line, ids);
-      for (size_t i = 0; layout_->positions.empty() && i < row.entries.size(); ++i) {
-        const SparseEntry& entry = row.entries[i];
-        if (const u32 valued = layout_->values.find(entry.key)) {
-          values[valued] += entry.value;
-        } else if (const u32 field = layout_->fields.find(entry.field)) {
-          std::string& cell = ids[field];
-          cell.append(cell.empty() ? "" : "|").append(entry.index);
-        } else {
-          report(kUnseenIndex, line);
-        }
-        if (const u32 levels = layout_->levels.find(entry.field)) append_level(ids[levels], entry);
-      }
-      std::string labels(row.label);
-      if (row.has_labels()) std::ranges::replace(labels, ',', '|');
-      write_cell(labels);
-      for (size_t column = 1; column < ids.size(); ++column) {
-        ids[column].empty() ? write_cell(values[column]) : write_cell(ids[column]);
-        ids[column].clear();
-      }
-      lines.push_back(line);
-    });
-  }
-
-  /// An index goes to the place where training had it. New ones fill the places that are left.
-  void place_indices(const SparseRow& row, u64 line, std::vector<std::string>& ids) {
-    const std::vector<u32>& places = layout_->positions;
-    std::vector<std::string_view> others;
-    for (size_t i = 0; i < row.entries.size(); ++i) {
-      const std::string_view index = row.entries[i].index;
-      bool is_placed = false;
-      for (size_t step = 0; layout_->knows_id && !is_placed && step < places.size(); ++step) {
-        const u32 place = places[(i + step) % places.size()];
-        is_placed = ids[place].empty() && layout_->knows_id(origin->columns.all()[place], index);
-        if (is_placed) ids[place] = index;
-      }
-      if (!is_placed) others.push_back(index);
+/// An index goes to the place where training had it. New ones fill the places that are left.
+/// Returns whether there were enough.
+bool place_indices(const SparseLayout& layout, const ColumnNames& names, const SparseRow& row,
+                   std::vector<std::string>& ids) {
+  const std::vector<u32>& places = layout.positions;
+  std::vector<std::string_view> others;
+  for (size_t i = 0; i < row.entries.size(); ++i) {
+    const std::string_view index = row.entries[i].index;
+    bool is_placed = false;
+    for (size_t step = 0; layout.knows_id && !is_placed && step < places.size(); ++step) {
+      const u32 place = places[(i + step) % places.size()];
+      is_placed = ids[place].empty() && layout.knows_id(names.all()[place], index);
+      if (is_placed) ids[place] = index;
     }
-    auto other = others.begin();
-    for (const u32 place : places) {
-      if (ids[place].empty() && other != others.end()) ids[place] = *other++;
+    if (!is_placed) others.push_back(index);
+  }
+  auto other = others.begin();
+  for (const u32 place : places) {
+    if (ids[place].empty() && other != others.end()) ids[place] = *other++;
+  }
+  return other == others.end();
+}
+
+void write_sparse_rows(const SparseLayout& layout, const RecordText& text, WrittenChunk& chunk) {
+  std::vector<double> values(chunk.width(), kNoValue);
+  std::vector<std::string> ids(chunk.width());
+  for_each_sparse_row(text, layout.weight_column > 0, [&](const SparseRow& row, u64 line) {
+    check_sparse_row(row, chunk.origin->name, line);
+    if (row.has_query) chunk.report("qid is not used", line);
+    for (const u32 column : layout.valued.values) values[column] = 0;
+    if (layout.weight_column > 0) ids[layout.weight_column] = row.weight.empty() ? "1" : row.weight;
+    if (!layout.positions.empty() && !place_indices(layout, chunk.origin->columns, row, ids))
+      chunk.report(kUnseenIndex, line);
+    for (size_t i = 0; layout.positions.empty() && i < row.entries.size(); ++i) {
+      const SparseEntry& entry = row.entries[i];
+      if (const auto valued = layout.valued.find(entry.key)) {
+        values[*valued] += entry.value;
+      } else if (const auto field = layout.fields.find(entry.field)) {
+        ids[*field].append(ids[*field].empty() ? "" : "|").append(entry.index);
+      } else {
+        chunk.report(kUnseenIndex, line);
+      }
+      if (const auto levels = layout.levels.find(entry.field)) append_level(ids[*levels], entry);
     }
-    if (other != others.end()) report(kUnseenIndex, line);
-  }
-
-  std::shared_ptr<const SparseLayout> layout_;
-  RecordText text_;
-};
-
-class SparseReader : public RowReader {
- public:
-  SparseReader(RecordCutter cutter, const std::vector<std::string>& names,
-               const Expectation& expected, bool has_label_lists)
-      : layout_(std::make_shared<SparseLayout>(names, expected)),
-        lines_(std::move(cutter), rows_in_chunk(names.size())) {
-    RowOrigin about{lines_.name(), "line", names_from_header(names, lines_.name()), false, true};
-    for (const std::string& name : names)
-      about.stated.push_back({type_of_sparse_column(name), true});
-    if (has_label_lists) about.stated[0].type = CellType::list;
-    origin = std::make_shared<RowOrigin>(std::move(about));
-  }
-
-  bool is_waiting() override { return lines_.is_waiting(); }
-
-  std::unique_ptr<RowChunk> next() override {
-    auto text = lines_.next();
-    return text ? std::make_unique<SparseChunk>(origin, layout_, std::move(*text)) : nullptr;
-  }
-
-  Layout layout() const override { return {.is_sparse = true}; }
-
- private:
-  std::shared_ptr<const SparseLayout> layout_;
-  LineCutter lines_;
-};
+    std::string labels(row.label);
+    if (row.has_labels()) std::ranges::replace(labels, ',', '|');
+    chunk.write_cell(labels);
+    for (size_t column = 1; column < ids.size(); ++column) {
+      ids[column].empty() ? chunk.write_cell(values[column]) : chunk.write_cell(ids[column]);
+      ids[column].clear();
+    }
+    chunk.lines.push_back(line);
+  });
+}
 
 }  // namespace
 
@@ -183,8 +131,12 @@ std::unique_ptr<RowReader> read_sparse(RecordCutter cutter, const std::vector<st
   require(!type_of_sparse_column(names[0]),
           "{} holds sparse rows, whose target is the first word of each; give --target label",
           cutter.name());
-  return std::make_unique<SparseReader>(std::move(cutter), names, expected,
-                                        std::ranges::count(columns, kSparseLabelLists) > 0);
+  RowOrigin about{.name = cutter.name(), .has_header = false, .is_sparse = true};
+  about.name_columns(names, {.rules = expected.rules});
+  for (const std::string& name : names) about.stated.push_back({type_of_sparse_column(name), true});
+  if (std::ranges::count(columns, kSparseLabelLists) > 0) about.stated[0].type = CellType::list;
+  return read_lines(std::move(cutter), std::move(about),
+                    std::bind_front(write_sparse_rows, SparseLayout(names, expected)));
 }
 
 }  // namespace weft

@@ -97,8 +97,8 @@ std::optional<u64> find_name(u64 count, FunctionRef<std::string(u64)> name_at,
   if (const std::optional<u64> found = find(id); found || count == 0) return found;
   const std::optional<Bucket> first = bucket_named(name_at(0));
   if (!first) return {};
-  const u64 row = SchemaTable::hashed_row(
-      id == kMissingName ? "" : plain_spelling(id).value_or(std::string(id)), first->count);
+  const u64 row =
+      1 + hash_of_id(id == kMissingName ? "" : id, ReadingRules::current) % first->count;
   return find(Bucket{row, first->count}.name());
 }
 

@@ -16,12 +16,12 @@ std::optional<double> RowPredictor::value_of(const SchemaColumn& column,
                                              std::string_view cell) const {
   if (missing_.contains(cell)) return kNoValue;
   if (column.type == CellType::date) {
-    const DateReadings date = read_date(cell, true);
+    const DateReadings date = read_date(cell, true, state_.rules);
     if (date.other != date.usual) return {};
     const double instant = date.instant(false, column.zone, state_.rules);
     return column.zone ? column.zone->clock_at(instant) : instant;
   }
-  const Readings readings = read_number(cell);
+  const Readings readings = read_number(cell, state_.rules);
   if (std::isnan(readings.usual)) return {};
   // A point may group thousands in text, and never does in a number that the caller wrote out.
   if (may_have_commas_ && !std::isnan(readings.other) && readings.other != readings.usual)

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "weft/data/encode/derived_inputs.h"
-#include "weft/data/encode/tallies.h"
 #include "weft/data/encode/target_encodings.h"
 #include "weft/data/schema_state.h"
 
@@ -150,7 +149,7 @@ class ColumnEncoder {
     for (u32 code = 0;
          field != state_.fields.end() && code < state_.tables[field->table].ids.size(); ++code) {
       const std::string_view id = state_.tables[field->table].ids.text(code);
-      if (!parse_count(id)) known.emplace(id, read_number(id).under(has_commas));
+      if (!parse_count(id)) known.emplace(id, read_number(id, state_.rules).under(has_commas));
     }
     std::vector<std::string_view> keys;
     std::vector<float> values;
@@ -215,31 +214,22 @@ class ColumnEncoder {
   }
 
   Name id_rows(const SchemaField& field) {
-    const Dictionary& ids = state_.tables[field.table].ids;
-    const bool is_bag = field.pooling != Pooling::none;
-    const u32 missing_row = ids.find("") + 1;
-    std::vector<std::string_view> keys{""};
-    std::vector<Int> rows{is_bag ? kPadding : missing_row};
-    for (u32 code = 0; code < ids.size(); ++code) {
-      if (ids.text(code).empty()) continue;
-      keys.push_back(ids.text(code));
-      rows.push_back(code + 1);
-    }
     const SchemaTable& table = state_.tables[field.table];
-    for (u32 code = 0; code < table.plain_ids.size(); ++code) {
-      if (ids.find(table.plain_ids.text(code)) != Dictionary::kAbsent ||
-          std::ranges::count(state_.missing, table.plain_ids.text(code)) > 0)
-        continue;
-      keys.push_back(table.plain_ids.text(code));
-      rows.push_back(table.plain_codes[code] + 1);
+    const bool is_bag = field.pooling != Pooling::none;
+    const u32 missing_row = table.ids.find("") + 1;
+    TextMap<Int> rows;
+    rows.add("", is_bag ? kPadding : missing_row);
+    for (u32 code = 0; code < table.ids.size(); ++code) rows.add(table.ids.text(code), code + 1);
+    for (const std::string& word : state_.missing) rows.add(word, is_bag ? 0 : missing_row);
+    for (u32 code = 0; code < table.ids.size(); ++code) {
+      const std::string_view id = table.ids.text(code);
+      for (const std::string& other :
+           {plain_id(id, state_.rules).value_or(""), normalized(id, UnicodeForm::decomposed)})
+        rows.add(other, state_.row_of_id(table, other));
     }
-    for (const std::string_view word :
-         std::set<std::string_view>(state_.missing.begin(), state_.missing.end())) {
-      if (is_bag || word.empty() || ids.find(word) != Dictionary::kAbsent) continue;
-      keys.push_back(word);
-      rows.push_back(missing_row);
-    }
-    return look_up(inputs_[field.column], attribute("keys_strings", keys), rows,
+    std::vector<std::string_view> keys(rows.keys.size());
+    for (u32 code = 0; code < keys.size(); ++code) keys[code] = rows.keys.text(code);
+    return look_up(inputs_[field.column], attribute("keys_strings", keys), rows.values,
                    Schema::kReservedRow);
   }
 
@@ -332,21 +322,22 @@ class ColumnEncoder {
 
   void add_statistic(const TargetEncoding& statistic) {
     const Tallies& tallies = *statistic.tallies;
+    const u64 width = state_.encoding_width();
     // Place 0 is for unknown ids. The key of place 1 is no hash, and stands for all absent ones.
     std::vector<Int> keys{-1};
-    keys.insert(keys.end(), tallies.keys().begin(), tallies.keys().end());
+    keys.insert(keys.end(), tallies.keys.begin(), tallies.keys.end());
     std::vector<Int> places(keys.size());
     std::iota(places.begin(), places.end(), 1);
     const auto [key, known] = hash_of(statistic.inputs);
     const Name low_bits = key.with_unsigned("Mod", u64{1} << 32).name;
     const Whole place =
         known * Whole{&graph_, look_up(low_bits, attribute("keys_int64s", keys), places, 1)};
-    for (u64 index = 0; index < tallies.width(); ++index) {
+    for (u64 index = 0; index < width; ++index) {
       std::vector<float> values{input_of_unknown(state_, statistic, index),
                                 encoding_input(state_, statistic, {}, index)};
-      for (u64 first = 0; first < tallies.sums().size(); first += tallies.width()) {
-        values.push_back(encoding_input(
-            state_, statistic, std::span(tallies.sums()).subspan(first, tallies.width()), index));
+      for (u64 first = 0; first < tallies.sums.size(); first += width) {
+        values.push_back(encoding_input(state_, statistic,
+                                        std::span(tallies.sums).subspan(first, width), index));
       }
       numbers_.push_back(graph_.op("Gather", {graph_.constants(values), place.name}));
     }

@@ -4,15 +4,6 @@
 #include "weft/support/fail.h"
 
 namespace weft {
-namespace {
-
-/// Not of fractions, since `3.1` and `3.10` may be versions.
-std::optional<std::string> plain_id(std::string_view id) {
-  std::optional<std::string> plain = plain_spelling(id);
-  return plain && *plain == whole_spelling(id) ? plain : std::nullopt;
-}
-
-}  // namespace
 
 std::vector<std::string> IdList::texts() const {
   std::vector<std::string> all;
@@ -24,19 +15,14 @@ std::vector<std::string> IdList::texts() const {
 u32 IdList::find(std::string_view id) const {
   u32 index = ids_.find(id);
   if (index != kAbsent) return index;
-  const std::optional<std::string> plain = plain_id(id);
+  const std::optional<std::string> plain = merged_id(id, rules_);
   if (plain) index = ids_.find(*plain);
-  if (index != kAbsent) return index;
-  index = plain_.find(plain ? *plain : id);
-  return index == kAbsent ? index : plain_owners_[index];
+  return index != kAbsent ? index : plain_.find(plain ? *plain : id).value_or(kAbsent);
 }
 
 u32 IdList::add(std::string_view id) {
   if (const u32 known = find(id); known != kAbsent) return known;
-  if (const std::optional<std::string> plain = plain_id(id)) {
-    plain_.add(*plain);
-    plain_owners_.push_back(size());
-  }
+  if (const auto plain = merged_id(id, rules_)) plain_.add(*plain, size());
   return ids_.add(id);
 }
 
@@ -49,8 +35,8 @@ std::string IdList::to_bytes() const {
   return bytes;
 }
 
-IdList IdList::from_bytes(std::string_view bytes) {
-  IdList list;
+IdList IdList::from_bytes(std::string_view bytes, ReadingRules rules) {
+  IdList list(rules);
   while (!bytes.empty()) {
     u32 length = 0;
     bytes.copy(reinterpret_cast<char*>(&length), sizeof length);

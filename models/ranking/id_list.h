@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "weft/data/options.h"
 #include "weft/data/read/dictionary.h"
 
 namespace weft {
@@ -12,6 +13,9 @@ namespace weft {
 class IdList {
  public:
   static constexpr u32 kAbsent = Dictionary::kAbsent;
+
+  IdList() = default;
+  explicit IdList(ReadingRules rules) : rules_(rules) {}
 
   u32 size() const { return ids_.size(); }
   std::string_view text(u32 index) const { return ids_.text(index); }
@@ -22,12 +26,12 @@ class IdList {
   /// The stored form: each id after its length as a u32.
   std::string to_bytes() const;
   /// Throws bad_input on what it cannot use.
-  static IdList from_bytes(std::string_view bytes);
+  static IdList from_bytes(std::string_view bytes, ReadingRules rules);
 
  private:
   Dictionary ids_;
-  Dictionary plain_;  ///< The plain spellings of the ids that came in another.
-  std::vector<u32> plain_owners_;
+  TextMap<u32> plain_;  ///< The ids that came in another spelling, by their merged_id().
+  ReadingRules rules_ = ReadingRules::current;
 };
 
 }  // namespace weft

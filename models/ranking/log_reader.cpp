@@ -39,8 +39,7 @@ struct ChosenColumns {
       return roles;
     };
     read_unchanged(input.source().paths, [&] {
-      TypedTable typed = read_typed_table(
-          input, expected, assign, [] { return std::make_shared<PageStore>(); }, threads);
+      TypedTable typed = read_typed_table(input, expected, assign, {}, threads);
       table = std::move(typed.raw);
       notes = std::move(typed.notes);
     });
@@ -163,9 +162,7 @@ u64 add_log_rows(const ChosenColumns& read, const TrainOptions& names, IdList& u
         choice.group = log.groups.add(trimmed(table.kept[0][block.first_row + row]));
       const u32 user = block.cells(choosers)[row];
       const u64 before = log.rows.size();
-      for (const u32 item : chosen.plan.type == CellType::list
-                                ? block.list(chosen, row)
-                                : std::span<const u32>(block.cells(chosen) + row, 1)) {
+      for (const u32 item : block.ids(chosen, row)) {
         if (user == 0 || item == 0) continue;
         choice.user = user_place(user);
         choice.item = item_place(item);
@@ -197,7 +194,7 @@ std::vector<std::string> ids_in_column(const Input& input, const std::string& co
   notes = read.notes;
   const RowOrigin& origin = read.origin;
   const std::string& name = read.table.columns[0].plan.name;
-  IdList distinct;
+  IdList distinct(log.rules);
   if (origin.has_header && !input.source().read.header && !origin.columns.find(column)) {
     // Nothing tells a first id from a header, unless the model knows it.
     if (known.find(name) != IdList::kAbsent) {
@@ -303,7 +300,7 @@ SideFile read_side_file(const Source& source, const std::string& id_column, cons
   }
   file.id_column = origin.columns.all()[id_index];
 
-  IdList seen;
+  IdList seen(log.rules);
   const RawColumn& ids = table.columns[id_index];
   for (const std::int32_t code : codes_in(table, ids)) {
     const std::string_view id = ids.dictionary.text(static_cast<u32>(code));

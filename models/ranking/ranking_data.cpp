@@ -131,8 +131,8 @@ bool takes_part(const Random& own, double candidates) {
 /// The choices in a log that training never sees, of the users and items that it knows.
 Histories unseen_choices(const Source& source, const LogReading& reading,
                          const Catalogue& catalogue, Threads& threads, Notes& notes) {
-  IdList users;
-  IdList items;
+  IdList users(reading.earlier.rules);
+  IdList items = users;
   std::vector<std::vector<u32>> chosen(catalogue.users.size());
   for (const LogRow& row : read_log(source, reading, users, items, threads, notes).rows) {
     const u32 user = catalogue.users.find(users.text(row.user));
@@ -270,7 +270,8 @@ RankingData load_ranking_data(const RankingSources& sources, const TrainOptions&
                    .is_timed = !options.columns.split_by.empty(),
                    .earlier = std::move(earlier)};
   IdList& users = catalogue->users;
-  IdList items;
+  users = catalogue->items = IdList(data.earlier ? data.earlier->format.rules : rules.cells);
+  IdList items = users;
   ChoiceTable table;
   if (data.earlier) {
     users = data.earlier->catalogue->users;

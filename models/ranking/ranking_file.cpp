@@ -25,10 +25,11 @@ nlohmann::json stored_validation(const Metrics& metrics) {
   return metrics.others.empty() ? nlohmann::json() : nlohmann::json(metrics);
 }
 
-std::shared_ptr<const Catalogue> read_catalogue(const SafetensorsReader& reader) {
+std::shared_ptr<const Catalogue> read_catalogue(const SafetensorsReader& reader,
+                                                ReadingRules rules) {
   const auto catalogue = std::make_shared<Catalogue>();
-  catalogue->users = IdList::from_bytes(reader.read_bytes("ids.user"));
-  catalogue->items = IdList::from_bytes(reader.read_bytes("ids.item"));
+  catalogue->users = IdList::from_bytes(reader.read_bytes("ids.user"), rules);
+  catalogue->items = IdList::from_bytes(reader.read_bytes("ids.item"), rules);
   Histories& histories = catalogue->histories;
   reader.read_array("history.starts", histories.starts);
   reader.read_array("history.items", histories.items);
@@ -129,7 +130,8 @@ Recommender Recommender::load(const std::string& path, std::shared_ptr<Device> d
   model.host = host_beside(model.device);
   parse_stored(reader, [&] {
     model.options = options_in(reader);
-    model.catalogue = read_catalogue(reader);
+    model.format = read_log_format(reader, model.options.read);
+    model.catalogue = read_catalogue(reader, model.format.rules);
     const auto stored = stored_json(reader, "ranking");
     const auto width = stored.at("width").get<u64>();
     require(width > 0 && width >> 32 == 0, "its vectors cannot have the width {}", width);
@@ -142,7 +144,6 @@ Recommender Recommender::load(const std::string& path, std::shared_ptr<Device> d
     stored.at("item_length").get_to(model.vectors.item_length);
     stored.at("recency").get_to(model.vectors.recency);
     stored.get_to(model.training);
-    model.format = read_log_format(reader, model.options.read);
     for (const u32 tower : {kUserTower, kItemTower})
       model.towers[tower] = read_tower(reader, model, tower);
   });

@@ -47,8 +47,8 @@ void count_unknown_users(std::span<const Ask> asks, RecommendSummary& summary) {
 class TestChoices {
  public:
   TestChoices(const RankingModel& model, const Source& test, const std::string& by, Notes& notes) {
-    IdList users;
-    IdList items;
+    IdList users(model.format.rules);
+    IdList items = users;
     log_ = read_log(test, {model.options, model.format, /*is_test=*/true, by}, users, items,
                     model.host->threads(), notes);
     for (const std::string& id : items.texts()) known_.push_back(model.catalogue->items.find(id));

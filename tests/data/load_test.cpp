@@ -66,8 +66,7 @@ TEST_CASE("rows read once can be split again") {
   const TempDir dir;
   const Source source{{dir.write("a", mixed_rows(300))}};
   const auto make_store = [] { return std::make_shared<PageStore>(); };
-  TypedTable table = read_typed_table(Input(source), mixed_options(), ReadingRules::current,
-                                      make_store, two_threads());
+  TypedTable table = read_typed_table(Input(source), {mixed_options()}, two_threads());
   for (const u64 seed : {1, 2}) {
     const RowSplit split = split_rows(table.raw.rows, 0.2, seed);
     const Schema schema =

@@ -225,6 +225,62 @@ TEST_CASE("short rows after long ones make no larger chunks") {
   CHECK(rows == 2001);
 }
 
+TEST_CASE("an accent is the same with its letter or after it, but to a released model") {
+  const std::string composed = "café,tags,y\né,é|f,oui\nf,f,déjà\né,é,oui\nf,f|é,déjà\n";
+  const std::string apart = normalized(composed, UnicodeForm::decomposed);
+  const std::string mixed = composed + apart.substr(apart.find('\n') + 1);
+  for (const ColumnOptions& columns :
+       {ColumnOptions{"y"}, ColumnOptions{.target = "y", .hash_buckets = {"50"}}}) {
+    const TrainingData data = load_text(composed, columns);
+    CHECK(bytes_of(load_text(apart, columns).train) == bytes_of(data.train));
+    CHECK(load_text(mixed, columns).schema.classes() == data.schema.classes());
+    CHECK(load_text(mixed, columns).schema.shape().ids.table_rows ==
+          data.schema.shape().ids.table_rows);
+    const Encoded encoded = encode_text(apart, data.schema, {true});
+    CHECK(encoded.ids == vector_of(data.train.ids));
+    CHECK(encoded.bag_ids == vector_of(data.train.bags[0].ids));
+    CHECK(encoded.targets == vector_of(data.train.targets));
+    CHECK(encode_text(composed, load_text(apart, columns).schema).ids == encoded.ids);
+
+    Schema::State released = data.schema.state();
+    released.rules = ReadingRules::schema2;
+    CHECK(encode_text(apart, make_schema(released)).ids[0] != encoded.ids[0]);
+  }
+  CHECK(load_text(apart).schema.classes()[0] == "de\u0301ja\u0300");
+}
+
+TEST_CASE("any script's digits are numbers, and printed durations are seconds") {
+  const TrainingData plain = load_text(
+      "x;took;day;y\n12.5;3723.5;2024-01-31;1\n-3;-60;2024-02-01;0\n7;172800;2024-02-03;1\n");
+  for (const char* rows : {"１２．５;0 days 01:02:03.500000;２０２４年１月３１日;1\n－３;-1 days "
+                           "+23:59:00;2024-02-01;0\n"
+                           "７;2 days;2024-02-03;1\n",
+                           "١٢.٥;P0DT1H2M3.5S;2024-01-31;1\n-3;-1 day, 23:59:00;2024-02-01;0\n"
+                           "७;2 days, 0:00:00;2024-02-03;1\n"}) {
+    CAPTURE(rows);
+    const std::string text = std::string("x;took;day;y\n") + rows;
+    CHECK(same_data(load_text(text), plain));
+    CHECK(encode_text(text, plain.schema).numbers == vector_of(plain.train.numbers));
+  }
+  for (const char* cell : {"10²", "3 days ago", "days", "P1D", "1 day, 2:03"})
+    CHECK_FALSE(read_number(cell, ReadingRules::current).valid());
+  for (const char* cell : {"７", "2 days"})
+    CHECK_FALSE(read_number(cell, ReadingRules::schema2).valid());
+  CHECK(encode_text("user_id\n１２\n", load_text("user_id,y\n12,1\n13,0\n").schema).ids[0] == 1);
+}
+
+TEST_CASE("rows of many labels are handed on a few megabytes at a time") {
+  const std::string rows = make_csv("x,y", 5000, [](u64 row) {
+    return fmt::format("k{},l{}|l{}", row % 7, row % 1000, row % 3);
+  });
+  const TrainingData data = load_text(rows);
+  const Encoded encoded = encode_text(rows, data.schema, {true, {"x"}});
+  CHECK(encoded.chunks >= 5);
+  CHECK(encoded.targets == vector_of(data.train.targets));
+  CHECK(encoded.kept.size() == 5000);
+  CHECK(encoded.kept.back() == "k1");
+}
+
 TEST_CASE("a sound archive is never called damaged") {
   const std::string rows = "a,y\np,1\nq,0\n";
   std::string zip =

@@ -65,7 +65,7 @@ inline void expect_usable(const Dataset& data, const Schema& schema) {
 inline void encode_with(const Input& input, const Schema& schema) {
   OneThread thread;
   SchemaReader reader(input, schema, {.with_targets = true}, std::make_shared<PageStore>(), thread);
-  while (reader.read_more()) expect_usable(reader.take(std::make_shared<PageStore>()).data, schema);
+  reader.stream([&](const EncodedChunk& chunk) { expect_usable(chunk.data, schema); });
   reader.finish();
 }
 
@@ -73,7 +73,7 @@ inline void encode_with(const Input& input, const Schema& schema) {
 inline void load_and_encode(const Input& input, const ColumnOptions& options) {
   OneThread thread;
   const auto make_store = [] { return std::make_shared<PageStore>(); };
-  TypedTable table = read_typed_table(input, options, ReadingRules::current, make_store, thread);
+  TypedTable table = read_typed_table(input, {options}, thread);
   const RowSplit split = split_rows(table.raw.rows, 0.2, 0);
   const Schema schema = decide_schema(table.raw, gather_statistics(table.raw, split, thread),
                                       table.roles, thread, table.notes);

@@ -2,7 +2,6 @@
 #include "weft/models/tuning/inputs.h"
 
 #include "weft/data/encode/crosses.h"
-#include "weft/data/encode/tallies.h"
 #include "weft/data/encode/target_encodings.h"
 #include "weft/models/sweep/folds.h"
 #include "weft/models/tuning/column_checks.h"
@@ -68,7 +67,7 @@ TEST_CASE("a row's own target does not reach its statistics, and others' do") {
     });
     TrainingData data = made.load(R"({"validation": 0})");
     Schema::State state = with_target_encodings(data, {"a"}, 0, *made.threads).schema.state();
-    state.encodings[0].tallies = std::make_shared<Tallies>(Tallies(2, {}, {}, {}));
+    state.encodings[0].tallies = std::make_shared<Tallies>();
     state.encodings[0].knots = {{0, 100}, {0, 1}};
     data.schema = make_schema(state);
     const Dataset rows = with_target_encodings(data, {}, 0, *made.threads).train;
