@@ -30,6 +30,12 @@ std::map<std::string, u32> tables_by_matrix(const Network& network, const std::s
   return tables;
 }
 
+/// Before version 4 of the schema, a warm start added no inputs and rehearsed nothing.
+bool resumes_older_run(const TrainOptions& options) {
+  return !options.resume.empty() &&
+         Checkpoint(options.resume, /*ranks=*/false).schema().value().state().version < 4;
+}
+
 void fill_matrix(Device& device, const NamedMatrix& matrix,
                  FunctionRef<float(u64 row, u64 column)> value) {
   matrix.change_rows(device, [&](u64 row, std::span<float> values) {
@@ -39,8 +45,9 @@ void fill_matrix(Device& device, const NamedMatrix& matrix,
 
 }  // namespace
 
-EarlierModel::EarlierModel(const std::string& path)
-    : model_(Model::load(path, open_device("cpu", {.threads = 1}))) {}
+EarlierModel::EarlierModel(const TrainOptions& options)
+    : model_(Model::load(options.from, open_device("cpu", {.threads = 1}))),
+      resumes_older_run_(resumes_older_run(options)) {}
 
 TrainOptions EarlierModel::options_under(const TrainOptions& given) const {
   TrainOptions stored = with_defaults_before_presets(description().options);
@@ -51,13 +58,8 @@ TrainOptions EarlierModel::options_under(const TrainOptions& given) const {
 LoadOptions::Growth EarlierModel::growth_under(const TrainOptions& options) const {
   // Layers of the user's own may depend on the number of inputs and outputs.
   const bool is_built_in = description().architecture.layers.empty();
-  // Released checkpoints added no inputs, whatever their rows.
-  const bool added_none =
-      !options.resume.empty() &&
-      Checkpoint(options.resume, /*ranks=*/false).schema().value().state().numbers.size() ==
-          model_.schema().state().numbers.size();
-  return {description().train_rows, options.forget_after.value_or(0), is_built_in && !added_none,
-          is_built_in};
+  return {description().train_rows, options.forget_after.value_or(0),
+          is_built_in && !resumes_older_run_, is_built_in};
 }
 
 void EarlierModel::copy_weights(Device& device, const Schema& grown, const Network& network,
@@ -90,13 +92,15 @@ void EarlierModel::copy_weights(Device& device, const Schema& grown, const Netwo
 
 Dataset EarlierModel::rows_to_train_on(const TrainingData& data, const Architecture& grown,
                                        Threads& threads) const {
-  if (extended_columns(model_.schema(), data.schema).empty()) return data.train;
+  if (resumes_older_run_) return data.train;
   const std::shared_ptr<Device> host = open_device("cpu", {.threads = threads.count()});
   const Network network = network_for(grown, data.schema);
-  const Weights weights(*host, network);
-  copy_weights(*host, data.schema, network, weights, 0);
-  const Model start(host, {.schema = data.schema, .architecture = grown, .members = {{}}},
-                    {weights});
+  std::vector<Weights> members;
+  for (u64 member = 0; member < description().members.size(); ++member)
+    copy_weights(*host, data.schema, network, members.emplace_back(*host, network), member);
+  const Model start(
+      host, {.schema = data.schema, .architecture = grown, .members = description().members},
+      members);
   return with_rehearsal(model_.schema(), start, data.train, threads);
 }
 
@@ -122,9 +126,9 @@ void EarlierModel::prime_optimizer(Device& device, const Schema& grown, const Tr
   // A new class needs features that the old vectors lack.
   if (!is_adagrad(options.table_optimizer) || outputs_for(grown) > outputs_for(model_.schema()))
     return;
-  // Each earlier row added its squared gradient in every epoch, and today's rows, which come
-  // without those, pull an id towards their own mean in every epoch too. Chosen on several logs.
-  constexpr float kSquareOfSample = 16;
+  // A step then moves an id of n earlier rows by 1 / n of a row's error, as it would move their
+  // mean. The out-of-vocabulary row has no count, and stands for many ids.
+  constexpr float kCountOfUnseen = 70;
   const auto batch_size = static_cast<float>(options.batch_size.value_or(1));
   const std::map<std::string, u32> tables = tables_by_matrix(network, "first.");
   for (const NamedMatrix& matrix : trainer.state()) {
@@ -134,7 +138,8 @@ void EarlierModel::prime_optimizer(Device& device, const Schema& grown, const Tr
     const std::vector<u32> rows =
         rows_before(model_.schema().state(), grown.state(), table->second);
     fill_matrix(device, matrix, [&](u64 row, u64) {
-      return kSquareOfSample * counts[rows[row]] / (batch_size * batch_size);
+      const float count = row == Schema::kReservedRow ? kCountOfUnseen : counts[rows[row]];
+      return count * (count + 2) / (batch_size * batch_size);
     });
   }
 }

@@ -7,7 +7,7 @@ namespace weft {
 /// The model that --from names, and what a run takes over from it.
 class EarlierModel {
  public:
-  explicit EarlierModel(const std::string& path);
+  explicit EarlierModel(const TrainOptions& options);
 
   const ModelDescription& description() const { return model_.description(); }
 
@@ -25,8 +25,8 @@ class EarlierModel {
   /// The training rows of `data`, with any that rehearse what it knew. `grown` is the run's.
   Dataset rows_to_train_on(const TrainingData& data, const Architecture& grown,
                            Threads& threads) const;
-  /// Sets Adagrad's sums to about what the earlier rows left, so that an id moves the less, the
-  /// more is known of it. A model keeps no counts, but its ids lie in order of count.
+  /// Sets Adagrad's sums from the number of each id's earlier rows, so that an id moves the less,
+  /// the more is known of it. A model keeps no counts, but its ids lie in order of count.
   void prime_optimizer(Device& device, const Schema& grown, const TrainOptions& options,
                        const Network& network, const Trainer& trainer) const;
 
@@ -34,6 +34,7 @@ class EarlierModel {
   std::vector<float> counts_of(u32 table) const;
 
   Model model_;
+  bool resumes_older_run_;
 };
 
 }  // namespace weft

@@ -1,5 +1,7 @@
 #include "weft/models/training/rehearsal.h"
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "weft/data/encode/cell_codes.h"
@@ -13,7 +15,8 @@
 namespace weft {
 namespace {
 
-/// Gives each row one of the column's old knots, which are quantiles of its earlier values.
+/// Gives each row one of the column's old knots, which are quantiles of its earlier values, or a
+/// date between two of them.
 void draw_old_values(const Schema::State& before, const Schema::State& state, u32 column,
                      const OpenRows& rows) {
   std::vector<float> knots;
@@ -22,7 +25,13 @@ void draw_old_values(const Schema::State& before, const Schema::State& state, u3
       knots.insert(knots.end(), number.knots.begin(), number.knots.end());
   }
   const Random random = Random(0).stream(column);
-  const auto value_in = [&](u64 row) { return knots[random.bits(row) % knots.size()]; };
+  const SchemaColumn& about = state.columns[column];
+  std::ranges::sort(knots);
+  const auto value_in = [&](u64 row) {
+    const u64 knot = random.bits(row) % knots.size();
+    if (about.type != CellType::date || knot == 0) return knots[knot];
+    return std::lerp(knots[knot - 1], knots[knot], random.stream(1).uniform(row));
+  };
   for (u64 index = 0; index < state.numbers.size(); ++index) {
     const SchemaNumber& number = state.numbers[index];
     for (u64 row = 0; number.column == column && row < rows.data.rows; ++row)
@@ -31,16 +40,22 @@ void draw_old_values(const Schema::State& before, const Schema::State& state, u3
   const CrossCoder coder(state);
   for (u32 index = 0; index < state.fields.size(); ++index) {
     const SchemaField& field = state.fields[index];
-    if (field.column != column || state.tables[field.table].kind != SchemaTable::Kind::values)
+    if (field.column != column || state.tables[field.table].kind != SchemaTable::Kind::values ||
+        state.tells_range(field) || field.part == ValuePart::hour)
       continue;
-    for (u64 row = 0; row < rows.data.rows; ++row)
-      rows.ids[row * coder.single_ids() + coder.slot(index)] =
-          row_of_value(state, field, value_in(row));
+    for (u64 row = 0; row < rows.data.rows; ++row) {
+      float value = value_in(row);
+      if (field.part != ValuePart::whole)
+        value = date_part((value + about.first_day) * 86400, field.part);
+      rows.ids[row * coder.single_ids() + coder.slot(index)] = row_of_value(state, field, value);
+    }
   }
 }
 
-/// The model knows nothing of new ids, and must not teach that they have no effect.
-void hide_new_ids(const Schema::State& before, const Schema::State& state, const OpenRows& rows) {
+/// Puts new ids out of vocabulary, as the earlier model met them. Returns the rows that had any.
+std::vector<u64> hide_new_ids(const Schema::State& before, const Schema::State& state,
+                              const OpenRows& rows) {
+  std::vector<bool> has_new(rows.data.rows);
   const CrossCoder coder(state);
   for (u32 index = 0; index < state.fields.size(); ++index) {
     const SchemaField& field = state.fields[index];
@@ -49,9 +64,16 @@ void hide_new_ids(const Schema::State& before, const Schema::State& state, const
     const std::vector<u32> old_rows = rows_before(before, state, field.table);
     for (u64 row = 0; row < rows.data.rows; ++row) {
       u32& id = rows.ids[row * coder.single_ids() + coder.slot(index)];
-      if (old_rows[id] == Schema::kReservedRow) id = Schema::kReservedRow;
+      if (id == Schema::kReservedRow || old_rows[id] != Schema::kReservedRow) continue;
+      id = Schema::kReservedRow;
+      has_new[row] = true;
     }
   }
+  std::vector<u64> changed;
+  for (u64 row = 0; row < has_new.size(); ++row) {
+    if (has_new[row]) changed.push_back(row);
+  }
+  return changed;
 }
 
 /// Draws among the classes that the target had, or among its quantiles.
@@ -73,35 +95,62 @@ void draw_target(const Target& old, std::span<const double> predicted, const Ran
   *values = static_cast<float>(drawn);
 }
 
+/// Copies of `rows` with the targets that `start` predicts for `as_before`, the same rows as the
+/// earlier model would have encoded them. A share of them keep their own.
+Dataset with_predicted_targets(const Schema& before, const Model& start, const Dataset& as_before,
+                               Dataset rows, float own_share) {
+  const TargetObjective& objective = target_objective(start.network());
+  const u64 width = objective.prediction_width();
+  const u64 values = start.schema().shape().targets;
+  const auto storage = std::make_shared<std::pair<std::vector<float>, std::shared_ptr<const void>>>(
+      std::vector<float>(rows.targets.size()), rows.storage);
+  for_each_batch(start, as_before, [&](const Dataset& batch, u64 first) {
+    std::vector<double> predictions = start.predict(batch);
+    objective.from_target_units(predictions);
+    for (u64 row = first; row < first + batch.rows; ++row) {
+      float* const targets = &storage->first[row * values];
+      if (Random(row).uniform(0) < own_share) {
+        std::copy_n(&rows.targets[row * values], values, targets);
+        continue;
+      }
+      const auto predicted = std::span(predictions).subspan((row - first) * width, width);
+      for (u64 index = 0; index < objective.heads().size(); ++index) {
+        const TargetObjective::Head& head = objective.heads()[index];
+        draw_target(before.targets()[index], head.predictions_in(predicted),
+                    Random(row).stream(index), targets + head.first_value);
+      }
+    }
+  });
+  rows.targets = storage->first;
+  rows.storage = storage;
+  return rows;
+}
+
 }  // namespace
 
 Dataset with_rehearsal(const Schema& before, const Model& start, const Dataset& today,
                        Threads& threads) {
   const Schema& schema = start.schema();
-  const OpenRows rows(today, schema.state(), threads);
-  for (const u32 column : extended_columns(before, schema))
-    draw_old_values(before.state(), schema.state(), column, rows);
-  hide_new_ids(before.state(), schema.state(), rows);
-  TrainingData both{schema, today, with_derived_inputs(rows.data, schema.state(), threads)};
-
-  const TargetObjective& objective = target_objective(start.network());
-  const u64 width = objective.prediction_width();
-  std::vector<float> targets(today.targets.size());
-  for_each_batch(start, both.validation, [&](const Dataset& batch, u64 first) {
-    std::vector<double> predictions = start.predict(batch);
-    objective.from_target_units(predictions);
-    for (u64 row = 0; row < batch.rows; ++row) {
-      for (u64 index = 0; index < objective.heads().size(); ++index) {
-        const TargetObjective::Head& head = objective.heads()[index];
-        draw_target(before.targets()[index],
-                    head.predictions_in(std::span(predictions).subspan(row * width, width)),
-                    Random(first + row).stream(index),
-                    &targets[(first + row) * schema.shape().targets + head.first_value]);
-      }
-    }
-  });
-  both.validation.targets = targets;
-  return with_all_rows_training(both).train;
+  // The earlier target encodings, since today's hold the rows' own targets.
+  Schema::State earlier = schema.state();
+  earlier.encodings = before.state().encodings;
+  TrainingData all{schema, today};
+  const OpenRows rows(today, earlier, threads);
+  if (const std::vector<u64> with_new = hide_new_ids(before.state(), earlier, rows);
+      !with_new.empty()) {
+    // A day's new ids are few, so their rows correct the model's guess and do not replace it.
+    constexpr float kShareOfOwnTargets = 0.3F;
+    const Dataset unseen = with_derived_inputs(subset_of(rows.data, with_new), earlier, threads);
+    all.validation = with_predicted_targets(before, start, unseen, unseen, kShareOfOwnTargets);
+    all = with_all_rows_training(all);
+  }
+  const std::vector<u32> extended = extended_columns(before, schema);
+  if (extended.empty()) return all.train;
+  for (const u32 column : extended) draw_old_values(before.state(), earlier, column, rows);
+  all.validation =
+      with_predicted_targets(before, start, with_derived_inputs(rows.data, earlier, threads),
+                             with_derived_inputs(rows.data, schema.state(), threads), 0);
+  return with_all_rows_training(all).train;
 }
 
 }  // namespace weft

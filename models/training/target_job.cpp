@@ -43,7 +43,7 @@ struct Request {
   Request(const TrainOptions& given, bool has_validation_rows) : options(given) {
     if (!given.resume.empty())
       options = with_defaults_to_resume(resumed.emplace(given.resume, /*ranks=*/false), given);
-    if (!given.from.empty()) options = earlier.emplace(given.from).options_under(options);
+    if (!given.from.empty()) options = earlier.emplace(given).options_under(options);
     TrainOptions run = options;
     if (has_validation_rows) run.validation.clear();
     refuse_unused(given, run);

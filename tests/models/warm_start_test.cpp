@@ -123,6 +123,39 @@ TEST_CASE("numbers beyond the first range are learnt, and those within it are no
   }
 }
 
+TEST_CASE("later dates are learnt, and the earlier ones are not forgotten") {
+  const auto rows_of = [](int year) {
+    std::string text = "when,shop,y\n";
+    for (u64 row = 0; row < 672; ++row) {
+      text += fmt::format("{}-{:02}-{:02},s{},{}\n", year, 1 + row % 12, 1 + row / 12 % 28, row % 5,
+                          2 * (year - 2022) + row % 12 / 6.0 + Random(year).symmetric(row, 0.1F));
+    }
+    return text;
+  };
+  const std::string asked = "when,shop\n2022-01-15,s0\n2022-07-15,s0\n2023-07-15,s0\n";
+  CHECK(largest_difference(
+            after_two_days(R"({"target": "y"})", {rows_of(2022), rows_of(2023), asked}),
+            {0, 1, 3}) < 0.3);
+}
+
+TEST_CASE("today's new ids teach what to expect of an unseen one") {
+  const auto rows_of = [](const char* user, u64 users, double level) {
+    std::string text = "user,shop,y\n";
+    for (u64 row = 0; row < 2000; ++row) {
+      text += fmt::format("{}{},s{},{}\n", user, row % users, row % 3,
+                          level + row % 3 + Random(users).symmetric(row, 1));
+    }
+    return text;
+  };
+  const auto after = [&](double level) {
+    return after_two_days(R"({"target": "y"})", {rows_of("old", 20, 0), rows_of("new", 200, level),
+                                                 "user,shop\nunseen,s1\nold1,s1\n"});
+  };
+  const std::vector<double> same = after(0);
+  const std::vector<double> higher = after(2);
+  CHECK(higher[0] > same[0] + 0.3);
+}
+
 TEST_CASE("new classes and labels are learnt, beside other targets") {
   const auto rows_of = [](u64 kinds) {
     std::string text = "kind,labels,class\n";
