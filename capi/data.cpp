@@ -1,4 +1,6 @@
 #include "weft/capi/handles.h"
+#include "weft/data/read/rows.h"
+#include "weft/support/decoded_stream.h"
 #include "weft/support/text.h"
 
 using namespace weft;
@@ -42,6 +44,32 @@ Source weft_data::source(TrainOptions options) const {
   if (std::ranges::count(settings, "dates", [](const auto& setting) { return setting.first; }) > 0)
     options.read.dates = options.columns.dates;
   return {paths, frame, options.read};
+}
+
+std::optional<std::vector<std::string>> weft_data::lone_row(
+    const std::vector<std::string>& columns) const {
+  const auto has_one_row = [](const FrameColumn& column) {
+    return std::visit([](const auto& values) { return values.size() == 1; }, column.values);
+  };
+  // Names are searched one by one, which would be slow among thousands.
+  constexpr std::size_t kMostColumns = 256;
+  if (!frame || frame->size() > kMostColumns || !settings.empty() ||
+      !std::ranges::all_of(*frame, has_one_row))
+    return {};
+  std::vector<std::string> cells(columns.size());
+  for (std::size_t index = 0; index < columns.size(); ++index) {
+    if (std::ranges::count(*frame, columns[index], &FrameColumn::name) != 1) return {};
+    const auto write = [&]<class Values>(const Values& values) {
+      if constexpr (std::is_same_v<Values, CodedTexts>) {
+        if (!values.texts.empty()) cells[index] = values.texts[0];
+      } else if constexpr (requires { values[0] + 1; }) {
+        append_number_text(cells[index], values[0]);
+      }
+    };
+    std::visit(write, std::ranges::find(*frame, columns[index], &FrameColumn::name)->values);
+    if (!is_utf8(cells[index])) return {};
+  }
+  return cells;
 }
 
 weft_status weft_data_create(weft_data** data) {

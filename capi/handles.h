@@ -1,6 +1,7 @@
 #pragma once
 
 #include "weft/capi/boundary.h"
+#include "weft/models/inference/row_predictor.h"
 #include "weft/models/recommender.h"
 #include "weft/models/train.h"
 
@@ -17,6 +18,8 @@ struct weft_data {
 
   /// Its own settings go over those of `options`.
   weft::Source source(weft::TrainOptions options = {}) const;
+  /// The cells of these columns, if it is just one row in memory and needs no reader.
+  std::optional<std::vector<std::string>> lone_row(const std::vector<std::string>& columns) const;
 };
 
 struct weft_options {
@@ -26,7 +29,11 @@ struct weft_options {
 struct weft_model {
   explicit weft_model(weft::Model trained);
 
+  std::vector<double> predict(const weft_data& data) const;
+
   weft::Model model;
+  std::vector<std::string> columns = model.schema().needed_columns();
+  weft::RowPredictor rows{model, {}};
   weft::capi::Storage storage;
   weft_model_info info{};
 };

@@ -30,6 +30,13 @@ weft_embeddings weft::capi::embeddings_for_c(Vectors vectors, Storage& storage) 
           .values = storage.keep(std::move(vectors.values))};
 }
 
+std::vector<double> weft_model::predict(const weft_data& data) const {
+  if (const auto cells = data.lone_row(columns)) {
+    if (auto values = rows.predict(*cells)) return std::move(*values);
+  }
+  return model.predict(data.source());
+}
+
 weft_model::weft_model(Model trained) : model(std::move(trained)) {
   const Schema& schema = model.schema();
   std::vector<const weft_target_info*> targets;
@@ -44,7 +51,7 @@ weft_model::weft_model(Model trained) : model(std::move(trained)) {
           .target = targets[0]->name,
           .class_count = targets[0]->class_count,
           .classes = targets[0]->classes,
-          .column_count = schema.needed_columns().size(),
+          .column_count = columns.size(),
           .columns = storage.keep(schema.needed_columns()),
           .json = storage.keep(to_json(model.description())),
           .target_count = targets.size(),
@@ -84,7 +91,7 @@ void weft_model_free(weft_model* model) { delete model; }
 weft_status weft_predict(const weft_model* model, const weft_data* data,
                          weft_predictions** predictions) {
   return hand_over_result(predictions, "predictions", [&](Storage& storage) {
-    std::vector<double> values = model_in(model).predict(not_null(data, "data")->source());
+    std::vector<double> values = not_null(model, "model")->predict(*not_null(data, "data"));
     const u64 width = model->model.prediction_width();
     return weft_predictions{
         .rows = values.size() / width, .width = width, .values = storage.keep(std::move(values))};

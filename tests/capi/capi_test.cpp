@@ -192,6 +192,39 @@ TEST_CASE("arrays give what the same cells in a file give, with 64-bit ids intac
   fails(weft_data_add_file(arrays, "rows.csv"), WEFT_INVALID_ARGUMENT, "either files or columns");
 }
 
+TEST_CASE("a row alone gets what it gets among others, or the same refusal") {
+  CShop shop;
+  succeeds(shop.run());
+  const char* const users[] = {"u3", " u4 ", nullptr, "NA", "new", "\xff"};
+  const char* const tags[] = {"t1|t3", "", "t0", nullptr, "t9|t2", "t1"};
+  const std::int64_t items[] = {1, 2, 3, 4, 5, 6};
+  const float prices[] = {0.1F, 7, NAN, -1e30F, INFINITY, 2};
+  const char* const worded_prices[] = {"0.1", "1,5", "dear", "", "7 ", "2"};
+  for (const bool worded : {false, true}) {
+    for (std::size_t row = 0; row < std::size(users); ++row) {
+      const auto copies = [&](std::size_t count) {
+        const CData data = empty_data();
+        const auto add = [&](auto adder, const char* name, auto value) {
+          succeeds(adder(data, name, std::vector(count, value).data(), count));
+        };
+        add(weft_data_add_strings, "tags", tags[row]);
+        add(weft_data_add_strings, "user", users[row]);
+        add(weft_data_add_integers, "item", items[row]);
+        worded ? add(weft_data_add_strings, "price", worded_prices[row])
+               : add(weft_data_add_floats, "price", prices[row]);
+        return predicted(shop.model, data);
+      };
+      INFO(row, " ", worded);
+      const std::vector<double> alone = copies(1);
+      const std::vector<double> both = copies(2);
+      REQUIRE(2 * alone.size() == both.size());
+      CHECK((row > 0 || !alone.empty()));
+      for (std::size_t i = 0; i < alone.size(); ++i)
+        CHECK(alone[i] == doctest::Approx(both[i]).epsilon(1e-6));
+    }
+  }
+}
+
 TEST_CASE("callbacks hear notes and progress, and can cancel") {
   struct Heard {
     std::string notes;
