@@ -23,7 +23,8 @@ struct WorkspaceOptions {
   bool fused = false;
   /// If set, commits a batch by which forms are chosen and launches sized, once for all batches.
   std::function<void(Batch&)> commit_typical;
-  bool needs_row_gradients = true;  ///< See EmbeddingOptions.
+  /// False promises that nothing but the update reads a gradient, so a CPU need not store them all.
+  bool needs_row_gradients = true;
 };
 
 /// The memory to run one batch through a network, all reserved at construction. The device and the

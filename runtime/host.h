@@ -16,6 +16,10 @@ struct HostMatrix {
   }
 };
 
+/// Takes `count` results, on any thread and while they are in its cache, in place of their being
+/// written from `place` on.
+using ResultSink = FunctionRef<void(float* place, const float* results, u64 count)>;
+
 /// c[m×n] = finish(a[m×k] · b[k×n]). One stride of `a` and one of `b` must be 1.
 /// `finish` adds the old c, adds the bias, applies ReLU and applies the mask, each if asked for.
 struct HostGemm {
@@ -31,7 +35,8 @@ struct HostGemm {
   bool relu = false;
   const float* mask = nullptr;  ///< Zeroes c wherever this m×n matrix is not positive.
   u64 mask_stride = 0;
-  bool keeps_fp32 = false;  ///< Whatever the device's precision.
+  bool keeps_fp32 = false;           ///< Whatever the device's precision.
+  const ResultSink* sink = nullptr;  ///< Gets those rows of c that it suits to hand over.
 };
 
 /// What a device that computes in host memory offers to tuned kernels.

@@ -37,6 +37,16 @@ class Scratch {
   u64 capacity_ = 0;
 };
 
+/// Takes a line from any other core's cache well before a store to it would have to.
+HWY_INLINE void prefetch_to_write(const float* line) {
+#if HWY_ARCH_X86
+  // GCC emits this only under a flag, though every processor takes it, if only as a no-op.
+  asm("prefetchw %a0" : : "p"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 /// Asks for every cache line of a row.
 HWY_INLINE void prefetch(const float* row, u64 width) {
   for (u64 i = 0; i < width; i += kFloatsInLine) __builtin_prefetch(row + i);

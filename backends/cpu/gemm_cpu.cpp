@@ -4,6 +4,7 @@
 // whose sums are added in order. Both are chosen before the work is shared out, so threads can
 // share it in any way.
 #include "weft/backends/cpu/gemm.h"
+#include "weft/backends/cpu/loop_scheduler.h"
 #include "weft/runtime/simd.h"
 #include "weft/support/machine.h"
 
@@ -219,13 +220,36 @@ void multiply_by_layers(const Block& block, Threads& threads) {
   });
 }
 
+/// Runs of whole rows are made in the cache, and go to the sink from there.
+void multiply_into_sink(const Block& block, const ResultSink& sink, Threads* threads, u64 workers) {
+  constexpr u64 kMostResults = 16 * 1024;
+  constexpr u64 kRowsWorthPacking = 64;
+  const u64 most_rows = std::max(kMostResults / block.columns, kRowsWorthPacking);
+  const u64 parts = round_up(ceil_div(block.rows, most_rows), workers);
+  const u64 rows = ceil_div(block.rows, parts);
+  const auto make = [&](u64 task) HWY_ATTR {
+    thread_local Scratch memory;
+    Block part = block.part(task * rows, rows, 0, block.columns);
+    float* const place = std::exchange(part.out.c, memory.floats(rows * block.columns));
+    multiply_block(part);
+    sink(place, part.out.c, part.rows * part.columns);
+  };
+  if (threads != nullptr) return threads->run(ceil_div(block.rows, rows), make);
+  for (u64 task = 0; task * rows < block.rows; ++task) make(task);
+}
+
 void multiply(const HostGemm& problem, Threads* threads, bool bf16) {
   const Block block = whole_problem(problem, bf16);
   // Thin products are bound by memory, and cost as much as ones a tile thick.
   const u64 work = std::max(block.rows, kTileRows) * std::max(block.columns, kLanes) *
                    std::max(block.depth, kLanes);
-  const u64 workers = threads ? std::min<u64>(threads->count(), work / kWorkWorthAThread) : 1;
-  if (workers <= 1) {
+  const u64 at_hand = threads != nullptr && !in_shared_loop ? threads->count() : 1;
+  const u64 workers = std::clamp<u64>(work / kWorkWorthAThread, 1, at_hand);
+  if (problem.sink != nullptr && !problem.accumulate && block.out.stride == block.columns &&
+      block.depth <= block.layer_depth()) {
+    return multiply_into_sink(block, *problem.sink, threads, workers);
+  }
+  if (workers == 1) {
     if (threads == nullptr) return multiply_block(block);
     return threads->run(1, [&](u64) HWY_ATTR { multiply_block(block); });
   }

@@ -34,11 +34,16 @@ inline u64 sparse_panel_width(u64 columns) {
 HWY_INLINE u64 nonzero_bits(const float* values, u64 count) {
   const Wide d;
   u64 zeros = 0;
-  for (u64 i = 0; i < count; i += kLanes) {
+  const auto look_at = [&](WideVector some, u64 first) HWY_ATTR __attribute__((always_inline)) {
     std::uint8_t bytes[8] = {};
-    hn::StoreMaskBits(d, hn::Eq(load_first(values + i, count - i), hn::Zero(d)), bytes);
-    zeros |= (bytes[0] | u64{bytes[1]} << 8) << i;
+    hn::StoreMaskBits(d, hn::Eq(some, hn::Zero(d)), bytes);
+    zeros |= (bytes[0] | u64{bytes[1]} << 8) << first;
+  };
+  if (count == kPassDepth) {
+    WEFT_UNROLL for (u64 i = 0; i < kPassDepth; i += kLanes) look_at(hn::LoadU(d, values + i), i);
+    return ~zeros;
   }
+  for (u64 i = 0; i < count; i += kLanes) look_at(load_first(values + i, count - i), i);
   return ~zeros & (~u64{0} >> (64 - count));
 }
 
@@ -87,14 +92,16 @@ HWY_NOINLINE void sparse_pass(const SparsePass pass) {
     if (pass.out != nullptr) {
       const Output ahead = pass.out->at(row + 2, 0);
       WEFT_UNROLL for (u64 j = 0; j < kWidth; j += kFloatsInLine) {
-        __builtin_prefetch(ahead.c + j);
+        prefetch_to_write(ahead.c + j);
         if (ahead.mask) __builtin_prefetch(ahead.mask + j);
       }
     }
     for (; bits != 0; bits &= bits - 1) {
-      const u64 k = std::countr_zero(bits);
+      const u64 k = __builtin_ctzll(bits);
       const auto factor = hn::Set(d, values[k * step]);
-      const float* const b = pass.panel + k * kWidth;
+      const float* b = pass.panel + k * kWidth;
+      // Intel splits an FMA with an indexed address in two.
+      asm("" : "+r"(b));
       WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) sums[0][v] =
           hn::MulAdd(factor, hn::Load(d, b + v * kLanes), sums[0][v]);
     }
@@ -117,8 +124,8 @@ HWY_NOINLINE void sparse_pass(const SparsePass pass) {
       bits[row] = nonzero_bits(a.at(row, 0).data, pass.depth);
     }
     for (u64 row = 0; row < rows; ++row) {
-      for (u64 k = 0; k < pass.depth; k += kFloatsInLine)
-        __builtin_prefetch(a.at(row + kLanes, k).data, 0, 2);
+      WEFT_UNROLL for (u64 k = 0; k < kPassDepth; k += kFloatsInLine)
+          __builtin_prefetch(a.at(row + kLanes, k).data, 0, 2);
       add_row(first + row, a.at(row, 0).data, 1, bits[row]);
     }
   }

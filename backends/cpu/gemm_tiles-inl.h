@@ -131,7 +131,7 @@ HWY_NOINLINE void outer_tile(const Tile& tile, const Output& out) {
   WEFT_UNROLL for (u64 r = 0; r < kRows; ++r) {
     WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) sums[r][v] = hn::Zero(d);
     WEFT_UNROLL for (u64 j = 0; j < kVectors * kLanes; j += kFloatsInLine) {
-      __builtin_prefetch(out.c + r * out.stride + j);
+      prefetch_to_write(out.c + r * out.stride + j);
       if (out.mask) __builtin_prefetch(out.mask + r * out.mask_stride + j);
     }
   }
@@ -295,7 +295,14 @@ HWY_INLINE void dot_tile(const HostMatrix& a, const HostMatrix& b, u64 rows, u64
 HWY_NOINLINE inline void pack_panel(const HostMatrix& b, u64 depth, u64 columns, float* panel,
                                     u64 pitch = kPanelWidth) {
   if (b.column_stride == 1 && columns >= kLanes) {
-    for (u64 k = 0; k < depth; ++k) std::copy_n(b.at(k, 0).data, columns, panel + k * pitch);
+    for (u64 k = 0; k < depth; ++k) {
+      const float* const row = b.at(k, 0).data;
+      const auto copy = [&](u64 j) HWY_ATTR {
+        hn::StoreU(hn::LoadU(Wide(), row + j), Wide(), panel + k * pitch + j);
+      };
+      for (u64 j = 0; j + kLanes < columns; j += kLanes) copy(j);
+      copy(columns - kLanes);
+    }
     return;
   }
   u64 done_depth = 0;

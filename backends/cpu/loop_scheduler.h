@@ -6,6 +6,7 @@
 #include <atomic>
 #include <exception>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "weft/runtime/profiler.h"
@@ -29,6 +30,9 @@ void spin_until(const Condition& done) {
     relax();
   }
 }
+
+/// Whether this thread works on a loop that others share, and so runs any inner loop alone.
+inline thread_local bool in_shared_loop = false;
 
 /// A training step is a dozen parallel loops of a few microseconds each, and spawning TBB tasks for
 /// each would cost as much as the work. So TBB's workers are started once, as long tasks that watch
@@ -120,6 +124,7 @@ class LoopScheduler {
 
   /// Takes the member's own tasks from the front, then the others' from the back.
   void work(u64 member) {
+    const bool was_in_loop = std::exchange(in_shared_loop, true);
     u64 finished = 0;
     const u64 members = std::max(members_.load(std::memory_order_relaxed), member + 1);
     for (u64 step = 0; step < members; ++step) {
@@ -132,6 +137,7 @@ class LoopScheduler {
         seen = rest;
       }
     }
+    in_shared_loop = was_in_loop;
     if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
   }
 

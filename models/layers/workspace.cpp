@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/ops/step/fused_queue.h"
+#include "weft/ops/step/host_queue.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 
@@ -80,8 +81,13 @@ Workspace::Workspace(Device& device, const Network& network, Weights weights,
           "workspace: the weights belong to another network");
   options_.fused &= device.host() == nullptr;
   const u64 gradients = options_.training ? network.dense_elements() : 0;
-  ops_ = options_.fused ? std::make_shared<FusedQueue>(device, batch_.ids(), gradients)
-                        : std::make_shared<OpQueue>(device, gradients);
+  if (options_.fused) {
+    ops_ = std::make_shared<FusedQueue>(device, batch_.ids(), gradients);
+  } else if (device.host() != nullptr && !options_.needs_row_gradients) {
+    ops_ = std::make_shared<HostQueue>(device, gradients);
+  } else {
+    ops_ = std::make_shared<OpQueue>(device, gradients);
+  }
   if (options_.training) dense_gradient_ = ops_->dense_gradient();
   if (options_.commit_typical) options_.commit_typical(batch_);
   for (u32 set = 0; set < weights_.tables.size(); ++set) add_embedding({set});

@@ -86,16 +86,18 @@ void run_dropout(Threads& threads, const Tensor& x, const Tensor& y, float rate,
 void run_piecewise_linear(Threads& threads, const Tensor& x, const Tensor& y) {
   const u64 columns = x.columns();
   const u64 pieces = y.columns() / columns;
+  const float half_of_pieces = static_cast<float>(pieces) / 2;
   for_rows(threads, x.rows(), y.columns(), [=, in = Rows(x), out = Rows(y)](u64 i) WEFT_VECTOR {
-    for (u64 c = 0; c < columns; ++c) {
-      const float position = (in[i][c] + 1) / 2 * static_cast<float>(pieces);
-      for_vectors(pieces, [&](auto d, u64 p) WEFT_VECTOR {
-        const auto ramp = hn::Set(d, position) -
-                          (hn::Iota(d, 0) + hn::Set(d, static_cast<float>(static_cast<u32>(p))));
+    const float* const numbers = in[i];
+    float* const ramps = out[i];
+    for_vectors(pieces, [&](auto d, u64 p) WEFT_VECTOR {
+      const auto starts = hn::Iota(d, 0) + hn::Set(d, static_cast<float>(static_cast<u32>(p)));
+      for (u64 c = 0; c < columns; ++c) {
+        const auto ramp = hn::Set(d, (numbers[c] + 1) * half_of_pieces) - starts;
         hn::StoreU(hn::Clamp(ramp, hn::Zero(d), hn::Set(d, 1)) - hn::Set(d, 0.5F), d,
-                   out[i] + c * pieces + p);
-      });
-    }
+                   ramps + c * pieces + p);
+      }
+    });
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "weft/ops/embedding/embedding.h"
+#include "weft/runtime/host.h"
 #include "weft/runtime/profiler.h"
 
 namespace weft {
@@ -57,6 +58,8 @@ class Embedding::Kernels {
   const EmbeddingSetup setup;
   /// What project() and project_backward() leave out, if anything.
   std::shared_ptr<const SharedFields> shared;
+  /// While it is set, project_backward() on the host hands it what it can of the weight gradient.
+  const ResultSink* gradient_sink = nullptr;
 };
 
 /// One of the two below, as suits the device.

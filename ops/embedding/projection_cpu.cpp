@@ -17,7 +17,7 @@ const HostField& field_of(const Projection& p, u32 table) {
 }
 
 void gather_distinct_rows(const Projection& p, const SlotRun& run) {
-  constexpr u32 kRowsAhead = 8;
+  constexpr u32 kRowsAhead = 16;
   const HostTable& table = p.view.tables[run.table];
   const u64 width = table.rows.width();
   float* const rows = p.places[run.table].rows;
@@ -61,8 +61,9 @@ void sum_products(const Projection& p, const Band band, u64 begin, u64 end, cons
   for (u64 sample = begin; sample < end; ++sample) {
     const u64 next = std::min(sample + ahead, end - 1);
     float* const target = out[sample] + band.first;
+    for (u64 j = 0; j < band.units; j += kFloatsInLine)
+      prefetch_to_write(out[next] + band.first + j);
     for_sums(band.units, [&](auto sums) WEFT_VECTOR {
-      sums.prefetch(out[next] + band.first);
       for (const HostField& field : p.fields) {
         const Rows products(band.products + p.places[field.table].first_slot * band.units,
                             band.units);
@@ -122,7 +123,7 @@ void run_forward(const Projection& p, const Tensor& weights, const Tensor& bias,
 /// Sums the output gradient for each slot of a run, into rows `pitch` apart.
 void sum_for_slots(const Projection& p, const SlotRun& run, const Rows& above, float* sums_out,
                    u64 pitch) {
-  constexpr u32 kUsesAhead = 2;
+  constexpr u32 kUsesAhead = 4;
   // A hot id is summed in pieces, so that the later columns find their rows still in L1's pages.
   constexpr u32 kUsesInPiece = 8;
   const HostTable& table = p.view.tables[run.table];
@@ -155,7 +156,7 @@ void sum_for_slots(const Projection& p, const SlotRun& run, const Rows& above, f
 }
 
 void run_backward(const Projection& p, const Tensor& output_gradient, const Tensor& weights,
-                  const Tensor& weight_gradient) {
+                  const Tensor& weight_gradient, const ResultSink* sink) {
   Threads& threads = p.setup.device->threads();
   Host& host = *p.setup.device->host();
   const u64 units = p.units;
@@ -186,13 +187,14 @@ void run_backward(const Projection& p, const Tensor& output_gradient, const Tens
     float* const target = place.run_count == 1
                               ? gradient_of(run.table)
                               : place.partials + (index - place.first_run) * width * units;
-    host.gemm_in_task({width,
-                       units,
-                       slots,
-                       {place.rows + run.begin * width, 1, width},
-                       {sums, pitch, 1},
-                       target,
-                       units});
+    host.gemm_in_task({.m = width,
+                       .n = units,
+                       .k = slots,
+                       .a = {place.rows + run.begin * width, 1, width},
+                       .b = {sums, pitch, 1},
+                       .c = target,
+                       .c_stride = units,
+                       .sink = place.run_count == 1 ? sink : nullptr});
   });
 
   const auto is_whole = [&](const HostField& field) {
@@ -276,8 +278,8 @@ void Projection::forward(const Tensor& weights, const Tensor& bias, bool accumul
 }
 
 void Projection::backward(const Tensor& output_gradient, const Tensor& weights,
-                          const Tensor& weight_gradient) {
-  HWY_DYNAMIC_DISPATCH(run_backward)(*this, output_gradient, weights, weight_gradient);
+                          const Tensor& weight_gradient, const ResultSink* sink) {
+  HWY_DYNAMIC_DISPATCH(run_backward)(*this, output_gradient, weights, weight_gradient, sink);
 }
 
 u64 Projection::ids() const {

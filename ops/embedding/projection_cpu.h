@@ -12,8 +12,8 @@ struct Projection {
 
   void forward(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
                const Tensor& output);
-  void backward(const Tensor& output_gradient, const Tensor& weights,
-                const Tensor& weight_gradient);
+  void backward(const Tensor& output_gradient, const Tensor& weights, const Tensor& weight_gradient,
+                const ResultSink* sink);
   bool is_cheaper() const;
   /// Those of `fields`, in the batch at hand.
   u64 ids() const;

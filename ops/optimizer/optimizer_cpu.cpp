@@ -14,13 +14,25 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
+/// The instructions for narrow vectors estimate differently, and a weight's bits must not depend on
+/// where in a run it lies.
+template <class D>
+HWY_INLINE hn::Vec<D> estimate_inverse_root(D d, hn::Vec<D> x) {
+  if constexpr (hn::MaxLanes(D()) == kFullLanes) {
+    return hn::ApproximateReciprocalSqrt(x);
+  } else {
+    const hn::Twice<D> wider;
+    return hn::LowerHalf(d, estimate_inverse_root(wider, hn::ZeroExtendVector(wider, x)));
+  }
+}
+
 /// The square root shares one slow unit with the division after it. An estimate and a step of
 /// Newton's method leave that unit free, and are good to 3e-7.
 template <class D>
 HWY_INLINE hn::Vec<D> root_of(D d, hn::Vec<D> x) {
   if constexpr (!HWY_ARCH_X86 || HWY_TARGET > HWY_AVX2) return hn::Sqrt(x);
   // Keeps the estimate finite at zero, far below anything that epsilon would not hide.
-  const auto inverse = hn::ApproximateReciprocalSqrt(x + hn::Set(d, 1e-36F));
+  const auto inverse = estimate_inverse_root(d, x + hn::Set(d, 1e-36F));
   const auto root = x * inverse;
   return hn::MulAdd(hn::NegMulAdd(root, root, x), inverse * hn::Set(d, 0.5F), root);
 }

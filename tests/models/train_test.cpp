@@ -55,6 +55,22 @@ TEST_CASE("1, 2 and 5 threads save the same bytes, and another seed does not") {
   }
 }
 
+TEST_CASE("weights that are updated as their gradients are made get the bits of a later update") {
+  const Shop shop(1500);
+  for (const std::string& name : architecture_names()) {
+    // A limit that is never reached makes the step store its whole gradient first.
+    const auto predictions_with = [&](int threads, const char* more) {
+      const std::string options = fmt::format(R"({{"model": "{}", "threads": {}, "epochs": 2,
+          "batch-size": 100, "hidden": [130, 70], "embedding-size": 21{}}})",
+                                              name, threads, more);
+      return predictions_of(shop.train(options), shop.source);
+    };
+    INFO(name);
+    const std::vector<double> stored = predictions_with(1, R"(, "clip": 1e30)");
+    for (const int threads : {1, 2, 5}) CHECK((predictions_with(threads, "") == stored));
+  }
+}
+
 TEST_CASE("members that train side by side give the model and the reports of one after another") {
   const Shop shop(2000);
   for (const char* more : {R"("refit": true)", R"("refit": false)", R"("max-steps": 130)"}) {
