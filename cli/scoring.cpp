@@ -30,10 +30,16 @@ Scoring<Kind> Scoring<Kind>::open(const Arguments& arguments) {
       .check();
   TrainOptions options = apply_option_flags(arguments);
   options.read.dates = options.columns.dates;
-  Kind model =
-      Kind::load(arguments.text("MODEL"), open_device(options.backend, device_options(options)));
-  say("device: " + describe(model.device()));
-  for (const std::string& line : passed_over(options.backend, model.device())) say(line);
+  const std::shared_ptr<Device> device = open_device(options.backend, device_options(options));
+  Kind model = Kind::load(arguments.text("MODEL"), device);
+  say("device: " + describe(*device));
+  for (const std::string& line : passed_over(options.backend, *device)) say(line);
+  if constexpr (std::is_same_v<Kind, Model>) {
+    if (model.network().table_host())
+      say("the tables do not fit the device, so each batch gets its rows from host memory");
+  } else if (&model.device() != device.get()) {
+    say("the items' vectors do not fit the device, so the CPU searches them");
+  }
   return {std::move(model), {.paths = arguments.all("FILE"), .read = options.read}};
 }
 

@@ -22,6 +22,10 @@ struct WEFT_API BatchCapacity {
   /// Enough for any `samples` distinct rows of `data`.
   static BatchCapacity of(const Dataset& data, u64 samples);
   bool holds(const BatchCapacity& other) const;
+  /// For each table, the most ids that a batch has.
+  std::vector<u64> uses(const IdShape& shape) const;
+  /// The most distinct rows, and at least 1.
+  std::vector<u64> distinct_rows(const IdShape& shape) const;
 };
 
 /// Everything that changes between steps, so that a recorded step can be replayed.

@@ -46,7 +46,8 @@ struct StepLoss {
 struct StepForms {
   bool fused = true;
   u64 most_in_graph = 64;
-  bool planned_on_host = false;  ///< As steps on rows of the caller's choice must be.
+  bool planned_on_host = false;    ///< As steps on rows of the caller's choice must be.
+  u64 most_cache_bytes = ~u64{0};  ///< Where the device caches the tables.
 };
 
 /// Takes training steps, alone or as one of a group of processes. After the first few, a step
@@ -79,8 +80,10 @@ class WEFT_API Learner {
   /// With no more than so many, taking the losses waits for a fraction of a second.
   u64 most_pending_steps() const { return most_pending_; }
   /// Waits for the device, and returns the losses of the steps since the last call. They are valid
-  /// until the next call. The weights are then up to date.
+  /// until the next call. The weights are then up to date, unless the device caches their tables.
   std::span<const StepLoss> take_losses();
+  /// After take_losses(), brings such tables and their optimiser's state up to date too.
+  void write_back() const;
 
   const Optimizer& optimizer(u32 tower = 0) const;
   /// Runs `rows` through a tower with `weights`, and hands over its outputs in order. All calls for
@@ -96,7 +99,7 @@ class WEFT_API Learner {
   Device& holder_;  ///< Of the weights.
   const Network& network_;
   ProcessGroup* group_;
-  Device& device_;  ///< Computes. It is the holder, unless there is a group.
+  Device& device_;  ///< Computes. It is the holder, unless a group holds its weights on the host.
   Weights weights_;
   Weights average_;
   std::shared_ptr<const TrainingSet> set_;

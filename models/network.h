@@ -118,8 +118,6 @@ class WEFT_API Network {
   /// Layers run in the order they are added. Returns the layer's output.
   Value add_layer(Layer layer);
 
-  /// The same layers on tables of other heights.
-  Network with_table_rows(const std::vector<u64>& rows) const;
   /// The same layers and input, on tables that hold only so many rows at a time.
   Network renumbered(const std::vector<u64>& rows) const;
   /// Has its tables, and their optimiser's state, made on `host` and not on the device that

@@ -56,10 +56,21 @@ class RowSharing {
   /// The `first` of a process that holds only padding.
   static constexpr u64 kNoRows = u64{1} << 32;
 
-  RowSharing(ProcessGroup& processes, Network network, u64 first_row, u64 row_stride)
-      : group(processes), whole(std::move(network)), first(first_row), stride(row_stride) {}
+  RowSharing(ProcessGroup& processes, Network network, u64 first_row, u64 row_stride,
+             u64 most_copied)
+      : group(processes),
+        whole(std::move(network)),
+        first(first_row),
+        stride(row_stride),
+        most_copied_rows(most_copied) {}
   virtual ~RowSharing() = default;
 
+  /// Every process has all the rows of a small table.
+  bool has_whole(u32 table) const {
+    return whole.input().ids.table_rows[table] <= most_copied_rows;
+  }
+  /// This, unless that table is whole.
+  const RowSharing* of_table(u32 table) const { return has_whole(table) ? nullptr : this; }
   /// See NamedMatrix::stream_whole.
   virtual void collect(const NamedMatrix& matrix, ReadFloats read_held, TakeFloats take) const = 0;
 
@@ -67,6 +78,7 @@ class RowSharing {
   Network whole;
   u64 first;
   u64 stride;
+  u64 most_copied_rows;
 };
 
 /// The network that `held` is a share of, or else itself.
@@ -95,6 +107,8 @@ struct WEFT_API Weights {
   Weights converted(Device& device, const Network& network, const Network& other,
                     Device* target = nullptr) const;
 
+  /// The same dense weights, beside zero-filled tables of `network` on `device`.
+  Weights with_new_tables(Device& device, const Network& network) const;
   /// The same memory, as the weights of one of Network::towers().
   Weights of_tower(const Network& network, u32 tower) const;
 

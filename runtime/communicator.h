@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -14,7 +15,7 @@ struct Message {
   std::string bytes;
 };
 
-/// The processes of one job, its ranks. One thread at a time may use it.
+/// The processes or threads of one job, its ranks. One thread at a time may use it.
 class Communicator {
  public:
   virtual ~Communicator() = default;
@@ -44,6 +45,11 @@ class Communicator {
 
   /// Leaves the job, once all ranks do. A process that ends without this ends the others too.
   virtual void finish() = 0;
+
+  /// Has `stop` called, on a thread of its own, if a rank fails and this process lives on.
+  virtual void on_failure(std::function<void()> /*stop*/) {}
+  /// If set, it is called now and then in a long wait for other ranks, and may throw.
+  std::function<void()> while_waiting;
 };
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "weft/runtime/transfers.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -18,10 +19,6 @@ u64 contiguous_bytes(std::string_view operation, const Tensor& tensor) {
   require(tensor.contiguous(), "{}: needs contiguous rows, not {}x{} with stride {}", operation,
           tensor.rows(), tensor.columns(), tensor.stride());
   return tensor.size() * element_bytes(tensor.type());
-}
-
-bool lies_beside(const Device& device, const Tensor& tensor) {
-  return tensor.buffer().host_data() != nullptr && device.info().backend != "cpu";
 }
 
 std::string_view kind_name(ArgumentKind kind) {

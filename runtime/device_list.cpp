@@ -10,17 +10,15 @@ namespace weft {
 
 std::vector<std::string> find_devices(const std::vector<std::string>& names) {
   std::vector<std::string> ids;
-  const auto add = [&](const DeviceInfo& info) {
-    if (std::ranges::count(ids, info.id()) == 0) ids.push_back(info.id());
-  };
   for (const std::string& name : names) {
-    // Opening it gives the registry's error for what is not there.
-    const DeviceInfo first = open_device(name, {.threads = 1})->info();
-    add(first);
-    if (first.backend == "cpu" || strcasecmp(name.c_str(), first.backend.c_str()) != 0) continue;
-    for (const BackendReport& backend : list_backends()) {
-      if (backend.name == first.backend) std::ranges::for_each(backend.devices, add);
-    }
+    const std::vector<std::string> chosen = chosen_devices(name);
+    const std::string backend = chosen.front().substr(0, chosen.front().find(':'));
+    const auto add = [&](const std::string& id) {
+      if (std::ranges::count(ids, id) == 0) ids.push_back(id);
+    };
+    std::ranges::for_each(chosen, add);
+    if (strcasecmp(name.c_str(), backend.c_str()) != 0) continue;
+    for (const DeviceInfo& info : report_backend(backend).devices) add(info.id());
   }
   return ids;
 }

@@ -1,11 +1,13 @@
 #include "weft/runtime/registry.h"
 
+#include <strings.h>
 #include <unistd.h>
 
 #include <array>
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
+#include <sstream>
 
 #include "weft/runtime/device_list.h"
 #include "weft/runtime/plugin_loader.h"
@@ -72,6 +74,7 @@ ProbedBackend probe_backend(const KnownBackend& known, bool list_devices = true)
 struct DeviceChoice {
   std::string backend;
   std::optional<u32> index;
+  bool is_all = false;
 };
 
 DeviceChoice parse_device_choice(std::string_view text) {
@@ -79,17 +82,33 @@ DeviceChoice parse_device_choice(std::string_view text) {
   DeviceChoice choice{std::string(text.substr(0, colon))};
   for (char& letter : choice.backend) letter = std::tolower(static_cast<unsigned char>(letter));
   if (colon == std::string_view::npos) return choice;
+  choice.is_all = strcasecmp(std::string(text.substr(colon + 1)).c_str(), "all") == 0;
+  if (choice.is_all) return choice;
   const char* end = text.data() + text.size();
   const auto parsed = std::from_chars(text.data() + colon + 1, end, choice.index.emplace());
   require(parsed.ec == std::errc() && parsed.ptr == end,
-          "backend '{}': what follows the colon must be a device's number, as in cuda:1", text);
+          "backend '{}': what follows the colon must be a device's number, as in cuda:1, or all",
+          text);
   return choice;
 }
 
-DeviceChoice settled_choice(std::string_view choice) {
+std::string_view settled_text(std::string_view choice) {
   const char* from_environment = std::getenv("WEFT_BACKEND");
   if (choice.empty() && from_environment != nullptr) choice = from_environment;
-  return parse_device_choice(choice.empty() ? "auto" : choice);
+  return choice.empty() ? "auto" : choice;
+}
+
+/// In "cuda:0,1" the second takes the backend of the first.
+std::vector<DeviceChoice> settled_choices(std::string_view choice) {
+  std::vector<DeviceChoice> choices;
+  std::istringstream list{std::string(settled_text(choice)) + ","};
+  for (std::string text; std::getline(list, text, ',');) {
+    std::erase(text, ' ');
+    const bool is_number = !text.empty() && std::isdigit(static_cast<unsigned char>(text[0])) != 0;
+    choices.push_back(parse_device_choice(
+        is_number && !choices.empty() ? choices.back().backend + ":" + text : text));
+  }
+  return choices;
 }
 
 std::string explain_absence(const BackendReport& report) {
@@ -151,6 +170,33 @@ FoundDevice find_named(const DeviceChoice& choice) {
        present);
 }
 
+/// The devices of its backend that are as much of a GPU as `found` is.
+std::vector<FoundDevice> alike(const FoundDevice& found) {
+  std::vector<FoundDevice> all;
+  for (const DeviceInfo& info : found.backend->devices()) {
+    if (rank_of(info) == rank_of(found.info)) all.push_back({found.backend, info});
+  }
+  return all;
+}
+
+std::vector<FoundDevice> find_all(std::string_view text) {
+  std::vector<FoundDevice> all;
+  for (const DeviceChoice& choice : settled_choices(text)) {
+    const FoundDevice found = choice.backend == "auto"
+                                  ? find_automatically(choice.index.value_or(0))
+                                  : find_named(choice);
+    for (const FoundDevice& each : choice.is_all ? alike(found) : std::vector{found}) {
+      const auto is_same = [&](const FoundDevice& other) {
+        return other.info.id() == each.info.id();
+      };
+      require(std::ranges::none_of(all, is_same), "backend '{}' names {} twice", settled_text(text),
+              each.info.id());
+      all.push_back(each);
+    }
+  }
+  return all;
+}
+
 void require_precision(const DeviceInfo& info, Precision precision) {
   if (std::ranges::count(info.precisions, precision) > 0) return;
   std::string offered;
@@ -159,6 +205,11 @@ void require_precision(const DeviceInfo& info, Precision precision) {
   }
   fail(ErrorCode::unavailable, "{} ({}) has no {} arithmetic; it offers {}, by {}", info.id(),
        info.name, to_string(precision), offered, info.gemm);
+}
+
+std::shared_ptr<Device> open_found(const FoundDevice& found, const DeviceOptions& options) {
+  require_precision(found.info, options.precision);
+  return found.backend->open(found.info.index, options, make_threads(options.threads));
 }
 
 }  // namespace
@@ -183,7 +234,7 @@ BackendReport report_backend(std::string_view name) {
 
 std::vector<std::string> passed_over(std::string_view choice, const Device& chosen) {
   std::vector<std::string> lines;
-  if (settled_choice(choice).backend != "auto") return lines;
+  if (settled_choices(choice).front().backend != "auto") return lines;
   for (const KnownBackend& known : std::span(kKnownBackends).subspan(1)) {
     if (known.name == chosen.info().backend) break;
     // Most servers have a display chip, so OpenCL's hardware proves nothing.
@@ -196,23 +247,30 @@ std::vector<std::string> passed_over(std::string_view choice, const Device& chos
   return lines;
 }
 
+std::vector<std::string> chosen_devices(std::string_view choice) {
+  std::vector<std::string> ids;
+  for (const FoundDevice& found : find_all(choice)) ids.push_back(found.info.id());
+  return ids;
+}
+
 std::shared_ptr<Device> open_device(std::string_view choice, const DeviceOptions& options) {
-  return open_device_in_turn(choice, options, 0);
+  const std::vector<FoundDevice> all = find_all(choice);
+  std::shared_ptr<Device> first = open_found(all.front(), options);
+  DeviceOptions shared = options;
+  shared.threads = std::max<u32>(first->threads().count() / all.size(), 1);
+  for (const FoundDevice& found : std::span(all).subspan(1)) {
+    require_precision(found.info, options.precision);
+    first->partners.emplace_back([found, shared] { return open_found(found, shared); });
+  }
+  return first;
 }
 
 std::shared_ptr<Device> open_device_in_turn(std::string_view choice, const DeviceOptions& options,
                                             u32 turn) {
-  const DeviceChoice parsed = settled_choice(choice);
-  FoundDevice found =
-      parsed.backend == "auto" ? find_automatically(parsed.index.value_or(0)) : find_named(parsed);
-  if (turn > 0 && !parsed.index && found.info.is_gpu) {
-    std::vector<DeviceInfo> gpus = found.backend->devices();
-    std::erase_if(gpus,
-                  [&](const DeviceInfo& info) { return rank_of(info) != rank_of(found.info); });
-    found.info = gpus[turn % gpus.size()];
-  }
-  require_precision(found.info, options.precision);
-  return found.backend->open(found.info.index, options, make_threads(options.threads));
+  std::vector<FoundDevice> all = find_all(choice);
+  if (turn > 0 && all.size() == 1 && all[0].info.is_gpu && !settled_choices(choice)[0].index)
+    all = alike(all[0]);
+  return open_found(all[turn % all.size()], options);
 }
 
 }  // namespace weft

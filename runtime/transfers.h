@@ -9,6 +9,11 @@
 // Copies that do not hold a device's queue up.
 namespace weft {
 
+/// Whether a tensor lies in host memory, which the device's kernels do not reach.
+inline bool lies_beside(const Device& device, const Tensor& tensor) {
+  return tensor.buffer().host_data() != nullptr && device.info().backend != "cpu";
+}
+
 /// One copy to the host at a time. The device must outlive it.
 class Download {
  public:
@@ -54,11 +59,19 @@ class Transfers {
   virtual std::unique_ptr<Download> make_download(u64 most_bytes) = 0;
 
   /// The library behind Collectives, and its version. Throws `unavailable` if there is none.
-  virtual std::string collectives_library() = 0;
+  virtual std::string collectives_library() { refuse(); }
   /// One rank makes it, and all join with it.
-  virtual std::string new_group_id() = 0;
+  virtual std::string new_group_id() { refuse(); }
   /// Waits for all ranks, each of which has a thread and a card of its own.
-  virtual std::shared_ptr<Collectives> join(const std::string& group_id, u32 rank, u32 ranks) = 0;
+  virtual std::shared_ptr<Collectives> join(const std::string& /*group_id*/, u32 /*rank*/,
+                                            u32 /*ranks*/) {
+    refuse();
+  }
+
+ private:
+  [[noreturn]] static void refuse() {
+    throw Error(ErrorCode::unavailable, "this backend has no transfers between devices");
+  }
 };
 
 }  // namespace weft

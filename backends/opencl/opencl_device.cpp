@@ -11,6 +11,7 @@
 #include "weft/runtime/kernel_table.h"
 #include "weft/runtime/memory_ledger.h"
 #include "weft/runtime/profiler.h"
+#include "weft/runtime/transfers.h"
 
 namespace weft::opencl {
 namespace {
@@ -77,7 +78,36 @@ Context create_context(const Adapter& adapter) {
                          &adapter.device, nullptr, nullptr);
 }
 
-class OpenclDevice final : public Device, public GemmContest {
+/// It shares the queue, but the host goes on.
+class OpenclDownload final : public Download {
+ public:
+  OpenclDownload(cl_command_queue queue, u64 most_bytes)
+      : queue_(queue), words_(ceil_div(most_bytes, sizeof(u32))) {}
+  ~OpenclDownload() override { clFinish(queue_); }
+
+  void start(const Tensor& source) override {
+    const u64 bytes = source.size() * element_bytes(source.type());
+    require(bytes <= words_.size() * sizeof(u32), "a download of {} bytes has no room", bytes);
+    cl_event event = nullptr;
+    check(clEnqueueReadBuffer(queue_, memory_of(source.buffer()), CL_FALSE, source.byte_offset(),
+                              bytes, words_.data(), 0, nullptr, &event),
+          "downloading");
+    done_.reset(event);
+  }
+
+  const u32* finish() override {
+    cl_event event = done_.get();
+    check(clWaitForEvents(1, &event), "downloading");
+    return words_.data();
+  }
+
+ private:
+  cl_command_queue queue_;
+  std::vector<u32> words_;
+  Event done_;
+};
+
+class OpenclDevice final : public Device, public GemmContest, private Transfers {
  public:
   OpenclDevice(const Adapter& adapter, const DeviceOptions& options, std::shared_ptr<Threads> pool)
       : Device(options, std::move(pool)),
@@ -192,6 +222,8 @@ class OpenclDevice final : public Device, public GemmContest {
                                                   : adapter_.gemm == GemmChoice::library;
   }
 
+  Transfers* transfers() override { return this; }
+
   void synchronize() override {
     check(meter_.wait([&] { return clFinish(queue()); }), "waiting for the device");
   }
@@ -216,6 +248,10 @@ class OpenclDevice final : public Device, public GemmContest {
  private:
   static constexpr u64 kUploadSlots = 16;
   static constexpr u64 kUploadSlotBytes = u64{1} << 20;
+
+  std::unique_ptr<Download> make_download(u64 most_bytes) override {
+    return std::make_unique<OpenclDownload>(queue(), most_bytes);
+  }
 
   cl_command_queue queue() const { return queue_.get(); }
   u64 room() const { return ledger_->room(info().memory_bytes); }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "weft/runtime/profiler.h"
 #include "weft/support/fail.h"
 
 namespace weft::bench {
@@ -30,7 +31,7 @@ ScalingSubject::ScalingSubject(ProcessGroup& group, const Workload& workload)
       whole_(workload.network()),
       held_(group.held_part(whole_)),
       trainer_(group.roles().ranks == 1 ? new_trainer(group.device(), whole_)
-                                        : new_trainer(group.host(), held_)) {}
+                                        : new_trainer(group.holder(), held_)) {}
 
 std::unique_ptr<Trainer> ScalingSubject::new_trainer(Device& device, const Network& network) const {
   check_fits(device, network, workload_);

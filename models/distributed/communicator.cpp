@@ -18,13 +18,14 @@ namespace {
 
 /// Within a step a wait is short, and sleeping would cost more than it. A long one, for a rank
 /// that reads or saves, should not burn a core.
-void wait_until(FunctionRef<bool()> done) {
+void wait_until(Communicator& job, FunctionRef<bool()> done) {
   using namespace std::chrono_literals;
   const auto start = std::chrono::steady_clock::now();
   while (!done()) {
     std::this_thread::yield();
     const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
     if (waited < 100ms) continue;
+    if (job.while_waiting) job.while_waiting();
     // A large transfer moves only while it is polled, so polls come in bursts.
     for (int poll = 0; poll < 32; ++poll) {
       if (done()) return;
@@ -85,12 +86,12 @@ Communicator* join_job() {
 
 Message receive_message(Communicator& job, std::optional<u32> from) {
   std::optional<Message> message;
-  wait_until([&] { return (message = job.poll_message(from)).has_value(); });
+  wait_until(job, [&] { return (message = job.poll_message(from)).has_value(); });
   return std::move(message).value();
 }
 
 void wait_for_transfers(Communicator& job) {
-  wait_until([&] { return job.progress(); });
+  wait_until(job, [&] { return job.progress(); });
 }
 
 std::vector<std::string> gather_from_all(Communicator& job, const std::string& mine) {
@@ -115,12 +116,15 @@ RankPlaces locate_ranks(Communicator& job) {
           static_cast<u32>(std::ranges::count(places, places[job.rank()]))};
 }
 
-bool any_rank(Communicator& job, bool mine) {
-  const float vote = mine ? 1 : 0;
-  float votes = 0;
-  job.start_sum({&vote, 1}, {&votes, 1});
+std::vector<float> sum_over_ranks(Communicator& job, std::span<const float> mine) {
+  std::vector<float> sums(mine.size());
+  job.start_sum(mine, sums);
   wait_for_transfers(job);
-  return votes > 0;
+  return sums;
+}
+
+bool any_rank(Communicator& job, bool mine) {
+  return sum_over_ranks(job, std::array{mine ? 1.0F : 0.0F})[0] > 0;
 }
 
 }  // namespace weft

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstring>
 #include <string>
 #include <vector>
 
 #include "weft/runtime/communicator.h"
+#include "weft/support/fail.h"
 
 // Joining the job that mpirun started, and the few patterns that its ranks talk in.
 namespace weft {
@@ -25,6 +27,18 @@ struct RankPlaces {
 // Every rank calls these, in the same order, with no other messages under way.
 /// What each rank gave, by rank.
 std::vector<std::string> gather_from_all(Communicator& job, const std::string& mine);
+/// The same for a struct of numbers.
+template <class Plain>
+std::vector<Plain> gather_plain(Communicator& job, const Plain& mine) {
+  std::vector<Plain> all;
+  for (const std::string& bytes :
+       gather_from_all(job, {reinterpret_cast<const char*>(&mine), sizeof mine})) {
+    require(bytes.size() == sizeof mine, "the ranks run different builds of Weft");
+    std::memcpy(&all.emplace_back(), bytes.data(), sizeof mine);
+  }
+  return all;
+}
+std::vector<float> sum_over_ranks(Communicator& job, std::span<const float> mine);
 RankPlaces locate_ranks(Communicator& job);
 /// Whether any rank says yes.
 bool any_rank(Communicator& job, bool mine);

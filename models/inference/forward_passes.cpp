@@ -13,9 +13,9 @@ namespace {
 /// Large enough to keep a device busy, and small enough to add little to the peak of memory.
 u64 prediction_budget(const Device& device) {
   constexpr u64 kOnProcessor = u64{8} << 20;
-  return device.info().takes_gpu_forms()
-             ? std::min(32 * kOnProcessor, device.status().free_bytes / 4)
-             : kOnProcessor;
+  if (device.info().backend == "cpu") return kOnProcessor;
+  return std::min((device.info().takes_gpu_forms() ? 32 : 1) * kOnProcessor,
+                  device.status().free_bytes / 4);
 }
 
 /// Grouping ids pays only on the host, where it costs no transfer.
@@ -41,10 +41,17 @@ ForwardPasses::ForwardPasses(Device& device, const Network& network, const Weigh
                              BatchCapacity capacity)
     : device_(device),
       width_(network.output().width),
-      space_(device, network, weights, std::move(capacity), prediction_options(device)),
+      borrowing_(network.table_host() ? std::optional(network.renumbered(
+                                            capacity.distinct_rows(network.input().ids)))
+                                      : std::nullopt),
+      weights_(borrowing_ ? weights.with_new_tables(device, *borrowing_) : weights),
+      space_(device, borrowing_ ? *borrowing_ : network, weights_, std::move(capacity),
+             prediction_options(device)),
       recordings_(device),
       rows_in_wait_(space_.batch().capacity().samples),
       rows_(rows_in_wait_) {
+  if (borrowing_)
+    cache_.emplace(device, space_.batch().ids(), weights.tables, weights_.tables).steps_at_once(1);
   if (device.host() != nullptr) return;
   const u64 batch_bytes = rows_.size() * width_ * Tensor::kElementBytes;
   rows_in_wait_ *= std::max<u64>(prediction_budget(device) / 4 / batch_bytes, 1);
@@ -52,7 +59,7 @@ ForwardPasses::ForwardPasses(Device& device, const Network& network, const Weigh
 
 void ForwardPasses::keep_on_device(Dataset data) {
   data.targets = data.weights = {};
-  if (device_.host() != nullptr || !DeviceRows::fit(device_, data)) return;
+  if (device_.host() != nullptr || cache_ || !DeviceRows::fit(device_, data)) return;
   resident_ = make_batch_source(device_, space_.batch(), data,
                                 {.shuffled = false, .grouped = false, .most_at_once = 1},
                                 [this] { queue_forward(); });
@@ -77,8 +84,9 @@ Tensor ForwardPasses::queue_batch(const Dataset& data, u64 first, u64 count) {
   const auto rows = std::span(rows_).first(count);
   std::iota(rows.begin(), rows.end(), first);
   space_.batch().gather(data, rows);
-  space_.batch().commit({}, device_.host() != nullptr && count >= kRowsWorthGrouping &&
-                                std::ranges::any_of(network.table_sets(), is_projected));
+  space_.batch().commit({}, cache_ || (device_.host() != nullptr && count >= kRowsWorthGrouping &&
+                                       std::ranges::any_of(network.table_sets(), is_projected)));
+  if (cache_) cache_->run({space_.batch().ids().tensor(), count, {}, [](u64) {}});
   // A server meets batches of every size, and a graph for each would only pile up.
   if (count == rows_.size()) {
     recordings_.run(0, [this] { queue_forward(); });

@@ -5,6 +5,7 @@
 #include "weft/models/inference/scorer.h"
 #include "weft/models/step/batch_source.h"
 #include "weft/models/step/recordings.h"
+#include "weft/models/step/table_cache.h"
 #include "weft/models/step/table_store.h"
 
 namespace weft {
@@ -34,13 +35,33 @@ class ForwardPasses {
 
   Device& device_;
   u64 width_;
+  std::optional<Network>
+      borrowing_;  ///< If the tables are on the host, and each batch gets its rows.
+  Weights weights_;
   Workspace space_;
+  std::optional<TableCache> cache_;
   Recordings recordings_;
   std::unique_ptr<BatchSource> resident_;
   u64 rows_in_wait_;  ///< The most rows whose outputs come back together.
   Tensor collected_;
   std::vector<u64> rows_;
   std::vector<float> outputs_;
+};
+
+/// Passes over the same rows with the same weights, as validation makes them.
+class RepeatedPasses {
+ public:
+  void run(Device& device, const Network& network, const Weights& weights, const Dataset& rows,
+           TakeOutputs take) {
+    if (!passes_) {
+      passes_.emplace(device, network, weights, ForwardPasses::capacity_for(device, network, rows));
+      passes_->keep_on_device(rows);
+    }
+    passes_->run(rows, 0, rows.rows, take);
+  }
+
+ private:
+  std::optional<ForwardPasses> passes_;
 };
 
 /// Adds `share` times the predictions that a network's outputs stand for.

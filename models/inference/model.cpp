@@ -8,6 +8,7 @@
 #include "weft/models/inference/row_batches.h"
 #include "weft/models/layers/stored_layers.h"
 #include "weft/models/layers/target_objective.h"
+#include "weft/models/step/table_cache.h"
 #include "weft/models/store/model_file.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/registry.h"
@@ -113,6 +114,10 @@ Model::Model(std::shared_ptr<Device> device, ModelDescription description,
           "model: needs a device, and weights for each of its {} members",
           description.members.size());
   Network network = network_for(description.architecture, description.schema);
+  if (const std::vector<Tables>& sets = members[0].tables;
+      !sets.empty() && lies_beside(*device, sets[0].shards()[0])) {
+    keep_tables_on_host(network, *device);
+  }
   state_.reset(
       new State{std::move(device), std::move(description), std::move(network), std::move(members)});
 }
@@ -153,7 +158,8 @@ Model Model::quantized(ElementType type) const {
   ModelDescription smaller = description();
   // Without tables there is nothing to change, and earlier releases can still read the file.
   if (!network().table_sets().empty()) smaller.architecture.table_precision = type;
-  const Network other = network_for(smaller.architecture, smaller.schema);
+  Network other = network_for(smaller.architecture, smaller.schema);
+  other.keep_tables_on(network().table_host());
   std::vector<Weights> converted;
   const auto turn = take_turn(device());
   for (const Weights& weights : members())

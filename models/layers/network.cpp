@@ -126,17 +126,6 @@ Value Network::add_layer(Layer layer) {
   return layers_.back().output;
 }
 
-Network Network::with_table_rows(const std::vector<u64>& rows) const {
-  require(rows.size() == table_names_.size(), "network: {} heights for {} tables", rows.size(),
-          table_names_.size());
-  Network resized = *this;
-  resized.input_.ids.table_rows = rows;
-  for (TableSetInfo& set : resized.table_sets_) {
-    for (std::size_t table = 0; table < rows.size(); ++table) set.shapes[table].rows = rows[table];
-  }
-  return resized;
-}
-
 Network Network::renumbered(const std::vector<u64>& rows) const {
   require(rows.size() == table_names_.size(), "network: {} heights for {} tables", rows.size(),
           table_names_.size());

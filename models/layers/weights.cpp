@@ -107,10 +107,16 @@ void NamedMatrix::for_pieces(FunctionRef<void(const Tensor&, u64, float*)> visit
 }
 
 Weights::Weights(Device& device, const Network& network)
-    : dense(zeros(device, 1, network.dense_elements())) {
+    : dense(zeros(device, 1, network.dense_elements())),
+      tables(
+          with_new_tables(network.table_host() ? *network.table_host() : device, network).tables) {}
+
+Weights Weights::with_new_tables(Device& device, const Network& network) const {
+  Weights other;
+  other.dense = dense;
   for (const Network::TableSetInfo& set : network.table_sets())
-    tables.emplace_back(network.table_host() ? *network.table_host() : device, set.shapes,
-                        set.type);
+    other.tables.emplace_back(device, set.shapes, set.type);
+  return other;
 }
 
 void Weights::initialize(Device& device, const Network& network, u64 seed) const {
@@ -193,13 +199,14 @@ std::vector<NamedMatrix> Weights::matrices(const Network& network,
     const Network::ParameterInfo& info = network.parameters()[index];
     all.push_back({prefix + info.name, info.rows, info.columns, {parameter(network, {index})}});
   }
-  const RowSharing* const sharing = network.sharing();
   for (std::size_t set = 0; set < tables.size(); ++set) {
     for (const Tables::Part& part : tables[set].parts()) {
       // A frozen table has no optimizer state.
       if (part.values.rows() == 0) continue;
       if (part.first_row == 0) {
         const TableShape& shape = tables[set].shapes()[part.table];
+        const RowSharing* const sharing =
+            network.sharing() != nullptr ? network.sharing()->of_table(part.table) : nullptr;
         all.push_back(
             {prefix + network.table_sets()[set].name + "." + network.table_names()[part.table],
              sharing != nullptr ? sharing->whole.input().ids.table_rows[part.table] : shape.rows,

@@ -65,6 +65,14 @@ std::shared_ptr<Device> host_beside(const std::shared_ptr<Device>& device) {
 std::shared_ptr<const RankingModel> finished(RankingModel model) {
   const NamedMatrix& items = model.vectors.items;
   model.searched_items = items;
+  const u64 bytes = items.rows * (items.columns * element_bytes(items.type()) + sizeof(float));
+  bool fits = true;
+  if (model.device != model.host) {
+    const std::lock_guard turn(model.device->turn());
+    fits = bytes <= model.device->status().free_bytes / 4 * 3;
+  }
+  // Sending them for each batch of users would cost about as much as the search.
+  if (!fits) model.device = model.host;
   if (model.device != model.host) {
     const std::lock_guard turn(model.device->turn());
     const auto send = [&](Tensor& values) {

@@ -53,7 +53,7 @@ struct KeptTower {
 
 /// The state of a Recommender.
 struct RankingModel {
-  std::shared_ptr<Device> device;  ///< Searches.
+  std::shared_ptr<Device> device;  ///< Searches. It is the host, if the items outgrow another.
   std::shared_ptr<Device> host;    ///< Holds the vectors. It is the same device, if that is a CPU.
   TrainOptions options;
   std::shared_ptr<const Catalogue> catalogue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/data/encode/growth.h"
+#include "weft/models/distributed/process_group.h"
 #include "weft/models/ranking/ranking_file.h"
 #include "weft/models/store/checkpoint.h"
 #include "weft/models/store/model_file.h"
@@ -160,11 +161,18 @@ void TwoTowers::finish_member(Device& device, const Network& held, Trainer& trai
   model_.training = members.summaries.back();
   if (!users_->validates()) model_.training.validation = tuning_.chosen;
   for (const u32 tower : {kUserTower, kItemTower}) {
-    const Network& network = held.towers()[tower];
-    if (!is_worth_keeping(network)) continue;
+    const Network& own = held.towers()[tower];
+    if (!is_worth_keeping(own)) continue;
+    // Processes leave their shares where they are, and stream them into the file.
+    const bool gathers = own.sharing() != nullptr && own.sharing()->group.is_one_process();
+    const Network& network =
+        own.sharing() != nullptr && !gathers ? own : plan().network.towers()[tower];
     Weights weights = members.weights.back().of_tower(held, tower);
-    if (device.host() == nullptr)
-      weights = weights.converted(device, network, network, model_.host.get());
+    if (gathers) {
+      weights = own.sharing()->group.gather(own, weights, network, *model_.host);
+    } else if (device.host() == nullptr) {
+      weights = weights.converted(device, own, network, model_.host.get());
+    }
     KeptTower& kept = model_.towers[tower].emplace(KeptTower{{}, network, weights});
     if (const auto& side = data_.sides[tower]) kept.side = {side->data.schema, side->cells};
   }

@@ -36,6 +36,10 @@ class TwoTowers final : public Job {
   Weights first_weights(Device& device, const Network& held, u64 seed, u64 member) const override;
   void finish_member(Device& device, const Network& held, Trainer& trainer,
                      const TrainedMembers& members) override;
+  std::unique_ptr<Job> for_partner(const std::shared_ptr<Device>& device) const override {
+    return std::make_unique<TwoTowers>(data_, plan().options, device, tuning_);
+  }
+  bool returns_weights() const override { return false; }
   u64 file_bytes(FileKind kind) const override;
   SafetensorsWriter writer(FileKind kind, Device& device, const Network& held,
                            const TrainedMembers& members) const override;

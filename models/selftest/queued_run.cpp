@@ -1,8 +1,9 @@
 #include "weft/models/selftest/queued_run.h"
 
-#include "weft/models/training/row_set.h"
-
 #include <algorithm>
+
+#include "weft/models/distributed/device_group.h"
+#include "weft/models/training/row_set.h"
 
 namespace weft {
 
@@ -22,12 +23,24 @@ QueuedRun::QueuedRun(Device& device, const Network& network, const Dataset& data
     }
     for (const StepLoss& loss : learner.take_losses()) losses.push_back(loss.mean());
   }
+  learner.write_back();
   for (const Weights* set : {&live, &average}) {
     for (const NamedMatrix& matrix : set->matrices(network)) {
-      weights.resize(weights.size() + matrix.held_elements());
-      matrix.read(device, 0, std::span(weights).last(matrix.held_elements()));
+      matrix.stream_whole(
+          [&](u64 first, std::span<float> values) { matrix.read(device, first, values); },
+          [&](std::span<const float> values) {
+            weights.insert(weights.end(), values.begin(), values.end());
+          });
     }
   }
+}
+
+QueuedRun::QueuedRun(DeviceGroup& devices, const Network& network, const Dataset& data,
+                     const LearnerSettings& settings, u64 steps, const QueuedRunOptions& options) {
+  devices.run([&](ProcessGroup& group) {
+    QueuedRun own(group.holder(), group.held_part(network), data, settings, steps, options);
+    if (group.leads()) *this = std::move(own);
+  });
 }
 
 }  // namespace weft

@@ -7,6 +7,8 @@
 
 namespace weft {
 
+class DeviceGroup;
+
 struct QueuedRunOptions {
   StepForms forms;
   u64 steps_between_waits = Learner::kMostPendingSteps;
@@ -16,6 +18,10 @@ struct QueuedRunOptions {
 /// Some steps from fresh weights, as a Trainer would queue them, and all that they leave.
 struct QueuedRun {
   QueuedRun(Device& device, const Network& network, const Dataset& data,
+            const LearnerSettings& settings, u64 steps, const QueuedRunOptions& options = {});
+
+  /// The same on a group of devices.
+  QueuedRun(DeviceGroup& devices, const Network& network, const Dataset& data,
             const LearnerSettings& settings, u64 steps, const QueuedRunOptions& options = {});
 
   bool operator==(const QueuedRun&) const = default;

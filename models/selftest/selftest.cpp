@@ -1,10 +1,13 @@
 #include "weft/models/selftest/selftest.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "weft/models/selftest/checks.h"
+#include "weft/models/selftest/training_checks.h"
 #include "weft/models/selftest/worker.h"
 #include "weft/runtime/device_list.h"
 #include "weft/support/fail.h"
@@ -36,7 +39,10 @@ void serve_listing(const std::string& backend) {
 void serve_checks(const Memo& job) {
   const auto device = open_device(job.at("device").get<std::string>(),
                                   {job.at("threads"), job.at("precision"), job.at("portable")});
-  Worker::answer(memo_text({{"id", device->info().id()}, {"name", device->info().name}}));
+  Worker::answer(memo_text(
+      {{"id",
+        fmt::format("{}", fmt::join(chosen_devices(job.at("device").get<std::string>()), ","))},
+       {"name", device->info().name}}));
   const std::vector<Check> checks = checks_named(selftest_checks(), job.at("only"));
   for (u64 index = job.at("first"); index < checks.size(); ++index) {
     const CheckResult result = checks[index].run(*device);
@@ -147,6 +153,14 @@ SelftestReport selftest_all(const SelftestOptions& options) {
     } else {
       for (const Memo& id : listed->at("ids")) {
         report.devices.push_back(test_in_workers(id, false, options));
+      }
+      if (listed->at("ids").size() > 1 &&
+          std::string_view(kSeveralDevicesCheck).find(options.only) != std::string_view::npos) {
+        SelftestOptions together = options;
+        together.only = kSeveralDevicesCheck;
+        const auto ids = listed->at("ids").get<std::vector<std::string>>();
+        report.devices.push_back(
+            test_in_workers(fmt::format("{}", fmt::join(ids, ",")), false, together));
       }
     }
   }

@@ -42,7 +42,7 @@ struct SelftestReport {
 /// Tests the device that open_device(choice) gives. One that is not there is an error.
 DeviceChecks selftest_device(const std::string& choice, const SelftestOptions& options = {});
 
-/// Tests every device of every backend.
+/// Tests every device of every backend, and then each backend's devices together.
 SelftestReport selftest_all(const SelftestOptions& options = {});
 
 /// If one of those two started this process, does its job and returns true.

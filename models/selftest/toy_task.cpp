@@ -17,8 +17,8 @@ float toy_target(Task task, float score) {
 
 }  // namespace
 
-ToyTask::ToyTask(Task task, u64 rows, bool shared_table) : task(task) {
-  shape = {{{211, 37, 13}, {{0}, {1}, {2, Pooling::mean}, {1}}}, kToyNumbers};
+ToyTask::ToyTask(Task task, u64 rows, bool shared_table, u64 height) : task(task) {
+  shape = {{{211 * height, 37, 13 * height}, {{0}, {1}, {2, Pooling::mean}, {1}}}, kToyNumbers};
   if (!shared_table) {
     shape.ids.table_rows.push_back(5);
     shape.ids.fields.back().table = 3;

@@ -10,8 +10,9 @@ namespace weft {
 /// A small generated problem that has every kind of input, for checking that training works.
 struct ToyTask {
   /// Three id fields and a bag, three numbers, and targets that depend on them all. With
-  /// `shared_table`, two of the fields use one table.
-  ToyTask(Task task, u64 rows, bool shared_table = false);
+  /// `shared_table`, two of the fields use one table. `height` multiplies the rows of the first
+  /// field's table and of the bag's.
+  ToyTask(Task task, u64 rows, bool shared_table = false, u64 height = 1);
 
   /// A small network of this name that fits the task.
   Network network(const std::string& name, float dropout = 0) const;

@@ -3,9 +3,11 @@
 #include <cmath>
 #include <optional>
 
+#include "weft/models/distributed/device_group.h"
 #include "weft/models/image_layers.h"
 #include "weft/models/layers.h"
 #include "weft/models/selftest/queued_run.h"
+#include "weft/models/step/table_cache.h"
 #include "weft/ops/conformance/reference.h"
 #include "weft/runtime/device_shares.h"
 #include "weft/runtime/registry.h"
@@ -81,7 +83,48 @@ class RunComparison {
     }
   }
 
+  /// A cache that holds little more than a batch must leave the very bits of resident tables.
+  void compare_cached(ElementType type, OptimizerKind kind) {
+    constexpr u64 kSteps = 9;
+    // The CPU's tuned kernels never work on a cache.
+    Device& device = device_.host() != nullptr ? *reference_ : device_;
+    const ToyTask toy(Task::binary, 150, /*shared_table=*/true, kTallTables);
+    Network network = build_network({.embedding_sizes = {7}, .hidden = {5}}, toy.shape);
+    network.store_tables_as(type);
+    const LearnerSettings settings = toy.settings(kind, 30);
+    const QueuedRun resident(device, network, toy.data, settings, kSteps);
+    keep_tables_on_host(network, device);
+    if (QueuedRun(device, network, toy.data, settings, kSteps, {{.most_cache_bytes = 0}}) !=
+        resident)
+      fail(fmt::format("cached tables of {} train to other bits than resident ones",
+                       to_string(type)));
+  }
+
+  /// With the device's partners or, if it has none, with itself opened again. The steps are enough
+  /// for their graphs to be recorded and replayed.
+  void compare_sharded() {
+    constexpr u64 kSteps = 10;
+    auto devices = with_partners({std::shared_ptr<Device>(), &device_});
+    if (devices.size() == 1) devices.push_back(open_device(device_.info().id(), device_.options()));
+    DeviceGroup group(devices);
+    // An epoch ends with a batch of one, which leaves the other devices with nothing.
+    const ToyTask toy(Task::binary, 97, /*shared_table=*/true, kTallTables);
+    const Network network = toy.network("wide-deep", 0.1F);
+    LearnerSettings settings = toy.settings(OptimizerKind::adam, 24);
+    settings.optimizer.clip_norm = 0.3F;
+    const QueuedRunOptions options{.forms = {.most_in_graph = 2}};
+    const QueuedRun together(group, network, toy.data, settings, kSteps, options);
+    compare_runs("steps of several devices", together,
+                 QueuedRun(*reference_, network, toy.data, by_sample(settings), kSteps, options));
+    if (device_.partners.empty()) return;
+    if (QueuedRun(group, network, toy.data, settings, kSteps, options) != together)
+      fail("a second run on the same devices gave other bits");
+    if (result_.passed) result_.detail = group.first().notes().back();
+  }
+
  private:
+  static constexpr u64 kTallTables = 24;
+
   static LearnerSettings by_sample(LearnerSettings settings) {
     settings.first_layer = FirstLayer::each_sample;
     return settings;
@@ -186,6 +229,11 @@ std::vector<Check> training_checks() {
   add("training wide-deep", learning(FirstLayer::each_sample));
   add("training wide-deep by distinct id", learning(FirstLayer::each_distinct_id));
   add("training wide-deep with fp16 tables", learning(FirstLayer::each_sample, ElementType::fp16));
+  add("steps on cached tables", [](RunComparison& runs) {
+    runs.compare_cached(ElementType::fp32, OptimizerKind::adam);
+    runs.compare_cached(ElementType::fp16, OptimizerKind::rowwise_adagrad);
+  });
+  add(kSeveralDevicesCheck, &RunComparison::compare_sharded);
   return checks;
 }
 

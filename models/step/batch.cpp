@@ -49,6 +49,23 @@ bool BatchCapacity::holds(const BatchCapacity& other) const {
          std::ranges::equal(bag_ids, other.bag_ids, std::greater_equal());
 }
 
+std::vector<u64> BatchCapacity::uses(const IdShape& shape) const {
+  std::vector<u64> counts(shape.table_rows.size());
+  auto bag = bag_ids.begin();
+  for (const IdField& field : shape.fields) {
+    const bool is_known_bag = field.pooling != Pooling::none && bag != bag_ids.end();
+    counts[field.table] += is_known_bag ? *bag++ : samples;
+  }
+  return counts;
+}
+
+std::vector<u64> BatchCapacity::distinct_rows(const IdShape& shape) const {
+  std::vector<u64> rows = uses(shape);
+  for (std::size_t table = 0; table < rows.size(); ++table)
+    rows[table] = std::max<u64>(std::min(rows[table], shape.table_rows[table]), 1);
+  return rows;
+}
+
 Batch::Batch(Device& device, const InputShape& shape, BatchCapacity capacity)
     : device_(&device),
       capacity_(std::move(capacity)),

@@ -60,10 +60,7 @@ struct BatchSettings {
   u32 drawn_rows = 0;
   bool on_host = false;  ///< Whether the host plans the batches on any device.
   BatchShare share;
-  PlanReader* reader = nullptr;        ///< If set, it queues the work, and records any graphs.
-  const IdShape* whole_ids = nullptr;  ///< Of the data, if the batch's tables hold fewer rows.
-  /// TableStore::fetch, if the tables need it. No graph is then recorded.
-  std::function<void(const StepControls&)> fetch;
+  PlanReader* reader = nullptr;  ///< If set, it queues the work, and records any graphs.
 };
 
 /// One batch: `count` rows from place `first` in the order of an epoch.

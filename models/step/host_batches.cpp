@@ -39,9 +39,8 @@ HostBatches::HostBatches(Device& device, Batch& batch, Dataset data, const Batch
       recordings_(device),
       rows_(batch.capacity().samples),
       total_weights_(Learner::kMostPendingSteps) {
-  const IdShape& shape = settings.whole_ids != nullptr ? *settings.whole_ids : batch.ids().shape();
   if (settings.id_dropout > 0)
-    id_dropout_.emplace(shape, data_, settings.id_dropout, ~settings.seed);
+    id_dropout_.emplace(batch.ids().shape(), data_, settings.id_dropout, ~settings.seed);
   if (settings.reader != nullptr) settings.reader->steps_at_once(1);
 }
 
@@ -69,14 +68,13 @@ u64 HostBatches::queue(const BatchRequest& request) {
                          device_.threads());
     });
   }
-  if (settings_.fetch) settings_.fetch(controls);
   if (share.count > 0) batch_.commit(controls, settings_.grouped);
   total_weights_.at(controls.loss.history_row) = batch_.total_weight();
   if (settings_.reader != nullptr) {
     settings_.reader->run({batch_.ids().tensor(), share.count,
                            settings_.listed_rows ? std::nullopt : std::optional(request.count),
                            [this](u64) { work_(); }});
-  } else if (settings_.fetch || settings_.listed_rows) {
+  } else if (settings_.listed_rows) {
     work_();
   } else {
     recordings_.run(share.count, [this] { work_(); });

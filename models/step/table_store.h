@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "weft/models/optimizer.h"
+#include "weft/models/step/batch_source.h"
 
 namespace weft {
 
@@ -19,9 +20,12 @@ class TableStore {
   virtual Workspace& space() = 0;
   virtual Optimizer& optimizer() = 0;
 
-  /// Brings the rows that the batch uses, between its gather() and its commit(). A store that needs
-  /// this cannot have its batches planned on a device.
-  virtual void fetch(const StepControls& /*controls*/) {}
+  /// Null where the device has the whole tables.
+  virtual PlanReader* reader() { return nullptr; }
+  /// Hears of each step before its batch is asked for.
+  virtual void expect(const StepControls& /*controls*/) {}
+  /// Waits until the weights and state that it was given show all steps that have been queued.
+  virtual void write_back() {}
   /// Queues the backward pass from the output's gradient, and the update.
   virtual void learn() = 0;
 

@@ -1,5 +1,6 @@
 #include "weft/models/store/model_file.h"
 
+#include "weft/models/step/table_cache.h"
 #include "weft/models/store/background.h"
 #include "weft/models/store/stored_json.h"
 #include "weft/models/tuning/option_values.h"
@@ -101,7 +102,8 @@ Weights open_weights(const SafetensorsReader& reader, Device& device, const Netw
   };
   // A smaller file is cheap to copy, and may then be overwritten at will.
   constexpr u64 kLeastMappedBytes = u64{4} << 20;
-  if (device.host() == nullptr || reader.size() < kLeastMappedBytes) return copied();
+  if ((device.host() == nullptr && !network.table_host()) || reader.size() < kLeastMappedBytes)
+    return copied();
   Weights weights;
   weights.dense = zeros(device, 1, network.dense_elements());
   reader.read_matrices(device, weights.matrices(network, prefix));
@@ -123,7 +125,8 @@ Weights open_weights(const SafetensorsReader& reader, Device& device, const Netw
 }
 
 std::vector<Weights> ModelFile::open_members(Device& device) const {
-  const Network network = network_for(description_.architecture, description_.schema);
+  Network network = network_for(description_.architecture, description_.schema);
+  place_for_prediction(network, device, description_.members.size());
   std::vector<Weights> members(description_.members.size());
   for (std::size_t member = 0; member < members.size(); ++member)
     members[member] = open_weights(reader_, device, network, member_prefix(member));

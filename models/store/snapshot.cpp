@@ -33,7 +33,7 @@ void copy_matrices(Device& device, const std::vector<NamedMatrix>& sources,
 Snapshot::Snapshot(Device& device, const Network& network, const std::string& directory)
     : device_(device), size_(network.weight_count()) {
   constexpr u64 kMostInMemory = u64{2} << 20;
-  if (device.info().takes_gpu_forms() &&
+  if (device.info().takes_gpu_forms() && !network.table_host() &&
       network.weight_bytes() <=
           std::min(device.info().max_buffer_bytes, device.status().free_bytes / 2)) {
     on_device_ = Weights(device, network).matrices(network);

@@ -6,6 +6,7 @@
 #include "weft/models/sweep/sweep.h"
 #include "weft/models/sweep/trial_scheduler.h"
 #include "weft/models/train.h"
+#include "weft/support/text.h"
 
 namespace weft {
 

@@ -70,7 +70,7 @@ void FirstWeights::write_given(Device& device, const Tables& tables, const RowSh
   tables.read(device, given.table, 0, table);
   for (std::size_t index = 0; index < given.rows.size(); ++index) {
     u64 row = given.rows[index];
-    if (sharing != nullptr) {
+    if (sharing != nullptr && !sharing->has_whole(given.table)) {
       if (row % sharing->stride != sharing->first) continue;
       row /= sharing->stride;
     }

@@ -36,6 +36,14 @@ class Job {
   virtual void finish_member(Device& /*device*/, const Network& /*held*/, Trainer&,
                              const TrainedMembers& /*members*/) {}
 
+  /// The job as another device of this process carries it out, on a thread of its own, or null if
+  /// this one can serve both.
+  virtual std::unique_ptr<Job> for_partner(const std::shared_ptr<Device>& /*device*/) const {
+    return nullptr;
+  }
+  /// Whether the caller needs the members' whole weights, and not just what finish_member() took.
+  virtual bool returns_weights() const { return true; }
+
   /// At least the size of a model, or of a checkpoint without its matrices.
   virtual u64 file_bytes(FileKind kind) const = 0;
   /// A model, or the part of a checkpoint that the trainer's state is added to.

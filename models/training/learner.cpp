@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "weft/models/distributed/sharded_tables.h"
+#include "weft/models/training/cached_tables.h"
 #include "weft/models/training/resident_tables.h"
 #include "weft/models/training/row_set.h"
+#include "weft/models/training/table_placement.h"
 #include "weft/ops/step/op_queue.h"
 #include "weft/support/fail.h"
 
@@ -69,38 +71,45 @@ Learner::Learner(Device& device, const Network& network, const Weights& weights,
       loss_scale_(loss_scale_for(device_, group_, set_->objective(), batch_size_)),
       gradient_scale_(set_->gradient_scale()),
       total_weights_(kMostPendingSteps) {
+  const BatchShare share = group_ != nullptr ? group_->roles().share() : BatchShare();
+  const std::vector<u64> cache_bytes = cache_budgets(network, device, *set_, settings);
   std::vector<BatchSettings> planning;
   std::vector<Batch*> batches;
   for (u32 index = 0; index < network.towers().size(); ++index) {
     const Network& tower = network.towers()[index];
     const u64 seed = network.tower_seed(settings.seed, index);
     WorkspaceOptions options{.training = true, .seed = seed, .first_layer = settings.first_layer};
-    BatchSettings& own = planning.emplace_back(BatchSettings{
-        .id_dropout = settings.id_dropout, .seed = seed, .on_host = forms.planned_on_host});
-    if (group_ != nullptr) {
-      own.on_host = true;
-      own.share = group_->roles().share();
-      own.whole_ids = &whole_network(tower).input().ids;
-      own.fetch = [this, index](const StepControls& controls) { stores_[index]->fetch(controls); };
-      stores_.push_back(std::make_unique<ShardedTables>(tower, weights.of_tower(network, index),
-                                                        set_->capacity(index, own.share.workers),
-                                                        options, settings.optimizer));
-    } else {
-      options.needs_row_gradients = settings.optimizer.clip_norm > 0;
-      options.fused = forms.fused;
-      if (const Dataset* rows = set_->uniform_rows(); rows != nullptr && device.host() == nullptr) {
-        options.commit_typical = [&, rows](Batch& batch) {
-          commit_typical_batch(device, batch, *rows, {.seed = seed});
-        };
-      }
-      stores_.push_back(std::make_unique<ResidentTables>(
-          device, tower, weights.of_tower(network, index), average.of_tower(network, index),
-          set_->capacity(index, 1), options, settings.optimizer));
+    options.needs_row_gradients = group_ != nullptr || settings.optimizer.clip_norm > 0;
+    options.fused = forms.fused;
+    if (const Dataset* rows = set_->uniform_rows(); rows != nullptr && device_.host() == nullptr) {
+      options.commit_typical = [&, rows](Batch& batch) {
+        commit_typical_batch(device_, batch, *rows, {.seed = seed});
+      };
     }
+    const Weights own = weights.of_tower(network, index);
+    const Weights own_average = average.of_tower(network, index);
+    const BatchCapacity capacity = set_->capacity(index, share.workers);
+    if (group_ != nullptr) {
+      stores_.push_back(std::make_unique<ShardedTables>(tower, own, own_average, capacity, options,
+                                                        settings.optimizer));
+    } else if (network.table_host()) {
+      stores_.push_back(
+          std::make_unique<CachedTables>(device, tower, own, capacity, options, settings.optimizer,
+                                         std::min(cache_bytes[index], forms.most_cache_bytes)));
+    } else {
+      stores_.push_back(std::make_unique<ResidentTables>(device, tower, own, own_average, capacity,
+                                                         options, settings.optimizer));
+    }
+    planning.push_back({.id_dropout = settings.id_dropout,
+                        .seed = seed,
+                        .on_host = forms.planned_on_host,
+                        .share = share,
+                        .reader = stores_.back()->reader()});
     spaces_.push_back(&stores_.back()->space());
     batches.push_back(&spaces_.back()->batch());
   }
-  if (device.host() == nullptr) most_pending_ = steps_in_flight(device, spaces_);
+  if (device_.host() == nullptr) most_pending_ = steps_in_flight(device_, spaces_);
+  if (group_ != nullptr) most_pending_ = group_->least(most_pending_);
   for (BatchSettings& own : planning)
     own.most_at_once = std::min(forms.most_in_graph, most_pending_);
   history_ = zeros(device_, kMostPendingSteps,
@@ -127,6 +136,7 @@ void Learner::add(BatchRequest request, float rate_factor) {
   request.controls = {.loss = {loss_scale_ * gradient_scale_, static_cast<u32>(pending_steps())},
                       .average_share = std::exchange(owed_share_, 0)};
   optimizer().prepare(request.controls, request.step, rate_factor, 1 / loss_scale_);
+  for (const auto& store : stores_) store->expect(request.controls);
   pending_samples_.push_back(batches_->add(request));
 }
 
@@ -153,8 +163,11 @@ void Learner::settle_average() {
   if (owed_share_ == 0) return;
   const std::vector<Tensor> live = weights_.buffers();
   const std::vector<Tensor> averaged = average_.buffers();
-  for (std::size_t i = 0; i < live.size(); ++i)
-    move_average(holder_, live[i], averaged[i], owed_share_, static_cast<u32>(owed_at_));
+  write_back();
+  for (std::size_t i = 0; i < live.size(); ++i) {
+    Device& device = i > 0 && network_.table_host() ? *network_.table_host() : holder_;
+    move_average(device, live[i], averaged[i], owed_share_, static_cast<u32>(owed_at_));
+  }
   owed_share_ = 0;
 }
 
@@ -172,6 +185,10 @@ std::span<const StepLoss> Learner::take_losses() {
   pending_samples_.clear();
   if (group_ != nullptr) group_->sum(losses_);
   return losses_;
+}
+
+void Learner::write_back() const {
+  for (const auto& store : stores_) store->write_back();
 }
 
 const Optimizer& Learner::optimizer(u32 tower) const { return stores_.at(tower)->optimizer(); }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "weft/models/inference/forward_passes.h"
 
 namespace weft {
@@ -28,18 +26,13 @@ class ResidentTables final : public TableStore {
   }
 
   void forward(const Weights& weights, const Dataset& rows, TakeOutputs take) override {
-    if (!passes_) {
-      passes_.emplace(space_.device(), space_.network(), weights,
-                      ForwardPasses::capacity_for(space_.device(), space_.network(), rows));
-      passes_->keep_on_device(rows);
-    }
-    passes_->run(rows, 0, rows.rows, take);
+    passes_.run(space_.device(), space_.network(), weights, rows, take);
   }
 
  private:
   Workspace space_;
   Optimizer optimizer_;
-  std::optional<ForwardPasses> passes_;
+  RepeatedPasses passes_;
 };
 
 }  // namespace weft

@@ -6,7 +6,9 @@
 #include <filesystem>
 #include <utility>
 
+#include "weft/models/step/table_cache.h"
 #include "weft/models/training/members.h"
+#include "weft/models/training/table_placement.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/device_list.h"
 #include "weft/runtime/profiler.h"
@@ -39,7 +41,7 @@ std::shared_ptr<Device> device_for(const TrainOptions& options, const TrainHooks
           "the options ask for {0}, and the device was opened for {1}; open it for {0}, or pass no "
           "device",
           to_string(options.precision), to_string(opened));
-  if (hooks.note) hooks.note("device: " + describe(*device));
+  if (hooks.note && device->partners.empty()) hooks.note("device: " + describe(*device));
   if (hooks.note && chooses)
     std::ranges::for_each(passed_over(options.backend, *device), hooks.note);
   return device;
@@ -75,6 +77,8 @@ class Run::Fit {
   /// While the first network trains, this is what is known so far, and it can only grow.
   u64 refit_epochs() const;
   void pass_on_notice();
+  /// Makes the members' weights whole on the first device, or beside it.
+  void gather_members();
 
   /// Takes over the finished members that still stand. Returns whether the one in training does.
   bool take_over(const Checkpoint& resumed);
@@ -105,27 +109,62 @@ class Run::Fit {
 
 Run::Run(const TrainOptions& options, const CommandFiles& files, const TrainHooks& hooks,
          std::shared_ptr<Device> device, ProcessGroup* group)
-    : group_(group),
-      hooks_(with_harmless_notes(hooks)),
+    : hooks_(with_harmless_notes(hooks)),
       files_(run_files(options)),
-      claims_(leads() ? files.claim() : OutputClaims()),
+      claims_(group == nullptr || group->leads() ? files.claim() : OutputClaims()),
       device_(group != nullptr ? std::shared_ptr<Device>(device, &group->device())
                                : device_for(options, hooks_, std::move(device))),
-      output_(files_, hooks_, group),
-      initial_weights_(hash_files(initial_weight_files(options))) {}
+      devices_(device_->partners.empty() ? nullptr
+                                         : std::make_unique<DeviceGroup>(with_partners(device_))),
+      group_(devices_ ? &devices_->first() : group),
+      output_(files_, hooks_, group_),
+      initial_weights_(hash_files(initial_weight_files(options))) {
+  if (!devices_) return;
+  for (const std::string& line : group_->notes()) note(line);
+}
+
+Run::Run(const Run& first, ProcessGroup& partner)
+    : files_(first.files_),
+      device_(first.device_, &partner.device()),
+      group_(&partner),
+      has_begun_(true),
+      output_(files_, hooks_, group_),
+      initial_weights_(first.initial_weights_),
+      last_checkpoint_(now_seconds()) {}
+
+void Run::on_each_device(FunctionRef<void(Run&)> work) {
+  if (!devices_) return work(*this);
+  devices_->run([&](ProcessGroup& group) {
+    if (group.leads()) return work(*this);
+    Run partner(*this, group);
+    work(partner);
+  });
+}
 
 void Run::note(const std::string& line) const {
   if (hooks_.note) hooks_.note(line);
 }
 
 Network Run::held_part(const Network& whole) const {
-  return group_ != nullptr ? group_->held_part(whole) : whole;
+  if (group_ != nullptr) return group_->held_part(whole);
+  Network held = whole;
+  if (caches_tables_) keep_tables_on_host(held, *device_);
+  return held;
+}
+
+void Run::find_room(const Job& job) {
+  const TrainPlan& plan = job.plan();
+  const std::shared_ptr<const TrainingSet> samples = job.samples(plan.refits);
+  Network held = held_part(plan.network);
+  const std::string moved = place_tables(held, holder(), *samples, plan.trainer, plan.networks());
+  if (!moved.empty()) note(moved);
+  caches_tables_ = held.table_host() != nullptr;
 }
 
 void Run::begin(const Job& job) {
   has_begun_ = true;
   const TrainPlan& plan = job.plan();
-  if (group_ != nullptr) {
+  if (group() != nullptr) {
     TrainOptions shared = plan.options;
     shared.precision = Precision::fp32;
     group_->require_same("options",
@@ -135,8 +174,7 @@ void Run::begin(const Job& job) {
     group_->require_same("data: each must read the same files",
                          fmt::format("{} {} {}", rows, meaning, initial_weights.value()));
   }
-  Trainer::check_fits(holder(), held_part(plan.network), *job.samples(plan.refits), plan.trainer,
-                      plan.networks());
+  on_each_device([&](Run& run) { run.find_room(job); });
   output_.check_room_for(job);
   if (std::error_code ignored;
       files_.resume.empty() && std::filesystem::is_regular_file(files_.checkpoint, ignored)) {
@@ -150,7 +188,13 @@ void Run::begin(const Job& job) {
 
 TrainedMembers Run::fit(Job& job, const Checkpoint* resumed) {
   if (!has_begun_) begin(job);
-  return Fit(*this, job).complete(resumed);
+  TrainedMembers members;
+  on_each_device([&](Run& run) {
+    const std::unique_ptr<Job> own = &run != this ? job.for_partner(run.device_) : nullptr;
+    TrainedMembers trained = Fit(run, own ? *own : job).complete(resumed);
+    if (&run == this) members = std::move(trained);
+  });
+  return members;
 }
 
 TrainedMembers Run::Fit::complete(const Checkpoint* resumed) {
@@ -160,7 +204,8 @@ TrainedMembers Run::Fit::complete(const Checkpoint* resumed) {
     run_.output_.open_log(resumes ? std::optional(finished() + 1) : std::nullopt,
                           resumed != nullptr ? resumed->position().step : 0);
   }
-  if (run_.group_ == nullptr && (plan_.refits || !run_.hooks_.enough) && plan_.networks() > 1) {
+  if (run_.group_ == nullptr && !run_.caches_tables_ && (plan_.refits || !run_.hooks_.enough) &&
+      plan_.networks() > 1) {
     lockstep_ =
         Lockstep(device_, held_, *job_.samples(plan_.refits), plan_.trainer, plan_.networks());
   }
@@ -174,7 +219,16 @@ TrainedMembers Run::Fit::complete(const Checkpoint* resumed) {
     run_.output_.finish([&] { return job_.writer(FileKind::model, device_, held_, members_); },
                         stopped_short_);
   }
+  if (run_.group_ != nullptr && run_.group_->is_one_process() && job_.returns_weights())
+    gather_members();
   return members_;
+}
+
+void Run::Fit::gather_members() {
+  Network whole = plan_.network;
+  place_for_prediction(whole, *run_.device_, finished());
+  for (Weights& weights : members_.weights)
+    weights = run_.group_->gather(held_, weights, whole, *run_.device_);
 }
 
 u64 Run::Fit::refit_epochs() const {

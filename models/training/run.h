@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <optional>
+
+#include "weft/models/distributed/device_group.h"
 #include "weft/models/store/checkpoint.h"
 #include "weft/models/training/run_output.h"
 #include "weft/support/interrupt.h"
@@ -13,16 +15,16 @@ namespace weft {
 class Run {
  public:
   /// Checks and claims `files`. Without a device it opens the one that the options
-  /// name. A group has its own, and must outlive it.
+  /// name. One with partners trains together with them. A group has its own, and must outlive it.
   Run(const TrainOptions& options, const CommandFiles& files, const TrainHooks& hooks,
       std::shared_ptr<Device> device, ProcessGroup* group = nullptr);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
 
-  /// Computes. In a group, another device holds the weights.
   const std::shared_ptr<Device>& device() const { return device_; }
-  ProcessGroup* group() const { return group_; }
-  Threads& threads() const { return holder().threads(); }
+  /// Null unless this is one of several processes.
+  ProcessGroup* group() const { return devices_ ? nullptr : group_; }
+  Threads& threads() const { return device_->threads(); }
   const std::function<void(const std::string&)>& note_hook() const { return hooks_.note; }
   void note(const std::string& line) const;
   /// Of a job, or of its data.
@@ -35,20 +37,28 @@ class Run {
  private:
   class Fit;
 
+  /// What a partner's thread has of the first device's run. It writes and reports nothing.
+  Run(const Run& first, ProcessGroup& partner);
+  /// Calls `work` with this run and, on their threads, with those of any partners.
+  void on_each_device(FunctionRef<void(Run&)> work);
+  /// Settles where the tables lie, or throws if they fit nowhere.
+  void find_room(const Job& job);
   /// Throws before any training if the first job could not be trained or saved.
   void begin(const Job& job);
 
-  Device& holder() const { return group_ != nullptr ? group_->host() : *device_; }
+  Device& holder() const { return group_ != nullptr ? group_->holder() : *device_; }
   bool leads() const { return group_ == nullptr || group_->leads(); }
   /// Clocks and signals differ between processes, and all must decide alike.
   bool anyone(bool mine) const { return group_ != nullptr ? group_->any(mine) : mine; }
   Network held_part(const Network& whole) const;
 
-  ProcessGroup* group_;
   TrainHooks hooks_;
   RunFiles files_;
   OutputClaims claims_;
   std::shared_ptr<Device> device_;
+  std::unique_ptr<DeviceGroup> devices_;
+  ProcessGroup* group_;
+  bool caches_tables_ = false;
   bool has_begun_ = false;
   /// Once it has begun, only the progress hook stops it, which leaves a checkpoint.
   std::function<bool()> may_go_on_ = [this] {

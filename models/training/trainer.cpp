@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "weft/models/distributed/sharded_tables.h"
 #include "weft/models/store/snapshot.h"
 #include "weft/models/training/row_set.h"
 #include "weft/runtime/profiler.h"
@@ -61,8 +62,13 @@ u64 Trainer::estimate_bytes(const Network& network, const TrainingSet& set,
   const u64 copies = settings.average_epochs > 0 ? 2 : 1;
   u64 bytes = checked_product(network.weight_bytes(), copies) +
               Optimizer::state_bytes(network, settings.learner.optimizer);
-  for (u32 tower = 0; tower < network.towers().size(); ++tower)
-    bytes += Workspace::estimate_bytes(network.towers()[tower], set.capacity(tower, 1), true);
+  for (u32 index = 0; const Network& tower : network.towers()) {
+    const RowSharing* const sharing = tower.sharing();
+    const BatchCapacity capacity =
+        set.capacity(index++, sharing != nullptr ? sharing->group.roles().workers() : 1);
+    bytes += sharing != nullptr ? ShardedTables::estimate_bytes(tower, capacity)
+                                : Workspace::estimate_bytes(tower, capacity, true);
+  }
   return bytes;
 }
 
@@ -132,7 +138,10 @@ void Trainer::collect_losses() {
 }
 
 void Trainer::check_finite(const Weights& weights) const {
-  if (device_->host() == nullptr && squares_are_finite(*device_, weights.buffers())) return;
+  learner_.write_back();
+  if (device_->host() == nullptr && !network_->table_host() &&
+      squares_are_finite(*device_, weights.buffers()))
+    return;
   for (const NamedMatrix& matrix : weights.matrices(*network_)) {
     matrix.for_pieces([&](const Tensor& piece, u64 first, float* host) {
       matrix.read(*device_, first, {host, piece.size()});
@@ -214,6 +223,7 @@ Weights Trainer::finish() {
     EpochReport partial{.epoch = ceil_div(position_.step, steps_in_epoch())};
     validate(partial);
   }
+  learner_.write_back();
   const Weights& final = position_.averages > 0 ? average_ : weights_;
   if (best_ && position_.best_epoch > 0) best_->restore(final.matrices(*network_));
   check_finite(final);
@@ -221,6 +231,7 @@ Weights Trainer::finish() {
 }
 
 std::vector<NamedMatrix> Trainer::state() const {
+  learner_.write_back();
   std::vector<NamedMatrix> all = weights_.matrices(*network_, "live.");
   for (u32 tower = 0; tower < network_->towers().size(); ++tower) {
     for (NamedMatrix& matrix : learner_.optimizer(tower).state()) all.push_back(std::move(matrix));

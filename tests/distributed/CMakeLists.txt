@@ -1,3 +1,7 @@
+add_executable(devices_tests devices_test.cpp)
+target_link_libraries(devices_tests PRIVATE weft_test_main)
+add_test(NAME devices COMMAND devices_tests)
+
 if(NOT WEFT_WITH_MPI OR NOT MPIEXEC_EXECUTABLE)
   add_skipped_test(ranks mpi)
   return()

@@ -39,9 +39,9 @@ void on_ranks(u32 count, const Distribution& distribution, const std::string& ba
 struct RankRun {
   RankRun(ProcessGroup& group, const Network& whole, const Dataset& data,
           const LearnerSettings& settings)
-      : held(group.held_part(whole)), weights(group.host(), held) {
-    weights.initialize(group.host(), held, settings.seed);
-    learner.emplace(group.host(), held, weights, data, settings);
+      : held(group.held_part(whole)), weights(group.holder(), held) {
+    weights.initialize(group.holder(), held, settings.seed);
+    learner.emplace(group.holder(), held, weights, data, settings);
   }
 
   Network held;
@@ -100,7 +100,8 @@ void check_follows_one_process(ProcessGroup& group, const ToyTask& toy, const Ne
         doctest::Approx(Predictor(cpu, network, weights, toy.task).evaluate(toy.data).objective())
             .epsilon(1e-5));
 
-  const std::vector<float> gathered = whole_weights(cpu, together.held, together.weights);
+  const std::vector<float> gathered =
+      whole_weights(group.holder(), together.held, together.weights);
   if (!group.leads()) return;
   const auto near = [](float a, float b) { return std::abs(a - b) < 1e-3; };
   CHECK(std::ranges::equal(gathered, whole_weights(cpu, network, weights), near));
@@ -108,7 +109,7 @@ void check_follows_one_process(ProcessGroup& group, const ToyTask& toy, const Ne
 
 /// Its later layers are large enough to be summed while the backward pass goes on.
 Network deep_network(const ToyTask& toy) {
-  return build_network({.embedding_sizes = {6}, .hidden = {19, 130, 130}, .dropout = 0.1F},
+  return build_network({.embedding_sizes = {6}, .hidden = {19, 260, 260}, .dropout = 0.1F},
                        toy.shape);
 }
 
@@ -123,7 +124,7 @@ u64 bytes_for_steps(ProcessGroup& group, const ToyTask& toy) {
 }  // namespace
 
 TEST_CASE("2, 3 and 4 ranks follow one process's loss by either strategy") {
-  const ToyTask toy(Task::binary, 5000);
+  const ToyTask toy(Task::binary, 5000, /*shared_table=*/false, /*height=*/2);
   const LearnerSettings settings{.batch_size = 61, .id_dropout = 2, .seed = 3};
   for (const u32 ranks : {2, 3, 4}) {
     for (const Distribution& distribution : {kAllreduce, kOneServer}) {
@@ -140,7 +141,8 @@ TEST_CASE("so do other networks, tasks and optimisers, with clipping and sample 
   const std::vector<std::string> names = architecture_names();
   for (std::size_t i = 0; i < names.size(); ++i) {
     INFO(names[i]);
-    ToyTask toy(i < tasks.size() ? tasks[i] : Task::binary, 700, /*shared_table=*/i % 2 == 1);
+    ToyTask toy(i < tasks.size() ? tasks[i] : Task::binary, 700, /*shared_table=*/i % 2 == 1,
+                /*height=*/1 + i % 3);
     std::vector<float> sample_weights(toy.data.rows, 1);
     std::fill_n(sample_weights.begin(), 200, 4);
     toy.data.weights = sample_weights;
@@ -157,7 +159,7 @@ TEST_CASE("so do other networks, tasks and optimisers, with clipping and sample 
 TEST_CASE("a CPU rank and an OpenCL rank follow it too") {
   const bool lacks_opencl = world().rank() == 1 && !open_or_skip("opencl");
   if (any_rank(world(), lacks_opencl)) return;
-  const ToyTask toy(Task::binary, 700);
+  const ToyTask toy(Task::binary, 700, /*shared_table=*/false, /*height=*/2);
   const std::string backend = world().rank() == 1 ? "opencl" : "cpu";
   for (const Distribution& distribution : {kAllreduce, kOneServer}) {
     on_ranks(2, distribution, backend, [&](ProcessGroup& group) {
@@ -168,9 +170,10 @@ TEST_CASE("a CPU rank and an OpenCL rank follow it too") {
 }
 
 TEST_CASE("larger tables send no more, and each of 4 ranks holds a quarter of them") {
-  const ToyTask small(Task::binary, 700);
+  ToyTask small(Task::binary, 700);
+  for (u64& rows : small.shape.ids.table_rows) rows *= 100;
   ToyTask large = small;
-  for (u64& rows : large.shape.ids.table_rows) rows *= 4000;
+  for (u64& rows : large.shape.ids.table_rows) rows *= 40;
   for (const Distribution& distribution : {kAllreduce, kOneServer}) {
     on_ranks(4, distribution, "cpu", [&](ProcessGroup& group) {
       const u64 bytes = bytes_for_steps(group, small);
