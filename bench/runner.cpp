@@ -306,7 +306,8 @@ Result blank_result(const Plan& plan, const Case& spec, const Device& host) {
           .host_cpu = host.info().name,
           .weft_version = std::string(build_version()),
           .commit = std::string(build_commit()),
-          .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))};
+          .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
+          .boot = boot_id()};
 }
 
 void describe_device(Result& result, const DeviceInfo& info) {

@@ -50,6 +50,12 @@ HostCounters read_host_counters(const std::filesystem::path& root) {
   return counters;
 }
 
+std::string boot_id() {
+  std::string id;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
+  return id.substr(0, 8);
+}
+
 std::string Disturbance::cause() const {
   if (card_shared) return "another process was using the card";
   if (throttled) return "the device was throttled";

@@ -22,6 +22,9 @@ struct HostCounters {
 
 HostCounters read_host_counters(const std::filesystem::path& root = "/");
 
+/// The start of the random id that Linux draws when it starts, or nothing.
+std::string boot_id();
+
 /// What else went on during a round.
 struct Disturbance {
   double cpu_share = 1;  ///< Of the CPU time that the round's threads were ready to use.

@@ -71,6 +71,14 @@ void report_readings(const CountedRounds& rounds, Result& result) {
   result.cpu_clock_mhz = mean_over(rounds, [](const Round& round) { return round.host_clock_mhz; });
   result.core_clock_mhz = result.gpu ? mean(&DeviceStatus::core_clock_mhz) : result.cpu_clock_mhz;
   result.memory_clock_mhz = mean(&DeviceStatus::memory_clock_mhz);
+  result.control_flops_per_second.clear();
+  std::vector<double> trips;
+  for (const Round* round : rounds) {
+    if (const Figure rate = round->control_flops_per_second)
+      result.control_flops_per_second.push_back(*rate);
+    if (const Figure trip = round->control_round_trip_seconds) trips.push_back(*trip);
+  }
+  result.control_round_trip_seconds = trips.empty() ? Figure() : percentile(trips, 0.5);
   if (!result.joules_per_sample) result.power_watts = mean(&DeviceStatus::power_watts);
   result.peak_memory_bytes = rounds.back()->status.allocated_bytes;
   // Each run on a queue ends with a wait.
@@ -144,6 +152,14 @@ const Round& Rounds::take(Subject& subject, const TimingContext& context) {
   const bool never_sleeps = device.host() != nullptr && spec_.ranks < 2;
   Disturbance& found = round.disturbance =
       host_disturbance(counters, read_host_counters(), cores, never_sleeps);
+  if (never_sleeps) {
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      const Burst burst = fma_burst(device, 0.0005);
+      round.control_flops_per_second =
+          std::max(round.control_flops_per_second.value_or(0), burst.flops / burst.seconds);
+    }
+    round.control_round_trip_seconds = core_round_trip(device.threads());
+  }
   add_queued(round.status, before, subject.status(device));
   if (device.info().is_gpu) found.throttled = first.throttled || round.status.throttled;
   found.throttled = found.throttled && context.throttling_disturbs;

@@ -25,6 +25,9 @@ struct Round {
   Figure host_clock_mhz;
   std::vector<double> call_seconds;  ///< When predicting.
   double fma_peak = 0;               ///< The FMA loop's median FLOP/s, if it ran.
+  // Fixed work on a CPU, just after the run.
+  Figure control_flops_per_second;
+  Figure control_round_trip_seconds;
 
   bool clean() const { return disturbance.cause().empty(); }
 };

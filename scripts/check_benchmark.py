@@ -59,7 +59,8 @@ def measure(options: argparse.Namespace, path: Path, extra_steps: int = 0) -> Pa
     """The extra steps run, and their samples go uncounted, as if each step had more to do."""
     suite = path.with_name("suite.json")
     suite.write_text(json.dumps({"steps": options.steps + extra_steps, "cases": CASES}))
-    file = json_of(options.weft, "bench", "--backends", options.backend, "--suite", suite)
+    flags = ["--backends", options.backend, "--threads", options.threads, "--suite", suite]
+    file = json_of(options.weft, "bench", *flags)
     for result in file["results"]:
         result["step_seconds"] *= 1 + extra_steps / options.steps
     path.write_text(json.dumps(file))
@@ -87,7 +88,7 @@ def check_pairs(options: argparse.Namespace, folder: Path) -> bool:
     wrong = sum(not entry["within_noise"] for entry in equal)
     marked = sum(entry["disturbed"] for entry in equal)
     print(f"{len(equal)} equal pairs: {wrong} called different, {marked} marked as disturbed")
-    found = sum(not entry["within_noise"] and entry["speed"] < 1 for entry in unequal)
+    found = sum(not e["within_noise"] and e.get("adjusted_speed", e["speed"]) < 1 for e in unequal)
     if unequal:
         print(f"{len(unequal)} pairs with 10% more work: {found} found")
     return 20 * wrong <= len(equal) and 10 * found >= 9 * len(unequal)
@@ -116,6 +117,7 @@ def main() -> int:
     parser.add_argument("check", choices=["quiet", "busy", "verdicts"])
     parser.add_argument("--weft", default="build/bin/weft")
     parser.add_argument("--backend", default="cpu", help="for the pairs")
+    parser.add_argument("--threads", type=int, default=0, help="for the pairs; 0 for every core")
     parser.add_argument("--seconds", type=float, default=300, help="to go on making pairs for")
     parser.add_argument("--steps", type=int, default=50, help="in a round; a multiple of 10")
     parser.add_argument("--keep", type=Path, help="a folder for the pairs' result files")

@@ -160,6 +160,27 @@ Burst fma_burst(Device& device, double seconds) {
   return fma_host_burst(*make_threads(device.info().compute_units), seconds);
 }
 
+Figure core_round_trip(Threads& threads) {
+  if (threads.count() < 2) return {};
+  constexpr u64 kWarm = 100;
+  constexpr u64 kTurns = kWarm + 1000;
+  alignas(128) std::atomic<u64> turn = 0;
+  const double deadline = now_seconds() + 0.002;
+  double start = 0;
+  Figure seconds;
+  threads.run(2, [&](u64 side) {
+    for (u64 own = side; own <= kTurns; own += 2) {
+      for (u32 looks = 1; turn.load(std::memory_order_acquire) != own; ++looks) {
+        if (looks % 4096 == 0 && now_seconds() > deadline) return;
+      }
+      if (own == kWarm) start = now_seconds();
+      if (own == kTurns) seconds = (now_seconds() - start) * 2 / (kTurns - kWarm);
+      turn.store(own + 1, std::memory_order_release);
+    }
+  });
+  return seconds;
+}
+
 Ceilings measure_ceilings(Device& device, bool with_levels) {
   Ceilings ceilings{{"FMA peak"}, copy_bandwidth(device)};
   double& peak = ceilings.arithmetic.per_second;

@@ -31,4 +31,7 @@ struct Burst {
 Burst fma_burst(Device& device, double seconds);
 Burst fma_kernel_burst(Device& device, double seconds);
 
+/// The seconds for a value to reach another thread and come back. Absent without two that ran.
+Figure core_round_trip(Threads& threads);
+
 }  // namespace weft::bench

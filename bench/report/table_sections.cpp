@@ -59,6 +59,7 @@ std::string work_bars(const ReportInput& input, const Comparison::Work& work) {
     const u64 samples = work.spec.samples_in_step();
     std::string speed = entry.within_noise() ? "≈ " : "";
     if (entry.speed) speed += factor_text(*entry.speed);
+    if (entry.adjusted_speed) speed += ", adjusted " + as_factor(entry.adjusted_speed->value);
     for (const std::string& mark : marks_of(*entry.result)) speed += ", " + mark;
     const double share = step_of(*work.entries[0].result).value / seconds;
     rows += html::element("span", "track", html::bar(input.colour_of(entry.run), share, entry.run));

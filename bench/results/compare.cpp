@@ -69,7 +69,7 @@ void add_clock_gains(std::vector<ClockGain>& gains, const ResultSet& one, const 
     if (a <= 0 || b <= 0 || std::max(a / b, b / a) < kLeastChange) continue;
     gains.push_back({describe(ours.spec), (a < b ? one : other).name, (a < b ? other : one).name,
                      std::string(kClockNames[clock]), std::max(a / b, b / a) - 1,
-                     a < b ? speed_of(*theirs, ours) : speed_of(ours, *theirs)});
+                     a < b ? measured_speed(*theirs, ours) : measured_speed(ours, *theirs)});
   }
   for (std::size_t i = first; i < gains.size(); ++i) gains[i].confounded = gains.size() > first + 1;
 }
@@ -96,7 +96,12 @@ Comparison::Work rank_work(const std::vector<ResultSet>& runs, const ResultSet& 
     const Result* result = run.find(like);
     if (result == nullptr) continue;
     Comparison::Entry entry{.run = run.name, .result = result, .baseline = result == base};
-    if (base != nullptr) entry.speed = entry.baseline ? Interval{1} : speed_of(*result, *base);
+    if (entry.baseline) entry.speed = Interval{1};
+    if (base != nullptr && !entry.baseline) {
+      entry.speed = measured_speed(*result, *base);
+      if (const Interval speed = speed_of(*result, *base); speed != entry.speed)
+        entry.adjusted_speed = speed;
+    }
     work.entries.push_back(std::move(entry));
   }
   std::ranges::stable_sort(work.entries, {},
@@ -140,8 +145,10 @@ void hold_against(const ResultSet& run, const ResultSet& base, double least_spee
       const bool sure = speed.high < least_speed && (least_speed > 1 || speed.is_difference());
       if (speed.value >= least_speed) continue;
       (sure ? regressions.found : regressions.doubtful)
-          .push_back(fmt::format("{}: {} of the baseline's speed{}", place, factor_text(speed),
-                                 result->disturbed ? ", disturbed" : ""));
+          .push_back(
+              fmt::format("{}: {} of the baseline's speed{}{}", place, factor_text(speed),
+                          speed == measured_speed(*result, expected) ? "" : ", adjusted for drift",
+                          result->disturbed ? ", disturbed" : ""));
       continue;
     }
     const auto named = std::ranges::find_if(
@@ -172,10 +179,20 @@ double ResultSet::highest(Figure Result::*figure) const {
 
 std::vector<std::string> Comparison::notes() const {
   std::vector<const Result*> results;
+  bool adjusted = false;
   for (const Work& work : works) {
-    for (const Entry& entry : work.entries) results.push_back(entry.result);
+    for (const Entry& entry : work.entries) {
+      results.push_back(entry.result);
+      adjusted = adjusted || entry.adjusted_speed;
+    }
   }
-  return mark_notes(results);
+  std::vector<std::string> notes = mark_notes(results);
+  if (adjusted) {
+    notes.emplace_back(
+        "Drift: these results are of one machine, whose own speed changes. Fixed work after each "
+        "round measured that, and the speed adjusted for it decides what is a difference.");
+  }
+  return notes;
 }
 
 std::string Comparison::name_of(const Work& work) const {

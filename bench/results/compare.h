@@ -56,9 +56,12 @@ struct Comparison {
     std::string run;
     const Result* result = nullptr;
     std::optional<Interval> speed;  ///< As a multiple of the baseline's, if that ran this work.
+    std::optional<Interval> adjusted_speed;  ///< speed_of(), where that is something else.
     bool baseline = false;
 
-    bool within_noise() const { return speed && !baseline && !speed->is_difference(); }
+    bool within_noise() const {
+      return speed && !baseline && !adjusted_speed.value_or(*speed).is_difference();
+    }
   };
 
   /// One fingerprint, fastest first.

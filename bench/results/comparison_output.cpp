@@ -7,7 +7,8 @@
 namespace weft::bench {
 
 TextTable comparison_table(const Comparison& comparison) {
-  TextTable table{.header = {"case", "result set", "samples/s", "time", "speed (95% interval)", ""},
+  TextTable table{.header = {"case", "result set", "samples/s", "time", "speed (95% interval)",
+                             "adjusted for drift", ""},
                   .text_columns = 2,
                   .ends_with_text = true};
   for (const Comparison::Work& work : comparison.works) {
@@ -22,7 +23,8 @@ TextTable comparison_table(const Comparison& comparison) {
       if (entry.within_noise()) notes.insert(notes.begin(), "within the noise");
       table.rows.push_back(
           {std::exchange(name, ""), entry.run, samples > 0 ? with_prefix(samples / step.value) : "",
-           duration_text(step), entry.speed ? factor_text(*entry.speed) : "", listed(notes)});
+           duration_text(step), entry.speed ? factor_text(*entry.speed) : "",
+           entry.adjusted_speed ? factor_text(*entry.adjusted_speed) : "", listed(notes)});
     }
   }
   return table;
@@ -64,6 +66,8 @@ std::string comparison_json(const std::vector<ResultSet>& runs, const Comparison
       write("step_seconds_sd", result.step_seconds_sd.value_or(0));
       if (entry.speed) write_interval(write.object, "speed", *entry.speed);
       write("within_noise", entry.within_noise()), write("disturbed", result.disturbed);
+      if (entry.adjusted_speed)
+        write_interval(write.object, "adjusted_speed", *entry.adjusted_speed);
       write("host_bound", result.host_bound), write("device_idle_share", result.device_idle_share);
     }
   }

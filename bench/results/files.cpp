@@ -75,6 +75,10 @@ Result read_result(const JsonReader& reader) {
     reader.expect(result.run_samples.size() == result.run_seconds.size(), "run_samples",
                   "as long as run_seconds");
     for (const double seconds : result.run_seconds) expect_positive("run_seconds", seconds, 0);
+    const std::vector<double>& controls = result.control_flops_per_second;
+    reader.expect(controls.empty() || controls.size() == result.run_seconds.size(),
+                  "control_flops_per_second", "as long as run_seconds");
+    for (const double rate : controls) expect_positive("control_flops_per_second", rate, 0);
     for (const u64 samples : result.run_samples) expect_positive("run_samples", samples, 0);
   }
   reader("profile", result.profile);

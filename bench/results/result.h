@@ -89,6 +89,11 @@ struct Result {
   u64 disturbed_runs = 0;
   Figure cpu_share;
   Figure steal_share;
+  /// The same for results from one machine since it was started. Between those, a change in the
+  /// fixed work that follows each of a CPU's rounds is a change in the machine.
+  std::string boot;
+  std::vector<double> control_flops_per_second;  ///< For each of `run_seconds`.
+  Figure control_round_trip_seconds;
 
   u64 steps_per_run = 0;
   std::vector<double> run_seconds;
@@ -197,6 +202,7 @@ void visit_result(SomeResult& result, const Visit& visit) {
   WEFT_FIELD(sustained_speed), WEFT_FIELD(sustained_speed_low), WEFT_FIELD(sustained_speed_high);
   WEFT_FIELD(sustained_clock_mhz), WEFT_FIELD(sustained_celsius), WEFT_FIELD(sustained_throttled);
   WEFT_FIELD(transport), WEFT_FIELD(pair_bytes_per_second);
+  WEFT_FIELD(boot), WEFT_FIELD(control_flops_per_second), WEFT_FIELD(control_round_trip_seconds);
 #undef WEFT_FIELD
 }
 

@@ -21,6 +21,22 @@ std::size_t values_outside_interval(std::size_t count) {
   }
 }
 
+/// Another instruction set, which `gemm` names, gives the fixed work another speed.
+bool share_controls(const Result& a, const Result& b) {
+  return !a.boot.empty() && a.boot == b.boot && a.gemm == b.gemm &&
+         a.spec.threads == b.spec.threads && !a.disturbed && !b.disturbed &&
+         !a.control_flops_per_second.empty() && !b.control_flops_per_second.empty();
+}
+
+/// The arithmetic that the machine could have done in a step's time.
+Interval step_in_control_flops(const Result& result) {
+  std::vector<double> rounds = sample_seconds_of(result);
+  const double samples = result.step_seconds.value_or(0) / median_of(rounds).value;
+  for (std::size_t run = 0; run < rounds.size(); ++run)
+    rounds[run] *= result.control_flops_per_second.at(run);
+  return median_of(rounds).times(samples);
+}
+
 }  // namespace
 
 Interval median_of(std::vector<double> values) {
@@ -96,8 +112,25 @@ Interval step_allowing_disturbance(const Result& result) {
   return step;
 }
 
-Interval speed_of(const Result& result, const Result& baseline) {
+Interval measured_speed(const Result& result, const Result& baseline) {
   return ratio_of(step_allowing_disturbance(baseline), step_allowing_disturbance(result));
+}
+
+Interval speed_of(const Result& result, const Result& baseline) {
+  if (!share_controls(result, baseline)) return measured_speed(result, baseline);
+  const double drift = percentile(result.control_flops_per_second, 0.5) /
+                       percentile(baseline.control_flops_per_second, 0.5);
+  // Work that waits for memory follows the clock less, and work in shared caches follows it more.
+  const double doubt = std::sqrt(std::max(drift, 1 / drift));
+  Interval speed =
+      ratio_of(ratio_of(step_in_control_flops(baseline), step_in_control_flops(result)),
+               {1, 1 / doubt, doubt});
+  // A hypervisor may move two cores to different dies, which made small steps 2.4 times as slow.
+  const double ours = result.control_round_trip_seconds.value_or(0);
+  const double theirs = baseline.control_round_trip_seconds.value_or(0);
+  if (ours > 2 * theirs) speed.high *= 3;
+  if (theirs > 2 * ours) speed.low /= 3;
+  return speed;
 }
 
 }  // namespace weft::bench

@@ -17,6 +17,7 @@ struct Interval {
   double low = 0;
   double high = HUGE_VAL;
 
+  bool operator==(const Interval&) const = default;
   bool bounded() const { return low > 0 && std::isfinite(high); }
   /// The longer of its two sides.
   Figure margin() const { return bounded() ? std::max(high - value, value - low) : Figure(); }
@@ -50,6 +51,9 @@ Interval step_of(const Result& result);
 /// The same, widened for a disturbed result, which may be faster than it seemed.
 Interval step_allowing_disturbance(const Result& result);
 /// The ratio of that for `baseline` to that for `result`.
+Interval measured_speed(const Result& result, const Result& baseline);
+/// What decides a difference: that speed, allowing for the change in the machine's own speed where
+/// one CPU gave both results. A shared machine's drifts by a tenth within seconds.
 Interval speed_of(const Result& result, const Result& baseline);
 
 }  // namespace weft::bench

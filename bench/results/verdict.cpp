@@ -77,13 +77,15 @@ std::optional<Summary> mean_speed(const ResultSet& run, const ResultSet& baselin
   for (const bool training_only : {true, false}) {
     std::vector<Interval> speeds;
     bool disturbed = false;
+    bool adjusted = false;
     for (const Result& ours : run.results) {
       const Result* theirs = baseline.find(ours);
       if (!ours.timed() || theirs == nullptr || (training_only && !ours.epoch_seconds)) continue;
       speeds.push_back(speed_of(ours, *theirs));
       disturbed = disturbed || ours.disturbed || theirs->disturbed;
+      adjusted = adjusted || speeds.back() != measured_speed(ours, *theirs);
     }
-    if (!speeds.empty()) return Summary{geometric_mean(speeds), speeds.size(), disturbed};
+    if (!speeds.empty()) return Summary{geometric_mean(speeds), speeds.size(), disturbed, adjusted};
   }
   return {};
 }
@@ -95,8 +97,9 @@ std::string speed_verdict(const std::vector<ResultSet>& runs) {
   if (second == nullptr) return lone_verdict(*first);
   const Summary lead = mean_speed(*first, *second).value_or(Summary());
   const std::string basis = fmt::format(
-      "on {} that both timed{}",
+      "on {} that both timed{}{}",
       lead.cases == 1 ? "the one case" : fmt::format("the geometric mean of {} cases", lead.cases),
+      lead.adjusted ? ", adjusted for drift" : "",
       lead.disturbed ? ", though the measuring was disturbed" : "");
   if (!lead.mean.is_difference()) {
     return fmt::format("{} and {} are within the noise of each other, at {} {}.", first->name,

@@ -14,6 +14,7 @@ struct Summary {
   Interval mean;
   u64 cases = 0;
   bool disturbed = false;
+  bool adjusted = false;  ///< For the drift of one machine.
 };
 
 /// Of thousands of samples a second, in seven training cases of the `card` suite. Absent unless the

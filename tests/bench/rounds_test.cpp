@@ -102,6 +102,31 @@ TEST_CASE("disturbed rounds are repeated, and too few clean ones mark the result
   CHECK_FALSE(speed_of(busy, repeated).is_difference());
 }
 
+TEST_CASE("a change in one machine's own speed is no difference, and between two machines it is") {
+  const auto on_machine = [](const std::string& boot, double seconds, double flops, double trip) {
+    Rounds rounds({}, {});
+    while (rounds.wants_more()) {
+      rounds.add({.seconds = seconds,
+                  .samples = 1,
+                  .control_flops_per_second = flops,
+                  .control_round_trip_seconds = trip});
+    }
+    Result result{.boot = boot};
+    rounds.report(result);
+    return result;
+  };
+  const auto differs = [&](const Result& later) {
+    const Result earlier = on_machine("a", 1, 100, 1);
+    CHECK(speed_of(later, earlier).is_difference() == speed_of(earlier, later).is_difference());
+    return speed_of(later, earlier).is_difference();
+  };
+  CHECK(differs(on_machine("a", 1.1, 100, 1.2)));
+  CHECK(differs(on_machine("a", 1, 110, 1)));
+  CHECK_FALSE(differs(on_machine("a", 1.1, 92, 1)));
+  CHECK_FALSE(differs(on_machine("a", 1.8, 100, 4)));
+  CHECK(differs(on_machine("b", 1.1, 92, 4)));
+}
+
 TEST_CASE("the host's counters tell other work from a run's own threads") {
   const auto cause = [](HostCounters after, bool never_sleeps = true) {
     after.clock = 1;
