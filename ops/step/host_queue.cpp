@@ -31,24 +31,25 @@ void HostQueue::project_backward(Embedding& embedding, const Tensor& y_gradient,
 }
 
 void HostQueue::make_gradients(const ResultSink* sink) {
-  for (const auto& [embedding, operand, y_gradient, result] : held_) {
-    if (embedding != nullptr) {
-      embedding->kernels().gradient_sink = sink;
-      embedding->project_backward(y_gradient, operand, result);
-      embedding->kernels().gradient_sink = nullptr;
+  for (const HeldGradient& held : held_) {
+    if (held.embedding != nullptr) {
+      held.embedding->kernels().gradient_sink = sink;
+      held.embedding->project_backward(held.y_gradient, held.operand, held.result);
+      held.embedding->kernels().gradient_sink = nullptr;
       continue;
     }
-    const u64 elements = operand.size() + y_gradient.size() + result.size();
-    profiled(device_, op_event("matmul", 2 * operand.rows() * result.size(), elements), [&] {
-      device_.host()->gemm({.m = result.rows(),
-                            .n = result.columns(),
-                            .k = operand.rows(),
-                            .a = {operand.host_data(), 1, operand.stride()},
-                            .b = {y_gradient.host_data(), y_gradient.stride(), 1},
-                            .c = result.host_data(),
-                            .c_stride = result.stride(),
-                            .sink = sink});
-    });
+    const u64 elements = held.operand.size() + held.y_gradient.size() + held.result.size();
+    profiled(
+        device_, op_event("matmul", 2 * held.operand.rows() * held.result.size(), elements), [&] {
+          device_.host()->gemm({.m = held.result.rows(),
+                                .n = held.result.columns(),
+                                .k = held.operand.rows(),
+                                .a = {held.operand.host_data(), 1, held.operand.stride()},
+                                .b = {held.y_gradient.host_data(), held.y_gradient.stride(), 1},
+                                .c = held.result.host_data(),
+                                .c_stride = held.result.stride(),
+                                .sink = sink});
+        });
   }
   held_.clear();
 }
