@@ -14,16 +14,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
-/// The instructions for narrow vectors estimate differently, and a weight's bits must not depend on
-/// where in a run it lies.
+/// AVX-512 estimates better than the instructions for narrower vectors, and a weight's bits must
+/// not depend on where in a run it lies.
 template <class D>
-HWY_INLINE hn::Vec<D> estimate_inverse_root(D d, hn::Vec<D> x) {
-  if constexpr (hn::MaxLanes(D()) == kFullLanes) {
-    return hn::ApproximateReciprocalSqrt(x);
-  } else {
+HWY_INLINE hn::Vec<D> estimate_inverse_root([[maybe_unused]] D d, hn::Vec<D> x) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (hn::MaxLanes(D()) < kFullLanes) {
     const hn::Twice<D> wider;
     return hn::LowerHalf(d, estimate_inverse_root(wider, hn::ZeroExtendVector(wider, x)));
   }
+#endif
+  return hn::ApproximateReciprocalSqrt(x);
 }
 
 /// The square root shares one slow unit with the division after it. An estimate and a step of
