@@ -10,7 +10,7 @@
 namespace weft {
 
 constexpr u32 kGroupSize = 256;
-constexpr u32 kTile = 64;
+constexpr u32 kTile = 64;  ///< Of a packed product.
 constexpr u32 kTileItems = 128;
 
 constexpr u64 fours_in(u64 columns) { return ceil_div(columns, 4); }

@@ -19,7 +19,7 @@ using Multiply =
     FunctionRef<void(Device&, const Tensor&, const Tensor&, const Tensor&, const MatmulOptions&)>;
 
 void check_matmul(Trial& trial, ProductSize size, u32 transposes, u32 finish,
-                  Multiply multiply = &matmul) {
+                  Multiply multiply = &matmul, std::optional<Precision> rounding = {}) {
   const auto [m, n, k] = size;
   MatmulOptions options{.transpose_a = (transposes & 1) != 0,
                         .transpose_b = (transposes & 2) != 0,
@@ -40,8 +40,12 @@ void check_matmul(Trial& trial, ProductSize size, u32 transposes, u32 finish,
   const Tensor right = trial.place(options.transpose_b ? transposed(b) : b);
   const Tensor c = options.accumulate ? trial.place(old) : trial.poisoned(m, n);
   multiply(trial.device(), left, right, c, options);
-  trial.expect("c", c, finished(product(a, b), old, bias, options.relu, mask),
-               trial.for_product(k));
+  const auto factor = [&](Matrix x) {
+    for (double& value : x.values) value = rounded(value, rounding.value_or(Precision::fp32));
+    return x;
+  };
+  trial.expect("c", c, finished(product(factor(a), factor(b)), old, bias, options.relu, mask),
+               rounding ? for_sum(k) : trial.for_product(k));
 }
 
 /// Each size with each pair of transposes, and another finish each time.
@@ -85,31 +89,88 @@ void check_matmul_finishes(Trial& trial) {
 
 /// A device with a library would not otherwise run these kernels here.
 void check_portable_matmuls(Trial& trial) {
-  check_matmuls(trial, {{7, 5, 3}, {19, 18, 21}, {6, 16, 12}}, &portable_matmul);
+  const auto portable = [](auto&&... arguments) { portable_matmul(arguments...); };
+  check_matmuls(trial, {{7, 5, 3}, {19, 18, 21}, {6, 16, 12}}, portable);
   if (trial.small()) return;
-  check_matmuls(trial, {{67, 35, 131}, {72, 64, 48}, {14, 33, 1003}, {70, 130, 22}},
-                &portable_matmul);
+  check_matmuls(trial, {{67, 35, 131}, {72, 64, 48}, {14, 33, 1003}, {70, 130, 22}}, portable);
   for (u32 finish = 0; finish < 16; ++finish) {
     for (const u64 n : {16, 18, 19}) {
-      for (const u64 m : {9, 27})
-        check_matmul(trial, {m, n, 24}, finish % 4, finish, &portable_matmul);
+      for (const u64 m : {9, 27}) check_matmul(trial, {m, n, 24}, finish % 4, finish, portable);
     }
   }
 }
 
+/// Every device has a form of the tile product for each precision, and rounds its factors alike.
+void check_tiled_matmuls(Trial& trial) {
+  using enum Precision;
+  u32 turn = 0;
+  for (const Precision precision : {fp32, tf32, fp16, bf16}) {
+    for (Tiling tiling : {Tiling{0, 0}, {1, 0}, {0, 1}, {1, 1}, {2, 0}, {0, 2}}) {
+      tiling.precision = precision;
+      const auto tiled = [&](auto&&... arguments) { portable_matmul(arguments..., tiling); };
+      const u64 m = tiling.rows();
+      const u64 n = tiling.columns();
+      if (++turn % 5 == 1 || !trial.small())
+        check_matmul(trial, {m - 13, n - 7, 37}, turn % 4, turn % 16, tiled, precision);
+      if (!trial.small())
+        check_matmul(trial, {m + 4, n + 16, 148}, (turn + 1) % 4, 0, tiled, precision);
+    }
+    // Aligned factors of a single tile are not staged.
+    const auto single = [&](auto&&... arguments) {
+      portable_matmul(arguments..., Tiling{.precision = precision});
+    };
+    for (u32 transposes = 0; transposes < 3 && (precision == fp32 || !trial.small()); ++transposes)
+      check_matmul(trial, {trial.small() ? 8U : 36U, 48, 144}, transposes, 5 * transposes, single,
+                   precision);
+  }
+}
+
+void check_queued_matmul(Trial& trial, ProductSize size, u32 finish) {
+  on_each_queue(trial, size.m, [&](OpQueue& queue) {
+    finish = (finish + 15) % 16;
+    check_matmul(trial, {size.m, size.n, size.k > 0 ? size.k : 3 + 9 * finish}, finish & 2, finish,
+                 [&](Device&, const auto&... arguments) {
+                   queue.matmul(arguments...);
+                   queue.flush();
+                 });
+  });
+}
+
+/// A depth of 0 stands for another one with each queue.
 void check_queued_matmuls(Trial& trial) {
   u32 finish = 0;
-  for (const Size size :
-       trial.sizes({{3, 7}}, {{5, 16}, {9, 18}, {7, 19}, {1000, 16}, {700, 23}})) {
-    on_each_queue(trial, size.rows, [&](OpQueue& queue) {
-      finish = (finish + 15) % 16;
-      check_matmul(trial, {size.rows, size.columns, 5 + 9 * finish}, finish & 2, finish,
-                   [&](Device&, const auto&... arguments) {
-                     queue.matmul(arguments...);
-                     queue.flush();
-                   });
-    });
+  for (const ProductSize size : {ProductSize{3, 7, 0}, {5, 3, 40}, {6, 9, 2}, {5, 16, 24}})
+    check_queued_matmul(trial, size, finish += 5);
+  if (trial.small()) return;
+  for (const ProductSize size : {ProductSize{9, 18, 0},
+                                 {7, 80, 0},
+                                 {1000, 16, 0},
+                                 {700, 23, 0},
+                                 {20, 144, 48},
+                                 {20, 32, 160},
+                                 {4300, 48, 20},
+                                 {4300, 48, 36},
+                                 {8500, 67, 21}}) {
+    check_queued_matmul(trial, size, finish += 5);
   }
+}
+
+/// An input's gradient that is too large to fuse with the layers shares the weights' launch.
+void check_input_gradient(Trial& trial) {
+  if (trial.small()) return;
+  constexpr u64 kSamples = 36;
+  constexpr u64 kUnits = 272;
+  const IdBatch batch(trial.device(), {}, kSamples);
+  u32 finish = kAccumulate | kMask;
+  on_each_queue(trial, batch, Launch::of_gradients, kUnits, [&](OpQueue& queue) {
+    check_matmul(trial, {kSamples, 496, kUnits}, 2, finish ^= kAccumulate | kMask,
+                 [&](Device&, const Tensor& a, const auto&... rest) {
+                   const Tensor scratch = trial.poisoned(1, column_sums_scratch(kSamples, kUnits));
+                   trial.allow_writes(scratch);
+                   queue.bias_gradient(a, queue.dense_gradient(), scratch);
+                   queue.matmul(a, rest...);
+                 });
+  });
 }
 
 /// The gradients of a layer's weights and bias, which a fused queue sums in splits of the samples.
@@ -138,7 +199,12 @@ void check_layer_gradients(Trial& trial, ProductSize size) {
 void check_layer_gradient_sizes(Trial& trial) {
   check_layer_gradients(trial, {5, 7, 9});
   if (trial.small()) return;
-  for (const ProductSize size : {ProductSize{67, 18, 131}, {16, 32, 9000}, {3, 11, 9000}}) {
+  for (const ProductSize size : {ProductSize{67, 18, 131},
+                                 {16, 32, 9000},
+                                 {3, 11, 9000},
+                                 {70, 1, 300},
+                                 {64, 36, 256},
+                                 {36, 64, 256}}) {
     check_layer_gradients(trial, size);
   }
 }
@@ -164,8 +230,10 @@ void add_dense_cases(Cases& cases) {
   cases.push_back({"matmul at large sizes", check_large_matmuls});
   cases.push_back({"matmul with each finish", check_matmul_finishes});
   cases.push_back({"matmul by the portable kernels", check_portable_matmuls});
+  cases.push_back({"matmul in each tiling and precision", check_tiled_matmuls});
   cases.push_back({"matmul in a step", check_queued_matmuls});
   cases.push_back({"gradients of a layer", check_layer_gradient_sizes});
+  cases.push_back({"gradient of a large layer's input", check_input_gradient});
   cases.push_back({"column sums", check_column_sums});
 }
 

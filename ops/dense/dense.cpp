@@ -16,28 +16,6 @@ HostMatrix host_factor(const Tensor& tensor, bool transpose) {
   return transpose ? matrix.transposed() : matrix;
 }
 
-struct SliceShape {
-  u32 row_blocks;
-  u32 column_blocks;
-};
-
-/// How many 4×4 blocks a group of the sliced product makes: fewer, and so more slices of the depth,
-/// until there are groups enough for the device or the slices get short.
-SliceShape choose_slices(u64 m, u64 n, u64 k, u64 wanted_groups) {
-  constexpr u32 kFewestBlocks = 4;
-  SliceShape shape{};
-  shape.row_blocks = power_of_two_for(fours_in(m), 16);
-  shape.column_blocks = power_of_two_for(fours_in(n), kGroupSize / shape.row_blocks);
-  shape.row_blocks = power_of_two_for(fours_in(m), kGroupSize / shape.column_blocks);
-  while (true) {
-    const u32 blocks = shape.row_blocks * shape.column_blocks;
-    const u64 groups = ceil_div(m, 4 * shape.row_blocks) * ceil_div(n, 4 * shape.column_blocks);
-    const u32 slices = kGroupSize / blocks;
-    if (blocks <= kFewestBlocks || groups >= wanted_groups || k < 16 * slices) return shape;
-    (shape.row_blocks >= shape.column_blocks ? shape.row_blocks : shape.column_blocks) /= 2;
-  }
-}
-
 void sum_row_blocks(Device& device, const Tensor& x, u64 block_rows, const Tensor& sums) {
   const u32 lanes = power_of_two_for(fours_in(x.columns()), 8);
   const u64 groups = ceil_div(x.rows(), block_rows) * ceil_div(fours_in(x.columns()), lanes);
@@ -48,7 +26,7 @@ void sum_row_blocks(Device& device, const Tensor& x, u64 block_rows, const Tenso
 }  // namespace
 
 void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
-                     const MatmulOptions& options) {
+                     const MatmulOptions& options, std::optional<Tiling> tiling) {
   const auto k = static_cast<u32>(options.transpose_a ? a.rows() : a.columns());
   const auto m = static_cast<u32>(c.rows());
   const auto n = static_cast<u32>(c.columns());
@@ -56,22 +34,15 @@ void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Ten
   const u32 b_along_depth = options.transpose_b ? 1 : 0;
   const u32 steps =
       finish_steps(options.accumulate, bool{options.bias}, options.relu, bool{options.mask});
-  const u64 tiles = ceil_div(m, kTile) * ceil_div(n, kTile);
-  const u64 units = device.info().compute_units;
-  const bool thin = std::min(m, n) <= kTile / 4 || k < 8;
-  const bool gpu_forms = device.info().takes_gpu_forms();
-  if (!gpu_forms || (!thin && (tiles >= units || k < 256))) {
-    launch(device, op_kernels(), gpu_forms ? "matmul_tiled" : "matmul_packed",
-           {tiles, gpu_forms ? kTileItems : 1},
+  const auto run = [&](std::string_view kernel, Grid grid, auto... rest) {
+    launch(device, op_kernels(), kernel, grid,
            {a, a.stride(), a_along_depth, b, b.stride(), b_along_depth, m, n, k, c, c.stride(),
-            options.bias, options.mask, options.mask.stride(), steps});
-    return;
-  }
-  const auto [row_blocks, column_blocks] = choose_slices(m, n, k, 2 * units);
-  launch(device, op_kernels(), "matmul_sliced",
-         {ceil_div(m, 4 * row_blocks) * ceil_div(n, 4 * column_blocks), kGroupSize},
-         {a, a.stride(), a_along_depth, b, b.stride(), b_along_depth, m, n, k, c, c.stride(),
-          options.bias, options.mask, options.mask.stride(), steps, row_blocks, column_blocks});
+            options.bias, options.mask, options.mask.stride(), steps, rest...});
+  };
+  if (!tiling && !device.info().takes_gpu_forms())
+    return run("matmul_packed", {ceil_div(m, kTile) * ceil_div(n, kTile), 1});
+  const Tiling chosen = tiling.value_or(Tiling::of(device, m, n));
+  run("matmul_tiled", {chosen.groups(m, n), kGroupSize}, chosen.word());
 }
 
 void matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <optional>
+
 #include "weft/ops/dense/dense.h"
+#include "weft/ops/tiling.h"
 
 namespace weft {
 
 /// matmul in one launch of Weft's own kernels, whatever library the device has. It checks nothing.
+/// A check may name the tiling, whatever suits the device.
 void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
-                     const MatmulOptions& options);
+                     const MatmulOptions& options, std::optional<Tiling> tiling = {});
 
 }  // namespace weft

@@ -58,7 +58,7 @@ void dropout(Device& device, const Tensor& x, const Tensor& y, float rate, u32 s
     if (device.host()) return cpu::dropout(device.threads(), x, y, rate, seed, control);
     launch(device, op_kernels(), "dropout", grid_of_fours(y.rows(), y.columns()),
            {y.rows(), y.columns(), x, x.stride(), y, y.stride(), 1 / (1 - rate),
-            dropout_threshold(rate), kDropoutColumnGap, seed, control});
+            dropout_threshold(rate), seed, control});
   });
 }
 

@@ -159,7 +159,7 @@ SumPlan::SumPlan(const EmbeddingSetup& setup, const std::vector<FieldJob>& field
     : setup_(&setup), tables_(table_jobs(setup, fields, sum_offsets)) {
   Device& device = *setup.device;
   RowTasks slot_tasks{slot_group_size(device)};
-  std::vector<RowTasks> piece_tasks(setup.batch->piece_levels(), RowTasks{kTileItems});
+  std::vector<RowTasks> piece_tasks(setup.batch->piece_levels(), RowTasks{kGroupSize});
   u64 piece_elements = 0;
   for (u32 table = 0; table < tables_.size(); ++table) {
     TableJob& job = tables_[table];

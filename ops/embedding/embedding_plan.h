@@ -144,7 +144,7 @@ class SumPlan {
   const Tensor& fields() const { return fields_; }
   const Tensor& pieces() const { return pieces_; }
   const Tensor& jobs() const { return slots_.jobs; }
-  /// For groups of kTileItems, so that they can share a launch with tiled products.
+  /// For groups of kGroupSize, so that they can share a launch with tiled products.
   const std::vector<RowTask>& first_level_tasks() const { return first_level_tasks_; }
   const std::vector<TableJob>& tables() const { return tables_; }
 

@@ -2,12 +2,10 @@
 
 #include "op_kernels.h"
 #include "weft/ops/launching.h"
+#include "weft/ops/tiling.h"
 
 namespace weft {
 namespace {
-
-// On a GPU the weight gradient, which is small and deep, is a sliced product with tiles this size.
-constexpr u32 kSlicedTile = 16;
 
 void add_tile_tasks(std::vector<GroupTask>& tasks, u32 job, u64 rows, u32 columns, u32 tile) {
   for (u32 row = 0; row < rows; row += tile) {
@@ -53,7 +51,7 @@ PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&se
     add_tile_tasks(product_tasks, table, place.slot_capacity, outputs, kTile);
     add_tile_tasks(row_gradient_tasks, table, place.slot_capacity, width, kTile);
     add_tile_tasks(weight_gradient_tasks, table, width, outputs,
-                   device.info().takes_gpu_forms() ? kSlicedTile : kTile);
+                   device.info().takes_gpu_forms() ? kWaveTile : kTile);
   }
   rows_ = make_tensor(device, 1, row_elements);
   products_ = make_tensor(device, 1, product_elements);
@@ -71,14 +69,17 @@ PortableProjection::PortableProjection(const EmbeddingSetup& setup) : setup_(&se
 
 void PortableProjection::multiply(ProjectionProduct kind, const Tensor& tasks, const Tensor& a,
                                   const Tensor& b, const Tensor& c) const {
-  const auto run = [&](std::string_view kernel, u32 group_size) {
+  const auto run = [&](std::string_view kernel, u32 group_size, auto... rest) {
     launch(*setup_->device, op_kernels(), kernel, {tasks.rows(), group_size},
            {jobs_, tasks, setup_->batch->tensor(), setup_->options.projected_width,
-            static_cast<u32>(kind), a, b, c});
+            static_cast<u32>(kind), a, b, c, rest...});
   };
   if (!setup_->device->info().takes_gpu_forms()) return run("projection_packed", 1);
-  if (kind == ProjectionProduct::weight_gradient) return run("projection_sliced", kGroupSize);
-  run("projection_tiled", kTileItems);
+  // The weight gradient is small and deep.
+  const u32 bits = kind == ProjectionProduct::weight_gradient ? 0 : 1;
+  static_assert(kTile == 2 * kWaveTile);
+  run("projection_tiled", kGroupSize,
+      Tiling{bits, bits, setup_->device->options().precision}.word());
 }
 
 void PortableProjection::forward(const Tensor& weights, const Tensor& bias, u32 steps,
@@ -110,7 +111,7 @@ bool PortableProjection::is_cheaper() const {
   const double grouped_product = info.takes_gpu_forms() ? 2.5 : 1;
   const double moved_element = info.takes_gpu_forms() ? 25 : 6;
   const double extra_launches = info.takes_gpu_forms() ? 1e6 * info.compute_units : 1e5;
-  const double plain_product = setup_->device->options().precision == Precision::fp32 ? 1 : 0.25;
+  const double any_product = setup_->device->options().precision == Precision::fp32 ? 1 : 0.25;
   const double products = setup_->options.trainable ? 3 : 1;
   const double passes = setup_->options.trainable ? 2 : 1;
   const double outputs = setup_->options.projected_width;
@@ -126,9 +127,9 @@ bool PortableProjection::is_cheaper() const {
     const double slots = batch.slot_count(table);
     const double padded = round_up(batch.slot_count(table), kTile / 4) *
                           round_up(setup_->tables.shapes()[table].width, kTile / 4);
-    plain += plain_product * products * outputs * batch.samples() * width +
+    plain += any_product * products * outputs * batch.samples() * width +
              moved_element * passes * (ids + batch.samples()) * width;
-    projected += grouped_product * products * padded * outputs +
+    projected += any_product * grouped_product * products * padded * outputs +
                  moved_element * passes * ((ids + slots) * outputs + slots * width);
   }
   return projected < plain;

@@ -8,7 +8,7 @@
 namespace weft {
 namespace {
 
-constexpr u64 kBiasColumns = 32;
+constexpr u64 kSummedColumns = 32;
 constexpr u64 kDirectTile = 8;
 
 ProfileEvent dense_update_cost(const DenseUpdate& dense) {
@@ -26,14 +26,28 @@ const PortableEmbedding& portable_form(const Embedding& embedding) {
 // Enough groups to fill the device, and more where a split would be long. Each split costs the
 // update one more read of the gradient.
 u64 FusedQueue::splits_for(const DeviceInfo& info, u64 samples, u64 dense_elements) {
-  constexpr u64 kFewestSamples = 16;
-  constexpr u64 kUsualSamples = 256;
   constexpr u64 kMostSplits = 128;
   const u64 tiles = ceil_div(dense_elements, kTile * kTile) + 2;
   const u64 units = std::max<u64>(info.compute_units, 1);
-  const u64 splits =
-      std::clamp(samples / kUsualSamples, ceil_div(2 * units, tiles), ceil_div(8 * units, tiles));
-  return std::min({splits, ceil_div(samples, kFewestSamples), kMostSplits});
+  // A GPU's smallest tiles are four times as many, and a round of one takes 64 samples.
+  const bool on_gpu = info.takes_gpu_forms();
+  const u64 fewest =
+      on_gpu ? std::bit_floor(ceil_div(units, 4 * tiles)) : ceil_div(2 * units, tiles);
+  const u64 splits = std::clamp(samples / (on_gpu ? 512 : 256), fewest, ceil_div(8 * units, tiles));
+  return std::min({splits, ceil_div(samples, on_gpu ? 64 : 16), kMostSplits});
+}
+
+Tiling FusedQueue::gradient_tiling(u64 rows, u64 columns, u64 splits) const {
+  static_assert(kTile == 2 * kWaveTile, "a processor's tile is a GPU's largest");
+  if (!on_gpu()) return {1, 1};
+  return Tiling::of(device_, rows, columns, splits);
+}
+
+void FusedQueue::add_tile_tasks(Tiling tiling, u64 rows, u64 columns, u64 split) {
+  for (u64 row = 0; row < rows; row += tiling.rows()) {
+    for (u64 column = 0; column < columns; column += tiling.columns())
+      gradients_.add_task(row, column, split);
+  }
 }
 
 void FusedQueue::add_gradient_op(const FusedOp& op, const FusedOperands& operands) {
@@ -45,26 +59,40 @@ void FusedQueue::launch_gradients() {
   flush();
   if (gradients_.empty()) return;
   gradients_.launch_on_tasks(on_gpu() ? "fused_gradients_tiled" : "fused_gradients_packed",
-                             on_gpu() ? kTileItems : 1);
+                             on_gpu() ? kGroupSize : 1);
 }
 
 void FusedQueue::add_split_product(const Tensor& x, const Tensor& y_gradient, const Tensor& result,
                                    const Tensor& slot_count) {
   const u64 splits = dense_gradients_.rows();
+  const Tiling tiling = gradient_tiling(result.rows(), result.columns(), splits);
   add_gradient_op({.size = dense_gradients_.stride(),
                    .kind = FusedKind::weight_gradient,
                    .flags = slot_count ? kFusedHasD : 0,
                    .rows = static_cast<u32>(result.rows()),
                    .columns = static_cast<u32>(result.columns()),
                    .depth = static_cast<u32>(x.rows()),
-                   .count = static_cast<u32>(splits)},
+                   .count = static_cast<u32>(splits),
+                   .tiling = tiling.word()},
                   {x, y_gradient, result, slot_count});
-  for (u64 split = 0; split < splits; ++split) {
-    for (u64 row = 0; row < result.rows(); row += kTile) {
-      for (u64 column = 0; column < result.columns(); column += kTile)
-        gradients_.add_task(row, column, split);
-    }
-  }
+  for (u64 split = 0; split < splits; ++split)
+    add_tile_tasks(tiling, result.rows(), result.columns(), split);
+}
+
+void FusedQueue::multiply_with_gradients(const Tensor& a, const Tensor& weights, const Tensor& c,
+                                         const MatmulOptions& options) {
+  const Tiling tiling = gradient_tiling(c.rows(), c.columns(), 1);
+  add_gradient_op(
+      {.kind = FusedKind::row_gradients,
+       .flags = finish_steps(options.accumulate, false, options.relu, bool{options.mask}),
+       .rows = static_cast<u32>(c.rows()),
+       .columns = static_cast<u32>(c.columns()),
+       .depth = static_cast<u32>(a.columns()),
+       .tiling = tiling.word()},
+      {a, weights, c, {}, options.mask});
+  add_tile_tasks(tiling, c.rows(), c.columns(), 0);
+  add_held_gradients();
+  launch_gradients();
 }
 
 void FusedQueue::weight_gradient(const Tensor& x, const Tensor& y_gradient, const Tensor& result) {
@@ -90,10 +118,12 @@ ProfileEvent FusedQueue::HeldGradient::cost() const {
 
 void FusedQueue::add_held_gradients() {
   for (const HeldGradient& held : held_) {
-    if (held.x) {
-      add_split_product(held.x, held.y_gradient, held.result, {});
+    if (!held.x) {
+      add_split_sums(held.y_gradient, {}, held.result);
+    } else if (on_gpu() && held.result.columns() == 1) {
+      add_split_sums(held.x, held.y_gradient, held.result);
     } else {
-      add_split_sums(held.y_gradient, held.result);
+      add_split_product(held.x, held.y_gradient, held.result, {});
     }
     gradients_.add_cost(held.cost());
   }
@@ -136,16 +166,17 @@ bool FusedQueue::update_directly(const DenseUpdate& dense) {
   return true;
 }
 
-void FusedQueue::add_split_sums(const Tensor& y_gradient, const Tensor& result) {
+void FusedQueue::add_split_sums(const Tensor& x, const Tensor& factors, const Tensor& result) {
   const u64 splits = dense_gradients_.rows();
   add_gradient_op({.size = dense_gradients_.stride(),
-                   .kind = FusedKind::bias_gradient,
-                   .columns = static_cast<u32>(result.columns()),
-                   .depth = static_cast<u32>(y_gradient.rows()),
+                   .kind = FusedKind::column_sums,
+                   .flags = factors ? 0 : kFusedOnes,
+                   .columns = static_cast<u32>(x.columns()),
+                   .depth = static_cast<u32>(x.rows()),
                    .count = static_cast<u32>(splits)},
-                  {y_gradient, {}, result});
+                  {x, factors ? factors : one_, result});
   for (u64 split = 0; split < splits; ++split) {
-    for (u64 column = 0; column < (on_gpu() ? result.columns() : 1); column += kBiasColumns)
+    for (u64 column = 0; column < (on_gpu() ? x.columns() : 1); column += kSummedColumns)
       gradients_.add_task(0, column, split);
   }
 }
@@ -172,14 +203,15 @@ void FusedQueue::project_backward(Embedding& embedding, const Tensor& y_gradient
     const Tensor products = projection.products().view(job.products, slots, outputs);
     add_split_product(projection.rows().view(job.rows, slots, job.width), products,
                       result.view(job.weights, job.width, outputs), slot_count);
+    const Tiling tiling = gradient_tiling(slots, job.width, 1);
     add_gradient_op({.kind = FusedKind::row_gradients,
+                     .flags = kFusedHasD,
                      .columns = job.width,
-                     .depth = static_cast<u32>(outputs)},
+                     .depth = static_cast<u32>(outputs),
+                     .tiling = tiling.word()},
                     {products, weights.view(job.weights, job.width, outputs),
                      embedding.row_gradients(table), slot_count});
-    for (u64 row = 0; row < slots; row += kTile) {
-      for (u64 column = 0; column < job.width; column += kTile) gradients_.add_task(row, column, 0);
-    }
+    add_tile_tasks(tiling, slots, job.width, 0);
   }
   const ProfileEvent whole = project_backward_event(setup);
   gradients_.add_cost({.flops = whole.flops - sums.flops, .bytes = whole.bytes - sums.bytes});
@@ -193,7 +225,7 @@ void FusedQueue::average(const Tensor& weights, const Tensor& average, const Ten
                          const Tensor& step) {
   if (weights.size() == 0) return;
   // Most steps have a share of zero, and their groups should be few.
-  const u64 parts = std::min<u64>(ceil_div(weights.size(), 16 * kTileItems),
+  const u64 parts = std::min<u64>(ceil_div(weights.size(), 16 * kGroupSize),
                                   2 * std::max(device_.info().compute_units, 1U));
   add_gradient_op({.size = weights.size(),
                    .kind = FusedKind::average,

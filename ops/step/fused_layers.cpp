@@ -11,11 +11,21 @@ namespace {
 /// One item works out a sample's softmax.
 constexpr u64 kMostFusedClasses = 64;
 
-/// As many samples as still leave a group for each of a GPU's units, or two for each core.
-u32 tile_for(const DeviceInfo& info, u64 samples) {
-  const u64 groups = std::max<u64>(info.compute_units, 1) * (info.takes_gpu_forms() ? 1 : 2);
-  return static_cast<u32>(
-      std::clamp<u64>(std::bit_floor(samples / groups), info.takes_gpu_forms() ? 1 : 4, kTile));
+/// The most columns of a narrow product or lookup, and the most depth of a shallow product.
+constexpr u64 kNarrow = 4;
+
+/// As many samples as still leave a group for each of a GPU's units, or two for each core. With
+/// fewer than the least, reading the weights would outweigh multiplying them.
+u32 tile_for(const Device& device, u64 samples) {
+  const bool on_gpu = device.info().takes_gpu_forms();
+  const u64 groups = std::max<u64>(device.info().compute_units, 1) * (on_gpu ? 1 : 2);
+  const u64 least = on_gpu && device.options().precision != Precision::fp32 ? 16 : 4;
+  return static_cast<u32>(std::clamp<u64>(std::bit_floor(samples / groups), least, kTile));
+}
+
+bool is_same_view(const Tensor& a, const Tensor& b) {
+  return &a.buffer() == &b.buffer() && a.offset() == b.offset() && a.stride() == b.stride() &&
+         a.columns() == b.columns();
 }
 
 Tensor columns_of(const Tensor& tensor, u64 first, u64 count) {
@@ -28,7 +38,7 @@ FusedQueue::FusedQueue(Device& device, const IdBatch& batch, u64 dense_elements)
     : OpQueue(device, dense_elements,
               splits_for(device.info(), batch.max_samples(), dense_elements)),
       batch_(batch),
-      tile_(tile_for(device.info(), batch.max_samples())),
+      tile_(tile_for(device, batch.max_samples())),
       layers_(device, "fused layers"),
       gradients_(device, "fused gradients"),
       direct_(device, "fused gradients and update"),
@@ -56,18 +66,36 @@ bool FusedQueue::suits_library(u64 least_flops, const Tensor& a, const Tensor& b
 }
 
 void FusedQueue::add_on_samples(FusedOp op, const FusedOperands& operands, u64 flops) {
-  if (!layers_.has_room(operands)) flush();
+  if (!layers_.has_room(operands) || (on_gpu() && layers_.size() == OpList::kMostOps)) flush();
   const Tensor& result = operands[2];
   samples_ = result.rows();
   op.columns = static_cast<u32>(result.columns());
   layers_.add(op, operands);
+  last_on_samples_ = {op, operands};
+  last_lookup_ = nullptr;
   layers_.add_cost(op_event({}, flops, result.size()));
 }
 
 void FusedQueue::flush() {
   if (layers_.empty()) return;
-  layers_.launch_on_samples(on_gpu() ? "fused_layers_sliced" : "fused_layers_packed",
+  if (layers_.size() == 1 && last_lookup_ != nullptr && on_gpu()) {
+    // Alone, it is quicker in its own kernel.
+    layers_.clear();
+    return OpQueue::lookup(*last_lookup_, std::exchange(last_on_samples_, {}).second[2]);
+  }
+  layers_.launch_on_samples(on_gpu() ? "fused_layers_tiled" : "fused_layers_packed",
                             on_gpu() ? kGroupSize : 1, static_cast<u32>(samples_), tile_);
+  last_on_samples_ = {};
+}
+
+FusedKind FusedQueue::product_kind(u64 depth, u64 columns) const {
+  if (!on_gpu()) return FusedKind::tiled_product;
+  if (columns <= kNarrow) return FusedKind::narrow_product;
+  if (depth <= kNarrow) return FusedKind::shallow_product;
+  // A matrix unit gains more than the empty rows of a tile lose.
+  const bool fills_tile = tile_ >= kWaveTile && columns > kWaveTile / 2;
+  return fills_tile || device_.options().precision != Precision::fp32 ? FusedKind::tiled_product
+                                                                      : FusedKind::sliced_product;
 }
 
 void FusedQueue::matmul(const Tensor& a, const Tensor& weights, const Tensor& c,
@@ -79,27 +107,35 @@ void FusedQueue::matmul(const Tensor& a, const Tensor& weights, const Tensor& c,
     constexpr u64 kLeastLibraryFlops = 300'000'000;
     const bool reduced = device_.options().precision != Precision::fp32;
     if ((reduced || !options.mask) &&
-        suits_library(reduced ? 0 : kLeastLibraryFlops, a, weights, c, weights.size())) {
+        suits_library(kLeastLibraryFlops, a, weights, c, weights.size())) {
       return OpQueue::matmul(a, weights, c, options);
     }
-    return profiled(device_,
-                    op_event("matmul", 2 * c.size() * depth,
-                             a.size() + weights.size() + c.size() + options.mask.size()),
-                    [&] { portable_matmul(device_, a, weights, c, options); });
+    const ProfileEvent cost = op_event("matmul", 2 * c.size() * depth,
+                                       a.size() + weights.size() + c.size() + options.mask.size());
+    if (!on_gpu() || held_.empty() || !options.transpose_b || options.bias)
+      return profiled(device_, cost, [&] { portable_matmul(device_, a, weights, c, options); });
+    gradients_.add_cost(cost);
+    return multiply_with_gradients(a, weights, c, options);
   }
 
   const u32 flags =
       finish_steps(options.accumulate, bool{options.bias}, options.relu, bool{options.mask}) |
       (options.transpose_b ? kFusedTransposeB : 0);
-  const u64 most_columns = on_gpu() ? 4 * kGroupSize / fours_in(tile_) : kTile;
+  const FusedKind kind = product_kind(depth, c.columns());
+  Tiling tiling{tile_ > kWaveTile ? 1U : 0U, 0, device_.options().precision};
+  while (tiling.row_bits + tiling.column_bits < 2 && tiling.columns() < c.columns())
+    ++tiling.column_bits;
+  u64 most_columns = on_gpu() ? c.columns() : kTile;
+  if (kind == FusedKind::sliced_product) most_columns = 4 * kGroupSize / fours_in(tile_);
   for (u64 first = 0; first < c.columns(); first += most_columns) {
     const u64 count = std::min(most_columns, c.columns() - first);
     const Tensor part = options.transpose_b ? weights.slice_rows(first, count)
                                             : weights.slice_columns(first, count);
-    add_on_samples({.kind = FusedKind::product,
+    add_on_samples({.kind = kind,
                     .flags = flags,
                     .depth = static_cast<u32>(depth),
-                    .count = power_of_two_for(fours_in(count), kGroupSize)},
+                    .count = static_cast<u32>(std::bit_width(fours_in(count) - 1)),
+                    .tiling = tiling.word()},
                    {a, part, c.slice_columns(first, count), columns_of(options.bias, first, count),
                     columns_of(options.mask, first, count)},
                    2 * c.rows() * count * depth);
@@ -120,21 +156,27 @@ void FusedQueue::lookup(Embedding& embedding, const Tensor& output) {
     return OpQueue::lookup(embedding, output);
   }
   const LookupPlan& plan = portable.lookups().front();
-  add_on_samples({.kind = FusedKind::lookup,
+  const bool is_narrow = on_gpu() && plan.fields_added() > 1 && output.columns() <= kNarrow &&
+                         tables.type() == ElementType::fp32;
+  add_on_samples({.kind = is_narrow ? FusedKind::narrow_lookup : FusedKind::lookup,
                   .flags = static_cast<u32>(tables.type()),
                   .rows = static_cast<u32>(plan.fields().rows()),
                   .depth = static_cast<u32>(plan.owners().rows()),
                   .count = plan.fields_added()},
                  {tables.shards().front(), plan.fields(), output, batch_.tensor(), plan.owners()},
                  0);
+  last_lookup_ = &embedding;
   ProfileEvent cost = lookup_event(portable.setup);
   cost.bytes -= static_cast<double>(output.size() * Tensor::kElementBytes);
   layers_.add_cost(cost);
 }
 
 void FusedQueue::scale_add(float a, const Tensor& x, float b, const Tensor& y) {
-  add_on_samples({.kind = FusedKind::scale_add, .alpha = a, .beta = b}, {x, {}, y},
-                 y.size() * (b != 0 ? 3 : 1));
+  const bool is_column = on_gpu() && y.columns() == 1;
+  add_on_samples({.kind = is_column ? FusedKind::scale_add_column : FusedKind::scale_add,
+                  .alpha = a,
+                  .beta = b},
+                 {x, {}, y}, y.size() * (b != 0 ? 3 : 1));
 }
 
 void FusedQueue::multiply_add(const Tensor& a, const Tensor& b, const Tensor& addend,
@@ -148,12 +190,22 @@ void FusedQueue::relu_backward(const Tensor& output, const Tensor& gradient) {
 }
 
 void FusedQueue::dropout(const Tensor& x, float rate, u32 seed, const Tensor& control) {
-  add_on_samples({.kind = FusedKind::dropout,
-                  .rows = kDropoutColumnGap,
-                  .depth = dropout_threshold(rate),
-                  .count = seed,
-                  .alpha = 1 / (1 - rate)},
-                 {x, control, x}, x.size());
+  // It ends the op that made x where it can, and otherwise a copy in place.
+  auto [op, operands] = last_on_samples_;
+  const bool is_product =
+      op.kind == FusedKind::sliced_product || op.kind == FusedKind::shallow_product;
+  if (is_product && (op.flags & kFusedDrops) == 0 && is_same_view(operands[2], x)) {
+    layers_.pop();
+  } else {
+    op = {.kind = FusedKind::scale_add, .alpha = 1};
+    operands = {x, {}, x};
+  }
+  op.flags |= kFusedDrops;
+  op.threshold = dropout_threshold(rate);
+  op.seed = seed;
+  op.kept_scale = 1 / (1 - rate);
+  operands[6] = control;
+  add_on_samples(op, operands, x.size());
 }
 
 void FusedQueue::piecewise_linear(const Tensor& x, const Tensor& y) {

@@ -2,6 +2,7 @@
 
 #include "weft/ops/step/op_list.h"
 #include "weft/ops/step/op_queue.h"
+#include "weft/ops/tiling.h"
 
 namespace weft {
 
@@ -63,11 +64,18 @@ class FusedQueue final : public OpQueue {
                      u64 weights) const;
   /// The op writes operand c.
   void add_on_samples(FusedOp op, const FusedOperands& operands, u64 flops);
+  FusedKind product_kind(u64 depth, u64 columns) const;
+  Tiling gradient_tiling(u64 rows, u64 columns, u64 splits) const;
+  void add_tile_tasks(Tiling tiling, u64 rows, u64 columns, u64 split);
+  /// Launches an input's gradient, c = a · weightsᵀ, beside the held gradients.
+  void multiply_with_gradients(const Tensor& a, const Tensor& weights, const Tensor& c,
+                               const MatmulOptions& options);
   void add_gradient_op(const FusedOp& op, const FusedOperands& operands);
   void add_split_product(const Tensor& x, const Tensor& y_gradient, const Tensor& result,
                          const Tensor& slot_count);
   void add_table_sums(const Embedding& embedding, const Tensor& output_gradient);
-  void add_split_sums(const Tensor& y_gradient, const Tensor& result);
+  /// Of x's columns, with each row times its factor if there are any.
+  void add_split_sums(const Tensor& x, const Tensor& factors, const Tensor& result);
   void add_held_gradients();
   void launch_gradients();
   /// Launches the held gradients with their update, if they are all there is and small enough.
@@ -77,6 +85,8 @@ class FusedQueue final : public OpQueue {
   u32 tile_;  ///< The samples that a group takes through the ops.
   u64 samples_ = 0;
   OpList layers_;
+  std::pair<FusedOp, FusedOperands> last_on_samples_;
+  Embedding* last_lookup_ = nullptr;  ///< If that op is one.
   OpList gradients_;
   OpList direct_;
   std::vector<HeldGradient> held_;

@@ -36,6 +36,13 @@ void OpList::add(const FusedOp& op, const FusedOperands& operands) {
   });
 }
 
+void OpList::clear() {
+  event_ = {.name = event_.name};
+  ops_.clear();
+  tasks_.clear();
+  bases_.clear();
+}
+
 void OpList::add_task(u64 row, u64 column, u64 part) {
   tasks_.push_back({static_cast<u32>(ops_.size() - 1), static_cast<u32>(row),
                     static_cast<u32>(column), static_cast<u32>(part)});
@@ -80,15 +87,13 @@ void OpList::launch_and_clear(std::string_view kernel, Grid grid, const Leading&
            {leading..., b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7], b[8], b[9], b[10], b[11],
             b[12], b[13], b[14], b[15]});
   });
-  event_ = {.name = event_.name};
-  ops_.clear();
-  tasks_.clear();
-  bases_.clear();
+  clear();
 }
 
 void OpList::launch_on_samples(std::string_view kernel, u32 group_size, u32 samples, u32 tile) {
   launch_and_clear(kernel, {ceil_div(samples, tile), group_size}, on_device().first,
-                   static_cast<u32>(ops_.size()), samples, tile);
+                   static_cast<u32>(ops_.size()), samples,
+                   static_cast<u32>(std::countr_zero(tile)));
 }
 
 void OpList::launch_on_tasks(std::string_view kernel, u32 group_size) {

@@ -99,14 +99,10 @@ FUNCTION WaveTile weft_multiply_plainly(WaveTile sums, LOCAL_POINTER const float
 
 #if WEFT_MATRIX_UNIT == WEFT_MMA
 
-// Two blocks of 16 rows by four of 8 columns.
-FUNCTION WaveTile weft_multiply_on_unit(WaveTile sums, const float* a, const float* b,
-                                        u32 precision) {
-  const u32 at = wave_lane() % 4 * WAVE_PANEL_STRIDE + wave_tile_row(wave_lane(), 0);
-  const Float4 a0 = load4_local(a + at);
-  const Float4 a1 = load4_local(a + at + 4 * WAVE_PANEL_STRIDE);
-  const Float4 b0 = load4_local(b + at);
-  const Float4 b1 = load4_local(b + at + 4 * WAVE_PANEL_STRIDE);
+// Two blocks of 16 rows by four of 8 columns. Of each factor, a lane gives two words of the four
+// rows from wave_tile_row(lane, 0) on. Four neighbouring lanes give a panel's eight between them.
+FUNCTION WaveTile weft_multiply_words(WaveTile sums, Float4 a0, Float4 a1, Float4 b0, Float4 b1,
+                                      u32 precision) {
   UNROLL
   for (u32 block = 0; block < 2; ++block) {
     const Float4 rows =
@@ -118,6 +114,14 @@ FUNCTION WaveTile weft_multiply_on_unit(WaveTile sums, const float* a, const flo
     weft_matrix_instruction(c[0].w, c[1].w, c[2].w, c[3].w, rows, b0.w, b1.w, precision);
   }
   return sums;
+}
+
+FUNCTION WaveTile weft_multiply_on_unit(WaveTile sums, const float* a, const float* b,
+                                        u32 precision) {
+  const u32 at = wave_lane() % 4 * WAVE_PANEL_STRIDE + wave_tile_row(wave_lane(), 0);
+  const u32 next = at + 4 * WAVE_PANEL_STRIDE;
+  return weft_multiply_words(sums, load4_local(a + at), load4_local(a + next), load4_local(b + at),
+                             load4_local(b + next), precision);
 }
 
 #elif WEFT_MATRIX_UNIT != 0

@@ -4,6 +4,7 @@
 #include "weft/models/step/host_batches.h"
 #include "weft/ops/embedding/embedding_plan.h"
 #include "weft/tests/bench/counting_device.h"
+#include "weft/tests/bench/default_model.h"
 #include "weft/tests/support.h"
 
 namespace weft::test {
@@ -18,22 +19,6 @@ struct Gate {
 const std::vector<Gate> kGates{{"wide", 32, 8},     {"wide", 128, 8},    {"wide", 1024, 8},
                                {"wide", 8192, 14},  {"wide", 65536, 14}, {"dlrm", 2048, 24},
                                {"default", 256, 4}, {"tabular", 1024, 3}};
-
-/// What `weft train` makes of a census file: eight id columns, five crosses, and six numbers, of
-/// which three have tables too, beside those of 16 statistics.
-bench::Workload default_model() {
-  return {
-      .name = "default",
-      .architecture = {.embedding_sizes = {16, 16, 16, 16, 16, 16, 16, 16, 2, 2, 2, 16, 16, 16, 16,
-                                           16},
-                       .hidden = {128, 64},
-                       .number_pieces = 8,
-                       .dropout = 0.1F},
-      .settings = {.learner = {.optimizer = {.dense = {{OptimizerKind::adam}}}, .id_dropout = 1},
-                   .average_epochs = 2},
-      .recipe = {.table_rows = {9, 17, 8, 16, 7, 6, 3, 43, 100, 200, 50, 400, 300, 90, 700, 60},
-                 .numbers = 38}};
-}
 
 bench::Workload gated_workload(const Gate& gate) {
   bench::Workload workload =
@@ -124,8 +109,9 @@ TEST_CASE("a step on a GPU keeps to its launches and bytes, and fills the card")
       if (groups == 0 || (event.flops <= 1e7 && event.bytes <= 1e6)) continue;
       const std::string name(event.name);
       INFO(name);
-      // A sample's way through the layers cannot be shared among groups.
-      const u64 most = name == "fused layers" ? gate.batch_size : groups + CountingDevice::kUnits;
+      // A group takes at least four samples through the layers, to use each weight that often.
+      const u64 most =
+          name == "fused layers" ? gate.batch_size / 4 : groups + CountingDevice::kUnits;
       REQUIRE(groups >= std::min<u64>(CountingDevice::kUnits, most));
     }
   }

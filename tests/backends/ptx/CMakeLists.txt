@@ -7,6 +7,7 @@ endif()
 if(NOT TARGET PkgConfig::FatbinCodecs OR NOT TARGET own_kernel)
   add_skipped_test(ptx_interpreter ptx)
   add_skipped_test(interpreted_cuda ptx)
+  add_skipped_test(instruction_gates ptx)
   return()
 endif()
 
@@ -49,3 +50,12 @@ add_test(NAME interpreted_cuda
 set(variables WEFT_TOOL=$<TARGET_FILE:weft_tool> WEFT_BUILD=${PROJECT_BINARY_DIR}
     WEFT_PTX_CAPABILITIES=${capability_list} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli)
 set_tests_properties(interpreted_cuda PROPERTIES ENVIRONMENT "${variables}")
+
+# On the newest card, which has every precision unless the build is for old ones alone.
+add_executable(gates_tests gates_test.cpp)
+target_link_libraries(gates_tests PRIVATE weft_test_main)
+add_dependencies(gates_tests weft_interpreted_card weft_cuda)
+list(GET capabilities -1 newest)
+add_test(NAME instruction_gates
+         COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/interpret.py --build
+                 ${PROJECT_BINARY_DIR} --card ${newest} $<TARGET_FILE:gates_tests>)

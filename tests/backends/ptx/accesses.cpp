@@ -51,17 +51,18 @@ void store(const Instruction& instruction, const Warp& warp, Lanes lanes) {
   }
 }
 
-/// All lanes read the same place among the parameters.
 template <class Element, u32 count>
 void load_parameter(const Instruction& instruction, const Warp& warp, Lanes lanes) {
-  const u64 offset = warp.get<u64>(instruction.operands[count], std::countr_zero(lanes)) +
-                     instruction.displacement;
-  std::array<Element, count> values;
-  if (offset % sizeof values != 0 || offset + sizeof values > warp.parameters.size())
-    throw Fault("a misaligned parameter, or one past the last");
-  std::memcpy(values.data(), &warp.parameters[offset], sizeof values);
+  for (Lanes left = lanes; left != 0; left &= left - 1) {
+    const u32 lane = std::countr_zero(left);
+    const u64 offset = warp.get<u64>(instruction.operands[count], lane) + instruction.displacement;
+    std::array<Element, count> values;
+    if (offset % sizeof values != 0 || offset + sizeof values > warp.parameters.size())
+      throw Fault("a misaligned parameter, or one past the last");
+    std::memcpy(values.data(), &warp.parameters[offset], sizeof values);
+    for (u32 i = 0; i < count; ++i) warp.set(instruction.operands[i], lane, values[i]);
+  }
   for (u32 i = 0; i < count; ++i) {
-    warp.set_lanes(instruction.operands[i], lanes, [value = values[i]](u32) { return value; });
     widen_result<Element>(instruction, instruction.operands[i], warp, lanes);
   }
 }

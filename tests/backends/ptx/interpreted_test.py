@@ -39,10 +39,16 @@ class InterpretedTest(ToolTest):
         return self.output_of(self.start_on_card(command, *options, **more), succeeds)
 
     def test_the_selftest_passes_and_reaches_every_kernel(self):
-        command = [WEFT, "selftest", "--backend", "cuda", "--timeout", 600]
-        cards = sorted({CAPABILITIES[0], CAPABILITIES[-1]})
-        runs = [self.start_on_card(command, "--coverage", 90, card=card) for card in cards]
-        for card, run in zip(cards, runs, strict=True):
+        def in_each_precision(card):
+            precisions = "fp32 fp16" + (" tf32 bf16" if int(card) >= 80 else "")
+            selftest = '"$0" selftest --backend cuda --timeout 600 --precision $precision'
+            return ["sh", "-ec", f"for precision in {precisions}; do {selftest}; done", WEFT]
+
+        runs = {
+            card: self.start_on_card(in_each_precision(card), "--coverage", 90, card=card)
+            for card in CAPABILITIES
+        }
+        for card, run in runs.items():
             with self.subTest(card=card):
                 output = self.output_of(run)
                 self.assertIn(", 0 failed", output)
