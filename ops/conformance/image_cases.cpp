@@ -76,6 +76,7 @@ void check_odd_convolutions(Trial& trial) {
   check_convolution(trial, 1, {{1, 1, 1}, {1}, 1}, Extras::none);
   check_convolution(trial, 2, {{5, 4, 5}, {3, 2, 1}, 3}, Extras::all);
   check_convolution(trial, 2, {{4, 7, 2}, {2, 3}, 5}, Extras::none);
+  check_convolution(trial, 1, {{3, 4, 4}, {2, 1, 1}, 16}, Extras::all);
   if (trial.small()) return;
   check_convolution(trial, 5, {{28, 28, 1}, {3}, 32}, Extras::no_input_gradient);
   check_convolution(trial, 3, {{23, 31, 3}, {7, 2, 3}, 19}, Extras::all);

@@ -2,9 +2,10 @@
 
 #include "weft/ops/dense/dense.h"
 #include "weft/ops/image/convolution_cpu.h"
+#include "weft/ops/image/convolution_gpu.h"
 #include "weft/ops/image/windows.h"
 
-// Off the host, a convolution is a matrix product on "patches": a row for each window.
+// On a processor behind OpenCL, a convolution is a product on "patches": a row for each window.
 namespace weft {
 namespace {
 
@@ -12,16 +13,15 @@ u64 patch_elements(const Convolution& shape) {
   return shape.output().pixels() * shape.weight_rows();
 }
 
-/// How many images have their patches made at once: enough to fill a GPU, or a processor's cache.
-u64 patched_images(const Convolution& shape, u64 images, bool on_gpu) {
-  const u64 most_elements = u64{1} << (on_gpu ? 24 : 20);
-  return std::min(images, std::max<u64>(most_elements / patch_elements(shape), 1));
+/// How many images have their patches made at once: enough to fill a processor's cache.
+u64 patched_images(const Convolution& shape, u64 images) {
+  return std::min(images, std::max<u64>((u64{1} << 20) / patch_elements(shape), 1));
 }
 
 /// Calls visit(first image, images, their patches) for even blocks that cover x.
 void for_patches(Device& device, const Convolution& shape, const Tensor& x, const Tensor& scratch,
                  FunctionRef<void(u64 first, u64 count, const Tensor& patches)> visit) {
-  const u64 most = patched_images(shape, x.rows(), device.info().takes_gpu_forms());
+  const u64 most = patched_images(shape, x.rows());
   const u64 block = ceil_div(x.rows(), ceil_div(x.rows(), most));
   for (u64 first = 0; first < x.rows(); first += block) {
     const Tensor images = x.slice_rows(first, std::min(block, x.rows() - first));
@@ -43,7 +43,6 @@ Tensor as_pixels(const Convolution& shape, const Tensor& y, u64 first, u64 count
 void backward_on_patches(Device& device, const Convolution& shape, const Tensor& x,
                          const Tensor& weights, const Tensor& dy,
                          const ConvolutionGradients& gradients, const Tensor& scratch) {
-  column_sums(device, as_pixels(shape, dy, 0, dy.rows()), gradients.bias, scratch);
   for_patches(device, shape, x, scratch, [&](u64 first, u64 count, const Tensor& patches) {
     const Tensor above = as_pixels(shape, dy, first, count);
     matmul(device, patches, above, gradients.weights,
@@ -78,7 +77,8 @@ u64 convolution_scratch(const Convolution& shape, u64 images) {
   require(std::max<u64>(shape.filters, shape.weight_rows()) <= kMaxDimension / pixels,
           "convolve: {} windows of {} elements and {} filters make over 2^31 elements an image",
           pixels, shape.weight_rows(), shape.filters);
-  return std::max({patched_images(shape, images, true) * patch_elements(shape),
+  return std::max({patched_images(shape, images) * patch_elements(shape),
+                   gpu_form::convolution_scratch(shape, images),
                    column_sums_scratch(checked_product(images, pixels), shape.filters),
                    cpu::ConvolutionPlan(shape, images).scratch()});
 }
@@ -93,6 +93,11 @@ void convolve(Device& device, const Convolution& shape, const Tensor& x, const T
     const cpu::ConvolutionPlan plan(shape, x.rows());
     return profiled(device, op_event(op, plan.flops(), x.size() + weights.size() + y.size()),
                     [&] { cpu::convolve(device, plan, x, weights, bias, relu, y, scratch); });
+  }
+  if (device.info().takes_gpu_forms()) {
+    const u64 flops = 2 * y.size() * weights.rows();
+    return profiled(device, op_event(op, flops, x.size() + weights.size() + y.size()),
+                    [&] { gpu_form::convolve(device, shape, x, weights, bias, relu, y); });
   }
   for_patches(device, shape, x, scratch, [&](u64 first, u64 count, const Tensor& patches) {
     matmul(device, patches, weights, as_pixels(shape, y, first, count),
@@ -110,7 +115,11 @@ void convolve_backward(Device& device, const Convolution& shape, const Tensor& x
   require_shape(op, "the bias gradient", gradients.bias, 1, shape.filters);
   if (gradients.input) require_dense(op, "dx", gradients.input, x.rows(), x.columns());
   if (gradients.mask) require_dense(op, "the mask", gradients.mask, x.rows(), x.columns());
-  if (!device.host()) return backward_on_patches(device, shape, x, weights, dy, gradients, scratch);
+  if (!device.host()) {
+    column_sums(device, as_pixels(shape, dy, 0, dy.rows()), gradients.bias, scratch);
+    return (device.info().takes_gpu_forms() ? gpu_form::convolve_backward : backward_on_patches)(
+        device, shape, x, weights, dy, gradients, scratch);
+  }
   const cpu::ConvolutionPlan plan(shape, x.rows());
   const u64 elements = x.size() + 2 * weights.size() + dy.size() + gradients.input.size();
   profiled(device,
