@@ -35,13 +35,14 @@ void check_pairs(Trial& trial, PairSize size, bool dots) {
   const Tensor input = trial.place(x);
   const Tensor output = trial.poisoned(rows, columns);
   (dots ? pair_dots : pair_products)(trial.device(), input, width, output);
-  trial.expect("y", output, y, for_sum(dots ? width : vectors * vectors));
+  trial.expect("y", output, y, dots ? trial.for_product(width) : for_sum(vectors * vectors));
   for (const bool accumulate : {false, true}) {
     const Matrix old = trial.random(accumulate ? rows : 0, x.columns);
     const Tensor result = accumulate ? trial.place(old) : trial.poisoned(rows, x.columns);
     (dots ? pair_dots_backward : pair_products_backward)(
         trial.device(), input, width, trial.place(y_gradient), result, accumulate);
-    trial.expect("x gradient", result, finished(x_gradient, old, {}, false), for_sum(vectors));
+    trial.expect("x gradient", result, finished(x_gradient, old, {}, false),
+                 dots ? trial.for_product(vectors) : for_sum(vectors));
   }
 }
 

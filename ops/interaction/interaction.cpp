@@ -4,6 +4,7 @@
 #include "weft/ops/checks.h"
 #include "weft/ops/interaction/interaction_cpu.h"
 #include "weft/ops/launching.h"
+#include "weft/ops/tiling.h"
 
 namespace weft {
 namespace {
@@ -20,6 +21,11 @@ u32 count_vectors(std::string_view op, const Tensor& x, u32 width) {
 }
 
 constexpr u64 pairs_among(u64 count) { return count * (count - 1) / 2; }
+
+/// A wave for each tile of each sample.
+Grid grid_of_sample_tiles(u64 samples, u64 rows, u64 columns) {
+  return grid_of_items(samples * Tiling().groups(rows, columns) * kWaveTile);
+}
 
 }  // namespace
 
@@ -56,6 +62,12 @@ void pair_dots(Device& device, const Tensor& x, u32 width, const Tensor& y) {
   if (y.size() == 0) return;
   profiled(device, op_event("pair dots", 2 * y.size() * width, x.size() + y.size()), [&] {
     if (device.host()) return cpu::pair_dots(device, x, width, y);
+    if (device.info().takes_gpu_forms()) {
+      return launch(device, op_kernels(), "pair_dots_tiled",
+                    grid_of_sample_tiles(x.rows(), vectors, vectors),
+                    {x.rows(), vectors, width, x, x.stride(), y, y.stride(),
+                     static_cast<u32>(device.options().precision)});
+    }
     launch(device, op_kernels(), "pair_dots",
            grid_of_items(x.rows() * pairs_among(fours_in(vectors) + 1)),
            {x.rows(), vectors, width, x, x.stride(), y, y.stride()});
@@ -72,6 +84,13 @@ void pair_dots_backward(Device& device, const Tensor& x, u32 width, const Tensor
   profiled(device, op_event("pair dots backward", 4 * y_gradient.size() * width, elements), [&] {
     if (device.host()) {
       return cpu::pair_dots_backward(device, x, width, y_gradient, x_gradient, accumulate);
+    }
+    if (device.info().takes_gpu_forms()) {
+      return launch(device, op_kernels(), "pair_dots_backward_tiled",
+                    grid_of_sample_tiles(x.rows(), vectors, width),
+                    {x.rows(), vectors, width, x, x.stride(), y_gradient, y_gradient.stride(),
+                     x_gradient, x_gradient.stride(), finish_steps(accumulate),
+                     static_cast<u32>(device.options().precision)});
     }
     launch(device, op_kernels(), op, grid_of_fours(x.rows() * fours_in(vectors), width),
            {x.rows(), vectors, width, x, x.stride(), y_gradient, y_gradient.stride(), x_gradient,
