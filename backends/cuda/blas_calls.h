@@ -23,7 +23,7 @@ inline cublasComputeType_t compute_type(Precision precision) {
   return kTypes.at(static_cast<std::size_t>(precision));
 }
 
-/// Says whether cuBLAS can serve a card of this compute capability, and in which precisions.
+/// Says whether cuBLAS can serve a card of this compute capability.
 void describe_cublas(Card& card, int capability);
 
 }  // namespace weft::gpu

@@ -76,6 +76,9 @@ Card describe_card(int ordinal) {
   card.info.is_integrated = card.meminfo == kHostMeminfo;
   card.info.memory_bytes = memory;
   card.info.compute_units = attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  using enum Precision;
+  if (capability >= 70) card.info.precisions = {fp32, fp16};
+  if (capability >= 80) card.info.precisions = {fp32, tf32, fp16, bf16};
   describe_cublas(card, capability);
   constexpr std::array kBuilt{WEFT_CUDA_ARCHITECTURE_LIST};
   card.shortcoming = cuda_shortcoming(capability, driver_version(), CUDA_VERSION, kBuilt);

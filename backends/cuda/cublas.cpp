@@ -65,9 +65,6 @@ void describe_cublas(Card& card, int capability) {
   }
   card.has_blas = card.has_epilogues = true;
   card.info.gemm = release;
-  using enum Precision;
-  if (capability >= 70) card.info.precisions = {fp32, fp16};
-  if (capability >= 80) card.info.precisions = {fp32, tf32, fp16, bf16};
 
   // Whatever a program asks of cuBLAS, 0 forbids TF32 and 1 puts it in the place of FP32.
   const std::string_view tf32_override = setting("NVIDIA_TF32_OVERRIDE");
@@ -75,7 +72,7 @@ void describe_cublas(Card& card, int capability) {
   const std::string cause = fmt::format("NVIDIA_TF32_OVERRIDE={}", tf32_override);
   card.info.gemm += " under " + cause;
   if (tf32_override == "0") {
-    std::erase(card.info.precisions, tf32);
+    std::erase(card.info.precisions, Precision::tf32);
   } else {
     card.fp32_flaw = cause + " would round to TF32";
   }

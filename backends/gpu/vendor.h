@@ -30,7 +30,6 @@ struct Card {
   void use_portable_gemm(const std::string& reason = {}) {
     has_blas = false;
     info.gemm = "portable kernel" + (reason.empty() ? "" : " (" + reason + ")");
-    info.precisions = {Precision::fp32};
   }
 
   DeviceInfo info;

@@ -46,6 +46,7 @@ Card describe_card(int ordinal) {
   card.info.is_integrated = properties.integrated != 0;
   card.info.memory_bytes = properties.totalGlobalMem;
   card.info.compute_units = properties.multiProcessorCount;
+  card.info.precisions = {Precision::fp32, Precision::fp16, Precision::bf16};
   describe_blas(card);
   if (!lists_architecture(WEFT_HIP_ARCHITECTURE_LIST, card.architecture)) {
     card.shortcoming = fmt::format(

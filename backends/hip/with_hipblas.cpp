@@ -94,7 +94,6 @@ void describe_blas(Card& card) {
   }
   card.has_epilogues = WEFT_WITH_HIPBLASLT && has_kernels(kHipblasLt, card.architecture);
   card.info.gemm = release + (card.has_epilogues ? " and hipBLASLt" : "");
-  card.info.precisions = {Precision::fp32, Precision::fp16, Precision::bf16};
 }
 
 std::unique_ptr<Blas> open_blas(const BlasSetup& setup) { return std::make_unique<Hipblas>(setup); }

@@ -53,7 +53,8 @@ TEST_CASE_FIXTURE(StandIn, "a card that rocBLAS lacks multiplies with the portab
   const auto device = open();
   CHECK_CONTAINS(device->info().gemm, "portable kernel (rocBLAS lacks gfx");
   CHECK(product_error(*device, 19, 33, 7) < 1e-5);
-  CHECK(device->info().precisions == std::vector{Precision::fp32});
+  const double rounded_error = product_error(*open({.precision = Precision::bf16}), 19, 33, 7);
+  CHECK((rounded_error > 2e-3 && rounded_error < 2e-2));
   const ScopedVariable library("WEFT_GEMM", "library");
   CHECK_FAILS_WITH(open(), "WEFT_GEMM is 'library', but hip:0 has only the portable kernel");
 }
