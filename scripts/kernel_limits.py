@@ -25,8 +25,7 @@ ROW_KERNELS = ["embedding_*"]
 # It holds four loads in flight beside the state of any rule, and spills if it is held to 48.
 UPDATES = ["fused_update", "fused_fp16_update"]
 GATHERS = ["embedding_lookup", "embedding_sum_pieces"]
-PRODUCTS = ["matmul_*", "projection_tiled", "fused_layers*", "fused_gradients*"]
-TILED_PRODUCTS = ["matmul_tiled", "projection_tiled", "fused_layers*", "fused_gradients*"]
+TILED_PRODUCTS = ["*_tiled", "fused_gradients_and_update"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ LIMITS = [
     # four groups stay and not five, since nvcc spills when it is held to 48 there.
     Limit("registers", ROW_KERNELS, 48, bounds_by_card={"sm_75": 64, "sm_100": 56, "sm_120": 64}),
     Limit("registers", UPDATES, 64),
-    Limit("registers", PRODUCTS, 128),
+    Limit("registers", TILED_PRODUCTS, 128),
     Limit("loads in flight", GATHERS, 4, at_least=True),
     Limit("AMD spills", ["*"], 0),
     # gfx908 has half the registers of its successors. On gfx90a, HIP 5.2 spills when held to four.
