@@ -18,6 +18,7 @@ struct FloatPlaces;
 struct WEFT_API BatchCapacity {
   u64 samples = 0;
   std::vector<u64> bag_ids;  ///< For each pooled field.
+  bool has_hot_ids = true;   ///< False promises that no id occurs more than a few times.
 
   /// Enough for any `samples` distinct rows of `data`.
   static BatchCapacity of(const Dataset& data, u64 samples);

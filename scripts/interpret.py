@@ -65,12 +65,12 @@ def read_log(log: Path) -> tuple[dict[str, Kernel], list[str]]:
 
 
 def count_table(kernels: dict[str, Kernel]) -> str:
-    lines = [f"{'kernel':<28}{'launches':>10}{'instructions':>15}{'chain':>13}  reached"]
+    lines = [f"{'kernel':<40}{'launches':>10}{'instructions':>15}{'chain':>13}  reached"]
     for name, kernel in sorted(kernels.items()):
         if name.startswith(SHARED) and not kernel.launches:
             continue
         counts = f"{kernel.launches:>10,}{kernel.instructions:>15,}{kernel.chain:>13,}"
-        lines.append(f"{name:<28}{counts}  {kernel.reached:,} of {kernel.size:,}")
+        lines.append(f"{name:<40}{counts}  {kernel.reached:,} of {kernel.size:,}")
     return "\n".join(lines)
 
 

@@ -182,10 +182,10 @@ def breaches(card: str, figures: Figures) -> Iterator[str]:
 
 def print_table(by_card: dict[str, Figures], figure: str) -> None:
     columns = {card: figures[figure] for card, figures in by_card.items() if figure in figures}
-    print(f"\n{figure:<28}", *(f"{card:>8}" for card in columns))
+    print(f"\n{figure:<40}", *(f"{card:>8}" for card in columns))
     for name in sorted(next(iter(columns.values()))):
         if any(values[name] for values in columns.values()):
-            print(f"{name:<28}", *(f"{values[name]:>8}" for values in columns.values()))
+            print(f"{name:<40}", *(f"{values[name]:>8}" for values in columns.values()))
 
 
 def main() -> int:

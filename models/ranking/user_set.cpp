@@ -296,9 +296,10 @@ float UserSet::gradient_scale() const {
 
 BatchCapacity UserSet::capacity(u32 tower, u32 workers) const {
   const Dataset& rows = rows_.at(tower);
-  if (tower == kUserTower)
-    return BatchCapacity::of(rows, ceil_div(ceil_div(order_.size(), batch_count()), workers));
-  BatchCapacity capacity = BatchCapacity::of(rows, most_chosen_);
+  const u64 users = ceil_div(ceil_div(order_.size(), batch_count()), workers);
+  BatchCapacity capacity = BatchCapacity::of(rows, tower == kUserTower ? users : most_chosen_);
+  capacity.has_hot_ids = data_.sides[tower].has_value();
+  if (tower == kUserTower) return capacity;
   capacity.samples = most_chosen_ + negatives_;
   // No item is drawn more than three times.
   const std::vector<u64> drawn = BatchCapacity::of(rows, negatives_).bag_ids;

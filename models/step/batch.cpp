@@ -74,7 +74,7 @@ Batch::Batch(Device& device, const InputShape& shape, BatchCapacity capacity)
       targets_at_(kSectionWords),
       weights_at_(targets_at_ + round_up(capacity_.samples * target_count_, kSectionWords)),
       numbers_at_(weights_at_ + round_up(capacity_.samples, kSectionWords)),
-      ids_(device, shape.ids, capacity_.samples, capacity_.bag_ids),
+      ids_(device, shape.ids, capacity_.samples, capacity_.bag_ids, capacity_.has_hot_ids),
       staging_(device, numbers_at_ + checked_product(capacity_.samples, number_count_)) {
   for (u32 field = 0; field < shape.ids.fields.size(); ++field) {
     (shape.ids.fields[field].pooling == Pooling::none ? single_fields_ : pooled_fields_)

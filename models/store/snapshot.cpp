@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <set>
 
 #include "weft/support/fail.h"
 
@@ -20,11 +21,21 @@ std::optional<File> file_with_room(const std::string& directory, u64 bytes) {
   return {};
 }
 
+/// Both are all of a network's weights. Where they lie alike, a buffer of them is one copy.
 void copy_matrices(Device& device, const std::vector<NamedMatrix>& sources,
                    const std::vector<NamedMatrix>& targets) {
+  std::set<const Buffer*> copied;
   for (std::size_t matrix = 0; matrix < sources.size(); ++matrix) {
-    for (std::size_t part = 0; part < sources[matrix].parts.size(); ++part)
-      copy(device, sources[matrix].parts[part], targets.at(matrix).parts.at(part));
+    for (std::size_t part = 0; part < sources[matrix].parts.size(); ++part) {
+      const Tensor& source = sources[matrix].parts[part];
+      const Tensor& target = targets.at(matrix).parts.at(part);
+      const u64 bytes = source.buffer().bytes();
+      if (source.byte_offset() != target.byte_offset() || bytes != target.buffer().bytes()) {
+        copy(device, source, target);
+      } else if (copied.insert(&source.buffer()).second) {
+        device.copy(source.buffer(), 0, target.buffer(), 0, bytes);
+      }
+    }
   }
 }
 

@@ -107,8 +107,9 @@ void share_card(const std::shared_ptr<Device>& card, u64 networks, u64 folds,
   // A trial that prepares its rows for longer is not waited for.
   constexpr std::chrono::seconds kPatience{1};
   const u64 own = std::ranges::count(slots, card->info().id(), &Slot::device_id);
-  if (own == 0) return;
-  const auto members = static_cast<u32>(std::clamp<u64>(networks / own, 1, folds));
+  const auto members =
+      static_cast<u32>(std::clamp<u64>(networks / std::max<u64>(own, 1), 1, folds));
+  if (own * members <= 1) return;
   const auto shares = std::make_shared<DeviceShares>(card, own * members, kPatience);
   u32 next = 0;
   for (Slot& slot : slots) {

@@ -233,7 +233,11 @@ void add_ranking_cases(Cases& cases) {
                      check_top_k(trial, 3, 21, 5, 30, ElementType::fp32);
                      check_top_k(trial, 2, 35, 6, 4, ElementType::fp16);
                      check_top_k(trial, 2, 35, 7, 1, ElementType::int8);
+                     check_top_k(trial, 2, 150, 9, 1, ElementType::fp16);
                      if (trial.small()) return;
+                     check_top_k(trial, 37, 3000, 36, 20, ElementType::fp16);
+                     check_top_k(trial, 2, 5000, 3, 600, ElementType::fp32);
+                     check_top_k(trial, 2, 20000, 4, 3, ElementType::fp32);
                      check_top_k(trial, 70, 600, 68, 20, ElementType::fp32);
                      check_top_k(trial, 1, 9000, 16, 9, ElementType::int8);
                    }});

@@ -55,11 +55,13 @@ u64* sort_by_high_word(u64* items, u64* spare, u64 count, u32 bits) {
   return items;
 }
 
-/// Enough levels that no item adds more than a few dozen pieces of the top one.
+/// Each level past the first costs a launch, which is worth about as much as adding so many pieces.
 u32 piece_levels_for(const std::vector<IdBatch::TablePlace>& tables) {
-  constexpr u64 kTopPieces = 64;
+  constexpr u64 kTopPieces = 256;
+  constexpr u64 kMostUsesWithoutPieces = 64;
   u32 levels = 0;
   for (const IdBatch::TablePlace& place : tables) {
+    if (place.use_capacity > kMostUsesWithoutPieces) levels = std::max(levels, 1U);
     while (place.use_capacity >> (levels * IdBatch::kPieceBits) > kTopPieces) ++levels;
   }
   return levels;
@@ -92,7 +94,7 @@ void list_pieces(const IdBatch::TablePlace& place, u32 levels, u32* words) {
 }  // namespace
 
 IdBatch::IdBatch(Device& device, IdShape shape, u64 max_samples,
-                 std::span<const u64> bag_capacities)
+                 std::span<const u64> bag_capacities, bool has_hot_ids)
     : device_(&device),
       shape_(std::move(shape)),
       max_samples_(max_samples),
@@ -124,7 +126,7 @@ IdBatch::IdBatch(Device& device, IdShape shape, u64 max_samples,
     tables_[field.table].use_capacity += place.capacity;
   }
   ungrouped_words_ = words;
-  if (device.info().takes_gpu_forms()) piece_levels_ = piece_levels_for(tables_);
+  if (has_hot_ids && device.info().takes_gpu_forms()) piece_levels_ = piece_levels_for(tables_);
 
   for (u32 index = 0; index < tables_.size(); ++index) {
     const u64 rows = shape_.table_rows[index];

@@ -38,10 +38,12 @@ class WEFT_API IdBatch {
     u64 piece_lists = 0;
   };
 
-  static constexpr u32 kPieceBits = 5;
+  static constexpr u32 kPieceBits = 4;
 
-  /// `bag_capacities` holds, for each pooled field in order, the most ids in any one batch.
-  IdBatch(Device& device, IdShape shape, u64 max_samples, std::span<const u64> bag_capacities = {});
+  /// `bag_capacities` holds, for each pooled field in order, the most ids in any one batch. Without
+  /// `has_hot_ids`, a slot's uses are summed in one go, which saves a launch.
+  IdBatch(Device& device, IdShape shape, u64 max_samples, std::span<const u64> bag_capacities = {},
+          bool has_hot_ids = true);
 
   /// Fill these, then call commit().
   u32* ids(u32 field) { return staging_.words() + fields_[field].ids; }

@@ -79,8 +79,8 @@ void PortableEmbedding::square_sums(const Tensor& partials) {
           setup.row_gradients, partials});
 }
 
-void PortableEmbedding::list_updates(const UpdateRule& rule, const TableState& state,
-                                     const Tensor& output_gradient,
+void PortableEmbedding::list_updates(const UpdateRule& rule, const Tensor& control,
+                                     const TableState& state, const Tensor& output_gradient,
                                      std::vector<ShardUpdate>& updates) const {
   const u32 states = state_count(rule.kind);
   for (u32 shard = 0; shard < updates_.size(); ++shard) {
@@ -94,7 +94,11 @@ void PortableEmbedding::list_updates(const UpdateRule& rule, const TableState& s
                        .first = states > 0 ? state.first.shards()[shard] : Tensor(),
                        .second = states > 1 ? state.second.shards()[shard] : Tensor(),
                        .step = state.step,
-                       .overflows = state.overflows});
+                       .overflows = state.overflows,
+                       .words = setup.batch->tensor(),
+                       .sample_bits = setup.batch->sample_bits(),
+                       .piece_levels = setup.batch->piece_levels(),
+                       .control = control});
   }
 }
 
@@ -107,8 +111,8 @@ void PortableEmbedding::update(const UpdateRule& rule, const Tensor& control,
   } else if (output_gradient) {
     sum_gradients(output_gradient);
   }
-  list_updates(rule, state, sums_on_the_way ? output_gradient : Tensor(), listed_);
-  launch_updates(*setup.device, {}, *setup.batch, rule, control, listed_);
+  list_updates(rule, control, state, sums_on_the_way ? output_gradient : Tensor(), listed_);
+  launch_updates(*setup.device, {}, rule, listed_);
   listed_.clear();
 }
 

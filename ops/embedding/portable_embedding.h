@@ -30,8 +30,8 @@ class PortableEmbedding final : public Embedding::Kernels {
   bool learns() const { return learning_tables_.rows() > 0; }
   /// Appends the update of each shard. It sums `output_gradient` with the pieces that sums() has
   /// made of it or, if that is absent, takes the row gradients.
-  void list_updates(const UpdateRule& rule, const TableState& state, const Tensor& output_gradient,
-                    std::vector<ShardUpdate>& updates) const;
+  void list_updates(const UpdateRule& rule, const Tensor& control, const TableState& state,
+                    const Tensor& output_gradient, std::vector<ShardUpdate>& updates) const;
 
  private:
   void plan_lookups();

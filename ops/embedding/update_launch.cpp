@@ -6,8 +6,7 @@
 
 namespace weft {
 
-void launch_updates(Device& device, const DenseUpdate& dense, const IdBatch& batch,
-                    const UpdateRule& rule, const Tensor& control,
+void launch_updates(Device& device, const DenseUpdate& dense, const UpdateRule& rule,
                     std::span<const ShardUpdate> shards) {
   const ShardUpdate none;
   const u32 group_size = slot_group_size(device);
@@ -22,12 +21,13 @@ void launch_updates(Device& device, const DenseUpdate& dense, const IdBatch& bat
       // clang-format off
       launch(device, op_kernels(), kernel,
              {groups_ab + ceil_div(fours_in(size), group_size), group_size},
-             {batch.tensor(), batch.sample_bits(), batch.piece_levels(), groups_a, groups_ab,
+             {a.words, a.sample_bits, a.piece_levels, groups_a, groups_ab,
               a.list.jobs, a.list.tasks, a.fields, a.gradient, stride32(a.gradient), a.pieces,
               a.summed ? 1U : 0U, a.values, a.first, a.second,
               b.list.jobs, b.list.tasks, b.fields, b.gradient, stride32(b.gradient), b.pieces,
               b.summed ? 1U : 0U, b.values, b.first, b.second,
-              control, static_cast<u32>(rule.kind), rule.weight_decay, rule.l1, rule.beta1,
+              b.words, b.sample_bits, b.piece_levels, a.control, b.control,
+              static_cast<u32>(rule.kind), rule.weight_decay, rule.l1, rule.beta1,
               rule.beta2, rule.epsilon,
               size, dense.gradient, static_cast<u32>(dense.gradient.rows()), dense.weights,
               dense.first, dense.second,

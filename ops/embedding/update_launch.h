@@ -30,12 +30,16 @@ struct ShardUpdate {
   // TableState's, for fp16.
   Tensor step;
   Tensor overflows;
+  // Of the IdBatch.
+  Tensor words;
+  u32 sample_bits = 0;
+  u32 piece_levels = 0;
+  Tensor control;
 };
 
 /// Updates the dense weights, which may be absent, and the shards, two of one type in each
 /// launch.
-void launch_updates(Device& device, const DenseUpdate& dense, const IdBatch& batch,
-                    const UpdateRule& rule, const Tensor& control,
+void launch_updates(Device& device, const DenseUpdate& dense, const UpdateRule& rule,
                     std::span<const ShardUpdate> shards);
 
 }  // namespace weft

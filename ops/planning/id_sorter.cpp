@@ -33,14 +33,14 @@ u64 most_uses_of_a_table(const IdBatch& batch) {
   return most;
 }
 
-/// How many of the sorted runs the next pass merges into one. A key searches each of the others,
-/// so the passes are as few as eight ways allow, and then as narrow as they can be.
+}  // namespace
+
+// A key searches each of the other runs, so the passes are as few as eight ways allow, and then as
+// narrow as they can be.
 u32 merge_ways(u64 runs) {
   const u64 bits = std::bit_width(runs - 1);
   return static_cast<u32>(std::min(runs, u64{1} << ceil_div(bits, ceil_div(bits, 3))));
 }
-
-}  // namespace
 
 // A processor's group is one item, which takes a whole list.
 PlanningShape::PlanningShape(const Device& device, u64 entries) : tile(static_cast<u32>(entries)) {

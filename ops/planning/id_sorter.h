@@ -21,6 +21,9 @@ struct PlanningShape {
   u32 tile = 1;
 };
 
+/// How many of two or more sorted runs the next pass of a merge should make one.
+u32 merge_ways(u64 runs);
+
 /// Groups the ids of many steps' plans by table row, on a device. The device and the batch must
 /// outlive it.
 class IdSorter {

@@ -4,7 +4,7 @@
 
 #include "op_kernels.h"
 #include "weft/ops/checks.h"
-#include "weft/ops/dense/dense.h"
+#include "weft/ops/dense/portable_matmul.h"
 #include "weft/ops/elementwise/elementwise.h"
 #include "weft/ops/launching.h"
 #include "weft/ops/ranking/sampled_softmax_cpu.h"
@@ -18,15 +18,17 @@ using cpu::SoftmaxStage;
 /// Calls `part` with each part of the scratch, and its rows and columns.
 void for_scratch_parts(SoftmaxWork& work, u64 width, FunctionRef<void(Tensor&, u64, u64)> part) {
   const Choices& c = work.choices;
-  const u64 items = work.negatives + c.chosen_items();
   const u64 entries = c.entry_items.size();
-  part(work.logits, c.users(), work.negatives);
   part(work.user_inverses, 1, c.users());
-  part(work.item_inverses, 1, items);
   part(work.kept, 1, entries);
   part(work.slopes, 1, entries);
-  if (!c.user_weights) return part(work.directions, c.users(), width);
-  part(work.units, items, width);
+  if (!c.user_weights) {
+    part(work.logits, c.users(), work.negatives);
+    part(work.item_inverses, 1, work.negatives + c.chosen_items());
+    return part(work.directions, c.users(), width);
+  }
+  part(work.logits, c.users(), 4 * fours_in(work.negatives));
+  part(work.units, work.negatives, width);
   part(work.terms, entries, 4);
   part(work.partials, std::max(c.user_lines.lines.rows(), c.item_lines.lines.rows()),
        4 * (fours_in(width) + 1));
@@ -66,6 +68,7 @@ SoftmaxWork checked_softmax_work(const SoftmaxSettings& settings, const Choices&
     used = round_up(start + used, kScratchAlignment) - start;
     part = tensors.scratch.view(std::exchange(used, used + rows * columns), rows, columns);
   });
+  work.logits = work.logits.slice_columns(0, work.negatives);
   return work;
 }
 
@@ -119,12 +122,12 @@ void launch_histories(Device& device, const SoftmaxWork& w) {
   const auto run = [&](u32 stages) {
     for (const bool early : {true, false}) {
       launch_on_lines(device, "softmax_histories", w, c.user_lines, early,
-                      (stages & pool) != 0 ? w.items.rows() : 0, c.entry_items, c.history_weights,
+                      (stages & pool) != 0 ? w.negatives : 0, c.entry_items, c.history_weights,
                       c.target_weights, dropout_threshold(s.history_dropout),
                       1 / (1 - s.history_dropout), w.dropout_key, 1 / s.temperature, kLeastSquare,
-                      kLeastRemainder, w.control, w.items, w.units, w.item_inverses, w.users,
-                      w.user_inverses, w.kept, w.slopes, w.terms, w.user_gradient, w.history,
-                      w.history.stride(), stages);
+                      kLeastRemainder, w.control, w.items, w.units, w.users, w.user_inverses,
+                      w.kept, w.slopes, w.terms, w.user_gradient, w.history, w.history.stride(),
+                      stages);
     }
   };
   // A history that several groups share is whole only after a launch.
@@ -133,17 +136,29 @@ void launch_histories(Device& device, const SoftmaxWork& w) {
   run(numerators);
 }
 
+/// In FP32 the library multiplies. In the other precisions the tile product takes what is too small
+/// for a library to gain on, with no launch to narrow the factors, and in launches that can be
+/// shared.
+void multiply_for_softmax(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
+                          const MatmulOptions& options) {
+  constexpr u64 kLeastLibraryFlops = 300'000'000;
+  const u64 flops = 2 * c.size() * (options.transpose_a ? a.rows() : a.columns());
+  if (device.options().precision == Precision::fp32 || flops >= kLeastLibraryFlops)
+    return matmul(device, a, b, c, options);
+  profiled(device, op_event("matmul", flops, a.size() + b.size() + c.size()),
+           [&] { portable_matmul(device, a, b, c, options); });
+}
+
 /// The users are not brought to unit length: their lengths go into the logits' gradients instead.
 void softmax_in_dialect(Device& device, const SoftmaxWork& w) {
   constexpr u64 kNegativesForItem = 32;
   const Choices& c = w.choices;
   const u64 entry_elements = w.kept.size() * w.users.columns();
-  const Tensor negatives = w.units.slice_rows(0, w.negatives);
   profiled(device,
-           op_event("pool histories", 6 * entry_elements + 3 * w.items.size(),
-                    entry_elements + 2 * w.items.size()),
+           op_event("pool histories", 6 * entry_elements + 3 * w.units.size(),
+                    entry_elements + 2 * w.units.size()),
            [&] { launch_histories(device, w); });
-  matmul(device, w.users, negatives, w.logits, {.transpose_b = true});
+  multiply_for_softmax(device, w.users, w.units, w.logits, {.transpose_b = true});
   profiled(device, denominators_event(w), [&] {
     const u32 items = std::max(power_of_two_for(w.negatives / kNegativesForItem, kGroupSize), 32U);
     launch(device, op_kernels(), "softmax_denominators",
@@ -153,14 +168,14 @@ void softmax_in_dialect(Device& device, const SoftmaxWork& w) {
             w.negative_weights, w.users, w.user_inverses, w.logits, w.user_gradient, w.history,
             w.history.stride()});
   });
-  matmul(device, w.logits, negatives, w.user_gradient, {.accumulate = true});
-  matmul(device, w.logits, w.users, w.item_gradient.slice_rows(0, w.negatives),
-         {.transpose_a = true});
+  multiply_for_softmax(device, w.logits, w.units, w.user_gradient, {.accumulate = true});
+  multiply_for_softmax(device, w.logits, w.users, w.item_gradient.slice_rows(0, w.negatives),
+                       {.transpose_a = true});
   profiled(device, item_gradients_event(w), [&] {
     for (const bool early : {true, false}) {
       launch_on_lines(device, "softmax_item_gradients", w, c.item_lines, early, w.negatives,
                       c.item_entries, c.entry_users, w.slopes, w.kept, w.users, w.user_gradient,
-                      w.units, w.item_inverses, w.item_gradient);
+                      w.items, kLeastSquare, w.item_gradient);
     }
   });
 }

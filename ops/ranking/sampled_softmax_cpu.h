@@ -15,8 +15,8 @@ struct SoftmaxWork : SoftmaxTensors {
   Tensor item_inverses;
   Tensor kept;    ///< Each entry's history weight, after dropout.
   Tensor slopes;  ///< For each entry, the gradient of its user · its item.
-  // The dialect's kernels have these instead of the directions.
-  Tensor units;     ///< The items at unit length.
+  // The dialect's kernels have these instead of the directions and the items' inverses.
+  Tensor units;     ///< The negatives at unit length.
   Tensor terms;     ///< Four numbers for each entry.
   Tensor partials;  ///< A row for each SumLine.
 };

@@ -3,13 +3,15 @@
 #include "op_kernels.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/launching.h"
+#include "weft/ops/ranking/search_by_blocks.h"
 #include "weft/ops/ranking/top_k_cpu.h"
 
 namespace weft {
 namespace {
 
-void launch_top_k(Device& device, const Search& search, u64 count, const Tensor& best,
-                  const Tensor& scores) {
+void search_with_heaps(Device& device, const Search& search, const Tensor& best,
+                       const Tensor& scores) {
+  const u64 count = search.count();
   constexpr u32 kQueriesInGroup = 64;  // As in top_k.kernel.
   constexpr u64 kGroupsForUnit = 8;
   constexpr u64 kLeastSlice = 256;
@@ -22,12 +24,8 @@ void launch_top_k(Device& device, const Search& search, u64 count, const Tensor&
   const Tensor heap_items = slices > 1 ? make_tensor(device, slices * queries, k) : best;
   const Tensor heap_scores = slices > 1 ? make_tensor(device, slices * queries, k) : scores;
   const auto word = [](u64 value) { return static_cast<u32>(value); };
-  launch(
-      device, op_kernels(), "search_slices", {blocks * slices, kQueriesInGroup},
-      {word(queries), word(search.queries.columns()), word(k), word(count), word(blocks),
-       word(ceil_div(count, slices)), search.queries, static_cast<u32>(search.items.type()),
-       search.items, search.scales, search.candidates ? 1U : 0U, search.candidates,
-       search.skip_starts ? 1U : 0U, search.skip_starts, search.skipped, heap_items, heap_scores});
+  launch_search(device, op_kernels(), "search_slices", {blocks * slices, kQueriesInGroup}, search,
+                word(k), word(blocks), word(ceil_div(count, slices)), heap_items, heap_scores);
   launch(device, op_kernels(), "merge_slices", grid_of_items(queries),
          {word(queries), word(k), word(slices), heap_items, heap_scores, best, scores});
 }
@@ -51,10 +49,11 @@ void top_k(Device& device, const Search& search, const Tensor& best, const Tenso
   require_size(op, "the matrix of best items", best, queries * best.columns());
   require_size(op, "the matrix of scores", scores, best.size());
   if (best.size() == 0) return;
-  const u64 count = search.candidates ? search.candidates.size() : search.items.rows();
+  const u64 count = search.count();
   profiled(device, op_event("top k", 2 * queries * count * width, (queries + count) * width), [&] {
     if (device.host()) return cpu::top_k(device.threads(), search, best, scores);
-    launch_top_k(device, search, count, best, scores);
+    if (device.info().takes_gpu_forms()) return search_by_blocks(device, search, best, scores);
+    search_with_heaps(device, search, best, scores);
   });
 }
 

@@ -12,14 +12,16 @@ struct Search {
   Tensor queries;
   Tensor items;        ///< Of any element type.
   Tensor scales;       ///< Of int8 items.
-  Tensor candidates;   ///< Distinct. If absent, all items are.
+  Tensor candidates;   ///< Rising. If absent, all items are.
   Tensor skip_starts;  ///< queries + 1 indices into `skipped`; absent if no query skips any.
   Tensor skipped;      ///< For each query in turn, rising.
+
+  u64 count() const { return candidates ? candidates.size() : items.rows(); }
 };
 
 /// For each query, the k = best.columns() items with the largest dot products, best first, and
-/// among equals the lower row. It keeps the best as it multiplies, and so holds k scores for each
-/// query and slice of the items. A score has the same bits wherever its query and its item lie.
+/// among equals the lower row. It never holds all the scores. A score has the same bits wherever
+/// its query and its item lie.
 void top_k(Device& device, const Search& search, const Tensor& best, const Tensor& scores);
 
 }  // namespace weft

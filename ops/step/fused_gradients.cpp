@@ -279,7 +279,7 @@ void FusedQueue::update(const DenseUpdate& dense, const UpdateRule& table_rule,
   for (const TableUpdate& set : tables) {
     const PortableEmbedding& embedding = portable_form(*set.embedding);
     const Tensor unsummed = on_gpu() ? set.output_gradient : Tensor();
-    embedding.list_updates(table_rule, *set.state, unsummed, shards_);
+    embedding.list_updates(table_rule, table_control, *set.state, unsummed, shards_);
     const ProfileEvent cost = update_event(embedding.setup, table_rule.kind, bool{unsummed});
     event.flops += cost.flops;
     event.bytes += cost.bytes;
@@ -288,7 +288,11 @@ void FusedQueue::update(const DenseUpdate& dense, const UpdateRule& table_rule,
     for (const TableUpdate& set : tables) {
       if (needs_sums(set)) portable_form(*set.embedding).sums().sum_pieces(set.output_gradient, 2);
     }
-    launch_updates(device_, split, batch_, table_rule, table_control, shards_);
+    if (next_ != nullptr && dense.weights.size() == 0 && device_.profiler() == nullptr) {
+      next_->shards_.insert(next_->shards_.end(), shards_.begin(), shards_.end());
+    } else {
+      launch_updates(device_, split, table_rule, shards_);
+    }
   });
   shards_.clear();
 }

@@ -48,6 +48,9 @@ class FusedQueue final : public OpQueue {
   void finish_gradients_in(u64 first, u64 count) override;
   void update(const DenseUpdate& dense, const UpdateRule& table_rule, const Tensor& table_control,
               std::span<const TableUpdate> tables) override;
+  /// Where there are no dense weights, leaves the tables' update to the launch of `next`, which
+  /// must follow in each step with the same rule.
+  void share_update_with(FusedQueue& next) { next_ = &next; }
 
  private:
   /// result = xᵀ · y_gradient; without x, the sums of y_gradient's columns.
@@ -93,6 +96,7 @@ class FusedQueue final : public OpQueue {
   Tensor one_;
   bool splits_are_summed_ = false;
   std::vector<ShardUpdate> shards_;
+  FusedQueue* next_ = nullptr;
 };
 
 }  // namespace weft

@@ -20,10 +20,10 @@ TEST_CASE("a step of ranking keeps its rows and negatives on the card, and never
   TrainOptions options;
   options.ranking = {.user = "user", .item = "item"};
   u64 most_launches = 0;
-  SUBCASE("of ids alone") { most_launches = 24; }
+  SUBCASE("of ids alone") { most_launches = 10; }
   SUBCASE("with a side file of lists") {
     options.ranking.items = folder.write("items.csv", genres);
-    most_launches = 26;
+    most_launches = 12;
   }
   const RankingData data = load_ranking_data({.log = {{folder.write("log.csv", log)}}}, options,
                                              nullptr, *make_threads());

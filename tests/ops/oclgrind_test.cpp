@@ -78,9 +78,13 @@ TEST_CASE("the kernels conform under Oclgrind" * doctest::skip()) {
   check_conformance(device, {.small = true, .only = "max pool"});
   check_conformance(device, {.small = true, .only = "matmul"});
   check_conformance(device, {.small = true, .only = "embedding"});
+  check_conformance(device, {.small = true, .only = "sampled softmax"});
+  check_conformance(device, {.small = true, .only = "top k"});
   check_whole_steps(device);
   pose_as_gpu(device);
   check_conformance(device, {.small = true});
+  // More ids in a table than one group sorts.
+  CHECK(first_plan_difference(device, 4, 2100, 2060) == "");
   // A group then takes several samples through the layers.
   device.claims.compute_units = 8;
   check_whole_steps(device);

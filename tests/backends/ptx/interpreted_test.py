@@ -95,6 +95,23 @@ class InterpretedTest(ToolTest):
                 )
                 self.assertIn(f"right on cuda:{device}", output)
 
+    def test_a_sweeps_trials_and_folds_share_launches_and_keep_their_scores(self):
+        sweep = [WEFT, "sweep", *ONE_EPOCH[:-1], "--hidden", 4, "--batch-size", 16, "--no-prune"]
+        sweep += ["--vary", "lr=0.01,0.02,0.03", "--folds", 2]
+
+        def scores_and_launches(name, *more):
+            self.on_card([*sweep, "--out", name, *more], "--log", f"{name}.log")
+            lines = map(json.loads, self.bytes_of(f"{name}.sweep").splitlines())
+            scores = {line["options"]["lr"]: line["scores"] for line in lines if "status" in line}
+            return scores, len(re.findall(rb"launch \w*fused_update", self.bytes_of(f"{name}.log")))
+
+        together, shared_launches = scores_and_launches("together")
+        in_turn, launches = scores_and_launches("in_turn", "--jobs", 1)
+        self.assertEqual(together, in_turn)
+        self.assertEqual([len(scores) for scores in together.values()], [2] * 3)
+        # Both train the winner again, on twice the rows.
+        self.assertLess(shared_launches, 0.8 * launches)
+
     def test_a_sweep_ends_when_a_fault_ruins_the_card_and_then_goes_on(self):
         sweep = [WEFT, "sweep", *ONE_EPOCH[:-1], "--hidden", 4, "--vary", "lr=0.01,0.02,0.03"]
         sweep += ["--jobs", 1, "--no-prune", "--out", "best"]

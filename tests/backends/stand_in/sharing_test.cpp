@@ -4,6 +4,7 @@
 #include "weft/models/selftest/queued_run.h"
 #include "weft/runtime/device_shares.h"
 #include "weft/tests/backends/stand_in/fixture.h"
+#include "weft/tests/models/runs.h"
 
 namespace weft::test {
 namespace {
@@ -48,6 +49,29 @@ TEST_CASE_FIXTURE(StandIn, "networks with their own rates, seeds and lengths get
   CHECK(2 * shared <= 3 * (launches_alone(20) - launches_alone(4)));
   for (u32 member = 0; member < kMembers; ++member)
     CHECK((together[member] == run_on(*device, member, 20 - member % 2 * 3)));
+}
+
+TEST_CASE_FIXTURE(StandIn, "six members take at most 1.5 times the launches of one") {
+  const Shop shop(500);
+  const auto device = open();
+  const auto train_six = [&](const std::string& json, const TrainHooks& hooks = {}) {
+    TrainOptions options = shop_options(
+        R"({"ensemble": 6, "hidden": [4], "model": "mlp", "batch-size": 8, "id-dropout": 1})");
+    options.merge_json(json);
+    options.out = shop.folder.path("model");
+    return launches_in(*device, [&] { train(shop.source, options, hooks, device); });
+  };
+  // The second epoch's, with its validation and its copy of the best weights.
+  const u64 of_one =
+      train_six(R"({"ensemble": 1, "epochs": 2})") - train_six(R"({"ensemble": 1, "epochs": 1})");
+  const u64 first_epoch = train_six(R"({"epochs": 1})");
+  const u64 two_epochs = train_six(R"({"epochs": 2})");
+  CHECK(2 * (two_epochs - first_epoch) <= 3 * of_one);
+
+  // A caller that may end each member early has them trained in turn.
+  const std::string together = read_file(shop.folder.path("model"));
+  CHECK(train_six(R"({"epochs": 2})", {.enough = [] { return false; }}) > 2 * two_epochs);
+  CHECK(read_file(shop.folder.path("model")) == together);
 }
 
 TEST_CASE_FIXTURE(StandIn, "more members than a launch holds, with products and fills, add up") {
