@@ -137,9 +137,9 @@ TEST_CASE("a step of ranking keeps to its instructions and its chain, whatever i
 }
 
 TEST_CASE("from batch 1024 to 65536 the chains of planning, sums and updates at most double") {
-  // Wide's tables with one weight for each id, since its layers would take a minute to interpret.
+  // Wide's tables under narrow layers, since its own would take a minute to interpret.
   bench::Workload tables = bench::built_in_workload("wide");
-  tables.architecture = {.name = "linear"};
+  tables.architecture = {.name = "mlp", .embedding_sizes = {4}, .hidden = {4}};
   const StepCost small = count_training(tables, 1024, Precision::fp32);
   const StepCost large = count_training(tables, 65536, Precision::fp32);
   fmt::print("tables: a chain of {:.0f}, then {:.0f}; planning's longest {:.0f}, then {:.0f}\n",
