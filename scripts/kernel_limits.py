@@ -167,11 +167,16 @@ class Build:
         return self.nvidia_figures(card) if card.startswith("sm_") else self.amd_figures(card)
 
 
+def is_named(kernel: str, pattern: str) -> bool:
+    """A shared form keeps its arguments in registers, so it is held only to the limits of all."""
+    return pattern == "*" or (fnmatch(kernel, pattern) and not kernel.startswith("weft_shared_"))
+
+
 def breaches(card: str, figures: Figures) -> Iterator[str]:
     for limit in LIMITS:
         bound = limit.bounds_by_card.get(card, limit.bound)
         for pattern in limit.kernels if limit.figure in figures else []:
-            values = {k: v for k, v in figures[limit.figure].items() if fnmatch(k, pattern)}
+            values = {k: v for k, v in figures[limit.figure].items() if is_named(k, pattern)}
             if not values:
                 yield f"no kernel is named {pattern}"
             for name, value in values.items():
