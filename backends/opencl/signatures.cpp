@@ -23,11 +23,13 @@ std::string blank_comments(std::string_view source) {
   return text;
 }
 
-/// The next KERNEL that starts a line, which is how the build finds kernels too.
+/// The next KERNEL or TILE_KERNEL that starts a line, which is how the build finds kernels too.
 std::size_t find_kernel(std::string_view text, std::size_t from) {
   constexpr std::string_view kWord = "KERNEL";
+  constexpr std::string_view kPrefix = "TILE_";
   for (std::size_t at = text.find(kWord, from); at != kNowhere; at = text.find(kWord, at + 1)) {
-    const std::size_t before = at == 0 ? kNowhere : text.find_last_not_of(" \t", at - 1);
+    const std::size_t start = text.substr(0, at).ends_with(kPrefix) ? at - kPrefix.size() : at;
+    const std::size_t before = text.substr(0, start).find_last_not_of(" \t");
     const bool starts_line = before == kNowhere || text[before] == '\n';
     if (starts_line && text.find_first_of(kSpace, at) == at + kWord.size()) return at;
   }

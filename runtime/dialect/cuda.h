@@ -7,6 +7,7 @@ using i32 = int;
 using Float4 = float4;
 
 #define KERNEL extern "C" __global__ __launch_bounds__(256)
+#define TILE_KERNEL extern "C" __global__ __launch_bounds__(256, 2)
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL __shared__ __attribute__((aligned(16)))

@@ -7,7 +7,7 @@
 
 // At least two waves for each SIMD, or the tiled product would have an MI100's to itself.
 #undef KERNEL
-#define KERNEL extern "C" __global__ __launch_bounds__(256, 2)
+#define KERNEL TILE_KERNEL
 
 // A wavefront of 64 lanes is two of the dialect's waves.
 #define WEFT_HAS_SHUFFLES

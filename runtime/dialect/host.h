@@ -7,6 +7,7 @@
 #include "weft/runtime/host_kernel.h"
 
 #define KERNEL static
+#define TILE_KERNEL KERNEL
 #define FUNCTION static inline
 #define GLOBAL
 // All items of a group run on one thread.

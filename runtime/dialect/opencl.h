@@ -6,6 +6,7 @@ typedef int i32;
 typedef float4 Float4;
 
 #define KERNEL __kernel
+#define TILE_KERNEL KERNEL
 // Structs are passed by value, which costs nothing only once the call is inlined.
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global

@@ -9,13 +9,17 @@
 #include "weft/runtime/dialect/parameter_block.h"
 
 #undef KERNEL
+#undef TILE_KERNEL
 #define KERNEL FUNCTION
+#define TILE_KERNEL FUNCTION
 
 namespace weft::shared {
 
+#define WEFT_SHARED_TILE_KERNEL extern "C" __global__ __launch_bounds__(256, 2)
+
 // The grid is as wide as its widest launch, so each one's own count of groups is an argument.
 #ifdef __HIP__
-#define WEFT_SHARED_KERNEL extern "C" __global__ __launch_bounds__(256, 2)
+#define WEFT_SHARED_KERNEL WEFT_SHARED_TILE_KERNEL
 FUNCTION void keep_group_count(u32) {}
 FUNCTION u64 group_count() {
   return ((const u32*)__builtin_amdgcn_kernarg_segment_ptr())[blockIdx.y];
@@ -68,8 +72,8 @@ struct ParameterBlock<void(Types...)> {
 
 }  // namespace weft::dialect
 
-#define WEFT_ENTRY(kernel)                                                         \
-  WEFT_SHARED_KERNEL void weft_shared_##kernel(                                    \
+#define WEFT_ENTRY(word, kernel)                                                   \
+  WEFT_SHARED_##word void weft_shared_##kernel(                                    \
       const weft::dialect::ParameterBlock<decltype(weft::shared::kernel)> block) { \
     if (blockIdx.x >= block.groups[blockIdx.y]) return;                            \
     weft::shared::keep_group_count(block.groups[blockIdx.y]);                      \

@@ -121,12 +121,13 @@ void check_gate(const std::string& name, StepCost cost, StepCost gate) {
 
 TEST_CASE("a step of wide keeps to its instructions and its chain") {
   const bench::Workload wide = bench::built_in_workload("wide");
-  check_gate("wide", count_training(wide, 1024, Precision::fp32), {22e6, 11'800, 6});
-  check_gate("wide in bf16", count_training(wide, 1024, Precision::bf16), {8e6, 8'800, 6});
+  check_gate("wide", count_training(wide, 1024, Precision::fp32), {22e6, 10'000, 6});
+  check_gate("wide in bf16", count_training(wide, 1024, Precision::bf16), {8e6, 7'000, 6});
 }
 
 TEST_CASE("a step of the default network keeps to its instructions and its chain") {
-  check_gate("default", count_training(default_model(), 256, Precision::fp32), {4e6, 9'600, 3});
+  // The aim is a chain of 6,000. docs/gpu.md says what keeps it longer.
+  check_gate("default", count_training(default_model(), 256, Precision::fp32), {4e6, 7'800, 3});
 }
 
 TEST_CASE("a step of ranking keeps to its instructions and its chain, whatever its histories") {
