@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <numeric>
 #include <optional>
 
 #include "weft/support/atomic_file.h"
@@ -42,7 +43,7 @@ Message named_attribute(std::string_view name, AttributeKind kind) {
   return Message().text(kAttributeName, name).number(kKind, kind);
 }
 
-Message tensor_header(const Name& name, Type type, const std::vector<u64>& shape) {
+Message tensor_header(const std::string& name, Type type, const std::vector<u64>& shape) {
   Message tensor;
   for (const u64 size : shape) tensor.number(kDims, size);
   return tensor.number(kDataType, static_cast<u64>(type)).text(kTensorName, name);
@@ -107,93 +108,99 @@ Message attribute(std::string_view name, const std::vector<std::string_view>& va
   return result;
 }
 
-Name Graph::unused_name(std::string wanted) {
-  while (!names_.insert(wanted).second) wanted += '_';
-  return wanted;
+Term Term::look_up(const Message& keys, const std::vector<Int>& values, Int otherwise) const {
+  return op("LabelEncoder", keys, attribute("values_int64s", values),
+            attribute("default_int64", otherwise));
 }
 
-Name Graph::input(Port port) {
-  port.name = unused_name(port.name);
+Term Term::as(Type type) const { return op("Cast", attribute("to", static_cast<Int>(type))); }
+
+Term Term::add_axis(Int axis) const { return op("Unsqueeze", std::vector{axis}); }
+
+Term Term::sum(bool keep) const {
+  return op("ReduceSum", std::vector<Int>{1}, attribute("keepdims", Int{keep}));
+}
+
+std::pair<Term, Term> Term::top_k(u64 k, bool largest) const {
+  const Term values = graph->named("sorted");
+  Message node = Message().text(kNodeInput, name).text(kNodeOutput, values.name);
+  graph->add_operand(node, std::vector{static_cast<Int>(k)});
+  graph->add_operand(node, attribute("largest", Int{largest}));
+  return {values, graph->add_node(node, "TopK", "columns")};
+}
+
+Term sum_of(const std::vector<Term>& terms) {
+  return std::accumulate(terms.begin() + 1, terms.end(), terms.at(0));
+}
+
+Term side_by_side(const std::vector<Term>& matrices) {
+  return matrices.at(0).graph->op("Concat", matrices, attribute("axis", 1));
+}
+
+Term Graph::named(std::string wanted) {
+  while (!names_.insert(wanted).second) wanted += '_';
+  return {this, wanted};
+}
+
+Term Graph::input(Port port) {
+  port.name = named(port.name).name;
   body_.message(kGraphInput, value_info(port));
   summary_.inputs.push_back(port_line(port));
-  return port.name;
+  return {this, port.name};
 }
 
-void Graph::output(Port port, const Name& value) {
-  port.name = unused_name(port.name);
-  add_node("Identity", {value}, port.name, {});
+void Graph::output(Port port, const Term& value) {
+  port.name = add_node(Message().text(kNodeInput, value.name), "Identity", port.name).name;
   body_.message(kGraphOutput, value_info(port));
   summary_.outputs.push_back(port_line(port));
 }
 
-Name Graph::sort_rows(const Name& x, u64 width) {
-  Name sorted = unused_name("sorted");
-  Message node;
-  node.text(kNodeInput, x).text(kNodeInput, constants<Int>({static_cast<Int>(width)}));
-  node.text(kNodeOutput, sorted).text(kNodeOutput, unused_name("order")).text(kOpType, "TopK");
-  body_.message(kNode, node.message(kAttribute, attribute("largest", Int{0})));
-  return sorted;
-}
+void Graph::attach(Message& node, const Term& input) { node.text(kNodeInput, input.name); }
 
-void Graph::add_node(std::string_view type, const std::vector<Name>& inputs, const Name& output,
-                     const std::vector<Message>& attributes) {
-  Message node;
-  for (const Name& input : inputs) node.text(kNodeInput, input);
-  node.text(kNodeOutput, output).text(kOpType, type);
-  for (const Message& attribute : attributes) node.message(kAttribute, attribute);
+void Graph::attach(Message& node, const Message& attribute) { node.message(kAttribute, attribute); }
+
+Term Graph::add_node(Message node, std::string_view type, std::string output) {
+  Term result = named(std::move(output));
+  node.text(kNodeOutput, result.name).text(kOpType, type);
   if (type == "LabelEncoder") node.text(kNodeDomain, kMlDomain);
-  body_.message(kNode, node);
-}
-
-Name Graph::op(std::string_view type, const std::vector<Name>& inputs,
-               const std::vector<Message>& attributes) {
-  Name output = unused_name(fmt::format("{}_{}", type, names_.size()));
-  add_node(type, inputs, output, attributes);
   has_regex_ |= type == "RegexFullMatch";
-  return output;
-}
-
-std::pair<Name, Name> Graph::top_k(const Name& x, u64 k) {
-  const Name count = constants<Int>({static_cast<Int>(k)});
-  std::pair outputs{unused_name("largest"), unused_name("columns")};
-  Message node;
-  node.text(kNodeInput, x).text(kNodeInput, count);
-  node.text(kNodeOutput, outputs.first).text(kNodeOutput, outputs.second).text(kOpType, "TopK");
   body_.message(kNode, node);
-  return outputs;
+  return result;
 }
 
-Name Graph::add_all(const std::vector<Name>& terms) {
-  Name total = terms.front();
-  for (const Name& term : std::span(terms).subspan(1)) total = op("Add", {total, term});
-  return total;
-}
-
-Name Graph::tensor(Type type, const std::vector<u64>& shape, std::string_view bytes) {
-  Name& name = constants_[tensor_header("", type, shape).text(kRawData, bytes).bytes()];
-  if (name.empty()) {
-    name = unused_name(fmt::format("constant_{}", names_.size()));
-    body_.message(kInitializer, tensor_header(name, type, shape).text(kRawData, bytes));
+Term Graph::tensor(Type type, const std::vector<u64>& shape, std::string_view bytes) {
+  Term& term = constants_[tensor_header("", type, shape).text(kRawData, bytes).bytes()];
+  if (!term) {
+    term = named(fmt::format("constant_{}", names_.size()));
+    body_.message(kInitializer, tensor_header(term.name, type, shape).text(kRawData, bytes));
   }
-  return name;
+  return term;
 }
 
-Name Graph::texts(const std::vector<std::string>& values) {
-  Name name = unused_name("texts");
-  Message tensor = tensor_header(name, Type::string, {values.size()});
+Term Graph::texts(const std::vector<std::string>& values) {
+  Term term = named("texts");
+  Message tensor = tensor_header(term.name, Type::string, {values.size()});
   for (const std::string& value : values) tensor.text(kStringData, value);
   body_.message(kInitializer, tensor);
-  return name;
+  return term;
 }
 
-Name Graph::weights(const std::string& name, const NamedMatrix& matrix, ReadMatrix read) {
+Term Graph::weights(const NamedMatrix& matrix, const Term& rows) {
   constexpr std::array kTypes{Type::float32, Type::float16, Type::int8};
-  const Type type = kTypes.at(static_cast<std::size_t>(matrix.type()));
-  Name unique = unused_name(name);
-  matrices_.push_back({tensor_header(unique, type, {matrix.rows, matrix.columns}),
-                       matrix.rows * matrix.columns * element_bytes(matrix.type()), matrix,
-                       std::move(read)});
-  return unique;
+  Term scaled;
+  for (const NamedMatrix& part : matrix.as_stored()) {
+    const Type type = kTypes.at(static_cast<std::size_t>(part.type()));
+    Term& stored = constants_[part.name];
+    if (!stored) {
+      stored = named(part.name);
+      matrices_.push_back({tensor_header(stored.name, type, {part.rows, part.columns}),
+                           part.rows * part.columns * element_bytes(part.type()), part});
+    }
+    Term values = rows ? rows.pick(stored) : stored;
+    if (type != Type::float32) values = values.as(Type::float32);
+    scaled = scaled ? scaled * values : values;
+  }
+  return scaled;
 }
 
 OnnxSummary Graph::save(const std::string& path, const OnnxOptions& options) const {
@@ -244,7 +251,7 @@ OnnxSummary Graph::save(const std::string& path, const OnnxOptions& options) con
     const u64 bytes = matrices_[index].bytes;
     write(file, frames[index]);
     matrices_[index].values.for_pieces([&](const Tensor& piece, u64, float* host) {
-      matrices_[index].read(piece, host);
+      read_(piece, host);
       (separate ? *separate : file).write(host, piece.size() * element_bytes(piece.type()));
     });
     if (separate) write(*separate, std::string(round_up(bytes, kWeightAlignment) - bytes, '\0'));

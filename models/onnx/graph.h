@@ -8,11 +8,10 @@
 
 #include "weft/models/onnx.h"
 #include "weft/models/onnx/message.h"
+#include "weft/support/fail.h"
 
 namespace weft::onnx {
 
-/// The name of a value in a graph.
-using Name = std::string;
 using Int = std::int64_t;
 
 /// TensorProto.DataType.
@@ -44,55 +43,85 @@ struct Port {
 /// Copies a contiguous tensor to the host.
 using ReadMatrix = std::function<void(const Tensor& piece, void* elements)>;
 
-/// Builds an ONNX model. Each function that adds a value returns its name.
+class Graph;
+
+/// A value of a graph, so that formulas read as formulas. A plain number in one is a constant, and
+/// must have the value's type; any integer stands for 64 signed bits.
+struct Term {
+  explicit operator bool() const { return graph != nullptr; }
+  /// Graph::op(), with this as the first input.
+  template <class... Rest>
+  Term op(std::string_view type, const Rest&... rest) const;
+
+  Term operator+(const auto& other) const { return op("Add", other); }
+  Term operator-(const auto& other) const { return op("Sub", other); }
+  Term operator*(const auto& other) const { return op("Mul", other); }
+  Term operator/(const auto& other) const { return op("Div", other); }
+  Term operator%(const auto& other) const { return op("Mod", other); }
+  Term operator<(const auto& other) const { return op("Less", other); }
+  Term operator>(const auto& other) const { return op("Greater", other); }
+  Term choose(const auto& if_true, const auto& if_false) const {
+    return op("Where", if_true, if_false);
+  }
+  /// The elements or rows of `table` that these integers name.
+  template <class Table>
+  Term pick(const Table& table) const;
+  /// `keys` is an attribute such as keys_strings, with a key for each of `values`.
+  Term look_up(const Message& keys, const std::vector<Int>& values, Int otherwise) const;
+
+  Term as(Type type) const;
+  Term add_axis(Int axis) const;
+  /// Over axis 1, which stays if `keep`.
+  Term sum(bool keep) const;
+  /// The k largest or smallest values in each row, in order, and their columns.
+  std::pair<Term, Term> top_k(u64 k, bool largest) const;
+
+  Graph* graph = nullptr;
+  std::string name;
+};
+
+Term sum_of(const std::vector<Term>& terms);
+Term side_by_side(const std::vector<Term>& matrices);
+
+/// Builds an ONNX model.
 class Graph {
  public:
+  /// save() calls `read` for the weights, a piece at a time.
+  explicit Graph(ReadMatrix read) : read_(std::move(read)) {}
+
   /// A name that is taken gets underscores, so inputs should come before anything else.
-  Name input(Port port);
-  void output(Port port, const Name& value);
+  Term input(Port port);
+  void output(Port port, const Term& value);
   void set_metadata(const std::string& key, std::string value) {
     metadata_[key] = std::move(value);
   }
 
-  Name op(std::string_view type, const std::vector<Name>& inputs,
-          const std::vector<Message>& attributes = {});
-  /// Each row of a matrix, rising.
-  Name sort_rows(const Name& x, u64 width);
-  Name cast(const Name& x, Type type) {
-    return op("Cast", {x}, {attribute("to", static_cast<Int>(type))});
+  /// An operand is a Term, a number, an attribute, or a vector of any of them.
+  template <class... Operands>
+  Term op(std::string_view type, const Operands&... operands) {
+    Message node;
+    (add_operand(node, operands), ...);
+    return add_node(std::move(node), type, fmt::format("{}_{}", type, names_.size()));
   }
-  /// Sums over one axis, which stays if `keep`.
-  Name sum(const Name& x, Int axis, bool keep) {
-    return op("ReduceSum", {x, constants<Int>({axis})}, {attribute("keepdims", Int{keep})});
-  }
-  Name add_axis(const Name& x, Int axis) { return op("Unsqueeze", {x, constants<Int>({axis})}); }
-  Name concatenate(const std::vector<Name>& parts) {
-    return op("Concat", parts, {attribute("axis", 1)});
-  }
-  /// The k largest values in each row, falling, and their columns.
-  std::pair<Name, Name> top_k(const Name& x, u64 k);
-  Name add_all(const std::vector<Name>& terms);
 
   template <class Number>
-  Name constant(Number value) {
+  Term constant(Number value) {
     return tensor(type_of<Number>(), {}, raw_bytes(std::span(&value, 1)));
   }
-  template <class Number>
-  Name constants(const std::vector<Number>& values) {
-    return tensor(type_of<Number>(), {values.size()}, raw_bytes(values));
-  }
-  Name texts(const std::vector<std::string>& values);
-  /// A matrix without scales, in its own type. `read` is called by save(), for a piece at a time.
-  Name weights(const std::string& name, const NamedMatrix& matrix, ReadMatrix read);
+  Term texts(const std::vector<std::string>& values);
+  /// The `rows` of a matrix as floats, or all if there are none. Rows are widened once they are
+  /// gathered, so tables stay small.
+  Term weights(const NamedMatrix& matrix, const Term& rows = {});
 
   OnnxSummary save(const std::string& path, const OnnxOptions& options) const;
 
  private:
+  friend Term;
+
   struct Matrix {
     Message header;
     u64 bytes;
     NamedMatrix values;
-    ReadMatrix read;
   };
 
   template <class Number>
@@ -103,18 +132,45 @@ class Graph {
     return std::is_signed_v<Number> ? Type::int64 : Type::uint64;
   }
 
-  Name unused_name(std::string wanted);
-  Name tensor(Type type, const std::vector<u64>& shape, std::string_view bytes);
-  void add_node(std::string_view type, const std::vector<Name>& inputs, const Name& output,
-                const std::vector<Message>& attributes);
+  template <class Operand>
+  void add_operand(Message& node, const Operand& operand) {
+    if constexpr (std::is_same_v<Operand, Term> || std::is_same_v<Operand, Message>) {
+      attach(node, operand);
+    } else if constexpr (std::is_arithmetic_v<Operand>) {
+      attach(node,
+             constant<std::conditional_t<std::is_integral_v<Operand>, Int, Operand>>(operand));
+    } else if constexpr (std::is_arithmetic_v<typename Operand::value_type>) {
+      attach(node,
+             tensor(type_of<typename Operand::value_type>(), {operand.size()}, raw_bytes(operand)));
+    } else {
+      for (const auto& each : operand) attach(node, each);
+    }
+  }
+  static void attach(Message& node, const Term& input);
+  static void attach(Message& node, const Message& attribute);
 
+  Term add_node(Message node, std::string_view type, std::string output);
+  Term named(std::string wanted);
+  Term tensor(Type type, const std::vector<u64>& shape, std::string_view bytes);
+
+  ReadMatrix read_;
   Message body_;
   std::vector<Matrix> matrices_;
-  std::set<Name> names_;
-  std::map<std::string, Name> constants_;
+  std::set<std::string> names_;
+  std::map<std::string, Term> constants_;  ///< By their bytes, and the weights by their names.
   std::map<std::string, std::string> metadata_;
   OnnxSummary summary_;
   bool has_regex_ = false;
 };
+
+template <class... Rest>
+Term Term::op(std::string_view type, const Rest&... rest) const {
+  return graph->op(type, *this, rest...);
+}
+
+template <class Table>
+Term Term::pick(const Table& table) const {
+  return graph->op("Gather", table, *this);
+}
 
 }  // namespace weft::onnx
