@@ -65,16 +65,21 @@ u64 classes_like(const ModelDescription& model) {
   return std::max<u64>(model.architecture.outputs, 2);
 }
 
+/// Of no rows yet.
+DataRecipe recipe_like(const Schema::State& schema) {
+  Likeness like{.weighted = !schema.weight.empty()};
+  for (const SchemaField& field : schema.fields)
+    like.fields.push_back({field.table, field.pooling, field.usage.value_or(IdUsage())});
+  return {.table_rows = schema.shape.ids.table_rows,
+          .numbers = schema.shape.numbers,
+          .like = std::move(like)};
+}
+
 }  // namespace
 
 Workload workload_like(const ModelDescription& model) {
-  const Schema::State& schema = model.schema.state();
-  Likeness like{.classes = classes_like(model), .weighted = !schema.weight.empty()};
-  for (const SchemaField& field : schema.fields)
-    like.fields.push_back({field.table, field.pooling, field.usage.value_or(IdUsage())});
-  DataRecipe recipe{.table_rows = schema.shape.ids.table_rows,
-                    .numbers = schema.shape.numbers,
-                    .like = std::move(like)};
+  DataRecipe recipe = recipe_like(model.schema.state());
+  recipe.like.value().classes = classes_like(model);
   constexpr u64 kMostBytes = u64{1} << 30;
   recipe.rows = std::max<u64>(std::min(model.train_rows, kMostBytes / recipe.row_bytes()), 1);
   // A model's options are complete, so planning needs no rows.
@@ -100,11 +105,16 @@ Workload towers_like(const RankingModel& model) {
   Schema::State log{.tables = {{.rows = items}}, .fields = {{.pooling = Pooling::sum}}};
   measure_id_usage(log, {.rows = starts.size() - 1, .bags = {{starts, histories.items}}});
   const TrainOptions& options = model.options;
+  const auto side = [&](u32 tower) {
+    const KeptColumns* const kept = model.side_columns(tower);
+    return kept != nullptr ? recipe_like(kept->schema.state()) : DataRecipe();
+  };
   return {
       .name = std::string(kLikeWorkload),
       .architecture = {.name = kTwoTowers,
                        .embedding_sizes = {tower_width(options)},
                        .hidden = options.hidden.value_or(std::vector<u64>()),
+                       .number_pieces = static_cast<u32>(options.number_pieces.value_or(0)),
                        .dropout = static_cast<float>(options.dropout.value_or(0)),
                        .table_precision = options.table_precision},
       .settings = {.learner = tower_learner_settings(options)},
@@ -113,7 +123,8 @@ Workload towers_like(const RankingModel& model) {
                  .like = Likeness{{{0, Pooling::sum, log.fields[0].usage.value_or(IdUsage())}}}},
       .negatives = options.ranking.negatives.value_or(1),
       .training_epochs = model.training.epochs,
-      .training_rows = starts.size() - 1};
+      .training_rows = starts.size() - 1,
+      .side_features = {side(kUserTower), side(kItemTower)}};
 }
 
 }  // namespace

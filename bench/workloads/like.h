@@ -11,7 +11,7 @@ namespace weft::bench {
 /// One network of the model with its training settings, on as many rows as it had, up to 1 GiB. It
 /// holds sizes alone: no id, name or weight.
 Workload workload_like(const ModelDescription& model);
-/// The same for a file, which may also hold a ranking model, whose side columns are left out.
+/// The same for a file, which may also hold a ranking model.
 /// `notes` hears what had to be assumed.
 Workload workload_like(const std::string& path, Notes& notes);
 

@@ -12,6 +12,9 @@
 namespace weft::bench {
 namespace {
 
+constexpr u64 kMostUnits = u64{1} << 20;
+constexpr std::array kSideFeatures{"user_features", "item_features"};
+
 std::vector<std::string> names_for(Pooling) { return {"none", "sum", "mean"}; }
 std::vector<std::string> names_for(OptimizerKind kind) { return names_of(kind); }
 
@@ -46,8 +49,7 @@ void visit_network(SomeWorkload& workload, SomeLikeness& like, const Visit& visi
 
   visit("samples", workload.recipe.rows), visit("classes", like.classes);
   visit("outputs", shape.outputs);
-  visit("weighted", like.weighted), visit("numbers", workload.recipe.numbers);
-  visit("table_rows", workload.recipe.table_rows);
+  visit("weighted", like.weighted);
   visit("training_epochs", workload.training_epochs),
       visit("training_rows", workload.training_rows);
 }
@@ -96,10 +98,10 @@ void expect_sizes(const JsonReader& reader, const Workload& workload, const Like
   const auto one = [&](const char* name, u64 value, u64 least, u64 most) {
     each(name, std::array{value}, least, most);
   };
-  constexpr u64 kMostUnits = u64{1} << 20;
+
   const Architecture& shape = workload.architecture;
   const u64 tables = workload.recipe.table_rows.size();
-  each("table_rows", workload.recipe.table_rows, 1, kMaxTableRows);
+
   each("embedding_sizes", shape.embedding_sizes, 1, kMostUnits);
   each("hidden", shape.hidden, 1, kMostUnits);
   each("bottom", shape.bottom, 1, kMostUnits);
@@ -110,7 +112,7 @@ void expect_sizes(const JsonReader& reader, const Workload& workload, const Like
                 "fields", "one bag of at least one item, for two towers");
   one("cross_layers", shape.cross_layers, 1, 64);
   one("number_pieces", shape.number_pieces, 0, 1024);
-  one("numbers", workload.recipe.numbers, 0, kMostUnits);
+
   one("samples", workload.recipe.rows, 1, u64{1} << 40);
   one("batch_size", workload.settings.learner.batch_size, 1, u64{1} << 24);
   reader.expect(like.classes != 1 && like.classes <= kMaxClasses, "classes",
@@ -124,11 +126,38 @@ void expect_sizes(const JsonReader& reader, const Workload& workload, const Like
       "embedding_sizes", "one size, or one for each table");
   for (const u32 table : shape.frozen_tables)
     reader.expect(table < tables, "frozen_tables", "places in table_rows");
-  for (const Likeness::Field& field : like.fields) {
-    reader.expect(field.table < tables, "table", "a place in table_rows");
+}
+
+void write_columns(Json& json, const DataRecipe& recipe) {
+  json["numbers"] = recipe.numbers;
+  json["table_rows"] = recipe.table_rows;
+  Json& fields = json["fields"] = Json::array();
+  const Likeness like = recipe.like.value_or(Likeness());
+  for (const Likeness::Field& field : like.fields)
+    visit_like_field(field, NetworkWriter{fields.emplace_back()});
+}
+
+Likeness& read_columns(const JsonReader& reader, DataRecipe& recipe) {
+  reader("numbers", recipe.numbers);
+  reader("table_rows", recipe.table_rows);
+  reader.expect(recipe.numbers <= kMostUnits, "numbers", fmt::format("from 0 to {}", kMostUnits));
+  for (const u64 rows : recipe.table_rows)
+    reader.expect(rows >= 1 && rows <= kMaxTableRows, "table_rows",
+                  fmt::format("from 1 to {}", kMaxTableRows));
+  Likeness& like = recipe.like.emplace();
+  for (const Json& object : reader.list("fields")) {
+    const JsonReader inner{object,
+                           fmt::format("{}: field {}", reader.place, like.fields.size() + 1)};
+    Likeness::Field& field = like.fields.emplace_back();
+    visit_like_field(field, NetworkReader{inner});
+    Json known;
+    visit_like_field(field, NetworkWriter{known});
+    expect_known(inner, known);
+    reader.expect(field.table < recipe.table_rows.size(), "table", "a place in table_rows");
     reader.expect(field.usage.skew <= kMostSkew, "skew", fmt::format("at most {}", kMostSkew));
     reader.expect(field.usage.ids_in_row <= 0x1p32, "ids_in_row", "at most 2^32");
   }
+  return like;
 }
 
 }  // namespace
@@ -137,22 +166,22 @@ Json network_json(const Workload& workload) {
   const Likeness like = workload.recipe.like.value_or(Likeness());
   Json json;
   visit_network(workload, like, NetworkWriter{json});
-  Json& fields = json["fields"] = Json::array();
-  for (const Likeness::Field& field : like.fields)
-    visit_like_field(field, NetworkWriter{fields.emplace_back()});
+  write_columns(json, workload.recipe);
+  for (std::size_t tower = 0; tower < kSideFeatures.size(); ++tower) {
+    const DataRecipe& side = workload.side_features[tower];
+    if (side.like && workload.ranks()) write_columns(json[kSideFeatures[tower]], side);
+  }
   return json;
 }
 
 Workload read_network(const JsonReader& reader) {
   Workload workload{.name = std::string(kLikeWorkload)};
-  Likeness& like = workload.recipe.like.emplace();
-  for (const Json& object : reader.list("fields")) {
-    const JsonReader inner{object,
-                           fmt::format("{}: field {}", reader.place, like.fields.size() + 1)};
-    visit_like_field(like.fields.emplace_back(), NetworkReader{inner});
-    Json known;
-    visit_like_field(like.fields.back(), NetworkWriter{known});
-    expect_known(inner, known);
+  Likeness& like = read_columns(reader, workload.recipe);
+  for (std::size_t tower = 0; tower < kSideFeatures.size(); ++tower) {
+    const char* const name = kSideFeatures[tower];
+    if (reader.object.contains(name))
+      read_columns({reader.object[name], fmt::format("{}: {}", reader.place, name)},
+                   workload.side_features[tower]);
   }
   visit_network(workload, like, NetworkReader{reader});
   expect_known(reader, network_json(workload));

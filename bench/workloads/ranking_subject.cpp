@@ -7,6 +7,7 @@
 #include "weft/bench/verify/softmax_reference.h"
 #include "weft/bench/verify/step_check.h"
 #include "weft/bench/workloads/subject.h"
+#include "weft/data/schema_state.h"
 #include "weft/models/ranking/ranker.h"
 #include "weft/models/ranking/two_towers.h"
 #include "weft/runtime/random.h"
@@ -39,6 +40,18 @@ RankingData generated_log(const Workload& workload) {
   return {.catalogue = catalogue};
 }
 
+/// A row for each of `ids`, under a schema that is only their shape.
+SideColumns generated_side(DataRecipe recipe, const IdList& ids, Threads& threads) {
+  Schema::State state;
+  state.numbers.resize(recipe.numbers);
+  for (const u64 rows : recipe.table_rows)
+    state.tables.push_back({.name = std::to_string(state.tables.size()), .rows = rows});
+  for (const IdField& field : recipe.shape().ids.fields)
+    state.fields.push_back({.table = field.table, .pooling = field.pooling});
+  recipe.rows = ids.size();
+  return {ids.texts(), {make_schema(std::move(state)), generate(recipe, threads)}};
+}
+
 class RankingSubject : public Subject {
  protected:
   RankingSubject(Device& device, const Workload& workload)
@@ -64,6 +77,10 @@ class RankingTraining final : public RankingSubject {
  public:
   RankingTraining(Device& device, const Workload& workload)
       : RankingSubject(device, workload), workload_(workload) {
+    for (const u32 tower : {kUserTower, kItemTower}) {
+      if (const DataRecipe& side = workload.side_features[tower]; side.like)
+        data_.sides[tower] = generated_side(side, data_.catalogue->ids(tower), device.threads());
+    }
     start(/*drops=*/true);
   }
 
@@ -71,8 +88,8 @@ class RankingTraining final : public RankingSubject {
     identify(check);
     if (workload_.recipe.like) check.identify(job_->plan().options.to_json());
     // The reference draws no random numbers, so it follows a twin without them.
-    const bool drops =
-        workload_.architecture.dropout > 0 || workload_.settings.learner.id_dropout > 0;
+    const bool drops = workload_.architecture.dropout > 0 ||
+                       workload_.settings.learner.id_dropout > 0 || data_.sides[kItemTower];
     if (drops) start(false);
     follow_steps(check);
     if (drops) start(true);
@@ -92,6 +109,7 @@ class RankingTraining final : public RankingSubject {
     const TrainOptions options{
         .embedding_size = {std::to_string(width_)},
         .hidden = workload_.architecture.hidden,
+        .number_pieces = workload_.architecture.number_pieces,
         .batch_size = batch_size_,
         .epochs = 1,
         .optimizer = learner.optimizer.dense.rule.kind,
@@ -105,6 +123,7 @@ class RankingTraining final : public RankingSubject {
         .seed = learner.seed,
         .ranking = {.negatives = workload_.negatives, .temperature = 0.1, .recency = 0}};
     trainer_.reset();
+    data_.hides_item_ids = drops;
     const TrainPlan& plan = job_.emplace(data_, options, device_).plan();
     Trainer::check_fits(*device_, plan.network, job_->users(), plan.trainer);
     trainer_.emplace(*device_, plan.network,

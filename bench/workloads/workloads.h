@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct Workload {
   double target_loss = 0;   ///< The validation loss that time to quality goes to.
   u64 training_epochs = 0;  ///< Of all the networks of the model that it is like,
   u64 training_rows = 0;    ///< and the rows in each.
+
+  /// Of two towers' users and items. One without `like` stands for none.
+  std::array<DataRecipe, 2> side_features;
 
   /// Two towers, on a log in which each row is a user and its one bag is their items.
   bool ranks() const { return architecture.name == kTwoTowers; }

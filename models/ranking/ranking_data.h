@@ -30,6 +30,7 @@ struct RankingData {
   std::array<std::optional<SideColumns>, 2> sides;  ///< By tower.
   LogFormat format;
   bool is_timed = false;
+  bool hides_item_ids = true;  ///< Now and then, if items have side columns.
   /// Of --from. Its histories are among the catalogue's, and are never held out.
   std::shared_ptr<const RankingModel> earlier;
   Notes notes;

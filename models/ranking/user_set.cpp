@@ -113,7 +113,8 @@ class UserSet::Batches final : public BatchSource {
                      : 1;
     const std::array<Tensor, 2> listed = deal(settings[kUserTower].share, places);
     // An item's id is hidden one time in five, so that any side columns learn to stand alone.
-    settings[kItemTower].id_dropout = set.data_.sides[kItemTower] ? 0.25F : 0;
+    settings[kItemTower].id_dropout =
+        set.data_.sides[kItemTower] && set.data_.hides_item_ids ? 0.25F : 0;
     settings[kItemTower].drawn_rows = static_cast<u32>(set.negatives_);
     for (const u32 tower : {kUserTower, kItemTower}) {
       settings[tower].listed_rows = listed[tower];

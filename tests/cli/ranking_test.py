@@ -268,6 +268,18 @@ class RankingTest(ToolTest):
         [result] = json.loads(self.bytes_of("result"))["results"]
         self.assertEqual((result["status"], result["samples"]), ("ok", 120))
 
+    def test_bench_gives_a_model_like_it_the_side_features(self):
+        self.write("items", "item,kind,price", [(f"i{i}", "ab"[i % 2], i / 7) for i in range(56)])
+        self.write("users", "user,tags", [(f"u{u}", f"t{u % 3}|t{u % 5}") for u in range(120)])
+        self.weft(*QUICK, "--items", "items", "--users", "users", "--negatives", 20, "--out", "m")
+        self.weft("bench", "--like", "m", "--write-suite", "suite")
+        network = json.loads(self.bytes_of("suite"))["network"]
+        self.assertEqual(network["item_features"]["numbers"], 1)
+        self.assertEqual([f["pooling"] for f in network["user_features"]["fields"]], ["mean"])
+        self.weft("bench", "--suite", "suite", "--threads", 1, "--steps", 1, "--out", "result")
+        [result] = json.loads(self.bytes_of("result"))["results"]
+        self.assertEqual((result["status"], result["verified"]), ("ok", True))
+
     def test_a_stored_model_recommends_as_it_did(self):
         self.assertEqual(self.lists(STORED, "--top", 2), STORED_LISTS)
         self.assertEqual(self.lists(STORED, "--top", 1, "--history", "a"), {"": ["b"]})
