@@ -6,8 +6,11 @@
 #include <cmath>
 #include <cstring>
 
+#include "weft/models/shuffle.h"
 #include "weft/models/step/device_batches.h"
 #include "weft/models/step/host_batches.h"
+#include "weft/runtime/error.h"
+#include "weft/runtime/registry.h"
 
 namespace weft {
 namespace {
@@ -160,6 +163,30 @@ std::string first_plan_difference(Device& device, u64 seed, u64 rows, u64 batch_
     planned.clear();
   }
   return {};
+}
+
+CheckResult check_planning(Device& device) {
+  CheckResult result{kPlanningCheck, false, 0, ""};
+  try {
+    // The CPU's tuned kernels take the host's plans, so there this checks the dialect's planner.
+    const auto portable =
+        device.host() != nullptr ? open_device("cpu", {.portable_kernels = true}) : nullptr;
+    for (u64 seed = 1; seed <= 6 && result.detail.empty(); ++seed) {
+      const u64 batch_size = (u64{1} << 2 * seed) + 3;
+      result.detail = first_plan_difference(portable ? *portable : device, seed, 4 * batch_size + 2,
+                                            batch_size);
+    }
+    // Past one window of the shuffle, and with many samples for each work-item.
+    if (result.detail.empty()) {
+      result.detail =
+          first_plan_difference(portable ? *portable : device, 13,
+                                Shuffle::kWindowRows + 3 * Shuffle::kBlockRows + 77, 9001);
+    }
+    result.passed = result.detail.empty();
+  } catch (const Error& error) {
+    result.detail = error.what();
+  }
+  return result;
 }
 
 }  // namespace weft

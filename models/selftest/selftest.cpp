@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "weft/models/selftest/checks.h"
+#include "weft/models/selftest/plan_check.h"
 #include "weft/models/selftest/training_checks.h"
 #include "weft/models/selftest/worker.h"
 #include "weft/runtime/device_list.h"
@@ -23,9 +23,13 @@ constexpr const char* kListing = "list the devices";
 constexpr const char* kOpening = "open the device";
 constexpr const char* kClosing = "close the device";
 
-/// A driver's message need not be UTF-8.
-std::string memo_text(const Memo& memo) {
-  return memo.dump(-1, ' ', false, Memo::error_handler_t::replace);
+/// Every op against the double-precision reference, and then that a short training run lowers its
+/// loss and follows a run of the other CPU kernels.
+std::vector<Check> selftest_checks() {
+  std::vector<Check> checks = conformance_checks();
+  checks.push_back({kPlanningCheck, check_planning});
+  std::ranges::move(training_checks(), std::back_inserter(checks));
+  return checks;
 }
 
 void serve_listing(const std::string& backend) {
@@ -33,13 +37,13 @@ void serve_listing(const std::string& backend) {
   std::vector<std::string> ids;
   ids.reserve(report.devices.size());
   for (const DeviceInfo& device : report.devices) ids.push_back(device.id());
-  Worker::answer(memo_text({{"ids", ids}, {"reason", report.reason}, {"remedy", report.remedy}}));
+  Worker::answer(json_text({{"ids", ids}, {"reason", report.reason}, {"remedy", report.remedy}}));
 }
 
 void serve_checks(const Memo& job) {
   const auto device = open_device(job.at("device").get<std::string>(),
                                   {job.at("threads"), job.at("precision"), job.at("portable")});
-  Worker::answer(memo_text(
+  Worker::answer(json_text(
       {{"id",
         fmt::format("{}", fmt::join(chosen_devices(job.at("device").get<std::string>()), ","))},
        {"name", device->info().name}}));
@@ -47,7 +51,7 @@ void serve_checks(const Memo& job) {
   for (u64 index = job.at("first"); index < checks.size(); ++index) {
     const CheckResult result = checks[index].run(*device);
     // After a kernel's fault some drivers fail every later call, so a failure gets a new process.
-    Worker::answer(memo_text({{"passed", result.passed},
+    Worker::answer(json_text({{"passed", result.passed},
                               {"error", result.error},
                               {"detail", result.detail},
                               {"digest", result.digest}}));
@@ -80,7 +84,7 @@ CheckResult answered_check(const std::string& name, const Memo& memo) {
 bool run_worker(const std::vector<Check>& checks, const SelftestOptions& options,
                 DeviceChecks& tested) {
   options.starting(tested.id, kOpening);
-  Worker worker(options.program, memo_text({{"device", tested.id},
+  Worker worker(options.program, json_text({{"device", tested.id},
                                             {"threads", options.device.threads},
                                             {"precision", options.device.precision},
                                             {"portable", options.device.portable_kernels},
@@ -143,7 +147,7 @@ SelftestReport selftest_all(const SelftestOptions& options) {
   SelftestReport report;
   for (const std::string& backend : backend_names()) {
     options.starting(backend, kListing);
-    Worker worker(options.program, memo_text({{"backend", backend}}));
+    Worker worker(options.program, json_text({{"backend", backend}}));
     const std::optional<Memo> listed = next_memo(worker, options);
     if (!listed) {
       report.devices.push_back({backend, "", {lost_check(kListing, worker)}});
@@ -178,7 +182,7 @@ bool serve_selftest() {
       serve_checks(job);
     }
   } catch (const Error& error) {
-    Worker::answer(memo_text({{"thrown", error.what()}, {"code", error.code()}}));
+    Worker::answer(json_text({{"thrown", error.what()}, {"code", error.code()}}));
   }
   return true;
 }
