@@ -104,6 +104,8 @@ struct WEFT_API TrainOptions {
 
   /// The names of the texts and lists above that were given as empty, which set() notes.
   std::vector<std::string> given_empty;
+  /// The names of the options that set() has put over a model's complete config.
+  std::vector<std::string> overrides;
 
   /// Sets one option from text, as its flag would; a list is separated by commas, and an entry
   /// with a comma goes in double quotes. `_` in a name may stand for `-`. An unknown name or a bad

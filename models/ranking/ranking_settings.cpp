@@ -5,17 +5,13 @@
 #include <bit>
 #include <cmath>
 
+#include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/support/fail.h"
 
 namespace weft {
 namespace {
-
-template <class Value, class Guess>
-void guess(std::optional<Value>& option, Guess value) {
-  if (!option) option = static_cast<Value>(value);
-}
 
 /// Wider is better on all data tried, so memory sets the limit, or else a small catalogue.
 u64 default_tower_width(const Catalogue& catalogue) {
@@ -132,22 +128,24 @@ TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData&
     options.embedding_size = {std::to_string(default_tower_width(catalogue))};
   if (!options.schedule.has_value()) options.schedule = Schedule::linear;
   options = with_stored_defaults(options);
-  guess(options.refit, validation_fraction(options).value_or(0) > 0);
-  guess(options.hidden, std::vector<u64>());
-  guess(options.number_pieces, 8);
-  guess(options.batch_size, std::max(std::clamp<u64>(std::bit_floor(users / 32), 16, 256),
-                                     std::min<u64>(std::bit_floor(users / 512), 2048)));
-  guess(options.ranking.negatives,
-        std::clamp<u64>(std::bit_floor(catalogue.items.size() / 16), 512, 4096));
-  guess(options.optimizer, OptimizerKind::adam);
+  set_if_empty(options.refit, validation_fraction(options).value_or(0) > 0);
+  set_if_empty(options.hidden, std::vector<u64>());
+  set_if_empty(options.number_pieces, 8);
+  set_if_empty(options.batch_size, std::max(std::clamp<u64>(std::bit_floor(users / 32), 16, 256),
+                                            std::min<u64>(std::bit_floor(users / 512), 2048)));
+  set_if_empty(options.ranking.negatives,
+               std::clamp<u64>(std::bit_floor(catalogue.items.size() / 16), 512, 4096));
+  set_if_empty(options.optimizer, OptimizerKind::adam);
   const OptimizerKind kind = options.table_optimizer.value_or(options.optimizer.value());
-  guess(options.lr, kind == OptimizerKind::adam || kind == OptimizerKind::adamw ? 0.02 : 0.16);
-  guess(options.dropout, 0.2);
-  guess(options.id_dropout, 0.03);
-  guess(options.ranking.temperature, first_temperature(catalogue.items.size()));
-  guess(options.ranking.recency, data.is_timed ? 0.25 : 0);
+  set_if_empty(options.lr,
+               kind == OptimizerKind::adam || kind == OptimizerKind::adamw ? 0.02 : 0.16);
+  set_if_empty(options.dropout, 0.2);
+  set_if_empty(options.id_dropout, 0.03);
+  set_if_empty(options.ranking.temperature, first_temperature(catalogue.items.size()));
+  set_if_empty(options.ranking.recency, data.is_timed ? 0.25 : 0);
   const EpochLimits limits(options, data);
-  guess(options.epochs, data.earlier ? limits.trial : std::min(limits.most, 2 * limits.trial));
+  set_if_empty(options.epochs,
+               data.earlier ? limits.trial : std::min(limits.most, 2 * limits.trial));
   return options;
 }
 

@@ -16,11 +16,6 @@ namespace {
 /// From here on a network overfits late, and time and memory matter more than regularisers.
 constexpr u64 kManyRows = 500'000;
 
-template <class T, class Value>
-void set_if_empty(std::optional<T>& option, Value value) {
-  if (!option) option = static_cast<T>(std::move(value));
-}
-
 /// To two digits, so that the config reads as a person would write it.
 double rounded(double value) {
   const double scale = std::pow(10, 1 - std::floor(std::log10(value)));

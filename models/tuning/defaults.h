@@ -5,6 +5,11 @@
 
 namespace weft {
 
+template <class T, class Value>
+void set_if_empty(std::optional<T>& option, Value value) {
+  if (!option) option = static_cast<T>(std::move(value));
+}
+
 Preset preset_for(const TrainOptions& options, const TrainingData& data);
 u64 most_statistics(Preset preset);
 

@@ -69,11 +69,15 @@ void check_options(const TrainOptions& options) {
 
 void refuse_unused(const TrainOptions& given, const TrainOptions& run) {
   TrainOptions asked = given;
-  const bool is_stored = is_stored_config(given);
+  const auto is_stored = [&](std::string_view name) {
+    return is_stored_config(given) &&
+           (!run.resume.empty() || std::ranges::count(given.overrides, name) == 0);
+  };
   const bool ranks = run.columns.task == Task::ranking;
   // The configs of released ranking models list these two.
-  if (is_stored && asked.model == model_name({})) asked.model.clear();
-  if (is_stored && asked.cross_layers == TrainOptions().cross_layers) asked.cross_layers.reset();
+  if (is_stored("model") && asked.model == model_name({})) asked.model.clear();
+  if (is_stored("cross-layers") && asked.cross_layers == TrainOptions().cross_layers)
+    asked.cross_layers.reset();
   for (const Option& option : options_of(asked)) {
     const OptionValue value = stored_value(option);
     if (value.is_null()) continue;
@@ -81,7 +85,9 @@ void refuse_unused(const TrainOptions& given, const TrainOptions& run) {
     require(!ranks || option.tasks != Tasks::targets, "--{} does not apply to --task ranking",
             option.name);
     // A checkpoint resumes under the command that began it, which a release may have let pass.
-    if (option.need.holds == nullptr || is_off(value) || is_stored || !run.resume.empty()) continue;
+    if (option.need.holds == nullptr || is_off(value) || is_stored(option.name) ||
+        !run.resume.empty())
+      continue;
     require(option.need.holds(run), "--{} needs {}", option.name, option.need.text);
   }
 }
@@ -94,6 +100,7 @@ TrainOptions with_fixed_defaults(TrainOptions options) {
         },
         option.member);
   }
+  options.overrides.clear();
   if (options.validation.empty()) options.validation = "0.1";
   // Released configs leave this default out, and their journals hash that text.
   if (options.table_precision == ElementType::fp32) options.table_precision.reset();

@@ -74,32 +74,6 @@ const std::vector<std::string>& names_of(Task) {
   return names;
 }
 
-const std::vector<std::string>& names_of(OptimizerKind) {
-  static const std::vector<std::string> names{"sgd",  "adagrad", "rowwise-adagrad",
-                                              "adam", "adamw",   "ftrl"};
-  return names;
-}
-
-const std::vector<std::string>& names_of(Schedule) {
-  static const std::vector<std::string> names{"constant", "linear", "cosine"};
-  return names;
-}
-
-const std::vector<std::string>& names_of(Preset) {
-  static const std::vector<std::string> names{"fast", "standard", "best"};
-  return names;
-}
-
-const std::vector<std::string>& names_of(Precision) {
-  static const std::vector<std::string> names{"fp32", "tf32", "fp16", "bf16"};
-  return names;
-}
-
-const std::vector<std::string>& names_of(ElementType) {
-  static const std::vector<std::string> names{"fp32", "fp16", "int8"};
-  return names;
-}
-
 ElementType parse_quantized(std::string_view flag, std::string_view text) {
   return parse_choice(flag, text, {"int8", "fp16"}) == 0 ? ElementType::int8 : ElementType::fp16;
 }

@@ -23,13 +23,21 @@ std::string model_name(const TrainOptions& options);
 /// The share of the rows that --validation holds out. Empty if it names a file.
 std::optional<double> validation_fraction(const TrainOptions& options);
 
+constexpr const char* spelt_out(OptimizerKind) {
+  return "sgd adagrad rowwise-adagrad adam adamw ftrl";
+}
+constexpr const char* spelt_out(Schedule) { return "constant linear cosine"; }
+constexpr const char* spelt_out(Preset) { return "fast standard best"; }
+constexpr const char* spelt_out(Precision) { return "fp32 tf32 fp16 bf16"; }
+constexpr const char* spelt_out(ElementType) { return "fp32 fp16 int8"; }
+
 /// An enumeration's names, in the order of its values.
 const std::vector<std::string>& names_of(Task);
-const std::vector<std::string>& names_of(OptimizerKind);
-const std::vector<std::string>& names_of(Schedule);
-const std::vector<std::string>& names_of(Precision);
-const std::vector<std::string>& names_of(ElementType);
-const std::vector<std::string>& names_of(Preset);
+template <class Enum>
+const std::vector<std::string>& names_of(Enum) requires std::is_enum_v<Enum> {
+  static const std::vector<std::string> names = split_text(spelt_out(Enum{}), " ");
+  return names;
+}
 
 template <class Enum>
 Enum parse_enum(std::string_view flag, std::string_view text) {

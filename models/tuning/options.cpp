@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "weft/models/tuning/option_rules.h"
 #include "weft/models/tuning/option_table.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/fail.h"
@@ -64,6 +65,7 @@ void assign(TrainOptions& options, const Option& option, const Words& words) {
   const std::string flag = fmt::format("--{}", option.name);
   require(words.size() == 1 || is_list(option.member), "{} takes one value, not a list", flag);
   std::erase(options.given_empty, option.name);
+  if (is_stored_config(options)) options.overrides.emplace_back(option.name);
   std::visit(
       [&]<class T>(T* member) {
         *member = parse_words<T>(flag, words);
@@ -134,7 +136,14 @@ void TrainOptions::set(std::string_view name, std::string_view value) {
 void TrainOptions::merge_json(std::string_view json, std::string_view origin) {
   try {
     const OptionJson config = parse_config(json);
-    for (const auto& item : config.items()) merge_entry(*this, item.key(), item.value());
+    const bool was_stored = is_stored_config(*this);
+    TrainOptions alone;
+    for (const auto& item : config.items()) {
+      merge_entry(*this, item.key(), item.value());
+      if (was_stored) merge_entry(alone, item.key(), item.value());
+    }
+    // A complete config overrides nothing, whatever it is put over.
+    if (!was_stored || is_stored_config(alone)) overrides.clear();
   } catch (const OptionJson::exception& error) {
     const std::string_view text = error.what();
     fail(ErrorCode::bad_input, "{} is not valid JSON: {}", origin, text.substr(text.find(']') + 2));

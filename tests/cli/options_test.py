@@ -215,6 +215,14 @@ class OptionsTest(ToolTest):
                     else:
                         self.assertIn(f"--{name} needs", messages)
 
+    def test_a_flag_beside_a_stored_config_is_still_checked(self):
+        train = ["train", "rows.csv", "--out", "m", "--threads", 1]
+        self.weft(*train, "--target", "bought", "--model", "fm", "--epochs", 1)
+        (self.folder / "config").write_text(self.weft("info", "m", "--config")[0])
+        self.weft(*train, "--config", "config", "--epochs", 2)
+        for flag, value in ("--bottom", 8), ("--cross-layers", 2), ("--l1", 0.1):
+            self.assert_refused(f"{flag} needs", *train, "--config", "config", flag, value)
+
     def test_a_list_holds_values_with_commas(self):
         rows = (f'{i % 5},"{"No, never" if i % 2 else "Yes"}","a,{"bc"[i % 2]}"' for i in range(99))
         self.write("rows.csv", '"size, cm","answer, or not",tags', *rows)
