@@ -22,7 +22,7 @@ struct StepCost {
   double instructions = 0;
   double chain = 0;
   double launches = 0;
-  double longest_planning = 0;  ///< The chain of one launch that plans.
+  double longest_chain = 0;  ///< Of one launch.
 };
 
 /// The mean cost of the `steps` that `run` takes. The launches that plan batches serve 64 steps of
@@ -40,7 +40,7 @@ StepCost count_steps(u64 steps, FunctionRef<void()> run) {
       continue;
     if (kernel == "move_average") continue;  // It ends an epoch, and is no part of a step.
     const bool plans = kernel.starts_with("plan_") || kernel == "draw_negatives";
-    if (plans) cost.longest_planning = std::max(cost.longest_planning, chain);
+    cost.longest_chain = std::max(cost.longest_chain, chain);
     const double share = 1 / static_cast<double>(steps);
     const double serial_share = plans ? 1.0 / 64 : share;
     cost.instructions += instructions * share;
@@ -137,16 +137,17 @@ TEST_CASE("a step of ranking keeps to its instructions and its chain, whatever i
   check_gate("ranking with a history of 5,000", count_ranking(5000), {7.5e6, 10'000, 6});
 }
 
-TEST_CASE("from batch 1024 to 65536 the chains of planning, sums and updates at most double") {
-  // Wide's tables under narrow layers, since its own would take a minute to interpret.
+TEST_CASE(
+    "from batch 1024 to 65536 the longest chain of planning, sums and updates at most doubles") {
+  // Wide's tables with one weight for each id. The tiles of its layers grow with the batch.
   bench::Workload tables = bench::built_in_workload("wide");
-  tables.architecture = {.name = "mlp", .embedding_sizes = {4}, .hidden = {4}};
+  tables.architecture = {.name = "linear"};
   const StepCost small = count_training(tables, 1024, Precision::fp32);
   const StepCost large = count_training(tables, 65536, Precision::fp32);
-  fmt::print("tables: a chain of {:.0f}, then {:.0f}; planning's longest {:.0f}, then {:.0f}\n",
-             small.chain, large.chain, small.longest_planning, large.longest_planning);
-  CHECK(large.chain <= 2 * small.chain);
-  CHECK(large.longest_planning <= 2 * small.longest_planning);
+  fmt::print("tables: a chain of {:.0f}, then {:.0f}; the longest launch's {:.0f}, then {:.0f}\n",
+             small.chain, large.chain, small.longest_chain, large.longest_chain);
+  CHECK(large.longest_chain <= 2 * small.longest_chain);
+  CHECK(large.chain <= 6000);
 }
 
 TEST_CASE("the search for the best k has a short chain, and little beside its products") {
