@@ -127,8 +127,7 @@ void EarlierModel::prime_optimizer(Device& device, const Schema& grown, const Tr
   if (!is_adagrad(options.table_optimizer) || outputs_for(grown) > outputs_for(model_.schema()))
     return;
   // A step then moves an id of n earlier rows by 1 / n of a row's error, as it would move their
-  // mean. The out-of-vocabulary row has no count, and stands for many ids.
-  constexpr float kCountOfUnseen = 70;
+  // mean. The out-of-vocabulary row counts as many as there are ids, since each was once new.
   const auto batch_size = static_cast<float>(options.batch_size.value_or(1));
   const std::map<std::string, u32> tables = tables_by_matrix(network, "first.");
   for (const NamedMatrix& matrix : trainer.state()) {
@@ -138,7 +137,7 @@ void EarlierModel::prime_optimizer(Device& device, const Schema& grown, const Tr
     const std::vector<u32> rows =
         rows_before(model_.schema().state(), grown.state(), table->second);
     fill_matrix(device, matrix, [&](u64 row, u64) {
-      const float count = row == Schema::kReservedRow ? kCountOfUnseen : counts[rows[row]];
+      const float count = row == Schema::kReservedRow ? counts.size() : counts[rows[row]];
       return count * (count + 2) / (batch_size * batch_size);
     });
   }

@@ -170,7 +170,8 @@ void choose_duration(TrainOptions& options, const TrainingData& data) {
   const auto epochs_for = [&](u64 steps, u64 least, u64 most) {
     return std::clamp(ceil_div(steps, steps_in_epoch), least, most);
   };
-  constexpr u64 kMostWarmStartEpochs = 10;
+  // Rows held out of one day favour more, since they reward fitting that day at the cost of others.
+  constexpr u64 kMostWarmStartEpochs = 3;
   const bool is_fast = options.preset == Preset::fast;
   if (!options.from.empty()) {
     set_if_empty(options.epochs, data.validation.rows > 0 ? kMostWarmStartEpochs : 2);
