@@ -79,14 +79,6 @@ u64 Schema::State::combinations(const std::vector<CrossInput>& cross) const {
   return product;
 }
 
-void add_cross(Schema::State& state, std::string name, std::vector<CrossInput> inputs,
-               u64 buckets) {
-  const u64 rows = 1 + std::clamp<u64>(state.combinations(inputs), 1, buckets);
-  state.fields.push_back(
-      {.table = static_cast<u32>(state.tables.size()), .cross = std::move(inputs)});
-  state.tables.push_back({std::move(name), SchemaTable::Kind::cross, rows});
-}
-
 Schema make_schema(Schema::State state) {
   state.shape = {{}, static_cast<u32>(state.number_count())};
   state.shape.targets = 0;

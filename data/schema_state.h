@@ -165,8 +165,4 @@ struct Schema::State {
 
 Schema make_schema(Schema::State state);
 
-/// Adds a field that crosses others, with a table of its own. Each combination has its own row if
-/// they number no more than `buckets`; otherwise they are hashed.
-void add_cross(Schema::State& state, std::string name, std::vector<CrossInput> inputs, u64 buckets);
-
 }  // namespace weft

@@ -74,98 +74,49 @@ void hash_column(const FrameColumn& column, Hasher& hasher) {
       column.values);
 }
 
-class SectionWriter {
- public:
-  explicit SectionWriter(const std::string& path) : file_(path) {
-    file_.write(&header_, sizeof header_);
-  }
-
-  template <class Items>
-  void write(const Items& items) {
-    const u64 size = items.size() * sizeof(*items.data());
-    append(&size, sizeof size);
-    static constexpr char kZeros[kSectionAlignment] = {};
-    append(kZeros, round_up(offset_, kSectionAlignment) - offset_);
-    append(items.data(), size);
-  }
-
-  void commit(u64 input_hash) {
-    header_.input_hash = input_hash;
-    header_.checksum = hasher_.digest();
-    file_.write_at(0, &header_, sizeof header_);
-    file_.commit();
-  }
-
- private:
-  void append(const void* bytes, u64 size) {
-    hasher_.add_bytes(bytes, size);
-    file_.write(bytes, size);
-    offset_ += size;
-  }
-
-  AtomicFile file_;
-  CacheHeader header_;
-  Hasher hasher_;
-  u64 offset_ = sizeof(CacheHeader);
-};
-
-class SectionReader {
- public:
-  explicit SectionReader(std::string_view file) : file_(file) {}
-
-  bool done() const { return offset_ == file_.size(); }
-
-  std::string_view text() {
-    u64 size = 0;
-    const u64 start = round_up(offset_ + sizeof size, kSectionAlignment);
-    if (start <= file_.size()) file_.copy(reinterpret_cast<char*>(&size), sizeof size, offset_);
-    if (start > file_.size() || size > file_.size() - start)
-      fail(ErrorCode::bad_input, "cut short");
-    offset_ = start + size;
-    return file_.substr(start, size);
-  }
-
-  template <class T>
-  void read(std::span<const T>& items) {
-    const std::string_view bytes = text();
-    items = {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
-  }
-
- private:
-  std::string_view file_;
-  u64 offset_ = sizeof(CacheHeader);
-};
-
-/// Visits the arrays of a Dataset in their stored order.
+/// Visits the arrays of encoded rows in their stored order.
 template <class Data, class Visit>
 void for_each_array(Data& data, const Visit& visit) {
-  visit(data.ids);
-  visit(data.numbers);
-  visit(data.targets);
-  visit(data.weights);
-  for (auto& bags : data.bags) {
-    visit(bags.offsets);
-    visit(bags.ids);
+  for (auto* rows : {&data.train, &data.validation}) {
+    visit(rows->ids);
+    visit(rows->numbers);
+    visit(rows->targets);
+    visit(rows->weights);
+    for (auto& bags : rows->bags) {
+      visit(bags.offsets);
+      visit(bags.ids);
+    }
   }
 }
 
 TrainingData read_sections(std::string_view file, const std::shared_ptr<const void>& storage) {
-  SectionReader reader(file);
-  const std::string_view json = reader.text();
-  TrainingData data{Schema::from_stored(json, reader.text())};
-  for (Dataset* dataset : {&data.train, &data.validation}) {
-    for (const IdField& field : data.schema.shape().ids.fields) {
-      if (field.pooling != Pooling::none) dataset->bags.emplace_back();
-    }
-    for_each_array(*dataset, [&](auto& items) { reader.read(items); });
-    dataset->rows = dataset->targets.size() / data.schema.shape().targets;
-    dataset->storage = storage;
+  u64 offset = sizeof(CacheHeader);
+  const auto text = [&] {
+    u64 size = 0;
+    const u64 start = round_up(offset + sizeof size, kSectionAlignment);
+    if (start <= file.size()) file.copy(reinterpret_cast<char*>(&size), sizeof size, offset);
+    if (start > file.size() || size > file.size() - start) fail(ErrorCode::bad_input, "cut short");
+    offset = start + size;
+    return file.substr(start, size);
+  };
+  const auto read = [&]<class T>(std::span<const T>& items) {
+    const std::string_view bytes = text();
+    items = {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+  };
+  const std::string_view json = text();
+  TrainingData data{Schema::from_stored(json, text()), {.storage = storage}};
+  for (const IdField& field : data.schema.shape().ids.fields) {
+    if (field.pooling != Pooling::none) data.train.bags.emplace_back();
   }
+  data.validation = data.train;
+  for_each_array(data, read);
+  for (Dataset* rows : {&data.train, &data.validation})
+    rows->rows = rows->targets.size() / data.schema.shape().targets;
   std::span<const float> places;
-  reader.read(places);
+  read(places);
   data.places.assign(places.begin(), places.end());
-  data.places_are_times = reader.text() == "times";
-  while (!reader.done()) data.notes.emplace_back(reader.text());
+  data.places_are_times = text() == "times";
+  while (offset < file.size()) data.notes.emplace_back(text());
   return data;
 }
 
@@ -211,16 +162,32 @@ std::optional<TrainingData> load_cache(const std::string& path, u64 input_hash,
 }
 
 void save_cache(const std::string& path, u64 input_hash, const TrainingData& data) {
-  SectionWriter writer(path);
-  writer.write(data.schema.to_json());
-  writer.write(data.schema.vocabulary_bytes());
-  for (const Dataset* dataset : {&data.train, &data.validation}) {
-    for_each_array(*dataset, [&](const auto& items) { writer.write(items); });
-  }
-  writer.write(data.places);
-  writer.write(std::string_view(data.places_are_times ? "times" : ""));
-  for (const std::string& note : data.notes) writer.write(note);
-  writer.commit(input_hash);
+  AtomicFile file(path);
+  CacheHeader header{.input_hash = input_hash};
+  file.write(&header, sizeof header);
+  Hasher hasher;
+  u64 offset = sizeof header;
+  const auto append = [&](const void* bytes, u64 size) {
+    hasher.add_bytes(bytes, size);
+    file.write(bytes, size);
+    offset += size;
+  };
+  const auto write = [&](const auto& items) {
+    static constexpr char kZeros[kSectionAlignment] = {};
+    const u64 size = items.size() * sizeof(*items.data());
+    append(&size, sizeof size);
+    append(kZeros, round_up(offset, kSectionAlignment) - offset);
+    append(items.data(), size);
+  };
+  write(data.schema.to_json());
+  write(data.schema.vocabulary_bytes());
+  for_each_array(data, write);
+  write(data.places);
+  write(std::string_view(data.places_are_times ? "times" : ""));
+  for (const std::string& note : data.notes) write(note);
+  header.checksum = hasher.digest();
+  file.write_at(0, &header, sizeof header);
+  file.commit();
 }
 
 }  // namespace

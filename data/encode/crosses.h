@@ -32,8 +32,10 @@ class CrossCoder {
   /// A field's place among a row's single ids, or else among its bags.
   u32 slot(u32 field) const { return slots_[field]; }
 
- private:
+ protected:
   const Schema::State& state_;
+
+ private:
   std::vector<u32> slots_;
   u32 single_ids_ = 0;
   u64 numbers_;

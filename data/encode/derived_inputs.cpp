@@ -54,9 +54,9 @@ std::vector<DateMask> date_masks(const Schema::State& state) {
 void DerivedInputs::complete(std::span<u32> ids, std::span<float> numbers, u64 begin,
                              u64 end) const {
   for (u32 field = 0; field < state_.fields.size(); ++field) {
-    if (!state_.fields[field].cross.empty()) crosses_.encode(field, ids, numbers, begin, end);
+    if (!state_.fields[field].cross.empty()) encode(field, ids, numbers, begin, end);
   }
-  look_up_encodings(state_, crosses_, ids, numbers, begin, end);
+  look_up_encodings(state_, *this, ids, numbers, begin, end);
   apply_masks(ids, numbers, begin, end);
 }
 
@@ -66,8 +66,8 @@ void DerivedInputs::apply_masks(std::span<u32> ids, std::span<float> numbers, u6
   for (const DateMask& mask : masks_) {
     for (u64 row = begin; row < end; ++row) {
       u32* const own = &ids[row * single_ids()];
-      if (own[crosses_.slot(mask.range_field)] != Schema::kReservedRow) continue;
-      for (const u32 field : mask.fields) own[crosses_.slot(field)] = Schema::kReservedRow;
+      if (own[slot(mask.range_field)] != Schema::kReservedRow) continue;
+      for (const u32 field : mask.fields) own[slot(field)] = Schema::kReservedRow;
       for (const u32 number : mask.numbers) numbers[row * width + number] = 0;
     }
   }

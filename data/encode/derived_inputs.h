@@ -15,19 +15,15 @@ std::vector<DateMask> date_masks(const Schema::State& state);
 
 /// Completes encoded rows with what a schema derives from their other inputs: crosses, target
 /// statistics, and the masks of dates. The state must outlive it.
-class DerivedInputs {
+class DerivedInputs : public CrossCoder {
  public:
   explicit DerivedInputs(const Schema::State& state)
-      : state_(state), crosses_(state), masks_(date_masks(state)) {}
+      : CrossCoder(state), masks_(date_masks(state)) {}
 
-  u32 single_ids() const { return crosses_.single_ids(); }
-  u32 slot(u32 field) const { return crosses_.slot(field); }
   void complete(std::span<u32> ids, std::span<float> numbers, u64 begin, u64 end) const;
   void apply_masks(std::span<u32> ids, std::span<float> numbers, u64 begin, u64 end) const;
 
  private:
-  const Schema::State& state_;
-  CrossCoder crosses_;
   std::vector<DateMask> masks_;
 };
 

@@ -36,7 +36,12 @@ class BlockBuilder {
       });
     }
     block_.words = table.store->allocate<u32>(words);
-    for (size_t i = 0; i < columns_.size(); ++i) convert(table, i);
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      const ColumnPlan& plan = table.columns[i].plan;
+      if (plan.type == CellType::list) convert_lists(table, i);
+      if (plan.type == CellType::id) convert_ids(table, i);
+      if (!plan.has_ids()) convert_values(table, i);
+    }
 
     for (const std::string& name : table.plan.keep) {
       auto& kept = kept_.emplace_back();
@@ -85,6 +90,7 @@ class BlockBuilder {
     Tally bad_text;
   };
 
+  CellPlace place_of(u64 row) const { return {*chunk_->origin, chunk_->lines[row]}; }
   std::string where(u64 row) const { return chunk_->origin->place(chunk_->lines[row]); }
 
   u64 index_of(const std::string& column) const {
@@ -127,13 +133,12 @@ class BlockBuilder {
     std::vector<u64> places;
     places.reserve(targets.size());
     for (const u32 target : targets) places.push_back(index_of(table.columns[target].plan.name));
-    u64 row = 0;
-    chunk_->drop_rows(places[0], [&](std::string_view cell, u64 line) {
-      const std::string_view* const cells = &chunk_->cells[row++ * chunk_->width()];
+    chunk_->drop_rows([&](u64 row) {
       for (size_t i = 0; i < places.size(); ++i) {
-        if (!lacks_target(cells[places[i]], table.columns[targets[i]], table)) return false;
+        if (!lacks_target(chunk_->cell(row, places[i]), table.columns[targets[i]], table))
+          return false;
       }
-      rows_without_target_.add(cell, {*chunk_->origin, line});
+      rows_without_target_.add(chunk_->cell(row, places[0]), place_of(row));
       return true;
     });
   }
@@ -145,15 +150,8 @@ class BlockBuilder {
         fail(ErrorCode::bad_input, "{}: the cell in column {} is longer than the limit of {}",
              where(row), shown(name), format_bytes(kMaxCellBytes));
       }
-      if (!is_utf8(cell)) columns_[index].bad_text.add("", {*chunk_->origin, chunk_->lines[row]});
+      if (!is_utf8(cell)) columns_[index].bad_text.add("", place_of(row));
     });
-  }
-
-  void convert(const RawTable& table, size_t index) {
-    const ColumnPlan& plan = table.columns[index].plan;
-    if (plan.type == CellType::list) return convert_lists(table, index);
-    if (plan.type == CellType::id) return convert_ids(table, index);
-    convert_values(table, index);
   }
 
   void defer_id(size_t index, std::string_view id, u64 word) {
@@ -180,8 +178,7 @@ class BlockBuilder {
     });
     if (!column.plan.with_number) return;
     for_each_cell(column.plan.name, [&](u64 row, std::string_view cell) {
-      if (!missing.contains(cell))
-        columns_[index].evidence.add_number(cell, {*chunk_->origin, chunk_->lines[row]});
+      if (!missing.contains(cell)) columns_[index].evidence.add_number(cell, place_of(row));
     });
   }
 
@@ -227,15 +224,14 @@ class BlockBuilder {
     for_each_cell(plan.name, [&](u64 row, std::string_view cell) {
       double value = kNoValue;
       const bool is_missing = table.plan.missing.contains(cell);
-      const CellPlace place{*chunk_->origin, chunk_->lines[row]};
       if (!is_missing && plan.type == CellType::date) {
         const DateReadings date = read_date(cell, true, table.plan.rules);
-        evidence.add(cell, date, place);
+        evidence.add(cell, date, place_of(row));
         value = date.instant(plan.other_convention, plan.zone, table.plan.rules);
         if (date.offset && !std::isnan(value)) evidence.offsets.add(value, *date.offset);
       } else if (!is_missing) {
         if (cell[0] > '9' && plain_spelling(cell)) cell = (cell[0] | 0x20) == 't' ? "1" : "0";
-        value = evidence.add_number(cell, place).under(plan.other_convention);
+        value = evidence.add_number(cell, place_of(row)).under(plan.other_convention);
       }
       if (is_weight || (is_target && !is_missing)) check_required(table, index, cell, value, row);
       if (value < 0 && !plan.unsigned_for.empty()) {

@@ -36,7 +36,11 @@ class RoleAssigner {
     for (const auto& name : options.ignore) {
       if (!date_part_in(name)) feature(name, "--ignore").ignored = true;
     }
-    if (!options.split_by.empty()) split_by(options.split_by);
+    if (!options.split_by.empty()) {
+      ColumnRole& role = unless_answer(options.split_by, "--split-by");
+      role.only_splits = std::exchange(role.ignored, false);
+      roles_.split_by = origin_.columns.all()[index_of(options.split_by, "--split-by")];
+    }
     choose_date_parts(options);
     for (const auto& name : options.categorical) {
       // An entry that is spelt like --target stands for all the targets.
@@ -95,11 +99,15 @@ class RoleAssigner {
     return origin_.index_of(name, fmt::format("{} names", flag));
   }
 
-  ColumnRole& feature(std::string_view name, const char* flag) {
+  ColumnRole& unless_answer(std::string_view name, const char* flag) {
     const u32 index = index_of(name, flag);
-    ColumnRole& role = roles_.columns[index];
     require(!roles_.is_target(index) && index != roles_.weight, "{} cannot name {}: it is the {}",
             flag, shown(name), roles_.is_target(index) ? "target" : "weight");
+    return roles_.columns[index];
+  }
+
+  ColumnRole& feature(std::string_view name, const char* flag) {
+    ColumnRole& role = unless_answer(name, flag);
     require(!role.ignored || flag == std::string_view("--ignore"),
             "{} names {}, but so does --ignore", flag, shown(name));
     role.required = true;
@@ -165,15 +173,6 @@ class RoleAssigner {
     }
   }
 
-  void split_by(const std::string& name) {
-    const u32 index = index_of(name, "--split-by");
-    require(!roles_.is_target(index) && index != roles_.weight,
-            "--split-by cannot name {}: it is the {}", shown(name),
-            roles_.is_target(index) ? "target" : "weight");
-    roles_.columns[index].only_splits = std::exchange(roles_.columns[index].ignored, false);
-    roles_.split_by = origin_.columns.all()[index];
-  }
-
   std::vector<std::string> cross_inputs(const std::string& entry, const char* flag) {
     std::vector<std::string> inputs = split_text(entry, "*");
     for (std::string& input : inputs) {
@@ -189,11 +188,9 @@ class RoleAssigner {
     CrossRole cross{"", cross_inputs(entry, "--cross")};
     require(cross.inputs.size() > 1, "--cross takes columns joined by *, as in user*item, not {}",
             shown(entry));
-    for (const std::string& input : cross.inputs)
-      cross.name += (cross.name.empty() ? "" : "*") + input;
-    for (const CrossRole& earlier : roles_.crosses) {
-      require(earlier.name != cross.name, "--cross names {} twice", shown(entry));
-    }
+    cross.name = fmt::format("{}", fmt::join(cross.inputs, "*"));
+    require(std::ranges::count(roles_.crosses, cross.name, &CrossRole::name) == 0,
+            "--cross names {} twice", shown(entry));
     roles_.crosses.push_back(std::move(cross));
   }
 
@@ -206,11 +203,8 @@ class RoleAssigner {
         others.push_back(entry);
         continue;
       }
-      const auto cross =
-          std::find_if(roles_.crosses.begin(), roles_.crosses.end(),
-                       [inputs = cross_inputs(name, "--hash-buckets")](const CrossRole& other) {
-                         return other.inputs == inputs;
-                       });
+      const auto cross = std::ranges::find(roles_.crosses, cross_inputs(name, "--hash-buckets"),
+                                           &CrossRole::inputs);
       require(cross != roles_.crosses.end(), "--hash-buckets names {}, but --cross does not",
               shown(name));
       cross->hash_buckets = positive_count(value, "--hash-buckets");
@@ -225,17 +219,14 @@ class RoleAssigner {
     for (std::string& name : group) {
       ColumnRole& role = feature(name, "--share");
       if (role.type && role.type != CellType::list) declare(name, CellType::id, "--share");
-      role.shares = true;
       name = origin_.columns.all()[index_of(name, "--share")];
-      require(shared_.find(name) == Dictionary::kAbsent, "--share names {} twice", shown(name));
-      shared_.add(name);
+      require(!std::exchange(role.shares, true), "--share names {} twice", shown(name));
     }
     roles_.shares.push_back(std::move(group));
   }
 
   const RowOrigin& origin_;
   ColumnRoles roles_;
-  Dictionary shared_;
 };
 
 }  // namespace
@@ -243,16 +234,13 @@ class RoleAssigner {
 Expectation expectation_of(const ColumnOptions& options) {
   std::vector<std::string> targets = split_list(options.target);
   std::erase(targets, "");
-  std::vector<std::string> names = targets;
-  names.push_back(options.weight);
+  std::set<std::string> names(targets.begin(), targets.end());
+  names.insert(options.weight);
   // It may be one name with a comma in it.
-  if (!std::ranges::all_of(targets, is_positional_name)) names.push_back(options.target);
-  for (const auto* list : {&options.categorical, &options.numeric, &options.ignore}) {
-    names.insert(names.end(), list->begin(), list->end());
-  }
-  std::sort(names.begin(), names.end());
-  names.erase(std::unique(names.begin(), names.end()), names.end());
-  std::erase(names, "");
+  if (!std::ranges::all_of(targets, is_positional_name)) names.insert(options.target);
+  for (const auto* list : {&options.categorical, &options.numeric, &options.ignore})
+    names.insert(list->begin(), list->end());
+  names.erase("");
 
   std::set<std::string> mentioned = {options.split_by};
   for (const auto* list :
@@ -269,12 +257,11 @@ Expectation expectation_of(const ColumnOptions& options) {
   std::erase_if(ignored, [splits = ColumnNames({options.split_by})](const std::string& name) {
     return splits.find(name).has_value();
   });
-  return {names,
-          {},
-          targets,
-          options.weight,
-          ColumnNames(ignored),
-          ColumnNames({mentioned.begin(), mentioned.end()})};
+  return {.names = {names.begin(), names.end()},
+          .targets = targets,
+          .weight = options.weight,
+          .ignored = ColumnNames(ignored),
+          .mentioned = ColumnNames({mentioned.begin(), mentioned.end()})};
 }
 
 std::pair<std::string, std::optional<bool>> date_entry(const std::string& entry,

@@ -75,8 +75,10 @@ std::vector<CrossInput> inputs_named(const Schema::State& state,
 
 void add_named_cross(Schema::State& state, const CrossRole& cross, u64 rows) {
   const std::vector<CrossInput> inputs = inputs_named(state, cross.inputs, "--cross");
-  add_cross(state, cross.name, inputs,
-            cross.hash_buckets > 0 ? cross.hash_buckets : cross_buckets_for(rows));
+  const u64 buckets = cross.hash_buckets > 0 ? cross.hash_buckets : cross_buckets_for(rows);
+  state.fields.push_back({.table = static_cast<u32>(state.tables.size()), .cross = inputs});
+  state.tables.push_back({cross.name, SchemaTable::Kind::cross,
+                          1 + std::clamp<u64>(state.combinations(inputs), 1, buckets)});
 }
 
 std::string binned_inputs(const Schema::State& state, std::span<const SchemaField> fields) {

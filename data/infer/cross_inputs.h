@@ -24,7 +24,8 @@ std::vector<CrossInput> inputs_named(const Schema::State& state,
 /// A remark in brackets on the numeric and date columns that these crosses take in bins, if any.
 std::string binned_inputs(const Schema::State& state, std::span<const SchemaField> fields);
 
-/// Adds the field and the table of a cross, for a data set of `rows` training rows.
+/// Adds the field and the table of a cross, for a data set of `rows` training rows. Each
+/// combination has its own row, unless they outnumber the buckets.
 void add_named_cross(Schema::State& state, const CrossRole& cross, u64 rows);
 
 }  // namespace weft

@@ -52,13 +52,15 @@ void Scanner::read_ahead(u64 chunks, bool may_wait) {
 
 void Scanner::parse(RowChunk& chunk) const {
   if (!chunk.parse() || weight_.empty()) return;
-  chunk.drop_rows(
-      chunk.origin->index_of(weight_, "is needed"), [&](std::string_view cell, u64 line) {
-        if (cell.empty() || (cell[0] >= '1' && cell[0] <= '9')) return false;
-        const bool is_zero = read_number(cell).under(false) == 0 || plain_spelling(cell) == "0";
-        if (is_zero) chunk.report(kWeightless, line);
-        return is_zero;
-      });
+  const u32 column = chunk.origin->index_of(weight_, "is needed");
+  chunk.drop_rows([&](u64 row) {
+    const std::string_view cell = chunk.cell(row, column);
+    if (cell.empty() || (cell[0] >= '1' && cell[0] <= '9')) return false;
+    const bool is_zero =
+        read_number(cell, chunk.origin->rules).under(false) == 0 || plain_spelling(cell) == "0";
+    if (is_zero) chunk.report(kWeightless, chunk.lines[row]);
+    return is_zero;
+  });
 }
 
 void Scanner::parse_sample() {
@@ -87,7 +89,7 @@ Sample Scanner::sample(std::string_view column, const char* wanted_by,
     const RowChunk& chunk = *waiting_[i];
     const u64 index = chunk.origin->index_of(column, wanted_by);
     for (u64 row = 0; row < chunk.rows() && left > 0; ++row, --left) {
-      const std::string_view cell = chunk.cells[row * chunk.width() + index];
+      const std::string_view cell = chunk.cell(row, index);
       if (!missing.contains(cell)) sample.push_back({cell, {*chunk.origin, chunk.lines[row]}});
     }
   }

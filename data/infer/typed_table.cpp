@@ -133,8 +133,7 @@ class TypeFinder {
       RawColumn& column = table.columns[index];
       const auto guess = second_guess(table, index, origin);
       const bool is_recoded = !guess && courses_[index].is_open &&
-                              column.plan.type == CellType::number &&
-                              recode_if_ids(column, table.blocks);
+                              column.plan.type == CellType::number && recode_if_ids(column, table);
       if (is_recoded) {
         adopt(column, index,
               {CellType::id, true,

@@ -8,14 +8,6 @@ namespace {
 /// Below this a float holds every whole number, so the text can be had back from it.
 constexpr float kExactLimit = 0x1p24F;
 
-template <class Visit>
-void for_each_word(const RawColumn& column, std::span<const RawBlock> blocks, const Visit& visit) {
-  for (const RawBlock& block : blocks) {
-    for (u64 row = 0; row < block.rows; ++row)
-      visit(block.cells(column)[row], static_cast<float>(block.value(column, row)));
-  }
-}
-
 /// Neighbouring values of a measure are about as frequent as each other, and thin out towards the
 /// ends. Those of ids have nothing to do with each other, or are all equally frequent.
 bool counts_look_like_ids(std::span<const u32> counts, u64 total) {
@@ -68,12 +60,17 @@ bool recur_like_codes(std::vector<u64> sample) {
   return (spikes >= 4 && 10 * in_spikes > sample.size()) || 4 * beyond_floats > sample.size();
 }
 
-bool recode_if_ids(RawColumn& column, std::span<const RawBlock> blocks) {
+bool recode_if_ids(RawColumn& column, const RawTable& table) {
   const Evidence& evidence = column.evidence;
   if (evidence.decorated > 0 || names_a_quantity(column.plan.name)) return false;
+  const auto for_each_word = [&](const auto& visit) {
+    table.for_each_row([&](const RawBlock& block, u64 row) {
+      visit(block.cells(column)[row], block.part(column, row));
+    });
+  };
   float least = kExactLimit;
   float largest = 0;
-  for_each_word(column, blocks, [&](u32, float value) {
+  for_each_word([&](u32, float value) {
     least = std::min(least, value);
     largest = std::max(largest, value);
   });
@@ -82,7 +79,7 @@ bool recode_if_ids(RawColumn& column, std::span<const RawBlock> blocks) {
 
   const u32 first = static_cast<u32>(least) / 10 * 10;  // Round amounts keep round places.
   std::vector<u32> by_value(static_cast<u32>(largest) + 1 - first);
-  for_each_word(column, blocks, [&](u32, float value) {
+  for_each_word([&](u32, float value) {
     if (!std::isnan(value)) ++by_value[static_cast<u32>(value) - first];
   });
   if (!counts_look_like_ids(by_value, evidence.values)) return false;
@@ -90,7 +87,7 @@ bool recode_if_ids(RawColumn& column, std::span<const RawBlock> blocks) {
   for (size_t value = 0; value < by_value.size(); ++value) {
     if (by_value[value] > 0) by_value[value] = column.dictionary.add(std::to_string(first + value));
   }
-  for_each_word(column, blocks, [&](u32& word, float value) {
+  for_each_word([&](u32& word, float value) {
     word = std::isnan(value) ? 0 : by_value[static_cast<u32>(value) - first];
   });
   return true;

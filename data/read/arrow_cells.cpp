@@ -34,6 +34,22 @@ double half_value(u32 bits) {
   return (bits & 0x8000) != 0 ? -size : size;
 }
 
+/// As pandas prints the period that is so many after the first of 1970.
+void append_period_text(std::string& text, std::int64_t count, char unit) {
+  if (unit == 'Y' || unit == 'A') return append_number_text(text, 1970 + count);
+  if (unit == 'Q' || unit == 'M') {
+    const std::int64_t in_year = unit == 'Q' ? 4 : 12;
+    const auto [year, part] = std::div(count + 1970 * in_year, in_year);
+    text += unit == 'Q' ? fmt::format("{}Q{}", year, part + 1)
+                        : fmt::format("{:04}-{:02}", year, part + 1);
+  } else if (unit == 'W' || unit == 'D') {
+    append_date_text(text, unit == 'W' ? 7 * count - 10 : count, 0);
+    if (unit == 'W') append_date_text(text += '/', 7 * count - 4, 0);
+  } else {
+    append_date_text(text, count * ((unit | 0x20) == 'h' ? 3600 : (unit | 0x20) == 's' ? 1 : 60));
+  }
+}
+
 std::string_view metadata_of(const arrow_c::Schema& type, std::string_view key) {
   // A count, then each key and each value after its length.
   const char* at = type.metadata;
@@ -127,8 +143,11 @@ void ArrowCells::read_extension(const arrow_c::Schema& type) {
   if (name == "arrow.uuid" && kind_ == Kind::binary && fixed_ == 16) kind_ = Kind::uuid;
   if (name != "pandas.period" || kind_ != Kind::integer) return;
   const std::string_view about = metadata_of(type, "ARROW:extension:metadata");
-  if (about.ends_with(R"("M"})")) kind_ = Kind::month;
-  if (about.ends_with(R"("D"})")) std::tie(kind_, ticks_) = std::pair(Kind::date, 0);
+  const std::vector<std::string> words = split_text(about, "\"");  // {"freq": "M"}
+  if (words.size() != 5 || !is_one_of(words[3], "Y-DEC A-DEC Q-DEC M W-SUN D h H min T s S"))
+    return;
+  kind_ = Kind::period;
+  period_ = words[3][0];
 }
 
 bool ArrowCells::read_format(std::string_view format) {
@@ -304,11 +323,8 @@ void ArrowCells::append_value(std::string& cell, const arrow_c::Array& array,
       if (rules_ >= ReadingRules::schema4) append_fraction_text(cell, ticks % ticks_, ticks_);
       return;
     }
-    case Kind::month: {
-      const std::int64_t months = whole(array, row) % 120000 + 1970 * 12;
-      fmt::format_to(out, "{:04}-{:02}", months / 12, months % 12 + 1);
-      return;
-    }
+    case Kind::period:
+      return append_period_text(cell, whole(array, row) % (std::int64_t{1} << 40), period_);
     case Kind::date: {
       const std::int64_t ticks = whole(array, row);
       const std::int64_t second = ticks / ticks_ - (ticks % ticks_ < 0 ? 1 : 0);

@@ -43,7 +43,7 @@ class ArrowCells {
     decimal,
     duration,
     clock,
-    month,
+    period,
     date,
     text,
     binary,
@@ -84,6 +84,7 @@ class ArrowCells {
   bool is_signed_ = true;
   bool is_view_ = false;
   std::int64_t fixed_ = 0;  ///< The length of each value, or a decimal's scale.
+  char period_ = 0;         ///< The first letter of a pandas frequency.
   std::int64_t ticks_ = 1;  ///< In a second; 0 for days.
   std::optional<TimeZone> zone_;
   std::vector<ArrowCells> children_;

@@ -27,7 +27,7 @@ std::string whole_spelling(std::string_view cell);
 enum class UnicodeForm { composed, decomposed, folded };
 std::string normalized(std::string_view text, UnicodeForm form);
 
-/// The id with its accents composed, or its digits in ASCII, unless it is so already.
+/// The id with its accents composed and no no-break space, or a number in ASCII, if that differs.
 std::optional<std::string> composed_id(std::string_view id, ReadingRules rules);
 /// That, or its plain_spelling(): what finds an id that has no exact match.
 std::optional<std::string> plain_id(std::string_view id, ReadingRules rules);
@@ -72,7 +72,7 @@ struct Readings {
 Readings read_number(std::string_view cell);
 /// By the current rules it also takes the digits of any script, and a duration, as its seconds.
 Readings read_number(std::string_view cell, ReadingRules rules);
-/// With ASCII for other scripts' digits and for full-width signs, if the rules allow and it has
+/// With ASCII for other scripts' digits, spaces and full-width signs, if the rules allow and it has
 /// any.
 std::optional<std::string> with_ascii_digits(std::string_view cell, ReadingRules rules);
 

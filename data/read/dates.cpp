@@ -250,6 +250,9 @@ std::pair<std::int64_t, std::int64_t> floor_divided(std::int64_t value, std::int
 }  // namespace
 
 DateReadings read_date(std::string_view cell, bool is_expected, ReadingRules rules) {
+  // A week, as pandas writes it, counts as its first day.
+  if (rules >= ReadingRules::schema4 && cell.size() == 21 && cell[10] == '/' && cell[15] == '-')
+    cell = cell.substr(0, 10);
   TimeDetails details;
   DateReadings date{read_whole_seconds(cell, is_expected, details)};
   if (!date.valid()) {

@@ -81,7 +81,7 @@ class Dictionary {
 template <class Value>
 struct TextMap {
   /// The text's value, which is `first` if the text is new.
-  Value& add(std::string_view text, Value first = {}) {
+  Value& add(std::string_view text, Value first = Value()) {
     const u32 code = keys.add(text);
     return code < values.size() ? values[code] : values.emplace_back(std::move(first));
   }

@@ -71,11 +71,11 @@ bool RowChunk::parse() {
   return true;
 }
 
-void RowChunk::drop_rows(u32 column, FunctionRef<bool(std::string_view, u64)> unwanted) {
+void RowChunk::drop_rows(FunctionRef<bool(u64 row)> is_unwanted) {
   const u64 stride = width();
   u64 kept = 0;
   for (u64 row = 0; row < rows(); ++row) {
-    if (unwanted(cells[row * stride + column], lines[row])) continue;
+    if (is_unwanted(row)) continue;
     if (kept != row) std::copy_n(&cells[row * stride], stride, &cells[kept * stride]);
     lines[kept++] = lines[row];
   }

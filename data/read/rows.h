@@ -137,13 +137,13 @@ class RowChunk {
 
   u64 rows() const { return lines.size(); }
   u64 width() const { return origin->columns.all().size(); }
+  std::string_view cell(u64 row, u64 column) const { return cells[row * width() + column]; }
   void report(const std::string& oddity, u64 line) { oddities[oddity].add(origin, line, line); }
   /// A cell with the line breaks that it has in the file, where `cells` has only LF.
   virtual std::string as_written(u64 row, u64 column) const {
-    return std::string(cells[row * width() + column]);
+    return std::string(cell(row, column));
   }
-  /// Removes the rows for which `unwanted(cell of the column, line)`.
-  void drop_rows(u32 column, FunctionRef<bool(std::string_view, u64)> unwanted);
+  void drop_rows(FunctionRef<bool(u64 row)> is_unwanted);
 
   std::shared_ptr<const RowOrigin> origin;
   /// Row by row. The text lives as long as the chunk. A null, unlike an empty text, has no data().

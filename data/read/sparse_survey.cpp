@@ -20,23 +20,16 @@ class SparseSurvey {
     has_label_lists_ |= row.has_labels();
     for (u32 position = 0; position < row.entries.size(); ++position) {
       const SparseEntry& entry = row.entries[position];
-      const u32 code = keys_.add(entry.key);
-      if (code == indices_.size()) {
-        indices_.push_back(
-            {static_cast<float>(entry.value), position, field_names_.add(entry.field)});
-        fields_.resize(field_names_.size());
-      }
-      Index& index = indices_[code];
+      Index& index = indices_.add(entry.key, {static_cast<float>(entry.value), position});
       index.varies |= index.value != static_cast<float>(entry.value);
       same_positions_ &= index.position == position;
-      Field& field = fields_[index.field];
+      Field& field = fields_.add(entry.field);
       field.repeats |= std::exchange(field.last_row, rows_) == rows_;
     }
   }
 
   std::vector<std::string> column_names(ReadingRules rules, Notes& notes) const {
-    const u64 varying =
-        std::count_if(indices_.begin(), indices_.end(), [](auto& i) { return i.varies; });
+    const u64 varying = std::ranges::count(indices_.values, true, &Index::varies);
     const bool keep_values = varying <= kMostValuedIndices;
     const bool keep_levels = !keep_values && rules >= ReadingRules::schema4;
     if (!keep_values) {
@@ -47,19 +40,15 @@ class SparseSurvey {
                                   : "only their presence is used"));
     }
     std::set<std::pair<size_t, std::string>> sorted;  // Shorter first, so that x9 precedes x10.
-    for (u32 code = 0; code < indices_.size(); ++code) {
-      const u32 field = indices_[code].field;
-      const bool is_bag = field_names_.text(field).empty() || fields_[field].repeats;
-      std::string name = (is_bag ? "features" : "field") + std::string(field_names_.text(field));
-      if (keep_values && indices_[code].varies) {
-        name = "x" + std::string(keys_.text(code));
-        std::replace(name.begin(), name.end(), ':', '_');
-      }
-      sorted.emplace(name.size(), name);
-      if (keep_levels && indices_[code].varies) {
-        name = std::string(kSparseLevels) + std::string(field_names_.text(field));
-        sorted.emplace(name.size(), name);
-      }
+    const auto add_name = [&](const std::string& name) { sorted.emplace(name.size(), name); };
+    for (u32 code = 0; code < indices_.keys.size(); ++code) {
+      std::string key(indices_.keys.text(code));
+      const std::string field = key.find(':') == key.npos ? "" : key.substr(0, key.find(':'));
+      const bool is_bag = field.empty() || fields_.find(field).value().repeats;
+      const bool varies = indices_.values[code].varies;
+      std::ranges::replace(key, ':', '_');
+      add_name(keep_values && varies ? "x" + key : (is_bag ? "features" : "field") + field);
+      if (keep_levels && varies) add_name(std::string(kSparseLevels) + field);
     }
     std::vector<std::string> names;
     names.reserve(sorted.size());
@@ -80,7 +69,6 @@ class SparseSurvey {
   struct Index {
     float value;
     u32 position;
-    u32 field;
     bool varies = false;
   };
   struct Field {
@@ -88,10 +76,8 @@ class SparseSurvey {
     bool repeats = false;
   };
 
-  Dictionary keys_;
-  std::vector<Index> indices_;
-  Dictionary field_names_;
-  std::vector<Field> fields_;
+  TextMap<Index> indices_;
+  TextMap<Field> fields_;
   u64 rows_ = 0;
   u64 length_ = 0;
   bool has_weights_ = false;

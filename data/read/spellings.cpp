@@ -76,6 +76,8 @@ std::optional<std::string> with_ascii_digits(std::string_view cell, ReadingRules
     const std::string_view own = cell.substr(start, at - start);
     if (const int digit = u_charDigitValue(character); digit >= 0) {
       plain += static_cast<char>('0' + digit);
+    } else if (u_charType(character) == U_SPACE_SEPARATOR) {
+      plain += ' ';
     } else {
       const bool is_wide = u_getIntPropertyValue(character, UCHAR_DECOMPOSITION_TYPE) == U_DT_WIDE;
       plain += is_wide ? normalized(own, UnicodeForm::folded) : own;
@@ -89,6 +91,9 @@ std::optional<std::string> composed_id(std::string_view id, ReadingRules rules) 
   std::optional<std::string> plain = with_ascii_digits(id, rules);
   if (!plain || !std::ranges::all_of(*plain, is_digit))
     plain = normalized(id, UnicodeForm::composed);
+  for (size_t at = 0; (at = plain->find("\u00a0", at)) != std::string::npos;)
+    plain->replace(at, 2, " ");
+  if (!trimmed(*plain).empty()) plain = std::string(trimmed(*plain));
   return plain == id ? std::nullopt : plain;
 }
 

@@ -130,7 +130,7 @@ TEST_CASE("money and percentages are numbers, and mixed currencies are pointed o
 }
 
 TEST_CASE("ids that look alike stay apart, and are pointed out") {
-  for (const std::string twin : {"sÃo tomé", "São Tomé.", "São\u00a0Tomé", "Ｓão Tomé"}) {
+  for (const std::string twin : {"sÃo tomé", "São Tomé.", "SãoTomé", "Ｓão Tomé"}) {
     const std::string text = told(load_text("a,y\nSão Tomé,1\nLima,1\n" + twin + ",0\n"));
     CHECK_CONTAINS(text, "a: categorical, 3 ids");
     CHECK_CONTAINS(text, "kept apart: 'São Tomé' and '" + twin);

@@ -246,6 +246,8 @@ TEST_CASE("an accent is the same with its letter or after it, but to a released 
     released.rules = ReadingRules::schema2;
     CHECK(encode_text(apart, make_schema(released)).ids[0] != encoded.ids[0]);
   }
+  CHECK(same_data(load_text("a,y\np q,1\np\u00a0q\u00a0,0\nr,0\n"),
+                  load_text("a,y\np q,1\np q,0\nr,0\n")));
   CHECK(load_text(apart).schema.classes()[0] == "de\u0301ja\u0300");
 }
 

@@ -192,6 +192,16 @@ def test_what_is_no_column_is_refused_unless_it_is_ignored(small):
     assert np.array_equal(model.predict(levels.iloc[:, ::-1]), model.predict(levels))
 
 
+@pytest.mark.parametrize("frequency", ["Y", "Q", "M", "W", "D", "h", "min", "s"])
+def test_periods_mean_the_same_in_parquet(frequency, small, tmp_path):
+    periods = pd.period_range("1969-11-03", periods=8, freq=frequency).repeat(5)
+    rows = pd.DataFrame({"x": periods, "y": np.arange(40.0)})
+    model = weft.Regressor(**small).fit(rows, "y")
+    rows.to_parquet(tmp_path / "rows.parquet")
+    assert len(set(model.predict(rows))) == 8
+    np.testing.assert_array_equal(model.predict(tmp_path / "rows.parquet"), model.predict(rows))
+
+
 def test_long_parquet_cells_after_short_ones_lose_no_row(small, tmp_path):
     model = weft.Regressor(**small).fit({"user": ["a", "b"] * 20}, [0.0, 1.0] * 20)
     users = pa.array(["a", "b"] * 10_000 + ["x" * 100_000] * 900 + ["b"] * 50)
