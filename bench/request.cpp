@@ -59,8 +59,9 @@ std::vector<std::string> usual_workloads(const Request& request) {
   const bool to_quality = std::ranges::any_of(
       expand(suite_of(request), request.fields),
       [](const Case& spec) { return spec.mode == kQualityMode || spec.target_loss > 0; });
-  return to_quality || ranks_needed(request) > 1 ? std::vector<std::string>{"wide"}
-                                                 : workload_names();
+  return to_quality || measures_scaling(expand(suite_of(request), request.fields))
+             ? std::vector<std::string>{"wide"}
+             : workload_names();
 }
 
 CaseGrid with_workloads(CaseGrid grid, std::vector<std::string> names) {
@@ -184,18 +185,22 @@ Plan make_plan(const Request& request) {
 
 u32 ranks_needed(const Request& request) {
   const std::vector<Case> cases = expand(suite_of(request), request.fields);
-  return measures_scaling(cases) ? ranks_to_launch(cases) : 1;
+  return measures_scaling(cases) && devices_for_ranks(request.backends).empty()
+             ? ranks_to_launch(cases)
+             : 1;
 }
 
 ResultFile run_benchmark(const Request& request, const RunHooks& hooks) {
   if (hooks.job != nullptr) {
-    require(request.backends.size() <= 1 && !request.profile,
-            "ranks take one backend, and split their steps without --profile");
-    return run_scaling(make_plan(request), request.backends.empty() ? "" : request.backends[0],
+    require(!request.profile, "ranks split their steps without --profile");
+    return run_scaling(make_plan(request), fmt::format("{}", fmt::join(request.backends, ",")),
                        *hooks.job, hooks);
   }
   const Plan plan = make_plan(request);
-  require(!measures_scaling(plan.cases), "cases with ranks are run by the `weft bench` command");
+  if (measures_scaling(plan.cases)) {
+    require(!request.profile, "ranks split their steps without --profile");
+    return run_scaling(plan, devices_for_ranks(request.backends), hooks);
+  }
   for (const std::string& line : plan.notes) hooks.note(line);
   return plan.selftest ? test_and_run(plan, request.backends, hooks)
                        : run_plan(plan, choose_devices(request.backends), hooks);

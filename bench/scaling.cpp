@@ -1,11 +1,15 @@
 #include "weft/bench/scaling.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "weft/bench/results/statistics.h"
 #include "weft/bench/workloads/scaling_subject.h"
+#include "weft/models/distributed/thread_ranks.h"
 #include "weft/models/tuning/option_values.h"
+#include "weft/runtime/device_list.h"
 #include "weft/support/fail.h"
 #include "weft/support/text.h"
 
@@ -25,8 +29,8 @@ Case on_one_rank(Case spec) {
 }
 
 std::vector<u64> rank_counts(const Case& spec, u32 launched) {
-  require(spec.ranks <= launched, "a case needs {} ranks, and mpirun started {}", spec.ranks,
-          launched);
+  require(spec.ranks <= launched, "a case needs {} ranks, and there are {} processes or devices",
+          spec.ranks, launched);
   if (spec.ranks > 0) return {spec.ranks};
   std::vector<u64> counts;
   for (u64 count = 2; count < launched; count *= 2) counts.push_back(count);
@@ -113,10 +117,11 @@ void take_round_on_ranks(const Plan& plan, const Case& spec, const std::string& 
     rounds.take(subject, {group.device(), group.host()});
     rounds.report(result);
   }
-  Result discarded;
-  const bool splits_step = first && result.verified;
-  if (splits_step) result.last_loss = subject.loss();
-  subject.finish(splits_step ? result.steps_per_run : 1, splits_step ? result : discarded);
+  if (first && result.verified) {
+    result.last_loss = subject.loss();
+    subject.explain(result);
+  }
+  subject.finish();
 }
 
 void add_speedups(const std::vector<Case>& cases, std::vector<Result>& results) {
@@ -166,6 +171,7 @@ ResultFile run_scaling(const Plan& plan, const std::string& backend, Communicato
   for (bool more = true; std::exchange(more, false);) {
     for (std::size_t index = 0; index < cases.size(); ++index) {
       const Case& spec = cases[index];
+      if (any_rank(job, hooks.interrupted())) return file;
       const bool is_new = index == file.results.size();
       const bool wanted = is_new || (file.results[index].timed() && rounds[index].wants_more());
       if (is_new) file.results.emplace_back();
@@ -182,6 +188,30 @@ ResultFile run_scaling(const Plan& plan, const std::string& backend, Communicato
     }
   }
   file.complete = true;
+  return file;
+}
+
+std::vector<std::string> devices_for_ranks(const std::vector<std::string>& backends) {
+  const std::string list = fmt::format("{}", fmt::join(backends_asked_for(backends), ","));
+  std::vector<std::string> devices = chosen_devices(list.empty() ? "auto:all" : list);
+  if (devices.size() == 1) devices.clear();
+  return devices;
+}
+
+ResultFile run_scaling(const Plan& plan, const std::vector<std::string>& devices,
+                       const RunHooks& hooks) {
+  require(
+      !devices.empty(),
+      "name several devices, as in cuda:all; ranks of MPI are started by the `weft bench` command");
+  const std::string list = fmt::format("{}", fmt::join(devices, ","));
+  ResultFile file;
+  ThreadRanks(devices.size()).run([&](Communicator& job) {
+    if (job.rank() == 0) {
+      file = run_scaling(plan, list, job, hooks);
+    } else {
+      run_scaling(plan, list, job, {});
+    }
+  });
   return file;
 }
 

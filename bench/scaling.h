@@ -19,6 +19,13 @@ u32 ranks_to_launch(const std::vector<Case>& cases);
 ResultFile run_scaling(const Plan& plan, const std::string& backend, Communicator& job,
                        const RunHooks& hooks);
 
+/// The devices that `backends` list or, without any, the machine's GPUs. None unless that makes
+/// several.
+std::vector<std::string> devices_for_ranks(const std::vector<std::string>& backends);
+/// The same in this process, with a thread for each of those devices.
+ResultFile run_scaling(const Plan& plan, const std::vector<std::string>& devices,
+                       const RunHooks& hooks);
+
 /// The ranks that compute.
 u64 workers_of(const Case& spec);
 /// A result's case with one worker's batch, and no ranks.
@@ -27,6 +34,8 @@ std::string describe_strategy(const Case& spec);
 
 /// A row for each result of run_scaling, and the lines that explain it.
 TextTable scaling_table(const std::vector<Result>& results);
+/// For each case of two workers, whether the second pays. scaling_notes() opens with these.
+std::vector<std::string> scaling_verdicts(const std::vector<Result>& results);
 std::vector<std::string> scaling_notes(const std::vector<Result>& results);
 
 }  // namespace weft::bench

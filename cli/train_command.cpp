@@ -52,6 +52,8 @@ void train_profiled(const Arguments& arguments, const Source& source, const Trai
   OutputClaims claims;
   claims.add(trace_path);
   const auto device = open_device(options.backend, device_options(options));
+  require(device->partners.empty(),
+          "--profile and --trace watch one device; for several, use weft bench --suite scaling");
   bench::Trace trace;
   std::optional<bench::TrainingProfile> profile;
   TrainHooks watching = hooks;

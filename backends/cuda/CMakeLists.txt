@@ -17,7 +17,7 @@ endif()
 
 list(JOIN WEFT_CUDA_ARCHITECTURES , architectures)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ../gpu/*.cpp)
-list(FILTER sources EXCLUDE REGEX "cublas_library\\.cpp$")  # The tests have their own.
+list(FILTER sources EXCLUDE REGEX "_library\\.cpp$")  # The tests have their own.
 add_library(weft_cuda_host OBJECT ${sources})
 target_link_libraries(weft_cuda_host PUBLIC weft_settings fmt::fmt ${CMAKE_DL_LIBS})
 target_include_directories(weft_cuda_host SYSTEM PUBLIC ${WEFT_CUDA_INCLUDE_DIR})
@@ -25,6 +25,7 @@ target_compile_definitions(weft_cuda_host PRIVATE WEFT_CUDA_ARCHITECTURE_LIST=${
 
 # Linked by name, so that the stub's folder stays out of the plugin's search path.
 cmake_path(GET WEFT_CUDA_LIBRARY PARENT_PATH stubs)
-weft_add_plugin(cuda SOURCES cublas_library.cpp LIBRARIES weft_cuda_host -L${stubs} -lcuda)
+weft_add_plugin(cuda SOURCES cublas_library.cpp ../gpu/nccl_library.cpp
+                LIBRARIES weft_cuda_host -L${stubs} -lcuda)
 cmake_path(GET WEFT_CUBLAS_LIBRARY PARENT_PATH cublas_folder)
 set_property(TARGET weft_cuda APPEND PROPERTY INSTALL_RPATH ${cublas_folder})

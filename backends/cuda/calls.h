@@ -14,6 +14,8 @@ extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUeve
 namespace weft::gpu {
 
 inline constexpr std::string_view kBackendName = "cuda";
+inline constexpr const char* kCollectivesName = "NCCL";
+inline constexpr const char* kCollectivesFile = "libnccl.so.2";
 
 using Status = CUresult;
 using Address = CUdeviceptr;

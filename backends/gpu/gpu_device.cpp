@@ -4,6 +4,7 @@
 
 #include "weft/backends/gpu/buffer.h"
 #include "weft/backends/gpu/products.h"
+#include "weft/backends/gpu/transfers.h"
 #include "weft/backends/gpu/uploader.h"
 #include "weft/runtime/kernel_table.h"
 #include "weft/runtime/launch_sharing.h"
@@ -82,7 +83,7 @@ class GpuDevice final : public Device, public LaunchSharing {
         card_(std::move(card)),
         session_(std::make_shared<Session>(card_)),
         uploader_(session_) {
-    const auto alone = exclude_captures();
+    const auto alone = session_->exclude_captures();
     const auto scope = session_->enter();
     marks_.reserve(QueueMeter::kMarks);
     while (marks_.size() < QueueMeter::kMarks) {
@@ -92,7 +93,7 @@ class GpuDevice final : public Device, public LaunchSharing {
   }
 
   ~GpuDevice() override {
-    const auto alone = exclude_captures();
+    const auto alone = session_->exclude_captures();
     const auto scope = session_->enter();
     static_cast<void>(stream_synchronize(stream()));
     products_.reset();
@@ -181,6 +182,8 @@ class GpuDevice final : public Device, public LaunchSharing {
     if (mode_ != Mode::rehearsing) count_launches(1);
     return true;
   }
+
+  Transfers* transfers() override { return &transfers_; }
 
   void synchronize() override {
     refuse_in_recording("wait");
@@ -278,7 +281,7 @@ class GpuDevice final : public Device, public LaunchSharing {
   }
 
   std::shared_ptr<Recording> make_recording(const std::function<void()>& step) {
-    const auto alone = exclude_captures();
+    const auto alone = session_->exclude_captures();
     const auto scope = session_->enter();
     // Nothing may be loaded or allocated during a capture, so a rehearsal does all that first.
     run_as(Mode::rehearsing, step);
@@ -317,6 +320,8 @@ class GpuDevice final : public Device, public LaunchSharing {
   bool graphs_refused_ = !graphs_allowed();  ///< And the user has not heard so yet.
   std::unique_ptr<Owned<Stream, stream_destroy>> recorder_;
   Uploader uploader_;
+  GpuTransfers transfers_{session_,
+                          [this] { return mode_ == Mode::rehearsing ? nullptr : stream(); }};
   std::optional<Products> products_;
   std::map<const Module*, Owned<Code, code_unload>> modules_;
   KernelTable kernels_;

@@ -1,6 +1,7 @@
 #include "weft/backends/gpu/session.h"
 
 #include <fstream>
+#include <map>
 
 namespace weft::gpu {
 namespace {
@@ -15,6 +16,14 @@ u64 page_cache_bytes(const std::string& meminfo) {
     bytes += kibibytes << 10;
   }
   return bytes;
+}
+
+std::recursive_mutex& capture_mutex_of(u32 card) {
+  static std::mutex mutex;
+  // Sessions may outlive any static object.
+  static auto& of_cards = *new std::map<u32, std::recursive_mutex>;
+  const std::scoped_lock lock(mutex);
+  return of_cards[card];
 }
 
 }  // namespace
@@ -33,14 +42,11 @@ void fail_in_driver(bool out_of_memory, std::string_view action, std::string_vie
                      : "");
 }
 
-std::unique_lock<std::recursive_mutex> exclude_captures() {
-  static std::recursive_mutex mutex;
-  return std::unique_lock(mutex);
-}
-
 // A blocking stream would wait for whatever else the process runs on the default stream.
 Session::Session(const Card& card)
-    : meminfo_(card.meminfo), context_(static_cast<int>(card.info.index)) {
+    : captures_(capture_mutex_of(card.info.index)),
+      meminfo_(card.meminfo),
+      context_(static_cast<int>(card.info.index)) {
   const auto scope = enter();
   check(stream_create(&stream_, kNonBlockingStream), "making a stream");
 }

@@ -9,10 +9,6 @@
 
 namespace weft::gpu {
 
-/// Releasing a handle, and opening or closing BLAS, may wait for the whole card, which spoils a
-/// capture on any other thread. Such calls, and captures, belong inside the lock that this returns.
-[[nodiscard]] std::unique_lock<std::recursive_mutex> exclude_captures();
-
 /// What a device shares with all that it makes, which may outlive it.
 class Session {
  public:
@@ -23,6 +19,12 @@ class Session {
 
   /// Driver calls belong inside the scope that this returns.
   [[nodiscard]] Context::Scope enter() const { return Context::Scope(context_); }
+  /// Releasing a handle, and opening or closing BLAS, may wait for the whole card, which spoils a
+  /// capture on any other thread. Such calls, and captures, belong inside the lock that this
+  /// returns. Each card has its own, since a card may be waiting for another's thread.
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> exclude_captures() const {
+    return std::unique_lock(captures_);
+  }
   /// The device's one queue.
   Stream stream() const { return stream_; }
   /// On the whole card, with what cached files would give up.
@@ -33,6 +35,7 @@ class Session {
  private:
   MemoryLedger ledger_{device_memory_limit()};
   QueueMeter meter_;
+  std::recursive_mutex& captures_;
   std::string meminfo_;
   Context context_;
   Stream stream_ = nullptr;
@@ -56,7 +59,7 @@ class Owned {
   // Errors here repeat one that was reported, or come from a driver that is shutting down.
   ~Owned() {
     if (handle_ == Handle{}) return;
-    const auto alone = exclude_captures();
+    const auto alone = session_->exclude_captures();
     const auto scope = session_->enter();
     static_cast<void>(stream_synchronize(session_->stream()));
     static_cast<void>(release(handle_));
@@ -64,7 +67,7 @@ class Owned {
 
   Status acquire(auto& create, auto... arguments) {
     Handle handle{};
-    const auto alone = exclude_captures();
+    const auto alone = session_->exclude_captures();
     const auto scope = session_->enter();
     const Status status = create(&handle, arguments...);
     if (status == kSuccess) {

@@ -19,7 +19,7 @@ endif()
 
 list(JOIN WEFT_HIP_ARCHITECTURES , architectures)
 file(GLOB sources CONFIGURE_DEPENDS cards.cpp ../gpu/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/epilogues\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(epilogues|nccl_library)\\.cpp$")
 add_library(weft_hip_host OBJECT ${sources})
 target_link_libraries(weft_hip_host PUBLIC weft_settings fmt::fmt ${CMAKE_DL_LIBS})
 target_include_directories(weft_hip_host SYSTEM PUBLIC ${WEFT_HIP_INCLUDE_DIR})
@@ -35,11 +35,13 @@ target_include_directories(weft_hip_narrowing INTERFACE
 
 if(NOT WEFT_HIPBLAS_INCLUDE_DIR OR NOT WEFT_HIPBLAS_LIBRARY)
   message(STATUS "Weft: no hipBLAS, so HIP multiplies with the portable kernel")
-  weft_add_plugin(hip SOURCES without_hipblas.cpp LIBRARIES weft_hip_host ${WEFT_HIP_LIBRARY})
+  weft_add_plugin(hip SOURCES without_hipblas.cpp ../gpu/nccl_library.cpp
+                  LIBRARIES weft_hip_host ${WEFT_HIP_LIBRARY})
   return()
 endif()
 
-weft_add_plugin(hip SOURCES with_hipblas.cpp LIBRARIES weft_hip_host weft_hip_narrowing
+weft_add_plugin(hip SOURCES with_hipblas.cpp ../gpu/nccl_library.cpp
+                LIBRARIES weft_hip_host weft_hip_narrowing
                 ${WEFT_HIP_LIBRARY} ${WEFT_HIPBLAS_LIBRARY})
 target_include_directories(weft_hip SYSTEM PRIVATE ${WEFT_HIPBLAS_INCLUDE_DIR})
 

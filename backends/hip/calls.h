@@ -9,6 +9,8 @@
 namespace weft::gpu {
 
 inline constexpr std::string_view kBackendName = "hip";
+inline constexpr const char* kCollectivesName = "RCCL";
+inline constexpr const char* kCollectivesFile = "librccl.so.1";
 
 using Status = hipError_t;
 using Address = char*;

@@ -1,28 +1,11 @@
 #include "weft/bench/workloads/scaling_subject.h"
 
 #include <cmath>
-#include <cstring>
 
+#include "weft/bench/results/statistics.h"
 #include "weft/runtime/profiler.h"
-#include "weft/support/fail.h"
 
 namespace weft::bench {
-namespace {
-
-template <class Plain>
-std::string as_message(const Plain& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-template <class Plain>
-Plain from_message(const std::string& bytes) {
-  require(bytes.size() == sizeof(Plain), "the ranks run different builds of Weft");
-  Plain value;
-  std::memcpy(&value, bytes.data(), sizeof value);
-  return value;
-}
-
-}  // namespace
 
 ScalingSubject::ScalingSubject(ProcessGroup& group, const Workload& workload)
     : group_(group),
@@ -73,11 +56,13 @@ u64 ScalingSubject::run(u64 steps) {
 void ScalingSubject::follow() {
   while (true) {
     const auto order = from_message<Order>(receive_message(group_.link().job(), 0).bytes);
-    if (order.last) {
+    if (order.steps == 0) return;
+    if (order.explains) {
       gather_costs(order.steps);
-      return;
+      measure_pairs();
+    } else {
+      take_steps(*trainer_, order.steps, workload_);
     }
-    take_steps(*trainer_, order.steps, workload_);
   }
 }
 
@@ -95,15 +80,43 @@ std::vector<ScalingSubject::StepCosts> ScalingSubject::gather_costs(u64 steps) {
                       (after.communication_seconds - before.communication_seconds) / count,
                       (after.waiting_seconds - before.waiting_seconds) / count,
                       static_cast<double>(after.bytes_sent - before.bytes_sent) / count};
-  std::vector<StepCosts> all;
-  for (const std::string& bytes : gather_from_all(link.job(), as_message(own)))
-    all.push_back(from_message<StepCosts>(bytes));
-  return all;
+  return gather_plain(link.job(), own);
 }
 
-void ScalingSubject::finish(u64 steps, Result& result) {
-  announce({steps, true});
-  const std::vector<StepCosts> all = gather_costs(steps);
+// Each pair in turn sends both ways at once, as a step does. The first exchange connects them.
+std::vector<double> ScalingSubject::measure_pairs() {
+  constexpr u64 kWords = u64{1} << 21;
+  constexpr int kExchanges = 5;
+  constexpr u32 kMostRanks = 16;
+  Link& link = group_.link();
+  const u32 own = group_.roles().rank;
+  const Tensor words = zeros(group_.device(), 2, kWords);
+  std::vector<float> rates;
+  for (u32 second = 1; second < std::min(group_.roles().ranks, kMostRanks); ++second) {
+    for (u32 first = 0; first < second; ++first) {
+      std::vector<double> seconds;
+      while (seconds.size() <= kExchanges) {
+        if (own == first || own == second) {
+          link.send(first + second - own, words.slice_rows(0, 1));
+          link.receive(first + second - own, words.slice_rows(1, 1));
+        }
+        const double before = link.costs().communication_seconds;
+        link.start();
+        seconds.push_back(link.costs().communication_seconds - before);
+      }
+      const double median = percentile({seconds.begin() + 1, seconds.end()}, 0.5);
+      rates.push_back(own == first ? kWords * Tensor::kElementBytes / median : 0);
+    }
+  }
+  rates = sum_over_ranks(link.job(), rates);
+  return {rates.begin(), rates.end()};
+}
+
+void ScalingSubject::explain(Result& result) {
+  announce({result.steps_per_run, true});
+  const std::vector<StepCosts> all = gather_costs(result.steps_per_run);
+  result.pair_bytes_per_second = measure_pairs();
+  result.transport = group_.transport();
   const Roles& roles = group_.roles();
   StepCosts total;
   for (const StepCosts& worker : std::span(all).subspan(roles.first_worker)) {

@@ -19,15 +19,18 @@ class ScalingSubject final : public Subject {
   u64 run(u64 steps) override;
   std::optional<double> loss() const override { return loss_; }
 
-  /// Takes more steps in lockstep, notes where their time goes, and releases the other ranks.
-  void finish(u64 steps, Result& result);
+  /// Takes a run's steps again in lockstep, and notes where their time goes and what the links
+  /// carry.
+  void explain(Result& result);
+  /// Releases the other ranks.
+  void finish() { announce({}); }
   /// Does what the first rank does, until that finishes.
   void follow();
 
  private:
   struct Order {
-    u64 steps = 0;
-    bool last = false;
+    u64 steps = 0;  ///< None ends the work.
+    bool explains = false;
   };
 
   /// For each step of one rank.
@@ -40,6 +43,7 @@ class ScalingSubject final : public Subject {
 
   void announce(const Order& order);
   std::vector<StepCosts> gather_costs(u64 steps);
+  std::vector<double> measure_pairs();
   std::unique_ptr<Trainer> new_trainer(Device& device, const Network& network) const;
 
   ProcessGroup& group_;

@@ -19,6 +19,19 @@ Message receive_message(Communicator& job, std::optional<u32> from = {});
 /// Waits for the started transfers.
 void wait_for_transfers(Communicator& job);
 
+template <class Plain>
+std::string as_message(const Plain& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+template <class Plain>
+Plain from_message(const std::string& bytes) {
+  require(bytes.size() == sizeof(Plain), "the ranks run different builds of Weft");
+  Plain value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
+}
+
 struct RankPlaces {
   std::vector<std::string> machines;  ///< By rank.
   u32 sharers = 1;                    ///< The ranks that are bound to this one's cores, itself too.
@@ -31,11 +44,8 @@ std::vector<std::string> gather_from_all(Communicator& job, const std::string& m
 template <class Plain>
 std::vector<Plain> gather_plain(Communicator& job, const Plain& mine) {
   std::vector<Plain> all;
-  for (const std::string& bytes :
-       gather_from_all(job, {reinterpret_cast<const char*>(&mine), sizeof mine})) {
-    require(bytes.size() == sizeof mine, "the ranks run different builds of Weft");
-    std::memcpy(&all.emplace_back(), bytes.data(), sizeof mine);
-  }
+  for (const std::string& bytes : gather_from_all(job, as_message(mine)))
+    all.push_back(from_message<Plain>(bytes));
   return all;
 }
 std::vector<float> sum_over_ranks(Communicator& job, std::span<const float> mine);

@@ -177,7 +177,7 @@ std::string ProcessGroup::link_cards() {
   reason = refusal([&] { collectives = transfers->join(id, job.rank(), job.size()); });
   if (reason.empty()) {
     link_.use(std::move(collectives));
-    notes_.push_back("rows and gradients go from card to card, by " + library);
+    transport_ = "from card to card, by " + library;
   } else if (collectives) {
     collectives->abort();
   }
@@ -190,7 +190,8 @@ void ProcessGroup::connect() {
   holder_ = roles_.centralised() ? host_.get() : device_.get();
   if (roles_.ranks == 1 || !any(!is_cpu)) return;
   if (const std::string reason = link_cards(); !reason.empty())
-    notes_.push_back("rows and gradients go through the host, with no graphs: " + reason);
+    transport_ = "through the host, with no graphs: " + reason;
+  notes_.push_back("rows and gradients go " + transport_);
 }
 
 void ProcessGroup::hold_on_host() {

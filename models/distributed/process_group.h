@@ -34,7 +34,10 @@ class ProcessGroup {
   /// Who runs where and how they are linked, and advice if cores lie idle.
   const std::vector<std::string>& notes() const { return notes_; }
 
-  /// Whether this is the process that writes files.
+  /// How rows and gradients travel, and why. Empty if all devices are CPUs.
+  const std::string& transport() const { return transport_; }
+
+  /// Whether this is the rank that writes files.
   bool leads() const { return roles_.rank == 0; }
   /// Whether any of them says yes.
   bool any(bool mine) { return any_rank(link_.job(), mine); }
@@ -61,6 +64,7 @@ class ProcessGroup {
   bool is_one_process_ = false;
   bool oversubscribed_ = false;
   std::vector<std::string> notes_;
+  std::string transport_;
   std::shared_ptr<Device> device_;
   std::shared_ptr<Device> host_;
   Device* holder_ = nullptr;

@@ -52,17 +52,6 @@ u64 padded_stride(const Network& network, Value value) {
   return is_read && value.width > 4 ? round_up(value.width, 4) : value.width;
 }
 
-/// The most ids that a batch has for each table.
-std::vector<u64> most_uses(const IdShape& shape, const BatchCapacity& capacity) {
-  std::vector<u64> uses(shape.table_rows.size());
-  auto bag = capacity.bag_ids.begin();
-  for (const IdField& field : shape.fields) {
-    const bool is_known_bag = field.pooling != Pooling::none && bag != capacity.bag_ids.end();
-    uses[field.table] += is_known_bag ? *bag++ : capacity.samples;
-  }
-  return uses;
-}
-
 }  // namespace
 
 Workspace::Workspace(Device& device, const Network& network, Weights weights,
@@ -178,7 +167,7 @@ u64 Workspace::estimate_bytes(const Network& network, const BatchCapacity& capac
     elements +=
         checked_product(capacity.samples, info.width) * (training && info.needs_gradient ? 2 : 1);
   }
-  const std::vector<u64> uses = most_uses(network.input().ids, capacity);
+  const std::vector<u64> uses = capacity.uses(network.input().ids);
   for (std::size_t table = 0; table < uses.size(); ++table) {
     // The plan: a use is an id, a slot number, an entry of the list and two keys of the sort.
     constexpr u64 kWordsForUse = 7;

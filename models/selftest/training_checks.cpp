@@ -100,12 +100,13 @@ class RunComparison {
                        to_string(type)));
   }
 
-  /// With the device's partners or, if it has none, with itself opened again. The steps are enough
+  /// With the device's partners or, if it has none, with the CPU. The steps are enough
   /// for their graphs to be recorded and replayed.
   void compare_sharded() {
     constexpr u64 kSteps = 10;
     auto devices = with_partners({std::shared_ptr<Device>(), &device_});
-    if (devices.size() == 1) devices.push_back(open_device(device_.info().id(), device_.options()));
+    if (devices.size() == 1)
+      devices.push_back(open_device("cpu", {.threads = 1, .portable_kernels = true}));
     DeviceGroup group(devices);
     // An epoch ends with a batch of one, which leaves the other devices with nothing.
     const ToyTask toy(Task::binary, 97, /*shared_table=*/true, kTallTables);

@@ -130,7 +130,10 @@ Run::Run(const Run& first, ProcessGroup& partner)
       has_begun_(true),
       output_(files_, hooks_, group_),
       initial_weights_(first.initial_weights_),
-      last_checkpoint_(now_seconds()) {}
+      last_checkpoint_(now_seconds()) {
+  // All devices vote on it, or none.
+  if (first.hooks_.enough) hooks_.enough = [] { return false; };
+}
 
 void Run::on_each_device(FunctionRef<void(Run&)> work) {
   if (!devices_) return work(*this);

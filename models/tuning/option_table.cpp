@@ -132,7 +132,7 @@ std::vector<Option> options_of(TrainOptions& options) {
 
     {"Run", "out", "MODEL", &o.out, all, fresh, "Where to save the model"},
     {"Run", "from", "MODEL", &o.from, all, fresh, "Warm start: continue training this model on new rows"},
-    {"Run", "backend", "NAME[:N]", &o.backend, all, fresh, "The device; overrides WEFT_BACKEND"},
+    {"Run", "backend", "NAME[:N]", &o.backend, all, fresh, "The device, or several to train on, as in cuda:0,cuda:1 or cuda:all; overrides WEFT_BACKEND"},
     {"Run", "threads", "N", &o.threads, all, fresh, "Host threads (every core)", {0, 1024}},
     {"Run", "log", "FILE", &o.log, all, fresh, "Write each epoch's metrics as JSON Lines"},
     {"Run", "cache", "DIR", &o.cache, targets, fresh, "Keep the encoded rows on disk, and reuse them"},

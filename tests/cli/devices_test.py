@@ -78,6 +78,18 @@ class DevicesTest(ToolTest):
         messages = self.on("opencl", *RUN, "--out", "m", status=1, WEFT_DEVICE_MEMORY="400000")[1]
         self.assertRegex(messages, r"a batch needs .* \(\d+ bytes\) .* \(400000 bytes\) free")
 
+    def test_the_scaling_suite_measures_devices_and_their_links(self):
+        small = ["--batch-size", 32, "--table-scale", 0.01, "--samples", 2000, "--steps", 2]
+        suite = ["bench", "--suite", "scaling", "--strategy", "allreduce", "--runs", 2, *small]
+        output = self.on("opencl:all", *suite, "--out", "s.json")[0]
+        self.assertRegex(output, r"A second worker .* for wide")
+        self.assertRegex(output, r"1 and 2: .*B/s\. Data goes through the host")
+        _, two, three = json.loads(self.bytes_of("s.json"))["results"]
+        for result, pairs in (two, 1), (three, 3):
+            self.assertTrue(result["verified"])
+            self.assertGreater(result["bytes_sent"], 0)
+            self.assertEqual(sum(rate > 0 for rate in result["pair_bytes_per_second"]), pairs)
+
     def test_the_self_test_checks_the_devices_together(self):
         only = ["--only", "several devices", "--json"]
         (together,) = json.loads(self.on("opencl:0,1", "selftest", *only)[0])["devices"]

@@ -2,6 +2,21 @@ add_executable(devices_tests devices_test.cpp)
 target_link_libraries(devices_tests PRIVATE weft_test_main)
 add_test(NAME devices COMMAND devices_tests)
 
+# The same under ThreadSanitizer. The code that the devices' threads share is built again with it,
+# and takes the place of the library's. It goes with no other sanitizer.
+if(NOT WEFT_SANITIZE AND NOT WEFT_FUZZ AND NOT CMAKE_CROSSCOMPILING)
+  file(GLOB shared CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/models/distributed/*.cpp)
+  add_executable(devices_race_tests devices_test.cpp ${shared}
+                 ${PROJECT_SOURCE_DIR}/models/training/run.cpp
+                 ${PROJECT_SOURCE_DIR}/models/training/run_output.cpp)
+  target_link_libraries(devices_race_tests PRIVATE weft_test_main)
+  target_compile_options(devices_race_tests PRIVATE -fsanitize=thread)
+  target_link_options(devices_race_tests PRIVATE -fsanitize=thread LINKER:--allow-multiple-definition)
+  # Its runtime fails to start where the kernel randomises more than 28 bits of an address.
+  add_test(NAME devices_race COMMAND sh -c "setarch -R true && exec setarch -R \"$0\"; exec \"$0\""
+           $<TARGET_FILE:devices_race_tests>)
+endif()
+
 if(NOT WEFT_WITH_MPI OR NOT MPIEXEC_EXECUTABLE)
   add_skipped_test(ranks mpi)
   return()

@@ -73,6 +73,20 @@ TEST_CASE_FIXTURE(Visits, "partners return and save the whole model that one dev
   CHECK(Model::load(run.out, cpus(1)).predict(source) == together);
 }
 
+TEST_CASE_FIXTURE(Visits, "partners make a warm start, and end where the caller has had enough") {
+  train(source, options(R"({"out": ")" + folder.path("first") + "\"}"), {}, cpus(1));
+  TrainOptions run;
+  run.merge_json(R"({"epochs": 9, "refit": false})");
+  run.from = folder.path("first");
+  const auto predictions_on = [&](u32 count) {
+    int epochs = 0;
+    const Model model = train(source, run, {.enough = [&] { return ++epochs == 2; }}, cpus(count));
+    CHECK(model.description().members[0].epochs == 2);
+    return model.predict(source);
+  };
+  CHECK(largest_difference(predictions_on(2), predictions_on(1)) < 1e-3);
+}
+
 TEST_CASE_FIXTURE(Visits, "a stopped run resumes on any number of devices") {
   TrainOptions run = options();
   const std::vector<double> whole = train(source, run, {}, cpus(1)).predict(source);

@@ -1,7 +1,9 @@
 #include "weft/tests/ops/devices.h"
 
+#include "weft/models/distributed/device_group.h"
 #include "weft/models/selftest/plan_check.h"
 #include "weft/models/selftest/queued_run.h"
+#include "weft/models/step/table_cache.h"
 
 namespace weft::test {
 namespace {
@@ -65,6 +67,24 @@ void check_whole_steps(Device& device) {
         ElementType::fp16);
 }
 
+/// The kernels that route rows, to a cache and between this device and the CPU.
+void check_routing(Device& device) {
+  const auto cpu = open_device("cpu", {.threads = 1});
+  const ToyTask toy(Task::binary, 24, /*shared_table=*/true, /*height=*/2);
+  Network network = build_network({.name = "fm", .embedding_sizes = {3}, .hidden = {}}, toy.shape);
+  network.store_tables_as(ElementType::fp16);
+  const LearnerSettings settings = toy.settings(OptimizerKind::adagrad, 8);
+  const QueuedRunOptions options{.forms = {.most_cache_bytes = 0}, .averages = false};
+  const auto last_loss = [&](auto& on) {
+    return QueuedRun(on, network, toy.data, settings, 2, options).losses.back();
+  };
+  const auto expected = doctest::Approx(last_loss(*cpu)).epsilon(1e-3);
+  DeviceGroup group({{std::shared_ptr<Device>(), &device}, cpu});
+  CHECK(last_loss(group) == expected);
+  keep_tables_on_host(network, device);
+  CHECK(last_loss(device) == expected);
+}
+
 }  // namespace
 
 // The ops_oclgrind test of CMakeLists.txt runs this inside the simulator, and reads its reports.
@@ -88,6 +108,7 @@ TEST_CASE("the kernels conform under Oclgrind" * doctest::skip()) {
   // A group then takes several samples through the layers.
   device.claims.compute_units = 8;
   check_whole_steps(device);
+  check_routing(device);
 }
 
 }  // namespace weft::test

@@ -10,9 +10,9 @@ if(WEFT_WITH_HIP)
   list(GET WEFT_HIP_ARCHITECTURES 0 architecture)
 endif()
 add_compile_definitions(WEFT_BUILT_AMD_CARD="${architecture}")
-add_library(weft_stand_in_cases OBJECT EXCLUDE_FROM_ALL graph_test.cpp host_code_test.cpp
-            host_forms.cpp products_test.cpp ranking_test.cpp sharing_test.cpp steps_test.cpp
-            training_test.cpp)
+add_library(weft_stand_in_cases OBJECT EXCLUDE_FROM_ALL cards_test.cpp graph_test.cpp
+            host_code_test.cpp host_forms.cpp products_test.cpp ranking_test.cpp sharing_test.cpp
+            simulated_nccl.cpp steps_test.cpp training_test.cpp)
 target_link_libraries(weft_stand_in_cases PRIVATE weft_test_main weft_device_checks)
 
 foreach(vendor cuda hip)
@@ -24,11 +24,16 @@ foreach(vendor cuda hip)
   add_executable(${program} ${vendor}_calls.cpp ${vendor}_test.cpp)
   target_link_libraries(${program} PRIVATE weft_stand_in_cases weft_simulator weft_${vendor}_host
                         weft_device_checks weft_test_main)
+  target_link_options(${program} PRIVATE "LINKER:--export-dynamic-symbol=nccl*")
   add_test(NAME ${vendor}_stand_in COMMAND ${program})
 endforeach()
 
 if(TARGET weft_cuda_host)
   target_link_options(cuda_stand_in_tests PRIVATE "LINKER:--export-dynamic-symbol=cublas*")
+  find_library(WEFT_NCCL_LIBRARY nccl HINTS ${WEFT_CUDA_INCLUDE_DIR}/../lib)
+  if(WEFT_NCCL_LIBRARY)
+    target_compile_definitions(cuda_stand_in_tests PRIVATE WEFT_NCCL="${WEFT_NCCL_LIBRARY}")
+  endif()
 endif()
 
 if(WEFT_WITH_HIP)

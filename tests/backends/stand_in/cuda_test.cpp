@@ -1,6 +1,11 @@
 #include "weft/backends/cuda/cublas_library.h"
 #include "weft/backends/cuda/fit.h"
+#include "weft/backends/gpu/nccl.h"
 #include "weft/tests/backends/stand_in/fixture.h"
+
+#ifdef WEFT_NCCL
+#include <nccl.h>
+#endif
 
 namespace {
 
@@ -47,6 +52,51 @@ TEST_CASE_FIXTURE(StandIn, "NVIDIA_TF32_OVERRIDE never changes the precision tha
   CHECK(product_error(*device, 19, 33, 7) < 1e-5);
   const ScopedVariable library("WEFT_GEMM", "library");
   CHECK_FAILS_WITH(open(), "in fp32 NVIDIA_TF32_OVERRIDE=1 would round to TF32");
+}
+
+#ifdef WEFT_NCCL
+namespace {
+
+/// Whether two types are passed alike: the same size, and both pointers, integers or structs.
+template <class Own, class Real>
+constexpr bool kPassedAlike =
+    sizeof(Own) == sizeof(Real) && alignof(Own) == alignof(Real) &&
+    std::is_pointer_v<Own> == std::is_pointer_v<Real>&& std::is_class_v<Own> ==
+        std::is_class_v<Real>;
+
+template <class OwnResult, class... Own, class RealResult, class... Real>
+bool is_called_alike(OwnResult (*own)(Own...), RealResult (*)(Real...), void* found) {
+  return kPassedAlike<OwnResult, RealResult> && (kPassedAlike<Own, Real> && ...) &&
+         reinterpret_cast<void*>(own) == found;
+}
+
+}  // namespace
+#endif
+
+TEST_CASE("the installed NCCL has the calls that Weft declares, with the same parameters") {
+#ifdef WEFT_NCCL
+  void* const library = dlopen(WEFT_NCCL, RTLD_LAZY | RTLD_LOCAL);
+  const gpu::Nccl nccl(library);
+  CHECK(nccl.name == fmt::format("NCCL {}.{}.{}", NCCL_MAJOR, NCCL_MINOR, NCCL_PATCH));
+  CHECK(gpu::Nccl::kUint32 == ncclUint32);
+  CHECK(gpu::Nccl::kOldestVersion == NCCL_VERSION(2, 9, 0));
+  CHECK_FAILS_WITH(nccl.check(ncclInvalidUsage, "testing"), "NCCL: invalid usage");
+#define CHECK_CALL(own, real) \
+  CHECK(is_called_alike(nccl.own, decltype(&(real)){}, dlsym(library, #real)))
+  CHECK_CALL(error_string, ncclGetErrorString);
+  CHECK_CALL(get_version, ncclGetVersion);
+  CHECK_CALL(get_unique_id, ncclGetUniqueId);
+  CHECK_CALL(comm_init_rank, ncclCommInitRank);
+  CHECK_CALL(comm_destroy, ncclCommDestroy);
+  CHECK_CALL(comm_abort, ncclCommAbort);
+  CHECK_CALL(comm_get_async_error, ncclCommGetAsyncError);
+  CHECK_CALL(group_start, ncclGroupStart);
+  CHECK_CALL(group_end, ncclGroupEnd);
+  CHECK_CALL(send, ncclSend);
+  CHECK_CALL(receive, ncclRecv);
+#else
+  skip_without("nccl", "this build found no NCCL");
+#endif
 }
 
 TEST_CASE("a card with only PTX needs a driver as new as the toolkit") {

@@ -19,6 +19,8 @@ class StandIn {
  public:
   StandIn() {
     gpus = {};
+    gpus.current_cards.clear();
+    gpus.error_unread = false;
     modules.insert(modules.end(), {&op_kernels(), &test_kernels()});
     gpus.settings.loader = [this](const void* image) {
       return stand_in::load_host_forms(modules, image);

@@ -1,5 +1,6 @@
 #include "weft/tests/backends/stand_in/simulator.h"
 
+#include <condition_variable>
 #include <mutex>
 #include <stdexcept>
 
@@ -16,6 +17,9 @@ struct Shortage {
   Outcome outcome;
 };
 
+std::recursive_mutex one_call;
+std::condition_variable_any call_made;
+
 }  // namespace
 
 void rule(bool kept, const char* text) {
@@ -27,25 +31,42 @@ Simulator& simulator() {
   return one;
 }
 
-void Stream::add(Work work) {
-  rule(!capture_spoilt, "a spoilt capture takes no more work");
-  rule(!ruined, "a stream whose capture failed takes no more work");
-  if (capture) return capture->push_back(std::move(work));
-  pending.push_back(std::move(work));
+void Nodes::take(Nodes& more) {
+  std::ranges::move(more.queued, std::back_inserter(queued));
+  std::ranges::move(more.held, std::back_inserter(held));
+  more = {};
 }
 
-void Stream::run_until(u64 position) {
-  while (finished < position) {
-    const Work work = std::move(pending.front());
-    pending.pop_front();
-    ++finished;
-    work();
+void Stream::add(Work work, std::function<bool()> is_ready) {
+  rule(!capture_spoilt, "a spoilt capture takes no more work");
+  rule(!ruined, "a stream whose capture failed takes no more work");
+  Queued queued{std::move(work), std::move(is_ready)};
+  if (capture) return capture->queued.push_back(std::move(queued));
+  pending.push_back(std::move(queued));
+}
+
+bool Stream::advance(u64 position) {
+  Simulator& gpus = simulator();
+  Simulator::current_cards.push_back(card);
+  const std::shared_ptr<void> leave(nullptr, [](void*) { Simulator::current_cards.pop_back(); });
+  try {
+    while (finished < position && card != gpus.faulted_card) {
+      if (pending.front().is_ready && !pending.front().is_ready()) break;
+      const Work work = std::move(pending.front().work);
+      pending.pop_front();
+      ++finished;
+      work();
+    }
+  } catch (const ptx::Fault& fault) {
+    gpus.kernel_fault = fault.what();
+    gpus.faulted_card = card;
   }
+  return finished >= position;
 }
 
 Outcome Simulator::attempt(const char* name, FunctionRef<void()> call) {
-  static std::recursive_mutex mutex;
-  const std::lock_guard one_at_a_time(mutex);
+  const std::lock_guard lock(one_call);
+  call_made.notify_all();
   ++counts.driver_calls;
   try {
     call();
@@ -57,8 +78,51 @@ Outcome Simulator::attempt(const char* name, FunctionRef<void()> call) {
     return Outcome::broken_rule;
   } catch (const ptx::Fault& fault) {
     kernel_fault = fault.what();
+    faulted_card = current_cards.back();
     return Outcome::faulted;
   }
+}
+
+std::vector<std::shared_ptr<Stream>> Simulator::streams() const {
+  std::vector<std::shared_ptr<Stream>> all;
+  for (const auto& [handle, object] : objects_) {
+    if (auto stream = std::dynamic_pointer_cast<Stream>(object)) all.push_back(std::move(stream));
+  }
+  return all;
+}
+
+void Simulator::block_until(FunctionRef<bool()> done) {
+  while (!done()) {
+    bool has_moved = false;
+    for (const auto& stream : streams()) {
+      const u64 before = stream->finished;
+      if (current_cards.empty() || stream->card != current_cards.back())
+        stream->advance(stream->end());
+      has_moved |= stream->finished > before;
+    }
+    if (has_moved) {
+      call_made.notify_all();
+      continue;
+    }
+    if (done()) return;
+    // In short waits, so that time in which the whole process was stopped does not count.
+    constexpr int kMostWaits = 300;
+    const u64 calls = counts.driver_calls;
+    int waits = 0;
+    while (call_made.wait_for(one_call, std::chrono::milliseconds(100)) ==
+               std::cv_status::timeout &&
+           counts.driver_calls == calls) {
+      rule(++waits < kMostWaits, "a card must not wait for ever");
+    }
+  }
+}
+
+void Simulator::run_until(Stream& stream, u64 position) {
+  block_until([&] {
+    const bool arrived = stream.advance(position);
+    current_card();
+    return arrived;
+  });
 }
 
 void Simulator::check_card(int card) const {
@@ -71,8 +135,8 @@ int Simulator::count_cards() const {
 }
 
 int Simulator::current_card() const {
-  if (!kernel_fault.empty()) throw Shortage{Outcome::faulted};
   rule(!current_cards.empty(), "a card must be current");
+  if (current_cards.back() == faulted_card) throw Shortage{Outcome::faulted};
   return current_cards.back();
 }
 
@@ -90,9 +154,7 @@ u64 Simulator::free_bytes() const {
 
 u64 Simulator::pending_work() const {
   u64 pending = 0;
-  for (const auto& [handle, object] : objects_) {
-    if (const auto* stream = dynamic_cast<Stream*>(object.get())) pending += stream->pending.size();
-  }
+  for (const auto& stream : streams()) pending += stream->pending.size();
   return pending;
 }
 
@@ -191,7 +253,7 @@ void Simulator::fill(u64 target, u32 pattern, u64 words, void* stream) {
 void Simulator::synchronize(void* stream) {
   outside_capture();
   const auto waited = get<Stream>(stream);
-  waited->run_until(waited->end());
+  run_until(*waited, waited->end());
 }
 
 void* Simulator::create_event(bool timed) {
@@ -201,25 +263,40 @@ void* Simulator::create_event(bool timed) {
 }
 
 void Simulator::record(void* event, void* stream) {
-  outside_capture();
   const auto recorded = get<Event>(event);
   recorded->stream = get<Stream>(stream);
+  recorded->is_captured = recorded->stream->capture.has_value();
+  if (recorded->is_captured) return;
+  outside_capture();
   recorded->stream->add([recorded] { recorded->time = std::chrono::steady_clock::now(); });
   recorded->position = recorded->stream->end();
 }
 
+// In a graph, a fork's work runs as late as it may, at its join.
 void Simulator::wait(void* stream, void* event) {
-  outside_capture();
   const auto awaited = get<Event>(event);
-  if (!awaited->stream) return;
-  get<Stream>(stream)->add(
-      [other = awaited->stream, position = awaited->position] { other->run_until(position); });
+  const auto waiting = get<Stream>(stream);
+  if (!awaited->is_captured) {
+    outside_capture();
+    if (!awaited->stream) return;
+    return waiting->add([] {}, [other = awaited->stream,
+                                position = awaited->position] { return other->advance(position); });
+  }
+  Stream& other = *awaited->stream;
+  rule(other.capture.has_value(), "a captured event means nothing after its capture");
+  if (other.forked_from == waiting.get()) return waiting->capture->take(*other.capture);
+  if (!waiting->capture) {
+    waiting->capture.emplace();
+    waiting->forked_from = &other;
+    waiting->capturing_thread = other.capturing_thread;
+  }
+  rule(waiting->forked_from == &other, "a stream takes part in one capture at a time");
 }
 
 void Simulator::wait_on_host(void* event) {
   outside_capture();
   const auto awaited = get<Event>(event);
-  if (awaited->stream) awaited->stream->run_until(awaited->position);
+  if (awaited->stream) run_until(*awaited->stream, awaited->position);
 }
 
 float Simulator::milliseconds(void* start, void* stop) const {
@@ -248,10 +325,18 @@ void Simulator::begin_capture(void* stream) {
 void* Simulator::end_capture(void* stream) {
   const auto captured = get<Stream>(stream);
   auto nodes = std::exchange(captured->capture, std::nullopt);
-  rule(nodes.has_value(), "only a capture that began can end");
+  rule(nodes.has_value() && captured->forked_from == nullptr, "only a capture that began can end");
+  bool has_loose_fork = false;
+  for (const auto& other : streams()) {
+    if (other->forked_from != captured.get()) continue;
+    has_loose_fork |= !other->capture->queued.empty();
+    other->capture.reset();
+    other->forked_from = nullptr;
+  }
   fail_at(GraphFault::captured_work, captured.get());
   fail_at(GraphFault::end_capture, captured.get());
   rule(!std::exchange(captured->capture_spoilt, false), "a spoilt capture gives no graph");
+  rule(!has_loose_fork, "a stream that forks from a capture must join it again");
   const auto graph = std::make_shared<Graph>();
   graph->nodes = std::move(*nodes);
   return create(graph);
@@ -268,9 +353,8 @@ void Simulator::replay(void* replay, void* stream) {
   outside_capture();
   ++counts.replays;
   compute_stream_ = stream;
-  get<Stream>(stream)->add([graph = get<Replay>(replay)] {
-    for (const Work& node : graph->nodes) node();
-  });
+  for (const Queued& node : get<Replay>(replay)->nodes.queued)
+    get<Stream>(stream)->add(node.work, node.is_ready);
 }
 
 void* Simulator::load(const void* image) {

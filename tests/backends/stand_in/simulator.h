@@ -1,6 +1,6 @@
-// A machine with two GPUs, as the vendors' documents describe them, at their least forgiving: work
-// runs only when something waits for it, freeing waits for nothing, new memory holds NaNs, and the
-// host cannot follow a device address. A Loader says how kernels run.
+// A machine with several GPUs, as the vendors' documents describe them, at their least forgiving:
+// work runs only when something waits for it, freeing waits for nothing, new memory holds NaNs, and
+// the host cannot follow a device address. A Loader says how kernels run.
 #pragma once
 
 #include <array>
@@ -36,32 +36,48 @@ struct Object {
   int card = -1;
 };
 
+struct Queued {
+  Work work;
+  std::function<bool()> is_ready;  ///< If set, its stream stops here until this says yes.
+};
+
+/// Captured work, and what lives as long as any graph of it.
+struct Nodes {
+  std::vector<Queued> queued;
+  std::vector<std::shared_ptr<void>> held;
+
+  void take(Nodes& more);
+};
+
 struct Stream : Object {
-  std::deque<Work> pending;
+  std::deque<Queued> pending;
   u64 finished = 0;
-  std::optional<std::vector<Work>> capture;
+  std::optional<Nodes> capture;
+  Stream* forked_from = nullptr;  ///< The stream whose capture this one has joined.
   std::thread::id capturing_thread;
   bool capture_spoilt = false;
   bool ruined = false;  ///< As in ROCm, by a capture that failed.
 
-  void add(Work work);
+  void add(Work work, std::function<bool()> is_ready = {});
   u64 end() const { return finished + pending.size(); }
-  void run_until(u64 position);
+  /// Runs its work up to `position`, and returns whether it got there.
+  bool advance(u64 position);
 };
 
 struct Event : Object {
   bool timed = false;
   std::shared_ptr<Stream> stream;  ///< Where it was last recorded.
   u64 position = 0;
+  bool is_captured = false;
   std::chrono::steady_clock::time_point time;
 };
 
 struct Graph : Object {
-  std::vector<Work> nodes;
+  Nodes nodes;
 };
 
 struct Replay : Object {
-  std::vector<Work> nodes;
+  Nodes nodes;
 };
 
 struct Function {
@@ -94,6 +110,7 @@ struct Settings {
   Loader loader;
   GraphFault graph_fault = GraphFault::none;
   bool has_epilogue_kernels = true;
+  int nccl_version = 22809;  ///< 0 for a machine without it.
 };
 
 struct Counts {
@@ -102,6 +119,8 @@ struct Counts {
   u64 driver_calls = 0;    ///< Every call of the driver and of its libraries.
   u64 fused_products = 0;  ///< With a bias; rehearsed and captured ones too.
   u64 allocations = 0;
+  u64 bytes_between_cards = 0;
+  u64 captured_exchanges = 0;
   u64 overlapped_uploads = 0;  ///< On another stream than the last launch.
 };
 
@@ -110,15 +129,21 @@ class Simulator {
   Settings settings;
   Counts counts;
   std::vector<std::string> broken_rules;
-  /// Why a kernel failed. From then on so does every call that needs a card, as in CUDA.
+  /// Why a kernel failed. From then on so does every call that needs its card, as in CUDA.
   std::string kernel_fault;
+  int faulted_card = -1;
   ptx::GlobalMemory memory;
-  std::vector<int> current_cards;  ///< The last one is current.
+  static inline thread_local std::vector<int> current_cards;  ///< The last one is current.
   int context_holds = 0;
-  bool error_unread = false;  ///< HIP keeps the last error until it is read.
+  static inline thread_local bool error_unread =
+      false;  ///< HIP keeps the last error until it is read.
 
   /// Runs one call of the driver.
   Outcome attempt(const char* name, FunctionRef<void()> call);
+
+  /// Within a call: lets other threads make theirs, and other cards run, until `done`. Waiting for
+  /// half a minute in which no call is made breaks a rule.
+  void block_until(FunctionRef<bool()> done);
 
   void check_card(int card) const;
   int count_cards() const;
@@ -188,6 +213,8 @@ class Simulator {
 
  private:
   u64 unallocated_bytes() const;
+  std::vector<std::shared_ptr<Stream>> streams() const;
+  void run_until(Stream& stream, u64 position);
   void fail_at(GraphFault point, Stream* ruined = nullptr) const;
 
   std::map<void*, std::shared_ptr<Object>, std::less<>> objects_;
