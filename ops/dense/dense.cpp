@@ -36,8 +36,8 @@ void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Ten
       finish_steps(options.accumulate, bool{options.bias}, options.relu, bool{options.mask});
   const auto run = [&](std::string_view kernel, Grid grid, auto... rest) {
     launch(device, op_kernels(), kernel, grid,
-           {a, a.stride(), a_along_depth, b, b.stride(), b_along_depth, m, n, k, c, c.stride(),
-            options.bias, options.mask, options.mask.stride(), steps, rest...});
+           {a, u64{stride32(a)}, a_along_depth, b, u64{stride32(b)}, b_along_depth, m, n, k, c,
+            c.stride(), options.bias, options.mask, options.mask.stride(), steps, rest...});
   };
   if (!tiling && !device.info().takes_gpu_forms())
     return run("matmul_packed", {ceil_div(m, kTile) * ceil_div(n, kTile), 1});
