@@ -51,11 +51,14 @@ set(variables WEFT_TOOL=$<TARGET_FILE:weft_tool> WEFT_BUILD=${PROJECT_BINARY_DIR
     WEFT_PTX_CAPABILITIES=${capability_list} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli)
 set_tests_properties(interpreted_cuda PROPERTIES ENVIRONMENT "${variables}")
 
-# On the newest card, which has every precision unless the build is for old ones alone.
+# The counts are those of compute_80, the oldest PTX that has every precision.
 add_executable(gates_tests gates_test.cpp)
 target_link_libraries(gates_tests PRIVATE weft_test_main)
 add_dependencies(gates_tests weft_interpreted_card weft_cuda)
-list(GET capabilities -1 newest)
+if(NOT 80 IN_LIST capabilities)
+  add_skipped_test(instruction_gates ptx)
+  return()
+endif()
 add_test(NAME instruction_gates
          COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/interpret.py --build
-                 ${PROJECT_BINARY_DIR} --card ${newest} $<TARGET_FILE:gates_tests>)
+                 ${PROJECT_BINARY_DIR} --card 80 $<TARGET_FILE:gates_tests>)
