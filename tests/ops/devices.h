@@ -12,8 +12,10 @@ namespace weft::test {
 /// device claims to be, and how kernels are queued.
 class PortableDevice : public Device {
  public:
-  explicit PortableDevice(std::shared_ptr<Device> device)
-      : Device(device->options(), make_threads(1)),
+  explicit PortableDevice(std::shared_ptr<Device> device, std::optional<Precision> precision = {})
+      : Device({device->options().threads, precision.value_or(device->options().precision),
+                device->options().portable_kernels},
+               make_threads(1)),
         claims(device->info()),
         inner(std::move(device)) {}
 
