@@ -35,7 +35,7 @@ Choices::Choices(Device& device, const ChoiceLists& lists, u64 width) {
   std::vector<u32> words;
   std::vector<Part> parts;
   const auto put = [&](Tensor& tensor, const auto& values) {
-    const Part part{&tensor, words.size(), values.size(), sizeof values[0] / sizeof(u32)};
+    const Part part{&tensor, words.size(), values.size(), sizeof values[0] / Tensor::kElementBytes};
     words.resize(part.first + part.rows * part.columns);
     if (part.rows > 0) std::memcpy(&words[part.first], values.data(), part.rows * sizeof values[0]);
     parts.push_back(part);
