@@ -29,8 +29,10 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
   return {std::filesystem::directory_iterator(folder, absent), {}};
 }
 
+double online_cores() { return static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN)); }
+
 double tick_of_mean_core() {
-  return 1.0 / static_cast<double>(sysconf(_SC_CLK_TCK) * sysconf(_SC_NPROCESSORS_ONLN));
+  return 1 / (static_cast<double>(sysconf(_SC_CLK_TCK)) * online_cores());
 }
 
 }  // namespace
@@ -38,6 +40,7 @@ double tick_of_mean_core() {
 HostCounters read_host_counters(const std::filesystem::path& root) {
   HostCounters counters{
       .stolen = figure_in(root / "proc/stat", 8).value_or(0) * tick_of_mean_core(),
+      .idle = figure_in(root / "proc/stat", 4).value_or(0) * tick_of_mean_core(),
       .throttlings = static_cast<u64>(
           figure_in(root / "sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count")
               .value_or(0))};
@@ -73,10 +76,16 @@ Disturbance host_disturbance(const HostCounters& before, const HostCounters& aft
   // Threads that outnumber the cores wait for each other, which is no disturbance.
   const double needed =
       std::clamp(got + after.waiting - before.waiting, never_sleeps ? elapsed : 0, cores * elapsed);
+  double lost = std::max(needed - got, 0.0);
+  if (!never_sleeps) {
+    // A driver's threads wake on each other's cores, so no more is lost than other work took.
+    const double busy = (elapsed - after.idle + before.idle - tick_of_mean_core()) * online_cores();
+    lost = std::clamp(busy - got, 0.0, lost);
+  }
   // A card's host may need next to nothing, and then loses next to nothing.
   const double scale = std::max(needed, elapsed);
   return {
-      .cpu_share = 1 - std::max(needed - got, 0.0) / scale,
+      .cpu_share = 1 - lost / scale,
       .steal_share = std::max(after.stolen - before.stolen - tick_of_mean_core(), 0.0) / elapsed,
       .throttled = after.throttlings > before.throttlings};
 }

@@ -17,6 +17,7 @@ struct HostCounters {
   double running = 0;  ///< This process's threads on a core,
   double waiting = 0;  ///< and ready to run without one.
   double stolen = 0;   ///< What a hypervisor kept from the mean core.
+  double idle = 0;     ///< Of the mean core.
   u64 throttlings = 0;
 };
 

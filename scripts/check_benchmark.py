@@ -34,7 +34,7 @@ EXPERIMENTS = [
     ("compute", "--workload gemm --shape 2048x512x512", "--shape 262144x1x512"),
     ("compute", "--workload wide", "--embedding-size 1 --batch-size 1"),
     ("input", "--workload lookup --embedding-size 1 --table-scale 0.01", "--embedding-size 256"),
-    ("launch", "--workload tabular --backends opencl --batch-size 1", "--batch-size 16384"),
+    ("latency", "--workload tabular --backends opencl --batch-size 1", "--batch-size 16384"),
 ]
 
 

@@ -50,7 +50,8 @@ std::string launch_verdict(const Profile& profile, u64 batch_size) {
 }
 
 std::string verdict_of(const Profile& profile, const ProfiledWork& work, const Ceilings& ceilings,
-                       const TimeAtCeiling& arithmetic, const TimeAtCeiling& memory) {
+                       const TimeAtCeiling& arithmetic, const TimeAtCeiling& cache,
+                       const TimeAtCeiling& memory) {
   // Caches speed up with the cores, so the two stand together against the rest.
   const double cores = profile.compute_share + profile.cache_share;
   const double largest =
@@ -58,6 +59,13 @@ std::string verdict_of(const Profile& profile, const ProfiledWork& work, const C
                 profile.launch_share, profile.communication_share});
   const std::string share = as_percent(largest);
   if (largest == profile.launch_share) return launch_verdict(profile, work.batch_size);
+  if (largest == cores &&
+      100 * (arithmetic.least + cache.least) < arithmetic.seconds + cache.seconds) {
+    return fmt::format(
+        "latency-bound: ops with too little work to fill the device take {} of a step; a larger "
+        "batch would help most",
+        share);
+  }
   if (largest == cores) {
     const std::string cause =
         profile.compute_share >= profile.cache_share
@@ -163,7 +171,7 @@ Profile analyse(std::vector<OpTotal> ops, const ProfiledWork& work, const Ceilin
   if (total == 0 || work.steps == 0) return {.verdict = "no step ran"};
   for (double* share : shares) *share /= total;
   profile.variants = variants_of(profile.ops);
-  profile.verdict = verdict_of(profile, work, ceilings, arithmetic, memory);
+  profile.verdict = verdict_of(profile, work, ceilings, arithmetic, cache, memory);
   return profile;
 }
 

@@ -47,6 +47,8 @@ TEST_CASE("each verdict changes with the one thing that it blames") {
                  "launch-bound: at batch 32");
   CHECK_CONTAINS(profile_of({"matmul", "compute", 1, 1e-3, 1e8, 1e6}, kMiB).verdict,
                  "compute-bound");
+  CHECK_CONTAINS(profile_of({"matmul", "compute", 1, 1e-3, 1e5, 1e3}, kMiB).verdict,
+                 "latency-bound");
   for (const std::string activity : {"input", "transfer"}) {
     const auto verdict = [&](double seconds) {
       return analyse({product, {"rows", activity, 1, seconds}}, {1, 32, kMiB}, kServer).verdict;

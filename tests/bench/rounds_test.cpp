@@ -135,6 +135,8 @@ TEST_CASE("the host's counters tell other work from a run's own threads") {
   CHECK(cause({.running = 1.99, .waiting = 0.01}).empty());
   CHECK(cause({.running = 2, .waiting = 6}).empty());
   CHECK(cause({.running = 0.01, .waiting = 0.01}, false).empty());
+  CHECK(cause({.running = 0.5, .waiting = 0.2, .idle = 1}, false).empty());
+  CHECK_CONTAINS(cause({.running = 0.5, .waiting = 0.2}, false), "80% of the CPU time");
   CHECK_CONTAINS(cause({.running = 1.5, .waiting = 0.5}), "75% of the CPU time");
   CHECK_CONTAINS(cause({.running = 0.5}), "50% of the CPU time");
   CHECK_CONTAINS(cause({.running = 2, .stolen = 0.2}), "hypervisor");
