@@ -1,5 +1,7 @@
 #include "weft/bench/request.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 

@@ -1,5 +1,7 @@
 #include "weft/data/infer/column_roles.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 

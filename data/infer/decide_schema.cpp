@@ -1,5 +1,7 @@
 #include "weft/data/infer/decide_schema.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "weft/data/infer/conventions.h"
