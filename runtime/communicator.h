@@ -47,7 +47,7 @@ class Communicator {
   virtual void finish() = 0;
 
   /// Has `stop` called, on a thread of its own, if a rank fails and this process lives on.
-  virtual void on_failure(std::function<void()> /*stop*/) {}
+  virtual void on_failure(const std::function<void()>& /*stop*/) {}
   /// If set, it is called now and then in a long wait for other ranks, and may throw.
   std::function<void()> while_waiting;
 };

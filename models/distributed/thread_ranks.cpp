@@ -110,9 +110,9 @@ class ThreadRanks::Rank final : public Communicator {
     return rank_ < count ? std::make_unique<Rank>(shared_, part, rank_, count) : nullptr;
   }
 
-  void on_failure(std::function<void()> stop) override {
+  void on_failure(const std::function<void()>& stop) override {
     const std::scoped_lock lock(shared_.mutex);
-    shared_.stops.push_back(std::move(stop));
+    shared_.stops.push_back(stop);
   }
 
   void finish() override {}

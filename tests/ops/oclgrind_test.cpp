@@ -71,10 +71,11 @@ void check_whole_steps(Device& device) {
 void check_routing(Device& device) {
   const auto cpu = open_device("cpu", {.threads = 1});
   const ToyTask toy(Task::binary, 24, /*shared_table=*/true, /*height=*/2);
-  Network network = build_network({.name = "fm", .embedding_sizes = {3}, .hidden = {}}, toy.shape);
+  Network network = build_network({.name = "mlp", .embedding_sizes = {3}, .hidden = {}}, toy.shape);
   network.store_tables_as(ElementType::fp16);
   const LearnerSettings settings = toy.settings(OptimizerKind::adagrad, 8);
-  const QueuedRunOptions options{.forms = {.most_cache_bytes = 0}, .averages = false};
+  const QueuedRunOptions options{.forms = {.fused = false, .most_cache_bytes = 0},
+                                 .averages = false};
   const auto last_loss = [&](auto& on) {
     return QueuedRun(on, network, toy.data, settings, 2, options).losses.back();
   };
