@@ -111,12 +111,15 @@ std::vector<std::string> mark_notes(const std::vector<const Result*>& results) {
 std::vector<std::string> results_notes(const std::vector<Result>& results) {
   std::vector<std::string> notes;
   std::vector<const Result*> all;
+  u64 left_out = 0;
   for (const Result& result : results) {
     all.push_back(&result);
+    if (!result.disturbed) left_out += result.disturbed_runs;
     if (!result.sustained_speed) continue;
     notes.push_back(fmt::format("After {:g} s of {}, {} ran at {}.", result.spec.sustained,
                                 describe(result.spec), result.device_id(), sustained_text(result)));
   }
+  if (left_out > 0) notes.push_back("Left out as disturbed: " + counted(left_out, "round") + ".");
   std::ranges::move(mark_notes(all), std::back_inserter(notes));
   return notes;
 }

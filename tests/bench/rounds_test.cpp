@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numbers>
 
-#include "weft/bench/results/statistics.h"
+#include "weft/bench/results/describe.h"
 #include "weft/bench/timing.h"
 #include "weft/runtime/random.h"
 #include "weft/tests/support.h"
@@ -93,6 +93,7 @@ TEST_CASE("disturbed rounds are repeated, and too few clean ones mark the result
   CHECK(repeated.run_seconds == std::vector<double>(5, 1));
   CHECK(repeated.disturbed_runs == 2);
   CHECK_FALSE(repeated.disturbed);
+  CHECK(results_notes({repeated}).at(0) == "Left out as disturbed: 2 rounds.");
 
   const Result busy = after_rounds(std::vector(10, 0.33), taken);
   CHECK(taken == 8);
