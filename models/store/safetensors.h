@@ -26,8 +26,8 @@ class SafetensorsWriter {
   void add_matrices(Device& device, const std::vector<NamedMatrix>& matrices);
   void add_bytes(std::string name, std::string bytes);
   template <class Element>
-  void add_array(std::string name, const std::vector<Element>& values) {
-    add_bytes(std::move(name),
+  void add_array(const std::string& name, const std::vector<Element>& values) {
+    add_bytes(name,
               {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Element)});
   }
 

@@ -153,8 +153,9 @@ class SweptLog final : public TrialData {
             refits};
   }
 
-  std::optional<TrainOptions> tune(TrainOptions options, const TrainHooks& hooks,
+  std::optional<TrainOptions> tune(const TrainOptions& given, const TrainHooks& hooks,
                                    const std::shared_ptr<Device>& device) const override {
+    TrainOptions options = given;
     options.precision.reset();
     TuningRecord tuning{options};
     Run run(options, {}, {.progress = hooks.progress}, device);

@@ -39,7 +39,7 @@ class TrialData {
   /// `first` are the options of the sweep's first trial.
   virtual Plan plan(TrainOptions own, const TrainOptions& first, const std::string& metric) = 0;
   /// The options with those chosen that all trials are to share, if there are any such.
-  virtual std::optional<TrainOptions> tune(TrainOptions /*options*/, const TrainHooks&,
+  virtual std::optional<TrainOptions> tune(const TrainOptions&, const TrainHooks&,
                                            const std::shared_ptr<Device>&) const {
     return {};
   }
