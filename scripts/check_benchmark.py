@@ -88,7 +88,8 @@ def check_pairs(options: argparse.Namespace, folder: Path) -> bool:
     wrong = sum(not entry["within_noise"] for entry in equal)
     marked = sum(entry["disturbed"] for entry in equal)
     print(f"{len(equal)} equal pairs: {wrong} called different, {marked} marked as disturbed")
-    found = sum(not e["within_noise"] and e.get("adjusted_speed", e["speed"]) < 1 for e in unequal)
+    different = (entry for entry in unequal if not entry["within_noise"])
+    found = sum((entry.get("adjusted_speed") or entry["speed"]) < 1 for entry in different)
     if unequal:
         print(f"{len(unequal)} pairs with 10% more work: {found} found")
     return 20 * wrong <= len(equal) and 10 * found >= 9 * len(unequal)
