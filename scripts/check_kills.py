@@ -25,7 +25,8 @@ RUNS = {
     "a sweep": f"{SWEEP} --vary dropout=0,0.1,0.2",
     "a sweep with folds": f"{SWEEP} --folds 2",
 }
-TIMES = ("seconds", "samples_per_second")
+# A trial has a model's key only if it led when it ended.
+TIMED = ("seconds", "samples_per_second", "model_key")
 
 
 def write_rows(path: Path, draw: random.Random) -> None:
@@ -38,7 +39,7 @@ def write_rows(path: Path, draw: random.Random) -> None:
 
 def untimed_lines(path: Path) -> list[str]:
     lines = [json.loads(line) for line in path.read_text().splitlines()]
-    return [json.dumps(line | dict.fromkeys(TIMES, 0)) for line in lines]
+    return [json.dumps(line | dict.fromkeys(TIMED, 0)) for line in lines]
 
 
 def files_in(folder: Path) -> dict[str, object]:

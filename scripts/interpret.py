@@ -95,6 +95,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--build", type=Path, default=ROOT / "build")
     add("--card", type=int, default=120, help="its compute capability, which chooses the PTX")
+    add("--ptx", type=int, help="an older PTX than the card would take, such as 75")
     add("--cublas", type=int, help="the one major release that is installed, or 0 for none")
     add("--counts", action="store_true", help="print each kernel's warp instructions and chain")
     add("--coverage", type=float, metavar="PERCENT", help="fail unless every kernel and this ran")
@@ -117,6 +118,7 @@ def main() -> int:
         variables = {
             "LD_LIBRARY_PATH": ":".join(search_path),
             "STAND_IN_CAPABILITY": str(arguments.card),
+            "STAND_IN_PTX": str(arguments.ptx or arguments.card),
             "STAND_IN_LOG": str(log),
         }
         run = subprocess.run(arguments.command, env=os.environ | variables, check=False)

@@ -204,7 +204,8 @@ void check_layer_gradient_sizes(Trial& trial) {
                                  {3, 11, 9000},
                                  {70, 1, 300},
                                  {64, 36, 256},
-                                 {36, 64, 256}}) {
+                                 {36, 64, 256},
+                                 {900, 930, 5}}) {
     check_layer_gradients(trial, size);
   }
 }

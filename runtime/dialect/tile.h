@@ -164,6 +164,9 @@ FUNCTION WaveTile wave_tile_multiply(WaveTile sums, LOCAL_POINTER const float* a
 #endif
 #if WEFT_MATRIX_UNIT > WEFT_MMA || (WEFT_MATRIX_UNIT == WEFT_MMA && __CUDA_ARCH__ >= 800)
   if (precision > PRECISION_FP16) return weft_multiply_on_unit(sums, a, b, PRECISION_BF16);
-#endif
+  // As a constant, or nvcc keeps the plain form of 16 bits too.
+  return weft_multiply_plainly(sums, a, b, PRECISION_FP32);
+#else
   return weft_multiply_plainly(sums, a, b, precision);
+#endif
 }

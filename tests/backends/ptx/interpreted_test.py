@@ -39,13 +39,13 @@ class InterpretedTest(ToolTest):
         return self.output_of(self.start_on_card(command, *options, **more), succeeds)
 
     def test_the_selftest_passes_and_reaches_every_kernel(self):
-        def in_each_precision(card):
-            precisions = "fp32 fp16" + (" tf32 bf16" if int(card) >= 80 else "")
-            selftest = '"$0" selftest --backend cuda --timeout 600 --precision $precision'
-            return ["sh", "-ec", f"for precision in {precisions}; do {selftest}; done", WEFT]
-
+        selftest = '"$0" selftest --backend cuda --timeout 600 --precision $precision'
+        command = ["sh", "-ec", f"for precision in fp32 fp16 tf32 bf16; do {selftest}; done", WEFT]
+        # A newer card may run an old PTX, and has precisions that the old card lacks.
         runs = {
-            card: self.start_on_card(in_each_precision(card), "--coverage", 90, card=card)
+            card: self.start_on_card(
+                command, "--coverage", 90, "--ptx", card, card=max(int(card), 80)
+            )
             for card in CAPABILITIES
         }
         for card, run in runs.items():

@@ -52,9 +52,9 @@ struct InterpretedCard {
     settings.integrated_cards = number_in("STAND_IN_INTEGRATED_CARDS", 0);
     settings.cards = 1 + settings.integrated_cards;
     settings.memory_bytes = u64{8} << 30;
-    settings.loader = [capability](const void* image) {
+    settings.loader = [newest = number_in("STAND_IN_PTX", capability)](const void* image) {
       auto code = std::make_shared<Code>();
-      for (const ptx::Program& program : ptx::assemble(ptx::ptx_in_fatbin(image, capability))) {
+      for (const ptx::Program& program : ptx::assemble(ptx::ptx_in_fatbin(image, newest))) {
         code->functions.emplace(program.name, interpreted(program));
       }
       return code;
