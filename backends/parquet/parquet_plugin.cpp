@@ -167,7 +167,7 @@ class CheckedBatches : public arrow::RecordBatchReader {
     if (!batches_) {
       ARROW_ASSIGN_OR_RAISE(batches_, file_->GetRecordBatchReader({group_}, columns_));
     }
-    const arrow::Status status = batches_->ReadNext(&batch);
+    arrow::Status status = batches_->ReadNext(&batch);
     if (read_ == 0) first_row_bytes_ = BatchPool::taken;
     return status;
   } catch (const std::exception& error) {

@@ -7,7 +7,8 @@ set_tests_properties(ops_capped_buffers PROPERTIES
 add_test(NAME ops_oclgrind
          COMMAND ${CMAKE_COMMAND} -DTESTS=$<TARGET_FILE:ops_tests> -DHAS_OPENCL=${WEFT_WITH_OPENCL}
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind.cmake)
-set_tests_properties(ops_oclgrind PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED")
+# The longest test starts first.
+set_tests_properties(ops_oclgrind PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED" COST 300)
 
 # It compiles kernels, whose macros must not reach other tests, and whose loops are long.
 set_source_files_properties(matrix_units_test.cpp TARGET_DIRECTORY ops_tests PROPERTIES

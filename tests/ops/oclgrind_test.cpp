@@ -105,7 +105,7 @@ TEST_CASE("the kernels conform under Oclgrind" * doctest::skip()) {
   pose_as_gpu(device);
   check_conformance(device, {.small = true});
   // More ids in a table than one group sorts.
-  CHECK(first_plan_difference(device, 4, 2100, 2060) == "");
+  CHECK(first_plan_difference(device, 4, 4200, 2060) == "");
   // A group then takes several samples through the layers.
   device.claims.compute_units = 8;
   check_whole_steps(device);
