@@ -26,7 +26,7 @@ endfunction()
 
 # Those that the manual shows, and those that kernels are built with.
 foreach(header
-    runtime/error runtime/registry
+    runtime/device_shares runtime/error runtime/registry
     runtime/dialect/cuda runtime/dialect/hip runtime/dialect/host runtime/dialect/opencl
     runtime/dialect/tile runtime/dialect/waves
     runtime/dialect/shared_launch runtime/dialect/parameter_block
