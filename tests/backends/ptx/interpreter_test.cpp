@@ -105,8 +105,10 @@ struct CuteLayout {
     std::vector<u32> registers(32 * 4);
     for (u32 i = 0; i < matrix.size(); ++i) {
       const float value = matrix[place(i % 32, i / 32)];
-      const u32 bits = type == "f16" ? std::bit_cast<std::uint16_t>(static_cast<_Float16>(value))
-                                     : std::bit_cast<u32>(value) >> (type == "bf16" ? 16 : 0);
+      const u32 single = std::bit_cast<u32>(value);
+      // Scaled so, a float has the exponent's field of a half.
+      const u32 half = (single >> 31 << 15) | std::bit_cast<u32>(std::abs(value) * 0x1p-112F) >> 13;
+      const u32 bits = type == "f16" ? half : single >> (type == "bf16" ? 16 : 0);
       const u32 in_word = type.ends_with("16") ? 2 : 1;
       registers[i % 32 * 4 + i / 32 / in_word] |= bits << i / 32 % in_word * 16;
     }

@@ -1,4 +1,5 @@
 // mma.sync, and the conversions to the formats that it takes.
+#include <algorithm>
 #include <cmath>
 
 #include "weft/tests/backends/ptx/fault.h"
@@ -71,7 +72,16 @@ void define_product(InstructionSet& set, const std::string& type) {
                          .takes_whole_warp = true});
 }
 
-u32 to_fp16(float value) { return std::bit_cast<std::uint16_t>(static_cast<_Float16>(value)); }
+u32 to_fp16(float value) {
+  if (std::isnan(value)) return 0x7fff;
+  const u32 sign = std::signbit(value) ? 0x8000 : 0;
+  const float size = std::abs(value);
+  if (size >= 65520) return sign | 0x7c00;
+  // The leading bit of the significand carries into the exponent's field.
+  const int exponent = std::max(std::ilogb(size), -14);
+  const auto significand = static_cast<u32>(std::nearbyint(std::ldexp(size, 10 - exponent)));
+  return sign | ((static_cast<u32>(exponent + 14) << 10) + significand);
+}
 
 u32 to_bf16(float value) {
   const u32 bits = std::bit_cast<u32>(value);

@@ -115,7 +115,7 @@ TEST_CASE_FIXTURE(Cards, "an error on one card's thread, within a step, ends the
 TEST_CASE_FIXTURE(Cards, "a kernel's fault on one card frees the others, which wait for it") {
   int launches = 0;
   gpus.settings.loader = [&, load = gpus.settings.loader](const void* image) {
-    const auto code = load(image);
+    auto code = load(image);
     if (!code->functions.contains("route_merge")) return code;
     auto& run = code->functions["route_merge"].run;
     run = [&, sound = run](auto... arguments) {

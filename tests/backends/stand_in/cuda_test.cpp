@@ -57,12 +57,13 @@ TEST_CASE_FIXTURE(StandIn, "NVIDIA_TF32_OVERRIDE never changes the precision tha
 #ifdef WEFT_NCCL
 namespace {
 
-/// Whether two types are passed alike: the same size, and both pointers, integers or structs.
+/// What decides how a type is passed.
+template <class Type>
+constexpr std::tuple kPassing{sizeof(Type), alignof(Type), std::is_pointer_v<Type>,
+                              std::is_class_v<Type>};
+
 template <class Own, class Real>
-constexpr bool kPassedAlike =
-    sizeof(Own) == sizeof(Real) && alignof(Own) == alignof(Real) &&
-    std::is_pointer_v<Own> == std::is_pointer_v<Real>&& std::is_class_v<Own> ==
-        std::is_class_v<Real>;
+constexpr bool kPassedAlike = kPassing<Own> == kPassing<Real>;
 
 template <class OwnResult, class... Own, class RealResult, class... Real>
 bool is_called_alike(OwnResult (*own)(Own...), RealResult (*)(Real...), void* found) {
