@@ -52,7 +52,7 @@ weft_model::weft_model(Model trained) : model(std::move(trained)) {
           .class_count = targets[0]->class_count,
           .classes = targets[0]->classes,
           .column_count = columns.size(),
-          .columns = storage.keep(schema.needed_columns()),
+          .columns = storage.keep(columns),
           .json = storage.keep(to_json(model.description())),
           .target_count = targets.size(),
           .targets = storage.keep(targets),
