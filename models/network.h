@@ -59,6 +59,7 @@ struct Layer {
   // For Weft's own layers.
   bool queues_ops = false;     ///< Whether it reaches the device through Workspace::ops alone.
   bool takes_strides = false;  ///< Whether the rows of its values may be padded.
+  bool drops = false;          ///< Whether dropout changes its output, and its gradient, in place.
   Value looked_up;             ///< Of a dense layer on tables: their rows side by side.
 };
 

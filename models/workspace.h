@@ -10,6 +10,7 @@
 
 namespace weft {
 
+class HalfCopies;
 class OpQueue;
 
 /// How a dense layer on embeddings is computed. The mathematics is the same.
@@ -70,11 +71,17 @@ class WEFT_API Workspace {
   Embedding& embedding(TableSet set) { return embeddings_[set.index]; }
   /// Whether this batch multiplies each distinct id once.
   bool projects(TableSet set) const;
+  /// Whether the products with these weights take their factors in 16 bits.
+  bool multiplies_halves(Parameter weights) const;
+  /// A value, gradient or parameter as a factor of such a product. It must then stay as it is until
+  /// the next forward().
+  Tensor in_halves(const Tensor& tensor);
   /// Shared by all layers, and valid within one of them.
   const Tensor& scratch() const { return scratch_; }
 
  private:
   void add_embedding(TableSet set);
+  bool can_be_halves(Value value) const;
   void reserve_values();
   void place_parts(u32 whole);
 
@@ -84,6 +91,7 @@ class WEFT_API Workspace {
   WorkspaceOptions options_;
   Batch batch_;
   std::shared_ptr<OpQueue> ops_;
+  std::shared_ptr<HalfCopies> halves_;  ///< Null if the device multiplies none.
   std::vector<Embedding> embeddings_;
   /// For each table set, whether it is projected, where one choice serves all batches.
   std::vector<std::optional<bool>> projected_;

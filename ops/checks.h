@@ -11,6 +11,8 @@ namespace weft {
 /// Kernels count a matrix's columns, and a product's dimensions, in 32 bits.
 constexpr u64 kMaxDimension = u64{1} << 31;
 
+inline bool is_halves(const Tensor& tensor) { return element_bytes(tensor.type()) == 2; }
+
 inline void require_floats(std::string_view op, std::string_view name, const Tensor& tensor) {
   if (tensor.type() != ElementType::fp32)
     fail(ErrorCode::invalid_argument, "{}: {} is {}, not fp32", op, name, to_string(tensor.type()));
@@ -22,8 +24,8 @@ inline void require_present(std::string_view op, std::string_view name, const Te
 }
 
 inline void require_shape(std::string_view op, std::string_view name, const Tensor& tensor,
-                          u64 rows, u64 columns) {
-  require_present(op, name, tensor);
+                          u64 rows, u64 columns, bool takes_halves = false) {
+  if (!takes_halves || !is_halves(tensor)) require_present(op, name, tensor);
   require(tensor.rows() == rows && tensor.columns() == columns, "{}: {} is {}x{}, not {}x{}", op,
           name, tensor.rows(), tensor.columns(), rows, columns);
 }

@@ -38,6 +38,10 @@ constexpr u32 finish_steps(bool accumulate, bool bias = false, bool relu = false
   return (accumulate ? 1U : 0U) | (bias ? 2U : 0U) | (relu ? 4U : 0U) | (mask ? 8U : 0U);
 }
 
+inline u64 words_in(const Tensor& tensor) {
+  return tensor.size() * element_bytes(tensor.type()) / Tensor::kElementBytes;
+}
+
 /// An op for profiled(), with the elements it must read or write at least once.
 constexpr ProfileEvent op_event(std::string_view name, u64 flops, u64 elements) {
   return {.name = name,

@@ -20,7 +20,7 @@ class Host;
 class Profiler;
 class Transfers;
 
-/// The precision of matrix products. Their factors stay FP32 in memory.
+/// The precision of matrix products. Their sums are FP32 in each.
 enum class Precision { fp32, tf32, fp16, bf16 };
 
 struct DeviceInfo {
@@ -37,6 +37,7 @@ struct DeviceInfo {
   std::vector<Precision> precisions{Precision::fp32};
   bool gpu_forms = false;      ///< Takes a GPU's kernels without being one: WEFT_OPENCL_FORMS=gpu.
   bool is_integrated = false;  ///< A GPU that computes in the host's memory.
+  bool multiplies_halves = false;  ///< Whether Device::gemm takes factors in fp16 and bf16.
 
   /// Whether ops should choose the kernels and launch shapes that suit a GPU.
   bool takes_gpu_forms() const { return is_gpu || gpu_forms; }
@@ -71,7 +72,8 @@ struct DeviceStatus {
   double waited_seconds = 0;  ///< The host's time in those, and held back by a full queue.
 };
 
-/// c = op(a) · op(b), added to the old c if `accumulate`. No dimension is zero.
+/// c = op(a) · op(b), added to the old c if `accumulate`. No dimension is zero. The factors have
+/// one type, and c has that or FP32.
 struct Gemm {
   Tensor a;
   Tensor b;
@@ -127,7 +129,7 @@ class Device {
   virtual Transfers* transfers() { return nullptr; }
 
   /// Queues the product, then adds the 1×n `bias` to each row and applies ReLU if `relu`, in one
-  /// library call. Returns false, with nothing queued, where the library cannot.
+  /// library call. The bias has c's type. Returns false, with nothing queued, where it cannot.
   virtual bool gemm_with_bias(const Gemm& /*problem*/, const Tensor& /*bias*/, bool /*relu*/) {
     return false;
   }

@@ -61,7 +61,7 @@ Tensor Tensor::as(ElementType type) const {
 }
 
 std::string_view to_string(ElementType type) {
-  constexpr std::array names{"fp32", "fp16", "int8"};
+  constexpr std::array names{"fp32", "fp16", "int8", "bf16"};
   return names.at(static_cast<std::size_t>(type));
 }
 

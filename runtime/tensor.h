@@ -25,10 +25,13 @@ class Buffer {
   void* host_data_;
 };
 
-/// What a tensor holds. `fp32` also stands for u32 ids, and only tables have the others.
-enum class ElementType : u32 { fp32, fp16, int8 };
+/// What a tensor holds. `fp32` also stands for u32 ids. Tables may be fp16 or int8, and a GPU keeps
+/// the factors of large layers in fp16 or bf16.
+enum class ElementType : u32 { fp32, fp16, int8, bf16 };
 
-constexpr u64 element_bytes(ElementType type) { return u64{4} >> static_cast<u32>(type); }
+constexpr u64 element_bytes(ElementType type) {
+  return type == ElementType::fp32 ? 4 : type == ElementType::int8 ? 1 : 2;
+}
 
 /// A row-major matrix in a Buffer. Copies share the elements. A default Tensor is absent and
 /// converts to false.
@@ -44,6 +47,8 @@ class WEFT_API Tensor {
          u64 stride);
 
   explicit operator bool() const { return buffer_ != nullptr; }
+  /// Whether both are the same view of the same memory.
+  bool operator==(const Tensor&) const = default;
   Buffer& buffer() const { return *buffer_; }
   ElementType type() const { return type_; }
   u64 offset() const { return offset_; }
@@ -67,6 +72,10 @@ class WEFT_API Tensor {
 
   Tensor slice_rows(u64 first, u64 count) const;
   Tensor slice_columns(u64 first, u64 count) const;
+  /// From the same corner, with the same stride. It may take in the padding around this view.
+  Tensor resized(u64 rows, u64 columns) const {
+    return {buffer_, type_, offset_, rows, columns, stride_};
+  }
   /// A matrix laid over the elements of a contiguous tensor, from element `first` on.
   Tensor view(u64 first, u64 rows, u64 columns) const;
   /// The bytes of a contiguous tensor as one row of another type. They must be whole elements.

@@ -24,7 +24,7 @@ FENCE = """extern "C" __device__ void __atomic_work_item_fence(
 ROW_KERNELS = ["embedding_[!s]*", "embedding_sum_pieces", "embedding_square_sums"]
 # It holds four loads in flight beside the state of any rule, and spills if it is held to 48.
 UPDATES = ["fused_update", "fused_fp16_update"]
-GATHERS = ["embedding_lookup", "embedding_sum_pieces"]
+GATHERS = ["embedding_lookup", "embedding_lookup_halves", "embedding_sum_pieces"]
 TILED_PRODUCTS = ["*_tiled", "fused_gradients_and_update"]
 
 

@@ -16,8 +16,14 @@ inline void check_blas(cublasStatus_t status, std::string_view action) {
 
 inline cublasOperation_t operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
-/// All four read and write FP32 and sum in FP32. They differ in how the factors are rounded.
-inline cublasComputeType_t compute_type(Precision precision) {
+inline cudaDataType data_type(ElementType type) {
+  if (type == ElementType::fp32) return CUDA_R_32F;
+  return type == ElementType::fp16 ? CUDA_R_16F : CUDA_R_16BF;
+}
+
+/// All four sum in FP32. They differ in how FP32 factors are rounded.
+inline cublasComputeType_t compute_type(Precision precision, const ColumnGemm& problem) {
+  if (problem.factor_type != ElementType::fp32) return CUBLAS_COMPUTE_32F;
   constexpr std::array kTypes{CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32,
                               CUBLAS_COMPUTE_32F_FAST_16F, CUBLAS_COMPUTE_32F_FAST_16BF};
   return kTypes.at(static_cast<std::size_t>(precision));

@@ -18,13 +18,17 @@ class Cublas final : public Blas {
                "setting up cuBLAS");
   }
 
+  bool rounds_factors() const override { return true; }
+
   void gemm(const ColumnGemm& problem) override {
     const float alpha = 1;
-    check_blas(gemm_(handle_, operation(problem.transpose_a), operation(problem.transpose_b),
-                     problem.m, problem.n, problem.k, &alpha, problem.a, CUDA_R_32F, problem.lda,
-                     problem.b, CUDA_R_32F, problem.ldb, &problem.beta, problem.c, CUDA_R_32F,
-                     problem.ldc, compute_type(setup_.precision), CUBLAS_GEMM_DEFAULT),
-               "multiplying with cuBLAS");
+    const cudaDataType factors = data_type(problem.factor_type);
+    check_blas(
+        gemm_(handle_, operation(problem.transpose_a), operation(problem.transpose_b), problem.m,
+              problem.n, problem.k, &alpha, problem.a, factors, problem.lda, problem.b, factors,
+              problem.ldb, &problem.beta, problem.c, data_type(problem.result_type), problem.ldc,
+              compute_type(setup_.precision, problem), CUBLAS_GEMM_DEFAULT),
+        "multiplying with cuBLAS");
   }
 
  private:

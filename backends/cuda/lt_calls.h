@@ -13,11 +13,6 @@
 
 namespace weft::gpu {
 
-using LtType = cudaDataType;
-inline constexpr LtType kLtFloat = CUDA_R_32F;
-
-inline LtType factor_type(Precision) { return kLtFloat; }
-
 /// Unless it is told, the heuristic takes every matrix to be aligned to 256 bytes. It reads the
 /// bias's alignment from its address.
 void state_alignments(const ColumnGemm& problem, const auto& limit) {

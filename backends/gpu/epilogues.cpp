@@ -18,7 +18,7 @@ auto owned_by_lt(auto& create, auto& destroy, auto... arguments) {
   return std::shared_ptr<std::remove_pointer_t<Handle>>(handle, &destroy);
 }
 
-auto layout_of(LtType type, int rows, int columns, int leading_dimension, bool transposed) {
+auto layout_of(auto type, int rows, int columns, int leading_dimension, bool transposed) {
   if (transposed) std::swap(rows, columns);
   return owned_by_lt<WEFT_LT_TYPE(MatrixLayout)>(WEFT_LT(MatrixLayoutCreate),
                                                  WEFT_LT(MatrixLayoutDestroy), type, rows, columns,
@@ -33,11 +33,11 @@ class LtEpilogues final : public Epilogues {
   ~LtEpilogues() override { destroy_(handle_); }
 
   // The libraries remember their heuristics' answers, and a graph asks only once.
-  std::function<void(Stream)> plan(const ColumnGemm& problem, const float* bias,
+  std::function<void(Stream)> plan(const ColumnGemm& problem, const void* bias,
                                    bool relu) override {
-    const auto product =
-        owned_by_lt<WEFT_LT_TYPE(MatmulDesc)>(WEFT_LT(MatmulDescCreate), WEFT_LT(MatmulDescDestroy),
-                                              compute_type(setup_.precision), kLtFloat);
+    const auto product = owned_by_lt<WEFT_LT_TYPE(MatmulDesc)>(
+        WEFT_LT(MatmulDescCreate), WEFT_LT(MatmulDescDestroy),
+        compute_type(setup_.precision, problem), data_type(ElementType::fp32));
     const auto set = [&](auto attribute, const auto& value) {
       check_blas(WEFT_LT(MatmulDescSetAttribute)(product.get(), attribute, &value, sizeof value),
                  kPlanning);
@@ -48,10 +48,11 @@ class LtEpilogues final : public Epilogues {
         relu ? WEFT_LT_CONSTANT(EPILOGUE_RELU_BIAS) : WEFT_LT_CONSTANT(EPILOGUE_BIAS));
     set(WEFT_LT_CONSTANT(MATMUL_DESC_BIAS_POINTER), bias);
 
-    const LtType factors = factor_type(setup_.precision);
+    const auto factors = data_type(problem.factor_type);
     const auto a = layout_of(factors, problem.m, problem.k, problem.lda, problem.transpose_a);
     const auto b = layout_of(factors, problem.k, problem.n, problem.ldb, problem.transpose_b);
-    const auto c = layout_of(kLtFloat, problem.m, problem.n, problem.ldc, false);
+    const auto c =
+        layout_of(data_type(problem.result_type), problem.m, problem.n, problem.ldc, false);
 
     const auto limits = owned_by_lt<WEFT_LT_TYPE(MatmulPreference)>(
         WEFT_LT(MatmulPreferenceCreate), WEFT_LT(MatmulPreferenceDestroy));

@@ -17,6 +17,7 @@ Card card_as_used(int ordinal) {
   require(card.has_blas || choice != GemmChoice::library || !card.shortcoming.empty(),
           "WEFT_GEMM is 'library', but {} has only the {}", card.info.id(), card.info.gemm);
   if (choice == GemmChoice::portable) card.use_portable_gemm();
+  card.info.multiplies_halves = card.has_blas;
   if (!graphs_allowed()) card.has_graphs = false;
   if (!card.has_graphs) card.info.driver += kNoGraphs;
   return card;

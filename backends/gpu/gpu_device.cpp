@@ -232,7 +232,6 @@ class GpuDevice final : public Device, public LaunchSharing {
   enum class Mode { running, rehearsing, capturing };
 
   struct Recording {
-    std::shared_ptr<Buffer> scratch;
     Owned<Replay, replay_destroy> replay;
     u64 launches;
   };
@@ -299,9 +298,7 @@ class GpuDevice final : public Device, public LaunchSharing {
         [&] { direct_to(session_->stream()); });
     recorder_ = std::move(recorder);
     return std::make_shared<Recording>(
-        Recording{products_ ? products_->memory_in_use() : nullptr,
-                  {session_, kRecording, replay_create, graph.get(), 0ULL},
-                  captured_launches_});
+        Recording{{session_, kRecording, replay_create, graph.get(), 0ULL}, captured_launches_});
   }
 
   /// The thread leaves capture whatever happens. Others may go on launching and copying.

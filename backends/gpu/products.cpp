@@ -7,13 +7,12 @@
 namespace weft::gpu {
 namespace {
 
-constexpr u64 kAlignmentFloats = 64;
-/// A narrowed row is padded to 16 bytes, which one work-item writes.
-constexpr u64 kNarrowedPerItem = 8;
-
 bool fits_blas(const Tensor& matrix) {
-  return std::max(matrix.rows(), matrix.stride() + kNarrowedPerItem) <=
-         u64{std::numeric_limits<int>::max()};
+  return std::max(matrix.rows(), matrix.stride()) <= u64{std::numeric_limits<int>::max()};
+}
+
+void* first_element(const Tensor& matrix) {
+  return floats_of(matrix.buffer(), matrix.word_offset());
 }
 
 /// A row-major matrix is its own transpose in column-major order, and cᵀ = op(b)ᵀ · op(a)ᵀ.
@@ -24,27 +23,15 @@ ColumnGemm in_column_order(const Gemm& problem) {
           .m = static_cast<int>(c.columns()),
           .n = static_cast<int>(c.rows()),
           .k = static_cast<int>(transpose_a ? a.rows() : a.columns()),
-          .a = floats_of(b.buffer(), b.offset()),
+          .a = first_element(b),
           .lda = static_cast<int>(b.stride()),
-          .b = floats_of(a.buffer(), a.offset()),
+          .b = first_element(a),
           .ldb = static_cast<int>(a.stride()),
           .beta = accumulate ? 1.0F : 0.0F,
-          .c = floats_of(c.buffer(), c.offset()),
-          .ldc = static_cast<int>(c.stride())};
-}
-
-u64 narrowed_stride(const Tensor& factor) { return round_up(factor.columns(), kNarrowedPerItem); }
-
-/// The room that a narrowed factor takes, counted in floats.
-u64 narrowed_floats(const Tensor& factor) {
-  return round_up(factor.rows() * narrowed_stride(factor) / 2, kAlignmentFloats);
-}
-
-Argument pointer_to(Buffer& buffer, u64 offset) {
-  Argument pointer{Tensor()};
-  pointer.buffer = &buffer;
-  pointer.bits = offset;
-  return pointer;
+          .c = first_element(c),
+          .ldc = static_cast<int>(c.stride()),
+          .factor_type = a.type(),
+          .result_type = c.type()};
 }
 
 }  // namespace
@@ -69,32 +56,19 @@ void Products::bind(Stream stream) {
 bool Products::multiply(const Gemm& problem, const Tensor& bias, bool relu) {
   if (!fits_blas(problem.a) || !fits_blas(problem.b) || !fits_blas(problem.c)) return false;
   if (bias && !epilogues_) return false;
+  if (problem.a.type() == ElementType::fp32 && device_.options().precision != Precision::fp32 &&
+      !blas_->rounds_factors()) {
+    return false;
+  }
   ColumnGemm column = in_column_order(problem);
-  if (rehearsing_) {
-    const u64 offset = problem.c.offset() % kAlignmentFloats;
-    const u64 extent = (problem.c.rows() - 1) * problem.c.stride() + problem.c.columns();
-    column.c = in_room(rehearsal_result_, offset + extent) + offset;
-  }
-  const Module* narrowing = blas_->narrowing();
-  if (narrowing != nullptr) {
-    const float* room = in_room(narrowed_, narrowed_floats(problem.a) + narrowed_floats(problem.b));
-    column.b = room;
-    column.ldb = static_cast<int>(narrowed_stride(problem.a));
-    column.a = room + narrowed_floats(problem.a);
-    column.lda = static_cast<int>(narrowed_stride(problem.b));
-  }
-  std::function<void(Stream)> fused;
-  if (bias) {
-    fused = epilogues_->plan(column, floats_of(bias.buffer(), bias.offset()), relu);
-    if (!fused) return false;
-  }
-  if (narrowing != nullptr) queue_narrowing(problem, *narrowing);
-  if (fused) {
-    fused(stream_);
-  } else {
+  if (rehearsing_) column.c = rehearsal_room(problem.c);
+  if (!bias) {
     blas_->gemm(column);
+    return true;
   }
-  return true;
+  const std::function<void(Stream)> fused = epilogues_->plan(column, first_element(bias), relu);
+  if (fused) fused(stream_);
+  return bool{fused};
 }
 
 void Products::set_rehearsing(bool rehearsing) {
@@ -102,26 +76,16 @@ void Products::set_rehearsing(bool rehearsing) {
   rehearsal_result_.reset();
 }
 
-float* Products::in_room(std::shared_ptr<Buffer>& buffer, u64 floats) {
-  if (!buffer || buffer->bytes() < floats * sizeof(float)) {
-    buffer.reset();
-    buffer = make_buffer(session_, device_.info(), floats * sizeof(float));
+// As aligned as the result, since the libraries choose their kernels by that.
+void* Products::rehearsal_room(const Tensor& result) {
+  constexpr u64 kAlignmentFloats = 64;
+  const u64 offset = result.word_offset() % kAlignmentFloats;
+  const u64 bytes = (offset + result.rows() * result.stride()) * sizeof(float);
+  if (!rehearsal_result_ || rehearsal_result_->bytes() < bytes) {
+    rehearsal_result_.reset();
+    rehearsal_result_ = make_buffer(session_, device_.info(), bytes);
   }
-  return floats_of(*buffer, 0);
-}
-
-void Products::queue_narrowing(const Gemm& problem, const Module& module) {
-  const Tensor& a = problem.a;
-  const Tensor& b = problem.b;
-  const u64 items =
-      (a.rows() * narrowed_stride(a) + b.rows() * narrowed_stride(b)) / kNarrowedPerItem;
-  const u32 brain_floats = device_.options().precision == Precision::bf16 ? 1 : 0;
-  const std::array<Argument, 11> arguments{
-      a,           a.stride(), a.rows(), a.columns(), pointer_to(*narrowed_, 0),
-      b,           b.stride(), b.rows(), b.columns(), pointer_to(*narrowed_, narrowed_floats(a)),
-      brain_floats};
-  device_.enqueue(device_.kernel(module, "narrow_factors"),
-                  {ceil_div(items, kMaxGroupSize), kMaxGroupSize}, arguments);
+  return floats_of(*rehearsal_result_, offset);
 }
 
 }  // namespace weft::gpu

@@ -19,12 +19,8 @@ class Products {
   /// not allow. While rehearsing, products run with their results sent to a scratch buffer.
   void set_rehearsing(bool rehearsing);
 
-  /// What a graph of the products so far must keep alive.
-  std::shared_ptr<Buffer> memory_in_use() const { return narrowed_; }
-
  private:
-  float* in_room(std::shared_ptr<Buffer>& buffer, u64 floats);
-  void queue_narrowing(const Gemm& problem, const Module& module);
+  void* rehearsal_room(const Tensor& result);
 
   Device& device_;
   std::shared_ptr<Session> session_;
@@ -34,7 +30,6 @@ class Products {
   Stream stream_ = nullptr;
   bool rehearsing_ = false;
   std::shared_ptr<Buffer> rehearsal_result_;
-  std::shared_ptr<Buffer> narrowed_;  ///< Both factors, in 16 bits.
 };
 
 }  // namespace weft::gpu

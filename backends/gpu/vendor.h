@@ -28,7 +28,7 @@ inline constexpr const char* kHostMeminfo = "/proc/meminfo";
 struct Card {
   /// Turns from the vendor's library to Weft's own kernel, and says so in `info`.
   void use_portable_gemm(const std::string& reason = {}) {
-    has_blas = false;
+    has_blas = info.multiplies_halves = false;
     info.gemm = "portable kernel" + (reason.empty() ? "" : " (" + reason + ")");
   }
 
@@ -64,13 +64,15 @@ struct ColumnGemm {
   int m;
   int n;
   int k;
-  const void* a;  ///< Floats, or 16 bits each for a Blas with narrowing().
+  const void* a;
   int lda;
   const void* b;
   int ldb;
   float beta;
-  float* c;
+  void* c;
   int ldc;
+  ElementType factor_type;
+  ElementType result_type;  ///< Of the bias too.
 };
 
 struct BlasSetup {
@@ -84,8 +86,8 @@ class Blas {
  public:
   virtual ~Blas() = default;
   virtual void bind(Stream stream) = 0;
-  /// Not null if the factors must first be stored in 16 bits, by this module's narrow_factors.
-  virtual const Module* narrowing() const { return nullptr; }
+  /// Whether it can round FP32 factors to a reduced precision as it reads them.
+  virtual bool rounds_factors() const = 0;
   virtual void gemm(const ColumnGemm& problem) = 0;
 };
 
@@ -94,7 +96,7 @@ class Epilogues {
  public:
   virtual ~Epilogues() = default;
   /// Returns what queues the product, or nothing if the library has no kernel for it.
-  virtual std::function<void(Stream)> plan(const ColumnGemm& problem, const float* bias,
+  virtual std::function<void(Stream)> plan(const ColumnGemm& problem, const void* bias,
                                            bool relu) = 0;
 };
 

@@ -26,13 +26,6 @@ target_include_directories(weft_hip_host SYSTEM PUBLIC ${WEFT_HIP_INCLUDE_DIR})
 target_compile_definitions(weft_hip_host PUBLIC WEFT_VENDOR_HIP __HIP_PLATFORM_AMD__
                            PRIVATE WEFT_HIP_ARCHITECTURE_LIST="${architectures},")
 
-# Built only for those who link it: the plugin with hipBLAS, and the tests.
-add_library(weft_hip_narrowing STATIC EXCLUDE_FROM_ALL)
-target_link_libraries(weft_hip_narrowing PRIVATE weft_settings)
-weft_add_kernels(weft_hip_narrowing NAME narrowing_kernels FILES narrowing.kernel)
-target_include_directories(weft_hip_narrowing INTERFACE
-                           ${CMAKE_CURRENT_BINARY_DIR}/weft_hip_narrowing_kernels)
-
 if(NOT WEFT_HIPBLAS_INCLUDE_DIR OR NOT WEFT_HIPBLAS_LIBRARY)
   message(STATUS "Weft: no hipBLAS, so HIP multiplies with the portable kernel")
   weft_add_plugin(hip SOURCES without_hipblas.cpp ../gpu/nccl_library.cpp
@@ -41,8 +34,7 @@ if(NOT WEFT_HIPBLAS_INCLUDE_DIR OR NOT WEFT_HIPBLAS_LIBRARY)
 endif()
 
 weft_add_plugin(hip SOURCES with_hipblas.cpp ../gpu/nccl_library.cpp
-                LIBRARIES weft_hip_host weft_hip_narrowing
-                ${WEFT_HIP_LIBRARY} ${WEFT_HIPBLAS_LIBRARY})
+                LIBRARIES weft_hip_host ${WEFT_HIP_LIBRARY} ${WEFT_HIPBLAS_LIBRARY})
 target_include_directories(weft_hip SYSTEM PRIVATE ${WEFT_HIPBLAS_INCLUDE_DIR})
 
 # Before ROCm 6, hipBLASLt had types of its own.

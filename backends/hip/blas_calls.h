@@ -19,18 +19,20 @@ inline hipblasOperation_t operation(bool transpose) {
   return transpose ? HIPBLAS_OP_T : HIPBLAS_OP_N;
 }
 
-// Sums and results are FP32 in every precision.
+// Sums are FP32 in every precision.
 #if hipblasVersionMajor >= 2
-inline hipblasComputeType_t compute_type(Precision) { return HIPBLAS_COMPUTE_32F; }
-inline hipDataType factor_type(Precision precision) {
-  if (precision == Precision::fp32) return HIP_R_32F;
-  return precision == Precision::fp16 ? HIP_R_16F : HIP_R_16BF;
+inline hipblasComputeType_t compute_type(Precision, const ColumnGemm&) {
+  return HIPBLAS_COMPUTE_32F;
+}
+inline hipDataType data_type(ElementType type) {
+  if (type == ElementType::fp32) return HIP_R_32F;
+  return type == ElementType::fp16 ? HIP_R_16F : HIP_R_16BF;
 }
 #else
-inline hipblasDatatype_t compute_type(Precision) { return HIPBLAS_R_32F; }
-inline hipblasDatatype_t factor_type(Precision precision) {
-  if (precision == Precision::fp32) return HIPBLAS_R_32F;
-  return precision == Precision::fp16 ? HIPBLAS_R_16F : HIPBLAS_R_16B;
+inline hipblasDatatype_t compute_type(Precision, const ColumnGemm&) { return HIPBLAS_R_32F; }
+inline hipblasDatatype_t data_type(ElementType type) {
+  if (type == ElementType::fp32) return HIPBLAS_R_32F;
+  return type == ElementType::fp16 ? HIPBLAS_R_16F : HIPBLAS_R_16B;
 }
 #endif
 

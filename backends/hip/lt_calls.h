@@ -13,9 +13,6 @@
 
 namespace weft::gpu {
 
-using LtType = hipDataType;
-inline constexpr LtType kLtFloat = HIP_R_32F;
-
 /// hipBLASLt has no such preferences.
 void state_alignments(const ColumnGemm& /*problem*/, const auto& /*limit*/) {}
 

@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "narrowing_kernels.h"
 #include "weft/backends/hip/blas_calls.h"
 
 namespace weft::gpu {
@@ -57,19 +56,18 @@ class Hipblas final : public Blas {
 #endif
   }
 
-  const Module* narrowing() const override {
-    return setup_.precision == Precision::fp32 ? nullptr : &narrowing_kernels();
-  }
+  bool rounds_factors() const override { return false; }
 
   void gemm(const ColumnGemm& problem) override {
     const float alpha = 1;
-    const auto factors = factor_type(setup_.precision);
-    check_blas(hipblasGemmEx(handle_, operation(problem.transpose_a),
-                             operation(problem.transpose_b), problem.m, problem.n, problem.k,
-                             &alpha, problem.a, factors, problem.lda, problem.b, factors,
-                             problem.ldb, &problem.beta, problem.c, factor_type(Precision::fp32),
-                             problem.ldc, compute_type(setup_.precision), HIPBLAS_GEMM_DEFAULT),
-               "multiplying with hipBLAS");
+    const auto factors = data_type(problem.factor_type);
+    check_blas(
+        hipblasGemmEx(handle_, operation(problem.transpose_a), operation(problem.transpose_b),
+                      problem.m, problem.n, problem.k, &alpha, problem.a, factors, problem.lda,
+                      problem.b, factors, problem.ldb, &problem.beta, problem.c,
+                      data_type(problem.result_type), problem.ldc,
+                      compute_type(setup_.precision, problem), HIPBLAS_GEMM_DEFAULT),
+        "multiplying with hipBLAS");
   }
 
  private:

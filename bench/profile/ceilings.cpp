@@ -7,6 +7,7 @@
 #include "bench_kernels.h"
 #include "weft/bench/verify/arithmetic_cpu.h"
 #include "weft/ops/dense/dense.h"
+#include "weft/ops/dense/halves.h"
 #include "weft/ops/elementwise/elementwise.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/registry.h"
@@ -112,9 +113,10 @@ std::vector<Ceiling> memory_levels(Device& device) {
 /// Matrix units have no loop that every vendor shares, so their ceiling is a large product's rate.
 double product_rate(Device& device) {
   const u64 size = device.info().is_gpu ? 4096 : 512;
-  const Tensor factor = make_tensor(device, size, size);
   const Tensor product = make_tensor(device, size, size);
-  fill(device, factor, 0.01F);
+  const Tensor floats = make_tensor(device, size, size);
+  fill(device, floats, 0.01F);
+  const Tensor factor = as_factor(device, floats);
   return 2.0 * size * size * size /
          best_seconds(device, 20, [&] { matmul(device, factor, factor, product); });
 }

@@ -3,6 +3,7 @@
 
 #include "weft/bench/workloads/subject.h"
 #include "weft/ops/dense/dense.h"
+#include "weft/ops/dense/halves.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
@@ -68,6 +69,7 @@ class ProductSubject final : public OpSubject {
     c_ = zeros(device, m, n);
     upload(device, a_, random_floats(a_.size(), 1).data());
     upload(device, b_, random_floats(b_.size(), 2).data());
+    factors_ = {as_factor(device, a_), as_factor(device, b_)};
   }
 
   /// c · v must be a · (b · v), which tests every element at the cost of reading it.
@@ -81,7 +83,7 @@ class ProductSubject final : public OpSubject {
 
  private:
   void call() override {
-    matmul(device_, a_, b_, c_,
+    matmul(device_, factors_[0], factors_[1], c_,
            {.transpose_a = shape_.transpose_a, .transpose_b = shape_.transpose_b});
   }
 
@@ -99,6 +101,7 @@ class ProductSubject final : public OpSubject {
   Tensor a_;
   Tensor b_;
   Tensor c_;
+  std::array<Tensor, 2> factors_;
 };
 
 u64 parse_mebibytes(const std::string& text) {

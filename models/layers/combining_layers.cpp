@@ -10,7 +10,7 @@
 namespace weft::layers {
 namespace {
 
-/// Does nothing for a part that the workspace has laid inside its concatenation.
+/// Does nothing for a part that the workspace has laid inside its concatenation or its sum.
 void copy_or_add(Workspace& space, const Tensor& source, bool accumulate, const Tensor& target) {
   if (&source.buffer() == &target.buffer() && source.offset() == target.offset()) return;
   space.ops().scale_add(1, source, accumulate ? 1 : 0, target);
@@ -106,7 +106,7 @@ Value add(Network& network, std::vector<Value> terms) {
       .forward =
           [=](Workspace& space) {
             for (std::size_t i = 0; i < terms.size(); ++i) {
-              space.ops().scale_add(1, space.value(terms[i]), i == 0 ? 0 : 1, space.value(y));
+              copy_or_add(space, space.value(terms[i]), i > 0, space.value(y));
             }
           },
       .backward =

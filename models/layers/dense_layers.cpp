@@ -3,6 +3,8 @@
 
 #include "weft/models/layers.h"
 #include "weft/models/workspace.h"
+#include "weft/ops/checks.h"
+#include "weft/ops/dense/halves.h"
 #include "weft/ops/step/op_queue.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
@@ -16,12 +18,26 @@ struct Term {
   Parameter weights;
 };
 
+void term_forward(Workspace& space, const Term& term, const Tensor& y, MatmulOptions finish) {
+  const Tensor x = space.value(term.input);
+  const Tensor weights = space.parameter(term.weights);
+  if (!space.multiplies_halves(term.weights)) return space.ops().matmul(x, weights, y, finish);
+  if (is_halves(y)) finish.bias = space.in_halves(finish.bias);
+  const Tensor left = space.in_halves(x);
+  const auto [a, b] = with_padded_depth(left, space.in_halves(weights));
+  space.ops().matmul(a, b, y, finish);
+}
+
 void term_backward(Workspace& space, const Term& term, const Tensor& above) {
-  space.ops().weight_gradient(space.value(term.input), above,
+  const auto factor = [&, halves = space.multiplies_halves(term.weights)](const Tensor& tensor) {
+    return halves ? space.in_halves(tensor) : tensor;
+  };
+  const Tensor gradient = factor(above);
+  space.ops().weight_gradient(factor(space.value(term.input)), gradient,
                               space.parameter_gradient(term.weights));
   const auto [below, accumulate, mask] = space.claim_gradient(term.input);
   if (!below) return;
-  space.ops().matmul(above, space.parameter(term.weights), below,
+  space.ops().matmul(gradient, factor(space.parameter(term.weights)), below,
                      {.transpose_b = true, .accumulate = accumulate, .mask = mask});
 }
 
@@ -46,18 +62,15 @@ struct DenseLayer {
     const MatmulOptions finish{.accumulate = plain.input && embedded.input,
                                .bias = space.parameter(bias),
                                .relu = options.relu};
-    if (plain.input) {
-      space.ops().matmul(space.value(plain.input), space.parameter(plain.weights), y,
-                         embedded.input ? MatmulOptions{} : finish);
-    }
+    if (plain.input) term_forward(space, plain, y, embedded.input ? MatmulOptions{} : finish);
     if (embedded.input) {
-      const Tensor weights = space.parameter(embedded.weights);
       if (space.projects(tables)) {
         space.ops().flush();
-        space.embedding(tables).project(weights, finish.bias, finish.accumulate, finish.relu, y);
+        space.embedding(tables).project(space.parameter(embedded.weights), finish.bias,
+                                        finish.accumulate, finish.relu, y);
       } else {
         space.ops().lookup(space.embedding(tables), space.value(embedded.input));
-        space.ops().matmul(space.value(embedded.input), weights, y, finish);
+        term_forward(space, embedded, y, finish);
       }
     }
     drop(space, y);
@@ -120,6 +133,7 @@ Value add_dense(Network& network, const std::string& name, std::optional<TableSe
   layer.forward = [dense](Workspace& space) { dense.forward(space); };
   layer.backward = [dense](Workspace& space) { dense.backward(space); };
   layer.queues_ops = layer.takes_strides = true;
+  layer.drops = options.dropout > 0;
   layer.looked_up = dense.embedded.input;
   return network.add_layer(std::move(layer));
 }

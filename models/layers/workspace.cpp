@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "weft/ops/checks.h"
+#include "weft/ops/dense/halves.h"
 #include "weft/ops/step/fused_queue.h"
 #include "weft/ops/step/host_queue.h"
 #include "weft/runtime/random.h"
@@ -20,16 +22,40 @@ u64 scratch_elements(const Network& network, u64 samples) {
   return most;
 }
 
+/// Null for the batch's numbers, and for the rows that a dense layer looks up for itself.
+const Layer* maker_of(const Network& network, Value value) {
+  const auto layer = std::ranges::find(network.layers(), value.index,
+                                       [](const Layer& each) { return each.output.index; });
+  return layer == network.layers().end() ? nullptr : &*layer;
+}
+
+/// Null unless just one layer reads the value, once.
+const Layer* only_reader(const Network& network, Value value) {
+  const Layer* reader = nullptr;
+  u64 uses = 0;
+  for (const Layer& layer : network.layers()) {
+    const u64 reads = std::ranges::count(layer.inputs, value.index, &Value::index) +
+                      (layer.looked_up.index == value.index ? 1 : 0);
+    if (reads > 0) reader = &layer;
+    uses += reads;
+  }
+  return uses == 1 ? reader : nullptr;
+}
+
 /// A lookup or its pairs that nothing but one concatenation reads can be written there directly.
 bool can_lie_in_place(const Network& network, Value part) {
-  u64 uses = 0;
-  bool takes_strides = false;
-  for (const Layer& layer : network.layers()) {
-    uses += std::ranges::count(layer.inputs, part.index, &Value::index);
-    if (layer.output.index == part.index)
-      takes_strides = layer.kind == "embed" || layer.kind == "pair_dots";
-  }
-  return takes_strides && uses == 1;
+  const Layer* maker = maker_of(network, part);
+  return maker != nullptr && (maker->kind == "embed" || maker->kind == "pair_dots") &&
+         only_reader(network, part) != nullptr;
+}
+
+/// A term can share its sum's memory if its layer's backward pass neither reads it nor changes its
+/// gradient.
+bool can_lie_in_sum(const Network& network, Value term) {
+  const Layer* maker = maker_of(network, term);
+  return maker != nullptr && maker->queues_ops && !maker->rectified && !maker->drops &&
+         (maker->kind == "dense" || maker->kind == "embed_add" || maker->kind == "add") &&
+         only_reader(network, term) != nullptr;
 }
 
 bool lies_in_another(const Network& network, Value value) {
@@ -72,6 +98,7 @@ Workspace::Workspace(Device& device, const Network& network, Weights weights,
   const u64 gradients = options_.training ? network.dense_elements() : 0;
   if (options_.fused) {
     ops_ = std::make_shared<FusedQueue>(device, batch_.ids(), gradients);
+    if (const auto type = half_type(device)) halves_ = std::make_shared<HalfCopies>(device, *type);
   } else if (device.host() != nullptr && !options_.needs_row_gradients) {
     ops_ = std::make_shared<HostQueue>(device, gradients);
   } else {
@@ -111,6 +138,39 @@ void Workspace::add_embedding(TableSet set) {
   embeddings_.emplace_back(*device_, batch_.ids(), tables, use);
 }
 
+bool Workspace::multiplies_halves(Parameter weights) const {
+  const Network::ParameterInfo& info = network_->parameters()[weights.index];
+  return halves_ && static_cast<FusedQueue&>(*ops_).gains_from_halves(info.rows, info.columns);
+}
+
+Tensor Workspace::in_halves(const Tensor& tensor) {
+  if (is_halves(tensor)) return tensor;
+  ops_->flush();
+  const bool is_parameter = &tensor.buffer() == &weights_.dense.buffer();
+  return halves_->of(tensor, is_parameter ? tensor.rows() : batch_.capacity().samples);
+}
+
+// Only a product on halves may read it, and one op that can round it must make it.
+bool Workspace::can_be_halves(Value value) const {
+  const Layer* reader = only_reader(*network_, value);
+  if (!halves_ || reader == nullptr || reader->kind != "dense" || !reader->queues_ops) return false;
+  const auto looks_up_halves = [&](const Layer& layer) {
+    return embeddings_[layer.tables.value().index].writes_halves();
+  };
+  // A dense layer's parameters are the weights on its tables, those on its input, and its bias.
+  if (reader->looked_up.index == value.index)
+    return multiplies_halves(reader->parameters.front()) && looks_up_halves(*reader);
+  const Layer* maker = maker_of(*network_, value);
+  if (!multiplies_halves(reader->parameters.end()[-2]) || maker == nullptr ||
+      maker->kind != "dense" || !maker->queues_ops || maker->drops ||
+      maker->parameters.size() != 2) {
+    return false;
+  }
+  const std::optional<bool> projected = maker->tables ? projected_[maker->tables->index] : false;
+  return (projected == true || multiplies_halves(maker->parameters.front())) &&
+         (projected == false || looks_up_halves(*maker));
+}
+
 void Workspace::reserve_values() {
   const u64 samples = batch_.capacity().samples;
   const auto copies = [&](u32 index) {
@@ -122,7 +182,10 @@ void Workspace::reserve_values() {
     const Value value{index, network_->values()[index].width};
     if (lies_in_another(*network_, value)) continue;
     strides[index] = options_.fused ? padded_stride(*network_, value) : value.width;
-    all += copies(index) * round_up(checked_product(samples, strides[index]), kValueAlignment);
+    if (can_be_halves(value))
+      values_[index] = padded_halves(*device_, halves_->type(), samples, value.width);
+    all += (copies(index) - (values_[index] ? 1 : 0)) *
+           round_up(checked_product(samples, strides[index]), kValueAlignment);
   }
   // A fused launch can name only a few buffers, so the values share one if the device allows.
   const bool shared =
@@ -135,18 +198,23 @@ void Workspace::reserve_values() {
     used += round_up(rows.size(), kValueAlignment);
     return rows.slice_columns(0, network_->values()[index].width);
   };
-  // A concatenation comes after its parts, and so has its memory first.
+  // A concatenation or a sum comes after its parts, and so has its memory first.
   for (auto index = static_cast<u32>(values_.size() - 1); index > 0; --index) {
-    if (values_[index]) continue;
-    values_[index] = reserve(index);
-    if (copies(index) == 2) gradients_[index] = reserve(index);
+    if (!values_[index]) values_[index] = reserve(index);
+    if (copies(index) == 2 && !gradients_[index]) gradients_[index] = reserve(index);
     place_parts(index);
   }
 }
 
 void Workspace::place_parts(u32 whole) {
   for (const Layer& layer : network_->layers()) {
-    if (layer.output.index != whole || layer.kind != "concatenate") continue;
+    if (layer.output.index != whole) continue;
+    for (const Value term : layer.inputs) {
+      if (layer.kind != "add" || !can_lie_in_sum(*network_, term)) continue;
+      if (term.index == layer.inputs.front().index) values_[term.index] = values_[whole];
+      gradients_[term.index] = gradients_[whole];
+    }
+    if (layer.kind != "concatenate") continue;
     u64 column = 0;
     for (const Value part : layer.inputs) {
       if (can_lie_in_place(*network_, part)) {
@@ -181,6 +249,7 @@ u64 Workspace::estimate_bytes(const Network& network, const BatchCapacity& capac
 }
 
 Tensor Workspace::forward() {
+  if (halves_) halves_->forget();
   for (const Layer& layer : network_->layers()) {
     if (!layer.queues_ops) ops_->flush();
     layer.forward(*this);

@@ -13,6 +13,7 @@ struct Case {
 using Cases = std::vector<Case>;
 
 void add_dense_cases(Cases& cases);
+void add_halves_cases(Cases& cases);
 void add_elementwise_cases(Cases& cases);
 void add_interaction_cases(Cases& cases);
 void add_image_cases(Cases& cases);

@@ -8,6 +8,7 @@ namespace weft {
 std::vector<Check> conformance_checks(bool small) {
   conformance::Cases cases;
   conformance::add_dense_cases(cases);
+  conformance::add_halves_cases(cases);
   conformance::add_elementwise_cases(cases);
   conformance::add_interaction_cases(cases);
   conformance::add_image_cases(cases);

@@ -45,23 +45,37 @@ void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Ten
   run("matmul_tiled", {chosen.groups(m, n), kGroupSize}, chosen.word());
 }
 
+void finish_product(Device& device, const Tensor& c, const MatmulOptions& options) {
+  const u32 steps = finish_steps(false, bool{options.bias}, options.relu, bool{options.mask});
+  if (steps == 0) return;
+  launch(device, op_kernels(), "matmul_finish", grid_of_fours(c.rows(), c.columns()),
+         {c, static_cast<u32>(c.type()), c.stride(), c.rows(), c.columns(), options.bias,
+          options.mask, static_cast<u32>(options.mask.type()), options.mask.stride(), steps});
+}
+
 void matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
             const MatmulOptions& options) {
   const u64 m = options.transpose_a ? a.columns() : a.rows();
   const u64 k = options.transpose_a ? a.rows() : a.columns();
   const u64 n = options.transpose_b ? b.rows() : b.columns();
   const u64 b_depth = options.transpose_b ? b.columns() : b.rows();
-  require_floats("matmul", "a", a);
-  require_floats("matmul", "b", b);
+  const bool halves = is_halves(a) && a.type() == b.type() && device.info().multiplies_halves;
+  if (!halves) {
+    require_floats("matmul", "a", a);
+    require_floats("matmul", "b", b);
+  }
   require(k == b_depth, "matmul: cannot multiply {}x{} by {}x{}", m, k, b_depth, n);
   require(std::min({m, n, k}) > 0 && std::max({m, n, k}) <= kMaxDimension,
           "matmul: {}x{} by {}x{} has a dimension outside 1 to 2^31", m, k, k, n);
-  require_shape("matmul", "the result", c, m, n);
-  if (options.bias) require_shape("matmul", "the bias", options.bias, 1, n);
-  if (options.mask) require_shape("matmul", "the mask", options.mask, m, n);
+  require_shape("matmul", "the result", c, m, n, halves && c.type() == a.type());
+  if (options.bias) {
+    require_shape("matmul", "the bias", options.bias, 1, n, halves);
+    require(options.bias.type() == c.type(), "matmul: the bias must have the result's type");
+  }
+  if (options.mask) require_shape("matmul", "the mask", options.mask, m, n, halves);
 
-  const u64 elements = a.size() + b.size() + c.size() * (options.accumulate ? 2 : 1) +
-                       options.bias.size() + options.mask.size();
+  const u64 elements = words_in(a) + words_in(b) + words_in(c) * (options.accumulate ? 2 : 1) +
+                       words_in(options.bias) + words_in(options.mask);
   profiled(device, op_event("matmul", 2 * m * n * k, elements), [&] {
     if (Host* host = device.host()) {
       host->gemm({.m = m,
@@ -88,11 +102,10 @@ void matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
       return;
     }
     if (!library || !device.gemm(problem)) {
+      require(!halves, "matmul: {} is too large for the library", a.shape());
       portable(c);
-    } else if (const u32 steps =
-                   finish_steps(false, bool{options.bias}, options.relu, bool{options.mask})) {
-      launch(device, op_kernels(), "matmul_finish", grid_of_fours(m, n),
-             {c, c.stride(), m, n, options.bias, options.mask, options.mask.stride(), steps});
+    } else {
+      finish_product(device, c, options);
     }
   });
 }

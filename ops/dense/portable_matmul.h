@@ -12,4 +12,7 @@ namespace weft {
 void portable_matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
                      const MatmulOptions& options, std::optional<Tiling> tiling = {});
 
+/// Adds the bias, and applies ReLU and the mask, after a library's product.
+void finish_product(Device& device, const Tensor& c, const MatmulOptions& options);
+
 }  // namespace weft

@@ -181,9 +181,17 @@ Embedding::~Embedding() = default;
 
 u64 Embedding::width() const { return kernels_->setup.width; }
 
+bool Embedding::writes_halves() const {
+  const EmbeddingSetup& setup = kernels_->setup;
+  return setup.device->host() == nullptr && setup.device->info().takes_gpu_forms() &&
+         setup.tables.type() == ElementType::fp32 && setup.tables.shards().size() == 1 &&
+         !kernels_->shared;
+}
+
 void Embedding::lookup(const Tensor& output) {
   const EmbeddingSetup& setup = kernels_->setup;
-  require_shape("embedding lookup", "the output", output, setup.batch->samples(), setup.width);
+  require_shape("embedding lookup", "the output", output, setup.batch->samples(), setup.width,
+                writes_halves());
   if (output.size() == 0) return;
   profiled(*setup.device, lookup_event(setup), [&] { kernels_->lookup(output); });
 }
@@ -196,7 +204,8 @@ void Embedding::project(const Tensor& weights, const Tensor& bias, bool accumula
   require_projection_weights(op, "the weight matrix", setup, weights);
   require_grouped(op, setup);
   if (bias) require_shape(op, "the bias", bias, 1, outputs);
-  require_shape(op, "the output", output, setup.batch->samples(), outputs);
+  require_shape(op, "the output", output, setup.batch->samples(), outputs,
+                writes_halves() && !accumulate);
   if (kernels_->shared) kernels_->shared->forward(weights, std::exchange(accumulate, true), output);
   const EmbeddingTraffic traffic = traffic_of(setup, TableChoice::unshared);
   // The projected rows are read back from the caches, so they are no part of the op's traffic.

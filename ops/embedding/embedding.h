@@ -51,6 +51,9 @@ class WEFT_API Embedding {
   /// The columns that lookup() writes.
   u64 width() const;
 
+  /// Whether lookup(), and a project() that does not accumulate, take an output in fp16 or bf16.
+  bool writes_halves() const;
+
   /// Looks up, pools and combines every field.
   void lookup(const Tensor& output);
 

@@ -142,11 +142,14 @@ void LookupPlan::run(const Tensor& values, const Tensor& output, const Tensor& b
   const u64 items = output.rows() * owners_.rows();
   require(items < kMaxDimension * 2 - kGroupSize,
           "embedding lookup: an output of {} is more than 2^34 elements", output.shape());
-  if (values.type() != ElementType::fp32) {
-    return launch(*setup_->device, op_kernels(), "embedding_decode", grid_of_items(items),
-                  {fields_, owners_, static_cast<u32>(owners_.rows()), fields_added_,
-                   setup_->batch->tensor(), static_cast<u32>(items), values,
-                   static_cast<u32>(values.type()), output, output.stride(), bias, steps});
+  const bool decodes = values.type() != ElementType::fp32;
+  if (decodes || output.type() != ElementType::fp32) {
+    return launch(
+        *setup_->device, op_kernels(), decodes ? "embedding_decode" : "embedding_lookup_halves",
+        grid_of_items(items),
+        {fields_, owners_, static_cast<u32>(owners_.rows()), fields_added_, setup_->batch->tensor(),
+         static_cast<u32>(items), values, static_cast<u32>((decodes ? values : output).type()),
+         output, output.stride(), bias, steps});
   }
   launch(
       *setup_->device, op_kernels(), "embedding_lookup", grid_of_items(items),

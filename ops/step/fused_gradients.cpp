@@ -1,4 +1,5 @@
 // FusedQueue's ops on weights.
+#include "weft/ops/checks.h"
 #include "weft/ops/embedding/portable_embedding.h"
 #include "weft/ops/embedding/shared_fields.h"
 #include "weft/ops/launching.h"
@@ -98,8 +99,8 @@ void FusedQueue::multiply_with_gradients(const Tensor& a, const Tensor& weights,
 void FusedQueue::weight_gradient(const Tensor& x, const Tensor& y_gradient, const Tensor& result) {
   // In FP32 only a product that runs for long gains more from a library than a launch costs.
   const u64 least_flops =
-      device_.options().precision == Precision::fp32 ? 8'000'000'000 : 300'000'000;
-  if (suits_library(least_flops, x, y_gradient, result, result.size())) {
+      device_.options().precision == Precision::fp32 ? 8'000'000'000 : kLeastLibraryFlops;
+  if (is_halves(x) || suits_library(least_flops, x, y_gradient, result, result.size())) {
     flush();
     return OpQueue::weight_gradient(x, y_gradient, result);
   }

@@ -1,4 +1,5 @@
 // FusedQueue's ops on samples.
+#include "weft/ops/checks.h"
 #include "weft/ops/dense/portable_matmul.h"
 #include "weft/ops/elementwise/elementwise.h"
 #include "weft/ops/embedding/portable_embedding.h"
@@ -21,11 +22,6 @@ u32 tile_for(const Device& device, u64 samples) {
   const u64 groups = std::max<u64>(device.info().compute_units, 1) * (on_gpu ? 1 : 2);
   const u64 least = on_gpu && device.options().precision != Precision::fp32 ? 16 : 4;
   return static_cast<u32>(std::clamp<u64>(std::bit_floor(samples / groups), least, kTile));
-}
-
-bool is_same_view(const Tensor& a, const Tensor& b) {
-  return &a.buffer() == &b.buffer() && a.offset() == b.offset() && a.stride() == b.stride() &&
-         a.columns() == b.columns();
 }
 
 Tensor columns_of(const Tensor& tensor, u64 first, u64 count) {
@@ -55,6 +51,11 @@ bool FusedQueue::is_light(u64 depth, u64 columns) const {
   const u64 weights = depth * columns;
   return weights <= kMostWeights &&
          (2 * batch_.max_samples() * weights <= kMostFlops || std::min(depth, columns) <= 16);
+}
+
+bool FusedQueue::gains_from_halves(u64 depth, u64 columns) const {
+  return !is_light(depth, columns) && std::min(depth, columns) > kNarrow &&
+         2 * batch_.max_samples() * depth * columns >= kLeastLibraryFlops;
 }
 
 bool FusedQueue::suits_library(u64 least_flops, const Tensor& a, const Tensor& b, const Tensor& c,
@@ -101,10 +102,13 @@ FusedKind FusedQueue::product_kind(u64 depth, u64 columns) const {
 void FusedQueue::matmul(const Tensor& a, const Tensor& weights, const Tensor& c,
                         const MatmulOptions& options) {
   const u64 depth = a.columns();
+  if (is_halves(a)) {
+    flush();
+    return OpQueue::matmul(a, weights, c, options);
+  }
   if (!is_light(depth, c.columns())) {
     flush();
     // A library has no epilogue for a mask, and a pass of its own costs what the library gains.
-    constexpr u64 kLeastLibraryFlops = 300'000'000;
     const bool reduced = device_.options().precision != Precision::fp32;
     if ((reduced || !options.mask) &&
         suits_library(kLeastLibraryFlops, a, weights, c, weights.size())) {
@@ -151,7 +155,7 @@ void FusedQueue::lookup(Embedding& embedding, const Tensor& output) {
   u64 elements = 0;
   for (u32 table = 0; table < tables.shapes().size(); ++table)
     elements += batch_.table(table).use_capacity * tables.shapes()[table].width;
-  if (tables.shards().size() != 1 || elements > kMostFusedElements) {
+  if (is_halves(output) || tables.shards().size() != 1 || elements > kMostFusedElements) {
     flush();
     return OpQueue::lookup(embedding, output);
   }
@@ -194,7 +198,7 @@ void FusedQueue::dropout(const Tensor& x, float rate, u32 seed, const Tensor& co
   auto [op, operands] = last_on_samples_;
   const bool is_product =
       op.kind == FusedKind::sliced_product || op.kind == FusedKind::shallow_product;
-  if (is_product && (op.flags & kFusedDrops) == 0 && is_same_view(operands[2], x)) {
+  if (is_product && (op.flags & kFusedDrops) == 0 && operands[2] == x) {
     layers_.pop();
   } else {
     op = {.kind = FusedKind::scale_add, .alpha = 1};

@@ -18,6 +18,8 @@ class FusedQueue final : public OpQueue {
   static u64 splits_for(const DeviceInfo& info, u64 samples, u64 dense_elements);
   /// Whether a product with weights of this shape shares a launch with its neighbours.
   bool is_light(u64 depth, u64 columns) const;
+  /// Whether it is so large that its factors are worth storing in 16 bits, for the library.
+  bool gains_from_halves(u64 depth, u64 columns) const;
 
   void matmul(const Tensor& a, const Tensor& weights, const Tensor& c,
               const MatmulOptions& options) override;
@@ -53,6 +55,8 @@ class FusedQueue final : public OpQueue {
   void share_update_with(FusedQueue& next) { next_ = &next; }
 
  private:
+  static constexpr u64 kLeastLibraryFlops = 300'000'000;
+
   /// result = xᵀ · y_gradient; without x, the sums of y_gradient's columns.
   struct HeldGradient {
     Tensor x;

@@ -79,7 +79,7 @@ void OpQueue::update(const DenseUpdate& dense, const UpdateRule& table_rule,
 
 void move_average(Device& device, const Tensor& weights, const Tensor& average, float share,
                   u32 step) {
-  const u64 words = 3 * weights.size() * element_bytes(weights.type()) / Tensor::kElementBytes;
+  const u64 words = 3 * words_in(weights);
   if (device.host() == nullptr) {
     return profiled(device, op_event("average", 3 * weights.size(), words), [&] {
       launch(device, op_kernels(), "move_average", grid_of_items(ceil_div(weights.size(), 16)),

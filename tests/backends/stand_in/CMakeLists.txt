@@ -40,6 +40,5 @@ if(WEFT_WITH_HIP)
   target_sources(hip_stand_in_tests PRIVATE ${PROJECT_SOURCE_DIR}/backends/hip/with_hipblas.cpp
                  ${PROJECT_SOURCE_DIR}/backends/gpu/epilogues.cpp)
   target_compile_definitions(hip_stand_in_tests PRIVATE WEFT_WITH_HIPBLASLT=1)
-  target_link_libraries(hip_stand_in_tests PRIVATE weft_hip_narrowing)
   target_include_directories(hip_stand_in_tests PRIVATE include)
 endif()

@@ -44,6 +44,12 @@ int capability() {
   return gpus.settings.architecture.empty() ? 120 : std::stoi(gpus.settings.architecture.substr(3));
 }
 
+Precision stored_as(cudaDataType type) {
+  rule(type != CUDA_R_16BF || capability() >= 80, "BF16 needs sm_80");
+  if (type == CUDA_R_32F) return Precision::fp32;
+  return type == CUDA_R_16F ? Precision::fp16 : Precision::bf16;
+}
+
 Precision precision_of(cublasComputeType_t type) {
   rule(capability() < 100 || gpus.settings.blas_version >= std::array{12, 8, 0},
        "Blackwell needs cuBLAS 12.8");
@@ -174,18 +180,17 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_op, cubla
                             void* c, cudaDataType c_type, int ldc,
                             cublasComputeType_t compute_type, cublasGemmAlgo_t) CUBLAS(
     const auto blas = gpus.get<Blas>(handle);
-    rule(a_type == CUDA_R_32F && b_type == CUDA_R_32F && c_type == CUDA_R_32F, "memory is FP32");
-    blas->gemm({m, n, k, *static_cast<const float*>(alpha), {a, lda, a_op == CUBLAS_OP_T},
-                {b, ldb, b_op == CUBLAS_OP_T}, *static_cast<const float*>(beta), {c, ldc},
-                precision_of(compute_type)}))
+    blas->gemm({m, n, k, *static_cast<const float*>(alpha),
+                {a, lda, a_op == CUBLAS_OP_T, stored_as(a_type)},
+                {b, ldb, b_op == CUBLAS_OP_T, stored_as(b_type)}, *static_cast<const float*>(beta),
+                {c, ldc, false, stored_as(c_type)}, precision_of(compute_type)}))
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle)
     CUBLAS(gpus.outside_capture(); *handle = static_cast<cublasLtHandle_t>(gpus.create<Blas>()))
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) CUBLAS(gpus.destroy<Blas>(handle))
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type,
                                           uint64_t rows, uint64_t columns, int64_t ld) CUBLAS(
-    rule(type == CUDA_R_32F, "memory is FP32");
-    *layout = static_cast<cublasLtMatrixLayout_t>(create_layout(Precision::fp32, rows, columns, ld)))
+    *layout = static_cast<cublasLtMatrixLayout_t>(create_layout(stored_as(type), rows, columns, ld)))
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout)
     CUBLAS(gpus.destroy<LtLayout>(layout))
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* product, cublasComputeType_t type,

@@ -18,8 +18,6 @@ void* weft::gpu::cublas_library() { return has_cublas ? dlopen(nullptr, RTLD_LAZ
 
 namespace weft::test {
 
-std::vector<const Module*> vendor_modules() { return {}; }
-
 TEST_CASE_FIXTURE(StandIn, "a recent card offers every precision") {
   CHECK(open()->info().precisions.size() == 4);
 }

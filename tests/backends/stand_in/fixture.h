@@ -11,9 +11,6 @@ const weft::Module& op_kernels();
 
 namespace weft::test {
 
-/// The modules that only this vendor's host code loads.
-std::vector<const Module*> vendor_modules();
-
 /// A fresh simulator. The test fails if the host code breaks a rule or releases less than it took.
 class StandIn {
  public:
@@ -21,7 +18,6 @@ class StandIn {
     gpus = {};
     gpus.current_cards.clear();
     gpus.error_unread = false;
-    modules.insert(modules.end(), {&op_kernels(), &test_kernels()});
     gpus.settings.loader = [this](const void* image) {
       return stand_in::load_host_forms(modules, image);
     };
@@ -44,7 +40,7 @@ class StandIn {
   }
 
   stand_in::Simulator& gpus = stand_in::simulator();
-  std::vector<const Module*> modules = vendor_modules();
+  std::vector<const Module*> modules{&op_kernels(), &test_kernels()};
   TempDir rocblas_kernels;
 
  private:

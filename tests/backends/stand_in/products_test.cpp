@@ -1,5 +1,8 @@
 #include <cmath>
 
+#include "weft/models/selftest/queued_run.h"
+#include "weft/ops/dense/dense.h"
+#include "weft/ops/dense/halves.h"
 #include "weft/runtime/random.h"
 #include "weft/tests/backends/stand_in/fixture.h"
 
@@ -59,7 +62,10 @@ TEST_CASE_FIXTURE(StandIn, "each precision reaches the library") {
     constexpr u64 kRows = BiasedLayer::kRows;
     const BiasedLayer layer(*device);
     for (u64 row = 0; row < kRows; ++row) copy(*device, layer.bias, layer.y.slice_rows(row, 1));
-    REQUIRE(device->gemm({.a = layer.x, .b = layer.w, .c = layer.y, .accumulate = true}));
+    REQUIRE(device->gemm({.a = as_factor(*device, layer.x),
+                          .b = as_factor(*device, layer.w),
+                          .c = layer.y,
+                          .accumulate = true}));
     check_error_suits(precision, layer.error(*device, false));
     CHECK(product_error(*device, 19, 33, 7) < 2e-2);
   }
@@ -71,13 +77,10 @@ TEST_CASE_FIXTURE(StandIn, "a bias and ReLU are the product's epilogue, in a gra
     for (const bool relu : {false, true}) {
       const auto device = open({.precision = precision});
       const BiasedLayer layer(*device);
-      const auto replay = device->record([&] {
-        REQUIRE(device->gemm_with_bias({layer.x, layer.w, layer.y}, layer.bias, relu));
-      });
+      const Gemm product{as_factor(*device, layer.x), as_factor(*device, layer.w), layer.y};
+      const auto replay =
+          device->record([&] { REQUIRE(device->gemm_with_bias(product, layer.bias, relu)); });
       CHECK(download(*device, layer.all) == layer.values);
-      // A larger product must not take away the scratch that the graph uses.
-      const Tensor large = zeros(*device, 64, 64);
-      REQUIRE(device->gemm({large, large, zeros(*device, 64, 64)}));
       gpus.counts = {};
       replay();
       CHECK(gpus.counts.replays == 1);
@@ -100,6 +103,37 @@ TEST_CASE_FIXTURE(StandIn, "a large layer is one launch, or two if the library h
     CHECK(gpus.counts.fused_products == (fused ? 1 : 0));
     CHECK(gpus.counts.launches == (fused ? 1 : 2));
     CHECK(download(*device, y).back() == 5);
+  }
+}
+
+TEST_CASE_FIXTURE(StandIn, "large layers keep their factors in 16 bits, and train as in FP32") {
+  constexpr u64 kSamples = 600;
+  const ToyTask toy(Task::binary, kSamples);
+  const InputShape ids{.ids = toy.shape.ids};
+  Dataset data = toy.data;
+  data.numbers = {};
+  const Network network =
+      build_network({.name = "mlp", .embedding_sizes = {127}, .hidden = {504, 500}}, ids);
+  const auto weights_after = [&](Device& device, FirstLayer form, u64 steps) {
+    LearnerSettings settings = toy.settings(OptimizerKind::sgd, kSamples);
+    settings.first_layer = form;
+    return QueuedRun(device, network, data, settings, steps, {.averages = false}).weights;
+  };
+  const auto distance = [](const std::vector<float>& a, const std::vector<float>& b) {
+    double sum = 0;
+    for (std::size_t i = 0; i < a.size(); ++i) sum += std::pow(a[i] - b[i], 2);
+    return std::sqrt(sum);
+  };
+  const auto cpu = open_device("cpu");
+  const std::vector<float> expected = weights_after(*cpu, FirstLayer::each_sample, 2);
+  const double last_step = distance(expected, weights_after(*cpu, FirstLayer::each_sample, 1));
+  for (const bool projects : {false, true}) {
+    gpus.counts = {};
+    const auto device = open({.precision = projects ? Precision::bf16 : Precision::fp16});
+    const FirstLayer form = projects ? FirstLayer::each_distinct_id : FirstLayer::each_sample;
+    CHECK(distance(weights_after(*device, form, 2), expected) < 0.05 * last_step);
+    CHECK(gpus.counts.products_of_halves >= (projects ? 6 : 12));
+    CHECK(gpus.counts.products_into_halves * 6 == (projects ? 0 : gpus.counts.products_of_halves));
   }
 }
 

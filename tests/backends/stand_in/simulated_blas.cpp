@@ -30,6 +30,14 @@ float widened(std::uint16_t bits, Precision stored) {
   return bits >> 15 != 0 ? -size : size;
 }
 
+u32 bits_as(float value, Precision stored) {
+  const u32 bits = std::bit_cast<u32>(rounded(value, stored));
+  if (stored != Precision::fp16) return stored == Precision::bf16 ? bits >> 16 : bits;
+  // Scaling moves the exponent to fp16's bias, and subnormals with it.
+  const u32 size = std::bit_cast<u32>(std::abs(std::bit_cast<float>(bits)) * 0x1p-112F) >> 13;
+  return (bits >> 16 & 0x8000) | (std::isnan(value) ? 0x7e00 : std::min(size, 0x7c00U));
+}
+
 /// The first element of op(matrix), which has `rows` and `columns`.
 float* elements_of(Operand matrix, u64 rows, u64 columns) {
   if (matrix.transposed) std::swap(rows, columns);
@@ -61,20 +69,24 @@ void compute_product(const Product& product) {
   const auto& [m, n, k, alpha, a, b, beta, c, precision, bias, relu] = product;
   const std::vector<float> left = factor_of(a, m, k, precision);
   const std::vector<float> right = factor_of(b, k, n, precision);
-  const float* biases = bias != nullptr ? elements_of({bias, m}, m, 1) : nullptr;
-  float* column = elements_of(c, m, n);
-  for (int j = 0; j < n; ++j, column += c.leading_dimension) {
+  const bool in_halves = c.stored != Precision::fp32;
+  const u64 bytes = in_halves ? 2 : 4;
+  const std::vector<float> none(static_cast<u64>(m) * n);
+  const std::vector<float> biases =
+      bias != nullptr ? factor_of({bias, m, false, c.stored}, m, 1, c.stored) : none;
+  const std::vector<float> old = beta != 0 ? factor_of(c, m, n, c.stored) : none;
+  auto* column = reinterpret_cast<char*>(elements_of(c, m, n));
+  for (int j = 0; j < n; ++j, column += bytes * c.leading_dimension) {
     simulator().memory.mark_written(
-        reinterpret_cast<u64>(c.address) + sizeof(float) * j * c.leading_dimension,
-        sizeof(float) * m);
+        reinterpret_cast<u64>(c.address) + bytes * j * c.leading_dimension, bytes * m);
     std::vector<double> sums(m);
     for (int l = 0; l < k; ++l) {
       for (int i = 0; i < m; ++i) sums[i] += double{left[l * m + i]} * right[j * k + l];
     }
     for (int i = 0; i < m; ++i) {
-      const double sum = alpha * sums[i] + (beta == 0 ? 0 : beta * column[i]) +
-                         (biases != nullptr ? biases[i] : 0);
-      column[i] = static_cast<float>(relu ? std::fmax(sum, 0) : sum);
+      const double sum = alpha * sums[i] + beta * old[j * m + i] + biases[i];
+      const u32 bits = bits_as(static_cast<float>(relu ? std::fmax(sum, 0) : sum), c.stored);
+      std::memcpy(column + bytes * i, &bits, bytes);
     }
   }
 }
@@ -84,8 +96,12 @@ void compute_product(const Product& product) {
 void Blas::gemm(const Product& product) {
   const auto& [m, n, k, alpha, a, b, beta, c, precision, bias, relu] = product;
   rule(m > 0 && n > 0 && k > 0, "a product's dimensions must be positive");
-  rule(a.stored == b.stored && c.stored == Precision::fp32,
-       "the factors have one type, and c FP32");
+  rule(a.stored == b.stored && (c.stored == Precision::fp32 || c.stored == a.stored),
+       "the factors have one type, and c has that or FP32");
+  rule(a.stored == Precision::fp32 || precision == Precision::fp32,
+       "factors of 16 bits are not rounded again");
+  if (a.stored != Precision::fp32) simulator().counts.products_of_halves += 1;
+  if (c.stored != Precision::fp32) simulator().counts.products_into_halves += 1;
   rule(stream != nullptr, "the default stream keeps no order with a non-blocking one");
   // A new shape may load a kernel, and without a workspace a product may allocate.
   if (shapes_met.insert({m, n, k, a.transposed, b.transposed, relu}).second || !has_workspace) {

@@ -118,6 +118,8 @@ struct Counts {
   u64 replays = 0;
   u64 driver_calls = 0;    ///< Every call of the driver and of its libraries.
   u64 fused_products = 0;  ///< With a bias; rehearsed and captured ones too.
+  u64 products_of_halves = 0;
+  u64 products_into_halves = 0;
   u64 allocations = 0;
   u64 bytes_between_cards = 0;
   u64 captured_exchanges = 0;
