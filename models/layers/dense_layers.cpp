@@ -62,16 +62,17 @@ struct DenseLayer {
     const MatmulOptions finish{.accumulate = plain.input && embedded.input,
                                .bias = space.parameter(bias),
                                .relu = options.relu};
+    const bool projects = embedded.input && space.projects(tables);
+    // The lookup comes first, so that a fused launch can join the two products.
+    if (embedded.input && !projects)
+      space.ops().lookup(space.embedding(tables), space.value(embedded.input));
     if (plain.input) term_forward(space, plain, y, embedded.input ? MatmulOptions{} : finish);
-    if (embedded.input) {
-      if (space.projects(tables)) {
-        space.ops().flush();
-        space.embedding(tables).project(space.parameter(embedded.weights), finish.bias,
-                                        finish.accumulate, finish.relu, y);
-      } else {
-        space.ops().lookup(space.embedding(tables), space.value(embedded.input));
-        term_forward(space, embedded, y, finish);
-      }
+    if (projects) {
+      space.ops().flush();
+      space.embedding(tables).project(space.parameter(embedded.weights), finish.bias,
+                                      finish.accumulate, finish.relu, y);
+    } else if (embedded.input) {
+      term_forward(space, embedded, y, finish);
     }
     drop(space, y);
   }

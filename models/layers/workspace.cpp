@@ -190,11 +190,13 @@ void Workspace::reserve_values() {
   // A fused launch can name only a few buffers, so the values share one if the device allows.
   const bool shared =
       options_.fused && all <= device_->info().max_buffer_bytes / Tensor::kElementBytes;
-  const Tensor arena = shared ? make_tensor(*device_, 1, all) : Tensor();
+  const Tensor arena = shared ? zeros(*device_, 1, all) : Tensor();
   u64 used = 0;
   const auto reserve = [&](u32 index) {
     const Tensor rows = shared ? arena.view(used, samples, strides[index])
                                : make_tensor(*device_, samples, strides[index]);
+    // A product may read the padding.
+    if (!shared && strides[index] > network_->values()[index].width) fill(*device_, rows, 0);
     used += round_up(rows.size(), kValueAlignment);
     return rows.slice_columns(0, network_->values()[index].width);
   };

@@ -22,7 +22,7 @@ std::shared_ptr<const SharedFields> SharedFields::of(const EmbeddingSetup& whole
   }
   if (runs.empty()) return nullptr;
   const u64 stride = round_up(setup.width, 4);
-  shared->values_ = make_tensor(*setup.device, setup.batch->max_samples(), stride);
+  shared->values_ = zeros(*setup.device, setup.batch->max_samples(), stride);
   if (setup.options.trainable)
     shared->gradient_ = make_tensor(*setup.device, setup.batch->max_samples(), stride);
   shared->kernels_ = make_embedding_kernels(std::move(setup));

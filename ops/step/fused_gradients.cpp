@@ -33,7 +33,7 @@ u64 FusedQueue::splits_for(const DeviceInfo& info, u64 samples, u64 dense_elemen
   // A GPU's smallest tiles are four times as many, and a round of one takes 64 samples.
   const bool on_gpu = info.takes_gpu_forms();
   const u64 fewest =
-      on_gpu ? std::bit_floor(ceil_div(units, 4 * tiles)) : ceil_div(2 * units, tiles);
+      on_gpu ? std::bit_ceil(ceil_div(units, 4 * tiles)) : ceil_div(2 * units, tiles);
   const u64 splits = std::clamp(samples / (on_gpu ? 512 : 256), fewest, ceil_div(8 * units, tiles));
   return std::min({splits, ceil_div(samples, on_gpu ? 64 : 16), kMostSplits});
 }

@@ -66,8 +66,25 @@ bool FusedQueue::suits_library(u64 least_flops, const Tensor& a, const Tensor& b
   return 2 * batch_.max_samples() * weights >= least_flops && suits(a) && suits(b) && suits(c);
 }
 
+bool FusedQueue::has_room_on_samples(const FusedOperands& operands) const {
+  return layers_.has_room(operands) && !(on_gpu() && layers_.size() == OpList::kMostOps);
+}
+
+void FusedQueue::go_on_from_last_product(FusedOp& op, const FusedOperands& operands) {
+  auto [last, last_operands] = last_on_samples_;
+  if (op.kind != FusedKind::sliced_product || last.kind != op.kind || last.flags != 0 ||
+      (op.flags & finish_steps(true)) == 0 || last_operands[2] != operands[2]) {
+    return;
+  }
+  last.flags = kFusedLeavesSlices;
+  layers_.pop();
+  layers_.add(last, last_operands);
+  op.flags ^= finish_steps(true) | kFusedGoesOn;
+}
+
 void FusedQueue::add_on_samples(FusedOp op, const FusedOperands& operands, u64 flops) {
-  if (!layers_.has_room(operands) || (on_gpu() && layers_.size() == OpList::kMostOps)) flush();
+  if (!has_room_on_samples(operands)) flush();
+  go_on_from_last_product(op, operands);
   const Tensor& result = operands[2];
   samples_ = result.rows();
   op.columns = static_cast<u32>(result.columns());
@@ -198,7 +215,8 @@ void FusedQueue::dropout(const Tensor& x, float rate, u32 seed, const Tensor& co
   auto [op, operands] = last_on_samples_;
   const bool is_product =
       op.kind == FusedKind::sliced_product || op.kind == FusedKind::shallow_product;
-  if (is_product && (op.flags & kFusedDrops) == 0 && operands[2] == x) {
+  if (is_product && (op.flags & kFusedDrops) == 0 && operands[2] == x &&
+      layers_.has_room({control})) {
     layers_.pop();
   } else {
     op = {.kind = FusedKind::scale_add, .alpha = 1};

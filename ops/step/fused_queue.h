@@ -69,6 +69,9 @@ class FusedQueue final : public OpQueue {
   bool on_gpu() const { return device_.info().takes_gpu_forms(); }
   bool suits_library(u64 least_flops, const Tensor& a, const Tensor& b, const Tensor& c,
                      u64 weights) const;
+  bool has_room_on_samples(const FusedOperands& operands) const;
+  /// Where `op` adds to the last op's result, spares that one the sum of its slices.
+  void go_on_from_last_product(FusedOp& op, const FusedOperands& operands);
   /// The op writes operand c.
   void add_on_samples(FusedOp op, const FusedOperands& operands, u64 flops);
   FusedKind product_kind(u64 depth, u64 columns) const;

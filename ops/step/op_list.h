@@ -42,6 +42,9 @@ constexpr u32 kFusedHasD = 32;
 constexpr u32 kFusedOnes = 64;  ///< A column is one number, which stands for every sample.
 /// Dropout follows, with control g, in an op from sliced_product on.
 constexpr u32 kFusedDrops = 128;
+/// Of two sliced products into one result. The first stores nothing, and the second adds to it.
+constexpr u32 kFusedLeavesSlices = 256;
+constexpr u32 kFusedGoesOn = 512;
 
 struct FusedOp {
   u64 size = 0;

@@ -127,7 +127,7 @@ TEST_CASE("a step of wide keeps to its instructions and its chain") {
 
 TEST_CASE("a step of the default network keeps to its instructions and its chain") {
   // The aim is a chain of 6,000. docs/gpu.md says what keeps it longer.
-  check_gate("default", count_training(default_model(), 256, Precision::fp32), {4e6, 7'700, 3});
+  check_gate("default", count_training(default_model(), 256, Precision::fp32), {4e6, 6'700, 3});
 }
 
 TEST_CASE("a step of ranking keeps to its instructions and its chain, whatever its histories") {
