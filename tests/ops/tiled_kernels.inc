@@ -2,6 +2,7 @@
 #include "weft/runtime/dialect/tile.h"
 
 #include "weft/ops/common.kernel"
+#include "weft/ops/halves.kernel"
 #include "weft/ops/product.kernel"
 #include "weft/ops/product_packed.kernel"
 #include "weft/ops/product_staged.kernel"
