@@ -14,6 +14,7 @@ Command importance_command();
 Command info_command();
 Command embeddings_command();
 Command neighbors_command();
+Command edit_command();
 Command quantize_command();
 Command export_command();
 Command bench_command();

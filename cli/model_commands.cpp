@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "weft/cli/commands.h"
 #include "weft/cli/csv_output.h"
 #include "weft/cli/scoring.h"
@@ -44,13 +46,19 @@ std::string info_text(const RankingModel& model) {
   const Catalogue& catalogue = *model.catalogue;
   std::string text = fmt::format(
       "model: two towers of width {}, trained on {} of {} with {}\ntables: {}\ntraining: {}",
-      model.vectors.items.columns, counted(catalogue.histories.items.size(), "interaction"),
-      counted(catalogue.users.size(), "user"), counted(catalogue.items.size(), "item"),
+      model.vectors.items.columns,
+      counted(std::reduce(model.popularity.begin(), model.popularity.end(), u64{0}), "interaction"),
+      counted(model.population, "user"), counted(catalogue.items.size(), "item"),
       to_string(model.vectors.items.type()), counted(model.training.steps, "step"));
   if (const Metrics& validation = model.training.validation; !validation.others.empty()) {
     text += fmt::format("; validation recall@{0} {1:.4f} ndcg@{0} {2:.4f}", kValidationTop,
                         validation.find("recall").value_or(0), validation.find("ndcg").value_or(0));
   }
+  text += catalogue.users.size() == 0
+              ? "\npersonal data: none; it is a copy with no users and no histories"
+              : "\npersonal data: the file holds every user's id and history; `weft edit "
+                "--no-histories` makes a copy for sharing";
+  if (!catalogue.retired.empty()) text += "\nretired: " + counted(catalogue.retired.size(), "item");
   return text + "\nconfig: " + escaped(model.options.to_json(), "\n");
 }
 
@@ -100,10 +108,21 @@ int run_embeddings(const Arguments& arguments) {
   return 0;
 }
 
+std::vector<Neighbor> neighbors_of(const Arguments& arguments) {
+  const std::string path = arguments.text("MODEL");
+  const RecommendOptions options{.top = arguments.whole("count", 10),
+                                 .where = arguments.all("where")};
+  if (is_ranking_file(path)) {
+    return Recommender::load(path, open_device("cpu"))
+        .neighbors(arguments.text("COLUMN"), arguments.text("ID"), options);
+  }
+  require(options.where.empty(), "--where is for a model of --task ranking");
+  return nearest_neighbors(column_vectors(arguments), arguments.text("ID"), options.top);
+}
+
 int run_neighbors(const Arguments& arguments) {
   CommandFiles().reads(arguments.all("MODEL")).check();
-  const auto nearest = nearest_neighbors(column_vectors(arguments), arguments.text("ID"),
-                                         arguments.whole("count", 10));
+  const std::vector<Neighbor> nearest = neighbors_of(arguments);
   const auto cell = cell_writer(arguments);
   print("id,similarity\n");
   for (const Neighbor& neighbor : nearest)
@@ -140,6 +159,7 @@ Command neighbors_command() {
            column_argument(),
            {"ID", Takes::argument, "", "The id to start from"},
            {"count", Takes::value, "N", "How many to list (10)"},
+           {"where", Takes::values, "COL=X", "Of a recommender's items: filter on a side column"},
            spreadsheet_flag()},
           run_neighbors};
 }

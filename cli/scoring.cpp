@@ -26,6 +26,10 @@ Scoring<Kind> Scoring<Kind>::open(const Arguments& arguments) {
       .reads(arguments.all("FILE"))
       .reads(arguments.all("background"))
       .reads(arguments.all("only"))
+      .reads(arguments.all("items"))
+      .reads(arguments.all("histories"))
+      .reads(arguments.all("candidates"))
+      .reads(arguments.all("exclude"))
       .writes("the report", arguments.text("report"))
       .check();
   TrainOptions options = apply_option_flags(arguments);
@@ -37,8 +41,11 @@ Scoring<Kind> Scoring<Kind>::open(const Arguments& arguments) {
   if constexpr (std::is_same_v<Kind, Model>) {
     if (model.network().table_host())
       say("the tables do not fit the device, so each batch gets its rows from host memory");
-  } else if (&model.device() != device.get()) {
-    say("the items' vectors do not fit the device, so the CPU searches them");
+  } else {
+    if (&model.device() != device.get())
+      say("the items' vectors do not fit the device, so the CPU searches them");
+    if (arguments.has("items"))
+      model = model.with_item_columns({.paths = arguments.all("items"), .read = options.read});
   }
   return {std::move(model), {.paths = arguments.all("FILE"), .read = options.read}};
 }

@@ -19,7 +19,7 @@ struct Scoring {
 std::vector<Flag> scoring_flags(const std::vector<Flag>& own);
 void report_input(const EncodeSummary& input);
 
-/// --top, --keep-seen and --only, and the options that they give.
+/// --top, --keep-seen, --only, --where and --items, and the options that they give.
 std::vector<Flag> ranking_flags(const std::string& group);
 RecommendOptions recommend_options(const Arguments& arguments, const Scoring<Recommender>& scoring);
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "weft/models/embeddings.h"
 #include "weft/models/onnx.h"
 #include "weft/models/train.h"
 #include "weft/models/vector_files.h"
@@ -18,12 +19,26 @@ namespace weft {
 struct Query {
   std::string user;
   std::vector<std::string> history;  ///< Oldest first.
+  std::vector<std::string> exclude;
+  std::optional<std::vector<std::string>> candidates;  ///< The items to choose among.
 };
 
 struct RecommendOptions {
   u64 top = 10;
   bool keep_seen = false;
   std::optional<std::vector<std::string>> only;  ///< The items to choose among.
+  std::vector<std::string> exclude;
+  /// Conditions on the items' side columns, which must all hold: "price<20", "genre=drama,comedy".
+  std::vector<std::string> where;
+};
+
+/// What can change without training.
+struct RecommenderEdits {
+  std::vector<std::string> retire;   ///< Items never to offer. They still count in histories.
+  std::vector<std::string> restore;  ///< Retired items to offer again.
+  std::vector<std::string> erase;    ///< Users whose id, history, vector and side columns go.
+  /// False erases every user, since a user's vector gives their history away.
+  bool keeps_histories = true;
 };
 
 struct Recommendation {
@@ -77,11 +92,19 @@ class WEFT_API Recommender {
   static Recommender load(const std::string& path, std::shared_ptr<Device> device = nullptr);
   void save(const std::string& path) const;
   Recommender quantized(ElementType type) const;
+  /// Ids that it lacks are told of in `notes`.
+  Recommender edited(const RecommenderEdits& edits, std::vector<std::string>& notes) const;
+  /// The same model, whose RecommendOptions::where reads these rows in place of its own side
+  /// columns. They are not saved.
+  Recommender with_item_columns(const Source& items) const;
 
   /// Hands over each query's best items in turn. There are fewer than `top` if no more are left.
   RecommendSummary recommend(
       std::span<const Query> queries, const RecommendOptions& options,
       const std::function<void(u64 query, std::span<const Recommendation>)>& consume) const;
+  /// The other users or items whose vectors are nearest to that of `id`. Only items obey the rules.
+  std::vector<Neighbor> neighbors(std::string_view column, std::string_view id,
+                                  const RecommendOptions& options) const;
   /// Scores the recommendations for the users of `test` against their items there.
   RankingEvaluation evaluate(const Source& test, const RecommendOptions& options,
                              const EvaluationOptions& details = {}) const;

@@ -9,6 +9,7 @@
 #include "weft/models/explain.h"
 #include "weft/models/inference/row_predictor.h"
 #include "weft/models/outputs.h"
+#include "weft/models/ranking/query_logs.h"
 #include "weft/models/ranking/ranking_file.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
@@ -167,24 +168,41 @@ nb::tuple explain_rows(const Model& model, const Rows& rows, const std::string& 
   return nb::make_tuple(explainer.base(), array_of(std::move(all), explainer.columns().size()));
 }
 
-nb::list neighbors_of(const Model& model, const std::string& column, const std::string& id,
-                      u64 count) {
-  const auto search = [&] { return nearest_neighbors(embeddings_of(model, column), id, count); };
+nb::list pairs_of(const std::vector<Neighbor>& nearest) {
   nb::list pairs;
-  for (const Neighbor& each : Unlocked().run(search))
+  for (const Neighbor& each : nearest)
     pairs.append(nb::make_tuple(text_of(each.id), each.similarity));
   return pairs;
 }
 
-/// The items' places in the model, -1 where none is left, and their scores.
-nb::object recommend_rows(const Recommender& model, const Texts& users,
-                          const std::vector<Texts>& histories, u64 top, bool keep_seen,
-                          const std::optional<Texts>& only) {
+nb::list neighbors_of(const Model& model, const std::string& column, const std::string& id,
+                      u64 count) {
+  return pairs_of(
+      Unlocked().run([&] { return nearest_neighbors(embeddings_of(model, column), id, count); }));
+}
+
+/// The users, the items' places in the model, -1 where none is left, and their scores. `logs` are
+/// the histories, the candidates and the items to exclude.
+nb::object recommend_rows(const Recommender& model, const std::optional<Texts>& users,
+                          const std::vector<Texts>& histories, RecommendOptions options,
+                          const std::vector<std::optional<Rows>>& logs, const std::string& json) {
   const IdList& known = model.state().catalogue->items;
-  const u64 width = std::clamp<u64>(top, 1, known.size());
-  std::vector<Query> queries(users.size());
-  for (std::size_t i = 0; i < queries.size(); ++i)
-    queries[i] = {users[i], histories.empty() ? Texts() : histories.at(i)};
+  const u64 width = std::clamp<u64>(options.top, 1, known.size());
+  std::optional<std::vector<Query>> named;
+  if (users) {
+    std::vector<Query>& all = named.emplace(users->size());
+    for (std::size_t i = 0; i < all.size(); ++i)
+      all[i] = {(*users)[i], histories.empty() ? Texts() : histories.at(i)};
+  }
+  const auto log = [&](std::size_t index) {
+    const std::optional<Rows>& rows = logs.at(index);
+    return rows ? std::optional(rows->source(options_of(json).read)) : std::nullopt;
+  };
+  const QueryLogs sources{log(0), log(1), log(2)};
+  Notes notes;
+  const std::vector<Query> queries = Unlocked().run(
+      [&] { return queries_from(model, std::move(named), sources, options, notes); });
+  warn_of(notes);
   std::vector<std::int64_t> items(queries.size() * width, -1);
   std::vector<float> scores(items.size(), NAN);
   const auto take = [&](u64 query, std::span<const Recommendation> list) {
@@ -193,18 +211,29 @@ nb::object recommend_rows(const Recommender& model, const Texts& users,
       scores[query * width + i] = list[i].score;
     }
   };
-  const auto recommend = [&] { return model.recommend(queries, {top, keep_seen, only}, take); };
-  warn_of(Unlocked().run(recommend).notes, kWarning);
-  return nb::make_tuple(array_of(std::move(items), width), array_of(std::move(scores), width));
+  warn_of(Unlocked().run([&] { return model.recommend(queries, options, take); }).notes, kWarning);
+  nb::list names;
+  for (const Query& query : queries) names.append(text_of(query.user));
+  return nb::make_tuple(names, array_of(std::move(items), width),
+                        array_of(std::move(scores), width));
 }
 
 std::string evaluate_log(const Recommender& model, const Rows& rows, const std::string& json,
-                         u64 top, bool keep_seen, const std::optional<Texts>& only) {
-  const RankingEvaluation result = Unlocked().run([&] {
-    return model.evaluate(rows.source(options_of(json).read), {top, keep_seen, only});
-  });
+                         const RecommendOptions& options) {
+  const RankingEvaluation result =
+      Unlocked().run([&] { return model.evaluate(rows.source(options_of(json).read), options); });
   warn_of(result.input.notes);
   return to_json(result);
+}
+
+Recommender edit_model(const Recommender& model, const Texts& retire, const Texts& restore,
+                       const Texts& erase, bool keeps_histories) {
+  Notes notes;
+  Recommender edited = Unlocked().run([&] {
+    return model.edited({retire, restore, erase, keeps_histories}, notes);
+  });
+  warn_of(notes);
+  return edited;
 }
 
 std::variant<Model, Recommender> load_model(const nb::handle& path, const std::string& json) {
@@ -266,6 +295,17 @@ void bind_models(nb::module_& module) {
   bind_kind<Recommender>(module, "Recommender", &Recommender::embeddings)
       .def("recommend", recommend_rows)
       .def("evaluate", evaluate_log)
+      .def("edit", edit_model)
+      .def("with_item_columns",
+           [](const Recommender& model, const Rows& rows, const std::string& json) {
+             return Unlocked().run(
+                 [&] { return model.with_item_columns(rows.source(options_of(json).read)); });
+           })
+      .def("neighbors",
+           [](const Recommender& model, const std::string& column, const std::string& id,
+              const RecommendOptions& options) {
+             return pairs_of(Unlocked().run([&] { return model.neighbors(column, id, options); }));
+           })
       .def("export_onnx",
            [](const Recommender& model, const nb::handle& path, u64 top, bool apart) {
              Unlocked().run(
@@ -273,6 +313,8 @@ void bind_models(nb::module_& module) {
            })
       .def("ids", &Recommender::ids)
       .def("json", &Recommender::to_json);
+  nb::class_<RecommendOptions>(module, "RecommendOptions")
+      .def(nb::init<u64, bool, std::optional<Texts>, Texts, Texts>());
   nb::class_<DictPredictor>(module, "DictPredictor")
       .def(nb::init<const Model&, const std::string&>())
       .def("predict", &DictPredictor::predict);

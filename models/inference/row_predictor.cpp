@@ -2,7 +2,6 @@
 
 #include "weft/data/encode/cell_codes.h"
 #include "weft/data/limits.h"
-#include "weft/models/step/dataset_arrays.h"
 
 namespace weft {
 RowPredictor::RowPredictor(Model model, const ReadOptions& read)
@@ -30,6 +29,11 @@ std::optional<double> RowPredictor::value_of(const SchemaColumn& column,
 }
 
 std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::string> cells) const {
+  const std::optional<DatasetArrays> row = encode(cells);
+  return row ? std::optional(model_.predict(row->view())) : std::nullopt;
+}
+
+std::optional<DatasetArrays> RowPredictor::encode(std::span<const std::string> cells) const {
   std::vector<double> values(cells.size());
   if (std::ranges::any_of(cells, [](const auto& cell) { return cell.size() > kMaxCellBytes; }))
     return {};
@@ -73,7 +77,7 @@ std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::st
     row.add_bag(bags, bag);
   }
   derived_.complete(row.ids, row.numbers, 0, 1);
-  return model_.predict(row.view());
+  return row;
 }
 
 }  // namespace weft

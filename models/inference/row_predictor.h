@@ -7,6 +7,7 @@
 
 #include "weft/data/encode/derived_inputs.h"
 #include "weft/models/model.h"
+#include "weft/models/step/dataset_arrays.h"
 
 namespace weft {
 
@@ -21,6 +22,8 @@ class RowPredictor {
   /// `cells` are UTF-8, one for each of Schema::needed_columns(). Empty if one is doubtful, such as
   /// a word in a numeric column: Model::predict() then decides, and has the words for any error.
   std::optional<std::vector<double>> predict(std::span<const std::string> cells) const;
+  /// The same, as far as the encoded row.
+  std::optional<DatasetArrays> encode(std::span<const std::string> cells) const;
 
  private:
   std::optional<double> value_of(const SchemaColumn& column, std::string_view cell) const;

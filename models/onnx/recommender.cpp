@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "weft/models/onnx/graph.h"
 #include "weft/models/ranking/ranking_model.h"
 #include "weft/support/fail.h"
@@ -14,6 +16,9 @@ Term rows_of(const Term& ids, const IdList& list) {
     keys.push_back(list.text(row));
     rows.push_back(row);
   }
+  // The operator needs a key, even for a copy that has no users.
+  if (keys.empty())
+    return ids.look_up(attribute("keys_strings", std::vector<std::string_view>{""}), {-1}, -1);
   return ids.look_up(attribute("keys_strings", keys), rows, -1);
 }
 
@@ -47,8 +52,13 @@ void add_recommender(Graph& graph, const RankingModel& model, u64 top) {
 
   std::vector<float> popularity;
   for (const u32 count : model.popularity)
-    popularity.push_back(static_cast<float>(count) / static_cast<float>(catalogue.users.size()));
-  const Term all = is_user.op("Or", is_item.sum(true) > 0.0F).choose(cosines, popularity);
+    popularity.push_back(static_cast<float>(count) / static_cast<float>(model.population));
+  Term all = is_user.op("Or", is_item.sum(true) > 0.0F).choose(cosines, popularity);
+  if (!catalogue.retired.empty()) {
+    std::vector<float> penalties(catalogue.items.size());
+    for (const u32 item : catalogue.retired) penalties[item] = std::numeric_limits<float>::lowest();
+    all = all + penalties;
+  }
   // An unknown item has row -1, and takes nothing from the last item's score.
   const Term unseen = all.op("ScatterElements", item_rows, is_item * -4.0F, attribute("axis", 1),
                              attribute("reduction", "add"));
@@ -71,7 +81,8 @@ OnnxSummary export_onnx(const Recommender& model, const std::string& path, u64 t
     download(*state.host, piece, elements);
     if (state.mapping) state.mapping->check();
   });
-  onnx::add_recommender(graph, state, std::min<u64>(top, state.catalogue->items.size()));
+  const u64 offered = state.catalogue->items.size() - state.catalogue->retired.size();
+  onnx::add_recommender(graph, state, std::min<u64>(top, offered));
   return graph.save(path, options);
 }
 

@@ -13,13 +13,6 @@
 namespace weft {
 namespace {
 
-Input rereadable(const Source& source) {
-  Input input(source);
-  input.keep_streams("");
-  for (const std::string& path : input.source().paths) refuse_other_kinds(path, Wanted::rows);
-  return input;
-}
-
 /// The columns that `choose` gives a type, of a file that is first taken to be like the `log`.
 struct ChosenColumns {
   ChosenColumns(const Input& input, Expectation expected, const LogFormat& log, Threads& threads,
@@ -114,7 +107,9 @@ void choose_log_columns(const LogReading& reading, const MissingCells& missing, 
   if (items.separator == "space") items.separator = " ";
   if (!items.separator.empty()) items.type = CellType::list;
 
-  if (!names.split_by.empty() && !reading.is_test && names.split_by != names.weight) {
+  const bool has_times =
+      !reading.is_test || (reading.takes_times && origin.columns.find(names.split_by));
+  if (!names.split_by.empty() && has_times && names.split_by != names.weight) {
     ColumnRole& times = claim(names.split_by, "--split-by names");
     choose_times(names, scanner.sample(names.split_by, "", missing), origin, times);
   }
@@ -225,18 +220,49 @@ CodedTexts::Meaning meaning_of(const StatedColumn& stated) {
 
 }  // namespace
 
+Input rereadable(const Source& source) {
+  Input input(source);
+  input.keep_streams("");
+  for (const std::string& path : input.source().paths) refuse_other_kinds(path, Wanted::rows);
+  return input;
+}
+
+bool is_log(const Input& input, const LogReading& reading, Threads& threads) {
+  const RankingOptions& ids = reading.options.ranking;
+  const Expectation expected{.names = {ids.user, ids.item},
+                             .columns = reading.earlier.columns,
+                             .rules = reading.earlier.rules,
+                             .needed = ColumnNames({ids.user, ids.item}),
+                             .layout = reading.earlier.layout};
+  Notes unheard;
+  try {
+    Scanner scanner(input, expected, threads, unheard);
+    // JSON Lines have every column that is expected, with or without values.
+    return scanner.origin().columns.find(ids.item) && scanner.origin().columns.find(ids.user) &&
+           !scanner.sample(ids.user, "", MissingCells()).empty();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::io || error.code() == ErrorCode::cancelled) throw;
+    return false;
+  }
+}
+
 Log read_log(Source source, const LogReading& reading, IdList& users, IdList& items,
+             Threads& threads, Notes& notes) {
+  if (!source.read.missing) source.read.missing = reading.options.read.missing;
+  return read_log(rereadable(source), reading, users, items, threads, notes);
+}
+
+Log read_log(const Input& input, const LogReading& reading, IdList& users, IdList& items,
              Threads& threads, Notes& notes) {
   const TrainOptions& options = reading.options;
   std::vector<std::string> names{options.ranking.user, options.ranking.item, options.columns.weight,
                                  reading.is_test ? reading.by : options.columns.split_by};
+  if (reading.takes_times) names.push_back(options.columns.split_by);
   std::erase(names, "");
-  if (!source.read.missing) source.read.missing = options.read.missing;
   const ChosenColumns read(
-      rereadable(source),
-      {.names = names, .columns = reading.earlier.columns, .needed = ColumnNames(names)},
+      input, {.names = names, .columns = reading.earlier.columns, .needed = ColumnNames(names)},
       reading.earlier, threads, [&](Scanner& scanner, ColumnRoles& roles) {
-        choose_log_columns(reading, MissingCells(source.read.missing), scanner, roles);
+        choose_log_columns(reading, MissingCells(input.source().read.missing), scanner, roles);
       });
   notes.insert(notes.end(), read.notes.begin(), read.notes.end());
 
@@ -262,14 +288,13 @@ Log read_log(Source source, const LogReading& reading, IdList& users, IdList& it
   return log;
 }
 
-std::vector<std::string> read_ids(const Source& source, const std::string& column,
+std::vector<std::string> read_ids(const Input& input, const std::string& column,
                                   const IdList& known, const LogFormat& log, Threads& threads,
                                   Notes& notes) {
-  const Input input = rereadable(source);
   // An id may hold a space or a comma, so whole lines come first, if the model knows any of them.
   const auto is_known = [&](const std::string& id) { return known.find(id) != IdList::kAbsent; };
   try {
-    if (source.read.separator.empty()) {
+    if (input.source().read.separator.empty()) {
       auto ids = ids_in_column(input.with_separator("tab"), column, known, log, threads, notes);
       if (std::ranges::any_of(ids, is_known)) return ids;
     }

@@ -24,8 +24,9 @@ struct LogFormat {
 struct LogReading {
   const TrainOptions& options;  ///< They name its columns.
   LogFormat earlier;
-  bool is_test = false;  ///< It then has no times, and may lack the weights.
-  std::string by;        ///< A column to keep as text.
+  bool is_test = false;      ///< It then has no times, and may lack the weights.
+  std::string by;            ///< A column to keep as text.
+  bool takes_times = false;  ///< Of a test log, if it has them.
 };
 
 struct LogRow {
@@ -43,14 +44,21 @@ struct Log {
   Dictionary groups;  ///< The values of LogReading::by.
 };
 
+Input rereadable(const Source& source);
+
+/// Whether it has both the users' and the items' column.
+bool is_log(const Input& input, const LogReading& reading, Threads& threads);
+
 /// Adds the ids that are new to `users` and `items`. Rows that lack either are skipped, and a list
 /// of items is a row for each.
 Log read_log(Source source, const LogReading& reading, IdList& users, IdList& items,
              Threads& threads, Notes& notes);
+Log read_log(const Input& input, const LogReading& reading, IdList& users, IdList& items,
+             Threads& threads, Notes& notes);
 
 /// The distinct ids in a column, in order. A file of one id to a line needs no header.
 /// It replaces `notes`.
-std::vector<std::string> read_ids(const Source& source, const std::string& column,
+std::vector<std::string> read_ids(const Input& input, const std::string& column,
                                   const IdList& known, const LogFormat& log, Threads& threads,
                                   Notes& notes);
 

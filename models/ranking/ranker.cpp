@@ -33,31 +33,44 @@ class Ranker {
   void rank_batch(std::span<const Ask> asks, u64 first, TakeRanking take) {
     std::vector<const Ask*> searched;
     for (const Ask& ask : asks) {
-      if (is_searched(ask)) searched.push_back(&ask);
+      if (is_searched(ask) && !ask.candidates) searched.push_back(&ask);
     }
-    if (!searched.empty()) search(searched);
-    if (model_.mapping) model_.mapping->check();
+    const Found shared = searched.empty() ? Found() : search(searched);
     u64 next = 0;
     for (const Ask& ask : asks) {
       if (!is_searched(ask)) {
         offer_popular(ask, first++, take);
-        continue;
+      } else if (ask.candidates) {
+        search({&ask}).hand_over(0, first++, take);
+      } else {
+        shared.hand_over(next++, first++, take);
       }
-      const u32* const items = best_.data() + next;
-      take(first++, {items, std::find(items, items + k_, kNoItem)}, scores_.data() + next);
-      next += k_;
     }
   }
 
  private:
+  struct Found {
+    u64 k = 0;
+    std::vector<u32> best;
+    std::vector<float> scores;
+
+    void hand_over(u64 row, u64 ask, TakeRanking take) const {
+      const u32* const items = &best[row * k];
+      take(ask, {items, std::find(items, items + k, kNoItem)}, &scores[row * k]);
+    }
+  };
+
+  u64 k_of(const Ask& ask) const {
+    return ask.candidates ? std::min<u64>(k_, ask.candidates->size()) : k_;
+  }
   bool is_searched(const Ask& ask) const {
-    return !options_.by_popularity && !ask.is_unknown() && k_ > 0;
+    return !options_.by_popularity && !ask.is_unknown() && k_of(ask) > 0;
   }
 
   std::vector<u32> skipped_by(const Ask& ask) const {
-    if (options_.keep_seen) return {};
-    std::vector<u32> items = ask.history;
-    if (ask.user != IdList::kAbsent) {
+    std::vector<u32> items = ask.excluded;
+    if (!options_.keep_seen) items.insert(items.end(), ask.history.begin(), ask.history.end());
+    if (!options_.keep_seen && ask.user != IdList::kAbsent) {
       const auto seen = seen_.items_of(ask.user);
       items.insert(items.end(), seen.begin(), seen.end());
     }
@@ -69,12 +82,13 @@ class Ranker {
     const std::vector<u32> skipped = skipped_by(ask);
     std::vector<u32> items;
     std::vector<float> shares;
-    for (u32 place = 0; place < offered_ && items.size() < k_; ++place) {
-      const u32 item = options_.only ? (*options_.only)[place] : place;
+    const std::optional<std::vector<u32>>& only = ask.candidates ? ask.candidates : options_.only;
+    for (u32 place = 0; place < (only ? only->size() : offered_) && items.size() < k_; ++place) {
+      const u32 item = only ? (*only)[place] : place;
       if (std::ranges::binary_search(skipped, item)) continue;
       items.push_back(item);
       shares.push_back(static_cast<float>(model_.popularity[item]) /
-                       static_cast<float>(seen_.users()));
+                       static_cast<float>(model_.population));
     }
     take(index, items, shares.data());
   }
@@ -83,7 +97,9 @@ class Ranker {
     const TowerVectors& vectors = model_.vectors;
     Device& host = *model_.host;
     const bool is_known = ask.user != IdList::kAbsent;
-    if (is_known) {
+    if (ask.like) {
+      vectors.items.read(host, *ask.like * query.size(), query);
+    } else if (is_known) {
       vectors.users.read(host, ask.user * query.size(), query);
     } else {
       std::ranges::copy(vectors.new_user, query.begin());
@@ -105,7 +121,9 @@ class Ranker {
     make_unit(query);
   }
 
-  void search(const std::vector<const Ask*>& asks) {
+  /// An ask with candidates of its own comes alone, and stays on the host: a launch would cost more
+  /// than its few products.
+  Found search(const std::vector<const Ask*>& asks) {
     const u64 width = model_.vectors.items.columns;
     std::vector<float> queries(asks.size() * width);
     std::vector<std::vector<u32>> skips(asks.size());
@@ -123,23 +141,27 @@ class Ranker {
       starts.push_back(static_cast<u32>(skipped.size()));
     }
 
-    Device& device = *model_.device;
+    const std::optional<std::vector<u32>>& own = asks[0]->candidates;
+    Device& device = own ? *model_.host : *model_.device;
     std::unique_lock turn(device.turn(), std::defer_lock);
     if (device.host() == nullptr) turn.lock();
-    const NamedMatrix& items = model_.searched_items;
-    if (options_.only && !candidates_) candidates_ = uploaded(device, *options_.only);
+    const NamedMatrix& items = own ? model_.vectors.items : model_.searched_items;
+    if (!own && options_.only && !candidates_) candidates_ = uploaded(device, *options_.only);
     Search search{uploaded(device, queries, asks.size()), items.parts[0],
-                  items.scales.empty() ? Tensor() : items.scales[0], candidates_};
+                  items.scales.empty() ? Tensor() : items.scales[0],
+                  own ? uploaded(device, *own) : candidates_};
     if (!skipped.empty()) {
       search.skip_starts = uploaded(device, starts);
       search.skipped = uploaded(device, skipped);
     }
-    const Tensor best = make_tensor(device, asks.size(), k_);
-    const Tensor scores = make_tensor(device, asks.size(), k_);
+    const u64 k = k_of(*asks[0]);
+    const Tensor best = make_tensor(device, asks.size(), k);
+    const Tensor scores = make_tensor(device, asks.size(), k);
     top_k(device, search, best, scores);
-    best_.resize(best.size());
-    download(device, best, best_.data());
-    scores_ = download(device, scores);
+    Found found{k, std::vector<u32>(best.size()), download(device, scores)};
+    download(device, best, found.best.data());
+    if (model_.mapping) model_.mapping->check();
+    return found;
   }
 
   const RankingModel& model_;
@@ -148,8 +170,6 @@ class Ranker {
   u64 offered_;
   u64 k_;
   Tensor candidates_;
-  std::vector<u32> best_;
-  std::vector<float> scores_;
 };
 
 }  // namespace
@@ -179,8 +199,9 @@ void RankingScorer::add(std::span<const u32> items, std::span<const u32> wanted)
 
 RankingMetrics RankingScorer::means() const {
   const auto users = static_cast<double>(users_);
-  return {sums_.recall / users, sums_.ndcg / users,
-          static_cast<double>(offered_.size()) / static_cast<double>(candidates_)};
+  return {
+      sums_.recall / users, sums_.ndcg / users,
+      static_cast<double>(offered_.size()) / static_cast<double>(std::max<u64>(candidates_, 1))};
 }
 
 Metrics RankingScorer::metrics() const {

@@ -11,8 +11,12 @@ namespace weft {
 struct Ask {
   u32 user = IdList::kAbsent;
   std::vector<u32> history;
+  std::vector<u32> excluded;
+  std::optional<std::vector<u32>>
+      candidates;           ///< Rising. They take the place of RankOptions::only.
+  std::optional<u32> like;  ///< An item whose own vector is the query.
 
-  bool is_unknown() const { return user == IdList::kAbsent && history.empty(); }
+  bool is_unknown() const { return user == IdList::kAbsent && history.empty() && !like; }
 };
 
 struct RankOptions {

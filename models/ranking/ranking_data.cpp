@@ -275,6 +275,7 @@ RankingData load_ranking_data(const RankingSources& sources, const TrainOptions&
   ChoiceTable table;
   if (data.earlier) {
     users = data.earlier->catalogue->users;
+    require(users.size() > 0, "the model of --from is a copy with no histories to learn from");
     items = data.earlier->catalogue->items;
     data.format = data.earlier->format;
     table.add(rows_of(data.earlier->catalogue->histories), ChoiceSource::earlier_model);
@@ -296,6 +297,9 @@ RankingData load_ranking_data(const RankingSources& sources, const TrainOptions&
 
   table.group(users.size());
   number_items(table, items, *catalogue);
+  for (const u32 item : data.earlier ? data.earlier->catalogue->retired : std::vector<u32>())
+    catalogue->retired.push_back(catalogue->items.find(items.text(item)));
+  std::ranges::sort(catalogue->retired);
   catalogue->histories =
       ordered_histories(table, users.size(), data.is_timed && rules.shuffles_ties);
   if (keeps_file_apart) {

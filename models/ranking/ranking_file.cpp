@@ -35,11 +35,17 @@ std::shared_ptr<const Catalogue> read_catalogue(const SafetensorsReader& reader,
   reader.read_array("history.items", histories.items);
   reader.read_array("history.weights", histories.weights);
   const auto is_weight = [](float weight) { return weight >= 0 && std::isfinite(weight); };
+  const auto is_item = [&](u32 item) { return item < catalogue->items.size(); };
+  std::vector<u32>& retired = catalogue->retired;
+  if (reader.has("retired")) reader.read_array("retired", retired);
+  require(retired.size() < catalogue->items.size() && std::ranges::all_of(retired, is_item) &&
+              std::ranges::adjacent_find(retired, std::greater_equal()) == retired.end(),
+          "its retired items are not some of its items");
   require(histories.starts.size() == u64{catalogue->users.size()} + 1 && histories.starts[0] == 0 &&
-              std::ranges::is_sorted(histories.starts) && !histories.items.empty() &&
+              std::ranges::is_sorted(histories.starts) &&
               histories.starts.back() == histories.items.size() &&
               histories.weights.size() == histories.items.size() &&
-              std::ranges::max(histories.items) < catalogue->items.size() &&
+              std::ranges::all_of(histories.items, is_item) &&
               std::ranges::all_of(histories.weights, is_weight),
           "its histories do not fit its users and items");
   for (float& weight : histories.weights) weight = std::max(weight, kLeastWeight);
@@ -96,6 +102,11 @@ SafetensorsWriter ranking_writer(const RankingModel& model) {
                 {"table_precision", name_of(vectors.items.type())},
                 {"item_length", vectors.item_length},
                 {"recency", vectors.recency}});
+  if (model.population > catalogue.users.size()) {
+    about["population"] = model.population;
+    writer.add_array("popularity", model.popularity);
+  }
+  if (!catalogue.retired.empty()) writer.add_array("retired", catalogue.retired);
   writer.set_metadata("ranking", about.dump());
   writer.set_metadata("log", stored_text(model.format));
   writer.add_matrices(*model.host, {vectors.items, vectors.users});
@@ -144,6 +155,14 @@ Recommender Recommender::load(const std::string& path, std::shared_ptr<Device> d
     stored.at("item_length").get_to(model.vectors.item_length);
     stored.at("recency").get_to(model.vectors.recency);
     stored.get_to(model.training);
+    if (stored.contains("population")) {
+      stored.at("population").get_to(model.population);
+      reader.read_array("popularity", model.popularity);
+    }
+    require(model.popularity.empty()
+                ? !model.catalogue->histories.items.empty()
+                : model.popularity.size() == model.catalogue->items.size() && model.population > 0,
+            "it lacks its items' popularity");
     for (const u32 tower : {kUserTower, kItemTower})
       model.towers[tower] = read_tower(reader, model, tower);
   });
@@ -160,6 +179,8 @@ std::string Recommender::to_json() const {
                     {"users", catalogue.users.size()},
                     {"items", catalogue.items.size()},
                     {"interactions", catalogue.histories.items.size()},
+                    {"holds_histories", catalogue.users.size() > 0},
+                    {"retired_items", catalogue.retired.size()},
                     {"width", items.columns},
                     {"table_precision", name_of(items.type())},
                     {"steps", model_->training.steps},
@@ -192,7 +213,7 @@ VectorRows vector_rows(const Recommender& model, std::string_view column) {
   const IdList* const ids = of_users ? &state.catalogue->users : &state.catalogue->items;
   const NamedMatrix* const matrix = of_users ? &state.vectors.users : &state.vectors.items;
   const u64 width = matrix->columns;
-  return {matrix->rows, width,
+  return {ids->size(), width,
           [model, ids](u64 index) { return std::string(ids->text(static_cast<u32>(index))); },
           [model, matrix, width](u64 first, std::span<float> values) {
             matrix->read(*model.state().host, first * width, values);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "weft/data/read/column_names.h"
+#include "weft/models/ranking/item_filter.h"
 #include "weft/runtime/registry.h"
 #include "weft/support/fail.h"
 
@@ -21,7 +22,9 @@ double make_unit(std::span<float> vector) {
 }
 
 Network TowerVectors::layout(const Catalogue& catalogue, u64 width, ElementType type) {
-  Network network({.ids = {{catalogue.users.size(), catalogue.items.size()}}}, {"user", "item"});
+  // A table needs a row, even in a copy that has no users.
+  const u32 users = std::max(catalogue.users.size(), 1U);
+  Network network({.ids = {{users, catalogue.items.size()}}}, {"user", "item"});
   network.add_tables("embedding", {static_cast<u32>(width)}, 0, type);
   return network;
 }
@@ -84,7 +87,11 @@ std::shared_ptr<const RankingModel> finished(RankingModel model) {
     std::ranges::for_each(model.searched_items.parts, send);
     std::ranges::for_each(model.searched_items.scales, send);
   }
-  model.popularity = popularity_of(model.catalogue->histories, items.rows);
+  if (!model.item_filter) model.item_filter = std::make_shared<ItemFilter>();
+  if (model.popularity.empty()) {
+    model.popularity = popularity_of(model.catalogue->histories, items.rows);
+    model.population = model.catalogue->users.size();
+  }
   return std::make_shared<const RankingModel>(std::move(model));
 }
 

@@ -10,6 +10,7 @@
 
 namespace weft {
 
+class ItemFilter;
 class MappedFile;
 
 /// Who is known, what there is, and who chose what. Items come by falling popularity, then by id.
@@ -17,6 +18,7 @@ struct Catalogue {
   IdList users;
   IdList items;
   Histories histories;
+  std::vector<u32> retired;  ///< Rising: the items that are never offered.
 
   const IdList& ids(u32 tower) const { return tower == kUserTower ? users : items; }
 };
@@ -66,7 +68,10 @@ struct RankingModel {
 
   // Set by finished().
   NamedMatrix searched_items;  ///< On `device`.
+  std::shared_ptr<ItemFilter> item_filter;
+  /// How many users chose each item, and of how many. Both outlast the erasing of users.
   std::vector<u32> popularity;
+  u64 population = 0;
 
   /// The tower whose ids are in `column`. Throws unless that is the user's or the item's.
   u32 tower_of(std::string_view column) const;

@@ -1,8 +1,11 @@
 #include "weft/models/recommender.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "weft/models/ranking/item_filter.h"
 #include "weft/models/ranking/ranker.h"
+#include "weft/models/ranking/ranking_file.h"
 #include "weft/models/report/metric_tables.h"
 #include "weft/models/report/model_report.h"
 #include "weft/support/atomic_file.h"
@@ -13,26 +16,71 @@
 namespace weft {
 namespace {
 
+/// The known ones among some items, rising. It adds the others to `unknown`.
+std::vector<u32> known_items(const RankingModel& model, std::span<const std::string> ids,
+                             u64& unknown) {
+  std::vector<u32> items;
+  items.reserve(ids.size());
+  for (const std::string& id : ids) items.push_back(model.catalogue->items.find(id));
+  unknown += std::erase(items, IdList::kAbsent);
+  std::ranges::sort(items);
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+  return items;
+}
+
+void remove_items(std::vector<u32>& items, const std::vector<u32>& unwanted) {
+  std::erase_if(items, [&](u32 item) { return std::ranges::binary_search(unwanted, item); });
+}
+
+/// The rules that hold for everyone become the list of the items to search.
 RankOptions rank_options(const RankingModel& model, const RecommendOptions& options,
                          RecommendSummary& summary) {
   require(options.top > 0, "--top must be at least 1");
+  const Catalogue& catalogue = *model.catalogue;
   RankOptions ranked{options.top, options.keep_seen};
-  if (!options.only) return ranked;
-  const IdList& items = model.catalogue->items;
+  if (!options.only && options.exclude.empty() && options.where.empty() &&
+      catalogue.retired.empty())
+    return ranked;
   std::vector<u32>& only = ranked.only.emplace();
-  for (const std::string& id : *options.only) only.push_back(items.find(id));
-  summary.unknown_candidates = std::erase(only, IdList::kAbsent);
-  std::ranges::sort(only);
-  only.erase(std::unique(only.begin(), only.end()), only.end());
-  if (only.empty()) {
-    fail(ErrorCode::bad_input, "the model knows none of the {} of --only; it has ids like {}",
-         counted(options.only->size(), "item"), shown(items.text(0)));
+  if (options.only) {
+    only = known_items(model, *options.only, summary.unknown_candidates);
+    if (only.empty()) {
+      fail(ErrorCode::bad_input, "the model knows none of the {} of --only; it has ids like {}",
+           counted(options.only->size(), "item"), shown(catalogue.items.text(0)));
+    }
+  } else {
+    only.resize(catalogue.items.size());
+    std::iota(only.begin(), only.end(), 0);
   }
   if (summary.unknown_candidates > 0) {
     summary.notes.push_back(
         fmt::format("left out {} of --only", counted(summary.unknown_candidates, "unknown item")));
   }
+  u64 unknown = 0;
+  remove_items(only, known_items(model, options.exclude, unknown));
+  if (unknown > 0)
+    summary.notes.push_back(fmt::format("the model lacks {} to exclude", counted(unknown, "item")));
+  remove_items(only, catalogue.retired);
+  for (const std::string& condition : options.where)
+    model.item_filter->keep_matching(model, condition, only);
+  if (only.empty()) summary.notes.emplace_back("no item passes the rules");
   return ranked;
+}
+
+Ask ask_of(const RankingModel& model, const Query& query, const RankOptions& options,
+           RecommendSummary& summary) {
+  Ask ask{model.catalogue->users.find(query.user)};
+  for (const std::string& id : query.history)
+    ask.history.push_back(model.catalogue->items.find(id));
+  summary.unknown_items += std::erase(ask.history, IdList::kAbsent);
+  u64 harmless = 0;
+  ask.excluded = known_items(model, query.exclude, harmless);
+  if (!query.candidates) return ask;
+  ask.candidates = known_items(model, *query.candidates, summary.unknown_candidates);
+  std::erase_if(*ask.candidates, [&](u32 item) {
+    return options.only && !std::ranges::binary_search(*options.only, item);
+  });
+  return ask;
 }
 
 void count_unknown_users(std::span<const Ask> asks, RecommendSummary& summary) {
@@ -132,13 +180,12 @@ RecommendSummary Recommender::recommend(
   const Catalogue& catalogue = *model_->catalogue;
   RecommendSummary summary;
   const RankOptions ranked = rank_options(*model_, options, summary);
-  std::vector<Ask> asks(queries.size());
-  for (std::size_t i = 0; i < asks.size(); ++i) {
-    asks[i].user = catalogue.users.find(queries[i].user);
-    for (const std::string& id : queries[i].history)
-      asks[i].history.push_back(catalogue.items.find(id));
-    summary.unknown_items += std::erase(asks[i].history, IdList::kAbsent);
-  }
+  const u64 unknown_of_only = summary.unknown_candidates;
+  std::vector<Ask> asks;
+  asks.reserve(queries.size());
+  for (const Query& query : queries) asks.push_back(ask_of(*model_, query, ranked, summary));
+  if (const u64 count = summary.unknown_candidates - unknown_of_only; count > 0)
+    summary.notes.push_back(fmt::format("left out {}", counted(count, "unknown candidate")));
   if (summary.unknown_items > 0) {
     summary.notes.push_back(
         fmt::format("left {} out of the history", counted(summary.unknown_items, "unknown item")));
@@ -151,6 +198,30 @@ RecommendSummary Recommender::recommend(
     consume(ask, list);
   });
   return summary;
+}
+
+std::vector<Neighbor> Recommender::neighbors(std::string_view column, std::string_view id,
+                                             const RecommendOptions& options) const {
+  const u32 tower = model_->tower_of(column);
+  const IdList& known = model_->catalogue->ids(tower);
+  const u32 self = known.find(id);
+  require(
+      tower == kItemTower || (!options.only && options.exclude.empty() && options.where.empty()),
+      "the rules are about items, and {} holds users", shown(column));
+  // That also has the words for an unknown id.
+  if (tower == kUserTower || self == IdList::kAbsent) {
+    return nearest_neighbors(vector_rows(*this, column),
+                             self == IdList::kAbsent ? id : known.text(self), options.top);
+  }
+  RecommendSummary summary;
+  const Ask ask{.excluded = {self}, .like = self};
+  std::vector<Neighbor> nearest;
+  if (options.top == 0) return nearest;
+  rank(*model_, {&ask, 1}, rank_options(*model_, options, summary),
+       [&](u64, std::span<const u32> items, const float* scores) {
+         for (const u32 item : items) nearest.push_back({std::string(known.text(item)), *scores++});
+       });
+  return nearest;
 }
 
 RankingEvaluation Recommender::evaluate(const Source& test, const RecommendOptions& options,

@@ -40,18 +40,6 @@ std::vector<std::string> names_of(const std::vector<FrameColumn>& columns) {
   return names;
 }
 
-std::string side_cells_json(const SideFile& file) {
-  auto columns = nlohmann::ordered_json::array();
-  for (const FrameColumn& column : file.columns) {
-    const auto& cells = std::get<CodedTexts>(column.values);
-    columns.push_back({{"name", column.name},
-                       {"meaning", cells.meaning},
-                       {"texts", cells.texts},
-                       {"codes", cells.codes}});
-  }
-  return json_text({{"ids", file.ids}, {"columns", std::move(columns)}});
-}
-
 SideColumns encoded_side(SideFile file, const std::optional<Schema>& earlier,
                          const ColumnOptions& options, Threads& threads, Notes& notes) {
   const ColumnNames columns(names_of(file.columns));
@@ -86,21 +74,6 @@ SideColumns encoded_side(SideFile file, const std::optional<Schema>& earlier,
   }
 }
 
-SideFile side_cells_from_json(const std::string& text) {
-  SideFile file{.name = "the side columns of the --from model"};
-  try {
-    const auto json = nlohmann::json::parse(text);
-    json.at("ids").get_to(file.ids);
-    for (const auto& column : json.at("columns")) {
-      file.columns.push_back({column.at("name"), CodedTexts{column.at("codes"), column.at("texts"),
-                                                            column.at("meaning")}});
-    }
-  } catch (const nlohmann::json::exception& error) {
-    fail(ErrorCode::bad_input, "{} are damaged: {}", file.name, error.what());
-  }
-  return file;
-}
-
 /// The rows of `newer`, then those of `older` that have other ids, in the columns of `older`.
 SideFile merged_side_files(const SideFile& newer, const SideFile& older, Notes& notes) {
   SideFile all{newer.name, newer.read};
@@ -125,8 +98,6 @@ SideFile merged_side_files(const SideFile& newer, const SideFile& older, Notes& 
     for (const std::string& text : cells.texts) texts.add(text);
     const auto& old = std::get<CodedTexts>(column.values);
     for (const u64 row : kept_rows) {
-      require(row < old.size() && std::cmp_less(static_cast<u32>(old.codes[row]), old.texts.size()),
-              "{} are damaged", older.name);
       cells.codes.push_back(static_cast<std::int32_t>(texts.add(old.texts[old.codes[row]])));
     }
     while (cells.texts.size() < texts.size())
@@ -140,6 +111,39 @@ SideFile merged_side_files(const SideFile& newer, const SideFile& older, Notes& 
 }
 
 }  // namespace
+
+std::string side_cells_json(const SideFile& file) {
+  auto columns = nlohmann::ordered_json::array();
+  for (const FrameColumn& column : file.columns) {
+    const auto& cells = std::get<CodedTexts>(column.values);
+    columns.push_back({{"name", column.name},
+                       {"meaning", cells.meaning},
+                       {"texts", cells.texts},
+                       {"codes", cells.codes}});
+  }
+  return json_text({{"ids", file.ids}, {"columns", std::move(columns)}});
+}
+
+SideFile side_cells_from_json(const std::string& text) {
+  SideFile file{.name = "the model's side columns"};
+  try {
+    const auto json = nlohmann::json::parse(text);
+    json.at("ids").get_to(file.ids);
+    for (const auto& column : json.at("columns")) {
+      file.columns.push_back({column.at("name"), CodedTexts{column.at("codes"), column.at("texts"),
+                                                            column.at("meaning")}});
+    }
+  } catch (const nlohmann::json::exception& error) {
+    fail(ErrorCode::bad_input, "{} are damaged: {}", file.name, error.what());
+  }
+  for (const FrameColumn& column : file.columns) {
+    const auto& cells = std::get<CodedTexts>(column.values);
+    const auto is_code = [&](u32 code) { return code < cells.texts.size(); };
+    require(cells.size() == file.ids.size() && std::ranges::all_of(cells.codes, is_code),
+            "{} are damaged", file.name);
+  }
+  return file;
+}
 
 std::optional<SideColumns> encode_side_file(SideFile file, const ColumnOptions& options,
                                             Threads& threads, Notes& notes) {

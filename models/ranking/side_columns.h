@@ -21,6 +21,10 @@ struct KeptColumns {
   std::string cells;
 };
 
+/// To and from KeptColumns::cells.
+std::string side_cells_json(const SideFile& file);
+SideFile side_cells_from_json(const std::string& text);
+
 /// Takes the entries of `options` that are about this file's columns. Empty if it has only ids.
 std::optional<SideColumns> encode_side_file(SideFile file, const ColumnOptions& options,
                                             Threads& threads, Notes& notes);

@@ -1,7 +1,9 @@
 """The best items for each user."""
 
+import copy
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -10,7 +12,7 @@ from scipy.sparse import issparse
 
 from weft._columns import text_of
 from weft._errors import BadInputError, InvalidArgumentError
-from weft._insight import Embeddings
+from weft._insight import Embeddings, Neighbor
 from weft._parameters import READING, Path, RankingParameters, as_json, config_of, device_options
 from weft._progress import Progress
 from weft._table import Table
@@ -48,10 +50,17 @@ def _as_ids(texts: list[str]) -> NDArray[Any]:
     return numbers if list(map(str, numbers.tolist())) == texts else np.array(texts, object)
 
 
+def _names(frame: Any) -> list[Any]:
+    """The columns of a frame or dict, and none for anything else."""
+    if not isinstance(frame, Mapping) and not hasattr(frame, "columns"):
+        return []
+    return list(getattr(frame, "column_names", getattr(frame, "columns", frame)))
+
+
 def _id_texts(ids: Any, column: str) -> list[str]:
     """One id, a sequence of them, or a frame or dict that has them in `column`."""
     if isinstance(ids, Mapping) or hasattr(ids, "columns"):
-        names = list(getattr(ids, "column_names", getattr(ids, "columns", ids)))
+        names = _names(ids)
         if column not in names and len(names) != 1:
             raise InvalidArgumentError(f"the ids need a column {column!r}, and have {names}")
         ids = ids[column if column in names else names[0]]
@@ -103,42 +112,101 @@ class Recommender(Served[_native.Recommender], RankingParameters):
         history: Any = None,
         keep_seen: bool = False,
         only: Any = None,
+        exclude: Any = None,
+        where: str | Sequence[str] = (),
+        items: Any = None,
+        histories: Any = None,
+        candidates: Any = None,
     ) -> Recommendations:
         """The best items for all users, or for the ids in `users`.
 
         `history` is one person's items, oldest first, or a sparse matrix with a row for each
-        person. Without `users` they are new people. `only` lists the items to choose among.
+        person. Without `users` they are new people. `histories` is a log of many people's items,
+        and `candidates` a log of what each may get; without `users`, their users are served.
+
+        `only` lists the items to choose among. `exclude` lists items for no one, or is a log of
+        what each user must not get. `where` holds conditions on the items' side columns, such as
+        "price<20" or "genre=drama,comedy", and `items` gives newer columns for them.
         """
         trained, config = self._fitted(), self.config_
-        model = cast(_native.Recommender, trained.on(device_options(self)))
-        histories: list[list[str]] = []
+        model = self._with_items(cast(_native.Recommender, trained.on(device_options(self))), items)
+        lists: list[list[str]] = []
         if issparse(history):
-            histories = [[] for _ in range(history.shape[0])]
+            lists = [[] for _ in range(history.shape[0])]
             for row, column in zip(*_stored_cells(history)[:2], strict=True):
-                histories[row].append(str(column))
+                lists[row].append(str(column))
         elif history is not None:
-            histories = [_id_texts(history, config["item"])]
+            if (
+                config["user"] in _names(history)
+                and len(set(_id_texts(history, config["user"]))) > 1
+            ):
+                raise InvalidArgumentError("`history` is one person's; pass a log as `histories`")
+            lists = [_id_texts(history, config["item"])]
+        names = None if history is None else [""] * len(lists)
         if users is not None:
             names = _id_texts(users, config["user"])
-        else:
-            names = model.ids(config["user"]) if history is None else [""] * len(histories)
-        if history is not None and len(names) != len(histories):
-            raise InvalidArgumentError(f"{len(names)} users have {len(histories)} histories")
-        places, scores = model.recommend(names, histories, *self._choice(top, keep_seen, only))
+            if history is not None and len(names) != len(lists):
+                raise InvalidArgumentError(f"{len(names)} users have {len(lists)} histories")
+        is_log = (
+            issparse(exclude) or isinstance(exclude, PathLike) or config["user"] in _names(exclude)
+        )
+        rules = self._rules(top, keep_seen, only, None if is_log else exclude, where)
+        logs = [
+            None if log is None else self._log(log, dict(config), is_test=True).rows()
+            for log in (histories, candidates, exclude if is_log else None)
+        ]
+        names, places, scores = model.recommend(names, lists, rules, logs, self._reading())
         if trained.derived is None:  # The items, and then what stands for none.
-            items = _as_ids(model.ids(config["item"]))
-            lacking = np.array([None if items.dtype == object else -1], items.dtype)
-            trained.derived = np.append(items, lacking)
+            known = _as_ids(model.ids(config["item"]))
+            lacking = np.array([None if known.dtype == object else -1], known.dtype)
+            trained.derived = np.append(known, lacking)
         return Recommendations(_as_ids(names), trained.derived[places], scores)
 
+    def neighbors(
+        self,
+        column: str,
+        id: Any,
+        count: int = 10,
+        *,
+        only: Any = None,
+        exclude: Any = None,
+        where: str | Sequence[str] = (),
+        items: Any = None,
+    ) -> list[Neighbor]:
+        """The users or items nearest to `id`, nearest first. The rules are those of `recommend`."""
+        rules = self._rules(count, False, only, exclude, where, "count")
+        nearest = self._with_items(self._model(), items).neighbors(column, text_of(id), rules)
+        return [Neighbor(*pair) for pair in nearest]
+
+    def edit(
+        self, *, retire: Any = (), restore: Any = (), erase: Any = (), histories: bool = True
+    ) -> "Recommender":
+        """A copy that never offers the items of `retire`, offers those of `restore` again, and
+        holds nothing of the users of `erase`. `histories=False` erases every user, for sharing.
+        """
+        user, item = self.config_["user"], self.config_["item"]
+        ids = _id_texts(retire, item), _id_texts(restore, item), _id_texts(erase, user)
+        edited = copy.copy(self)
+        edited._adopt(self._model().edit(*ids, bool(histories)))
+        # They may quote users' ids and side columns.
+        edited.notes_ = []
+        return edited
+
     def evaluate(
-        self, X: Any, top: int = 10, *, keep_seen: bool = False, only: Any = None
+        self,
+        X: Any,
+        top: int = 10,
+        *,
+        keep_seen: bool = False,
+        only: Any = None,
+        where: str | Sequence[str] = (),
+        items: Any = None,
     ) -> dict[str, Any]:
         """What `weft eval --json` prints, for a later log."""
-        model = self._model()
-        options = as_json({name: getattr(self, name) for name in READING})
+        model = self._with_items(self._model(), items)
         rows = self._log(X, dict(self.config_), is_test=True).rows()
-        return dict(json.loads(model.evaluate(rows, options, *self._choice(top, keep_seen, only))))
+        rules = self._rules(top, keep_seen, only, None, where)
+        return dict(json.loads(model.evaluate(rows, self._reading(), rules)))
 
     def score(self, X: Any, y: None = None) -> float:
         """NDCG@10."""
@@ -152,11 +220,36 @@ class Recommender(Served[_native.Recommender], RankingParameters):
         """Writes the model as ONNX, from users and histories to their `top` items."""
         self._model().export_onnx(path, top, separate_weights)
 
-    def _choice(self, top: int, keep_seen: bool, only: Any) -> tuple[int, bool, list[str] | None]:
+    def _rules(
+        self,
+        top: int,
+        keep_seen: bool,
+        only: Any,
+        exclude: Any,
+        where: str | Sequence[str],
+        top_name: str = "top",
+    ) -> _native.RecommendOptions:
         if top < 1:
-            raise InvalidArgumentError(f"`top` must be at least 1, not {top}")
-        items = None if only is None else _id_texts(only, self.config_["item"])
-        return int(top), bool(keep_seen), items
+            raise InvalidArgumentError(f"`{top_name}` must be at least 1, not {top}")
+        conditions = [where] if isinstance(where, str) else where
+        if isinstance(where, Mapping) or not all(isinstance(each, str) for each in conditions):
+            raise InvalidArgumentError('`where` takes conditions as text, such as "price<20"')
+        item = self.config_["item"]
+        return _native.RecommendOptions(
+            int(top),
+            bool(keep_seen),
+            None if only is None else _id_texts(only, item),
+            [] if exclude is None else _id_texts(exclude, item),
+            list(conditions),
+        )
+
+    def _reading(self) -> str:
+        return as_json({name: getattr(self, name) for name in READING})
+
+    def _with_items(self, model: _native.Recommender, items: Any) -> _native.Recommender:
+        if items is None:
+            return model
+        return model.with_item_columns(Table.of(items).rows(), self._reading())
 
     @staticmethod
     def _log(X: Any, options: dict[str, Any], is_test: bool = False) -> Table:
@@ -171,8 +264,8 @@ class Recommender(Served[_native.Recommender], RankingParameters):
             table.name_by_position([options["user"], options["item"]], "Recommender")
         elif table.columns:
             keys = ["user", "item"] if is_test else ["user", "item", "weight", "split_by"]
-            if is_test and options.get("weight") in table.columns:
-                keys.append("weight")
+            if is_test:
+                keys += [key for key in ("weight", "split_by") if options.get(key) in table.columns]
             table.keep(filter(None, map(options.get, keys)))
         return table
 

@@ -97,3 +97,55 @@ def test_another_thread_recommends_during_partial_fit(log):
         while not training.done():
             assert set(model.recommend(top=2, only=[1, 2], keep_seen=True).items.ravel()) == {1, 2}
         training.result()
+
+
+def test_rules_hold_inside_the_search(log, model):
+    whole = pd.DataFrame(model.recommend(top=99).columns())
+
+    def assert_first_three(kept, **rules):
+        expected = kept.groupby("user").head(3).drop(columns="rank").reset_index(drop=True)
+        best = pd.DataFrame(model.recommend(np.arange(120), 3, **rules).columns())
+        pd.testing.assert_frame_equal(best.drop(columns="rank"), expected)
+
+    pairs = whole.sample(frac=0.5, random_state=1)
+    assert_first_three(whole[whole.item >= 20], exclude=range(20))
+    assert_first_three(whole.drop(pairs.index), exclude=pairs)
+    assert_first_three(pairs.sort_index(), candidates=pairs)
+    items = pd.DataFrame({"item": range(40), "price": np.arange(40) / 2})
+    assert_first_three(whole[whole.item < 9], where="price<4.5", items=items)
+    with pytest.raises(weft.InvalidArgumentError, match="as text"):
+        model.recommend(where={"price": 3})
+
+
+def test_a_frame_of_histories_serves_many_visitors(model):
+    visits = pd.DataFrame({"user": ["a", "b", "a"], "item": [1, 2, 5]})
+    best = model.recommend(histories=visits)
+    assert best.users.tolist() == ["a", "b"]
+    for scores, history in zip(best.scores, ([1, 5], [2]), strict=True):
+        np.testing.assert_array_equal(scores, model.recommend(history=history).scores[0])
+    with pytest.raises(weft.InvalidArgumentError, match="histories"):
+        model.recommend(history=visits)
+
+
+@pytest.mark.parametrize("column", ["item", "user"])
+def test_neighbors_have_the_nearest_vectors(model, column):
+    ids, vectors = model.embeddings(column)
+    cosines = vectors @ vectors[ids.index("5")]
+    order = np.argsort(-cosines)[1:4]
+    nearest = model.neighbors(column, 5, 3)
+    assert [each.id for each in nearest] == [ids[index] for index in order]
+    np.testing.assert_allclose([each.similarity for each in nearest], cosines[order], atol=1e-5)
+
+
+def test_an_edit_is_a_copy_that_reaches_onnx(model, tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    first, *rest = model.recommend(top=4, history=[2, 6]).items[0]
+    assert 7 not in model.edit(erase=7).recommend().users
+    assert 7 in model.recommend().users
+    shared = model.edit(retire=first, histories=False)
+    assert list(shared.recommend(top=3, history=[2, 6]).items[0]) == rest
+    shared.export_onnx(tmp_path / "model.onnx", 3)
+    items, _ = runtime.InferenceSession(tmp_path / "model.onnx").run(
+        None, {"user": np.array([""]), "history": np.array([["2", "6"]])}
+    )
+    assert list(map(int, items[0])) == rest

@@ -76,19 +76,35 @@ class DictPredictor:
     def __init__(self, model: Model, options: str, /) -> None: ...
     def predict(self, row: dict[Any, Any], /) -> NDArray[np.float64] | None: ...
 
-class Recommender(_Trained):
-    def recommend(
+class RecommendOptions:
+    def __init__(
         self,
-        users: Sequence[str],
-        histories: Sequence[Sequence[str]],
         top: int,
         keep_seen: bool,
         only: Sequence[str] | None,
+        exclude: Sequence[str],
+        where: Sequence[str],
         /,
-    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]: ...
-    def evaluate(
-        self, rows: Rows, options: str, top: int, keep_seen: bool, only: Sequence[str] | None, /
-    ) -> str: ...
+    ) -> None: ...
+
+class Recommender(_Trained):
+    def recommend(
+        self,
+        users: Sequence[str] | None,
+        histories: Sequence[Sequence[str]],
+        rules: RecommendOptions,
+        logs: Sequence[Rows | None],
+        options: str,
+        /,
+    ) -> tuple[list[str], NDArray[np.int64], NDArray[np.float32]]: ...
+    def evaluate(self, rows: Rows, options: str, rules: RecommendOptions, /) -> str: ...
+    def neighbors(
+        self, column: str, id: str, rules: RecommendOptions, /
+    ) -> list[tuple[str, float]]: ...
+    def edit(
+        self, retire: Sequence[str], restore: Sequence[str], erase: Sequence[str], keep: bool, /
+    ) -> Recommender: ...
+    def with_item_columns(self, rows: Rows, options: str, /) -> Recommender: ...
     def export_onnx(self, path: _Path, top: int, separate_weights: bool, /) -> None: ...
     def ids(self, column: str, /) -> list[str]: ...
 
