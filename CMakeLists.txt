@@ -15,6 +15,7 @@ foreach(folder support runtime backends ops data models bench capi)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/Library.cmake)
+add_subdirectory(serve)
 add_subdirectory(cli)
 include(cmake/Install.cmake)
 

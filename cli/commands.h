@@ -17,6 +17,7 @@ Command neighbors_command();
 Command edit_command();
 Command quantize_command();
 Command export_command();
+Command serve_command();
 Command bench_command();
 Command compare_command();
 Command cost_command();

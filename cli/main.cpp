@@ -13,8 +13,8 @@ int main(int argc, char** argv) {
         train_command(),     sweep_command(),      predict_command(),  recommend_command(),
         eval_command(),      importance_command(), info_command(),     embeddings_command(),
         neighbors_command(), edit_command(),       quantize_command(), export_command(),
-        bench_command(),     compare_command(),    cost_command(),     report_command(),
-        devices_command(),   selftest_command(),
+        serve_command(),     bench_command(),      compare_command(),  cost_command(),
+        report_command(),    devices_command(),    selftest_command(),
     };
     const int status = run_command_line(commands, argc, argv);
     flush_output();

@@ -17,7 +17,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Headers are included as "weft/FOLDER/NAME.h", in the source tree as once installed.
 set(WEFT_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${WEFT_INCLUDE_DIR}/weft)
-foreach(folder support runtime backends ops data models bench capi cli tests)
+foreach(folder support runtime backends ops data models bench capi serve cli tests)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${WEFT_INCLUDE_DIR}/weft/${folder} SYMBOLIC)
 endforeach()
 

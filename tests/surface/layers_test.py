@@ -6,7 +6,18 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = ["support", "runtime", "backends", "ops", "data", "models", "bench", "capi", "cli"]
+FOLDERS = [
+    "support",
+    "runtime",
+    "backends",
+    "ops",
+    "data",
+    "models",
+    "bench",
+    "capi",
+    "serve",
+    "cli",
+]
 # They lie below support/ in all but their paths, which are released.
 FOUNDATION = {"runtime/base.h", "runtime/error.h"}
 
