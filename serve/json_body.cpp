@@ -18,9 +18,9 @@ JsonValue scalar_of(std::string_view token) {
   if (token == "null" || token == "NaN") return {};
   double unused = 0;
   const char* const end = token.data() + token.size();
-  require(token == "true" || token == "false" ||
-              (!token.empty() && std::from_chars(token.data(), end, unused).ptr == end),
-          "the body is not valid JSON: {} is no value", shown(token));
+  if (token != "true" && token != "false" &&
+      (token.empty() || std::from_chars(token.data(), end, unused).ptr != end))
+    fail(ErrorCode::bad_input, "the body is not valid JSON: {} is no value", shown(token));
   return {token, Kind::number};
 }
 

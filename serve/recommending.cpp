@@ -25,8 +25,8 @@ std::vector<std::string> ids_of(const Cell& cell) {
 
 std::string one_id(const Servable& model, const Call& call, u64 row, RecommenderInput input) {
   const std::vector<std::string> ids = ids_of(call.cells[row * model.inputs.size() + input]);
-  require(ids.size() <= 1, "row {}, column {}: it takes one id, not {}", row + 1,
-          shown(model.inputs[input].name), ids.size());
+  require(ids.size() <= 1, "row {}, column '{}': it takes one id, not {}", row + 1,
+          model.inputs[input].name, ids.size());
   return ids.empty() ? "" : ids[0];
 }
 

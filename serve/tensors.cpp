@@ -76,7 +76,8 @@ void read_tensor(const Servable& model, const JsonValue& tensor, u32 column, u64
                  std::string_view& binary, Call& call) {
   const auto type = std::ranges::find(kDatatypes, tensor.text_of("datatype"),
                                       [](const auto& each) { return each.first; });
-  require(type != std::end(kDatatypes), "{} is no datatype", shown(tensor.text_of("datatype")));
+  if (type == std::end(kDatatypes))
+    fail(ErrorCode::bad_input, "{} is no datatype", shown(tensor.text_of("datatype")));
   std::vector<u64> shape;
   if (const JsonValue* const given = tensor.find("shape")) {
     for (const JsonValue* size : given->items("its shape"))
@@ -85,8 +86,7 @@ void read_tensor(const Servable& model, const JsonValue& tensor, u32 column, u64
   require((shape.size() == 1 || shape.size() == 2) && std::ranges::max(shape) <= UINT32_MAX,
           "its shape must be [rows] or [rows, length]");
   if (call.rows == UINT64_MAX) make_rows(model, shape[0], most_rows, call);
-  require(shape[0] == call.rows, "it has {}, and an earlier input has {}", counted(shape[0], "row"),
-          call.rows);
+  require(shape[0] == call.rows, "its rows are {}, and an earlier input's {}", shape[0], call.rows);
   const u64 width = shape.size() == 2 ? shape[1] : 1;
 
   const JsonValue* const parameters = tensor.find("parameters");
@@ -195,15 +195,17 @@ Call read_tensors(const Servable& model, const Request& request, u64 most_rows,
           take_bytes(binary, parse_count(parameters->text_of("binary_data_size")).value_or(0));
         continue;
       }
-      require(column.has_value(), "the model has only: {}", listed(model.columns.all()));
-      read_tensor(model, *tensor, column.value_or(0), most_rows, binary, call);
+      if (!column)
+        fail(ErrorCode::bad_input, "the model has only: {}", listed(model.columns.all()));
+      read_tensor(model, *tensor, *column, most_rows, binary, call);
     } catch (const Error& error) {
       fail(error.code(), "the input {}: {}", shown(name), error.what());
     }
   }
-  require(call.rows != UINT64_MAX, "none of the inputs is the model's, which are: {}",
-          listed(model.columns.all()));
-  require(binary.empty(), "{} of binary data belong to no input", counted(binary.size(), "byte"));
+  if (call.rows == UINT64_MAX)
+    fail(ErrorCode::bad_input, "none of the inputs is the model's, which are: {}",
+         listed(model.columns.all()));
+  require(binary.empty(), "the last of the binary data belongs to no input");
   const JsonValue* const parameters = body.find("parameters");
   if (parameters && parameters->kind != JsonValue::Kind::null && model.recommender() != nullptr) {
     parameters->for_members("'parameters'", [&](std::string_view name, const JsonValue& value) {

@@ -282,7 +282,7 @@ class TensorsTest(ServerTest):
         for cause, price in [
             ("'price': its data has fewer", tensor("price", "FP32", [2], [1])),
             ("'price': its data has more", tensor("price", "FP32", [2], [1, 2, 3])),
-            ("'price': it has 1 row", tensor("price", "FP32", [1], [1])),
+            ("'price': its rows are 1", tensor("price", "FP32", [1], [1])),
             ("'price': its shape", tensor("price", "FP32", [2, -1], [1, 2])),
             ("'FP8' is no datatype", tensor("price", "FP8", [2], [1, 2])),
             ("row 2, column 'price'", tensor("price", "BYTES", [2], ["1", "two"])),

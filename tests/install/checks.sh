@@ -38,6 +38,26 @@ trains() {
   done
 }
 
+# serves WEFT asks a server of its own for one row, and stops it.
+serves() {
+  local model server line answer='' body='{"rows": [{"user": "u1", "price": 0.5}]}' log socket
+  model=$(mktemp -p "$work")
+  quietly "$1" train "$work/rows.csv" --target bought --out "$model" --backend cpu --hidden 16 \
+    --epochs 2 --lr 0.02 --ensemble 1
+  exec {log}< <(exec "$1" serve "$model" --port 0 --backend cpu 2>&1)
+  server=$!
+  while read -r line <&"$log" && [[ $line != serving* ]]; do :; done
+  if [[ $line == serving* ]] && exec {socket}<>"/dev/tcp/127.0.0.1/${line##*:}"; then
+    printf 'POST /predict HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s' ${#body} "$body" >&"$socket"
+    answer=$(cat <&"$socket")
+    exec {socket}>&-
+  fi
+  kill "$server" || true
+  wait "$server" || fail "$1 serve ended with the status $?"
+  exec {log}<&-
+  [[ $answer == *'"prediction":"1"'* ]] || fail "$1 serve answered: $answer"
+}
+
 # reads_parquet WEFT
 reads_parquet() {
   says 'tags: multi-valued' "$1" train "$source_tree/tests/files/sample.parquet" --target y \
