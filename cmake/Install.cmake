@@ -32,10 +32,11 @@ foreach(header
     runtime/dialect/shared_launch runtime/dialect/parameter_block
     ops/dense/dense ops/elementwise/elementwise ops/embedding/embedding ops/image/convolution
     ops/image/max_pool ops/interaction/interaction ops/loss/loss ops/optimizer/optimizer
+    ops/normalization/normalization ops/sequence/sequence
     data/idx data/load
     models/architectures models/embeddings models/explain models/image_layers models/layers
     models/learner models/onnx models/outputs models/predictor models/recommender models/shuffle
-    models/train models/trainer)
+    models/sequence_layers models/train models/trainer)
   weft_install_header(${header}.h)
 endforeach()
 install(FILES capi/weft.h TYPE INCLUDE COMPONENT dev)

@@ -46,6 +46,7 @@ struct Layer {
   /// Of a convolution or a pool: its input, and what slides over it.
   ImageShape image;
   Window window;
+  u64 first_column = 0;  ///< Of the input, for a layer that takes some of its columns.
   /// Whether the output has been through ReLU. `backward` then sees the gradient before ReLU.
   bool rectified = false;
   /// Whether `backward` applies Workspace::Gradient::mask to its inputs' gradients.
@@ -75,8 +76,9 @@ class WEFT_API Network {
     std::string name;
     u64 rows = 0;
     u64 columns = 0;
-    float limit = 0;  ///< It starts uniform in ±limit.
-    u64 offset = 0;   ///< In the one buffer that holds all dense weights.
+    float limit = 0;             ///< It starts uniform in ±limit.
+    u64 offset = 0;              ///< In the one buffer that holds all dense weights.
+    std::vector<float> centres;  ///< If not empty, what each column starts around in place of 0.
   };
 
   struct TableSetInfo {
@@ -105,7 +107,8 @@ class WEFT_API Network {
   Value numbers() const { return {0, input_.numbers}; }
 
   Value add_value(u64 width, bool needs_gradient = true);
-  Parameter add_parameter(std::string name, u64 rows, u64 columns, float limit);
+  Parameter add_parameter(std::string name, u64 rows, u64 columns, float limit,
+                          std::vector<float> centres = {});
   /// `widths` holds one width for all tables, or one for each.
   TableSet add_tables(std::string name, const std::vector<u32>& widths, float limit,
                       ElementType type = ElementType::fp32);

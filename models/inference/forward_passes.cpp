@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "weft/models/layers/positions.h"
 #include "weft/models/step/device_rows.h"
 #include "weft/ops/step/op_queue.h"
 #include "weft/support/fail.h"
@@ -52,7 +53,7 @@ ForwardPasses::ForwardPasses(Device& device, const Network& network, const Weigh
       rows_(rows_in_wait_) {
   if (borrowing_)
     cache_.emplace(device, space_.batch().ids(), weights.tables, weights_.tables).steps_at_once(1);
-  if (device.host() != nullptr) return;
+  if (device.host() != nullptr || position_number(network)) return;
   const u64 batch_bytes = rows_.size() * width_ * Tensor::kElementBytes;
   rows_in_wait_ *= std::max<u64>(prediction_budget(device) / 4 / batch_bytes, 1);
 }
@@ -109,18 +110,21 @@ Tensor ForwardPasses::queue_batches(const Dataset& data, u64 first, u64 count) {
 void ForwardPasses::run(const Dataset& data, u64 first, u64 count, TakeOutputs take) {
   const u64 end = first + count;
   const auto queue_from = [&](u64 row) {
-    return row < end ? queue_batches(data, row, std::min(rows_in_wait_, end - row)) : Tensor();
+    if (row == end) return Tensor();
+    const u64 most = std::min(rows_in_wait_, end - row);
+    return queue_batches(data, row, whole_sequences(space_.network(), data, row, most));
   };
-  for (Tensor queued = queue_from(first); queued; first += rows_in_wait_) {
+  for (Tensor queued = queue_from(first); queued;) {
     outputs_.resize(queued.size());
     download(device_, queued, outputs_.data());
+    const u64 rows = queued.rows();
     // The device goes on with the next rows while the host takes these.
-    queued = queue_from(first + rows_in_wait_);
-    const u64 rows = outputs_.size() / width_;
+    queued = queue_from(first + rows);
     for (u64 done = 0; done < rows; done += rows_.size()) {
       take(first + done, std::span(outputs_).subspan(
                              done * width_, std::min<u64>(rows_.size(), rows - done) * width_));
     }
+    first += rows;
   }
 }
 

@@ -118,6 +118,32 @@ Value add(Network& network, std::vector<Value> terms) {
   });
 }
 
+Value columns(Network& network, Value x, u64 first, u64 count) {
+  require(first <= x.width && count <= x.width - first,
+          "layer columns: cannot take {} from column {} of {}", count, first, x.width);
+  if (count == 0 || count == x.width) return count == 0 ? Value() : x;
+  const Value y = network.add_value(count, network.values().at(x.index).needs_gradient);
+  return network.add_layer({
+      .kind = "columns",
+      .inputs = {x},
+      .output = y,
+      .first_column = first,
+      .forward =
+          [=](Workspace& space) {
+            space.ops().scale_add(1, space.value(x).slice_columns(first, count), 0, space.value(y));
+          },
+      .backward =
+          [=](Workspace& space) {
+            const Workspace::Gradient below = space.claim_gradient(x);
+            if (!below.accumulate) space.ops().scale_add(0, space.value(x), 0, below.tensor);
+            space.ops().scale_add(1, space.gradient(y), 1,
+                                  below.tensor.slice_columns(first, count));
+          },
+      .queues_ops = true,
+      .takes_strides = true,
+  });
+}
+
 Value multiply_add(Network& network, Value a, Value b, Value c) {
   check_same_width("multiply_add", {a, b, c});
   const Value y = network.add_value(a.width);
@@ -173,8 +199,14 @@ Value sum(Network& network, Value x) {
 }
 
 Value piecewise_numbers(Network& network, u32 pieces) {
-  const Value x = network.numbers();
+  return piecewise_linear(network, network.numbers(), pieces);
+}
+
+Value piecewise_linear(Network& network, Value x, u32 pieces) {
   if (!x || pieces == 0) return x;
+  require(
+      !network.values().at(x.index).needs_gradient,
+      "layer piecewise_linear: it passes no gradient, so its input must be the input's numbers");
   const Value y = network.add_value(x.width * pieces, /*needs_gradient=*/false);
   return network.add_layer({
       .kind = "piecewise_linear",

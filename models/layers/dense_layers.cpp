@@ -2,19 +2,12 @@
 #include <cmath>
 
 #include "weft/models/layers.h"
-#include "weft/models/workspace.h"
+#include "weft/models/layers/layer_ops.h"
 #include "weft/ops/step/op_queue.h"
 #include "weft/runtime/random.h"
 #include "weft/support/fail.h"
 
 namespace weft::layers {
-namespace {
-
-/// One input of a dense layer, and the weights that multiply it.
-struct Term {
-  Value input;
-  Parameter weights;
-};
 
 void term_backward(Workspace& space, const Term& term, const Tensor& above) {
   space.ops().weight_gradient(space.value(term.input), above,
@@ -25,6 +18,19 @@ void term_backward(Workspace& space, const Term& term, const Tensor& above) {
                      {.transpose_b = true, .accumulate = accumulate, .mask = mask});
 }
 
+void check_dropout(const std::string& layer, float rate) {
+  require(rate >= 0 && rate < 1, "layer {}: dropout must be at least 0 and below 1, not {}", layer,
+          rate);
+}
+
+void drop(Workspace& space, Value output, float rate, const Tensor& tensor) {
+  if (rate == 0 || !space.options().training) return;
+  const auto seed = static_cast<u32>(Random(space.options().seed).bits(output.index));
+  space.ops().dropout(tensor, rate, seed, space.batch().dropout_control());
+}
+
+namespace {
+
 /// Either term may have an absent input.
 struct DenseLayer {
   Dense options;
@@ -33,13 +39,6 @@ struct DenseLayer {
   TableSet tables;
   Parameter bias;
   Value output;
-
-  /// In place. On the gradient, the same call is the backward pass.
-  void drop(Workspace& space, const Tensor& tensor) const {
-    if (options.dropout == 0 || !space.options().training) return;
-    const auto seed = static_cast<u32>(Random(space.options().seed).bits(output.index));
-    space.ops().dropout(tensor, options.dropout, seed, space.batch().dropout_control());
-  }
 
   void forward(Workspace& space) const {
     const Tensor y = space.value(output);
@@ -60,12 +59,12 @@ struct DenseLayer {
         space.ops().matmul(space.value(embedded.input), weights, y, finish);
       }
     }
-    drop(space, y);
+    drop(space, output, options.dropout, y);
   }
 
   void backward(Workspace& space) const {
     const Tensor above = space.gradient(output);
-    drop(space, above);
+    drop(space, output, options.dropout, above);
     space.ops().bias_gradient(above, space.parameter_gradient(bias), space.scratch());
     if (plain.input) term_backward(space, plain, above);
     if (!embedded.input) return;
@@ -85,8 +84,7 @@ Value add_dense(Network& network, const std::string& name, std::optional<TableSe
                 const Dense& options) {
   require(options.units > 0 && options.units >> 31 == 0, "layer {}: cannot have {} units", name,
           options.units);
-  require(options.dropout >= 0 && options.dropout < 1,
-          "layer {}: dropout must be at least 0 and below 1, not {}", name, options.dropout);
+  check_dropout(name, options.dropout);
   require(x || tables, "layer {}: it has no input", name);
   DenseLayer dense{.options = options, .plain = {x, {}}};
   Layer layer{.kind = "dense", .tables = tables, .rectified = options.relu, .applies_masks = true};

@@ -61,10 +61,14 @@ void Network::check_unused(const std::string& name) const {
       "network: the name '{}' is used twice", name);
 }
 
-Parameter Network::add_parameter(std::string name, u64 rows, u64 columns, float limit) {
+Parameter Network::add_parameter(std::string name, u64 rows, u64 columns, float limit,
+                                 std::vector<float> centres) {
   constexpr u64 kElementsInLine = 16;
   check_unused(name);
-  parameters_.push_back({std::move(name), rows, columns, limit, dense_elements_});
+  require(centres.empty() || centres.size() == columns,
+          "network: '{}' has {} centres for {} columns", name, centres.size(), columns);
+  parameters_.push_back(
+      {std::move(name), rows, columns, limit, dense_elements_, std::move(centres)});
   dense_elements_ += round_up(checked_product(rows, columns), kElementsInLine);
   return {static_cast<u32>(parameters_.size() - 1)};
 }

@@ -4,6 +4,7 @@
 
 #include "weft/models/image_layers.h"
 #include "weft/models/layers/parts.h"
+#include "weft/models/sequence_layers.h"
 #include "weft/support/fail.h"
 #include "weft/support/json.h"
 #include "weft/support/text.h"
@@ -15,7 +16,7 @@ using LayerJson = nlohmann::ordered_json;
 
 constexpr std::string_view kStoredKinds =
     "dense embed embed_add concatenate add multiply_add sum one piecewise_linear pair_products "
-    "pair_dots convolution max_pool";
+    "pair_dots convolution max_pool columns layer_norm unit_length attention lstm";
 
 /// The one number, besides its inputs, that a layer of this kind is made from.
 u64 size_of(const Layer& layer) {
@@ -41,9 +42,11 @@ LayerJson layer_json(const Network& network, const Layer& layer, const std::vect
   LayerJson json{{"kind", layer.kind}, {"inputs", LayerJson::array()}, {"size", size_of(layer)}};
   for (const Value input : layer.inputs) json["inputs"].push_back(numbers[input.index]);
   if (!layer.parameters.empty()) {
-    const std::string& bias = network.parameters()[layer.parameters.back().index].name;
-    json["name"] = bias.substr(0, bias.rfind('.'));
+    const Network::ParameterInfo& last = network.parameters()[layer.parameters.back().index];
+    json["name"] = last.name.substr(0, last.name.rfind('.'));
+    if (layer.kind == "attention") json["distances"] = {last.rows, last.columns};
   }
+  if (layer.kind == "columns") json["first"] = layer.first_column;
   if (layer.rectified) json["relu"] = true;
   if (layer.tables) json["tables"] = layer.tables->index;
   if (layer.image.size() > 0) {
@@ -67,22 +70,35 @@ Value add_image_layer(Network& network, const LayerJson& json, Value x) {
 Value add_stored_layer(Network& network, const LayerJson& json, std::vector<Value> inputs) {
   const auto kind = json.at("kind").get<std::string>();
   const auto size = json.at("size").get<u32>();
+  const auto name = [&] { return json.at("name").get<std::string>(); };
   const auto tables = [&] { return TableSet{json.at("tables").get<u32>()}; };
   if (kind == "concatenate") return layers::concatenate(network, inputs);
   if (kind == "add") return layers::add(network, inputs);
   inputs.resize(3);
   if (kind == "dense") {
-    const auto name = json.at("name").get<std::string>();
     const layers::Dense dense{.units = size, .relu = json.value("relu", false)};
-    return json.contains("tables") ? layers::embed_dense(network, name, tables(), inputs[0], dense)
-                                   : layers::dense(network, name, inputs[0], dense);
+    return json.contains("tables")
+               ? layers::embed_dense(network, name(), tables(), inputs[0], dense)
+               : layers::dense(network, name(), inputs[0], dense);
   }
   if (kind == "embed") return layers::embed(network, tables());
   if (kind == "embed_add") return layers::embed(network, tables(), Combine::add);
   if (kind == "multiply_add") return layers::multiply_add(network, inputs[0], inputs[1], inputs[2]);
   if (kind == "sum") return layers::sum(network, inputs[0]);
   if (kind == "one") return constant_one(network);
-  if (kind == "piecewise_linear") return layers::piecewise_numbers(network, size);
+  if (kind == "piecewise_linear") return layers::piecewise_linear(network, inputs[0], size);
+  if (kind == "columns")
+    return layers::columns(network, inputs[0], json.at("first").get<u64>(), size);
+  if (kind == "unit_length") return layers::unit_length(network, inputs[0]);
+  if (kind == "layer_norm") {
+    return layers::layer_norm(network, json.value("name", kind), inputs[0],
+                              {.learned = json.contains("name")});
+  }
+  if (kind == "lstm") return layers::lstm(network, name(), inputs[0], inputs[1], size);
+  if (kind == "attention") {
+    const auto [heads, window] = json.at("distances").get<std::array<u32, 2>>();
+    return layers::attention(network, name(), inputs[0], inputs[1], {heads, window});
+  }
   if (kind == "pair_products") return layers::pair_products(network, inputs[0], size);
   if (kind == "pair_dots") return layers::pair_dots(network, inputs[0], size);
   require(kind == "convolution" || kind == "max_pool", "it has a layer of the unknown kind {}",

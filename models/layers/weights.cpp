@@ -136,9 +136,14 @@ void Weights::initialize(Device& device, const Network& network, u64 seed) const
   for (std::size_t index = 0; index < all.size(); ++index) {
     const Random random = Random(seed).stream(index);
     const float limit = limits[index];
+    std::span<const float> centres;
+    if (index < network.parameters().size()) centres = network.parameters()[index].centres;
     const auto draw = [&](u64 element, std::span<float> values) {
-      // Adding zero turns a -0 into +0.
-      for (float& value : values) value = random.symmetric(element++, limit) + 0.0F;
+      for (float& value : values) {
+        // Adding zero turns a -0 into +0.
+        const float centre = centres.empty() ? 0.0F : centres[element % centres.size()];
+        value = random.symmetric(element++, limit) + centre;
+      }
     };
     all[index].for_pieces([&](const Tensor& piece, u64 first, float* host) {
       constexpr u64 kDrawsInTask = 16384;

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "weft/models/onnx/parts.h"
+#include "weft/models/onnx/sequences.h"
 #include "weft/support/text.h"
 
 namespace weft::onnx {
@@ -62,6 +63,17 @@ Term pair_dots(const Layer& layer, const Term& x) {
   return dots.op("Gather", below_diagonal, attribute("axis", 1));
 }
 
+Term columns(const Layer& layer, const Term& x) {
+  const auto first = static_cast<Int>(layer.first_column);
+  return x.op("Slice", std::vector{first},
+              std::vector{first + static_cast<Int>(layer.output.width)}, std::vector<Int>{1});
+}
+
+Term layer_norm(const Layer& layer, const Term& x, const std::vector<Term>& parameters) {
+  const Term normal = x.op("LayerNormalization", std::vector<float>(layer.output.width, 1));
+  return parameters.empty() ? normal : normal * parameters[0] + parameters[1];
+}
+
 class LayerWriter {
  public:
   LayerWriter(Graph& graph, const Model& model, u64 member, const EncodedRows& rows)
@@ -96,6 +108,12 @@ class LayerWriter {
     if (kind == "pair_dots") return pair_dots(layer, inputs[0]);
     if (kind == "convolution" || kind == "max_pool") return slide(layer, inputs[0], parameters);
     if (kind == "multiply_add") return inputs[0] * inputs[1] + inputs[2];
+    if (kind == "columns") return columns(layer, inputs[0]);
+    if (kind == "layer_norm") return layer_norm(layer, inputs[0], parameters);
+    if (kind == "unit_length")
+      return inputs[0] / ((inputs[0] * inputs[0]).sum(true) + 1e-12F).op("Sqrt");
+    if (kind == "attention") return attention(network_, layer, inputs, parameters);
+    if (kind == "lstm") return lstm(layer, inputs, parameters);
     fail(ErrorCode::unavailable, "the model has a layer of kind {}, which has no ONNX form",
          shown(kind));
   }

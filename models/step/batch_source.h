@@ -50,7 +50,9 @@ class PlanReader {
 /// How rows become batches.
 struct BatchSettings {
   bool shuffled = true;  ///< Whether each epoch has an order of its own, or that of the data.
-  bool grouped = true;   ///< Whether the ids are grouped by table row, as training needs.
+  /// Rows stay together in sequences of so many. At 0 these differ, and only listed rows will do.
+  u64 sequence_length = 1;
+  bool grouped = true;  ///< Whether the ids are grouped by table row, as training needs.
   float id_dropout = 0;
   u64 seed = 0;
   u64 most_at_once = 64;  ///< The batches that a device plans together, and that share a graph.
@@ -73,6 +75,9 @@ struct BatchRequest {
   std::span<const u64> rows;  ///< If not empty, they take the place of the order. Needs `on_host`.
   u64 place = 0;              ///< Of a listed batch.
 };
+
+/// This worker's part of a batch in an epoch's order. Throws if that would cut a sequence.
+SampleRange own_samples(const BatchSettings& settings, const BatchRequest& request);
 
 /// Fills a Batch with the rows that are asked for, and queues the work that it was given on each.
 class BatchSource {

@@ -57,6 +57,7 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
       PlannerSettings{
           .steps = most_held_,
           .shuffled_rows = resident && settings.shuffled ? static_cast<u32>(data.rows) : 0,
+          .sequence_length = static_cast<u32>(settings.sequence_length),
           .seed = settings.seed,
           .grouped = settings.grouped,
           .id_dropout = settings.id_dropout,
@@ -66,7 +67,7 @@ DeviceBatches::DeviceBatches(Device& device, Batch& batch, const Dataset& data,
 }
 
 u64 DeviceBatches::add(const BatchRequest& request) {
-  const SampleRange own = settings_.share.of(request.count);
+  const SampleRange own = own_samples(settings_, request);
   require((own.count > 0 || settings_.reader != nullptr) &&
               own.count <= batch_.capacity().samples && request.first + request.count <= data_rows_,
           "batch: cannot take {} rows from place {} of {}", request.count, request.first,

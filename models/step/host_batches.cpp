@@ -20,7 +20,7 @@ void rows_on_host(Device& device, u64 data_rows, const BatchSettings& settings,
     return;
   }
   if (!settings.shuffled) return std::iota(rows.begin(), rows.end(), request.first);
-  const Shuffle order(data_rows, settings.seed, request.epoch);
+  const Shuffle order(data_rows, settings.seed, request.epoch, settings.sequence_length);
   profiled(device, {.name = "shuffle", .activity = Activity::input}, [&] {
     constexpr u64 kRowsInTask = 128;
     device.threads().run_ranges(rows.size(), kRowsInTask, [&](u64 begin, u64 end) {
@@ -51,7 +51,7 @@ u64 HostBatches::add(const BatchRequest& request) {
 }
 
 u64 HostBatches::queue(const BatchRequest& request) {
-  const SampleRange share = settings_.share.of(request.count);
+  const SampleRange share = own_samples(settings_, request);
   if (request.rows.empty()) {
     const auto rows = std::span(rows_).first(share.count);
     rows_on_host(device_, data_.rows, settings_,

@@ -44,6 +44,16 @@ class Permutation {
 }  // namespace
 
 void Shuffle::fill(u64 first, std::span<u64> rows) const {
+  if (length_ == 1) return fill_singly(first, rows);
+  u64 sequence = 0;
+  for (u64 i = 0; i < rows.size(); ++i) {
+    const u64 position = (first + i) % length_;
+    if (i == 0 || position == 0) fill_singly((first + i) / length_, {&sequence, 1});
+    rows[i] = sequence * length_ + position;
+  }
+}
+
+void Shuffle::fill_singly(u64 first, std::span<u64> rows) const {
   const u64 whole_blocks = rows_ / kBlockRows;
   const Permutation blocks(std::max<u64>(whole_blocks, 1), random_.stream(0));
   for (u64 done = 0; done < rows.size();) {

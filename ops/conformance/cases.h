@@ -20,5 +20,6 @@ void add_loss_cases(Cases& cases);
 void add_optimizer_cases(Cases& cases);
 void add_embedding_cases(Cases& cases);
 void add_ranking_cases(Cases& cases);
+void add_sequence_cases(Cases& cases);
 
 }  // namespace weft::conformance

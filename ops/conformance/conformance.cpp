@@ -15,6 +15,7 @@ std::vector<Check> conformance_checks(bool small) {
   conformance::add_optimizer_cases(cases);
   conformance::add_embedding_cases(cases);
   conformance::add_ranking_cases(cases);
+  conformance::add_sequence_cases(cases);
 
   std::vector<Check> checks;
   checks.reserve(cases.size());

@@ -129,7 +129,7 @@ void BatchPlanner::queue(u64 steps, u64 samples) const {
     // clang-format off
     launch(device_, op_kernels(), "plan_samples", grid_of_items(steps * samples * lanes),
            {requests_, static_cast<u32>(steps), sample_count, lanes, settings_.shuffled_rows,
-            planned.listed, settings_.listed_rows, settings_.drawn_rows,
+            settings_.sequence_length, planned.listed, settings_.listed_rows, settings_.drawn_rows,
             settings_.seed, rows_, single_fields_, singles, row_places_.ids,
             float_places_.numbers_in_row, row_places_.numbers, row_places_.targets,
             row_places_.weights, counts_, settings_.id_dropout, chosen_rows_, plans_,

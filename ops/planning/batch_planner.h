@@ -46,8 +46,9 @@ struct PlanRequest {
 static_assert(sizeof(PlanRequest) == 64);
 
 struct PlannerSettings {
-  u64 steps = 1;          ///< The most that are planned at once.
-  u32 shuffled_rows = 0;  ///< The rows that an epoch's order permutes; 0 takes them as they lie.
+  u64 steps = 1;            ///< The most that are planned at once.
+  u32 shuffled_rows = 0;    ///< The rows that an epoch's order permutes; 0 takes them as they lie.
+  u32 sequence_length = 1;  ///< It keeps so many together.
   u64 seed = 0;
   bool grouped = true;
   float id_dropout = 0;

@@ -11,6 +11,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "weft/ops/exponential-inl.h"
 #include "weft/ops/loss/loss.h"
 #include "weft/ops/rows-inl.h"
 
@@ -55,18 +56,6 @@ HWY_INLINE void unit_backward(const float* unit, float inverse, u64 width, float
         hn::NegMulAdd(hn::Set(d, along), hn::LoadU(d, unit + j), hn::LoadU(d, gradient + j));
     hn::StoreU(across * hn::Set(d, inverse), d, gradient + j);
   });
-}
-
-/// 2^x to about 3e-6, for |x| < 126. With no range to check, it is half the work of hn::Exp.
-template <class D>
-HWY_INLINE hn::Vec<D> power_of_two(D d, hn::Vec<D> x) {
-  const hn::RebindToSigned<D> di;
-  const auto whole = hn::NearestInt(x);
-  const auto part = x - hn::ConvertTo(d, whole);
-  auto series = hn::Set(d, 1.3333558e-3F);
-  for (const float term : {9.6181291e-3F, 5.5504109e-2F, 0.24022651F, 0.69314718F, 1.0F})
-    series = hn::MulAdd(series, part, hn::Set(d, term));
-  return series * hn::BitCast(d, hn::ShiftLeft<23>(whole + hn::Set(di, 127)));
 }
 
 /// A SoftmaxWork's addresses, and the stages on them.

@@ -1,0 +1,128 @@
+#include <cmath>
+#include <numeric>
+
+#include "weft/models/layers.h"
+#include "weft/models/layers/stored_layers.h"
+#include "weft/models/predictor.h"
+#include "weft/models/sequence_layers.h"
+#include "weft/models/trainer.h"
+#include "weft/runtime/random.h"
+#include "weft/tests/backends.h"
+#include "weft/tests/models/slope.h"
+
+namespace weft::test {
+namespace {
+
+constexpr u32 kSymbols = 6;
+
+/// A row has an id, a number that means nothing and its position. Its label is whether the id
+/// before was odd.
+struct Echoes {
+  explicit Echoes(const std::vector<u32>& lengths) {
+    const Random random(lengths.size());
+    for (const u32 length : lengths) {
+      for (u32 position = 0; position < length; ++position) {
+        labels.push_back(position > 0 && ids.back() % 2 == 1 ? 1 : 0);
+        numbers.push_back(random.stream(1).symmetric(ids.size(), 1));
+        numbers.push_back(static_cast<float>(position));
+        ids.push_back(static_cast<u32>(random.bits(ids.size()) % kSymbols));
+      }
+    }
+  }
+
+  Dataset rows(u64 first = 0, u64 count = std::dynamic_extent) const {
+    count = std::min<u64>(count, ids.size() - first);
+    return {.rows = count,
+            .ids = std::span(ids).subspan(first, count),
+            .numbers = std::span(numbers).subspan(2 * first, 2 * count),
+            .targets = std::span(labels).subspan(first, count)};
+  }
+
+  std::vector<u32> ids;
+  std::vector<float> numbers;
+  std::vector<float> labels;
+};
+
+/// It has each layer that is made for sequence models, around one of the two kinds.
+Network echo_network(std::string_view kind, float dropout = 0) {
+  Network network({.ids = {{kSymbols}, {IdField()}}, .numbers = 2});
+  const Value positions = layers::columns(network, network.numbers(), 1, 1);
+  const Value noise =
+      layers::piecewise_linear(network, layers::columns(network, network.numbers(), 0, 1), 2);
+  Value x = layers::embed_dense(
+      network, "input", network.add_tables("embedding", {8}, 0.5F),
+      layers::layer_norm(network, "noise", layers::concatenate(network, {noise, positions})),
+      {.units = 12, .relu = kind == "lstm"});
+  if (kind != "lstm") x = layers::layer_norm(network, "norm", x, {.dropout = dropout});
+  const Value mixed = kind == "lstm"
+                          ? layers::lstm(network, "mixer", x, positions, 12)
+                          : layers::attention(network, "mixer", x, positions, {.window = 3});
+  x = layers::layer_norm(network, "last", layers::add(network, {x, mixed}), {.learned = false});
+  x = layers::unit_length(network, layers::columns(network, x, 2, 9));
+  layers::dense(network, "output", x, {.units = 1});
+  return network;
+}
+
+constexpr std::array kSequenceKinds{"attention", "lstm"};
+
+}  // namespace
+
+TEST_CASE("the gradients of layers on sequences match finite differences, on every backend") {
+  const auto cpu = open_device("cpu", {.threads = 1});
+  const Echoes echoes({4, 1, 7, 2, 21});
+  for (const std::string kind : kSequenceKinds) {
+    INFO(kind);
+    Slope slope(*cpu, echo_network(kind, 0.25F), echoes.rows(), LossKind::logistic, 1);
+    slope.check_finite_differences();
+    on_each_backend([&](Device& device) {
+      check_same_gradients(
+          slope, Slope(device, echo_network(kind, 0.25F), echoes.rows(), LossKind::logistic, 1));
+    });
+  }
+}
+
+TEST_CASE("a sequence is predicted alike alone, cut short, among others and by a stored network") {
+  const auto device = open_device("cpu", {.threads = 2});
+  // More rows than a batch holds, and none of its sizes ends where a sequence does.
+  const Echoes echoes(std::vector<u32>(2400, 7));
+  for (const std::string kind : kSequenceKinds) {
+    INFO(kind);
+    const Network network = echo_network(kind);
+    const Weights weights(*device, network);
+    weights.initialize(*device, network, 1);
+    const std::vector<double> all =
+        Predictor(*device, network, weights, Task::binary).predict(echoes.rows());
+    const Network stored =
+        network_from_json(layers_json(network), network.input(), network.table_names());
+    Predictor predictor(*device, stored, weights, Task::binary);
+    for (const u64 first : {0, 7 * 2340, 7 * 2399}) {
+      const std::vector<double> own = predictor.predict(echoes.rows(first, 5));
+      for (u64 i = 0; i < own.size(); ++i)
+        CHECK(own[i] == doctest::Approx(all[2 * first + i]).epsilon(1e-5));
+    }
+    CHECK_THROWS_WITH(predictor.predict(echoes.rows(3, 9)),
+                      doctest::Contains("row 0 has the position 3"));
+  }
+}
+
+TEST_CASE("layers on sequences refuse what they cannot take") {
+  Network network({.numbers = 6});
+  const Value x = network.numbers();
+  const Value positions = layers::columns(network, x, 5, 1);
+  CHECK_THROWS_WITH(layers::columns(network, x, 5, 2), doctest::Contains("2 from column 5 of 6"));
+  CHECK_THROWS_WITH(layers::attention(network, "a", x, positions, {.heads = 4}),
+                    doctest::Contains("4 heads cannot share a width of 6"));
+  CHECK_THROWS_WITH(layers::attention(network, "a", x, positions, {.window = 0}),
+                    doctest::Contains("the window must be"));
+  CHECK_THROWS_WITH(layers::lstm(network, "b", x, x, 4),
+                    doctest::Contains("one of the input's numbers"));
+
+  const auto device = open_device("cpu", {.threads = 1});
+  const Network echo = echo_network("lstm");
+  const Echoes echoes({3, 3});
+  Learner learner(*device, echo, Weights(*device, echo), echoes.rows(), {.batch_size = 3});
+  CHECK_THROWS_WITH(learner.step(0, std::array<u64, 3>{0, 1, 4}),
+                    doctest::Contains("row 2 of the batch has the position 1"));
+}
+
+}  // namespace weft::test
