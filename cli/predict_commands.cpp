@@ -48,16 +48,25 @@ class PredictionCells {
       };
       text += name("base") + ',';
       for (const std::string& column : explainer.columns()) text += name("share_" + column) + ',';
+      for (const std::string& column : schema_.text_columns())
+        text += name("words_" + column) + ',';
     });
   }
 
   void add_shares(std::string& text, const Explainer& explainer, std::span<const double> row,
-                  std::span<const double> shares) const {
+                  std::span<const double> shares, std::span<const WordEffects> texts) const {
+    constexpr u64 kNamedWords = 5;
     const u64 columns = explainer.columns().size();
     for_explained(row, [&](const Target&, u64 value, bool) {
       fmt::format_to(std::back_inserter(text), "{:.10g},", explainer.base()[value]);
       for (const double share : shares.subspan(value * columns, columns))
         fmt::format_to(std::back_inserter(text), "{:.8g},", share);
+      for (const WordEffects& words : texts) {
+        std::string list;
+        for (const auto& [word, effect] : words.strongest(value, kNamedWords))
+          list += fmt::format("{}{}:{:+.3g}", list.empty() ? "" : " ", word, effect);
+        text += cell_(list) + ',';
+      }
     });
   }
 
@@ -122,14 +131,22 @@ int run_predict(const Arguments& arguments) {
   if (explainer) cells.add_share_header(text, *explainer);
   text.back() = '\n';
 
+  const std::vector<std::string> texts =
+      explainer ? scoring.model.schema().text_columns() : std::vector<std::string>();
+  std::vector<std::string> raw_columns = keep;
+  raw_columns.insert(raw_columns.end(), texts.begin(), texts.end());
+
   const u64 width = scoring.model.prediction_width();
   const auto write_rows = [&](const EncodedChunk& chunk, std::span<const double> predictions) {
     const auto write_row = [&](u64 row, std::span<const double> shares) {
       constexpr u64 kMostHeldBytes = u64{1} << 20;
-      for (const auto& kept : chunk.kept) text += cell(kept[row]) + ',';
+      for (u64 i = 0; i < keep.size(); ++i) text += cell(chunk.kept[i][row]) + ',';
       const auto values = predictions.subspan(row * width, width);
       cells.add_row(text, values);
-      if (explainer) cells.add_shares(text, *explainer, values, shares);
+      std::vector<WordEffects> words;
+      for (u64 i = keep.size(); i < raw_columns.size(); ++i)
+        words.emplace_back(scoring.model, chunk.data, row, raw_columns[i], chunk.kept[i][row]);
+      if (explainer) cells.add_shares(text, *explainer, values, shares, words);
       text.back() = '\n';
       if (text.size() < kMostHeldBytes) return;
       print(text);
@@ -141,7 +158,7 @@ int run_predict(const Arguments& arguments) {
     flush_output();
     text.clear();
   };
-  report_input(scoring.model.predict(scoring.source, keep, write_rows));
+  report_input(scoring.model.predict(scoring.source, raw_columns, write_rows));
   print(text);
   return 0;
 }
@@ -154,7 +171,8 @@ Command predict_command() {
       scoring_flags(
           {{"keep", Takes::values, "A,B", "Input columns to copy to the output"},
            threshold_flag(),
-           {"explain", Takes::nothing, "", "Add each input column's SHAP value, as share_COLUMN"},
+           {"explain", Takes::nothing, "",
+            "Add each input column's SHAP value, as share_COLUMN, and a text's strongest words"},
            {"background", Takes::values, "FILE", "Explain against these rows, not the model's own"},
            {"evaluations", Takes::value, "N", "Passes through the network to explain a row (1024)"},
            spreadsheet_flag()}),

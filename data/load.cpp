@@ -64,7 +64,7 @@ TrainingData read_by_schema(const Input& input, const Schema& schema, const Load
   TrainingData data{schema, {}, {}, {}, std::move(split.places), split.are_times};
   if (options.growth) {
     review_reading(reader.table(), false, data.notes);
-    data.schema = grown_schema(schema, reader.table(), options, data.notes);
+    data.schema = grown_schema(schema, reader.table(), options, threads, data.notes);
   }
   std::tie(data.train, data.validation) =
       reader.split(data.schema, split.held_out, store_for(options));

@@ -16,8 +16,8 @@ namespace weft {
 /// Text that repeats: row r holds texts[codes[r]], or no value if its code is negative.
 struct CodedTexts {
   /// `lists` are ids joined by |. `numbers` are inferred too, but have points for decimal marks
-  /// whatever the options say. ColumnOptions override this.
-  enum class Meaning { inferred, ids, lists, numbers };
+  /// whatever the options say. `floats` are lists of them. ColumnOptions override this.
+  enum class Meaning { inferred, ids, lists, numbers, floats };
 
   std::vector<std::int32_t> codes;
   std::vector<std::string> texts;
@@ -41,6 +41,15 @@ struct Timestamps {
   std::size_t size() const { return ticks.size(); }
 };
 
+/// Vectors: row r holds `values` from starts[r] up to starts[r + 1]. An empty one is missing.
+template <class Float>
+struct FloatLists {
+  std::vector<Float> values;
+  std::vector<std::int64_t> starts = {0};
+
+  std::size_t size() const { return starts.size() - 1; }
+};
+
 struct ArrowColumn;
 
 /// A column that stays in the memory of an Arrow table.
@@ -59,7 +68,8 @@ struct FrameColumn {
 
   std::string name;
   std::variant<std::vector<double>, std::vector<float>, std::vector<std::int64_t>,
-               std::vector<std::string>, CodedTexts, Timestamps, ArrowValues>
+               std::vector<std::string>, CodedTexts, Timestamps, ArrowValues, FloatLists<float>,
+               FloatLists<double>>
       values;
   Role role = Role::data;
 };

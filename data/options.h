@@ -13,7 +13,8 @@ namespace weft {
 enum class ReadingRules {
   /// Hashes ids as they are spelt, counts rows of weight 0, and takes Parquet's times as stored.
   schema1 = 1,
-  /// Drops zones and fractions of a second, joins structs, and knows no printed lists or nulls.
+  /// Drops zones and fractions of a second, joins structs, and knows no printed lists, nulls, text
+  /// or vectors.
   schema2 = 2,
   schema4 = 4,
   current = schema4
@@ -43,7 +44,7 @@ struct ColumnOptions {
   std::vector<std::string> ignore;
   std::vector<std::string> dates;
   std::vector<std::string> multi_valued;  ///< NAME, or NAME=SEPARATOR.
-  std::vector<std::string> pooling;       ///< "sum" or "mean", for multi-valued columns.
+  std::vector<std::string> pooling;       ///< "sum", "mean" or "sqrtn", for multi-valued columns.
   std::vector<std::string> min_count;     ///< Rarer ids share the out-of-vocabulary row.
   std::vector<std::string> hash_buckets;
   std::vector<std::string> cross;  ///< Each A*B or A*B*C.
@@ -57,6 +58,8 @@ struct ColumnOptions {
   std::vector<std::string> loss;
   std::vector<std::string> positive;
   std::vector<std::string> class_weight;  ///< Each value is "balanced" or LABEL=WEIGHT.
+
+  std::vector<std::string> text;  ///< Columns to split into words.
 };
 
 }  // namespace weft

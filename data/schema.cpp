@@ -40,12 +40,16 @@ std::string describe_field(const Schema::State& state, const SchemaField& field)
     return "with embeddings for " + counted(table.values.size(), "common value") +
            (table.has_missing ? ", some missing" : "");
   }
+  if (state.has_terms(field)) {
+    return (table.name == state.columns[field.column].name ? "" : "and text, ") +
+           counted(table.rows - 1, "term");
+  }
   std::string text =
       counted(table.rows - 1, table.kind == SchemaTable::Kind::ids ? "id" : "bucket");
   const SchemaColumn& column = state.columns[field.column];
   if (field.pooling != Pooling::none) {
     text += fmt::format(", split at {}, {} pooling", shown(column.separator),
-                        field.pooling == Pooling::sum ? "sum" : "mean");
+                        kPoolingNames[static_cast<size_t>(field.pooling)]);
   }
   return table.name == column.name ? text : text + ", shared table " + table.name;
 }
@@ -85,7 +89,7 @@ Schema make_schema(Schema::State state) {
   for (const Target& target : state.targets) state.shape.targets += target.width();
   for (SchemaTable& table : state.tables) {
     state.shape.ids.table_rows.push_back(table.rows);
-    for (u32 code = 0; code < table.ids.size(); ++code) {
+    for (u32 code = 0; table.kind == SchemaTable::Kind::ids && code < table.ids.size(); ++code) {
       if (const auto plain = plain_id(table.ids.text(code), state.rules))
         table.plain_ids.add(*plain, code);
     }
@@ -120,11 +124,20 @@ std::vector<std::string> Schema::needed_columns() const {
   return names;
 }
 
+std::vector<std::string> Schema::text_columns() const {
+  std::vector<std::string> names;
+  for (const SchemaField& field : state_->fields) {
+    if (state_->has_terms(field)) names.push_back(state_->columns[field.column].name);
+  }
+  return names;
+}
+
 u32 Schema::table_of(std::string_view column) const {
   std::vector<std::string> names;
   std::vector<u32> tables;
   for (const SchemaField& field : state_->fields) {
-    const bool is_column = field.cross.empty() && field.part == ValuePart::whole;
+    const bool is_column =
+        field.cross.empty() && field.part == ValuePart::whole && !state_->has_terms(field);
     names.push_back(is_column ? state_->columns[field.column].name : table_name(field.table));
     tables.push_back(field.table);
   }
@@ -139,7 +152,7 @@ u32 Schema::table_of(std::string_view column) const {
 std::optional<std::string> Schema::id_of(u32 table, u64 row) const {
   const SchemaTable& entry = state_->tables.at(table);
   if (row == kReservedRow || row >= entry.rows) return std::nullopt;
-  if (entry.kind == SchemaTable::Kind::ids && !entry.ids.text(row - 1).empty()) {
+  if (entry.has_vocabulary() && !entry.ids.text(row - 1).empty()) {
     return std::string(entry.ids.text(row - 1));
   }
   if (entry.kind == SchemaTable::Kind::values && row >= SchemaTable::kFirstValueRow) {
@@ -158,17 +171,27 @@ std::optional<u64> Schema::row_of(u32 table, std::string_view id) const {
 }
 
 std::vector<std::string> Schema::describe() const {
-  static constexpr const char* kRoles[] = {"categorical", "multi-valued", "numeric", "",
-                                           "date, used as a time"};
+  static constexpr const char* kRoles[] = {"categorical",          "multi-valued", "numeric", "",
+                                           "date, used as a time", "vector"};
   std::vector<std::string> lines;
   for (const Target& target : targets()) lines.push_back(describe_target(target));
   const size_t first = lines.size();
   for (const SchemaColumn& column : state_->columns) {
     lines.push_back(column.name + ": " + kRoles[static_cast<size_t>(column.type)]);
   }
+  for (const SchemaField& field : state_->fields) {
+    const std::string& name = state_->columns[field.column].name;
+    if (state_->has_terms(field) && table_name(field.table) == name)
+      lines[first + field.column] = name + ": text";
+  }
   std::vector<std::vector<float>> knots(state_->columns.size());
   for (const SchemaNumber& number : state_->numbers) {
     const SchemaColumn& column = state_->columns[number.column];
+    if (column.type == CellType::vector) {
+      lines[first + number.column] =
+          column.name + ": vector of " + counted(column.dimensions, "number");
+      continue;
+    }
     std::vector<float>& all = knots[number.column];
     all.insert(all.end(), number.knots.begin(), number.knots.end());
     if (column.type == CellType::date && all.empty())

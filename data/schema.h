@@ -31,6 +31,8 @@ class WEFT_API Schema {
   std::vector<std::string> features() const;
   /// Those of them that new rows must have.
   std::vector<std::string> needed_columns() const;
+  /// Those of these that are split into words.
+  std::vector<std::string> text_columns() const;
   /// The labels by class index; for a binary task the positive one is last. Empty for regression.
   const std::vector<std::string>& classes() const;
   /// A regression target is stored as (value - target_mean()) / target_scale().

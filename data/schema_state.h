@@ -20,6 +20,7 @@ struct SchemaColumn {
   /// The day from which its days count. From 1970, a float's steps would be minutes, which is too
   /// coarse for the times of a few days.
   double first_day = 0;
+  u32 dimensions = 0;  ///< Of vectors.
 
   bool is_outside_range(float days) const {
     return !range.empty() && (days < range.front() || days > range.back());
@@ -32,6 +33,7 @@ struct SchemaTable {
     hashed,  ///< Row 1 + hash % (rows - 1).
     values,  ///< Exact values of a number or of a date part, after the two rows below.
     cross,
+    terms,  ///< As `ids`, for the terms of a column of ids that are texts.
   };
   static constexpr u32 kMissingRow = 1;
   static constexpr u32 kOtherRow = 2;
@@ -45,6 +47,7 @@ struct SchemaTable {
   TextMap<u32> plain_ids;
   std::vector<float> values;  ///< Rising.
   bool has_missing = false;   ///< Whether training saw a missing value.
+  u64 common_terms = 0;  ///< The rows after these are of rare terms, which count twice in a bag.
 
   // Empty until a warm start.
   /// For each row, the number by which crosses and target encodings know its id, which stays when
@@ -53,6 +56,7 @@ struct SchemaTable {
   u64 serials_used = 0;
   std::vector<std::uint8_t> idle;  ///< For each row, the runs since a row had its id, up to 255.
 
+  bool has_vocabulary() const { return kind == Kind::ids || kind == Kind::terms; }
   u32 serial_of(u32 row) const { return serials.empty() ? row : serials[row]; }
 };
 
@@ -95,6 +99,7 @@ struct SchemaField {
 struct SchemaNumber {
   u32 column = 0;
   std::vector<float> knots;
+  u32 component = 0;  ///< Of a vector.
 };
 
 /// What the training rows add up to, for each combination of ids that they had.
@@ -153,6 +158,10 @@ struct Schema::State {
            columns[field.column].type == CellType::date;
   }
 
+  [[gnu::visibility("hidden")]] bool has_terms(const SchemaField& field) const {
+    return tables[field.table].kind == SchemaTable::Kind::terms;
+  }
+
   /// The row of an id in a table of the kinds `ids` and `hashed`, or kReservedRow.
   [[gnu::visibility("hidden")]] u32 row_of_id(const SchemaTable& table, std::string_view id) const;
   [[gnu::visibility("hidden")]] std::optional<bool> decimal_comma(const std::string& column) const;
@@ -162,6 +171,8 @@ struct Schema::State {
   /// The product of its inputs' ranges, or kMaxTableRows if that is less.
   u64 combinations(const std::vector<CrossInput>& cross) const;
 };
+
+constexpr std::array<const char*, 4> kPoolingNames = {"none", "sum", "mean", "sqrtn"};
 
 Schema make_schema(Schema::State state);
 

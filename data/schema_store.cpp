@@ -9,9 +9,8 @@ namespace {
 using Stored = const StoredObject&;
 using TableKind = SchemaTable::Kind;
 
-constexpr const char* kTypeNames[] = {"id", "list", "number", "precise", "date"};
-constexpr const char* kTableKindNames[] = {"ids", "hashed", "values", "cross"};
-constexpr const char* kPoolingNames[] = {"none", "sum", "mean"};
+constexpr const char* kTypeNames[] = {"id", "list", "number", "precise", "date", "vector"};
+constexpr const char* kTableKindNames[] = {"ids", "hashed", "values", "cross", "terms"};
 
 void store_reading(Stored json, Schema::State& state) {
   Layout& layout = state.layout;
@@ -90,6 +89,8 @@ void store_column(Stored json, SchemaColumn& column) {
   json.optional("separator", column.separator);
   json.optional("strays", column.strays);
   json.optional("first_day", column.first_day);
+  if (column.type == CellType::vector)
+    json.index("dimensions", column.dimensions, kMaxDimensions + 1);
   json.check(column.type != CellType::precise, "type");
   json.check(column.separator.empty() == (column.type != CellType::list), "separator");
   if (json.has("month_first", column.month_first.has_value()))
@@ -108,13 +109,14 @@ void store_table(Stored json, SchemaTable& table) {
   json.value("name", table.name);
   json.name("kind", table.kind, kTableKindNames);
   json.index("rows", table.rows, kMaxTableRows + 1);
-  json.check(table.rows >= (table.kind == TableKind::ids ? 1 : 2), "rows");
+  json.check(table.rows >= (table.has_vocabulary() ? 1 : 2), "rows");
   if (table.kind == TableKind::values) {
     json.rising("values", table.values);
     json.value("has_missing", table.has_missing);
     json.check(table.rows == SchemaTable::kFirstValueRow + table.values.size(), "rows");
   }
-  if (table.kind != TableKind::ids) return;
+  if (table.kind == TableKind::terms) json.index("common_terms", table.common_terms, table.rows);
+  if (!table.has_vocabulary()) return;
   if (json.reads()) table.ids.reserve(std::min(table.rows, json.bytes_left() / sizeof(u32)));
   // Each id is a little-endian 32-bit length and its bytes.
   for (u32 code = 0; code + 1 < table.rows; ++code) {
@@ -187,7 +189,11 @@ void store_field(Stored json, SchemaField& field, const Schema::State& state) {
   json.name("pooling", field.pooling, kPoolingNames);
   json.name("part", field.part, kValuePartNames);
   const CellType type = state.columns[field.column].type;
-  json.check((field.pooling != Pooling::none) == (type == CellType::list), "pooling");
+  json.check(
+      (field.pooling != Pooling::none) == (type == CellType::list || kind == TableKind::terms),
+      "pooling");
+  json.check(type != CellType::vector && (kind != TableKind::terms || type == CellType::id),
+             "table");
   json.check(field.part == ValuePart::whole || type == CellType::date, "part");
   json.check((kind == TableKind::values) == (type == CellType::number || type == CellType::date),
              "table");
@@ -201,6 +207,7 @@ void store_number(Stored json, SchemaNumber& number, Schema::State& state) {
   json.rising("knots", number.knots);
   SchemaColumn& column = state.columns[number.column];
   json.check(column.type != CellType::list, "number");
+  if (column.type == CellType::vector) json.index("component", number.component, column.dimensions);
   // Before version 3, a date's range is only its first and last knot.
   if (json.reads() && column.type == CellType::date && column.range.empty() &&
       !number.knots.empty())
@@ -284,6 +291,13 @@ void store_state(Stored json, Schema::State& state) {
     json.check(state.tables[field.table].kind > TableKind::hashed || id_fields[field.column]++ == 0,
                "field");
   });
+  // A hashed column keeps no text to split.
+  std::vector<u32> uses_of_text(state.columns.size());
+  for (const SchemaField& field : state.fields) {
+    const bool uses_text =
+        state.has_terms(field) || state.tables[field.table].kind == TableKind::hashed;
+    json.check(!uses_text || uses_of_text[field.column]++ == 0, "field");
+  }
   json.check(!state.fields.empty() || !state.numbers.empty(), "columns");
   json.each("tables", state.tables, store_growth);
   if (json.has("statistics", !state.encodings.empty()))

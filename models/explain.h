@@ -32,6 +32,10 @@ struct Importances {
 WEFT_API Importances importance(const Model& model, const Source& source,
                                 const ImportanceOptions& options = {});
 
+/// For each of Schema::needed_columns(), its share in how much the predictions for the model's
+/// background rows change when one column is permuted. It needs no data, and is rough.
+WEFT_API std::vector<double> prediction_changes(const Model& model);
+
 struct ExplainOptions {
   /// Rows to compare with, of which at most 32 are drawn. Without them it takes the model's own
   /// background or, if it has none, one row whose cells are empty.
@@ -63,6 +67,27 @@ class WEFT_API Explainer {
  private:
   struct State;
   std::shared_ptr<const State> state_;
+};
+
+struct WordEffect {
+  std::string word;
+  double effect = 0;  ///< The prediction, less that for the text without this word.
+};
+
+/// What the words of one text do to its row's prediction.
+class WEFT_API WordEffects {
+ public:
+  /// `text` is the cell that `row` had in `column`, which is one of Schema::text_columns().
+  WordEffects(const Model& model, const Dataset& rows, u64 row, std::string_view column,
+              std::string_view text);
+
+  /// The words that move that value of the prediction most, either way.
+  std::vector<WordEffect> strongest(u64 value, u64 count) const;
+
+ private:
+  u64 width_;
+  std::vector<std::string> words_;
+  std::vector<double> predictions_;  ///< For the whole text, and then without each word.
 };
 
 }  // namespace weft

@@ -37,6 +37,8 @@ struct WEFT_API Metrics {
   /// The metrics that are there, by their names in JSON.
   std::vector<std::pair<std::string, double>> named() const;
   std::optional<double> find(std::string_view name) const;
+  /// By the metric of that name, and where it is level or the name is empty, by the objective.
+  bool is_better_than(const Metrics& other, std::string_view name) const;
 };
 
 }  // namespace weft

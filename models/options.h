@@ -88,6 +88,7 @@ struct WEFT_API TrainOptions {
   Defaulted<ElementType> table_precision;
   std::optional<u64> forget_after;
   Defaulted<u64> seed;
+  std::string stop_metric;
 
   RankingOptions ranking;
 

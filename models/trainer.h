@@ -31,6 +31,8 @@ struct TrainerSettings {
   /// Above 0, validation only watches, after every so many epochs and the last, and the latest
   /// weights count as the best.
   u64 watch_every = 0;
+  /// Of Metrics::named(), the one that chooses the best epoch. Empty for Metrics::objective().
+  std::string stop_metric;
 };
 
 struct EpochReport {

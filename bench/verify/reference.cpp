@@ -153,7 +153,9 @@ void Reference::apply_lookup(TableSet set, Matrix& output, bool back) {
     for (u64 sample = 0; sample < rows_.size(); ++sample) {
       const std::span<const u32> ids = ids_of(field, rows_[sample]);
       for (const u32 id : ids) {
-        const double share = fields[field].pooling == Pooling::mean ? 1.0 / ids.size() : 1.0;
+        const Pooling pooling = fields[field].pooling;
+        const double share =
+            is_scaled(pooling) ? std::pow(ids.size(), pooling == Pooling::mean ? -1 : -0.5) : 1;
         double* const row = &table(std::ranges::lower_bound(used, id) - used.begin(), 0);
         double* const out = &output(sample, column);
         add_row_product(&share, 0, back ? out : row, 1, table.columns, back ? row : out);

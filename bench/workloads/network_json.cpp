@@ -15,7 +15,7 @@ namespace {
 constexpr u64 kMostUnits = u64{1} << 20;
 constexpr std::array kSideFeatures{"user_features", "item_features"};
 
-std::vector<std::string> names_for(Pooling) { return {"none", "sum", "mean"}; }
+std::vector<std::string> names_for(Pooling) { return {"none", "sum", "mean", "sqrtn"}; }
 std::vector<std::string> names_for(OptimizerKind kind) { return names_of(kind); }
 
 template <class Value>

@@ -13,7 +13,7 @@ namespace weft {
 namespace {
 
 /// Must rise with any change to the layout, or to how rows are encoded. Older files are replaced.
-constexpr u64 kCacheVersion = 7;
+constexpr u64 kCacheVersion = 8;
 constexpr u64 kCacheMagic = 0x4548434143544657;  // "WFTCACHE"
 constexpr u64 kSectionAlignment = 64;
 
@@ -45,10 +45,10 @@ u64 hash_settings(std::span<const Input* const> inputs, const LoadOptions& optio
   if ((!validation && fraction > 0) || !columns.split_by.empty()) hasher.add(seed);
   const auto& [target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,
                min_count, hash_buckets, cross, share, split_by, date_parts, tasks, loss, positive,
-               class_weight] = columns;
+               class_weight, text] = columns;
   hasher.add_all(target, task, weight, categorical, numeric, ignore, dates, multi_valued, pooling,
                  min_count, hash_buckets, cross, share, split_by, date_parts);
-  hasher.add_all(tasks, loss, positive, class_weight);
+  hasher.add_all(tasks, loss, positive, class_weight, text);
   return hasher.digest();
 }
 
@@ -62,7 +62,7 @@ void hash_column(const FrameColumn& column, Hasher& hasher) {
         } else {
           StatedColumn stated;
           const CellWriter write = frame_cells(column, ReadingRules::current, stated);
-          hasher.add_all(stated.type, stated.holds_numbers, stated.labels,
+          hasher.add_all(stated.type, stated.holds_numbers, stated.holds_floats, stated.labels,
                          stated.zone.value_or(TimeZone()).name());
           std::string cell;
           for (u64 row = 0; row < values.size(); ++row, cell.clear()) {

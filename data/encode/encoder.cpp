@@ -35,6 +35,7 @@ Encoder::Encoder(Schema schema, const RawTable& table)
       targets_(state_.targets, table),
       derived_(state_),
       row_by_code_(state_.fields.size()),
+      term_bags_(state_.fields.size()),
       unseen_(state_.fields.size()),
       dates_outside_(state_.columns.size()),
       first_unseen_(state_.fields.size()) {
@@ -53,6 +54,7 @@ Encoder::Encoder(Schema schema, const RawTable& table)
 
 void Encoder::forget_codes() {
   for (auto& rows : row_by_code_) rows.clear();
+  for (TermBags& bags : term_bags_) bags = {};
   targets_.forget_codes();
 }
 
@@ -70,6 +72,10 @@ void Encoder::map_new_codes(Threads& threads) {
       }
     }
   });
+  for (const u32 index : pooled_fields_) {
+    if (const SchemaField& field = state_.fields[index]; state_.has_terms(field))
+      term_bags_[index].extend(state_.tables[field.table], raw(field.column).dictionary, threads);
+  }
   targets_.map_new_codes();
 }
 
@@ -107,6 +113,23 @@ u64 Encoder::encode_ids(const Run& run, u32 index) const {
   return unseen;
 }
 
+void Encoder::encode_terms(const Run& run, u32 index) const {
+  const u32* const codes = run.block.cells(raw(state_.fields[index].column));
+  const u32 slot = derived_.slot(index);
+  u64 end = run.first_bag_id[slot];
+  for (size_t i = 0; i < run.rows.size(); ++i) {
+    const std::span<const u32> bag = term_bags_[index].of(codes[run.rows[i]]);
+    std::ranges::copy(bag, run.part.bag_ids[slot].data() + end);
+    run.part.bag_offsets[slot][run.first_row + i + 1] = end += bag.size();
+  }
+}
+
+u64 Encoder::bag_size(const RawBlock& block, u64 row, u32 index) const {
+  const SchemaField& field = state_.fields[index];
+  const std::span<const u32> codes = block.ids(raw(field.column), row);
+  return (state_.has_terms(field) ? term_bags_[index].of(codes[0]) : codes).size();
+}
+
 void Encoder::count_dates_outside(const Run& run) {
   for (u32 column = 0; column < state_.columns.size(); ++column) {
     if (state_.columns[column].range.empty()) continue;
@@ -124,12 +147,13 @@ void Encoder::encode_run(const Run& run) {
     const RawColumn& column = raw(number.column);
     for (size_t i = 0; i < run.rows.size(); ++i) {
       run.part.numbers[(run.first_row + i) * numbers + index] =
-          through_knots(number.knots, run.block.part(column, run.rows[i]));
+          through_knots(number.knots, run.block.number(column, run.rows[i], number.component));
     }
   }
   for (u32 index = 0; index < state_.fields.size(); ++index) {
     const SchemaField& field = state_.fields[index];
     const SchemaTable::Kind kind = state_.tables[field.table].kind;
+    if (kind == SchemaTable::Kind::terms) encode_terms(run, index);
     if (kind <= SchemaTable::Kind::hashed)
       std::atomic_ref(unseen_[index]).fetch_add(encode_ids(run, index), std::memory_order_relaxed);
     for (size_t i = 0; kind == SchemaTable::Kind::values && i < run.rows.size(); ++i) {
@@ -172,8 +196,8 @@ std::array<Dataset, 2> Encoder::encode(const RowSplit& held_out,
       const std::span<u64> count = counts(index + 1, part);
       count[0] = rows[part].size();
       for (size_t bag = 0; bag < pooled_fields_.size(); ++bag) {
-        const RawColumn& column = raw(state_.fields[pooled_fields_[bag]].column);
-        for (const u32 row : rows[part]) count[1 + bag] += blocks[index].ids(column, row).size();
+        for (const u32 row : rows[part])
+          count[1 + bag] += bag_size(blocks[index], row, pooled_fields_[bag]);
       }
     }
   });

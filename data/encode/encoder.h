@@ -4,6 +4,7 @@
 
 #include "weft/data/encode/derived_inputs.h"
 #include "weft/data/encode/target_encoder.h"
+#include "weft/data/encode/term_bags.h"
 
 namespace weft {
 
@@ -40,6 +41,8 @@ class Encoder {
   void map_new_codes(Threads& threads);
   void encode_run(const Run& run);
   u64 encode_ids(const Run& run, u32 field) const;
+  void encode_terms(const Run& run, u32 field) const;
+  u64 bag_size(const RawBlock& block, u64 row, u32 field) const;
   void count_dates_outside(const Run& run);
 
   Schema schema_;
@@ -50,6 +53,7 @@ class Encoder {
   std::vector<u32> raw_index_;  ///< For each column of the schema.
   std::vector<u32> pooled_fields_;
   std::vector<std::vector<u32>> row_by_code_;  ///< For each field.
+  std::vector<TermBags> term_bags_;            ///< For each field.
   std::vector<u64> unseen_;
   std::vector<u64> dates_outside_;
   std::vector<std::string> first_unseen_;

@@ -8,6 +8,7 @@
 #include "weft/data/encode/crosses.h"
 #include "weft/data/encode/target_values.h"
 #include "weft/data/infer/labels.h"
+#include "weft/data/infer/text_columns.h"
 #include "weft/data/infer/vocabulary.h"
 #include "weft/data/limits.h"
 #include "weft/support/fail.h"
@@ -58,7 +59,7 @@ class SchemaGrower {
         growth_(options.growth.value_or(LoadOptions::Growth())),
         notes_(notes) {}
 
-  Schema grow() {
+  Schema grow(Threads& threads) {
     state_.version = Schema::State::kVersion;
     for (u32 column = 0; column < state_.columns.size(); ++column) widen_range(column);
     for (u32 index = 0; index < state_.targets.size(); ++index) review_sign(index);
@@ -68,6 +69,7 @@ class SchemaGrower {
       if (state_.tables[index].kind == SchemaTable::Kind::ids) grow_ids(index);
     }
     for (const SchemaField& field : state_.fields) {
+      if (state_.has_terms(field)) grow_terms(field, threads);
       if (field.part != ValuePart::whole) grow_date_part(field);
     }
     for (u32 index = 0; index < state_.fields.size(); ++index) {
@@ -99,7 +101,7 @@ class SchemaGrower {
   void extend_numbers() {
     std::map<u32, Coverage> covered;
     for (const SchemaNumber& number : before_.numbers) {
-      if (number.knots.empty()) continue;
+      if (number.knots.empty() || before_.columns[number.column].type == CellType::vector) continue;
       Coverage& own = covered[number.column];
       own = {std::min(own.low, number.knots.front()), std::max(own.high, number.knots.back()),
              own.inputs + 1};
@@ -222,9 +224,24 @@ class SchemaGrower {
           counts.add(whole_spelling(column.dictionary.text(code))) += own[code];
       }
     }
-    const Dictionary fresh = rank_ids(counts.keys, counts.values, min_count, state_.rules);
+    renew_vocabulary(index, is_seen, rank_ids(counts.keys, counts.values, min_count, state_.rules));
+  }
 
-    SchemaTable table{old.name};
+  void grow_terms(const SchemaField& field, Threads& threads) {
+    const SchemaTable& old = before_.tables[field.table];
+    const RawColumn& column = table_.columns[field.column];
+    const TermCounts counts(column.dictionary, count_ids(table_, column), threads);
+    std::vector<bool> is_seen(old.rows);
+    for (u32 row = 1; row < old.rows; ++row)
+      is_seen[row] = counts.rows_with.find(old.ids.text(row - 1)).has_value();
+    const u64 min_count = count_given(options_.columns.min_count, column.plan.name, true);
+    renew_vocabulary(field.table, is_seen, counts.ranked(min_count, old.ids));
+  }
+
+  /// Forgets the rows that have long been idle, and adds the `fresh` ids after the others.
+  void renew_vocabulary(u32 index, const std::vector<bool>& is_seen, const Dictionary& fresh) {
+    const SchemaTable& old = before_.tables[index];
+    SchemaTable table{old.name, old.kind};
     table.serials = {Schema::kReservedRow};
     table.idle = {0};
     table.ids.reserve(old.rows + fresh.size());
@@ -232,6 +249,7 @@ class SchemaGrower {
       const std::uint8_t idle = is_seen[row] ? 0 : one_run_later(old.idle, row);
       if (growth_.forget_after > 0 && idle >= growth_.forget_after) continue;
       table.ids.add(old.ids.text(row - 1));
+      table.common_terms += row <= old.common_terms ? 1 : 0;
       table.serials.push_back(old.serial_of(row));
       table.idle.push_back(idle);
     }
@@ -248,9 +266,10 @@ class SchemaGrower {
     if (table.rows == table.serials_used) table.serials.clear();
     state_.tables[index] = std::move(table);
     if (fresh.size() + forgotten == 0) return;
-    notes_.push_back(
-        fmt::format("{}: {}{}", old.name, counted(fresh.size(), "new id"),
-                    forgotten > 0 ? fmt::format(", and {} forgotten", forgotten) : ""));
+    notes_.push_back(fmt::format(
+        "{}: {}{}", old.name,
+        counted(fresh.size(), old.kind == SchemaTable::Kind::terms ? "new term" : "new id"),
+        forgotten > 0 ? fmt::format(", and {} forgotten", forgotten) : ""));
   }
 
   void grow_date_part(const SchemaField& field) {
@@ -303,8 +322,8 @@ class SchemaGrower {
 }  // namespace
 
 Schema grown_schema(const Schema& schema, const RawTable& table, const LoadOptions& options,
-                    Notes& notes) {
-  return SchemaGrower(schema, table, options, notes).grow();
+                    Threads& threads, Notes& notes) {
+  return SchemaGrower(schema, table, options, notes).grow(threads);
 }
 
 std::vector<u32> extended_columns(const Schema& before, const Schema& after) {

@@ -11,7 +11,7 @@ namespace weft {
 /// dates widen their range.
 /// `table` holds the rows as a SchemaReader of `schema` read them.
 Schema grown_schema(const Schema& schema, const RawTable& table, const LoadOptions& options,
-                    Notes& notes);
+                    Threads& threads, Notes& notes);
 
 /// The columns that have got an input for numbers or dates beyond their range.
 std::vector<u32> extended_columns(const Schema& before, const Schema& after);

@@ -28,7 +28,8 @@ Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& opt
   for (const SchemaColumn& column : state.columns) needed.insert(column.name);
   std::map<std::string, const SchemaTable*, std::less<>> tables;
   for (const SchemaField& field : state.fields) {
-    if (field.cross.empty()) tables[state.columns[field.column].name] = &state.tables[field.table];
+    if (field.cross.empty() && !state.has_terms(field))
+      tables[state.columns[field.column].name] = &state.tables[field.table];
   }
   const auto knows_id = [&state, tables = std::move(tables)](std::string_view column,
                                                              std::string_view id) {
@@ -88,6 +89,7 @@ ReadPlan SchemaReader::make_plan(const EncodeOptions& options, const ColumnOptio
     columns.back().plan.known_strays = column.strays;
     columns.back().plan.zone = column.zone;
     columns.back().plan.first_day = column.first_day;
+    columns.back().plan.dimensions = column.dimensions;
   }
   for (const SchemaNumber& number : state_.numbers) {
     ColumnPlan& column = columns[number.column].plan;

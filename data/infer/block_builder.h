@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/data/infer/column_types.h"
+#include "weft/data/infer/vector_columns.h"
 #include "weft/data/limits.h"
 #include "weft/support/decoded_stream.h"
 #include "weft/support/fail.h"
@@ -40,7 +41,8 @@ class BlockBuilder {
       const ColumnPlan& plan = table.columns[i].plan;
       if (plan.type == CellType::list) convert_lists(table, i);
       if (plan.type == CellType::id) convert_ids(table, i);
-      if (!plan.has_ids()) convert_values(table, i);
+      if (plan.type == CellType::vector) convert_vectors(table, i);
+      if (!plan.has_ids() && plan.has_values()) convert_values(table, i);
     }
 
     for (const std::string& name : table.plan.keep) {
@@ -212,6 +214,28 @@ class BlockBuilder {
       fail(ErrorCode::bad_input,
            "{}: the target {} is {}, but the rows before it have 0 or 1 for each of {} labels",
            where(row), shown(column.plan.name), shown(cell), column.plan.indicators);
+    });
+  }
+
+  void convert_vectors(const RawTable& table, size_t index) {
+    const ColumnPlan& plan = table.columns[index].plan;
+    u32* const words = block_.cells(table.columns[index]);
+    std::vector<float> values;
+    for_each_cell(plan.name, [&](u64 row, std::string_view cell) {
+      const std::string_view word =
+          read_vector(table.plan.missing.contains(cell) ? "" : cell, values);
+      if (!word.empty()) {
+        fail(ErrorCode::bad_input, "{}: the vector in column {} has {}, which is no number",
+             where(row), shown(plan.name), shown(word));
+      }
+      if (values.empty()) values.assign(plan.dimensions, NAN);
+      if (values.size() != plan.dimensions) {
+        fail(ErrorCode::bad_input,
+             "{}: the vector in column {} has {}, and the column's others have {}. To train on "
+             "them as lists of ids, give --multi-valued",
+             where(row), shown(plan.name), counted(values.size(), "number"), plan.dimensions);
+      }
+      std::memcpy(words + row * plan.dimensions, values.data(), values.size() * sizeof(float));
     });
   }
 

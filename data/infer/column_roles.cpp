@@ -48,7 +48,7 @@ class RoleAssigner {
       // An entry that is spelt like --target stands for all the targets.
       const bool is_several = name == options.target && roles_.targets.each.size() > 1;
       for (const std::string& each : is_several ? split_list(name) : std::vector{name})
-        declare(each, CellType::id, "--categorical");
+        declare(each, CellType::id, "--categorical").is_categorical = true;
     }
     for (const auto& name : options.numeric) declare(name, CellType::number, "--numeric");
     for (const auto& entry : options.dates) {
@@ -60,12 +60,17 @@ class RoleAssigner {
       ColumnRole& role = declare(name, CellType::list, "--multi-valued");
       if (!separator.empty()) role.separator = separator == "space" ? " " : separator;
     }
+    for (const auto& name : options.text) {
+      feature(name, "--text");
+      declare(name, CellType::id, "--text").is_text = true;
+    }
     for (const auto& entry : options.cross) add_cross(entry);
     for (const auto& entry : options.share) add_share(entry);
 
     for (u32 i = 0; i < origin_.stated.size(); ++i) {
       ColumnRole& role = roles_.columns[i];
       const auto type = origin_.stated[i].type;
+      role.is_categorical |= role.shares || (type == CellType::id && !role.is_text);
       // Of a target's stated types, only that of lists settles its task.
       const TargetRole* const target = roles_.targets.of(i);
       if (!role.type && (target == nullptr || (type == CellType::list && !target->task)) &&
@@ -76,8 +81,11 @@ class RoleAssigner {
       for (ColumnRole& role : roles_.columns) role.pooling = Pooling::sum;
     }
     apply(options.pooling, "--pooling", CellType::list, [](ColumnRole& role, const auto& value) {
-      require(is_one_of(value, "sum mean"), "--pooling must be sum or mean, not {}", shown(value));
-      role.pooling = value == "sum" ? Pooling::sum : Pooling::mean;
+      require(is_one_of(value, "sum mean sqrtn"), "--pooling must be sum, mean or sqrtn, not {}",
+              shown(value));
+      role.pooling = value == "sum"    ? Pooling::sum
+                     : value == "mean" ? Pooling::mean
+                                       : Pooling::sqrtn;
     });
     apply(options.min_count, "--min-count", CellType::id, [](ColumnRole& role, const auto& value) {
       role.min_count = positive_count(value, "--min-count");
@@ -86,6 +94,17 @@ class RoleAssigner {
           [](ColumnRole& role, const auto& value) {
             role.hash_buckets = positive_count(value, "--hash-buckets");
           });
+    for (const std::string& name : options.text) {
+      // A text's words need its cells. Their vocabulary has a limit of its own.
+      roles_.columns[index_of(name, "--text")].hash_buckets = 0;
+      for (const std::string& entry : options.hash_buckets) {
+        require(origin_.columns.find(name_and_value(entry, origin_).first) !=
+                        index_of(name, "--text") ||
+                    entry.find('=') == std::string::npos,
+                "--hash-buckets cannot name {}, as --text does; --min-count limits its terms",
+                shown(name));
+      }
+    }
     return std::move(roles_);
   }
 
@@ -240,7 +259,7 @@ Expectation expectation_of(const ColumnOptions& options) {
   names.insert(options.weight);
   // It may be one name with a comma in it.
   if (!std::ranges::all_of(targets, is_positional_name)) names.insert(options.target);
-  for (const auto* list : {&options.categorical, &options.numeric, &options.ignore})
+  for (const auto* list : {&options.categorical, &options.numeric, &options.ignore, &options.text})
     names.insert(list->begin(), list->end());
   names.erase("");
 

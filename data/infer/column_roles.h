@@ -24,6 +24,8 @@ struct ColumnRole {
   u64 hash_buckets = 0;
   bool only_splits = false;  ///< It is read for --split-by, but is no input.
   std::array<bool, kValuePartNames.size()> ignored_parts{};
+  bool is_text = false;
+  bool is_categorical = false;  ///< By an option or its stated type, and so not inferred as text.
 };
 
 struct CrossRole {

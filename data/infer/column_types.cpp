@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "weft/data/infer/text_columns.h"
 #include "weft/data/infer/whole_ids.h"
 #include "weft/data/limits.h"
 #include "weft/support/fail.h"
@@ -81,7 +82,9 @@ TypeGuess guess_among_words(const std::string& name, const Sample& sample, TypeG
         "are, with the year last, give --dates {0}=dmy or --dates {0}=mdy",
         name, shown(sample[0].text));
   } else if (holds_lists(sample, rules)) {
-    return {CellType::list};
+    const bool is_text = rules >= ReadingRules::schema4 && !holds_printed_lists(sample, rules) &&
+                         holds_sentences(sample);
+    if (!is_text) return {CellType::list};
   } else if (count_cells(sample, is_number_with_unit) == sample.size()) {
     ids.note = fmt::format(
         "column {} is read as categorical, because its numbers carry a unit, as in {}; remove the "

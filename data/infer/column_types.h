@@ -9,6 +9,7 @@ struct TypeGuess {
   CellType type = CellType::number;
   bool with_number = false;  ///< Ids that may as well be amounts.
   std::string note;
+  u32 dimensions = 0;  ///< Of vectors.
 };
 
 TypeGuess guess_type(const std::string& name, const Sample& sample, ReadingRules rules);

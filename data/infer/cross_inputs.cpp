@@ -19,7 +19,8 @@ std::optional<CrossInput> finely_binned(const Schema::State& state, const std::s
   const u64 bins = parse_count(name.substr(slash + 1)).value_or(0);
   if (slash == std::string::npos || bins < 2 || bins > CrossInput::kMostBins) return std::nullopt;
   for (u32 index = 0; index < state.numbers.size(); ++index) {
-    if (state.columns[state.numbers[index].column].name == name.substr(0, slash))
+    const SchemaColumn& column = state.columns[state.numbers[index].column];
+    if (column.name == name.substr(0, slash) && column.type != CellType::vector)
       return CrossInput{true, index, static_cast<u32>(bins)};
   }
   return std::nullopt;
@@ -48,7 +49,7 @@ std::vector<Crossable> crossables_of(const Schema::State& state) {
     const u32 column = state.numbers[index].column;
     const bool is_unused_time =
         state.columns[column].type == CellType::date && state.numbers[index].knots.empty();
-    if (!is_listed[column] && !is_unused_time)
+    if (!is_listed[column] && !is_unused_time && state.columns[column].type != CellType::vector)
       all.push_back({state.columns[column].name, {true, index}});
   }
   return all;

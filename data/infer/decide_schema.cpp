@@ -7,6 +7,7 @@
 #include "weft/data/infer/conventions.h"
 #include "weft/data/infer/cross_inputs.h"
 #include "weft/data/infer/decide_targets.h"
+#include "weft/data/infer/text_columns.h"
 #include "weft/data/infer/vocabulary.h"
 #include "weft/support/fail.h"
 
@@ -53,7 +54,12 @@ class SchemaBuilder {
         fail(ErrorCode::bad_input, "the weight {} is zero in every row", shown(state_.weight));
       }
     }
-    for (const u32 index : useful_columns()) add_column(index);
+    for (u32 index = 0; index < table_.columns.size(); ++index)
+      is_text_.push_back(reads_as_text(index));
+    for (const u32 index : useful_columns()) {
+      add_column(index);
+      if (is_text_[index]) add_terms(index, threads);
+    }
     threads.run(members_.size(), [&](u64 table) { fill_vocabulary(table); });
     for (const CrossRole& cross : roles_.crosses) add_named_cross(state_, cross, statistics_.rows);
     return make_schema(std::move(state_));
@@ -83,8 +89,27 @@ class SchemaBuilder {
     return counts.size() - std::count(counts.begin(), counts.end(), 0);
   }
 
+  bool reads_as_text(u32 index) const {
+    const RawColumn& column = table_.columns[index];
+    const ColumnRole& role = role_of(index);
+    const bool may_be = column.plan.type == CellType::id && !column.plan.has_values() &&
+                        !column.plan.hashed && !column.is_target && !role.is_categorical &&
+                        state_.rules >= ReadingRules::schema4;
+    return role.is_text ||
+           (may_be && holds_text(column.dictionary, statistics_.columns[index].id_counts));
+  }
+
+  bool is_only_text(u32 index) const {
+    const auto is_in = [&](const CrossRole& cross) {
+      return std::ranges::count(cross.inputs, table_.columns[index].plan.name) > 0;
+    };
+    return is_text_[index] && !role_of(index).is_categorical &&
+           !texts_repeat(statistics_.columns[index].id_counts) &&
+           std::ranges::none_of(roles_.crosses, is_in);
+  }
+
   bool is_nearly_unique(u32 index) const {
-    return table_.columns[index].plan.type == CellType::id &&
+    return !is_text_[index] && table_.columns[index].plan.type == CellType::id &&
            !table_.columns[index].plan.with_number && statistics_.rows >= kRowsToJudgeUniqueness &&
            20 * distinct_ids(index) >= 19 * statistics_.rows;
   }
@@ -96,8 +121,11 @@ class SchemaBuilder {
   bool is_constant(u32 index) const {
     const ColumnPlan& plan = table_.columns[index].plan;
     if (plan.has_ids()) return !plan.hashed && distinct_ids(index) <= (plan.type == CellType::id);
-    const ValueSummary& summary = statistics_.columns[index].parts[0];
-    return summary.knots.size() + (summary.missing > 0) <= 1;
+    const auto is_one_value = [](const ValueSummary& summary) {
+      return summary.knots.size() + (summary.missing > 0) <= 1;
+    };
+    return is_one_value(statistics_.columns[index].parts[0]) &&
+           std::ranges::all_of(statistics_.columns[index].components, is_one_value);
   }
 
   std::vector<u32> useful_columns() {
@@ -125,8 +153,8 @@ class SchemaBuilder {
       } else if (is_nearly_unique(index) && !required) {
         notes_.push_back(fmt::format(
             "column {} is nearly unique in each row; give it to --ignore, or if it holds words, "
-            "try --multi-valued {}=space",
-            shown(name), name));
+            "to --text",
+            shown(name)));
       }
     }
     if (all.empty()) {
@@ -135,12 +163,15 @@ class SchemaBuilder {
            shown(state_.targets[0].name));
     }
     const char* fate = useful.empty() ? "of little use" : "left out";
+    const char* gravity = useful.empty() ? "" : kWarning;
     if (!unique.empty()) {
-      notes_.push_back(fmt::format("unique in each row, and so {} (see --categorical): {}", fate,
-                                   listed(unique)));
+      notes_.push_back(fmt::format(
+          "{}unique in each row, and so {} (see --categorical, --text and --ignore): {}", gravity,
+          fate, listed(unique)));
     }
     if (!constant.empty()) {
-      notes_.push_back(fmt::format("the same in each row, and so {}: {}", fate, listed(constant)));
+      notes_.push_back(
+          fmt::format("{}the same in each row, and so {}: {}", gravity, fate, listed(constant)));
     }
     return useful.empty() ? all : useful;
   }
@@ -154,12 +185,20 @@ class SchemaBuilder {
     const auto& parts = statistics_.columns[index].parts;
     const ValueSummary& whole = parts[0];
     if (plan.with_number && whole.knots.size() > 1) state_.numbers.push_back({column, whole.knots});
+    if (is_only_text(index)) return;
+    if (plan.type == CellType::vector) {
+      state_.columns.back().dimensions = plan.dimensions;
+      for (u32 component = 0; const ValueSummary& own : statistics_.columns[index].components)
+        state_.numbers.push_back({.column = column, .knots = own.knots, .component = component++});
+      return;
+    }
     if (plan.has_ids()) {
       note_look_alikes(raw, notes_);
       if (plan.type == CellType::list && holds_fractions(raw.dictionary)) {
-        notes_.push_back(fmt::format(
-            "column {} holds lists of numbers, which are read as ids; give each number a column",
-            shown(plan.name)));
+        notes_.push_back(
+            fmt::format("column {} holds lists of numbers, which are read as ids; if they are "
+                        "vectors, give it to --numeric",
+                        shown(plan.name)));
       }
       const Pooling pooling = plan.type == CellType::list ? role_of(index).pooling : Pooling::none;
       state_.fields.push_back({id_table_for(index), column, pooling});
@@ -184,6 +223,17 @@ class SchemaBuilder {
       if (ignored[part] || parts[part].frequent.size() < 2) continue;
       add_value_field(static_cast<ValuePart>(part), parts[part], true);
     }
+  }
+
+  void add_terms(u32 index, Threads& threads) {
+    const RawColumn& raw = table_.columns[index];
+    SchemaTable table{raw.plan.name + (is_only_text(index) ? "" : ".terms"),
+                      SchemaTable::Kind::terms};
+    while (table.name != raw.plan.name && roles_.names.find(table.name)) table.name += '_';
+    TermCounts(raw.dictionary, statistics_.columns[index].id_counts, threads)
+        .fill(table, role_of(index).min_count);
+    const u32 column = state_.columns.size() - 1;
+    state_.fields.push_back({add_table(std::move(table)), column, Pooling::sqrtn});
   }
 
   void add_value_field(ValuePart part, const ValueSummary& summary, bool with_values) {
@@ -260,6 +310,7 @@ class SchemaBuilder {
   Notes& notes_;
   Conventions conventions_;
   Schema::State state_;
+  std::vector<bool> is_text_;              ///< For each raw column.
   std::vector<std::vector<u32>> members_;  ///< For each table, the raw columns that give it ids.
   TextMap<u32> id_tables_;                 ///< By the first column that each is for.
 };

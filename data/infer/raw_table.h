@@ -36,9 +36,10 @@ struct ColumnPlan {
   // Of a multi-label target.
   bool has_printed_lists = false;  ///< Then no labels is [], and an empty cell is a null.
   u64 indicators = 0;              ///< The length of its lists, if they are 0 or 1 for each label.
+  u32 dimensions = 0;              ///< Of vectors.
 
   bool has_ids() const { return type == CellType::id || type == CellType::list; }
-  bool has_values() const { return !has_ids() || with_number; }
+  bool has_values() const { return (!has_ids() && type != CellType::vector) || with_number; }
   bool has_floats() const { return type == CellType::number && !is_exact; }
 };
 
@@ -67,7 +68,8 @@ struct RawColumn {
 };
 
 /// A run of rows, column after column, then the ids of all lists. An id or a float takes one word.
-/// A double takes two, as does a list: where its ids begin and end among the words.
+/// A double takes two, as does a list: where its ids begin and end among the words. A vector takes
+/// one for each component.
 struct RawBlock {
   u64 first_row = 0;
   u64 rows = 0;
@@ -97,6 +99,11 @@ struct RawBlock {
     const double own = instant(column, row);
     if (column.plan.is_exact) return static_cast<float>(own);
     return column.plan.zone ? column.plan.zone->clock_at(own) : own;
+  }
+  /// What a SchemaNumber is made from: a number, a date's days, or a component of a vector.
+  float number(const RawColumn& column, u64 row, u32 component) const {
+    if (column.plan.type != CellType::vector) return part(column, row);
+    return std::bit_cast<float>(cells(column)[row * column.plan.dimensions + component]);
   }
   /// A number, or a part of a date.
   float part(const RawColumn& column, u64 row, ValuePart part = ValuePart::whole) const {

@@ -34,7 +34,8 @@ RawTable::RawTable(ReadPlan how, std::shared_ptr<PageStore> pages)
     columns.back().dictionary.add("");
     for (u64 place = 0; place < column.indicators; ++place)
       columns.back().dictionary.add(indicator_label(place));
-    row_words += column.type == CellType::id || column.has_floats() ? 1 : 2;
+    const bool is_one_word = column.type == CellType::id || column.has_floats();
+    row_words += column.type == CellType::vector ? column.dimensions : is_one_word ? 1 : 2;
   }
   for (const u32 target : plan.targets) columns[target].is_target = true;
 }

@@ -135,6 +135,30 @@ ColumnStatistics summarize_values(const RawTable& table, const RawColumn& column
   return statistics;
 }
 
+std::vector<ValueSummary> summarize_vectors(const RawTable& table, const RawColumn& column,
+                                            const RowSplit& held_out) {
+  constexpr u64 kSampledVectors = 2048;
+  std::vector<std::pair<const RawBlock*, u64>> places;
+  const auto take = [&](const RawBlock& block, u64 row) {
+    u32 component = 0;
+    while (component < column.plan.dimensions && std::isnan(block.number(column, row, component)))
+      ++component;
+    if (component < column.plan.dimensions) places.emplace_back(&block, row);
+  };
+  table.for_each_row(take, held_out);
+  const u64 wanted = std::min<u64>(places.size(), kSampledVectors);
+  std::vector<ValueSummary> components;
+  for (u32 component = 0; component < column.plan.dimensions; ++component) {
+    std::vector<float> values(wanted);
+    for (u64 i = 0; i < wanted; ++i) {
+      const auto [block, row] = places[pick_in_run(Random(0), i, wanted, places.size())];
+      values[i] = block->number(column, row, component);
+    }
+    components.push_back(summarize(std::move(values), 0, kSampledVectors));
+  }
+  return components;
+}
+
 double weight_of(const RawTable& table, const RawBlock& block, u64 row) {
   return table.plan.weight ? block.value(table.columns[*table.plan.weight], row) : 1;
 }
@@ -214,6 +238,8 @@ Statistics gather_statistics(const RawTable& table, const RowSplit& held_out, Th
       table.for_each_row([&](const RawBlock& block, u64 row) { total += block.value(column, row); },
                          held_out);
       statistics.weight_mean = total / rows;
+    } else if (column.plan.type == CellType::vector) {
+      statistics.columns[index].components = summarize_vectors(table, column, held_out);
     } else if (column.plan.has_values()) {
       statistics.columns[index] = summarize_values(table, column, held_out, rows);
     }

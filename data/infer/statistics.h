@@ -37,6 +37,7 @@ struct ColumnStatistics {
   std::vector<u64> id_counts;  ///< By dictionary code.
   std::array<ValueSummary, kValuePartNames.size()> parts;
   TargetSummary target;
+  std::vector<ValueSummary> components;  ///< Of vectors.
 };
 
 /// All that a schema is decided from. Held-out rows add nothing to it.

@@ -4,6 +4,7 @@
 
 #include "weft/data/infer/column_types.h"
 #include "weft/data/infer/conventions.h"
+#include "weft/data/infer/vector_columns.h"
 #include "weft/data/infer/whole_ids.h"
 #include "weft/support/fail.h"
 
@@ -94,6 +95,8 @@ class TypeFinder {
       } else if (i == roles_.weight) {
         plan_.weight = index;
         guess.type = CellType::number;
+      } else if (const auto vectors = guess_vectors(column.plan.name, sample, scanner.origin())) {
+        guess = *vectors;
       } else if (course.is_open && (!sample.empty() || role.hash_buckets > 0 ||
                                     scanner.origin().stated_of(i).holds_numbers)) {
         guess = guess_type(column.plan.name, sample, plan_.rules);
@@ -103,6 +106,11 @@ class TypeFinder {
       // With no cell to go by, text loses nothing.
       course.may_rise = guess.type == CellType::id && !guess.with_number && !role.type &&
                         (target == nullptr || (is_current() && !target->task));
+      if (sample.empty() && scanner.origin().stated_of(i).holds_floats && target == nullptr &&
+          is_current() && role.hash_buckets == 0) {
+        guess.type = CellType::id;
+        course.may_rise = true;
+      }
       course.is_of_digits = guess.type == CellType::date && !guess.note.empty();
       adopt(column, index, guess, scanner.origin());
       if (target != nullptr && guess.type == CellType::list && is_current()) {
@@ -166,6 +174,15 @@ class TypeFinder {
 
   bool is_current() const { return plan_.rules >= ReadingRules::schema4; }
 
+  std::optional<TypeGuess> guess_vectors(const std::string& name, const Sample& sample,
+                                         const RowOrigin& origin) const {
+    const u32 index = origin.index_of(name, "is needed");
+    if (!is_current() || roles_.is_target(index)) return std::nullopt;
+    const u32 length = vector_length(name, sample, roles_.columns[index], origin.stated_of(index));
+    return length > 0 ? std::optional(TypeGuess{CellType::vector, false, "", length})
+                      : std::nullopt;
+  }
+
   /// Returns true if times with no offset were read as those of another zone.
   static bool settle_zone(RawColumn& column, const RowOrigin& origin) {
     ColumnPlan& plan = column.plan;
@@ -182,6 +199,9 @@ class TypeFinder {
     Course& course = courses_[index];
     if (std::exchange(course.may_rise, false) && !plan.hashed) {
       const Sample sample = spread_sample(table, column, origin);
+      if (auto vectors = guess_vectors(plan.name, sample, origin)) return vectors;
+      if (const auto stated = roles_.of(plan.name).type; stated && stated != CellType::id)
+        return TypeGuess{*stated};
       if (sample.empty()) return std::nullopt;
       TypeGuess guess = course.is_open ? guess_type(plan.name, sample, plan_.rules)
                                        : TypeGuess{holds_lists(sample, plan_.rules) ? CellType::list
@@ -225,14 +245,15 @@ class TypeFinder {
     const TargetRole* const target = roles_.targets.of(&role - roles_.columns.data());
     plan = {plan.name, guess.type};
     plan.remembered = role.remembered;
+    plan.dimensions = guess.dimensions;
     plan.hashed = plan.has_ids() && role.hash_buckets > 0 && target == nullptr;
     if (target != nullptr && roles_.targets.loss_of(*target).has_log_link())
       plan.unsigned_for = roles_.targets.loss_of(*target).text();
     plan.with_number = guess.with_number && !plan.hashed;
     if (plan.type == CellType::list) plan.separator = role.separator.empty() ? "|" : role.separator;
     plan.is_exact = is_current() && plan.type == CellType::number && plan.name == roles_.split_by;
-    plan.seeks_markers =
-        is_current() && origin.has_nulls && !source_.read.missing && !plan.has_values();
+    plan.seeks_markers = is_current() && origin.has_nulls && !source_.read.missing &&
+                         plan.has_ids() && !plan.with_number;
     if (plan.type == CellType::date) {
       plan.given = role.month_first;
       if (is_current()) plan.zone.emplace();

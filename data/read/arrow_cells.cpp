@@ -207,7 +207,8 @@ bool ArrowCells::read_time_format(std::string_view format) {
 }
 
 StatedColumn ArrowCells::stated() const {
-  if (kind_ == Kind::list) return {CellType::list};
+  if (kind_ == Kind::list)
+    return {.type = CellType::list, .holds_floats = children_[0].kind_ == Kind::real};
   if (kind_ == Kind::coded || (field_.is_category && rules_ >= ReadingRules::schema4))
     return {CellType::id};
   if (kind_ == Kind::date) return {.type = CellType::date, .zone = zone_};

@@ -100,7 +100,8 @@ void append_date_text(std::string& text, std::int64_t ticks, std::int64_t ticks_
 void append_fraction_text(std::string& text, std::int64_t ticks, std::int64_t ticks_in_second);
 
 /// The items of a list as Python, NumPy, JSON, R or SQL print one, if the cell is such.
-std::optional<std::vector<std::string_view>> printed_items(std::string_view cell);
+std::optional<std::vector<std::string_view>> printed_items(std::string_view cell,
+                                                           bool with_nulls = false);
 /// Appends the items joined by |, or as a printed list if one has a | in it.
 void append_list_text(std::string& text, std::span<const std::string> items, ReadingRules rules);
 

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "weft/data/read/arrow_cells.h"
 #include "weft/data/read/formats.h"
 #include "weft/support/fail.h"
@@ -24,7 +26,8 @@ CellWriter writer_of(const CodedTexts& values, const std::string& name, ReadingR
                      StatedColumn& stated) {
   using enum CodedTexts::Meaning;
   stated = {{}, values.meaning == numbers, values.labels};
-  if (values.meaning == ids || values.meaning == lists)
+  stated.holds_floats = values.meaning == floats;
+  if (values.meaning == ids || values.meaning == lists || stated.holds_floats)
     stated.type = values.meaning == ids ? CellType::id : CellType::list;
   return [&](std::string& cell, u64 row) {
     const std::int32_t code = values.codes[row];
@@ -47,6 +50,28 @@ CellWriter writer_of(const Timestamps& values, const std::string& name, ReadingR
     const auto offset = values.offsets.empty() ? std::nullopt : std::optional(values.offsets[row]);
     append_date_text(cell, values.ticks[row], values.ticks_in_second, offset, rules);
     return true;
+  };
+}
+
+template <class Float>
+CellWriter writer_of(const FloatLists<Float>& lists, const std::string& name, ReadingRules,
+                     StatedColumn& stated) {
+  require(std::ranges::is_sorted(lists.starts) && lists.starts.at(0) == 0 &&
+              std::cmp_equal(lists.starts.back(), lists.values.size()),
+          "the starts of column {} must rise from 0 to the number of its values", shown(name));
+  stated = {.type = CellType::list, .holds_floats = true};
+  return [&lists](std::string& cell, u64 row) {
+    for (std::int64_t at = lists.starts[row]; at < lists.starts[row + 1]; ++at) {
+      if (at > lists.starts[row]) cell += '|';
+      // Spelt as Python spells them, for a model that takes them as ids.
+      const Float value = lists.values[at];
+      if (std::abs(value) >= Float(1e-4) && std::abs(value) < Float(1e-3)) {
+        fmt::format_to(std::back_inserter(cell), "{}", value);
+      } else {
+        append_number_text(cell, value);
+      }
+    }
+    return lists.starts[row] < lists.starts[row + 1];
   };
 }
 

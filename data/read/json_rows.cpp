@@ -1,4 +1,4 @@
-// JSON Lines. Each key is a column, `a.b` if it is nested, and an array is a list of ids.
+// JSON Lines. Each key is a column, `a.b` if it is nested, and an array is a list.
 #include <simdjson.h>
 #include <unicode/utf8.h>
 
@@ -18,7 +18,8 @@ enum JsonKind : u32 {
   kJsonNumber = 1,
   kJsonTruth = 2,
   kJsonText = 4,
-  kJsonList = 8
+  kJsonList = 8,
+  kJsonFloats = 16  ///< A list of numbers, of which some have a point or an exponent.
 };
 
 /// Stands for a byte that is not UTF-8 while a line is parsed, which simdjson would refuse whole.
@@ -103,9 +104,13 @@ class JsonLines {
       throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
     if (token[0] == '[') {
       std::vector<std::string> items;
-      for (ondemand::value item : value.get_array()) append(items.emplace_back(), item, depth + 1);
+      u32 kinds = kJsonNull;
+      for (ondemand::value item : value.get_array())
+        kinds |= append(items.emplace_back(), item, depth + 1);
+      const size_t start = cell.size();
       append_list_text(cell, items, expected_.rules);
-      return kJsonList;
+      return kinds == kJsonNumber && cell.find_first_of(".eE", start) != cell.npos ? kJsonFloats
+                                                                                   : kJsonList;
     }
     if (token[0] == '{') {
       cell += std::string_view(simdjson::to_json_string(value));
@@ -264,7 +269,8 @@ std::unique_ptr<RowReader> read_json_lines(RecordCutter cutter, size_t parts, Pa
     StatedColumn& stated = about.stated.emplace_back();
     stated.holds_numbers = (kinds & kJsonText) == 0;
     if (kinds == kJsonTruth) stated.type = CellType::number;
-    if ((kinds & kJsonList) != 0) stated.type = CellType::list;
+    if ((kinds & (kJsonList | kJsonFloats)) != 0) stated.type = CellType::list;
+    stated.holds_floats = (kinds & kJsonFloats) != 0;
   }
   add_expected_keys(names, expected, about.name, notes);
   if (names.empty()) fail(ErrorCode::bad_input, "{} has no keys", about.name);

@@ -16,7 +16,7 @@ std::optional<std::string_view> take_quoted_item(std::string_view& text) {
 
 }  // namespace
 
-std::optional<std::vector<std::string_view>> printed_items(std::string_view cell) {
+std::optional<std::vector<std::string_view>> printed_items(std::string_view cell, bool with_nulls) {
   if (cell.size() < 2 || (cell.back() != ']' && cell.back() != '}' && cell.back() != ')'))
     return std::nullopt;
   if (cell == "set()" || cell == "character(0)") cell = "[]";
@@ -49,7 +49,7 @@ std::optional<std::vector<std::string_view>> printed_items(std::string_view cell
     }
     if (!item) return std::nullopt;
     if (is_wrapped) take_prefix(cell, ")");
-    if (!trimmed(*item).empty()) items.push_back(trimmed(*item));
+    if (with_nulls || !trimmed(*item).empty()) items.push_back(trimmed(*item));
   }
 }
 

@@ -69,7 +69,7 @@ class ColumnChoice {
 };
 
 /// How a column's cells are read. `precise` is a number kept as a double.
-enum class CellType { id, list, number, precise, date };
+enum class CellType { id, list, number, precise, date, vector };
 
 /// What a format with types says of a column.
 struct StatedColumn {
@@ -77,6 +77,7 @@ struct StatedColumn {
   bool holds_numbers = false;  ///< Weft wrote their text, so no convention of the user's applies.
   std::string labels;          ///< CodedTexts::labels.
   std::optional<TimeZone> zone;
+  bool holds_floats = false;  ///< As the items of its lists.
 };
 
 /// One file or frame.

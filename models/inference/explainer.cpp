@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "weft/models/batch.h"
 #include "weft/models/explain.h"
 #include "weft/models/inference/held_rows.h"
 #include "weft/models/inference/row_batches.h"
@@ -144,8 +145,9 @@ void Explainer::explain(const Dataset& given,
   const u64 width = state.base.size();
   const u64 size = state.plan.size();
   const u64 total = checked_product(rows.rows, size);
-  const u64 at_once =
-      std::clamp<u64>((u64{1} << 20) / (singles + shape.numbers + width), 32, 16384);
+  u64 row_size = singles + shape.numbers + width;
+  for (const u64 longest_bag : BatchCapacity::of(rows, 1).bag_ids) row_size += longest_bag;
+  const u64 at_once = std::clamp<u64>((u64{1} << 20) / row_size, 32, 16384);
   std::vector<char> swapped(columns);
   std::vector<double> shap_values(width * columns);
   for (u64 first = 0; first < total; first += at_once) {

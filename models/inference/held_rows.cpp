@@ -17,10 +17,12 @@ void HeldRows::add_but_bags(RowOf source) {
   ++arrays_.rows;
 }
 
-void HeldRows::add(RowOf source) {
+void HeldRows::add(RowOf source) { add_with_bag(source, source.data.bags.size(), {}); }
+
+void HeldRows::add_with_bag(RowOf source, u64 bag, std::span<const u32> ids) {
   add_but_bags(source);
   for (std::size_t field = 0; field < source.data.bags.size(); ++field)
-    arrays_.add_bag(field, bag_of(source.data.bags[field], source.row));
+    arrays_.add_bag(field, field == bag ? ids : bag_of(source.data.bags[field], source.row));
 }
 
 void HeldRows::add_mixed(RowOf own, RowOf other, const std::vector<char>& swapped) {

@@ -18,6 +18,8 @@ class HeldRows {
   explicit HeldRows(const Schema& schema) : state_(&schema.state()) {}
 
   void add(RowOf source);
+  /// Adds it with other ids in one of its bags.
+  void add_with_bag(RowOf source, u64 bag, std::span<const u32> ids);
   /// Adds `own`, but with the input columns that `swapped` marks taken from `other`.
   void add_mixed(RowOf own, RowOf other, const std::vector<char>& swapped);
   /// Recomputes what follows from several columns, after add_mixed().

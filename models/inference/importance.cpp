@@ -87,6 +87,37 @@ Importances leading_importances(const Model& model, const Dataset& rows, u64 cou
   return importances_of(model, rows, columns, {.repeats = repeats});
 }
 
+std::vector<double> prediction_changes(const Model& model) {
+  constexpr u64 kPassesOverAll = 1024;
+  const Schema::State& state = model.schema().state();
+  Threads& threads = model.device().threads();
+  require(model.description().background.rows > 0,
+          "the model is of an early release, and has no background rows to permute");
+  const Dataset rows = with_derived_inputs(model.description().background, state, threads);
+  const std::vector<double> whole = model.predict(rows);
+  // In units of the target's deviation, so that several targets count alike.
+  std::vector<double> units;
+  for (const Target& target : state.targets)
+    units.insert(units.end(), target.predictions(), target.classes.empty() ? target.scale : 1);
+
+  const u64 shifts = std::clamp<u64>(kPassesOverAll / state.columns.size(), 1, rows.rows);
+  std::vector<double> changes(state.columns.size());
+  for (u64 column = 0; column < changes.size(); ++column) {
+    std::vector<char> swapped(changes.size());
+    swapped[column] = 1;
+    HeldRows mixed(model.schema());
+    for (u64 i = 0; i < shifts * rows.rows; ++i)
+      mixed.add_mixed({rows, i % rows.rows}, {rows, (i + 1 + i / rows.rows) % rows.rows}, swapped);
+    mixed.derive(threads);
+    const std::vector<double> changed = model.predict(mixed.view());
+    for (u64 i = 0; i < changed.size(); ++i)
+      changes[column] += std::abs(changed[i] - whole[i % whole.size()]) / units[i % units.size()];
+  }
+  const double total = std::accumulate(changes.begin(), changes.end(), 0.0);
+  for (double& change : changes) change = total > 0 ? change / total : 0;
+  return changes;
+}
+
 Importances importance(const Model& model, const Source& source, const ImportanceOptions& options) {
   require(options.rows >= 2, "--rows must be at least 2, not {}", options.rows);
   require(options.repeats >= 1 && options.repeats <= 10000,

@@ -25,4 +25,10 @@ std::optional<double> Metrics::find(std::string_view name) const {
   return std::nullopt;
 }
 
+bool Metrics::is_better_than(const Metrics& other, std::string_view name) const {
+  const double rise = find(name).value_or(0) - other.find(name).value_or(0);
+  if (rise == 0) return objective() < other.objective();
+  return (rise > 0) == (name.ends_with("auc") || name.ends_with("accuracy"));
+}
+
 }  // namespace weft

@@ -1,7 +1,12 @@
 #include "weft/models/inference/row_predictor.h"
 
+#include <map>
+
 #include "weft/data/encode/cell_codes.h"
+#include "weft/data/encode/term_bags.h"
+#include "weft/data/infer/vector_columns.h"
 #include "weft/data/limits.h"
+#include "weft/data/read/terms.h"
 #include "weft/models/step/dataset_arrays.h"
 
 namespace weft {
@@ -29,13 +34,27 @@ std::optional<double> RowPredictor::value_of(const SchemaColumn& column,
   return readings.usual;
 }
 
+bool RowPredictor::read_components(const SchemaColumn& column, std::string_view cell,
+                                   std::vector<float>& components) const {
+  if (!read_vector(missing_.contains(cell) ? "" : cell, components).empty()) return false;
+  if (components.empty()) components.assign(column.dimensions, NAN);
+  return components.size() == column.dimensions;
+}
+
 std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::string> cells) const {
   std::vector<double> values(cells.size());
   if (std::ranges::any_of(cells, [](const auto& cell) { return cell.size() > kMaxCellBytes; }))
     return {};
+  std::map<u32, std::vector<float>> vectors;
   for (const SchemaNumber& number : state_.numbers) {
-    const std::optional<double> value =
-        value_of(state_.columns[number.column], trimmed(cells[number.column]));
+    const SchemaColumn& column = state_.columns[number.column];
+    const std::string_view cell = trimmed(cells[number.column]);
+    if (column.type == CellType::vector) {
+      const auto [found, is_new] = vectors.try_emplace(number.column);
+      if (is_new && !read_components(column, cell, found->second)) return {};
+      continue;
+    }
+    const std::optional<double> value = value_of(column, cell);
     if (!value) return {};
     values.at(number.column) = *value;
   }
@@ -46,10 +65,16 @@ std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::st
                : static_cast<float>(value);
   };
 
+  const auto number_in = [&](const SchemaNumber& number) {
+    const auto vector = vectors.find(number.column);
+    return vector != vectors.end() ? vector->second[number.component]
+                                   : value_in(number.column, ValuePart::whole);
+  };
+
   DatasetArrays row{1, std::vector<u32>(derived_.single_ids())};
   row.numbers.reserve(state_.number_count());
   for (const SchemaNumber& number : state_.numbers)
-    row.numbers.push_back(through_knots(number.knots, value_in(number.column, ValuePart::whole)));
+    row.numbers.push_back(through_knots(number.knots, number_in(number)));
   row.numbers.resize(state_.number_count());
 
   for (u32 index = 0; index < state_.fields.size(); ++index) {
@@ -68,8 +93,12 @@ std::optional<std::vector<double>> RowPredictor::predict(std::span<const std::st
       continue;
     }
     std::vector<u32> bag;
-    for_each_item(cell, state_.columns[field.column].separator, state_.rules,
-                  [&](std::string_view id) { bag.push_back(state_.row_of_id(table, id)); });
+    if (state_.has_terms(field)) {
+      append_term_rows(table, words_of(cell), bag);
+    } else {
+      for_each_item(cell, state_.columns[field.column].separator, state_.rules,
+                    [&](std::string_view id) { bag.push_back(state_.row_of_id(table, id)); });
+    }
     row.add_bag(bags, bag);
   }
   derived_.complete(row.ids, row.numbers, 0, 1);

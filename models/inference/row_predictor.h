@@ -24,6 +24,9 @@ class RowPredictor {
 
  private:
   std::optional<double> value_of(const SchemaColumn& column, std::string_view cell) const;
+  /// False if the cell is no vector of the column's length.
+  bool read_components(const SchemaColumn& column, std::string_view cell,
+                       std::vector<float>& components) const;
 
   Model model_;
   const Schema::State& state_;

@@ -22,6 +22,8 @@ Port port_of(const SchemaColumn& column, bool hashed) {
   if (column.type == CellType::list && hashed)
     return {name, Type::int64, "the low 32 bits of each id's XXH3-64; pad with -1", 0, true};
   if (column.type == CellType::list) return {name, Type::string, "ids; pad with ''", 0, true};
+  if (column.type == CellType::vector)
+    return {name, Type::float32, "a vector; NaN if missing", column.dimensions};
   if (column.type != CellType::id) return {name, Type::float32, "a number; NaN if missing"};
   if (hashed) return {name, Type::int64, "the low 32 bits of the id's XXH3-64; of '' if missing"};
   return {name, Type::string, "an id; '' if missing"};
@@ -71,8 +73,7 @@ class ColumnEncoder {
     for (const SchemaField& field : state_.fields) {
       if (state_.tables[field.table].kind == SchemaTable::Kind::hashed) hashed[field.column] = true;
     }
-    for (std::size_t index = 0; index < hashed.size(); ++index)
-      inputs_.push_back(graph_.input(port_of(state_.columns[index], hashed[index])));
+    for (u32 column = 0; column < hashed.size(); ++column) add_inputs(column, hashed[column]);
     for (u32 column = 0; column < hashed.size(); ++column)
       values_.push_back(read_values(column, hashed[column]));
 
@@ -88,11 +89,27 @@ class ColumnEncoder {
   }
 
  private:
+  /// No standard operator splits words by Unicode's rules, so the caller gives a text's terms.
+  void add_inputs(u32 column, bool hashed) {
+    const std::string& name = state_.columns[column].name;
+    const auto terms = std::ranges::find_if(state_.fields, [&](const SchemaField& field) {
+      return state_.has_terms(field) && field.column == column;
+    });
+    const bool is_text = terms != state_.fields.end();
+    const bool is_only_text = is_text && state_.tables[terms->table].name == name;
+    if (!is_only_text) inputs_.push_back(graph_.input(port_of(state_.columns[column], hashed)));
+    if (!is_text) return;
+    terms_[column] = graph_.input({name + ".terms", Type::string,
+                                   "the text's terms, from weft.terms(); pad with ''", 0, true});
+    if (is_only_text) inputs_.push_back(terms_[column]);
+  }
+
   /// Replaces the input's --missing markers, and gives its number or a date's days as a float.
   Term read_values(u32 index, bool hashed) {
     const SchemaColumn& column = state_.columns[index];
     Term& input = inputs_[index];
     if (column.type == CellType::list) return {};
+    if (column.type == CellType::vector) return input;
     if (column.type == CellType::id && !hashed) return number_in_id(index);
     const auto replace = [&](auto marker, auto none) {
       input = input.op("Equal", marker).choose(none, input);
@@ -149,7 +166,10 @@ class ColumnEncoder {
   /// Each span between knots adds a ramp from 0 to 1. In doubles, as Encoder computes it.
   Term through_knots(const SchemaNumber& number) {
     const std::vector<float>& knots = number.knots;
-    const Term& value = values_[number.column];
+    const Term value =
+        state_.columns[number.column].type == CellType::vector
+            ? values_[number.column].op("Gather", number.component, attribute("axis", 1))
+            : values_[number.column];
     std::vector<double> starts;
     std::vector<double> widths;
     for (std::size_t i = 1; i < knots.size(); ++i) {
@@ -160,7 +180,7 @@ class ColumnEncoder {
     const Term ramps =
         ((value.as(Type::float64).add_axis(1) - starts) / widths).op("Clip", 0.0, 1.0);
     const Term x = ramps.sum(false) / (static_cast<double>(starts.size()) / 2) - 1.0;
-    return is_missing(number.column).choose(0.0F, x.as(Type::float32));
+    return value.op("IsNaN").choose(0.0F, x.as(Type::float32));
   }
 
   /// 1 for each item of a list that is one of the --missing words, and 0 for the others.
@@ -298,27 +318,50 @@ class ColumnEncoder {
       numbers_[number] = numbers_[number] * inside.as(Type::float32);
   }
 
+  /// From how often each place of a bag counts.
+  static EncodedRows::Field pooled(const Term& rows, Term counts, Pooling pooling) {
+    if (is_scaled(pooling)) {
+      const Term total = counts.sum(true).op("Max", 1.0F);
+      counts = counts / (pooling == Pooling::mean ? total : total.op("Sqrt"));
+    }
+    return {rows.op("Max", 0), counts.add_axis(2)};
+  }
+
+  /// append_term_rows().
+  EncodedRows::Field term_rows(const SchemaField& field) {
+    const SchemaTable& table = state_.tables[field.table];
+    std::vector<std::string_view> keys{""};
+    for (u32 code = 0; code < table.ids.size(); ++code) keys.push_back(table.ids.text(code));
+    std::vector<Int> values = counting(keys.size(), 0);
+    values[0] = kPadding;
+    const Term rows =
+        terms_[field.column].look_up(attribute("keys_strings", keys), values, Schema::kReservedRow);
+    const Term counts =
+        (rows > kPadding).as(Type::float32) + (rows > table.common_terms).as(Type::float32);
+    return pooled(rows, counts, field.pooling);
+  }
+
   EncodedRows::Field encode_field(const SchemaField& field) {
     const SchemaTable& table = state_.tables[field.table];
     if (table.kind == SchemaTable::Kind::cross) return {cross_rows(field)};
     if (table.kind == SchemaTable::Kind::values) return {value_rows(field)};
+    if (table.kind == SchemaTable::Kind::terms) return term_rows(field);
     const bool hashed = table.kind == SchemaTable::Kind::hashed;
     const Term given = hashed ? inputs_[field.column] : id_rows(field);
     const Term rows = hashed ? given % (table.rows - 1) + 1 : given;
     if (field.pooling == Pooling::none) return {rows};
 
-    Term shares = (given > kPadding).as(Type::float32);
+    const Term shares = (given > kPadding).as(Type::float32);
     // A marker of no value stands for an empty list only if it is all that the list holds.
     const Term stays = marks_no_value(field.column, hashed) < shares.sum(true).as(Type::int64);
-    shares = shares * stays.as(Type::float32);
-    if (field.pooling == Pooling::mean) shares = shares / shares.sum(true).op("Max", 1.0F);
-    return {rows.op("Max", 0), shares.add_axis(2)};
+    return pooled(rows, shares * stays.as(Type::float32), field.pooling);
   }
 
   Graph& graph_;
   const Schema::State& state_;
   std::vector<Term> inputs_;
-  std::vector<Term> values_;  ///< For each column that has numbers or dates.
+  std::map<u32, Term> terms_;  ///< The inputs of the columns that are text.
+  std::vector<Term> values_;   ///< For each column that has numbers or dates.
   std::vector<Term> numbers_;
   EncodedRows encoded_;
 };

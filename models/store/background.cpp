@@ -18,11 +18,31 @@ namespace {
 
 constexpr u64 kBackgroundRows = 16;
 constexpr u64 kLongestBackgroundBag = 1024;
+constexpr u64 kSampledRows = 512;
+
+float first_target(const Dataset& train, u64 row) {
+  const float target = train.targets[row * (train.targets.size() / train.rows)];
+  return std::isnan(target) ? 0 : target;
+}
+
+/// A few terms from each of the rows, in the table's order, so that a model holds nobody's text.
+std::vector<u32> blended_text(const Bags& bags, std::span<const u64> rows) {
+  std::vector<u32> terms;
+  u64 seen = 0;
+  for (const u64 row : rows) {
+    const std::span<const u32> bag = bag_of(bags, row);
+    for (const u32 term : bag.first(std::min<u64>(bag.size(), kLongestBackgroundBag))) {
+      if (mix64(++seen) % rows.size() == 0) terms.push_back(term);
+    }
+  }
+  std::ranges::sort(terms);
+  return terms;
+}
 
 /// For each column, the training row that each background row takes it from.
 class ColumnDraws {
  public:
-  ColumnDraws(u64 columns, u64 rows) : sample_(std::min<u64>(rows, 512)), chosen_(columns) {
+  ColumnDraws(u64 columns, u64 rows) : sample_(std::min(rows, kSampledRows)), chosen_(columns) {
     for (u64 i = 0; i < sample_.size(); ++i)
       sample_[i] = i * rows / sample_.size() + mix64(i) % (rows / sample_.size());
   }
@@ -42,6 +62,21 @@ class ColumnDraws {
     return chosen;
   }
 
+  /// For each background row, some training rows whose targets are alike.
+  std::vector<std::vector<u64>> alike_by_target(u32 column, const Dataset& train) const {
+    std::vector<u64> sorted = sample_;
+    std::ranges::stable_sort(sorted, {}, [&](u64 row) { return first_target(train, row); });
+    std::vector<u64> places(kBackgroundRows);
+    Shuffle(kBackgroundRows, 0, column).fill(0, places);
+    std::vector<std::vector<u64>> groups;
+    for (const u64 place : places) {
+      std::vector<u64>& group = groups.emplace_back();
+      for (u64 i = 0; i < kSampledRows / kBackgroundRows; ++i)
+        group.push_back(sorted[(place * sorted.size() / kBackgroundRows + i) % sorted.size()]);
+    }
+    return groups;
+  }
+
   /// For ids, which have no order: by their mean target, so that the effects of those drawn cancel.
   const std::vector<u64>& of_ids(u32 column, const Dataset& train, u64 slot) {
     const auto id = [&](u64 row) {
@@ -49,9 +84,8 @@ class ColumnDraws {
     };
     std::map<u32, std::pair<double, double>> sums;
     for (const u64 row : sample_) {
-      const float target = train.targets[row * (train.targets.size() / train.rows)];
       auto& [sum, count] = sums[id(row)];
-      sum += std::isnan(target) ? 0 : target;
+      sum += first_target(train, row);
       ++count;
     }
     return of(column, [&](u64 row) { return sums[id(row)].first / sums[id(row)].second; });
@@ -89,6 +123,11 @@ Dataset draw_background(const Schema& schema, const Dataset& train) {
       continue;
     }
     const std::size_t index = arrays.bag_ids.size();
+    if (state.has_terms(field)) {
+      for (const std::vector<u64>& rows : draws.alike_by_target(field.column, train))
+        arrays.add_bag(index, blended_text(train.bags[index], rows));
+      continue;
+    }
     const auto length = [&](u64 row) { return bag_of(train.bags[index], row).size(); };
     for (const u64 row : draws.of(field.column, length))
       arrays.add_bag(

@@ -107,7 +107,7 @@ Dataset EarlierModel::rows_to_train_on(const TrainingData& data, const Architect
 std::vector<float> EarlierModel::counts_of(u32 table) const {
   const Schema::State& state = model_.schema().state();
   const u64 rows = state.tables[table].rows;
-  const bool is_ranked = state.tables[table].kind == SchemaTable::Kind::ids;
+  const bool is_ranked = state.tables[table].has_vocabulary();
   std::vector<float> counts(rows);
   for (const SchemaField& field : state.fields) {
     if (field.table != table || rows < 2) continue;

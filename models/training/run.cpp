@@ -243,6 +243,10 @@ u64 Run::Fit::refit_epochs() const {
   const auto best = std::ranges::find(first.history, epochs, &EpochLosses::epoch);
   if (plan_.members == 1 || !plan_.options.from.empty() || best == first.history.end())
     return epochs;
+  // The history has only the loss, whose plateau says nothing of another metric.
+  if (!is_one_of(plan_.trainer.stop_metric.empty() ? "loss" : plan_.trainer.stop_metric,
+                 "loss log_loss rmse"))
+    return epochs;
   const double least = best->validation.value_or(0);
   for (const EpochLosses& later : std::span(best, first.history.end())) {
     if (later.validation.value_or(HUGE_VAL) < least + kPlateau * std::abs(least))

@@ -10,6 +10,7 @@
 #include "weft/models/training/row_set.h"
 #include "weft/runtime/profiler.h"
 #include "weft/support/fail.h"
+#include "weft/support/text.h"
 
 namespace weft {
 namespace {
@@ -30,6 +31,14 @@ bool squares_are_finite(Device& device, const std::vector<Tensor>& buffers) {
     square_sums(device, buffers[i], partials.slice_rows(i, 1));
   return std::ranges::all_of(download(device, partials),
                              [](float sum) { return std::isfinite(sum); });
+}
+
+void check_stop_metric(const std::string& name, const Metrics& metrics) {
+  if (name.empty() || name == "loss" || metrics.find(name)) return;
+  std::vector<std::string> names;
+  for (const auto& [own, value] : metrics.named()) names.push_back(own);
+  fail(ErrorCode::invalid_argument, "--stop-metric cannot be {}; these validation rows have: {}",
+       shown(name), listed(names));
 }
 
 }  // namespace
@@ -174,9 +183,10 @@ void Trainer::validate(EpochReport& report) {
       [&](u32 tower, const Dataset& rows, TakeOutputs take) { forward(tower, rows, take); });
   if (!std::isfinite(metrics.objective()))
     diverged(position_.step, "the validation loss is not finite");
+  check_stop_metric(settings_.stop_metric, metrics);
   report.validation = metrics;
-  report.best =
-      !best_ || position_.best_epoch == 0 || metrics.objective() < position_.best.objective();
+  report.best = !best_ || position_.best_epoch == 0 ||
+                metrics.is_better_than(position_.best, settings_.stop_metric);
   if (!report.best) return;
   if (best_) best_->take(result().matrices(*network_));
   position_.best_epoch = report.epoch;

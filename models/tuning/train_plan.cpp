@@ -38,7 +38,8 @@ TrainerSettings trainer_settings(const TrainOptions& options, const Schema& sche
           .warmup_steps = options.warmup,
           .average_epochs = options.average.value(),
           .target_scale = schema.target_scale(),
-          .extra_patience = options.extra_patience.value()};
+          .extra_patience = options.extra_patience.value(),
+          .stop_metric = options.stop_metric};
 }
 
 /// New weights need the learning rate and the epochs of a first training.

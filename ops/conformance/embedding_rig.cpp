@@ -82,9 +82,9 @@ void EmbeddingRig::for_uses(u32 table, FunctionRef<void(u64, u64, u64, double)> 
     const std::vector<u32>& starts = bag_starts_[index];
     for (u64 sample = 0; field.table == table && sample < scenario_->samples; ++sample) {
       const double count = starts[sample + 1] - starts[sample];
-      for (u64 i = starts[sample]; i < starts[sample + 1]; ++i) {
-        visit(sample, column, ids_[index][i], field.pooling == Pooling::mean ? 1 / count : 1);
-      }
+      const double divisor = field.pooling == Pooling::sqrtn ? std::sqrt(count) : count;
+      for (u64 i = starts[sample]; i < starts[sample + 1]; ++i)
+        visit(sample, column, ids_[index][i], is_scaled(field.pooling) ? 1 / divisor : 1);
     }
     if (scenario_->options.combine == Combine::concatenate) {
       column += scenario_->tables[field.table].width;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "weft/ops/embedding/embedding_kernels.h"
@@ -86,7 +87,7 @@ class TableRows {
 
 struct HostField {
   u32 table;
-  bool mean;
+  Pooling pooling;
   u64 column;
   const u32* ids;
   const u32* slots;
@@ -95,14 +96,16 @@ struct HostField {
   u64 first_id(u64 sample) const { return bag_offsets ? bag_offsets[sample] : sample; }
   /// What each id of a sample's bag counts for.
   float share(u64 sample) const {
-    return mean ? 1 / static_cast<float>(bag_offsets[sample + 1] - bag_offsets[sample]) : 1;
+    if (!is_scaled(pooling)) return 1;
+    const auto count = static_cast<float>(bag_offsets[sample + 1] - bag_offsets[sample]);
+    return 1 / (pooling == Pooling::mean ? count : std::sqrt(count));
   }
 };
 
 struct HostTable {
   TableRows rows;
   bool frozen;
-  bool has_mean;  ///< Whether any of its fields pools by the mean.
+  bool is_scaled;  ///< Whether the pooling of any of its fields is.
   const u32* slot_rows;
   const u32* slot_starts;
   const u32* uses;
@@ -123,10 +126,10 @@ struct HostView {
     for (u32 index = 0; index < batch.shape().fields.size(); ++index) {
       const auto [table, pooling] = batch.shape().fields[index];
       const IdBatch::FieldPlace& place = batch.field(index);
-      fields.push_back({table, pooling == Pooling::mean, setup.field_columns[index],
-                        words + place.ids, words + place.slots,
+      fields.push_back({table, pooling, setup.field_columns[index], words + place.ids,
+                        words + place.slots,
                         pooling == Pooling::none ? nullptr : words + place.bag_offsets});
-      tables[table].has_mean |= pooling == Pooling::mean;
+      tables[table].is_scaled |= is_scaled(pooling);
     }
   }
 

@@ -143,7 +143,7 @@ void sum_for_slots(const Projection& p, const SlotRun& run, const Rows& above, f
         for (u32 use = first; use < first + count; ++use) {
           sums.prefetch(above[uses[std::min(use + ahead, last_use)] & sample_mask]);
           const u32 sample = uses[use] & sample_mask;
-          if (field.mean) {
+          if (is_scaled(field.pooling)) {
             sums.add(above[sample], field.share(sample));
           } else {
             sums.add(above[sample]);

@@ -63,8 +63,8 @@ class SlotSums {
   /// can spread its prefetches over this work.
   template <class Fetch>
   HWY_INLINE void operator()(u32 begin, u32 end, float* totals, const Fetch& fetch) const {
-    one_field_ && !table_.has_mean ? sum<true>(begin, end, totals, fetch)
-                                   : sum<false>(begin, end, totals, fetch);
+    one_field_ && !table_.is_scaled ? sum<true>(begin, end, totals, fetch)
+                                    : sum<false>(begin, end, totals, fetch);
   }
 
  private:
@@ -88,7 +88,7 @@ class SlotSums {
         auto sums = zeros;
         for (u32 i = starts[slot], stop = starts[slot + 1]; i < stop; ++i) {
           sums.prefetch(row_of(uses[std::min(i + kUsesAhead, last_use)]));
-          if (!kPlain && table_.has_mean) {
+          if (!kPlain && table_.is_scaled) {
             sums.add(row_of(uses[i]), fields_[uses[i] >> bits_].share(uses[i] & mask));
           } else {
             sums.add(row_of(uses[i]));
