@@ -1,5 +1,6 @@
 #include "calls.h"
 #include "weft/data/read/arrow_cells.h"
+#include "weft/data/read/terms.h"
 
 namespace weft::python {
 
@@ -26,6 +27,22 @@ void add_numbers(Rows& rows, const std::string& name, const Column<T>& values) {
   add(rows, {name, copy_of(values)});
 }
 
+template <class Float>
+void add_vectors(Rows& rows, const std::string& name, const Column<Float>& values,
+                 const Column<std::int64_t>& starts) {
+  add(rows, {name, FloatLists<Float>{copy_of(values), copy_of(starts)}});
+}
+
+/// A marker such as NA has none, as it is no value.
+Texts terms_in(const nb::bytes& bytes) {
+  static const MissingCells kMissing;
+  const std::string_view text = trimmed({bytes.c_str(), bytes.size()});
+  const Dictionary terms = terms_of(words_of(kMissing.contains(text) ? "" : text));
+  Texts all;
+  for (u32 code = 0; code < terms.size(); ++code) all.emplace_back(terms.text(code));
+  return all;
+}
+
 }  // namespace
 
 void bind_rows(nb::module_& module) {
@@ -34,6 +51,7 @@ void bind_rows(nb::module_& module) {
     append_list_text(text, items, ReadingRules::current);
     return text;
   });
+  module.def("terms", terms_in);
   nb::class_<Rows>(module, "Rows")
       .def(nb::init<>())
       .def("add_file",
@@ -41,6 +59,8 @@ void bind_rows(nb::module_& module) {
       .def("add_doubles", add_numbers<double>)
       .def("add_floats", add_numbers<float>)
       .def("add_integers", add_numbers<std::int64_t>)
+      .def("add_vectors", add_vectors<float>)
+      .def("add_vectors", add_vectors<double>)
       .def("add_dates",
            [](Rows& rows, const std::string& name, const Column<std::int64_t>& ticks,
               std::int64_t ticks_in_second, const Column<std::int32_t>& offsets,

@@ -10,12 +10,14 @@ from weft._errors import (
     InvalidArgumentError,
     OutOfMemoryError,
     UnavailableError,
+    UnknownParameterError,
 )
 from weft._estimators import Classifier, MultiTarget, Regressor, load
 from weft._hardware import bench, devices
-from weft._insight import Embeddings, Explanation, Importance, Neighbor
+from weft._insight import Embeddings, Explanation, Importance, Neighbor, WordEffect
 from weft._recommender import Recommendations, Recommender
 from weft._sweep import Sweep, sweep
+from weft._terms import terms
 from weft.lib import _native
 
 __version__ = _native.version()
@@ -39,10 +41,13 @@ __all__ = [
     "Regressor",
     "Sweep",
     "UnavailableError",
+    "UnknownParameterError",
+    "WordEffect",
     "bench",
     "devices",
     "load",
     "sweep",
+    "terms",
 ]
 
 # Pickles and tracebacks then name `weft.Classifier`, and survive a change of the private modules.

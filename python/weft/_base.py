@@ -1,6 +1,7 @@
 """What the estimators share: fitting, and the way of new rows to a model."""
 
 import json
+import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,6 +12,7 @@ from weft import _parameters as parameters
 from weft._errors import BadInputError, InvalidArgumentError
 from weft._labels import Labels, label_values
 from weft._parameters import Parameters, Path, as_json, device_options, train_options
+from weft._peers import naming_unknown
 from weft._progress import Callback, Progress
 from weft._table import Table, positional_names
 from weft._targets import (
@@ -45,6 +47,19 @@ class Job(NamedTuple):
     frame: tuple[list[str], bool] | None
 
 
+def _only_set(eval_set: Any) -> Any:
+    if not isinstance(eval_set, list):
+        return eval_set
+    if all(isinstance(path, str | os.PathLike) for path in eval_set):
+        return eval_set or None
+    if len(eval_set) > 1:
+        raise InvalidArgumentError(
+            "`eval_set` is a pair (X, y), or a list of one: the rows that stop the training."
+            " `history_` has the training loss too, and `evaluate` scores any other rows"
+        )
+    return eval_set[0]
+
+
 class Estimator(Served[_native.Model], Parameters):
     """What Classifier, Regressor and MultiTarget share."""
 
@@ -54,6 +69,7 @@ class Estimator(Served[_native.Model], Parameters):
     n_features_in_: int
     feature_names_in_: NDArray[np.object_]
 
+    @naming_unknown
     def fit(
         self: Fitted,
         X: Any,
@@ -61,6 +77,7 @@ class Estimator(Served[_native.Model], Parameters):
         sample_weight: Any = None,
         validation_data: Any = None,
         *,
+        eval_set: Any = None,
         callback: Callback | None = None,
     ) -> Fitted:
         """Trains a new model.
@@ -69,9 +86,13 @@ class Estimator(Served[_native.Model], Parameters):
         sample_weight hold a value for each row, or name a column of X. For several targets, y is a
         frame, a dict, a matrix or a list of names. validation_data is (X, y), (X, y,
         sample_weight), or an X that has the target column; it replaces the `validation` parameter.
-        callback gets each epoch's record of `history_`, and ends that network's training by
-        returning True.
+        eval_set is the same, or a list of one such. callback gets each epoch's record of
+        `history_`, and ends that network's training by returning True.
         """
+        if eval_set is not None:
+            if validation_data is not None:
+                raise InvalidArgumentError("`eval_set` is another name for `validation_data`")
+            validation_data = _only_set(eval_set)
         job = self._prepare(X, y, sample_weight, validation_data)
         self._train(job, callback)
         self._fitted_with = train_options(self, self._features)

@@ -48,7 +48,15 @@ class Times:
     zone: str = ""
 
 
-Column: TypeAlias = Texts | Times | NDArray[Any] | _native.ArrowColumn
+@dataclass
+class Vectors:
+    """Row r holds values[starts[r] : starts[r + 1]], and is missing if that is empty."""
+
+    values: NDArray[Any]
+    starts: NDArray[np.int64]
+
+
+Column: TypeAlias = Texts | Times | Vectors | NDArray[Any] | _native.ArrowColumn
 
 
 def pandas() -> Any:
@@ -115,7 +123,30 @@ def holds_cells_of(kinds: tuple[type, ...], cells: Any) -> bool:
     return any(issubclass(kind, kinds) for kind in set(map(type, cells)))
 
 
-def _texts(values: Any) -> Texts:
+def _floats_in(cell: Any) -> NDArray[Any] | None:
+    if isinstance(cell, list | tuple) and cell and isinstance(cell[0], float | np.float32):
+        cell = np.array(cell) if len(set(map(type, cell))) == 1 else None
+    is_vector = isinstance(cell, np.ndarray) and cell.ndim == 1 and cell.size > 0
+    return cell if is_vector and cell.dtype in (np.float32, np.float64) else None
+
+
+def _vectors(cells: Any) -> Vectors | None:
+    """A shortcut for cells that all hold floats of one type. As texts they would mean the same."""
+    arrays, lengths = [], [0]
+    for cell in cells:
+        if (array := _floats_in(cell)) is not None:
+            arrays.append(array)
+        elif not is_null(cell):
+            return None
+        lengths.append(0 if array is None else len(array))
+    if len({array.dtype for array in arrays}) != 1:
+        return None
+    return Vectors(np.concatenate(arrays), np.cumsum(lengths, dtype=np.int64))
+
+
+def _texts(values: Any) -> Texts | Vectors:
+    if vectors := _vectors(values):
+        return vectors
     try:
         codes, distinct = factorize(values)
     except (TypeError, NotImplementedError):  # Lists cannot be hashed.
@@ -206,6 +237,8 @@ def convert(name: str, values: Any) -> Column:
     if isinstance(values, list | tuple) and holds_cells_of(LISTS, values):
         return _texts(np.fromiter(values, dtype=object))
     array = as_array(values)
+    if array.ndim == 2 and array.dtype.kind == "f" and array.shape[1] > 1:
+        return _texts(np.fromiter(array, object))
     if array.ndim != 1:
         raise BadInputError(f"column {name!r} must have one dimension, not the shape {array.shape}")
     return _from_array(array)
@@ -219,6 +252,8 @@ def add_to(rows: _native.Rows, name: str, column: Column) -> None:
         except TypeError:  # Half of an emoji's pair of surrogates is no text.
             texts = [text.encode(errors="backslashreplace").decode() for text in column.texts]
             rows.add_texts(name, codes, texts, int(column.meaning), column.labels)
+    elif isinstance(column, Vectors):
+        rows.add_vectors(name, column.values, column.starts)
     elif isinstance(column, _native.ArrowColumn):
         rows.add_arrow(name, column)
     elif isinstance(column, Times):

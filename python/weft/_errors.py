@@ -15,6 +15,10 @@ class InvalidArgumentError(Error, ValueError):
     """A parameter or a call that cannot be right."""
 
 
+class UnknownParameterError(InvalidArgumentError, TypeError):
+    """A keyword that is not Weft's."""
+
+
 class BadInputError(Error, ValueError):
     """A file or value whose content cannot be used."""
 
@@ -40,7 +44,7 @@ class DivergedError(Error, ArithmeticError):
 
 
 class DataWarning(UserWarning):
-    """Rows were skipped, many cells were dropped, or most ids were unseen."""
+    """Rows were skipped, a column or many cells were dropped, or most ids were unseen."""
 
 
 _BY_CODE = {

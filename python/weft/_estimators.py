@@ -11,9 +11,11 @@ from sklearn.metrics import d2_pinball_score
 
 from weft import _parameters as parameters
 from weft._errors import InvalidArgumentError
+from weft._help import describe_parameters
 from weft._insight import Insight, history_of
 from weft._labels import Labels
 from weft._parameters import Path
+from weft._peers import naming_unknown
 from weft._recommender import Recommender
 from weft._table import Table
 from weft._targets import names_in
@@ -23,7 +25,15 @@ Threshold = float | Mapping[str, float] | None
 
 
 class Classifier(ClassifierMixin, Insight):
-    """Predicts one of two or more labels, any number from a column of lists, or several targets."""
+    """Predicts one of two or more labels, any number from a column of lists, or several targets.
+
+        model = weft.Classifier().fit(X, y)
+        model.predict_proba(new_rows)
+
+    X is a data frame, a matrix or a file, as it is: ids, numbers, dates, lists, text and vectors
+    need no encoding, scaling or filling in. A tenth of the rows, or `eval_set`, stops the training
+    early. `notes_` says how each column was read.
+    """
 
     classes_: Any
     _has_classes = True
@@ -68,7 +78,15 @@ class Classifier(ClassifierMixin, Insight):
 
 
 class Regressor(RegressorMixin, Insight):
-    """Predicts a number, quantiles of one, or several targets."""
+    """Predicts a number, quantiles of one, or several targets.
+
+        model = weft.Regressor().fit(X, y)
+        model.predict(new_rows)
+
+    X is a data frame, a matrix or a file, as it is: ids, numbers, dates, lists, text and vectors
+    need no encoding, scaling or filling in. A tenth of the rows, or `eval_set`, stops the training
+    early. `notes_` says how each column was read.
+    """
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """A value for each row; or a row of them, for several targets or quantiles."""
@@ -116,8 +134,13 @@ class MultiTarget(Insight):
         pass
 
 
+def _complete(kind: Any) -> None:
+    kind.__init__ = naming_unknown(kind.__init__)
+    describe_parameters(kind)
+
+
 for _kind in (Classifier, Regressor, MultiTarget, Recommender):
-    parameters.describe_parameters(_kind)
+    _complete(_kind)
 
 
 def load(

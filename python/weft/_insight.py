@@ -28,6 +28,13 @@ class Importance(NamedTuple):
     spread: float
 
 
+class WordEffect(NamedTuple):
+    """A prediction, less what it would be if the text lacked `word`."""
+
+    word: str
+    effect: float
+
+
 class Neighbor(NamedTuple):
     """An id, and the cosine of its vector with the one asked about."""
 
@@ -62,6 +69,28 @@ def history_of(model: _native.Model) -> list[dict[str, float]]:
 
 class Insight(Estimator):
     """What Classifier, Regressor and MultiTarget can tell of their model."""
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """For each column of X, its share in how much the predictions change when it is permuted.
+
+        They add up to 1. They come from a few synthetic rows in the model, so they are rough, and
+        may miss a column that is rarely set; `importance` measures on your rows.
+        """
+        trained = self._fitted()
+        if trained.importances is None:
+            model = self._model()
+            columns = map(str.strip, model.needed_columns())
+            shares = dict(zip(columns, model.prediction_changes(), strict=True))
+            trained.importances = [shares.get(name.strip(), 0.0) for name in self._features]
+        return np.array(trained.importances)
+
+    @property
+    def best_epoch_(self) -> int | None:
+        """The epoch with the best validation score, from 1; None without validation rows."""
+        return json.loads(self._model().json())["members"][0]["best_epoch"] or None
+
+    best_iteration_ = best_epoch_
 
     def evaluate(
         self, X: Any, y: Any = None, *, by: Any = None, report: Path | None = None
@@ -105,6 +134,28 @@ class Insight(Estimator):
         chosen = places[0] if len(places) == 1 else places
         shares = flat.reshape(-1, len(base), len(columns))[:, chosen]
         return Explanation(np.array(base)[chosen], shares, columns, [names[i] for i in places])
+
+    def explain_words(
+        self, X: Any, *, count: int = 5, output: str | None = None
+    ) -> dict[str, list[list[WordEffect]]]:
+        """For each column of text and each row, the words that move the prediction most.
+
+        That is the first target's value, its positive class or its likeliest one, unless `output`
+        names another of `explain`'s outputs.
+        """
+        model, head = self._model(), self._all_heads()[0]
+        names = model.prediction_names()
+        if output is not None and output not in names:
+            raise InvalidArgumentError(f"`output` must be one of {names}, not {output!r}")
+        places = list(head.places) if head.task == "multiclass" else [min(head.places)]
+        if output is not None or head.task == "binary":
+            places = [max(head.places) if output is None else names.index(output)]
+        found = model.explain_words(
+            self._inputs(X).rows(), self._reading(), places, count_of("count", count)
+        )
+        return {
+            column: [[WordEffect(*pair) for pair in row] for row in rows] for column, rows in found
+        }
 
     def embeddings(self, column: str | int) -> Embeddings:
         """The vectors of a column's ids. An ensemble gives those of its first member."""

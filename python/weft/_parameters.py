@@ -1,9 +1,7 @@
 """The estimators' parameters, and their way to the library's options."""
 
-import inspect
 import json
 import os
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -13,19 +11,14 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from weft._columns import is_null, text_of
-from weft._errors import InvalidArgumentError, in_python_terms
+from weft._errors import InvalidArgumentError
 from weft.lib import _native
 from weft.lib._options import RankingOptions, TargetOptions
 
 Path: TypeAlias = str | os.PathLike[str]
 
 _OPTIONS = {name.replace("-", "_"): about for name, *about in _native.options()}
-_GROUPS, _VALUES, _HELP = ({name: about[i] for name, about in _OPTIONS.items()} for i in range(3))
-_HELP["random_state"] = "Another name for `seed`"
-_HELP["verbose"] = (
-    "True prints what was inferred, and each epoch. None shows a progress bar in a notebook, and"
-    " nothing elsewhere"
-)
+_GROUPS, _VALUES = ({name: about[i] for name, about in _OPTIONS.items()} for i in range(2))
 READING = [name for name, group in _GROUPS.items() if group == "Files"]
 
 
@@ -44,21 +37,6 @@ class RankingParameters(RankingOptions):
     user: str = "user"
     item: str = "item"
     verbose: bool | None = None
-
-
-def describe_parameters(kind: type) -> None:
-    """Adds a section on each to the class's docstring."""
-    lines = [
-        "The keywords are flags of `weft train`; what is left as None is chosen from the data. A",
-        "list is a list, and COL=VALUE entries are a dict.",
-        "",
-        "Parameters",
-        "----------",
-    ]
-    for name in inspect.signature(kind).parameters:
-        text = in_python_terms(_HELP[name])
-        lines += [name, textwrap.indent(textwrap.fill(text, 88), "    ")]
-    kind.__doc__ = f"{kind.__doc__}\n\n" + textwrap.indent("\n".join(lines), "    ")
 
 
 def count_of(name: str, value: Any) -> int:

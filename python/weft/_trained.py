@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar, cast
 from sklearn.utils.validation import check_is_fitted
 
 from weft._parameters import Path, device_options
+from weft._peers import refuse_unknown
 from weft.lib import _native
 
 Kind = TypeVar("Kind", _native.Model, _native.Recommender)
@@ -38,6 +39,7 @@ class Trained:
         self._device = device
         self._lock = threading.Lock()
         self.derived: Any = None  # What the estimator has made of the model, and keeps.
+        self.importances: Any = None
 
     def on(self, device: str) -> _native.Model | _native.Recommender:
         """`device` holds the options that choose one, as JSON."""
@@ -59,6 +61,13 @@ class Served(Generic[Kind]):
     history_: list[dict[str, float]]
     notes_: list[str]
     config_: dict[str, Any]
+
+    def set_params(self: Own, **params: Any) -> Own:
+        """Sets parameters, as in scikit-learn."""
+        estimator: Any = super()
+        names = (name.partition("__")[0] for name in params)
+        refuse_unknown(self, names, estimator.get_params(deep=False), type(self).__name__)
+        return cast(Own, estimator.set_params(**params))
 
     def save(self, path: Path) -> None:
         """Writes the model file that `weft.load`, the command and the C API read."""

@@ -1,5 +1,6 @@
 #include <weft.h>
 
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <thread>
@@ -73,6 +74,28 @@ struct CShop : Shop {
 };
 
 }  // namespace
+
+TEST_CASE("C reads text and vectors in strings as a file has them") {
+  std::string rows = "review,vector,y\n";
+  for (int row = 0; row < 60; ++row)
+    rows += fmt::format("n{} is {},{}.5|0.25,{}\n", row, row % 2 == 0 ? "bad" : "好", row, row % 2);
+  const TempDir folder;
+  const Source source{{folder.write("rows.csv", rows)}};
+  TrainOptions options;
+  options.merge_json(R"({"target": "y", "ensemble": 1, "epochs": 3, "backend": "cpu"})");
+  options.out = folder.path("model");
+  std::vector<double> expected = predictions_of(train(source, options), source);
+  expected.resize(4);
+
+  CModel model;
+  succeeds(weft_model_load(options.out.c_str(), nullptr, &model.handle));
+  const std::array reviews{"N0 is BAD", "n1 is 好"};
+  const std::array vectors{"[0.5, 0.25]", "1.5|0.25"};
+  const CData data = empty_data();
+  succeeds(weft_data_add_strings(data, "review", reviews.data(), 2));
+  succeeds(weft_data_add_strings(data, "vector", vectors.data(), 2));
+  CHECK(largest_difference(predicted(model, data), expected) < 1e-6);
+}
 
 TEST_CASE("C names, decides, scores and explains several targets") {
   CShop shop;

@@ -35,6 +35,7 @@ VALUES = {
     "share": "shop+tags",
     "date-parts": "day=weekday",
     "split-by": "day",
+    "text": "shop",
     "preset": "best",
     "model": "dcn",
     "embedding-size": 3,
@@ -73,6 +74,7 @@ VALUES = {
     "table-precision": "fp16",
     "forget-after": 1,
     "seed": 5,
+    "stop-metric": "log_loss",
     "user": "shop",
     "item": "shop",
     "users": "other-users.csv",
@@ -83,6 +85,7 @@ VALUES = {
 }
 # A short run need not show these in its weights.
 ONLY_RECORDED = {"patience", "extra-patience", "forget-after", "auto-cross", "preset", "positive"}
+ONLY_RECORDED |= {"stop-metric"}
 # With these the rows or the device may fail, and the message then says why.
 CAUSES = {"loss": "must be a finite number", "precision": "no fp16", "item": "has the shop"}
 PLAIN = {"ensemble": 1, "refit": None, "auto-cross": 0, "statistics": "none", "hidden": 8}
