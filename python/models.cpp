@@ -175,6 +175,39 @@ nb::list pairs_of(const std::vector<Neighbor>& nearest) {
   return pairs;
 }
 
+/// For each column of text, its name and each row's words. They explain the largest of `values`.
+nb::list explain_words(const Model& model, const Rows& rows, const std::string& json,
+                       const std::vector<u64>& values, u64 count) {
+  const Texts columns = model.schema().text_columns();
+  std::vector<std::vector<std::vector<WordEffect>>> found(columns.size());
+  const auto take = [&](const EncodedChunk& chunk, std::span<const double> predictions) {
+    for (u64 row = 0; row < chunk.data.rows; ++row) {
+      InterruptScope::check();
+      const u64 value = std::ranges::max(values, {}, [&](u64 place) {
+        return predictions[row * model.prediction_width() + place];
+      });
+      for (u64 i = 0; i < columns.size(); ++i) {
+        found[i].push_back(WordEffects(model, chunk.data, row, columns[i], chunk.kept[i][row])
+                               .strongest(value, count));
+      }
+    }
+  };
+  const Source source = rows.source(reading_for(model, json));
+  warn_of(Unlocked().run([&] { return model.predict(source, columns, take); }).notes);
+  nb::list all;
+  for (u64 i = 0; i < columns.size(); ++i) {
+    nb::list lists;
+    for (const std::vector<WordEffect>& effects : found[i]) {
+      nb::list pairs;
+      for (const auto& [word, effect] : effects)
+        pairs.append(nb::make_tuple(text_of(word), effect));
+      lists.append(pairs);
+    }
+    all.append(nb::make_tuple(text_of(columns[i]), lists));
+  }
+  return all;
+}
+
 nb::list neighbors_of(const Model& model, const std::string& column, const std::string& id,
                       u64 count) {
   return pairs_of(
@@ -272,6 +305,11 @@ void bind_models(nb::module_& module) {
       .def("evaluate", evaluate_rows)
       .def("importance", importance_of)
       .def("explain", explain_rows)
+      .def("explain_words", explain_words)
+      .def("prediction_changes",
+           [](const Model& model) {
+             return Unlocked().run([&] { return prediction_changes(model); });
+           })
       .def("neighbors", neighbors_of)
       .def("export_onnx",
            [](const Model& model, const nb::handle& path, bool apart, const Texts& thresholds) {
@@ -288,7 +326,8 @@ void bind_models(nb::module_& module) {
       .def("multi_valued_columns", [](const Model& model) {
         Texts names;
         for (const SchemaColumn& column : model.schema().state().columns) {
-          if (column.type == CellType::list) names.push_back(column.name);
+          if (column.type == CellType::list || column.type == CellType::vector)
+            names.push_back(column.name);
         }
         return names;
       });

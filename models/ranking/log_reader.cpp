@@ -213,7 +213,7 @@ std::vector<std::int32_t> codes_in(const RawTable& table, const RawColumn& colum
 
 CodedTexts::Meaning meaning_of(const StatedColumn& stated) {
   using enum CodedTexts::Meaning;
-  if (stated.type == CellType::list) return lists;
+  if (stated.type == CellType::list) return stated.holds_floats ? floats : lists;
   if (stated.type == CellType::id) return ids;
   return stated.holds_numbers ? numbers : inferred;
 }

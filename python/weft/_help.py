@@ -60,7 +60,9 @@ class _ShortSignature(inspect.Signature):
 
     def format(self, **_: Any) -> str:
         shown = [name for name in self.parameters if name in _FIRST.split()][:5]
-        return f"(*, {', '.join(f'{name}={self.parameters[name].default!r}' for name in shown)}, ...)"
+        return (
+            f"(*, {', '.join(f'{name}={self.parameters[name].default!r}' for name in shown)}, ...)"
+        )
 
     __str__ = format
 

@@ -163,7 +163,9 @@ TEST_CASE("useless columns are pointed out and left out, unless they are named")
   });
   const TrainingData data = load_text(text);
   CHECK(data.schema.shape().ids.fields.empty());
-  CHECK_CONTAINS(told(data), "warning: unique in each row, and so left out (see --categorical, --text and --ignore): key");
+  CHECK_CONTAINS(
+      told(data),
+      "warning: unique in each row, and so left out (see --categorical, --text and --ignore): key");
   CHECK_CONTAINS(told(data), "the same in each row, and so left out: same");
   CHECK_CONTAINS(told(data), "column 'row' is unique in each row");
   CHECK_CONTAINS(told(load_text(text + "k0,s,0,0,0\n")), "column 'key' is nearly unique");

@@ -53,13 +53,15 @@ TEST_CASE("a text is its words, their pairs and their pieces, in any script and 
 
 TEST_CASE("phrases are text, and ids too if they repeat; codes are not") {
   CHECK(role_of_x(sentence).starts_with("text, "));
-  CHECK(role_of_x([](u64 row) { return sentence(row) + " | " + sentence(row + 999); })
-            .starts_with("text, "));
+  CHECK(role_of_x([](u64 row) {
+          return sentence(row) + " | " + sentence(row + 999);
+        }).starts_with("text, "));
   CHECK_CONTAINS(role_of_x([](u64 row) { return sentence(row % 50); }),
                  "categorical, 50 ids, and text");
   CHECK(role_of_x([](u64 row) { return sentence(row % 5); }) == "categorical, 5 ids");
-  CHECK(role_of_x([](u64 row) { return fmt::format("Ann Lee{}|Bo Ek", row); })
-            .starts_with("multi-valued"));
+  CHECK(role_of_x([](u64 row) {
+          return fmt::format("Ann Lee{}|Bo Ek", row);
+        }).starts_with("multi-valued"));
   for (const char* form : {"ab-{}-cd-ef", "ann{}@mail.org", "/usr/lib/x{}", "order {}"})
     CHECK(role_of_x([&](u64 row) { return fmt::format(fmt::runtime(form), row); }) == "left out");
 
@@ -98,13 +100,18 @@ TEST_CASE("a text of the longest cell is read, and a longer one is refused") {
     return load_text(column_x(60, [&](u64 row) { return row == 7 ? text : sentence(row); }));
   };
   CHECK(with(longest).train.rows == 60);
-  CHECK_FAILS_WITH(with(longest + std::string(50, 'a')), "line 9: the cell in column 'x' is longer");
+  CHECK_FAILS_WITH(with(longest + std::string(50, 'a')),
+                   "line 9: the cell in column 'x' is longer");
 }
 
-TEST_CASE("a vector is the numbers that its components would be as columns, however it is written") {
-  const TrainingData apart = load_text(make_csv("a,b,c,k,y", 60, [](u64 row) {
-    return fmt::format("{},k{},{}", joined(components(row), ","), row % 3, row % 2);
-  }), {.target = "y", .numeric = {"c"}});
+TEST_CASE(
+    "a vector is the numbers that its components would be as columns, however it is written") {
+  const TrainingData apart = load_text(
+      make_csv("a,b,c,k,y", 60,
+               [](u64 row) {
+                 return fmt::format("{},k{},{}", joined(components(row), ","), row % 3, row % 2);
+               }),
+      {.target = "y", .numeric = {"c"}});
   const auto same_order = [&](const TrainingData& data) {
     REQUIRE(data.schema.describe().at(1) == "x: vector of 3 numbers");
     const u64 width = apart.train.numbers.size() / 60;
@@ -115,7 +122,8 @@ TEST_CASE("a vector is the numbers that its components would be as columns, howe
     }
   };
   const TrainingData json = load_text(make_csv("", 60, [](u64 row) {
-    return fmt::format(R"({{"x": [{}], "k": "k{}", "y": {}}})", joined(components(row), ","), row % 3, row % 2);
+    return fmt::format(R"({{"x": [{}], "k": "k{}", "y": {}}})", joined(components(row), ","),
+                       row % 3, row % 2);
   }));
   same_order(json);
   for (const std::string_view separator : {"|", ", ", " ", ";"}) {
@@ -129,8 +137,9 @@ TEST_CASE("a vector is the numbers that its components would be as columns, howe
   const Schema stored = Schema::from_stored(json.schema.to_json(), json.schema.vocabulary_bytes());
   const std::vector<float> ends = encode_text("x,k\n-9||9,k\n,k\n", stored).numbers;
   CHECK(ends == std::vector<float>{-1, 0, 1, 0, 0, 0});
-  CHECK_FAILS_WITH(encode_text("x,k\n1|2|3,k\n1|2,k\n", stored),
-                   "line 3: the vector in column 'x' has 2 numbers, and the column's others have 3");
+  CHECK_FAILS_WITH(
+      encode_text("x,k\n1|2|3,k\n1|2,k\n", stored),
+      "line 3: the vector in column 'x' has 2 numbers, and the column's others have 3");
   CHECK_FAILS_WITH(encode_text("x,k\n1|...|3,k\n", stored), "has '...', which is no number");
 }
 
@@ -138,8 +147,9 @@ TEST_CASE("lists of whole numbers and of codes are ids, and uneven vectors are a
   const auto whole = [](u64 row) { return fmt::format("{}|{}", row % 9, row % 5); };
   CHECK(role_of_x(whole).starts_with("multi-valued"));
   CHECK(role_of_x(whole, {.target = "y", .numeric = {"x"}}) == "vector of 2 numbers");
-  CHECK(role_of_x([](u64 row) { return row % 2 == 0 ? "250.01|401.9" : "428.1"; })
-            .starts_with("multi-valued"));
+  CHECK(role_of_x([](u64 row) {
+          return row % 2 == 0 ? "250.01|401.9" : "428.1";
+        }).starts_with("multi-valued"));
   CHECK(role_of_x([](u64 row) { return fmt::format("{},234.5", row + 1); }).starts_with("numeric"));
 
   const auto json = [](u64 nulls) {

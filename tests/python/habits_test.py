@@ -12,7 +12,9 @@ import weft
 
 def test_eval_set_is_validation_data(shop, new_shop, small):
     def history(**held_out):
-        return [e["validation_loss"] for e in weft.Regressor(**small).fit(*shop, **held_out).history_]
+        return [
+            e["validation_loss"] for e in weft.Regressor(**small).fit(*shop, **held_out).history_
+        ]
 
     expected = history(validation_data=new_shop)
     assert history(eval_set=new_shop) == history(eval_set=[new_shop]) == expected != history()
@@ -44,7 +46,9 @@ def test_the_stop_metric_chooses_the_best_epoch(shop, small):
         chosen.add(model.best_iteration_)
     assert len(chosen) > 1
     assert weft.Classifier(**small, validation=0).fit(rows, noisy).best_epoch_ is None
-    with pytest.raises(weft.InvalidArgumentError, match=r"`stop_metric` cannot be 'auc'.*rmse, mae"):
+    with pytest.raises(
+        weft.InvalidArgumentError, match=r"`stop_metric` cannot be 'auc'.*rmse, mae"
+    ):
         weft.Regressor(**small, stop_metric="auc").fit(rows, score)
 
 

@@ -22,7 +22,9 @@ def reviews(count, seed, words=("awful", "great")):
             "review": [
                 " ".join([*(f"w{n}" for n in draw.integers(99, size=5)), words[y]]) for y in liked
             ],
-            "title": [f"{['Senior', 'Junior'][n % 2]} clerk g{n}" for n in draw.integers(60, size=count)],
+            "title": [
+                f"{['Senior', 'Junior'][n % 2]} clerk g{n}" for n in draw.integers(60, size=count)
+            ],
             "vector": list(draw.normal(size=(count, 3)).astype(np.float32)),
         }
     )
@@ -73,12 +75,20 @@ def test_every_way_in_predicts_alike(model, odd, tmp_path):
     lines = (json.dumps(record, default=np.ndarray.tolist) for record in records)
     (tmp_path / "rows.jsonl").write_text("\n".join(lines))
     model.save(tmp_path / "model")
-    for rows in tmp_path / "rows.parquet", tmp_path / "rows.jsonl", pl.read_parquet(tmp_path / "rows.parquet"):
-        np.testing.assert_allclose(weft.load(tmp_path / "model").predict_proba(rows), expected, atol=1e-6)
+    for rows in (
+        tmp_path / "rows.parquet",
+        tmp_path / "rows.jsonl",
+        pl.read_parquet(tmp_path / "rows.parquet"),
+    ):
+        np.testing.assert_allclose(
+            weft.load(tmp_path / "model").predict_proba(rows), expected, atol=1e-6
+        )
     for record, values in zip(records[:6], expected, strict=False):
         np.testing.assert_allclose(model.predict_proba(record)[0], values, atol=1e-6)
         joined = None if record["vector"] is None else "|".join(map(str, record["vector"]))
-        np.testing.assert_allclose(model.predict_proba(record | {"vector": joined})[0], values, atol=1e-6)
+        np.testing.assert_allclose(
+            model.predict_proba(record | {"vector": joined})[0], values, atol=1e-6
+        )
 
 
 def test_onnx_takes_terms_and_vectors(model, odd, tmp_path):
