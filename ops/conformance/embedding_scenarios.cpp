@@ -6,6 +6,7 @@ namespace {
 constexpr Pooling kOne = Pooling::none;
 constexpr Pooling kSum = Pooling::sum;
 constexpr Pooling kMean = Pooling::mean;
+constexpr Pooling kSqrtn = Pooling::sqrtn;
 
 }  // namespace
 
@@ -13,18 +14,19 @@ Scenario mixed_scenario(bool small) {
   return {
       .name = "mixed fields",
       .tables = {{small ? 23U : 301U, 7}, {5, 1}, {11, 6, true}, {3, 2}, {small ? 9U : 900U, 18}},
-      .fields = {{4, kOne}, {0, kMean}, {1, kOne}, {0, kOne}, {2, kSum}, {4, kSum}},
+      .fields = {{4, kOne}, {0, kMean}, {1, kOne}, {0, kOne}, {2, kSum}, {4, kSqrtn}},
       .samples = small ? 9U : 203U,
       .spare_samples = 3};
 }
 
 Scenario projected_scenario(bool small) {
-  return {.name = "a field for each table",
-          .tables = {{small ? 30U : 700U, 5}, {2, 3}, {13, 2, true}, {small ? 10U : 90U, 19}},
-          .fields = {{3, kOne}, {0, kMean}, {2, kOne}, {1, kSum}},
-          .samples = small ? 11U : 157U,
-          .spare_samples = 1,
-          .options = {.projected_width = small ? 6U : 71U}};
+  return {
+      .name = "a field for each table",
+      .tables = {{small ? 30U : 700U, 5}, {2, 3}, {13, 2, true}, {small ? 10U : 90U, 19}, {7, 4}},
+      .fields = {{3, kOne}, {0, kMean}, {2, kOne}, {1, kSum}, {4, kSqrtn}},
+      .samples = small ? 11U : 157U,
+      .spare_samples = 1,
+      .options = {.projected_width = small ? 6U : 71U}};
 }
 
 Scenario in_shards(Scenario scenario, bool small) {
@@ -92,7 +94,7 @@ Scenario alignments_scenario(bool small) {
     if (small && width % 4 != 1) continue;
     const auto table = static_cast<u32>(scenario.tables.size());
     scenario.tables.push_back({small ? 5U : 41U, width});
-    scenario.fields.push_back({table, width % 3 == 0 ? kMean : kOne});
+    scenario.fields.push_back({table, width % 3 == 0 ? (width % 2 == 0 ? kSqrtn : kMean) : kOne});
     if (width % 5 == 0 || width == 8) scenario.fields.push_back({table, kSum});
   }
   return scenario;

@@ -76,7 +76,7 @@ std::vector<TableJob> table_jobs(const EmbeddingSetup& setup, const std::vector<
   for (u32 table = 0; table < sum_offsets.size(); ++table) {
     const IdBatch::TablePlace& place = setup.batch->table(table);
     const FieldJob field = place.fields.empty() ? FieldJob{.width = 1} : fields[place.fields[0]];
-    const bool mixed = place.fields.size() > 1 || field.pooling == Pooling::mean;
+    const bool mixed = place.fields.size() > 1 || is_scaled(field.pooling);
     const u64 most_lanes = takes_whole_rows(setup) ? 1 : kTileItems;
     jobs.push_back({.sums = sum_offsets[table],
                     .width = field.width,

@@ -83,8 +83,8 @@ def describe_parameters(kind: Any) -> None:
     defaults = dict.fromkeys(_CHOSEN.split(), "chosen from the data") | _DEFAULTS
     defaults |= {} if "user" in names else _TARGET_DEFAULTS
     lines = [
-        "The keywords are flags of `weft train`. None leaves the choice to Weft, and `config_` then",
-        "shows it. A list is a list, and COL=VALUE entries are a dict.",
+        "The keywords are flags of `weft train`. None leaves the choice to Weft, and `config_`",
+        "then shows it. A list is a list, and COL=VALUE entries are a dict.",
     ]
     main = [name for name in names if name in _FIRST.split()]
     for title, part in ("Parameters", main), ("Other Parameters", names[len(main) :]):

@@ -256,7 +256,7 @@ TEST_CASE("multi-valued cells become bags, and columns can share a table") {
   CHECK(vector_of(shared.train.bags[0].ids) == Ids{2, 1, 1, 2, 1});
   CHECK(vector_of(shared.train.ids) == Ids{3, 1, 2});
 
-  CHECK_CONTAINS(told(load_text("v,y\n0.1|0.7,1\n-0.3|0.2,0\n")), "holds lists of numbers");
+  CHECK_CONTAINS(told(load_text("v,y\n0.1|0.7,1\n-0.3|0.2|0.5,0\n")), "holds lists of numbers");
 
   const TrainingData found = load_text(text);
   CHECK(found.schema.shape().ids.fields[0].pooling == Pooling::mean);
@@ -333,7 +333,7 @@ TEST_CASE("options that cannot be right name their flag") {
       {{.target = "y", .categorical = {"a"}, .numeric = {"a"}}, "another type"},
       {{.target = "y", .numeric = {"a"}, .ignore = {"a"}}, "so does --ignore"},
       {{.target = "y", .ignore = {"y"}}, "it is the target"},
-      {{.target = "y", .pooling = {"max"}}, "--pooling must be sum or mean"},
+      {{.target = "y", .pooling = {"max"}}, "--pooling must be sum, mean or sqrtn"},
       {{.target = "y", .min_count = {"a=0"}}, "--min-count needs a whole number"},
       {{.target = "y", .cross = {"a"}}, "--cross takes columns joined by *"},
       {{.target = "y", .cross = {"a*b"}}, "--cross cannot use 'b'"},
