@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <iterator>
 
@@ -57,6 +58,9 @@ std::vector<Query> queries_of(const Arguments& arguments, const Scoring<Recommen
 int run_edit(const Arguments& arguments) {
   const std::string out = arguments.text("out");
   require(!out.empty(), "name the file for the edited model with --out, which may be MODEL itself");
+  const std::array edits{"retire", "retire-file", "restore", "erase", "erase-file", "no-histories"};
+  require(std::ranges::any_of(edits, [&](const char* flag) { return arguments.has(flag); }),
+          "name what to change, with --retire, --restore, --erase or --no-histories");
   const std::string path = arguments.text("MODEL");
   std::error_code absent;
   CommandFiles files;

@@ -41,7 +41,9 @@ constexpr std::chrono::milliseconds kTick{50};
 constexpr std::chrono::seconds kGrace{5};
 constexpr u32 kHeaderBytes = 16 << 10;
 constexpr u64 kBodiesInHand = 16;
+constexpr const char* kTooManyBodies = "the bodies in hand are over 16 times --max-body";
 constexpr u64 kBytesInBatch = 16 << 10;
+constexpr u64 kRequestsInBatch = 30;
 
 class Connection;
 using Batch = std::vector<std::shared_ptr<Connection>>;
@@ -92,6 +94,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void respond() {
     Response& given = exchange.response;
+    if (!hold_body_bytes(given.body.size())) given = server_.handler.refusal(503, kTooManyBodies);
     reply_.emplace(static_cast<http::status>(given.status), version_, std::move(given.body));
     reply_->set(http::field::content_type, given.type);
     reply_->set("X-Content-Type-Options", "nosniff");
@@ -103,11 +106,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (exchange.request.method == "HEAD") reply_->body().clear();
     std::string().swap(exchange.request.body);
     exchange.request.method.clear();
-    hold_body_bytes(0);
+    hold_body_bytes(reply_->body().size());
     enter(State::writing);
     http::async_write(socket_, *reply_, [self = shared_from_this()](Failure failure, std::size_t) {
       const bool goes_on = self->reply_->keep_alive();
       self->reply_.reset();
+      self->hold_body_bytes(0);
       if (failure) return;
       if (goes_on) return self->await_request();
       // Closing with bytes unread would reset the connection, and lose the reply.
@@ -143,9 +147,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     Failure ignored;
     return buffer_.size() > 0 || socket_.available(ignored) > 0;
   }
-  /// Returns what all connections hold.
-  u64 hold_body_bytes(u64 bytes) {
-    return server_.body_bytes += bytes - std::exchange(held_, bytes);
+  /// False if it is a large one, and other connections hold too much already.
+  bool hold_body_bytes(u64 bytes) {
+    const u64 all = server_.body_bytes += bytes - std::exchange(held_, bytes);
+    return bytes <= kBytesInBatch || (all - bytes) / kBodiesInHand < server_.options.body_bytes;
   }
 
   void await_request() {
@@ -176,10 +181,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (failure && failure.category() == make_error_code(http::error::bad_method).category())
       return refuse(400, "the request is not valid HTTP: " + failure.message());
     if (failure || (!had_header && !accept_header())) return;
-    const u64 size = parser_->get().body().size();
-    if (hold_body_bytes(size) / kBodiesInHand > limits.body_bytes && size > kBytesInBatch)
-      return refuse(503,
-                    fmt::format("the bodies in hand are over {} times --max-body", kBodiesInHand));
+    if (!hold_body_bytes(parser_->get().body().size())) return refuse(503, kTooManyBodies);
     parser_->is_done() ? submit() : read_more();
   }
 
@@ -252,7 +254,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool is_late_ = false;
 };
 
-void answer_batch(Handler& handler, const Batch& batch) {
+void answer_batch(Handler& handler, std::span<const std::shared_ptr<Connection>> batch) {
   std::vector<Exchange*> exchanges;
   exchanges.reserve(batch.size());
   for (const auto& connection : batch) exchanges.push_back(&connection->exchange);
@@ -267,8 +269,12 @@ void run_loop(Server& server, Loop& loop) {
   while (!server.is_stopping || server.connections > 0) {
     loop.context.run_one_for(kTick);
     for (int event = 0; event < kEventsInTurn && loop.context.poll_one() > 0;) ++event;
-    if (!loop.ready.empty()) answer_batch(server.handler, loop.ready);
-    for (const auto& connection : loop.ready) connection->respond();
+    for (std::span rest(loop.ready); !rest.empty();) {
+      const auto batch = rest.first(std::min<u64>(rest.size(), kRequestsInBatch));
+      answer_batch(server.handler, batch);
+      for (const auto& connection : batch) connection->respond();
+      rest = rest.subspan(batch.size());
+    }
     loop.ready.clear();
     if (Clock::now() < checked + kTick) continue;
     checked = Clock::now();
@@ -282,7 +288,8 @@ void run_worker(const std::stop_token& stop, Server& server) {
   for (std::unique_lock lock(server.mutex); server.has_work.wait(lock, stop, has_work);
        lock.lock()) {
     Batch batch;
-    for (u64 bytes = 0; has_work() && bytes < kBytesInBatch; server.queue.pop_front())
+    for (u64 bytes = 0; has_work() && bytes < kBytesInBatch && batch.size() < kRequestsInBatch;
+         server.queue.pop_front())
       bytes += batch.emplace_back(std::move(server.queue.front()))->exchange.request.body.size();
     lock.unlock();
     answer_batch(server.handler, batch);

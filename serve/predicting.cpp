@@ -42,7 +42,7 @@ class Predicting final : public Servable {
   }
 
   void prepare(Call& call) const override {
-    check_answer_size(call.rows, keys_.size());
+    check_answer_size(call, call.rows * keys_.size());
     check_columns(call);
     DatasetArrays rows;
     if (!encode_plain_rows(call, rows)) rows = encode_as_frame(call);
@@ -171,7 +171,7 @@ class Predicting final : public Servable {
   /// False if a cell is doubtful.
   bool encode_plain_rows(const Call& call, DatasetArrays& rows) const {
     std::vector<std::string> texts(inputs.size());
-    for (auto cell = call.cells.begin(); cell != call.cells.end();) {
+    for (auto cell = call.cells.begin(); rows.rows < call.rows;) {
       for (u64 index = 0; index < texts.size(); ++index, ++cell) {
         const SchemaColumn& column = state_.columns[index];
         const bool is_list = cell->kind == Cell::Kind::list;

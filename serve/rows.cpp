@@ -17,7 +17,7 @@ struct RowMembers {
     object.for_members("each row", [&](std::string_view key, const JsonValue& value) {
       const std::string nested = prefix.empty() ? "" : prefix + std::string(key);
       const std::string_view name = prefix.empty() ? key : nested;
-      const std::optional<u32> index = model.columns.find(name);
+      const std::optional<u32> index = model.find_input(name);
       if (index) {
         // Another spelling gives way to the column's own name.
         if (cells[*index].kind == Cell::Kind::absent || name == model.inputs[*index].name)
@@ -63,14 +63,14 @@ void make_rows(const Servable& model, u64 rows, u64 most, Call& call) {
   if (rows > most)
     throw Refusal(413, fmt::format("{} rows are over the limit of {} (--max-rows)", rows, most));
   call.rows = rows;
+  call.most_values = std::max<u64>(100 * most, 1'000'000);
   call.cells.resize(rows * model.inputs.size());
 }
 
-void check_answer_size(u64 rows, u64 width) {
-  constexpr u64 kMostValues = u64{1} << 22;
-  if (rows * width <= kMostValues) return;
-  throw Refusal(413, fmt::format("an answer of {} values is over the limit of {}; send fewer rows",
-                                 rows * width, kMostValues));
+void check_answer_size(const Call& call, u64 values) {
+  if (values <= call.most_values) return;
+  throw Refusal(413, fmt::format("the answer would be over the limit of {} values; send fewer rows",
+                                 call.most_values));
 }
 
 Call read_rows(const Servable& model, const JsonValue& body, u64 most_rows) {

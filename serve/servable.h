@@ -30,11 +30,13 @@ struct Call {
   u64 rows = 0;
   std::vector<Cell> cells;  ///< Row by row, one for each of the model's inputs.
   RecommendOptions rules;
+  u64 most_values = UINT64_MAX;  ///< In its answer.
 
   Dataset encoded;
   std::vector<double> predictions;
   std::vector<Query> queries;
   std::vector<std::vector<Recommendation>> lists;
+  std::vector<std::vector<Neighbor>> neighbors;
   std::vector<std::pair<std::string, u64>> unseen_ids;
 };
 
@@ -71,6 +73,7 @@ class Servable {
 
   /// Null for a model of rows.
   virtual const Recommender* recommender() const { return nullptr; }
+  virtual std::optional<u32> find_input(std::string_view name) const { return columns.find(name); }
   /// Makes the cells ready to run, and throws if they are wrong.
   virtual void prepare(Call& call) const = 0;
   /// The calls have the same rules. A result does not depend on the other calls.
@@ -82,20 +85,20 @@ class Servable {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   ColumnNames columns;  ///< The inputs' names.
+  /// Of a recommender: the same model, whose rows each name a user or an item.
+  std::shared_ptr<const Servable> neighbors;
 };
 
 std::shared_ptr<const Servable> serve_model(Model model, const ServeOptions& options);
-std::shared_ptr<const Servable> serve_recommender(Recommender model);
+std::shared_ptr<const Servable> serve_recommender(const Recommender& model);
 
 /// Takes one of a recommender's rules. False if there is none of that name.
 bool read_rule(std::string_view name, const JsonValue& value, RecommendOptions& rules);
-/// As Servable::write_rows(), for a recommender's call whose rows each name a user or an item.
-void write_neighbors(const Servable& model, const Call& call, std::string& json);
 
 /// Makes room for a call's cells, within the limit.
 void make_rows(const Servable& model, u64 rows, u64 most, Call& call);
 /// Refuses an answer that would be too large to hold.
-void check_answer_size(u64 rows, u64 width);
+void check_answer_size(const Call& call, u64 values);
 
 /// The JSON routes' rows: {"rows": [{"column": value}]}, and any rules.
 Call read_rows(const Servable& model, const JsonValue& body, u64 most_rows);

@@ -66,7 +66,6 @@ struct Service::Job {
   std::shared_ptr<const Servable> model;
   Call call;
   TensorReply reply;
-  bool is_waiting = false;  ///< For its model to run.
 };
 
 Service::Service(ServeOptions options, Log log)
@@ -160,6 +159,7 @@ void Service::route(const Request& request, Job& job) const {
   }
   if (is_action && job.slot == nullptr) job.slot = &*std::ranges::find_if(slots_, suits);
   if (job.slot != nullptr) job.model = job.slot->model();
+  if (job.action == "neighbors") job.model = job.model->neighbors;
 }
 
 bool Service::is_quick(const Request& request) {
@@ -191,26 +191,26 @@ Response Service::describe(const Job& job) const {
   return {200, close_array(json) + '}'};
 }
 
-void Service::begin(Job& job) const {
+bool Service::begin(Job& job) const {
   const Request& request = job.exchange->request;
   route(request, job);
-  if (request.method != "POST") return void(job.exchange->response = describe(job));
+  if (request.method != "POST") {
+    job.exchange->response = describe(job);
+    return false;
+  }
   job.call = job.action == "infer"
                  ? read_tensors(*job.model, request, options_.rows, job.reply)
                  : read_rows(*job.model, JsonBody(request.body).root(), options_.rows);
   job.model->prepare(job.call);
-  job.is_waiting = job.action != "neighbors";
-  if (!job.is_waiting) finish(job);
+  return true;
 }
 
-void Service::finish(Job& job) const {
-  Response& response = job.exchange->response;
+Response Service::finish(const Job& job) {
   if (job.action == "infer")
-    return void(response = write_tensors(*job.model, job.slot->name(), job.call, job.reply));
+    return write_tensors(*job.model, job.slot->name(), job.call, job.reply);
   std::string json = R"({"rows":[)";
-  job.is_waiting ? job.model->write_rows(job.call, json)
-                 : write_neighbors(*job.model, job.call, json);
-  response = {200, std::move(close_array(json) += '}')};
+  job.model->write_rows(job.call, json);
+  return {200, std::move(close_array(json) += '}')};
 }
 
 void Service::guard(std::span<Job* const> jobs, bool reads_request,
@@ -249,8 +249,9 @@ void Service::answer(std::span<Exchange* const> batch) {
   std::vector<Job*> waiting;
   for (u64 index = 0; Job & job : jobs) {
     job.exchange = batch[index++];
-    guard(std::array{&job}, true, [&] { begin(job); });
-    if (job.is_waiting) waiting.push_back(&job);
+    guard(std::array{&job}, true, [&] {
+      if (begin(job)) waiting.push_back(&job);
+    });
   }
   while (!waiting.empty()) {
     const Job& last = *waiting.back();
@@ -262,7 +263,7 @@ void Service::answer(std::span<Exchange* const> batch) {
     for (Job* job : group) calls.push_back(&job->call);
     guard(group, false, [&] {
       last.model->run(calls);
-      for (Job* job : group) finish(*job);
+      for (Job* job : group) job->exchange->response = finish(*job);
     });
     metrics_.count(ServerMetrics::batches, label("model", last.slot->name()));
     waiting.resize(waiting.size() - group.size());

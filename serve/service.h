@@ -29,8 +29,9 @@ class Service final : public Handler {
 
   void route(const Request& request, Job& job) const;
   Response describe(const Job& job) const;
-  void begin(Job& job) const;
-  void finish(Job& job) const;
+  /// Whether it now waits for its model to run.
+  bool begin(Job& job) const;
+  static Response finish(const Job& job);
   /// Turns whatever `work` throws into the jobs' responses.
   void guard(std::span<Job* const> jobs, bool reads_request, FunctionRef<void()> work) const;
   void record(const Job& job);

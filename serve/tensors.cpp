@@ -186,7 +186,7 @@ Call read_tensors(const Servable& model, const Request& request, u64 most_rows,
   Call call{.rows = UINT64_MAX};
   for (const JsonValue* tensor : body.find("inputs")->items("'inputs'")) {
     const std::string_view name = tensor->text_of("name");
-    const std::optional<u32> column = model.columns.find(name);
+    const std::optional<u32> column = model.find_input(name);
     try {
       // Training may leave a column out, and its callers need not know.
       if (!column && model.recommender() == nullptr) {

@@ -99,6 +99,7 @@ namespace {
 
 Workload towers_like(const RankingModel& model) {
   const Histories& histories = model.catalogue->histories;
+  require(!histories.items.empty(), "--like needs a model's histories, and this copy has none");
   std::vector<u64> starts = histories.starts;
   starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
   const u64 items = model.catalogue->items.size();

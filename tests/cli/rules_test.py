@@ -147,5 +147,6 @@ class RulesTest(ToolTest):
         self.assertFalse(any(f"u{u}x".encode() in self.bytes_of("shared") for u in range(10, 60)))
         for visitor in ["--history", "i1,i2"], ["--for", "stranger"]:
             self.assertEqual(self.lists("shared", *visitor), self.lists("m", *visitor))
+        self.assert_refused("has none", "bench", "--like", "shared")
         self.assert_refused("holds no users", "recommend", "shared")
         self.assert_refused("no histories", "train", "log.csv", "--from", "shared", "--out", "next")

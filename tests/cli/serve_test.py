@@ -5,6 +5,7 @@ import http.client
 import json
 import random
 import re
+import select
 import signal
 import socket
 import struct
@@ -198,7 +199,7 @@ class RowsTest(ServerTest):
         ]
         self.assertEqual(self.answer("/recommend", {"rows": rows} | rules)["rows"], expected)
         nearest = self.printed("neighbors", "films.weft", "film", "i5", "--count", 4)
-        answer = self.answer("/neighbors", {"rows": [{"item": "i5"}], "count": 4})
+        answer = self.answer("/neighbors", {"rows": [{"film": "i5"}], "count": 4})
         self.assertEqual(answer["rows"], [{"row": 1} | line for line in nearest])
 
         inputs = [
@@ -208,6 +209,10 @@ class RowsTest(ServerTest):
         body = {"inputs": inputs, "parameters": {"top": 2, "keep_seen": True}}
         items, scores = self.answer("/v2/models/films/infer", body)["outputs"]
         self.assertEqual((items["data"], scores["shape"]), (["i7", ""], [1, 2]))
+        self.assert_error(
+            413, "answer", "/recommend", {"rows": [{"user": "u" * 4_000_000}], "top": 20}
+        )
+        self.assert_error(400, "'item'", "/recommend", {"rows": [{"item": "i1"}]})
         self.assert_error(400, "'exlude'", "/recommend", {"rows": [{"exlude": ["i1"]}]})
         self.assert_error(400, "'colour=red'", "/recommend", {"rows": [{}], "where": "colour=red"})
         self.assert_error(
@@ -318,6 +323,12 @@ class RunningTest(ServerTest):
         slow, idle = self.send(self.HEAD + b"\r\n{"), self.send(b"")
         self.assertEqual(self.reply_on(slow)[0], 408)
         self.assertEqual(idle.recv(1), b"")
+        self.serve("shop.weft", "--max-body", 20_000, "--threads", 1)
+        head = b"POST /predict HTTP/1.1\r\nContent-Length: 20000\r\n\r\n"
+        stalled = [self.send(head + b" " * 19_000) for _ in range(20)]
+        refused = select.select(stalled, [], [], 120)[0][0]
+        self.assertEqual(self.reply_on(refused)[0], 503)
+        self.answer("/predict", self.BODY)
         self.serve("shop.weft", "--max-connections", 1)
         held = self.connect()
         self.answer("/v2", connection=held)
@@ -374,6 +385,24 @@ class RunningTest(ServerTest):
             finally:
                 done.set()
             asking.result()
+
+    def test_the_items_columns_are_reloaded_too(self):
+        def put_in_stock(film):
+            self.write_lines(
+                "draft", [{"film": f"i{i}", "stock": int(i == film)} for i in range(20)]
+            )
+            (self.folder / "draft").rename(self.folder / "stock")
+
+        def offered():
+            answer = self.answer("/recommend", {"rows": [{}], "where": "stock>0"})
+            return [row["item"] for row in answer["rows"]]
+
+        put_in_stock(3)
+        self.serve("films.weft", "--items", "stock")
+        self.assertEqual(offered(), ["i3"])
+        put_in_stock(4)
+        self.await_log("loaded the new")
+        self.assertEqual(offered(), ["i4"])
 
     def test_sigterm_finishes_the_request_in_hand(self):
         self.serve("shop.weft")
