@@ -77,7 +77,7 @@ std::vector<OptionInfo> request_options() {
   // clang-format off
   return {
     {"suite", "NAME|FILE", "Cases", "A built-in suite, such as card (the self-test, then the cases that rank cards), quick, quality, embedding, ops, inference, precision or scaling, or a JSON file"},
-    {"workload", "A,B", "Cases", "Such as wide, dlrm, lookup, tabular, ranking or cnn; or an op: gemm, copy, upload or launch", true},
+    {"workload", "A,B", "Cases", "Such as wide, dlrm, lookup, tabular, ranking, cnn, lstm or attention; or an op: gemm, copy, upload or launch", true},
     {"like", "MODEL", "Cases", "Time this model's network, on generated rows with its tables' sizes and skew"},
     {"data", "DIR", "Cases", "cnn: a folder of MNIST-format IDX files, in place of generated images"},
     {"mode", "A,B", "Cases", "train (default), predict, or quality, the time until a validation loss; lookup also has update", true},

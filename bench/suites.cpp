@@ -40,7 +40,7 @@ std::vector<Suite> built_in_suites() {
        .timing = {.seconds = 0.06}},
       {.name = "card",
        .grids = {grid_from("workload=wide batch_size=128,1024,8192,65536"),
-                 grid_from("workload=dlrm,lookup,tabular,cnn"),
+                 grid_from("workload=dlrm,lookup,tabular,cnn,lstm,attention"),
                  grid_from("workload=wide batch_size=8192 precision=tf32,fp16,bf16"),
                  grid_from("workload=wide batch_size=1024 jobs=8 sustained=10"),
                  grid_from("workload=wide mode=quality batch_size=1024"),
@@ -69,7 +69,7 @@ std::vector<Suite> built_in_suites() {
        .grids = {grid_from("workload=wide,dlrm,tabular mode=predict batch_size=1,32,1024,8192")}},
       // Fixed steps, so that every precision ends on the same one and the losses compare.
       {.name = "precision",
-       .grids = {grid_from("workload=cnn,wide precision=fp32,tf32,fp16,bf16")},
+       .grids = {grid_from("workload=cnn,wide,lstm,attention precision=fp32,tf32,fp16,bf16")},
        .timing = {.steps = 40}},
   };
 }

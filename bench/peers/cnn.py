@@ -1,11 +1,11 @@
 """Times the `cnn` workload in PyTorch, in each set-up that may be fastest. Prints JSON Lines."""
 
 import argparse
-import warnings
 
 import peer
 import torch
 from torch import Tensor, nn
+from torch_training import set_up_torch, torch_contender
 
 SETUPS = ["contiguous", "channels_last", "channels_last, compiled"]
 ROWS = 4096
@@ -44,21 +44,14 @@ def contender(options: argparse.Namespace, rows: peer.Rows, setup: str) -> peer.
     for weights in network.features.parameters():
         if weights.dim() == 4:
             weights.data = weights.data.to(memory_format=layout)
-    optimizer = torch.optim.Adagrad(network.parameters(), peer.LEARNING_RATE, fused=device == "cpu")
-    loss = torch.compile(network, dynamic=False) if "compiled" in setup else network
     images = torch.from_numpy(rows.numbers).view(-1, 1, SIDE, SIDE).to(device, memory_format=layout)
     labels = torch.from_numpy(rows.labels).long().to(device)
 
-    def step(index: int) -> None:
+    def batch(index: int) -> tuple[Tensor, Tensor]:
         first = index % (len(labels) // size) * size
-        optimizer.zero_grad()
-        with torch.autocast(device, torch.bfloat16, enabled=options.precision == "bf16"):
-            value = loss(images[first : first + size], labels[first : first + size])
-        torch.autograd.backward(value)
-        optimizer.step()
+        return images[first : first + size], labels[first : first + size]
 
-    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
-    return peer.Contender(f"PyTorch {torch.__version__.split('+')[0]}", setup, size, step, wait)
+    return torch_contender(options, setup, network, batch)
 
 
 def main() -> None:
@@ -66,12 +59,7 @@ def main() -> None:
     parser.add_argument("--setup", action="append", choices=SETUPS, help="only this set-up")
     options = parser.parse_args()
 
-    warnings.simplefilter("ignore")
-    peer.keep_freed_memory()
-    torch.set_num_threads(options.threads)
-    torch.set_flush_denormal(True)
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False
+    set_up_torch(options)
     rows = peer.generated_rows(options.weft, "cnn", max(ROWS, options.batch_size))
     peer.compete([contender(options, rows, setup) for setup in options.setup or SETUPS], options)
 

@@ -4,6 +4,7 @@ import argparse
 import functools
 import itertools
 import os
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -78,11 +79,12 @@ def adagrad_change(gradient: Array, squares: Array) -> Array:
     return -peer.LEARNING_RATE * gradient / (jnp.sqrt(squares) + 1e-8)
 
 
-def train_step(types: tuple[Any, Any], state: State, batch: Batch) -> tuple[State, Array]:
+def learn(loss_of: Callable[..., Array], state: State, batch: Batch) -> tuple[State, Array]:
+    """One step. The loss takes the dense weights, the ids' vectors, the numbers and the labels."""
     table, table_squares, dense, dense_squares = state
     ids, numbers, labels = batch
     unchecked: dict[str, Any] = {"mode": "promise_in_bounds"}
-    loss, (slopes, row_slopes) = jax.value_and_grad(functools.partial(loss_of, types), (0, 1))(
+    loss, (slopes, row_slopes) = jax.value_and_grad(loss_of, (0, 1))(
         dense, table.at[ids].get(**unchecked), numbers, labels
     )
     dense_squares = jax.tree.map(lambda s, g: s + g * g, dense_squares, slopes)
@@ -109,7 +111,7 @@ def contender(options: argparse.Namespace, rows: peer.Rows, setup: str) -> peer.
         )
         for first in range(0, len(rows.labels) - steps * size + 1, steps * size)
     ]
-    step = functools.partial(train_step, SETUPS[options.precision][setup])
+    step = functools.partial(learn, functools.partial(loss_of, SETUPS[options.precision][setup]))
     run = jax.jit(lambda state, batches: jax.lax.scan(step, state, batches), donate_argnums=0)
     width = options.embedding_size or peer.WIDTHS[options.workload]
     state = first_state(options.workload, table_rows, width)
@@ -123,17 +125,21 @@ def contender(options: argparse.Namespace, rows: peer.Rows, setup: str) -> peer.
     return peer.Contender(f"JAX {jax.__version__}", setup, steps * size, call)
 
 
-def main() -> None:
-    parser = peer.contender_parser(__doc__, 1024)
-    parser.add_argument("workload", choices=ROWS)
-    options = parser.parse_args()
-
+def set_up_jax(options: argparse.Namespace) -> None:
     # XLA takes a thread for each core that the process may use.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     jax.config.update("jax_platforms", options.device)
     if options.precision == "fp32":
         jax.config.update("jax_default_matmul_precision", "float32")
     peer.keep_freed_memory()
+
+
+def main() -> None:
+    parser = peer.contender_parser(__doc__, 1024)
+    parser.add_argument("workload", choices=ROWS)
+    options = parser.parse_args()
+
+    set_up_jax(options)
     rows = peer.generated_rows(
         options.weft, options.workload, ROWS[options.workload], options.ids, options.tables
     )

@@ -22,8 +22,12 @@ TABLE_ROWS = {
     "wide": [60000, 40000, 12000, 4000, 1000, 300, 24, 7],
     "dlrm": [200_000] * 26,
     "lookup": [500_000] * 16,
+    "attention": [20_000],
+    "lstm": [20_000],
 }
 WIDTHS = {"wide": 50, "dlrm": 64, "lookup": 64}
+# Of the workloads on sequences.
+LENGTH, WIDTH, HEADS, HIDDEN = 64, 64, 2, 128
 LEARNING_RATE = 0.01
 RUNS = 5
 

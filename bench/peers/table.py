@@ -90,7 +90,7 @@ class Table:
         arguments += [f"--{option}={getattr(self.options, option)}" for option in shared]
         python = self.options.fbgemm_python if "--fbgemm" in arguments else sys.executable
         # Or Linux may leave two of OpenMP's spinning threads on one core.
-        binding = ["env", "OMP_PROC_BIND=true"] if name in ("torch_peer.py", "cnn.py") else []
+        binding = ["env", "OMP_PROC_BIND=true"] if name.startswith(("torch_", "cnn")) else []
         return [*binding, python, str(Path(__file__).with_name(name)), *arguments]
 
     def versus(self, work: str, workload: str, shared: str, scripts: list[str]) -> Iterator[Row]:
@@ -155,6 +155,11 @@ class Table:
 
     def cnn(self) -> Iterator[Row]:
         return self.versus("`cnn`, batch 128", "cnn", "--batch-size 128", ["cnn.py"])
+
+    def sequences(self) -> Iterator[Row]:
+        for name in ("attention", "lstm"):
+            scripts = [f"torch_sequences.py {name}", f"jax_sequences.py {name}"]
+            yield from self.versus(f"`{name}`, batch 4096", name, "--batch-size 4096", scripts)
 
     def gemm(self) -> Iterator[Row]:
         results = self.bench("--suite ops --workload gemm")
@@ -226,6 +231,7 @@ PARTS: dict[str, Callable[[Table], Iterator[Row]]] = {
         Table.lookup,
         Table.predict,
         Table.cnn,
+        Table.sequences,
         Table.gemm,
         Table.scaling,
         Table.train,

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "weft/bench/verify/arithmetic_cpu.h"
+#include "weft/ops/conformance/sequence_reference.h"
 #include "weft/support/fail.h"
 
 namespace weft::bench {
@@ -21,6 +22,12 @@ void add_product(Threads& threads, const Matrix& a, bool transpose_a, const Matr
       }
     }
   });
+}
+
+/// Round and round the smaller: a row is added to each, or takes the sum of all.
+void add_around(const Matrix& x, Matrix& sums) {
+  for (u64 i = 0; i < std::max(x.values.size(), sums.values.size()); ++i)
+    sums.values[i % sums.values.size()] += x.values[i % x.values.size()];
 }
 
 /// One sample's loss. Writes its slope with respect to each output.
@@ -163,13 +170,12 @@ void Reference::apply_lookup(TableSet set, Matrix& output, bool back) {
   }
 }
 
-void Reference::apply_product(const Matrix& x, Matrix& x_gradient, Parameter parameter, Value y,
+void Reference::apply_product(const Matrix& x, Matrix& x_gradient, Parameter parameter, Matrix& y,
                               bool back) {
   const Matrix& factor = weights[parameter.index];
-  if (!back) return add_product(threads_, x, false, factor, values_[y.index]);
-  const Matrix& above = value_gradients_[y.index];
-  add_product(threads_, x, true, above, gradients[parameter.index]);
-  add_product(threads_, above, false, conformance::transposed(factor), x_gradient);
+  if (!back) return add_product(threads_, x, false, factor, y);
+  add_product(threads_, x, true, y, gradients[parameter.index]);
+  add_product(threads_, y, false, conformance::transposed(factor), x_gradient);
 }
 
 void Reference::apply_dense(const Layer& layer, bool back) {
@@ -185,11 +191,12 @@ void Reference::apply_dense(const Layer& layer, bool back) {
     Matrix embedded(rows_.size(), weights[parameter->index].rows);
     Matrix embedded_gradient = embedded;
     apply_lookup(*layer.tables, embedded, false);
-    apply_product(embedded, embedded_gradient, *parameter++, layer.output, back);
+    apply_product(embedded, embedded_gradient, *parameter++, back ? above : y, back);
     if (back) apply_lookup(*layer.tables, embedded_gradient, true);
   }
   for (const Value x : layer.inputs)
-    apply_product(values_[x.index], value_gradients_[x.index], *parameter++, layer.output, back);
+    apply_product(values_[x.index], value_gradients_[x.index], *parameter++, back ? above : y,
+                  back);
   for (u64 i = 0; !back && i < y.values.size(); ++i) {
     y.values[i] += weights[bias].values[i % y.columns];
     if (layer.rectified) y.values[i] = std::max(y.values[i], 0.0);
@@ -240,6 +247,39 @@ void Reference::apply_convolution(const Layer& layer, bool back) {
   }
 }
 
+void Reference::apply_norm(const Layer& layer, bool back) {
+  const u32 x = layer.inputs[0].index;
+  const bool learned = !layer.parameters.empty();
+  const Matrix none;
+  const Matrix& above = back ? value_gradients_[layer.output.index] : none;
+  const conformance::Passes passes =
+      conformance::normalized(layer.kind == "layer_norm" ? Norm::layer : Norm::unit_length,
+                              values_[x], learned ? weights[layer.parameters[0].index] : none,
+                              learned ? weights[layer.parameters[1].index] : none, above);
+  if (!back) return add_around(passes.y, values_[layer.output.index]);
+  add_around(passes.x_gradient, value_gradients_[x]);
+  if (!learned) return;
+  add_around(passes.weight_gradient, gradients[layer.parameters[0].index]);
+  add_around(above, gradients[layer.parameters[1].index]);
+}
+
+// Their parameters are the weights on the input, an LSTM's bias, and those of the op.
+void Reference::apply_sequences(const Layer& layer, bool back) {
+  const u32 x = layer.inputs[0].index;
+  const u32 own = layer.parameters.back().index;
+  const bool is_lstm = layer.kind == "lstm";
+  Matrix mapped(rows_.size(), weights[layer.parameters[0].index].columns);
+  apply_product(values_[x], value_gradients_[x], layer.parameters[0], mapped, false);
+  if (is_lstm) add_around(weights[layer.parameters[1].index], mapped);
+  conformance::Passes passes = (is_lstm ? conformance::recurred : conformance::attended)(
+      mapped, values_[layer.inputs[1].index], weights[own],
+      back ? value_gradients_[layer.output.index] : Matrix());
+  if (!back) return add_around(passes.y, values_[layer.output.index]);
+  add_around(passes.weight_gradient, gradients[own]);
+  if (is_lstm) add_around(passes.x_gradient, gradients[layer.parameters[1].index]);
+  apply_product(values_[x], value_gradients_[x], layer.parameters[0], passes.x_gradient, true);
+}
+
 void Reference::apply_to_sample(const Layer& layer, u64 sample, bool back) {
   Terms terms{.y = &(back ? value_gradients_ : values_)[layer.output.index](sample, 0),
               .back = back};
@@ -255,6 +295,8 @@ void Reference::apply_to_sample(const Layer& layer, u64 sample, bool back) {
     for (u64 a = 0; a < layer.inputs.size(); ++a) {
       for (u64 i = 0; i < layer.inputs[a].width; ++i) terms.single(place++ % width, a, i);
     }
+  } else if (kind == "columns") {
+    for (u64 i = 0; i < width; ++i) terms.single(i, 0, layer.first_column + i);
   } else if (kind == "multiply_add") {
     for (u64 i = 0; i < width; ++i) {
       terms.pair(i, 0, i, 1, i);
@@ -281,6 +323,8 @@ void Reference::apply_to_sample(const Layer& layer, u64 sample, bool back) {
 void Reference::apply(const Layer& layer, bool back) {
   if (layer.kind == "dense") return apply_dense(layer, back);
   if (layer.kind == "convolution") return apply_convolution(layer, back);
+  if (layer.kind == "layer_norm" || layer.kind == "unit_length") return apply_norm(layer, back);
+  if (layer.kind == "attention" || layer.kind == "lstm") return apply_sequences(layer, back);
   if (layer.tables)
     return apply_lookup(*layer.tables, (back ? value_gradients_ : values_)[layer.output.index],
                         back);

@@ -38,8 +38,12 @@ class Reference {
   /// The same call adds a layer's output to its value, or its share to the gradients below.
   void apply(const Layer& layer, bool back);
   void apply_dense(const Layer& layer, bool back);
-  void apply_product(const Matrix& x, Matrix& x_gradient, Parameter parameter, Value y, bool back);
+  /// Going back, `y` is its gradient.
+  void apply_product(const Matrix& x, Matrix& x_gradient, Parameter parameter, Matrix& y,
+                     bool back);
   void apply_convolution(const Layer& layer, bool back);
+  void apply_norm(const Layer& layer, bool back);
+  void apply_sequences(const Layer& layer, bool back);
   void apply_lookup(TableSet set, Matrix& output, bool back);
   void apply_to_sample(const Layer& layer, u64 sample, bool back);
   std::span<const u32> ids_of(u32 field, u64 row) const;

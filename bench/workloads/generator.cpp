@@ -88,7 +88,8 @@ class RowMaker {
             draw_image(recipe_.image, random_, row, numbers_.subspan(row * pixels, pixels)));
         continue;
       }
-      const float signal = make_ids(row) + make_numbers(row);
+      const float signal =
+          make_ids(row) + (recipe_.sequence_length > 1 ? make_position(row) : make_numbers(row));
       targets_[row] = 1.5F * signal / spread + bell(noise.bits(row)) > 0 ? 1 : 0;
     }
   }
@@ -133,6 +134,13 @@ class RowMaker {
       sum += slopes.symmetric(i, 1.7F) * x[i];
     }
     return sum + x.front() * x.back();
+  }
+
+  /// Its share is that of the id before, which only a layer on sequences can learn.
+  float make_position(u64 row) const {
+    const u64 position = row % recipe_.sequence_length;
+    numbers_[row] = static_cast<float>(position);
+    return position > 0 ? sources_[0].effect(sources_[0].draw(row - 1)) : 0;
   }
 
   const DataRecipe& recipe_;

@@ -35,6 +35,7 @@ struct DataRecipe {
   bool uniform_ids = false;  ///< Otherwise P(rank k) ∝ 1/k, with the ranks scattered.
   u64 seed = 0;
   ImageShape image;              ///< If it has pixels, they are the numbers.
+  u32 sequence_length = 1;       ///< Above 1, a row's only number is its position in a sequence.
   std::optional<Likeness> like;  ///< In place of one field for each table, and `bag`.
 
   InputShape shape() const;

@@ -133,7 +133,8 @@ class TrainSubject final : public NetworkSubject {
     StepLoss previous;
     for (u64 step = 0; step < kCheckedSteps && check.passed(); ++step) {
       std::vector<u64> rows(samples_in(workload_, step, 1));
-      Shuffle(data_.rows, learner.seed, step / in_epoch).fill(step % in_epoch * batch_size(), rows);
+      Shuffle(data_.rows, learner.seed, step / in_epoch, workload_.recipe.sequence_length)
+          .fill(step % in_epoch * batch_size(), rows);
       StepCheck follower(check, device_, network_, data_, rows, trainer_->state(), step == 0);
       check.step([&] { run(1); });
       follower.reference().forward();

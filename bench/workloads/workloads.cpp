@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "weft/bench/workloads/images.h"
+#include "weft/bench/workloads/sequences.h"
 #include "weft/bench/workloads/subject.h"
 #include "weft/data/idx.h"
 #include "weft/models/layers.h"
@@ -22,6 +23,16 @@ TrainerSettings adagrad_at(u64 batch_size, OptimizerKind on_tables,
                       .optimizer = {.dense = {{OptimizerKind::adagrad}, kRate},
                                     .tables = {{on_tables}, kRate}},
                       .batch_size = batch_size}};
+}
+
+Workload on_sequences(const char* name, std::vector<u64> hidden) {
+  return {.name = name,
+          .architecture = {.name = name, .embedding_sizes = {64}, .hidden = std::move(hidden)},
+          .settings = adagrad_at(64 * kSequenceLength, OptimizerKind::adagrad),
+          .recipe = {.rows = 1'048'576,
+                     .table_rows = {20'000},
+                     .numbers = 1,
+                     .sequence_length = kSequenceLength}};
 }
 
 std::vector<Workload> built_in_workloads() {
@@ -55,11 +66,14 @@ std::vector<Workload> built_in_workloads() {
        .architecture = {.outputs = kGeneratedClasses},
        .settings = adagrad_at(128, OptimizerKind::adagrad, LossKind::softmax),
        .recipe = {.rows = 60'000, .numbers = 28 * 28, .image = {28, 28}}},
+      on_sequences("lstm", {128}),
+      on_sequences("attention", {128, 128}),
   };
 }
 
 void reconcile_recipe(Case& spec, DataRecipe& recipe) {
   if (spec.samples == 0) spec.samples = recipe.rows;
+  spec.samples = std::max(spec.samples, round_up(spec.samples, recipe.sequence_length));
   recipe.rows = spec.samples;
   recipe.seed = spec.seed;
   if (spec.ids.empty()) spec.ids = "zipf";
@@ -89,8 +103,8 @@ void reconcile_table_precision(Case& spec, Workload& workload) {
 void reconcile_mode(Case& spec, const Workload& workload) {
   if (spec.mode.empty()) spec.mode = spec.target_loss > 0 ? kQualityMode : "train";
   const DataRecipe& recipe = workload.recipe;
-  const bool has_planted_labels =
-      workload.data.rows == 0 && !recipe.like && recipe.bag == 0 && recipe.image.size() == 0;
+  const bool has_planted_labels = workload.data.rows == 0 && !recipe.like && recipe.bag == 0 &&
+                                  recipe.image.size() == 0 && recipe.sequence_length == 1;
   const char* const third = workload.tables_only ? " update" : has_planted_labels ? " quality" : "";
   const std::string modes = fmt::format("train predict{}", third);
   require(is_one_of(spec.mode, modes), "workload {} has no mode {}; its modes are {}",
@@ -113,6 +127,7 @@ void reconcile_mode(Case& spec, const Workload& workload) {
 
 Network Workload::network() const {
   if (recipe.image.size() > 0) return image_network(recipe.image, architecture.outputs);
+  if (recipe.sequence_length > 1) return sequence_network(architecture, input);
   if (!tables_only && !ranks()) return build_network(architecture, input);
   Network tables(input);
   layers::embed(tables, tables.add_tables(std::string(kEmbeddingTables),
@@ -164,7 +179,8 @@ void reconcile(Case& spec, Workload& workload) {
   LearnerSettings& learner = workload.settings.learner;
   learner.seed = spec.seed;
   spec.batch_size =
-      std::min(spec.batch_size > 0 ? spec.batch_size : learner.batch_size, spec.samples);
+      round_up(std::min(spec.batch_size > 0 ? spec.batch_size : learner.batch_size, spec.samples),
+               workload.recipe.sequence_length);
   learner.batch_size = spec.batch_size;
 
   std::vector<u32>& sizes = workload.architecture.embedding_sizes;

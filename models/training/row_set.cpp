@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "weft/models/inference/forward_passes.h"
+#include "weft/models/layers/positions.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -11,11 +12,13 @@ namespace {
 
 class RowSet final : public TrainingSet {
  public:
-  RowSet(TargetObjective objective, Dataset train, Dataset validation, u64 batch_size)
+  RowSet(const Network& network, TargetObjective objective, Dataset train, Dataset validation,
+         u64 batch_size)
       : objective_(std::move(objective)),
         train_(std::move(train)),
         validation_(std::move(validation)),
-        batch_size_(std::min(batch_size, train_.rows)) {}
+        batch_size_(std::min(batch_size, train_.rows)),
+        sequence_length_(common_sequence_length(network, train_)) {}
 
   const Objective& objective() const override { return objective_; }
   u64 samples() const override { return train_.rows; }
@@ -39,6 +42,7 @@ class RowSet final : public TrainingSet {
   std::unique_ptr<BatchSource> make_source(Device& device, std::span<Batch* const> batches,
                                            std::vector<BatchSettings> settings,
                                            BatchSource::Work work) const override {
+    settings.front().sequence_length = sequence_length_;
     return make_batch_source(device, *batches.front(), train_, settings.front(), std::move(work));
   }
 
@@ -53,6 +57,7 @@ class RowSet final : public TrainingSet {
   Dataset train_;
   Dataset validation_;
   u64 batch_size_;
+  u64 sequence_length_;
 };
 
 }  // namespace
@@ -61,7 +66,7 @@ std::shared_ptr<const TrainingSet> make_row_set(const Network& network, Dataset 
                                                 Dataset validation, const LearnerSettings& settings,
                                                 double target_scale) {
   return std::make_shared<RowSet>(
-      TargetObjective::of(whole_network(network), task_for(settings.loss), target_scale),
+      network, TargetObjective::of(whole_network(network), task_for(settings.loss), target_scale),
       std::move(train), std::move(validation), settings.batch_size);
 }
 

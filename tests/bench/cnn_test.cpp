@@ -52,7 +52,7 @@ TEST_CASE(
                                          .backends = {"cpu"},
                                          .runs = 1,
                                          .steps = 2});
-  REQUIRE(file.results.size() == 8);
+  REQUIRE(file.results.size() == 16);
   const std::string table = to_text(results_table(file.results));
   for (const Result& result : file.results) {
     INFO(describe(result.spec) << ": " << result.message);

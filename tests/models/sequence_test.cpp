@@ -105,6 +105,35 @@ TEST_CASE("a sequence is predicted alike alone, cut short, among others and by a
   }
 }
 
+TEST_CASE("a trainer keeps sequences whole, and learns from the row before on every backend") {
+  const Echoes echoes(std::vector<u32>(25, 5));
+  for (const std::string kind : kSequenceKinds) {
+    INFO(kind);
+    const Network network = echo_network(kind);
+    const auto losses = [&](Device& device, const Dataset& rows, u64 batch_size, u64 epochs) {
+      const Weights weights(device, network);
+      weights.initialize(device, network, 1);
+      Trainer trainer(device, network, weights, rows, {},
+                      {.learner = {.optimizer = {.dense = {{OptimizerKind::adam}, 0.03F}},
+                                   .batch_size = batch_size},
+                       .epochs = epochs});
+      std::vector<double> each;
+      while (!trainer.done()) each.push_back(trainer.advance().value().train_loss);
+      return each;
+    };
+    const auto cpu = open_device("cpu", {.threads = 1});
+    CHECK(losses(*cpu, echoes.rows(), 50, 60).back() < 0.1);
+    const double expected = losses(*cpu, echoes.rows(), 50, 2).back();
+    on_each_backend([&](Device& device) {
+      CHECK(losses(device, echoes.rows(), 50, 2).back() == doctest::Approx(expected).epsilon(1e-3));
+    });
+    CHECK_THROWS_WITH(losses(*cpu, echoes.rows(), 32, 1),
+                      doctest::Contains("would cut the sequences"));
+    CHECK_THROWS_WITH(losses(*cpu, echoes.rows(0, 52), 50, 1),
+                      doctest::Contains("differ in length"));
+  }
+}
+
 TEST_CASE("layers on sequences refuse what they cannot take") {
   Network network({.numbers = 6});
   const Value x = network.numbers();
