@@ -83,6 +83,10 @@ struct Gemm {
   bool accumulate = false;
 };
 
+/// Takes `count` results of a product on the host, on any thread and while they are in its cache,
+/// in place of their being written from `place` on.
+using ResultSink = FunctionRef<void(float* place, const float* results, u64 count)>;
+
 /// A piece of hardware with one in-order queue, driven by one thread at a time. A device whose
 /// host() is not null has no queue, and many threads may use it at once.
 class Device {

@@ -16,10 +16,6 @@ struct HostMatrix {
   }
 };
 
-/// Takes `count` results, on any thread and while they are in its cache, in place of their being
-/// written from `place` on.
-using ResultSink = FunctionRef<void(float* place, const float* results, u64 count)>;
-
 /// c[m×n] = finish(a[m×k] · b[k×n]). One stride of `a` and one of `b` must be 1.
 /// `finish` adds the old c, adds the bias, applies ReLU and applies the mask, each if asked for.
 struct HostGemm {

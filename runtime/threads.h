@@ -13,6 +13,8 @@ class Threads {
   virtual ~Threads() = default;
 
   virtual u32 count() const = 0;
+  /// How many would share a loop that this thread started now. Inside a shared loop it is one.
+  virtual u32 at_hand() const { return count(); }
 
   /// Runs task(0) … task(tasks - 1) in any order, with denormals flushed, and waits for them.
   /// A thread starts on the same run of indices in each call, which keeps its data in its cache.

@@ -4,7 +4,6 @@
 // whose sums are added in order. Both are chosen before the work is shared out, so threads can
 // share it in any way.
 #include "weft/backends/cpu/gemm.h"
-#include "weft/backends/cpu/loop_scheduler.h"
 #include "weft/runtime/simd.h"
 #include "weft/support/machine.h"
 
@@ -243,7 +242,7 @@ void multiply(const HostGemm& problem, Threads* threads, bool bf16) {
   // Thin products are bound by memory, and cost as much as ones a tile thick.
   const u64 work = std::max(block.rows, kTileRows) * std::max(block.columns, kLanes) *
                    std::max(block.depth, kLanes);
-  const u64 at_hand = threads != nullptr && !in_shared_loop ? threads->count() : 1;
+  const u64 at_hand = threads != nullptr ? threads->at_hand() : 1;
   const u64 workers = std::clamp<u64>(work / kWorkWorthAThread, 1, at_hand);
   if (problem.sink != nullptr && !problem.accumulate && block.out.stride == block.columns &&
       block.depth <= block.layer_depth()) {

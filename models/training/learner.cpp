@@ -10,7 +10,7 @@
 #include "weft/models/training/resident_tables.h"
 #include "weft/models/training/row_set.h"
 #include "weft/models/training/table_placement.h"
-#include "weft/ops/step/fused_queue.h"
+#include "weft/ops/step/op_queue.h"
 #include "weft/support/fail.h"
 
 namespace weft {
@@ -111,10 +111,8 @@ Learner::Learner(Device& device, const Network& network, const Weights& weights,
   if (device_.host() == nullptr) most_pending_ = steps_in_flight(device_, spaces_);
   if (group_ != nullptr) most_pending_ = group_->least(most_pending_);
   for (std::size_t tower = 1; tower < spaces_.size(); ++tower) {
-    if (!spaces_[tower]->options().fused || group_ != nullptr || planning[tower].reader != nullptr)
-      break;
-    static_cast<FusedQueue&>(spaces_[tower - 1]->ops())
-        .share_update_with(static_cast<FusedQueue&>(spaces_[tower]->ops()));
+    if (group_ != nullptr || planning[tower].reader != nullptr) break;
+    spaces_[tower - 1]->ops().share_update_with(spaces_[tower]->ops());
   }
   for (BatchSettings& own : planning)
     own.most_at_once = std::min(forms.most_in_graph, most_pending_);

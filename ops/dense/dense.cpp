@@ -89,7 +89,8 @@ void matmul(Device& device, const Tensor& a, const Tensor& b, const Tensor& c,
                   .bias = options.bias.host_data(),
                   .relu = options.relu,
                   .mask = options.mask.host_data(),
-                  .mask_stride = options.mask.stride()});
+                  .mask_stride = options.mask.stride(),
+                  .sink = options.sink});
       return;
     }
     const Gemm problem{a, b, c, options.transpose_a, options.transpose_b, options.accumulate};

@@ -12,6 +12,7 @@ struct MatmulOptions {
   Tensor bias;              ///< Add this 1×n row to each row.
   bool relu = false;
   Tensor mask;  ///< Zero c wherever this m×n matrix is not positive: ReLU's gradient.
+  const ResultSink* sink = nullptr;  ///< Gets those rows of c that it suits a CPU to hand over.
 };
 
 /// c = op(a) · op(b). Any of them may have a stride; no dimension may be zero.

@@ -216,7 +216,7 @@ void Embedding::project(const Tensor& weights, const Tensor& bias, bool accumula
 }
 
 void Embedding::project_backward(const Tensor& output_gradient, const Tensor& weights,
-                                 const Tensor& weight_gradient) {
+                                 const Tensor& weight_gradient, const ResultSink* sink) {
   constexpr std::string_view op = "embedding project backward";
   const EmbeddingSetup& setup = kernels_->setup;
   const u64 outputs = setup.options.projected_width;
@@ -225,7 +225,7 @@ void Embedding::project_backward(const Tensor& output_gradient, const Tensor& we
   require_backward(op, setup);
   require_shape(op, "the output gradient", output_gradient, setup.batch->samples(), outputs);
   profiled(*setup.device, project_backward_event(setup),
-           [&] { kernels_->project_backward(output_gradient, weights, weight_gradient); });
+           [&] { kernels_->project_backward(output_gradient, weights, weight_gradient, sink); });
   if (!kernels_->shared) return;
   kernels_->shared->backward(
       output_gradient, weights, weight_gradient,

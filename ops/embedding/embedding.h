@@ -62,9 +62,10 @@ class WEFT_API Embedding {
   void project(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
                const Tensor& output);
   /// After project() on the same batch, and given the gradient before ReLU: overwrites
-  /// `weight_gradient` and row_gradients(). The weights and their gradient are contiguous.
+  /// `weight_gradient` and row_gradients(). The weights and their gradient are contiguous. A CPU
+  /// hands `sink` what it can of that gradient.
   void project_backward(const Tensor& output_gradient, const Tensor& weights,
-                        const Tensor& weight_gradient);
+                        const Tensor& weight_gradient, const ResultSink* sink = nullptr);
   /// Whether project() and its backward pass cost less on this batch than lookup() and matmuls.
   bool projection_is_cheaper() const;
 

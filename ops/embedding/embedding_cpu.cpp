@@ -225,8 +225,8 @@ class HostEmbedding final : public Embedding::Kernels {
   }
 
   void project_backward(const Tensor& output_gradient, const Tensor& weights,
-                        const Tensor& weight_gradient) override {
-    projection_->backward(output_gradient, weights, weight_gradient, gradient_sink);
+                        const Tensor& weight_gradient, const ResultSink* sink) override {
+    projection_->backward(output_gradient, weights, weight_gradient, sink);
   }
 
   bool projection_is_cheaper() const override { return projection_ && projection_->is_cheaper(); }

@@ -48,7 +48,7 @@ class Embedding::Kernels {
   virtual void project(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
                        const Tensor& output) = 0;
   virtual void project_backward(const Tensor& output_gradient, const Tensor& weights,
-                                const Tensor& weight_gradient) = 0;
+                                const Tensor& weight_gradient, const ResultSink* sink) = 0;
   virtual bool projection_is_cheaper() const = 0;
   virtual void sum_gradients(const Tensor& output_gradient) = 0;
   virtual void square_sums(const Tensor& partials) = 0;
@@ -58,8 +58,6 @@ class Embedding::Kernels {
   const EmbeddingSetup setup;
   /// What project() and project_backward() leave out, if anything.
   std::shared_ptr<const SharedFields> shared;
-  /// While it is set, project_backward() on the host hands it what it can of the weight gradient.
-  const ResultSink* gradient_sink = nullptr;
 };
 
 /// One of the two below, as suits the device.

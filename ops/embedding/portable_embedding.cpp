@@ -64,7 +64,8 @@ void PortableEmbedding::project(const Tensor& weights, const Tensor& bias, bool 
 }
 
 void PortableEmbedding::project_backward(const Tensor& output_gradient, const Tensor& weights,
-                                         const Tensor& weight_gradient) {
+                                         const Tensor& weight_gradient,
+                                         const ResultSink* /*sink*/) {
   projection().backward(output_gradient, weights, weight_gradient);
 }
 

@@ -15,7 +15,7 @@ class PortableEmbedding final : public Embedding::Kernels {
   void project(const Tensor& weights, const Tensor& bias, bool accumulate, bool relu,
                const Tensor& output) override;
   void project_backward(const Tensor& output_gradient, const Tensor& weights,
-                        const Tensor& weight_gradient) override;
+                        const Tensor& weight_gradient, const ResultSink* sink) override;
   bool projection_is_cheaper() const override { return projection_ && projection_->is_cheaper(); }
   void sum_gradients(const Tensor& output_gradient) override;
   void square_sums(const Tensor& partials) override;

@@ -50,9 +50,7 @@ class FusedQueue final : public OpQueue {
   void finish_gradients_in(u64 first, u64 count) override;
   void update(const DenseUpdate& dense, const UpdateRule& table_rule, const Tensor& table_control,
               std::span<const TableUpdate> tables) override;
-  /// Where there are no dense weights, leaves the tables' update to the launch of `next`, which
-  /// must follow in each step with the same rule.
-  void share_update_with(FusedQueue& next) { next_ = &next; }
+  void share_update_with(OpQueue& next) override { next_ = dynamic_cast<FusedQueue*>(&next); }
 
  private:
   static constexpr u64 kLeastLibraryFlops = 300'000'000;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "weft/ops/embedding/embedding_kernels.h"
-#include "weft/ops/launching.h"
 #include "weft/ops/optimizer/optimizer_cpu.h"
 
 namespace weft {
@@ -33,23 +31,11 @@ void HostQueue::project_backward(Embedding& embedding, const Tensor& y_gradient,
 void HostQueue::make_gradients(const ResultSink* sink) {
   for (const HeldGradient& held : held_) {
     if (held.embedding != nullptr) {
-      held.embedding->kernels().gradient_sink = sink;
-      held.embedding->project_backward(held.y_gradient, held.operand, held.result);
-      held.embedding->kernels().gradient_sink = nullptr;
-      continue;
+      held.embedding->project_backward(held.y_gradient, held.operand, held.result, sink);
+    } else {
+      weft::matmul(device_, held.operand, held.y_gradient, held.result,
+                   {.transpose_a = true, .sink = sink});
     }
-    const u64 elements = held.operand.size() + held.y_gradient.size() + held.result.size();
-    profiled(
-        device_, op_event("matmul", 2 * held.operand.rows() * held.result.size(), elements), [&] {
-          device_.host()->gemm({.m = held.result.rows(),
-                                .n = held.result.columns(),
-                                .k = held.operand.rows(),
-                                .a = {held.operand.host_data(), 1, held.operand.stride()},
-                                .b = {held.y_gradient.host_data(), held.y_gradient.stride(), 1},
-                                .c = held.result.host_data(),
-                                .c_stride = held.result.stride(),
-                                .sink = sink});
-        });
   }
   held_.clear();
 }

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "weft/ops/step/op_queue.h"
-#include "weft/runtime/host.h"
 
 namespace weft {
 

@@ -67,6 +67,9 @@ class OpQueue {
   /// Takes the dense gradient from this queue.
   virtual void update(const DenseUpdate& dense, const UpdateRule& table_rule,
                       const Tensor& table_control, std::span<const TableUpdate> tables);
+  /// Where there are no dense weights, it may leave the tables' update to the launch of `next`,
+  /// which must follow in each step with the same rule.
+  virtual void share_update_with(OpQueue& /*next*/) {}
 
  protected:
   const Tensor& words_of(const LossHeads& heads);
