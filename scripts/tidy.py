@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+# Older releases match every check against the system's headers too, which takes half of their time.
+TIDY = "clang-tidy-22"
 WARNINGS = ["-Wno-unknown-warning-option", "-Wreserved-identifier"]
 # Highway would otherwise have each kernel parsed once for every instruction set.
 ONE_TARGET = ["-DHWY_COMPILE_ONLY_STATIC"] + (
@@ -42,7 +44,7 @@ def units_to_check(build: Path) -> list[Path]:
 
 def passes(build: Path, unit: Path, flags: list[str]) -> bool:
     extra = [f"--extra-arg={flag}" for flag in [*WARNINGS, *ONE_TARGET, *flags]]
-    command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", f"-p={build}"]
+    command = [TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", f"-p={build}"]
     run = subprocess.run([*command, *extra, unit], capture_output=True, text=True, check=False)
     if run.returncode != 0:
         print(f"clang-tidy failed on {unit}\n{run.stdout}{run.stderr}", flush=True)
