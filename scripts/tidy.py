@@ -12,7 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 # Older releases match every check against the system's headers too, which takes half of their time.
 TIDY = "clang-tidy-22"
-WARNINGS = ["-Wno-unknown-warning-option", "-Wreserved-identifier"]
+# The last is for libstdc++ 12, whose stable_sort calls what it has deprecated.
+WARNINGS = ["-Wno-unknown-warning-option", "-Wreserved-identifier", "-Wno-deprecated-declarations"]
 # Highway would otherwise have each kernel parsed once for every instruction set.
 ONE_TARGET = ["-DHWY_COMPILE_ONLY_STATIC"] + (
     ["-march=haswell", "-maes"] if platform.machine() == "x86_64" else []

@@ -59,7 +59,7 @@ std::string error_of(Action&& action) {
 
 #define CHECK_CONTAINS(text, part)                     \
   do {                                                 \
-    const std::string whole_text = (text);             \
+    const std::string whole_text = std::string(text);  \
     INFO(whole_text);                                  \
     CHECK(whole_text.find(part) != std::string::npos); \
   } while (false)

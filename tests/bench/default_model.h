@@ -4,8 +4,9 @@
 
 namespace weft::test {
 
-/// What `weft train` makes of the adult census file: eight id columns, two crosses, and six
-/// numbers, of which five have tables too, beside the 28 of target and count encoding.
+/// What `weft train` makes of the adult census file with `--hidden 128,64`: eight id columns, two
+/// crosses, and six numbers, of which five have tables too, beside the 28 of target and count
+/// encoding.
 inline bench::Workload default_model() {
   return {
       .name = "default",
