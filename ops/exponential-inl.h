@@ -15,12 +15,14 @@ namespace weft::cpu::HWY_NAMESPACE {
 template <class D>
 HWY_INLINE hn::Vec<D> power_of_two(D d, hn::Vec<D> x) {
   const hn::RebindToSigned<D> di;
-  const auto whole = hn::NearestInt(x);
-  const auto part = x - hn::ConvertTo(d, whole);
+  // The sum rounds x to a whole number, and has that in its low bits.
+  const auto rounder = hn::Set(d, 0x1.8p23F);
+  const auto whole = x + rounder;
+  const auto part = x - (whole - rounder);
   auto series = hn::Set(d, 1.3333558e-3F);
   for (const float term : {9.6181291e-3F, 5.5504109e-2F, 0.24022651F, 0.69314718F, 1.0F})
     series = hn::MulAdd(series, part, hn::Set(d, term));
-  return series * hn::BitCast(d, hn::ShiftLeft<23>(whole + hn::Set(di, 127)));
+  return series * hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(di, whole) + hn::Set(di, 127)));
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -154,12 +154,13 @@ HWY_INLINE float sum_of_squares(const float* values, u64 count) {
 
 /// A tensor's rows in host memory.
 struct Rows {
+  Rows() = default;
   Rows(float* first, u64 pitch) : data(first), stride(pitch) {}
   explicit Rows(const Tensor& tensor) : data(tensor.host_data()), stride(tensor.stride()) {}
   float* operator[](u64 row) const { return data + row * stride; }
 
-  float* data;
-  u64 stride;
+  float* data = nullptr;
+  u64 stride = 0;
 };
 
 /// Elements that are worth a task of their own in a loop bound by memory.

@@ -22,6 +22,7 @@ namespace {
 constexpr u64 kQueries = 2 * kFullLanes;
 /// The rows of a product's tile.
 constexpr u64 kStrip = std::min<u64>(kHas32Registers ? 8 : 4, kQueries);
+constexpr float kLog2e = std::numbers::log2e_v<float>;
 constexpr float kUnseen = -std::numeric_limits<float>::infinity();
 
 /// One head of some whole sequences. It works on padded copies of their rows, and its scores are
@@ -50,34 +51,34 @@ class AttendedHead {
     bias_sums_ = {std::exchange(next, next + scores), kFullLanes};
     biases_ = next;
 
-    constexpr float kLog2e = std::numbers::log2e_v<float>;
     const float* const bias = tensors.distance_bias.host_data() + head * window_;
     std::fill_n(biases_, distances(), kUnseen);
     for (u64 far = 0; far < reach_; ++far) biases_[kQueries + far] = bias[far] * kLog2e;
-    take(part_of(tensors.qkv, 0), scale_ * kLog2e, queries_);
-    take(part_of(tensors.qkv, 1), 1, keys_);
-    take(part_of(tensors.qkv, 2), 1, values_);
+    for (u64 part = 0; part < 3; ++part) parts_[part] = part_of(tensors.qkv, part);
   }
 
   void forward() {
+    const Rows y = parts_[3] = part_of(tensors_.y, 0);
+    part_count_ = 4;
     for (u64 block = 0; block < count_; block += kQueries) {
       weigh(block);
       mix_keys(shares_, values_);
-      const Rows y = part_of(tensors_.y, 0);
       for (u64 i = 0; i < std::min(kQueries, count_ - block); ++i)
         scale_into(results_[i], inverses_[i], y[block + i]);
     }
   }
 
   void backward(const Tensor& y_gradient, const Tensor& qkv_gradient, float* bias_gradient) {
-    take(part_of(y_gradient, 0), 1, above_);
+    parts_[3] = part_of(y_gradient, 0);
+    Rows* const below = &parts_[4];
+    for (u64 part = 0; part < 3; ++part) below[part] = part_of(qkv_gradient, part);
+    part_count_ = 7;
     for (const Rows sums : {key_sums_, value_sums_})
       std::fill_n(sums.data, round_up(count_, kQueries) * pitch_, 0);
     std::fill_n(bias_sums_.data, distances() * kFullLanes, 0);
-    const std::array below{part_of(qkv_gradient, 0), part_of(qkv_gradient, 1),
-                           part_of(qkv_gradient, 2)};
     for (u64 block = 0; block < count_; block += kQueries) {
       weigh(block);
+      take(parts_[3], 1, above_);
       dot_with_keys(values_, above_, slopes_);
       softmax_backward();
       mix_keys(slopes_, keys_);
@@ -112,9 +113,19 @@ class AttendedHead {
     });
   }
 
+  /// The block's rows.
   void take(Rows source, float factor, Rows copy) const {
-    std::fill(copy[width_ == pitch_ ? count_ : 0], copy[round_up(count_, kQueries)], 0);
-    for (u64 row = 0; row < count_; ++row) scale_into(source[row], factor, copy[row]);
+    const u64 end = std::min(count_, block_ + kQueries);
+    std::fill(copy[width_ == pitch_ ? end : block_], copy[block_ + kQueries], 0);
+    for (u64 row = block_; row < end; ++row) scale_into(source[row], factor, copy[row]);
+  }
+
+  /// A head's columns lie too far apart for the processor to foresee.
+  HWY_INLINE void prefetch_row(u64 row) const {
+    for (u64 part = 0; part < part_count_; ++part) {
+      for (u64 j = 0; j < width_; j += kFloatsInLine)
+        __builtin_prefetch(parts_[part][row] + j, 0, 2);
+    }
   }
 
   /// scores[key][query] = keyed[key] · queried[query]
@@ -167,6 +178,9 @@ class AttendedHead {
   /// Starts a block. Leaves each key's share in a query, short of that query's inverse.
   void weigh(u64 block) {
     block_ = block;
+    take(parts_[0], scale_ * kLog2e, queries_);
+    take(parts_[1], 1, keys_);
+    take(parts_[2], 1, values_);
     const Positions positions(tensors_.positions);
     for (u64 i = 0; i < kQueries; ++i) {
       // A query past the last sees only itself, which is padding.
@@ -196,6 +210,7 @@ class AttendedHead {
       // The least sum keeps the inverse finite in a lane that sees nothing.
       auto sum = hn::Set(d, std::numeric_limits<float>::min());
       for (u64 key = 0; key < keys; ++key) {
+        if (key < kFullLanes) prefetch_row(block + kQueries + query + key);
         const auto exponent = hn::Load(d, column + key * kQueries) - largest;
         const auto share =
             hn::IfThenZeroElse(hn::Lt(exponent, hn::Set(d, -100)), power_of_two(d, exponent));
@@ -238,14 +253,17 @@ class AttendedHead {
   u64 window_;
   u64 reach_;
   float scale_;
-  Rows queries_{nullptr, 0};
-  Rows keys_{nullptr, 0};
-  Rows values_{nullptr, 0};
-  Rows above_{nullptr, 0};  ///< The gradient of y.
-  Rows key_sums_{nullptr, 0};
-  Rows value_sums_{nullptr, 0};
+  /// The head's columns of qkv, then of y or else of the gradients of y and qkv.
+  std::array<Rows, 7> parts_;
+  u64 part_count_ = 0;
+  Rows queries_;
+  Rows keys_;
+  Rows values_;
+  Rows above_;  ///< The gradient of y.
+  Rows key_sums_;
+  Rows value_sums_;
   float* biases_ = nullptr;
-  Rows bias_sums_{nullptr, 0};  ///< A vector for each distance of its first lane.
+  Rows bias_sums_;  ///< A vector for each distance of its first lane.
 
   // Of the block in hand.
   u64 block_ = 0;
@@ -253,10 +271,10 @@ class AttendedHead {
   u64 end_key_ = 0;
   std::array<std::int32_t, kQueries> earliest_{};  ///< The first key that each query sees.
   std::array<float, kQueries> inverses_{};
-  Rows across_{nullptr, 0};
-  Rows shares_{nullptr, 0};
-  Rows slopes_{nullptr, 0};
-  Rows results_{nullptr, 0};
+  Rows across_;
+  Rows shares_;
+  Rows slopes_;
+  Rows results_;
 };
 
 }  // namespace

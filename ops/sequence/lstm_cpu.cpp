@@ -98,6 +98,9 @@ HWY_INLINE hn::Vec<D> squashed(D d, hn::Vec<D> x) {
   return hn::MulSub(logistic(d, x, 2), hn::Set(d, 2), hn::Set(d, 1));
 }
 
+/// Into L2, since the weights pass through L1 before it is read.
+HWY_INLINE void prefetch_for_next_step(const float* line) { __builtin_prefetch(line, 0, 2); }
+
 class Recurrence {
  public:
   Recurrence(const LstmTensors& tensors, const Tensor& y_gradient)
@@ -151,12 +154,14 @@ class Recurrence {
     float* const gates = gates_[row];
     float* const cell = cells_[row];
     float* const y = outer_[row];
+    const float* const next = gates_[row + 1];
     const u64 units = units_;
     // In two loops, whose turns are short enough to overlap.
     for (u64 gate = 0; gate < 4; ++gate) {
       const float slope = gate == 2 ? 2 : 1;
       for_vectors(units, [=](auto d, u64 j) WEFT_VECTOR {
         const u64 at = gate * units + j;
+        prefetch_for_next_step(next + at);
         auto sum = hn::LoadU(d, gates + at);
         if (carried) sum += hn::LoadU(d, carried + at);
         hn::StoreU(hn::MulSub(logistic(d, sum, slope), hn::Set(d, slope), hn::Set(d, slope - 1)), d,
@@ -181,7 +186,15 @@ class Recurrence {
     float* const cell = cells_[row];
     const float* const earlier = positions_.continues(row) ? cells_[row - 1] : nullptr;
     const float* const later = carried ? cells_[row + 1] : nullptr;
+    const u64 next = std::max<u64>(row, 1) - 1;
+    const std::array<const float*, 6> ahead{gates_[next],
+                                            gates_[next] + units_,
+                                            gates_[next] + 2 * units_,
+                                            gates_[next] + 3 * units_,
+                                            outer_[next],
+                                            cells_[std::max<u64>(next, 1) - 1]};
     for_vectors(units_, [=, units = units_, above = outer_[row]](auto d, u64 j) WEFT_VECTOR {
+      for (const float* const part : ahead) prefetch_for_next_step(part + j);
       float* const at = gates + j;
       const auto input = hn::LoadU(d, at);
       const auto forget = hn::LoadU(d, at + units);
