@@ -31,8 +31,9 @@ class Predicting final : public Servable {
       : predictor_(std::move(model), {}), decider_(schema_, options.thresholds) {
     columns = ColumnNames(schema_.needed_columns());
     for (const SchemaColumn& column : state_.columns) {
-      inputs.push_back({column.name, column.type == CellType::number ? "FP32" : "BYTES",
-                        column.type == CellType::list ? Port::kAnyWidth : 0});
+      const bool is_numeric = column.type == CellType::number || column.type == CellType::vector;
+      inputs.push_back({column.name, is_numeric ? "FP32" : "BYTES",
+                        column.type == CellType::list ? Port::kAnyWidth : column.dimensions});
     }
     for (const std::string& name : prediction_names(schema_)) keys_.push_back(json_string(name));
     for (u64 index = 0, first = 0; const Target& target : schema_.targets()) {
@@ -175,7 +176,7 @@ class Predicting final : public Servable {
       for (u64 index = 0; index < texts.size(); ++index, ++cell) {
         const SchemaColumn& column = state_.columns[index];
         const bool is_list = cell->kind == Cell::Kind::list;
-        if (is_list && inputs[index].width != 0 && column.separator != "|") return false;
+        if (is_list && column.type == CellType::list && column.separator != "|") return false;
         if (is_list && inputs[index].width == 0 && cell->items.size() > 1) {
           fail(ErrorCode::bad_input, "row {}, column {}: it takes one value, not {}", rows.rows + 1,
                shown(column.name), cell->items.size());

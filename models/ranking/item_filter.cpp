@@ -47,6 +47,9 @@ void ItemFilter::read(const RankingModel& model, const SideFile& file) {
   for (const FrameColumn& given : file.columns) {
     const auto& cells = std::get<CodedTexts>(given.values);
     const SchemaColumn* const trained = trained_item_column(model, given.name);
+    const bool holds_vectors = trained != nullptr ? trained->type == CellType::vector
+                                                  : cells.meaning == CodedTexts::Meaning::floats;
+    if (holds_vectors) continue;
     names.push_back(given.name);
     Column& column = columns.emplace_back();
     std::vector<std::string> texts = cells.texts;

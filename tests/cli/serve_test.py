@@ -162,6 +162,43 @@ class RowsTest(ServerTest):
         self.assertEqual(self.answer("/models/shop/predict", {"rows": []}), {"rows": []})
         self.assert_error(400, "name one of the models", "/predict", {"rows": [ROW]})
 
+    def test_text_and_vectors(self):
+        draw = random.Random(4)
+        words = [
+            "the",
+            "food",
+            "was",
+            "cold",
+            "très",
+            "bon",
+            "slow",
+            "service",
+            "great",
+            "美味しい",
+        ]
+        rows = [
+            {"review": " ".join(draw.choices(words, k=6)), "vector": [draw.random() for _ in "xyz"]}
+            for _ in range(200)
+        ]
+        self.write_lines("texts.jsonl", [row | {"y": sum(row["vector"])} for row in rows])
+        self.weft("train", "texts.jsonl", "--target", "y", "--text", "review", *SMALL, "--out", "t")
+        self.serve("t")
+        ports = [(p["datatype"], p["shape"]) for p in self.answer("/v2/models/t")["inputs"]]
+        self.assertEqual(ports, [("BYTES", [-1]), ("FP32", [-1, 3])])
+        rows = [rows[0], {"review": "", "vector": None}, {"review": "?!", "vector": [1, None, 0]}]
+        self.write_lines("new.jsonl", rows)
+        expected = [float(line) for line in self.weft("predict", "t", "new.jsonl")[0].split()[1:]]
+        answer = self.answer("/predict", {"rows": rows})
+        self.assertEqual([row["prediction"] for row in answer["rows"]], expected)
+        inputs = [
+            tensor("review", "BYTES", [3], [row["review"] for row in rows]),
+            tensor("vector", "FP64", [3, 3], [row["vector"] or [None] * 3 for row in rows]),
+        ]
+        data = self.answer("/v2/models/t/infer", {"inputs": inputs})["outputs"][0]["data"]
+        self.assertEqual([float(f"{value:.10g}") for value in data], expected)
+        short = {"rows": [rows[0], {"vector": [1, 2]}]}
+        self.assert_error(400, "row 2: the vector in column 'vector'", "/predict", short)
+
     def test_bad_requests_name_their_cause(self):
         self.serve("shop.weft", "--max-rows", 3)
         for status, cause, body in [
