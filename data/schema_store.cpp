@@ -92,6 +92,7 @@ void store_column(Stored json, SchemaColumn& column) {
   if (column.type == CellType::vector)
     json.index("dimensions", column.dimensions, kMaxDimensions + 1);
   json.check(column.type != CellType::precise, "type");
+  json.check((column.dimensions > 0) == (column.type == CellType::vector), "dimensions");
   json.check(column.separator.empty() == (column.type != CellType::list), "separator");
   if (json.has("month_first", column.month_first.has_value()))
     json.value("month_first",
@@ -149,6 +150,7 @@ void store_inputs(Stored json, const char* key, std::vector<CrossInput>& inputs,
     if (entry.has("number", input.is_number)) {
       if (json.reads()) input.is_number = true;
       entry.index("number", input.index, state.numbers.size());
+      entry.check(state.columns[state.numbers[input.index].column].type != CellType::vector, key);
     } else {
       entry.index("field", input.index, fields);
       entry.check(state.fields[input.index].pooling == Pooling::none, key);
@@ -212,6 +214,19 @@ void store_number(Stored json, SchemaNumber& number, Schema::State& state) {
   if (json.reads() && column.type == CellType::date && column.range.empty() &&
       !number.knots.empty())
     column.range = {number.knots.front(), number.knots.back()};
+}
+
+/// A vector's are all there, side by side and in order.
+void check_components(Stored json, const Schema::State& state) {
+  for (u64 index = 0; index < state.numbers.size();) {
+    const u32 column = state.numbers[index].column;
+    const u32 count = std::max(state.columns[column].dimensions, 1U);
+    for (u32 component = 0; component < count; ++component, ++index) {
+      json.check(index < state.numbers.size() && state.numbers[index].column == column &&
+                     state.numbers[index].component == component,
+                 "component");
+    }
+  }
 }
 
 void store_encoding(Stored json, TargetEncoding& encoding, const Schema::State& state) {
@@ -285,6 +300,7 @@ void store_state(Stored json, Schema::State& state) {
   json.each("tables", state.tables, store_table);
   json.each("numbers", state.numbers,
             [&](Stored entry, SchemaNumber& number) { store_number(entry, number, state); });
+  check_components(json, state);
   std::vector<u32> id_fields(state.columns.size());
   json.each("fields", state.fields, [&](Stored entry, SchemaField& field) {
     store_field(entry, field, state);

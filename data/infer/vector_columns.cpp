@@ -16,7 +16,8 @@ std::optional<double> read_component(std::string_view item) {
   double value = 0;
   const char* const end = item.data() + item.size();
   if (!item.empty() && fast_float::from_chars(item.data(), end, value).ptr == end) return value;
-  if (item.empty() || is_one_of(item, "None null NULL NA")) return kNoValue;
+  static const MissingCells kMarkers;
+  if (kMarkers.contains(item) || item == "None") return kNoValue;
   const Readings readings = read_number(item);
   return readings.valid() ? std::optional(readings.under(true)) : std::nullopt;
 }

@@ -14,6 +14,21 @@ bool is_ascii(std::string_view text) {
   return std::ranges::none_of(text, [](char c) { return (c & 0x80) != 0; });
 }
 
+/// ICU sorts a run of combining marks in quadratic time, so one that no language has is cut.
+std::int32_t size_of_next_piece(const icu::Normalizer2& normalizer, std::string_view text) {
+  constexpr std::int32_t kPieceBytes = 1024;
+  const auto size = static_cast<std::int32_t>(std::min<size_t>(text.size(), 3 * kPieceBytes));
+  if (size <= kPieceBytes) return size;
+  std::int32_t end = kPieceBytes;
+  U8_SET_CP_START(reinterpret_cast<const std::uint8_t*>(text.data()), 0, end);
+  for (std::int32_t next = end; end < std::min(size, 2 * kPieceBytes); end = next) {
+    UChar32 character = 0;
+    U8_NEXT(text.data(), next, size, character);
+    if (character < 0 || normalizer.hasBoundaryBefore(character)) break;
+  }
+  return end;
+}
+
 }  // namespace
 
 std::optional<std::string> plain_spelling(std::string_view cell) {
@@ -61,7 +76,11 @@ std::string normalized(std::string_view text, UnicodeForm form) {
   if (normalizer == nullptr) throw std::bad_alloc();
   std::string result;
   icu::StringByteSink<std::string> sink(&result);
-  normalizer->normalizeUTF8(0, {text.data(), static_cast<int>(text.size())}, sink, nullptr, status);
+  while (!text.empty()) {
+    const std::int32_t size = size_of_next_piece(*normalizer, text);
+    normalizer->normalizeUTF8(0, {text.data(), size}, sink, nullptr, status);
+    text.remove_prefix(size);
+  }
   return result;
 }
 

@@ -77,12 +77,16 @@ class ColumnEncoder {
     for (u32 column = 0; column < hashed.size(); ++column)
       values_.push_back(read_values(column, hashed[column]));
 
-    for (const SchemaNumber& number : state_.numbers) numbers_.push_back(through_knots(number));
+    add_numbers();
     for (const SchemaField& field : state_.fields) encoded_.fields.push_back(encode_field(field));
     for (const TargetEncoding& statistic : state_.encodings) add_statistic(statistic);
     for (const DateMask& mask : date_masks(state_)) apply(mask);
-    for (Term& number : numbers_) number = number.add_axis(1);
-    if (!numbers_.empty()) encoded_.numbers = side_by_side(numbers_);
+    std::vector<Term> matrices;
+    for (u64 index = 0; index < numbers_.size(); ++index) {
+      if (!numbers_[index]) continue;
+      matrices.push_back(is_component(index) ? numbers_[index] : numbers_[index].add_axis(1));
+    }
+    if (!matrices.empty()) encoded_.numbers = side_by_side(matrices);
     encoded_.ones =
         graph_.op("Expand", 1.0F, inputs_.at(0).op("Shape", attribute("end", 1))).add_axis(1);
     return encoded_;
@@ -163,13 +167,52 @@ class ColumnEncoder {
 
   Term is_missing(u32 column) const { return values_[column].op("IsNaN"); }
 
+  bool is_component(u64 number) const {
+    return number < state_.numbers.size() &&
+           state_.columns[state_.numbers[number].column].type == CellType::vector;
+  }
+
+  /// A vector's components are one matrix, in the place of the first.
+  void add_numbers() {
+    while (numbers_.size() < state_.numbers.size()) {
+      const auto rest = std::span(state_.numbers).subspan(numbers_.size());
+      const u64 count = std::max<u64>(state_.columns[rest[0].column].dimensions, 1);
+      numbers_.push_back(is_component(numbers_.size()) ? components_through_knots(rest.first(count))
+                                                       : through_knots(rest[0]));
+      numbers_.resize(numbers_.size() + count - 1);
+    }
+  }
+
+  /// through_knots() for all at once. Ramps of no weight pad those with fewer knots.
+  Term components_through_knots(std::span<const SchemaNumber> components) {
+    u64 spans = 1;
+    for (const SchemaNumber& number : components)
+      spans = std::max<u64>(spans + 1, number.knots.size()) - 1;
+    std::vector<float> starts(spans * components.size());
+    std::vector<float> widths(starts.size(), 1);
+    std::vector<float> weights(starts.size());
+    for (u64 index = 0; index < components.size(); ++index) {
+      const std::vector<float>& knots = components[index].knots;
+      for (u64 i = 0; i + 1 < knots.size(); ++i) {
+        const u64 at = i * components.size() + index;
+        starts[at] = knots[i];
+        widths[at] = knots[i + 1] - knots[i];
+        weights[at] = 2 / static_cast<float>(knots.size() - 1);
+      }
+    }
+    const auto matrix = [&](const std::vector<float>& values) {
+      return graph_.op("Reshape", values, std::vector<Int>{static_cast<Int>(spans), -1});
+    };
+    const Term& vectors = values_[components[0].column];
+    const Term ramps =
+        ((vectors.add_axis(1) - matrix(starts)) / matrix(widths)).op("Clip", 0.0F, 1.0F);
+    return vectors.op("IsNaN").choose(0.0F, ((ramps - 0.5F) * matrix(weights)).sum(false));
+  }
+
   /// Each span between knots adds a ramp from 0 to 1. In doubles, as Encoder computes it.
   Term through_knots(const SchemaNumber& number) {
     const std::vector<float>& knots = number.knots;
-    const Term value =
-        state_.columns[number.column].type == CellType::vector
-            ? values_[number.column].op("Gather", number.component, attribute("axis", 1))
-            : values_[number.column];
+    const Term& value = values_[number.column];
     std::vector<double> starts;
     std::vector<double> widths;
     for (std::size_t i = 1; i < knots.size(); ++i) {
@@ -180,7 +223,7 @@ class ColumnEncoder {
     const Term ramps =
         ((value.as(Type::float64).add_axis(1) - starts) / widths).op("Clip", 0.0, 1.0);
     const Term x = ramps.sum(false) / (static_cast<double>(starts.size()) / 2) - 1.0;
-    return value.op("IsNaN").choose(0.0F, x.as(Type::float32));
+    return is_missing(number.column).choose(0.0F, x.as(Type::float32));
   }
 
   /// 1 for each item of a list that is one of the --missing words, and 0 for the others.

@@ -51,6 +51,18 @@ TEST_CASE("a text is its words, their pairs and their pieces, in any script and 
   CHECK(terms_in(" \t\x01").empty());
 }
 
+TEST_CASE("accents are composed wherever they lie in a long text") {
+  for (u64 shift = 0; shift < 5; ++shift) {
+    std::string composed(shift, ' ');
+    std::string decomposed = composed;
+    for (u64 word = 0; word < 900; ++word) {
+      composed += "\u1ec7 \ud55c ";
+      decomposed += "e\u0302\u0323 \u1112\u1161\u11ab ";
+    }
+    CHECK(words_of(decomposed) == words_of(composed));
+  }
+}
+
 TEST_CASE("phrases are text, and ids too if they repeat; codes are not") {
   CHECK(role_of_x(sentence).starts_with("text, "));
   CHECK(role_of_x([](u64 row) {
