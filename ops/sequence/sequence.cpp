@@ -107,7 +107,7 @@ void attend(Device& device, const AttentionTensors& tensors) {
   profiled(device, op_event("attention", 2 * shape.product_flops(), 4 * tensors.y.size()), [&] {
     if (device.host()) return cpu::attend(device.threads(), tensors);
     constexpr u32 kItems = 64;  // ATTEND_ITEMS in the kernel.
-    launch(device, op_kernels(), "attend", {shape.groups(), kItems},
+    launch(device, op_kernels(), "attend_forward", {shape.groups(), kItems},
            {shape.rows, shape.heads, shape.head_width, shape.window, takes_tf32(device),
             tensors.positions, tensors.positions.stride(), tensors.distance_bias, tensors.qkv,
             tensors.qkv.stride(), tensors.y, tensors.y.stride(), tensors.kept});
@@ -150,7 +150,7 @@ void recur(Device& device, const LstmTensors& tensors) {
   check_lstm("lstm", device, tensors);
   profiled(device, lstm_event("lstm", tensors), [&] {
     if (device.host()) return cpu::recur(device.threads(), tensors);
-    launch_lstm(device, "recur", tensors, tensors.y, tensors.previous, tensors.cells);
+    launch_lstm(device, "recur_forward", tensors, tensors.y, tensors.previous, tensors.cells);
   });
 }
 
