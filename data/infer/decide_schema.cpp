@@ -8,6 +8,7 @@
 #include "weft/data/infer/cross_inputs.h"
 #include "weft/data/infer/decide_targets.h"
 #include "weft/data/infer/text_columns.h"
+#include "weft/data/infer/text_signal.h"
 #include "weft/data/infer/vocabulary.h"
 #include "weft/support/fail.h"
 
@@ -28,6 +29,15 @@ bool holds_fractions(const Dictionary& ids) {
     fractions += std::abs(value - std::trunc(value)) > 0 ? 1 : 0;
   }
   return 2 * fractions > judged;
+}
+
+/// A vector has hundreds of components, whose distributions are smooth.
+std::vector<float> thinned(const std::vector<float>& knots) {
+  constexpr size_t kSpans = 16;
+  if (knots.size() <= kSpans + 1) return knots;
+  std::vector<float> fewer;
+  for (size_t i = 0; i <= kSpans; ++i) fewer.push_back(knots[i * (knots.size() - 1) / kSpans]);
+  return fewer;
 }
 
 class SchemaBuilder {
@@ -189,7 +199,8 @@ class SchemaBuilder {
     if (plan.type == CellType::vector) {
       state_.columns.back().dimensions = plan.dimensions;
       for (u32 component = 0; const ValueSummary& own : statistics_.columns[index].components)
-        state_.numbers.push_back({.column = column, .knots = own.knots, .component = component++});
+        state_.numbers.push_back(
+            {.column = column, .knots = thinned(own.knots), .component = component++});
       return;
     }
     if (plan.has_ids()) {
@@ -230,8 +241,19 @@ class SchemaBuilder {
     SchemaTable table{raw.plan.name + (is_only_text(index) ? "" : ".terms"),
                       SchemaTable::Kind::terms};
     while (table.name != raw.plan.name && roles_.names.find(table.name)) table.name += '_';
-    TermCounts(raw.dictionary, statistics_.columns[index].id_counts, threads)
-        .fill(table, role_of(index).min_count);
+    const TermCounts counts(raw.dictionary, statistics_.columns[index].id_counts, threads);
+    const ColumnRole& role = role_of(index);
+    // Rare terms all but name their rows, so a network would learn the noise in the targets by
+    // them.
+    const bool is_noise = !role.is_text && role.min_count == 1 &&
+                          !terms_predict_targets(table_, raw, statistics_.held_out);
+    counts.fill(table, is_noise ? counts.rows / 10 : role.min_count);
+    if (is_noise) {
+      notes_.push_back(
+          fmt::format("the words of column {} say little about the target, so only the commonest "
+                      "are used (see --text)",
+                      shown(raw.plan.name)));
+    }
     const u32 column = state_.columns.size() - 1;
     state_.fields.push_back({add_table(std::move(table)), column, Pooling::sqrtn});
   }

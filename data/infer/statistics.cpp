@@ -225,7 +225,7 @@ RowSplit split_rows(u64 rows, double fraction, u64 seed) {
 }
 
 Statistics gather_statistics(const RawTable& table, const RowSplit& held_out, Threads& threads) {
-  Statistics statistics;
+  Statistics statistics{.held_out = held_out};
   const u64 rows = statistics.rows = std::count(held_out.begin(), held_out.end(), false);
   require(held_out.size() == table.rows && rows > 0, "the split leaves no rows to train on");
   statistics.columns.resize(table.columns.size());

@@ -45,6 +45,7 @@ struct Statistics {
   u64 rows = 0;
   std::vector<ColumnStatistics> columns;
   double weight_mean = 1;
+  RowSplit held_out;
 };
 
 Statistics gather_statistics(const RawTable& table, const RowSplit& held_out, Threads& threads);

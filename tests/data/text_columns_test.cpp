@@ -105,6 +105,27 @@ TEST_CASE("a rare term counts twice, and one that training lacks has the reserve
   CHECK(encode_text(rows, stored).bag_ids == vector_of(data.train.bags[0].ids));
 }
 
+TEST_CASE("a text that says nothing of the target keeps only its commonest terms, unless named") {
+  const auto terms_kept = [](u64 seed, bool tells, const ColumnOptions& options = {"y"}) {
+    const TrainingData data = load_text(
+        column_x(600,
+                 [&](u64 row) {
+                   const u64 draw = mix64(600 * seed + row);
+                   return fmt::format("the a{} b{}", draw % 50,
+                                      2 * (draw / 50 % 25) + (tells ? row : draw >> 40) % 2);
+                 }),
+        options);
+    return data.schema.row_of(data.schema.table_of("x"), "b7").has_value();
+  };
+  u64 false_alarms = 0;
+  for (u64 seed = 0; seed < 20; ++seed) {
+    CHECK(terms_kept(seed, true));
+    false_alarms += terms_kept(seed, false) ? 1 : 0;
+  }
+  CHECK(false_alarms <= 2);
+  CHECK(terms_kept(0, false, {.target = "y", .text = {"x"}}));
+}
+
 TEST_CASE("a text of the longest cell is read, and a longer one is refused") {
   std::string longest;
   while (longest.size() + 40 < (1 << 20)) longest += "很好吃的 and on ";
