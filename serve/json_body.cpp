@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "weft/support/fail.h"
@@ -57,6 +58,7 @@ JsonBody::JsonBody(std::string_view text)
     simdjson::ondemand::document document = parser_->parser.iterate(parser_->text);
     require(document.type().value() == simdjson::ondemand::json_type::object,
             "the body must be a JSON object");
+    values_.reserve(text.size() / 4);
     add_json(document.get_value(), 0, values_);
     require(document.current_location().error() != simdjson::SUCCESS,
             "the body is not valid JSON: more follows its object");
@@ -96,7 +98,11 @@ std::string_view JsonValue::text_of(std::string_view key) const {
   return value != nullptr ? value->text : "";
 }
 
-std::string json_string(std::string_view text) { return json_text(text); }
+std::string json_string(std::string_view text) {
+  // A serialiser takes longer to set up than most names and labels take to copy.
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  return std::ranges::all_of(text, is_plain) ? fmt::format("\"{}\"", text) : json_text(text);
+}
 
 std::string& close_array(std::string& json) {
   if (json.back() == ',') json.pop_back();
