@@ -142,7 +142,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
  private:
   enum class State { reading, answering, writing, closing };
 
-  void enter(State state) { state_ = state, since_ = Clock::now(); }
+  void enter(State state) {
+    state_ = state;
+    since_ = Clock::now();
+  }
   bool has_input() const {
     Failure ignored;
     return buffer_.size() > 0 || socket_.available(ignored) > 0;
@@ -197,8 +200,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     version_ = header.version();
     keeps_alive_ = header.keep_alive();
     enter(State::reading);
-    if (std::optional<Response> refusal = server_.handler.screen(request))
-      return close_with(std::move(*refusal)), false;
+    if (std::optional<Response> refusal = server_.handler.screen(request)) {
+      close_with(std::move(*refusal));
+      return false;
+    }
     if (Failure ignored; boost::beast::iequals(header[http::field::expect], "100-continue")) {
       socket_.non_blocking(true, ignored);
       socket_.write_some(asio::buffer(std::string_view("HTTP/1.1 100 Continue\r\n\r\n")), ignored);
@@ -267,8 +272,12 @@ void run_loop(Server& server, Loop& loop) {
   Clock::time_point checked;
   Clock::time_point latest = Clock::time_point::max();
   while (!server.is_stopping || server.connections > 0) {
-    loop.context.run_one_for(kTick);
-    for (int event = 0; event < kEventsInTurn && loop.context.poll_one() > 0;) ++event;
+    try {
+      loop.context.run_one_for(kTick);
+      for (int event = 0; event < kEventsInTurn && loop.context.poll_one() > 0;) ++event;
+    } catch (const std::bad_alloc&) {
+      // A body found no room, as under `ulimit -v`. That has closed its connection alone.
+    }
     for (std::span rest(loop.ready); !rest.empty();) {
       const auto batch = rest.first(std::min<u64>(rest.size(), kRequestsInBatch));
       answer_batch(server.handler, batch);

@@ -5,14 +5,16 @@ import http.client
 import json
 import random
 import re
+import resource
 import select
 import signal
 import socket
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from tool import ONE_NETWORK, ToolTest
+from tool import ONE_NETWORK, WEFT, ToolTest
 
 SMALL = ["--hidden", 8, "--epochs", 2, "--threads", 1, *ONE_NETWORK]
 COLUMNS = ["--dates", "day", "--multi-valued", "tags"]
@@ -371,6 +373,18 @@ class RunningTest(ServerTest):
         self.answer("/v2", connection=held)
         self.assert_error(503, "--max-connections", "/v2")
         self.answer("/predict", iter([self.BODY[:9], self.BODY[9:]]), connection=held)
+
+    def test_a_body_that_finds_no_memory_costs_its_connection_alone(self):
+        if b"__asan_init" in Path(WEFT).read_bytes():
+            self.skipTest("AddressSanitizer ends a process that finds no memory")
+        self.serve("shop.weft", "--max-body", 2_000_000_000)
+        self.answer("/predict", self.BODY)
+        pages = int(Path(f"/proc/{self.server.pid}/statm").read_text().split()[0])
+        room = pages * resource.getpagesize() + 2**30
+        resource.prlimit(self.server.pid, resource.RLIMIT_AS, (room, room))
+        greedy = self.send(b"POST /predict HTTP/1.1\r\nContent-Length: 1900000000\r\n\r\n{")
+        self.assertEqual(greedy.recv(1), b"")
+        self.answer("/predict", self.BODY)
 
     def test_requests_that_wait_together_are_batched_or_refused(self):
         self.serve("shop.weft", "films.weft", "--threads", 1, "--max-queue", 1)
