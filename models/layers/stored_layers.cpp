@@ -4,7 +4,7 @@
 
 #include "weft/models/image_layers.h"
 #include "weft/models/layers/parts.h"
-#include "weft/models/sequence_layers.h"
+#include "weft/models/layers/positions.h"
 #include "weft/support/fail.h"
 #include "weft/support/json.h"
 #include "weft/support/text.h"
@@ -16,7 +16,7 @@ using LayerJson = nlohmann::ordered_json;
 
 constexpr std::string_view kStoredKinds =
     "dense embed embed_add concatenate add multiply_add sum one piecewise_linear pair_products "
-    "pair_dots convolution max_pool columns layer_norm unit_length attention lstm";
+    "pair_dots convolution max_pool columns layer_norm unit_length";
 
 /// The one number, besides its inputs, that a layer of this kind is made from.
 u64 size_of(const Layer& layer) {
@@ -42,9 +42,8 @@ LayerJson layer_json(const Network& network, const Layer& layer, const std::vect
   LayerJson json{{"kind", layer.kind}, {"inputs", LayerJson::array()}, {"size", size_of(layer)}};
   for (const Value input : layer.inputs) json["inputs"].push_back(numbers[input.index]);
   if (!layer.parameters.empty()) {
-    const Network::ParameterInfo& last = network.parameters()[layer.parameters.back().index];
-    json["name"] = last.name.substr(0, last.name.rfind('.'));
-    if (layer.kind == "attention") json["distances"] = {last.rows, last.columns};
+    const std::string& bias = network.parameters()[layer.parameters.back().index].name;
+    json["name"] = bias.substr(0, bias.rfind('.'));
   }
   if (layer.kind == "columns") json["first"] = layer.first_column;
   if (layer.rectified) json["relu"] = true;
@@ -70,16 +69,15 @@ Value add_image_layer(Network& network, const LayerJson& json, Value x) {
 Value add_stored_layer(Network& network, const LayerJson& json, std::vector<Value> inputs) {
   const auto kind = json.at("kind").get<std::string>();
   const auto size = json.at("size").get<u32>();
-  const auto name = [&] { return json.at("name").get<std::string>(); };
   const auto tables = [&] { return TableSet{json.at("tables").get<u32>()}; };
   if (kind == "concatenate") return layers::concatenate(network, inputs);
   if (kind == "add") return layers::add(network, inputs);
   inputs.resize(3);
   if (kind == "dense") {
+    const auto name = json.at("name").get<std::string>();
     const layers::Dense dense{.units = size, .relu = json.value("relu", false)};
-    return json.contains("tables")
-               ? layers::embed_dense(network, name(), tables(), inputs[0], dense)
-               : layers::dense(network, name(), inputs[0], dense);
+    return json.contains("tables") ? layers::embed_dense(network, name, tables(), inputs[0], dense)
+                                   : layers::dense(network, name, inputs[0], dense);
   }
   if (kind == "embed") return layers::embed(network, tables());
   if (kind == "embed_add") return layers::embed(network, tables(), Combine::add);
@@ -93,11 +91,6 @@ Value add_stored_layer(Network& network, const LayerJson& json, std::vector<Valu
   if (kind == "layer_norm") {
     return layers::layer_norm(network, json.value("name", kind), inputs[0],
                               {.learned = json.contains("name")});
-  }
-  if (kind == "lstm") return layers::lstm(network, name(), inputs[0], inputs[1], size);
-  if (kind == "attention") {
-    const auto [heads, window] = json.at("distances").get<std::array<u32, 2>>();
-    return layers::attention(network, name(), inputs[0], inputs[1], {heads, window});
   }
   if (kind == "pair_products") return layers::pair_products(network, inputs[0], size);
   if (kind == "pair_dots") return layers::pair_dots(network, inputs[0], size);
@@ -125,6 +118,9 @@ void require_same_network(const Network& given, const Network& rebuilt) {
 }  // namespace
 
 std::string layers_json(const Network& network) {
+  require(!position_number(network),
+          "a model takes each row alone, and this network takes sequences of rows; Weights::save "
+          "keeps its weights");
   LayerJson json{{"tables", LayerJson::array()}, {"layers", LayerJson::array()}};
   for (const Network::TableSetInfo& set : network.table_sets()) {
     require(set.use.has_value(), "network: no layer reads tables '{}'", set.name);

@@ -117,6 +117,17 @@ TEST_CASE("a step on a GPU keeps to its launches and bytes, and fills the card")
   }
 }
 
+TEST_CASE("a step on sequences takes no launch for each position") {
+  for (const Gate& gate : {Gate{"lstm", 4096, 1}, Gate{"attention", 4096, 1}}) {
+    INFO(gate.workload);
+    CountedTraining run(gate);
+    const CountingDevice::Counts& counts = run.count_epoch();
+    CHECK(run.for_step(counts.launches.size()) <= gate.most_launches);
+    CHECK(run.for_step(counts.uploaded_bytes) == 64);
+    CHECK(counts.waits == 1);
+  }
+}
+
 TEST_CASE("several targets and other losses take no more launches than one target") {
   const auto launches = [](const std::vector<Target>& targets) {
     bench::Workload workload = gated_workload({"default", 256});

@@ -43,7 +43,7 @@ struct Echoes {
   std::vector<float> labels;
 };
 
-/// It has each layer that is made for sequence models, around one of the two kinds.
+/// It has each layer that is made for sequence models, around one of the two kinds or neither.
 Network echo_network(std::string_view kind, float dropout = 0) {
   Network network({.ids = {{kSymbols}, {IdField()}}, .numbers = 2});
   const Value positions = layers::columns(network, network.numbers(), 1, 1);
@@ -54,9 +54,9 @@ Network echo_network(std::string_view kind, float dropout = 0) {
       layers::layer_norm(network, "noise", layers::concatenate(network, {noise, positions})),
       {.units = 12, .relu = kind == "lstm"});
   if (kind != "lstm") x = layers::layer_norm(network, "norm", x, {.dropout = dropout});
-  const Value mixed = kind == "lstm"
-                          ? layers::lstm(network, "mixer", x, positions, 12)
-                          : layers::attention(network, "mixer", x, positions, {.window = 3});
+  Value mixed;
+  if (kind == "lstm") mixed = layers::lstm(network, "mixer", x, positions, 12);
+  if (kind == "attention") mixed = layers::attention(network, "mixer", x, positions, {.window = 3});
   x = layers::layer_norm(network, "last", layers::add(network, {x, mixed}), {.learned = false});
   x = layers::unit_length(network, layers::columns(network, x, 2, 9));
   layers::dense(network, "output", x, {.units = 1});
@@ -81,7 +81,7 @@ TEST_CASE("the gradients of layers on sequences match finite differences, on eve
   }
 }
 
-TEST_CASE("a sequence is predicted alike alone, cut short, among others and by a stored network") {
+TEST_CASE("a sequence is predicted alike alone, cut short and among others") {
   const auto device = open_device("cpu", {.threads = 2});
   // More rows than a batch holds, and none of its sizes ends where a sequence does.
   const Echoes echoes(std::vector<u32>(2400, 7));
@@ -90,11 +90,8 @@ TEST_CASE("a sequence is predicted alike alone, cut short, among others and by a
     const Network network = echo_network(kind);
     const Weights weights(*device, network);
     weights.initialize(*device, network, 1);
-    const std::vector<double> all =
-        Predictor(*device, network, weights, Task::binary).predict(echoes.rows());
-    const Network stored =
-        network_from_json(layers_json(network), network.input(), network.table_names());
-    Predictor predictor(*device, stored, weights, Task::binary);
+    Predictor predictor(*device, network, weights, Task::binary);
+    const std::vector<double> all = predictor.predict(echoes.rows());
     for (const u64 first : {0, 7 * 2340, 7 * 2399}) {
       const std::vector<double> own = predictor.predict(echoes.rows(first, 5));
       for (u64 i = 0; i < own.size(); ++i)
@@ -132,6 +129,19 @@ TEST_CASE("a trainer keeps sequences whole, and learns from the row before on ev
     CHECK_THROWS_WITH(losses(*cpu, echoes.rows(0, 52), 50, 1),
                       doctest::Contains("differ in length"));
   }
+}
+
+TEST_CASE("a model's file holds the layers that take each row alone") {
+  const auto device = open_device("cpu", {.threads = 1});
+  const Network network = echo_network("neither");
+  const Network stored =
+      network_from_json(layers_json(network), network.input(), network.table_names());
+  const Weights weights(*device, network);
+  weights.initialize(*device, network, 1);
+  const Echoes echoes({9});
+  CHECK(Predictor(*device, stored, weights, Task::binary).predict(echoes.rows()) ==
+        Predictor(*device, network, weights, Task::binary).predict(echoes.rows()));
+  CHECK_THROWS_WITH(layers_json(echo_network("lstm")), doctest::Contains("takes sequences"));
 }
 
 TEST_CASE("layers on sequences refuse what they cannot take") {

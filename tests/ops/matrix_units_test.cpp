@@ -89,7 +89,7 @@ void check_on_unit(std::span<const KernelEntry> entries, Precision precision) {
     if (launched.contains(name)) launch.kernel = &launched.at(name);
   };
   test::check_conformance(device, {.only = "matmul in each tiling"});
-  for (const char* name : {"pair dots", "convolution at odd"})
+  for (const char* name : {"pair dots", "convolution at odd", "attention"})
     test::check_conformance(device, {.small = true, .only = name});
   CHECK(unlaunched.empty());
 }

@@ -130,6 +130,15 @@ TEST_CASE("a step of the default network keeps to its instructions and its chain
   check_gate("default", count_training(default_model(), 256, Precision::fp32), {4e6, 7'700, 3});
 }
 
+TEST_CASE("a step on sequences keeps to its instructions and its chain, in a few launches") {
+  const bench::Workload attention = bench::built_in_workload("attention");
+  const bench::Workload lstm = bench::built_in_workload("lstm");
+  check_gate("attention", count_training(attention, 512, Precision::fp32), {1e6, 10'000, 6});
+  check_gate("attention in bf16", count_training(attention, 512, Precision::bf16),
+             {1e6, 10'000, 6});
+  check_gate("lstm", count_training(lstm, 256, Precision::fp32), {1e6, 10'000, 6});
+}
+
 TEST_CASE("a step of ranking keeps to its instructions and its chain, whatever its histories") {
   // The library's three products make nine launches.
   check_gate("ranking", count_ranking(200), {6.6e6, 10'000, 6});
