@@ -9,9 +9,8 @@ namespace {
 using Stored = const StoredObject&;
 using TableKind = SchemaTable::Kind;
 
-constexpr const char* kTypeNames[] = {"id", "list", "number", "precise", "date"};
-constexpr const char* kTableKindNames[] = {"ids", "hashed", "values", "cross"};
-constexpr const char* kPoolingNames[] = {"none", "sum", "mean"};
+constexpr const char* kTypeNames[] = {"id", "list", "number", "precise", "date", "vector"};
+constexpr const char* kTableKindNames[] = {"ids", "hashed", "values", "cross", "terms"};
 
 void store_reading(Stored json, Schema::State& state) {
   Layout& layout = state.layout;
@@ -90,7 +89,10 @@ void store_column(Stored json, SchemaColumn& column) {
   json.optional("separator", column.separator);
   json.optional("strays", column.strays);
   json.optional("first_day", column.first_day);
+  if (column.type == CellType::vector)
+    json.index("dimensions", column.dimensions, kMaxDimensions + 1);
   json.check(column.type != CellType::precise, "type");
+  json.check((column.dimensions > 0) == (column.type == CellType::vector), "dimensions");
   json.check(column.separator.empty() == (column.type != CellType::list), "separator");
   if (json.has("month_first", column.month_first.has_value()))
     json.value("month_first",
@@ -108,13 +110,14 @@ void store_table(Stored json, SchemaTable& table) {
   json.value("name", table.name);
   json.name("kind", table.kind, kTableKindNames);
   json.index("rows", table.rows, kMaxTableRows + 1);
-  json.check(table.rows >= (table.kind == TableKind::ids ? 1 : 2), "rows");
+  json.check(table.rows >= (table.has_vocabulary() ? 1 : 2), "rows");
   if (table.kind == TableKind::values) {
     json.rising("values", table.values);
     json.value("has_missing", table.has_missing);
     json.check(table.rows == SchemaTable::kFirstValueRow + table.values.size(), "rows");
   }
-  if (table.kind != TableKind::ids) return;
+  if (table.kind == TableKind::terms) json.index("common_terms", table.common_terms, table.rows);
+  if (!table.has_vocabulary()) return;
   if (json.reads()) table.ids.reserve(std::min(table.rows, json.bytes_left() / sizeof(u32)));
   // Each id is a little-endian 32-bit length and its bytes.
   for (u32 code = 0; code + 1 < table.rows; ++code) {
@@ -147,6 +150,7 @@ void store_inputs(Stored json, const char* key, std::vector<CrossInput>& inputs,
     if (entry.has("number", input.is_number)) {
       if (json.reads()) input.is_number = true;
       entry.index("number", input.index, state.numbers.size());
+      entry.check(state.columns[state.numbers[input.index].column].type != CellType::vector, key);
     } else {
       entry.index("field", input.index, fields);
       entry.check(state.fields[input.index].pooling == Pooling::none, key);
@@ -187,7 +191,11 @@ void store_field(Stored json, SchemaField& field, const Schema::State& state) {
   json.name("pooling", field.pooling, kPoolingNames);
   json.name("part", field.part, kValuePartNames);
   const CellType type = state.columns[field.column].type;
-  json.check((field.pooling != Pooling::none) == (type == CellType::list), "pooling");
+  json.check(
+      (field.pooling != Pooling::none) == (type == CellType::list || kind == TableKind::terms),
+      "pooling");
+  json.check(type != CellType::vector && (kind != TableKind::terms || type == CellType::id),
+             "table");
   json.check(field.part == ValuePart::whole || type == CellType::date, "part");
   json.check((kind == TableKind::values) == (type == CellType::number || type == CellType::date),
              "table");
@@ -201,10 +209,24 @@ void store_number(Stored json, SchemaNumber& number, Schema::State& state) {
   json.rising("knots", number.knots);
   SchemaColumn& column = state.columns[number.column];
   json.check(column.type != CellType::list, "number");
+  if (column.type == CellType::vector) json.index("component", number.component, column.dimensions);
   // Before version 3, a date's range is only its first and last knot.
   if (json.reads() && column.type == CellType::date && column.range.empty() &&
       !number.knots.empty())
     column.range = {number.knots.front(), number.knots.back()};
+}
+
+/// A vector's are all there, side by side and in order.
+void check_components(Stored json, const Schema::State& state) {
+  for (u64 index = 0; index < state.numbers.size();) {
+    const u32 column = state.numbers[index].column;
+    const u32 count = std::max(state.columns[column].dimensions, 1U);
+    for (u32 component = 0; component < count; ++component, ++index) {
+      json.check(index < state.numbers.size() && state.numbers[index].column == column &&
+                     state.numbers[index].component == component,
+                 "component");
+    }
+  }
 }
 
 void store_encoding(Stored json, TargetEncoding& encoding, const Schema::State& state) {
@@ -278,12 +300,20 @@ void store_state(Stored json, Schema::State& state) {
   json.each("tables", state.tables, store_table);
   json.each("numbers", state.numbers,
             [&](Stored entry, SchemaNumber& number) { store_number(entry, number, state); });
+  check_components(json, state);
   std::vector<u32> id_fields(state.columns.size());
   json.each("fields", state.fields, [&](Stored entry, SchemaField& field) {
     store_field(entry, field, state);
     json.check(state.tables[field.table].kind > TableKind::hashed || id_fields[field.column]++ == 0,
                "field");
   });
+  // A hashed column keeps no text to split.
+  std::vector<u32> uses_of_text(state.columns.size());
+  for (const SchemaField& field : state.fields) {
+    const bool uses_text =
+        state.has_terms(field) || state.tables[field.table].kind == TableKind::hashed;
+    json.check(!uses_text || uses_of_text[field.column]++ == 0, "field");
+  }
   json.check(!state.fields.empty() || !state.numbers.empty(), "columns");
   json.each("tables", state.tables, store_growth);
   if (json.has("statistics", !state.encodings.empty()))

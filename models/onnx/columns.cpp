@@ -22,6 +22,8 @@ Port port_of(const SchemaColumn& column, bool hashed) {
   if (column.type == CellType::list && hashed)
     return {name, Type::int64, "the low 32 bits of each id's XXH3-64; pad with -1", 0, true};
   if (column.type == CellType::list) return {name, Type::string, "ids; pad with ''", 0, true};
+  if (column.type == CellType::vector)
+    return {name, Type::float32, "a vector; NaN if missing", column.dimensions};
   if (column.type != CellType::id) return {name, Type::float32, "a number; NaN if missing"};
   if (hashed) return {name, Type::int64, "the low 32 bits of the id's XXH3-64; of '' if missing"};
   return {name, Type::string, "an id; '' if missing"};
@@ -71,28 +73,47 @@ class ColumnEncoder {
     for (const SchemaField& field : state_.fields) {
       if (state_.tables[field.table].kind == SchemaTable::Kind::hashed) hashed[field.column] = true;
     }
-    for (std::size_t index = 0; index < hashed.size(); ++index)
-      inputs_.push_back(graph_.input(port_of(state_.columns[index], hashed[index])));
+    for (u32 column = 0; column < hashed.size(); ++column) add_inputs(column, hashed[column]);
     for (u32 column = 0; column < hashed.size(); ++column)
       values_.push_back(read_values(column, hashed[column]));
 
-    for (const SchemaNumber& number : state_.numbers) numbers_.push_back(through_knots(number));
+    add_numbers();
     for (const SchemaField& field : state_.fields) encoded_.fields.push_back(encode_field(field));
     for (const TargetEncoding& statistic : state_.encodings) add_statistic(statistic);
     for (const DateMask& mask : date_masks(state_)) apply(mask);
-    for (Term& number : numbers_) number = number.add_axis(1);
-    if (!numbers_.empty()) encoded_.numbers = side_by_side(numbers_);
+    std::vector<Term> matrices;
+    for (u64 index = 0; index < numbers_.size(); ++index) {
+      if (!numbers_[index]) continue;
+      matrices.push_back(is_component(index) ? numbers_[index] : numbers_[index].add_axis(1));
+    }
+    if (!matrices.empty()) encoded_.numbers = side_by_side(matrices);
     encoded_.ones =
         graph_.op("Expand", 1.0F, inputs_.at(0).op("Shape", attribute("end", 1))).add_axis(1);
     return encoded_;
   }
 
  private:
+  /// No standard operator splits words by Unicode's rules, so the caller gives a text's terms.
+  void add_inputs(u32 column, bool hashed) {
+    const std::string& name = state_.columns[column].name;
+    const auto terms = std::ranges::find_if(state_.fields, [&](const SchemaField& field) {
+      return state_.has_terms(field) && field.column == column;
+    });
+    const bool is_text = terms != state_.fields.end();
+    const bool is_only_text = is_text && state_.tables[terms->table].name == name;
+    if (!is_only_text) inputs_.push_back(graph_.input(port_of(state_.columns[column], hashed)));
+    if (!is_text) return;
+    terms_[column] = graph_.input({name + ".terms", Type::string,
+                                   "the text's terms, from weft.terms(); pad with ''", 0, true});
+    if (is_only_text) inputs_.push_back(terms_[column]);
+  }
+
   /// Replaces the input's --missing markers, and gives its number or a date's days as a float.
   Term read_values(u32 index, bool hashed) {
     const SchemaColumn& column = state_.columns[index];
     Term& input = inputs_[index];
     if (column.type == CellType::list) return {};
+    if (column.type == CellType::vector) return input;
     if (column.type == CellType::id && !hashed) return number_in_id(index);
     const auto replace = [&](auto marker, auto none) {
       input = input.op("Equal", marker).choose(none, input);
@@ -145,6 +166,48 @@ class ColumnEncoder {
   }
 
   Term is_missing(u32 column) const { return values_[column].op("IsNaN"); }
+
+  bool is_component(u64 number) const {
+    return number < state_.numbers.size() &&
+           state_.columns[state_.numbers[number].column].type == CellType::vector;
+  }
+
+  /// A vector's components are one matrix, in the place of the first.
+  void add_numbers() {
+    while (numbers_.size() < state_.numbers.size()) {
+      const auto rest = std::span(state_.numbers).subspan(numbers_.size());
+      const u64 count = std::max<u64>(state_.columns[rest[0].column].dimensions, 1);
+      numbers_.push_back(is_component(numbers_.size()) ? components_through_knots(rest.first(count))
+                                                       : through_knots(rest[0]));
+      numbers_.resize(numbers_.size() + count - 1);
+    }
+  }
+
+  /// through_knots() for all at once. Ramps of no weight pad those with fewer knots.
+  Term components_through_knots(std::span<const SchemaNumber> components) {
+    u64 spans = 1;
+    for (const SchemaNumber& number : components)
+      spans = std::max<u64>(spans + 1, number.knots.size()) - 1;
+    std::vector<float> starts(spans * components.size());
+    std::vector<float> widths(starts.size(), 1);
+    std::vector<float> weights(starts.size());
+    for (u64 index = 0; index < components.size(); ++index) {
+      const std::vector<float>& knots = components[index].knots;
+      for (u64 i = 0; i + 1 < knots.size(); ++i) {
+        const u64 at = i * components.size() + index;
+        starts[at] = knots[i];
+        widths[at] = knots[i + 1] - knots[i];
+        weights[at] = 2 / static_cast<float>(knots.size() - 1);
+      }
+    }
+    const auto matrix = [&](const std::vector<float>& values) {
+      return graph_.op("Reshape", values, std::vector<Int>{static_cast<Int>(spans), -1});
+    };
+    const Term& vectors = values_[components[0].column];
+    const Term ramps =
+        ((vectors.add_axis(1) - matrix(starts)) / matrix(widths)).op("Clip", 0.0F, 1.0F);
+    return vectors.op("IsNaN").choose(0.0F, ((ramps - 0.5F) * matrix(weights)).sum(false));
+  }
 
   /// Each span between knots adds a ramp from 0 to 1. In doubles, as Encoder computes it.
   Term through_knots(const SchemaNumber& number) {
@@ -298,27 +361,50 @@ class ColumnEncoder {
       numbers_[number] = numbers_[number] * inside.as(Type::float32);
   }
 
+  /// From how often each place of a bag counts.
+  static EncodedRows::Field pooled(const Term& rows, Term counts, Pooling pooling) {
+    if (is_scaled(pooling)) {
+      const Term total = counts.sum(true).op("Max", 1.0F);
+      counts = counts / (pooling == Pooling::mean ? total : total.op("Sqrt"));
+    }
+    return {rows.op("Max", 0), counts.add_axis(2)};
+  }
+
+  /// append_term_rows().
+  EncodedRows::Field term_rows(const SchemaField& field) {
+    const SchemaTable& table = state_.tables[field.table];
+    std::vector<std::string_view> keys{""};
+    for (u32 code = 0; code < table.ids.size(); ++code) keys.push_back(table.ids.text(code));
+    std::vector<Int> values = counting(keys.size(), 0);
+    values[0] = kPadding;
+    const Term rows =
+        terms_[field.column].look_up(attribute("keys_strings", keys), values, Schema::kReservedRow);
+    const Term counts =
+        (rows > kPadding).as(Type::float32) + (rows > table.common_terms).as(Type::float32);
+    return pooled(rows, counts, field.pooling);
+  }
+
   EncodedRows::Field encode_field(const SchemaField& field) {
     const SchemaTable& table = state_.tables[field.table];
     if (table.kind == SchemaTable::Kind::cross) return {cross_rows(field)};
     if (table.kind == SchemaTable::Kind::values) return {value_rows(field)};
+    if (table.kind == SchemaTable::Kind::terms) return term_rows(field);
     const bool hashed = table.kind == SchemaTable::Kind::hashed;
     const Term given = hashed ? inputs_[field.column] : id_rows(field);
     const Term rows = hashed ? given % (table.rows - 1) + 1 : given;
     if (field.pooling == Pooling::none) return {rows};
 
-    Term shares = (given > kPadding).as(Type::float32);
+    const Term shares = (given > kPadding).as(Type::float32);
     // A marker of no value stands for an empty list only if it is all that the list holds.
     const Term stays = marks_no_value(field.column, hashed) < shares.sum(true).as(Type::int64);
-    shares = shares * stays.as(Type::float32);
-    if (field.pooling == Pooling::mean) shares = shares / shares.sum(true).op("Max", 1.0F);
-    return {rows.op("Max", 0), shares.add_axis(2)};
+    return pooled(rows, shares * stays.as(Type::float32), field.pooling);
   }
 
   Graph& graph_;
   const Schema::State& state_;
   std::vector<Term> inputs_;
-  std::vector<Term> values_;  ///< For each column that has numbers or dates.
+  std::map<u32, Term> terms_;  ///< The inputs of the columns that are text.
+  std::vector<Term> values_;   ///< For each column that has numbers or dates.
   std::vector<Term> numbers_;
   EncodedRows encoded_;
 };
