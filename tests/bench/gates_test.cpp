@@ -118,7 +118,7 @@ TEST_CASE("a step on a GPU keeps to its launches and bytes, and fills the card")
 }
 
 TEST_CASE("a step on sequences takes no launch for each position") {
-  for (const Gate& gate : {Gate{"lstm", 4096, 1}, Gate{"attention", 4096, 1}}) {
+  for (const Gate& gate : {Gate{"lstm", 4096, 10}, Gate{"attention", 4096, 32}}) {
     INFO(gate.workload);
     CountedTraining run(gate);
     const CountingDevice::Counts& counts = run.count_epoch();

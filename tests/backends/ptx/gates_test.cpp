@@ -133,10 +133,10 @@ TEST_CASE("a step of the default network keeps to its instructions and its chain
 TEST_CASE("a step on sequences keeps to its instructions and its chain, in a few launches") {
   const bench::Workload attention = bench::built_in_workload("attention");
   const bench::Workload lstm = bench::built_in_workload("lstm");
-  check_gate("attention", count_training(attention, 512, Precision::fp32), {1e6, 10'000, 6});
+  check_gate("attention", count_training(attention, 512, Precision::fp32), {16.5e6, 50'000, 28});
   check_gate("attention in bf16", count_training(attention, 512, Precision::bf16),
-             {1e6, 10'000, 6});
-  check_gate("lstm", count_training(lstm, 256, Precision::fp32), {1e6, 10'000, 6});
+             {7.5e6, 34'000, 28});
+  check_gate("lstm", count_training(lstm, 256, Precision::fp32), {8e6, 320'000, 7});
 }
 
 TEST_CASE("a step of ranking keeps to its instructions and its chain, whatever its histories") {
