@@ -5,14 +5,16 @@ import http.client
 import json
 import random
 import re
+import resource
 import select
 import signal
 import socket
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from tool import ONE_NETWORK, ToolTest
+from tool import ONE_NETWORK, WEFT, ToolTest
 
 SMALL = ["--hidden", 8, "--epochs", 2, "--threads", 1, *ONE_NETWORK]
 COLUMNS = ["--dates", "day", "--multi-valued", "tags"]
@@ -161,6 +163,43 @@ class RowsTest(ServerTest):
                 self.assertEqual(answer["rows"], self.predicted(model, rows))
         self.assertEqual(self.answer("/models/shop/predict", {"rows": []}), {"rows": []})
         self.assert_error(400, "name one of the models", "/predict", {"rows": [ROW]})
+
+    def test_text_and_vectors(self):
+        draw = random.Random(4)
+        words = [
+            "the",
+            "food",
+            "was",
+            "cold",
+            "très",
+            "bon",
+            "slow",
+            "service",
+            "great",
+            "美味しい",
+        ]
+        rows = [
+            {"review": " ".join(draw.choices(words, k=6)), "vector": [draw.random() for _ in "xyz"]}
+            for _ in range(200)
+        ]
+        self.write_lines("texts.jsonl", [row | {"y": sum(row["vector"])} for row in rows])
+        self.weft("train", "texts.jsonl", "--target", "y", "--text", "review", *SMALL, "--out", "t")
+        self.serve("t")
+        ports = [(p["datatype"], p["shape"]) for p in self.answer("/v2/models/t")["inputs"]]
+        self.assertEqual(ports, [("BYTES", [-1]), ("FP32", [-1, 3])])
+        rows = [rows[0], {"review": "", "vector": None}, {"review": "?!", "vector": [1, None, 0]}]
+        self.write_lines("new.jsonl", rows)
+        expected = [float(line) for line in self.weft("predict", "t", "new.jsonl")[0].split()[1:]]
+        answer = self.answer("/predict", {"rows": rows})
+        self.assertEqual([row["prediction"] for row in answer["rows"]], expected)
+        inputs = [
+            tensor("review", "BYTES", [3], [row["review"] for row in rows]),
+            tensor("vector", "FP64", [3, 3], [row["vector"] or [None] * 3 for row in rows]),
+        ]
+        data = self.answer("/v2/models/t/infer", {"inputs": inputs})["outputs"][0]["data"]
+        self.assertEqual([float(f"{value:.10g}") for value in data], expected)
+        short = {"rows": [rows[0], {"vector": [1, 2]}]}
+        self.assert_error(400, "row 2: the vector in column 'vector'", "/predict", short)
 
     def test_bad_requests_name_their_cause(self):
         self.serve("shop.weft", "--max-rows", 3)
@@ -334,6 +373,18 @@ class RunningTest(ServerTest):
         self.answer("/v2", connection=held)
         self.assert_error(503, "--max-connections", "/v2")
         self.answer("/predict", iter([self.BODY[:9], self.BODY[9:]]), connection=held)
+
+    def test_a_body_that_finds_no_memory_costs_its_connection_alone(self):
+        if b"__asan_init" in Path(WEFT).read_bytes():
+            self.skipTest("AddressSanitizer ends a process that finds no memory")
+        self.serve("shop.weft", "--max-body", 2_000_000_000)
+        self.answer("/predict", self.BODY)
+        pages = int(Path(f"/proc/{self.server.pid}/statm").read_text().split()[0])
+        room = pages * resource.getpagesize() + 2**30
+        resource.prlimit(self.server.pid, resource.RLIMIT_AS, (room, room))
+        greedy = self.send(b"POST /predict HTTP/1.1\r\nContent-Length: 1900000000\r\n\r\n{")
+        self.assertEqual(greedy.recv(1), b"")
+        self.answer("/predict", self.BODY)
 
     def test_requests_that_wait_together_are_batched_or_refused(self):
         self.serve("shop.weft", "films.weft", "--threads", 1, "--max-queue", 1)
