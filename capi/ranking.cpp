@@ -120,12 +120,13 @@ weft_status weft_recommender_evaluate(const weft_recommender* recommender, const
   return guarded([&] {
     const std::size_t size = shared_size(*not_null(metrics, "metrics"),
                                          offsetof(weft_ranking_metrics, users), "metrics");
-    const auto [top, own, popular, input, groups] =
+    const RankingEvaluation found =
         model_in(recommender)
             .evaluate(not_null(test, "test")->source(), recommend_options_of(options));
-    const weft_ranking_metrics all{
-        metrics->struct_size, input.users,    own.recall,   own.ndcg,
-        own.coverage,         popular.recall, popular.ndcg, popular.coverage};
+    const weft_ranking_metrics all{metrics->struct_size,  found.input.users,
+                                   found.model.recall,    found.model.ndcg,
+                                   found.model.coverage,  found.popularity.recall,
+                                   found.popularity.ndcg, found.popularity.coverage};
     std::memcpy(metrics, &all, size);
   });
 }

@@ -27,16 +27,24 @@ std::string evaluation_text(const Evaluation& result) {
   return text;
 }
 
-std::string evaluation_text(const RankingEvaluation& result) {
-  std::string text =
-      fmt::format("{:<14}{}\n{:<14}{:<10}popularity\n", "users", result.input.users, "", "model");
+std::string scores_text(const char* who, const RankingScores& scores, u64 top) {
+  std::string text = fmt::format("{:<14}{}\n{:<14}{:<10}popularity{}\n", who, scores.users, "",
+                                 "model", scores.trending ? "  trending" : "");
   for (const auto& [name, metric] : {std::pair{"recall", &RankingMetrics::recall},
                                      {"ndcg", &RankingMetrics::ndcg},
                                      {"coverage", &RankingMetrics::coverage}}) {
-    text += fmt::format("{:<13} {:<10.6f}{:.6f}\n", fmt::format("{}@{}", name, result.top),
-                        result.model.*metric, result.popularity.*metric);
+    text += fmt::format("{:<13} {:<10.6f}{:.6f}{}\n", fmt::format("{}@{}", name, top),
+                        scores.model.*metric, scores.popularity.*metric,
+                        scores.trending ? fmt::format("    {:.6f}", *scores.trending.*metric) : "");
   }
   return text;
+}
+
+std::string evaluation_text(const RankingEvaluation& result) {
+  std::string text = scores_text("users", result, result.top);
+  if (result.known_users.users == 0 || result.new_users.users == 0) return text;
+  return text + "\n" + scores_text("known users", result.known_users, result.top) + "\n" +
+         scores_text("new users", result.new_users, result.top);
 }
 
 int run_eval(const Arguments& arguments) {

@@ -5,6 +5,7 @@
 #include "weft/cli/scoring.h"
 #include "weft/cli/terminal.h"
 #include "weft/models/ranking/ranking_file.h"
+#include "weft/models/ranking/ranking_settings.h"
 #include "weft/models/ranking/user_set.h"
 #include "weft/models/store/vector_rows.h"
 #include "weft/models/tuning/option_values.h"
@@ -45,14 +46,19 @@ std::string info_text(const ModelDescription& model) {
 std::string info_text(const RankingModel& model) {
   const Catalogue& catalogue = *model.catalogue;
   std::string text = fmt::format(
-      "model: two towers of width {}, trained on {} of {} with {}\ntables: {}\ntraining: {}",
-      model.vectors.items.columns,
+      "model: {}, trained on {} of {} with {}\ntables: {}\ntraining: {}",
+      describe_model(model.options),
       counted(std::reduce(model.popularity.begin(), model.popularity.end(), u64{0}), "interaction"),
       counted(model.population, "user"), counted(catalogue.items.size(), "item"),
       to_string(model.vectors.items.type()), counted(model.training.steps, "step"));
   if (const Metrics& validation = model.training.validation; !validation.others.empty()) {
     text += fmt::format("; validation recall@{0} {1:.4f} ndcg@{0} {2:.4f}", kValidationTop,
                         validation.find("recall").value_or(0), validation.find("ndcg").value_or(0));
+  }
+  if (model.trend) {
+    text +=
+        fmt::format("\ntrend: popularity halves in {:.3g} units of {}, which are seconds for dates",
+                    model.trend.half_life, shown(model.options.columns.split_by));
   }
   text += catalogue.users.size() == 0
               ? "\npersonal data: none; it is a copy with no users and no histories"

@@ -19,6 +19,9 @@ struct RankingOptions {
   std::optional<u64> negatives;
   std::optional<double> temperature;
   std::optional<double> recency;
+  std::optional<double> trend;
+  std::optional<u64> window;
+  std::optional<u64> blocks;
 };
 
 /// How much time the defaults may spend.

@@ -43,7 +43,7 @@ struct RecommenderEdits {
 
 struct Recommendation {
   std::string_view item;  ///< It lives as long as the model.
-  /// The cosine or, among popular items, the share of users who chose it.
+  /// The cosine plus any trend's bias or, among popular items, their share.
   float score = 0;
 };
 
@@ -63,10 +63,18 @@ struct RankingMetrics {
   double coverage = 0;
 };
 
-struct RankingEvaluation {
-  u64 top = 0;
+/// Of some users, beside the baselines.
+struct RankingScores {
+  u64 users = 0;
   RankingMetrics model;
   RankingMetrics popularity;
+  std::optional<RankingMetrics> trending;  ///< If the training log's times were a shared clock.
+};
+
+struct RankingEvaluation : RankingScores {
+  u64 top = 0;
+  RankingScores known_users;  ///< Those with a history in the model.
+  RankingScores new_users;
   RecommendSummary input;
   /// With EvaluationOptions::by. A group's rows are its users, and its baseline is popularity.
   std::vector<GroupEvaluation> groups;

@@ -98,6 +98,9 @@ Workload workload_like(const ModelDescription& model) {
 namespace {
 
 Workload towers_like(const RankingModel& model) {
+  require(
+      !model.vectors.encoder,
+      "--like cannot imitate a sequence model; the workloads attention and lstm time its layers");
   const Histories& histories = model.catalogue->histories;
   require(!histories.items.empty(), "--like needs a model's histories, and this copy has none");
   std::vector<u64> starts = histories.starts;

@@ -156,7 +156,7 @@ class RankingTraining final : public RankingSubject {
       StepCheck of_users = follow(kUserTower, users);
       StepCheck of_items = follow(kItemTower, items);
       check.step([&] { run(1); });
-      const auto* labels = std::any_cast<const SoftmaxLabels*>(users.labels);
+      const auto* labels = std::any_cast<SoftmaxLabels*>(users.labels);
       StepLoss expected = reference_softmax(
           {set.objective().settings(), data_.catalogue->histories, rows_of(users), rows_of(items),
            download(*device_, labels->negative_weights), set.gradient_scale()},

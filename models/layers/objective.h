@@ -11,6 +11,11 @@ class Objective {
  public:
   virtual ~Objective() = default;
 
+  /// The forward pass of a step. Backward passes come in the towers' order, so a tower may read the
+  /// output of a later one.
+  virtual void forward(std::span<Workspace* const> towers) const {
+    for (Workspace* const tower : towers) tower->forward();
+  }
   /// After the forward pass of each of the network's towers: queues the loss, and leaves its
   /// gradient in their workspaces. The first tower's batch has the LossControl, which names the row
   /// of `history` that takes the partial sums.

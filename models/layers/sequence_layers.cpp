@@ -1,5 +1,6 @@
 #include "weft/models/sequence_layers.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "weft/models/layers/layer_ops.h"
@@ -14,6 +15,11 @@ namespace {
 void check_sequence_inputs(const Network& network, const std::string& name, Value x,
                            Value positions) {
   require(static_cast<bool>(x), "layer {}: it has no input", name);
+  // A layer with no inputs has them from the batch's source, which keeps sequences whole itself.
+  const auto supplies = [&](const Layer& layer) {
+    return layer.output.index == positions.index && layer.inputs.empty() && !layer.tables;
+  };
+  if (positions.width == 1 && std::ranges::any_of(network.layers(), supplies)) return;
   const std::optional<u64> number = number_behind(network, positions);
   require(number && number == position_number(network).value_or(*number),
           "layer {}: the positions must be one of the input's numbers, and the same for all layers",

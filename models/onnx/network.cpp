@@ -76,12 +76,10 @@ Term layer_norm(const Layer& layer, const Term& x, const std::vector<Term>& para
 
 class LayerWriter {
  public:
-  LayerWriter(Graph& graph, const Model& model, u64 member, const EncodedRows& rows)
-      : graph_(graph),
-        network_(model.network()),
-        rows_(rows),
-        prefix_(fmt::format("member{}.", member)) {
-    for (const NamedMatrix& matrix : model.members().at(member).matrices(network_, prefix_))
+  LayerWriter(Graph& graph, const Network& network, const Weights& weights, std::string prefix,
+              const EncodedRows& rows)
+      : graph_(graph), network_(network), rows_(rows), prefix_(std::move(prefix)) {
+    for (const NamedMatrix& matrix : weights.matrices(network_, prefix_))
       matrices_.emplace(matrix.name, matrix);
   }
 
@@ -144,8 +142,13 @@ class LayerWriter {
 }  // namespace
 
 Term add_network(Graph& graph, const Model& model, u64 member, const EncodedRows& rows) {
-  const Network& network = model.network();
-  LayerWriter writer(graph, model, member, rows);
+  return add_layers(graph, model.network(), model.members().at(member),
+                    fmt::format("member{}.", member), rows);
+}
+
+Term add_layers(Graph& graph, const Network& network, const Weights& weights,
+                const std::string& prefix, const EncodedRows& rows) {
+  LayerWriter writer(graph, network, weights, prefix, rows);
   std::vector<Term> values(network.values().size());
   values[network.numbers().index] = rows.numbers;
   for (const Layer& layer : network.layers()) {

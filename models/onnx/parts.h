@@ -24,5 +24,8 @@ struct EncodedRows {
 EncodedRows encode_columns(Graph& graph, const Schema& schema);
 /// Adds the network of one member of `model`, and returns its output.
 Term add_network(Graph& graph, const Model& model, u64 member, const EncodedRows& rows);
+/// The same for any network. Its weights' names get `prefix` in front.
+Term add_layers(Graph& graph, const Network& network, const Weights& weights,
+                const std::string& prefix, const EncodedRows& rows);
 
 }  // namespace weft::onnx

@@ -1,6 +1,7 @@
+#include <algorithm>
 #include <limits>
 
-#include "weft/models/onnx/graph.h"
+#include "weft/models/onnx/parts.h"
 #include "weft/models/ranking/ranking_model.h"
 #include "weft/support/fail.h"
 #include "weft/support/mapped_file.h"
@@ -31,6 +32,26 @@ Term shares_of(const Term& is_item, double recency) {
   return unit(fades * is_item) * kHistoryGain;
 }
 
+/// SequenceEncoder::add_states. `items` is [rows, length, width], and `ones` is [rows, 1].
+Term states_of(Graph& graph, const SequenceEncoder& encoder, const Term& items, const Term& is_item,
+               const Term& ones) {
+  const std::vector<NamedMatrix> matrices = encoder.weights.matrices(encoder.network);
+  const Term start = ones.add_axis(2) * graph.weights(matrices.at(encoder.start.index));
+  const Term is_input = side_by_side({ones, is_item});
+  const Term ages = is_input.op("CumSum", 1, attribute("reverse", Int{1}));
+  const Term is_read = is_input * (ages < static_cast<float>(encoder.window + 1)).as(Type::float32);
+  const Term positions = is_read.op("CumSum", 1) - 1.0F;
+  const auto numbers = static_cast<Int>(encoder.network.input().numbers);
+  const Term packed = start.op("Concat", items, attribute("axis", 1))
+                          .op("Concat", positions.add_axis(2), attribute("axis", 2))
+                          .op("Reshape", std::vector<Int>{-1, numbers})
+                          .op("Compress", is_read.op("Reshape", std::vector<Int>{-1}) > 0.0F,
+                              attribute("axis", Int{0}));
+  const Term ends = is_read.sum(false).as(Type::int64).op("CumSum", 0);
+  return (ends - 1).pick(
+      add_layers(graph, encoder.network, encoder.weights, "", {.numbers = packed}));
+}
+
 void add_recommender(Graph& graph, const RankingModel& model, u64 top) {
   const Catalogue& catalogue = *model.catalogue;
   const TowerVectors& vectors = model.vectors;
@@ -45,22 +66,28 @@ void add_recommender(Graph& graph, const RankingModel& model, u64 top) {
   const Term is_item = (item_rows > -1).as(Type::float32);
 
   const Term items = graph.weights(vectors.items);
-  const Term pooled = item_rows.pick(items) * shares_of(is_item, vectors.recency).add_axis(2);
-  const Term query =
-      is_user.choose(graph.weights(vectors.users, user_row), pooled.sum(false) + vectors.new_user);
-  const Term cosines = unit(query).op("Gemm", items, attribute("transB", Int{1}));
+  const Term chosen = item_rows.pick(items);
+  const Term own = vectors.encoder
+                       ? states_of(graph, *vectors.encoder, chosen, is_item,
+                                   is_user.as(Type::float32) * 0.0F + 1.0F)
+                       : (chosen * shares_of(is_item, vectors.recency).add_axis(2)).sum(false);
+  const Term query = is_user.choose(graph.weights(vectors.users, user_row), own + vectors.new_user);
+  Term personal = unit(query).op("Gemm", items, attribute("transB", Int{1}));
+  if (!vectors.biases.empty()) personal = personal + vectors.biases;
 
   std::vector<float> popularity;
   for (const u32 count : model.popularity)
     popularity.push_back(static_cast<float>(count) / static_cast<float>(model.population));
-  Term all = is_user.op("Or", is_item.sum(true) > 0.0F).choose(cosines, popularity);
+  Term all = is_user.op("Or", is_item.sum(true) > 0.0F)
+                 .choose(personal, model.trend ? model.trend_shares : popularity);
   if (!catalogue.retired.empty()) {
     std::vector<float> penalties(catalogue.items.size());
     for (const u32 item : catalogue.retired) penalties[item] = std::numeric_limits<float>::lowest();
     all = all + penalties;
   }
+  const float penalty = 4 + (vectors.biases.empty() ? 0 : std::ranges::max(vectors.biases));
   // An unknown item has row -1, and takes nothing from the last item's score.
-  const Term unseen = all.op("ScatterElements", item_rows, is_item * -4.0F, attribute("axis", 1),
+  const Term unseen = all.op("ScatterElements", item_rows, is_item * -penalty, attribute("axis", 1),
                              attribute("reduction", "add"));
   const auto [scores, best] = unseen.top_k(top, /*largest=*/true);
   graph.output({"items", Type::string, "best first", top},

@@ -64,7 +64,7 @@ class Ranker {
     return ask.candidates ? std::min<u64>(k_, ask.candidates->size()) : k_;
   }
   bool is_searched(const Ask& ask) const {
-    return !options_.by_popularity && !ask.is_unknown() && k_of(ask) > 0;
+    return options_.baseline == Baseline::none && !ask.is_unknown() && k_of(ask) > 0;
   }
 
   std::vector<u32> skipped_by(const Ask& ask) const {
@@ -78,47 +78,77 @@ class Ranker {
     return items;
   }
 
-  void offer_popular(const Ask& ask, u64 index, TakeRanking take) const {
+  /// The items that `ask` may get, from the most popular now on.
+  const std::vector<u32>& trending_for(const Ask& ask, std::vector<u32>& own) {
+    if (ask.candidates) {
+      model_.trend.sort(own = *ask.candidates);
+      return own;
+    }
+    if (options_.only && trending_.empty()) model_.trend.sort(trending_ = *options_.only);
+    return options_.only ? trending_ : model_.trending;
+  }
+
+  void offer_popular(const Ask& ask, u64 index, TakeRanking take) {
     const std::vector<u32> skipped = skipped_by(ask);
+    const bool is_of_now = model_.trend && options_.baseline != Baseline::popular;
+    const std::optional<std::vector<u32>>& only = ask.candidates ? ask.candidates : options_.only;
+    std::vector<u32> sorted;
+    const std::vector<u32>* const order = is_of_now ? &trending_for(ask, sorted)
+                                          : only    ? &*only
+                                                    : nullptr;
+    const u64 count = order != nullptr ? order->size() : offered_;
     std::vector<u32> items;
     std::vector<float> shares;
-    const std::optional<std::vector<u32>>& only = ask.candidates ? ask.candidates : options_.only;
-    for (u32 place = 0; place < (only ? only->size() : offered_) && items.size() < k_; ++place) {
-      const u32 item = only ? (*only)[place] : place;
+    for (u32 place = 0; place < count && items.size() < k_; ++place) {
+      const u32 item = order != nullptr ? (*order)[place] : place;
       if (std::ranges::binary_search(skipped, item)) continue;
       items.push_back(item);
-      shares.push_back(static_cast<float>(model_.popularity[item]) /
-                       static_cast<float>(model_.population));
+      shares.push_back(is_of_now ? model_.trend_shares[item]
+                                 : static_cast<float>(model_.popularity[item]) /
+                                       static_cast<float>(model_.population));
     }
     take(index, items, shares.data());
   }
 
-  void write_query(const Ask& ask, std::span<float> query) const {
+  /// The vector that the model holds for `ask`, before any new history.
+  void read_start(const Ask& ask, std::span<float> query) const {
     const TowerVectors& vectors = model_.vectors;
-    Device& host = *model_.host;
-    const bool is_known = ask.user != IdList::kAbsent;
     if (ask.like) {
-      vectors.items.read(host, *ask.like * query.size(), query);
-    } else if (is_known) {
-      vectors.users.read(host, ask.user * query.size(), query);
+      vectors.items.read(*model_.host, *ask.like * query.size(), query);
+    } else if (ask.user != IdList::kAbsent) {
+      vectors.users.read(*model_.host, ask.user * query.size(), query);
     } else {
       std::ranges::copy(vectors.new_user, query.begin());
     }
-    if (!ask.history.empty()) {
-      Histories all;
-      if (is_known) {
-        const auto items = seen_.items_of(ask.user);
-        const auto weights = seen_.weights_of(ask.user);
-        vectors.add_history(host, items, weights, -1, query);
-        for (std::size_t i = 0; i < items.size(); ++i) all.add(items[i], weights[i]);
-      }
+  }
+
+  /// With a `sign` of -1 it takes out the stored histories of the known users who have chosen more,
+  /// and with 1 it adds the whole history of all who have.
+  void move_histories(const std::vector<const Ask*>& asks, float sign,
+                      std::span<float> queries) const {
+    const u64 width = model_.vectors.items.columns;
+    Histories histories;
+    std::vector<u64> rows;
+    for (u64 row = 0; row < asks.size(); ++row) {
+      const Ask& ask = *asks[row];
+      const bool is_known = ask.user != IdList::kAbsent;
+      if (ask.history.empty() || (sign < 0 && !is_known)) continue;
+      const u64 stored = is_known ? seen_.count(ask.user) : 0;
       double total = 0;
-      for (const float weight : all.weights) total += weight;
-      const double usual = all.items.empty() ? 1 : total / static_cast<double>(all.items.size());
-      for (const u32 item : ask.history) all.add(item, static_cast<float>(usual));
-      vectors.add_history(host, all.items, all.weights, 1, query);
+      for (u64 i = 0; i < stored; ++i) {
+        histories.add(seen_.items_of(ask.user)[i], seen_.weights_of(ask.user)[i]);
+        total += histories.weights.back();
+      }
+      const auto usual = static_cast<float>(stored > 0 ? total / static_cast<double>(stored) : 1);
+      for (u64 i = 0; sign > 0 && i < ask.history.size(); ++i) histories.add(ask.history[i], usual);
+      histories.end_user();
+      rows.push_back(row);
     }
-    make_unit(query);
+    std::vector<float> moved;
+    for (const u64 row : rows) std::copy_n(&queries[row * width], width, std::back_inserter(moved));
+    model_.vectors.add_histories(*model_.host, histories, 0, sign, moved);
+    for (u64 i = 0; i < rows.size(); ++i)
+      std::copy_n(&moved[i * width], width, &queries[rows[i] * width]);
   }
 
   /// An ask with candidates of its own comes alone, and stays on the host: a launch would cost more
@@ -129,9 +159,13 @@ class Ranker {
     std::vector<std::vector<u32>> skips(asks.size());
     model_.host->threads().run_ranges(asks.size(), 128, [&](u64 begin, u64 end) {
       for (u64 i = begin; i < end; ++i) {
-        write_query(*asks[i], std::span(queries).subspan(i * width, width));
+        read_start(*asks[i], std::span(queries).subspan(i * width, width));
         skips[i] = skipped_by(*asks[i]);
       }
+    });
+    for (const float sign : {-1.0F, 1.0F}) move_histories(asks, sign, queries);
+    model_.host->threads().run_ranges(asks.size(), 128, [&](u64 begin, u64 end) {
+      for (u64 i = begin; i < end; ++i) make_unit(std::span(queries).subspan(i * width, width));
     });
     std::vector<u32> starts{0};
     std::vector<u32> skipped;
@@ -150,6 +184,7 @@ class Ranker {
     Search search{uploaded(device, queries, asks.size()), items.parts[0],
                   items.scales.empty() ? Tensor() : items.scales[0],
                   own ? uploaded(device, *own) : candidates_};
+    if (!asks[0]->like) search.biases = own ? model_.host_biases : model_.searched_biases;
     if (!skipped.empty()) {
       search.skip_starts = uploaded(device, starts);
       search.skipped = uploaded(device, skipped);
@@ -170,6 +205,7 @@ class Ranker {
   u64 offered_;
   u64 k_;
   Tensor candidates_;
+  std::vector<u32> trending_;  ///< RankOptions::only in that order, once it is needed.
 };
 
 }  // namespace

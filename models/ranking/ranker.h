@@ -7,7 +7,7 @@
 // Recommending and scoring, by the numbers of users and items.
 namespace weft {
 
-/// A Query. With no user and no history, it gets the popular items.
+/// A Query. With no user and no history, it gets the trending items, or else the popular ones.
 struct Ask {
   u32 user = IdList::kAbsent;
   std::vector<u32> history;
@@ -19,12 +19,15 @@ struct Ask {
   bool is_unknown() const { return user == IdList::kAbsent && history.empty() && !like; }
 };
 
+/// A list that is the same for everyone, but for what they have seen.
+enum class Baseline { none, popular, trending };
+
 struct RankOptions {
   u64 top = 10;
   bool keep_seen = false;
   std::optional<std::vector<u32>> only;  ///< Rising.
-  bool by_popularity = false;            ///< For everyone.
-  const Histories* seen = nullptr;       ///< In place of the model's.
+  Baseline baseline = Baseline::none;
+  const Histories* seen = nullptr;  ///< In place of the model's.
 };
 
 using TakeRanking = FunctionRef<void(u64 ask, std::span<const u32> items, const float* scores)>;

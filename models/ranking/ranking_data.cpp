@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "weft/models/ranking/holding_out.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/runtime/profiler.h"
 #include "weft/runtime/random.h"
@@ -12,9 +13,6 @@
 
 namespace weft {
 namespace {
-
-/// More would make a trial's score little surer, and cost as much as its training.
-constexpr double kMostValidatedUsers = 12'000;
 
 /// In the order that they came to be known.
 enum class ChoiceSource : u32 { earlier_model, log, validation_file };
@@ -123,11 +121,6 @@ Histories ordered_histories(ChoiceTable& table, u64 users, bool shuffles_ties) {
   return histories;
 }
 
-/// Whether a user, with their own random numbers, is among those who are validated.
-bool takes_part(const Random& own, double candidates) {
-  return own.uniform(0) * candidates < kMostValidatedUsers;
-}
-
 /// The choices in a log that training never sees, of the users and items that it knows.
 Histories unseen_choices(const Source& source, const LogReading& reading,
                          const Catalogue& catalogue, Threads& threads, Notes& notes) {
@@ -144,47 +137,46 @@ Histories unseen_choices(const Source& source, const LogReading& reading,
   for (u64 user = 0; user < chosen.size(); ++user) {
     std::set<u32> fresh(chosen[user].begin(), chosen[user].end());
     for (const u32 item : catalogue.histories.items_of(user)) fresh.erase(item);
-    if (!takes_part(random.stream(user), users.size())) fresh.clear();
+    if (!is_validated(random.stream(user), users.size())) fresh.clear();
     for (const u32 item : fresh) held_out.add(item, 1);
     held_out.end_user();
   }
   return held_out;
 }
 
-/// Holds out the validation file's choices, or else a share of each user's: the latest, if there
-/// are times. A user keeps at least one.
-void hold_out(ChoiceTable& table, u64 users, const LoadOptions& load, RankingData& data) {
-  const ChoiceSource source = load.validation ? ChoiceSource::validation_file : ChoiceSource::log;
-  const double share = load.validation ? 1 : load.validation_fraction;
-  const auto could_go = [&](const Choice& choice) { return choice.source == source; };
-  const auto expected = [&](u64 user) {
-    const auto choices = table.of(user);
-    return std::min(share * static_cast<double>(std::ranges::count_if(choices, could_go)),
-                    static_cast<double>(std::max<u64>(choices.size(), 1) - 1));
-  };
-  double validated = 0;
-  for (u64 user = 0; user < users; ++user) validated += std::min(expected(user), 1.0);
-  const Random random(~load.seed);
-  std::vector<std::pair<double, u64>> order;
-  for (u64 user = 0; user < users; ++user) {
-    const auto choices = table.of(user);
-    const Random own = random.stream(user);
-    const u64 count =
-        takes_part(own, validated) ? static_cast<u64>(expected(user) + own.uniform(1)) : 0;
-    order.clear();
-    for (u64 i = 0; count > 0 && i < choices.size(); ++i) {
-      if (could_go(choices[i]))
-        order.emplace_back(data.is_timed ? -static_cast<double>(i) : own.uniform(2 + i), i);
-    }
-    std::ranges::sort(order);
-    std::vector<bool> goes(choices.size());
-    for (u64 i = 0; i < count; ++i) goes[order[i].second] = true;
-    for (u64 i = 0; i < choices.size(); ++i)
-      (goes[i] ? data.held_out : data.train).add(choices[i].item, choices[i].weight);
-    data.train.end_user();
-    data.held_out.end_user();
+/// Finds out whether the times are a shared clock, and if so what is popular now. An earlier model
+/// has settled that, and the half-life.
+void read_clock(ChoiceTable& table, RankingData& data) {
+  const Catalogue& catalogue = *data.catalogue;
+  std::vector<double> times;
+  for (u32 user = 0; user < catalogue.users.size(); ++user) {
+    for (const Choice& choice : table.of(user))
+      times.push_back(choice.is_earlier ? kNoTime : choice.time);
   }
-  if (!data.validates()) data.train = data.held_out = {};
+  if (data.earlier ? !data.earlier->trend : !is_shared_clock(catalogue.histories, times)) return;
+  Trend& trend = data.earlier_trend;
+  trend.counts.resize(catalogue.items.size());
+  if (data.earlier) {
+    const Trend& known = data.earlier->trend;
+    for (u32 item = 0; item < known.counts.size(); ++item)
+      trend.counts[catalogue.items.find(data.earlier->catalogue->items.text(item))] =
+          known.counts[item];
+    trend.half_life = known.half_life;
+    trend.now = known.now;
+  } else {
+    trend.half_life = learn_half_life(catalogue.histories, times, catalogue.items.size());
+  }
+  data.present = data.present_of(catalogue.histories, times);
+  data.times = std::move(times);
+}
+
+/// For each item of the histories, whether it first came from `source`.
+std::vector<bool> come_from(ChoiceSource source, ChoiceTable& table, u64 users) {
+  std::vector<bool> marks;
+  for (u64 user = 0; user < users; ++user) {
+    for (const Choice& choice : table.of(user)) marks.push_back(choice.source == source);
+  }
+  return marks;
 }
 
 /// Adds the file's ids to `ids`, and tells of those that it lacks.
@@ -244,6 +236,7 @@ Fingerprint RankingData::fingerprint(u64 initial_weights) const {
     add(each->items);
     add(each->weights);
   }
+  if (has_clock()) add(times);
   for (const std::optional<SideColumns>& side : sides) {
     if (!side) continue;
     const Dataset& rows = side->data.train;
@@ -269,6 +262,7 @@ RankingData load_ranking_data(const RankingSources& sources, const TrainOptions&
                    .format = {.rules = rules.cells},
                    .is_timed = !options.columns.split_by.empty(),
                    .earlier = std::move(earlier)};
+  data.heeds_order = data.is_timed && rules.heeds_order;
   IdList& users = catalogue->users;
   users = catalogue->items = IdList(data.earlier ? data.earlier->format.rules : rules.cells);
   IdList items = users;
@@ -302,38 +296,20 @@ RankingData load_ranking_data(const RankingSources& sources, const TrainOptions&
   std::ranges::sort(catalogue->retired);
   catalogue->histories =
       ordered_histories(table, users.size(), data.is_timed && rules.shuffles_ties);
+  if (data.heeds_order) read_clock(table, data);
   if (keeps_file_apart) {
+    data.validated_present = data.present;
     data.held_out = unseen_choices(*load.validation, {options, data.format, /*is_test=*/true},
                                    *catalogue, threads, data.notes);
   } else {
-    hold_out(table, users.size(), load, data);
+    const ChoiceSource source = load.validation ? ChoiceSource::validation_file : ChoiceSource::log;
+    hold_out(data, come_from(source, table, users.size()), load);
   }
   data.notes.push_back(fmt::format("data: {} of {} with {}, read in {:.2f} s",
                                    counted(catalogue->histories.items.size(), "interaction"),
                                    counted(users.size(), "user"), counted(items.size(), "item"),
                                    now_seconds() - start));
   return data;
-}
-
-RankingData hold_out_fold(RankingData all, u64 fold, u64 folds, u64 seed) {
-  const Histories& histories = all.catalogue->histories;
-  all.train = all.held_out = {};
-  for (u64 user = 0; user < histories.users(); ++user) {
-    const Random own = Random(~seed).stream(user);
-    const u64 count = histories.count(user);
-    const bool is_split = count > 1 && takes_part(own, histories.users());
-    for (u64 i = 0; i < count; ++i) {
-      const u64 part =
-          all.is_timed ? i * (folds + 1) / count : 1 + (i + own.bits(1) % folds) % folds;
-      if (is_split && all.is_timed && part > fold + 1) break;
-      (is_split && part == fold + 1 ? all.held_out : all.train)
-          .add(histories.items_of(user)[i], histories.weights_of(user)[i]);
-    }
-    all.train.end_user();
-    all.held_out.end_user();
-  }
-  require(all.validates(), "the users have too few items to make {} folds", folds);
-  return all;
 }
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 
 #include "weft/models/store/model_file.h"
 #include "weft/models/store/stored_json.h"
+#include "weft/models/tuning/option_rules.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/stored_config.h"
 #include "weft/runtime/registry.h"
@@ -66,6 +67,33 @@ std::optional<KeptTower> read_tower(const SafetensorsReader& reader, const Ranki
   return KeptTower{std::move(side), std::move(network), weights};
 }
 
+void read_trend(const SafetensorsReader& reader, const nlohmann::json& stored,
+                RankingModel& model) {
+  const auto read_for_items = [&](const char* name, std::vector<float>& values) {
+    reader.read_array(name, values);
+    require(values.size() == model.catalogue->items.size() &&
+                std::ranges::all_of(values, [](float x) { return x >= 0 && std::isfinite(x); }),
+            "its {} do not fit its items", name);
+  };
+  read_for_items("trend.counts", model.trend.counts);
+  if (reader.has("trend.biases")) read_for_items("trend.biases", model.vectors.biases);
+  stored.at("half_life").get_to(model.trend.half_life);
+  stored.at("now").get_to(model.trend.now);
+  require(model.trend.half_life > 0, "its half-life is not positive");
+}
+
+std::shared_ptr<const SequenceEncoder> read_encoder(const SafetensorsReader& reader,
+                                                    const RankingModel& model) {
+  const TrainOptions& options = model.options;
+  check_options(options);
+  require(options.ranking.window && options.ranking.blocks && options.dropout &&
+              tower_width(options) == model.vectors.items.columns,
+          "its config does not describe its sequence model");
+  auto encoder = std::make_shared<SequenceEncoder>(options);
+  encoder->weights = open_weights(reader, *model.host, encoder->network);
+  return encoder;
+}
+
 LogFormat read_log_format(const SafetensorsReader& reader, const ReadOptions& read) {
   const std::string stored = reader.metadata("log");
   // Version 3 has only the flags that its log was read with.
@@ -107,6 +135,13 @@ SafetensorsWriter ranking_writer(const RankingModel& model) {
     writer.add_array("popularity", model.popularity);
   }
   if (!catalogue.retired.empty()) writer.add_array("retired", catalogue.retired);
+  if (model.trend) {
+    about["trend"] = {{"half_life", model.trend.half_life}, {"now", model.trend.now}};
+    writer.add_array("trend.counts", model.trend.counts);
+  }
+  if (!vectors.biases.empty()) writer.add_array("trend.biases", vectors.biases);
+  if (const auto& encoder = vectors.encoder)
+    writer.add_matrices(*model.host, encoder->weights.matrices(encoder->network));
   writer.set_metadata("ranking", about.dump());
   writer.set_metadata("log", stored_text(model.format));
   writer.add_matrices(*model.host, {vectors.items, vectors.users});
@@ -155,6 +190,8 @@ Recommender Recommender::load(const std::string& path, std::shared_ptr<Device> d
     stored.at("item_length").get_to(model.vectors.item_length);
     stored.at("recency").get_to(model.vectors.recency);
     stored.get_to(model.training);
+    if (stored.contains("trend")) read_trend(reader, stored.at("trend"), model);
+    if (is_sequence_model(model.options)) model.vectors.encoder = read_encoder(reader, model);
     if (stored.contains("population")) {
       stored.at("population").get_to(model.population);
       reader.read_array("popularity", model.popularity);
@@ -174,30 +211,40 @@ Recommender Recommender::load(const std::string& path, std::shared_ptr<Device> d
 std::string Recommender::to_json() const {
   const Catalogue& catalogue = *model_->catalogue;
   const NamedMatrix& items = model_->vectors.items;
-  return json_text({{"model", "two-tower"},
-                    {"task", "ranking"},
-                    {"users", catalogue.users.size()},
-                    {"items", catalogue.items.size()},
-                    {"interactions", catalogue.histories.items.size()},
-                    {"holds_histories", catalogue.users.size() > 0},
-                    {"retired_items", catalogue.retired.size()},
-                    {"width", items.columns},
-                    {"table_precision", name_of(items.type())},
-                    {"steps", model_->training.steps},
-                    {"validation", stored_validation(model_->training.validation)},
-                    {"config", stored_config(model_->options)}},
-                   2);
+  return json_text(
+      {{"model", model_name(model_->options)},
+       {"task", "ranking"},
+       {"users", catalogue.users.size()},
+       {"items", catalogue.items.size()},
+       {"interactions", catalogue.histories.items.size()},
+       {"holds_histories", catalogue.users.size() > 0},
+       {"retired_items", catalogue.retired.size()},
+       {"width", items.columns},
+       {"table_precision", name_of(items.type())},
+       {"half_life", model_->trend ? nlohmann::json(model_->trend.half_life) : nlohmann::json()},
+       {"steps", model_->training.steps},
+       {"validation", stored_validation(model_->training.validation)},
+       {"config", stored_config(model_->options)}},
+      2);
 }
 
 std::string to_json(const RankingEvaluation& evaluation) {
-  nlohmann::ordered_json json{{"users", evaluation.input.users},
-                              {"top", evaluation.top},
-                              {"recall", evaluation.model.recall},
-                              {"ndcg", evaluation.model.ndcg},
-                              {"coverage", evaluation.model.coverage},
-                              {"popularity", nlohmann::json(evaluation.popularity)},
-                              {"unknown_users", evaluation.input.unknown_users},
-                              {"unknown_items", evaluation.input.unknown_items}};
+  const auto put_scores = [](const RankingScores& scores, nlohmann::ordered_json& json) {
+    json.update(nlohmann::ordered_json{{"recall", scores.model.recall},
+                                       {"ndcg", scores.model.ndcg},
+                                       {"coverage", scores.model.coverage},
+                                       {"popularity", nlohmann::json(scores.popularity)}});
+    if (scores.trending) json["trending"] = nlohmann::json(*scores.trending);
+  };
+  nlohmann::ordered_json json{{"users", evaluation.users}, {"top", evaluation.top}};
+  put_scores(evaluation, json);
+  json["unknown_users"] = evaluation.input.unknown_users;
+  json["unknown_items"] = evaluation.input.unknown_items;
+  for (const auto& [name, scores] :
+       {std::pair("known_users", &evaluation.known_users), {"new_users", &evaluation.new_users}}) {
+    json[name]["users"] = scores->users;
+    if (scores->users > 0) put_scores(*scores, json[name]);
+  }
   for (const GroupEvaluation& group : evaluation.groups) {
     nlohmann::ordered_json entry{{"value", group.value}, {"users", group.metrics.rows}};
     for (const auto& [name, value] : group.metrics.others) entry[name] = value;

@@ -35,16 +35,21 @@ TowerVectors::TowerVectors(const Network& layout, Weights tables)
       items(weights.matrices(layout).at(kItemTower)),
       new_user(items.columns) {}
 
-void TowerVectors::add_history(Device& host, std::span<const u32> history,
-                               std::span<const float> weights, float sign,
-                               std::span<float> vector) const {
-  const std::vector<float> shares = history_shares(weights, recency);
-  std::vector<float> item(vector.size());
-  for (std::size_t i = 0; i < history.size(); ++i) {
-    items.read(host, history[i] * items.columns, item);
-    const float share = sign * shares[i];
-    for (std::size_t j = 0; j < item.size(); ++j) vector[j] += share * item[j];
-  }
+void TowerVectors::add_histories(Device& host, const Histories& histories, u64 first, float sign,
+                                 std::span<float> vectors) const {
+  if (encoder) return encoder->add_states(host, items, histories, first, sign, vectors);
+  const u64 width = items.columns;
+  host.threads().run_ranges(vectors.size() / width, 64, [&](u64 begin, u64 end) {
+    std::vector<float> item(width);
+    for (u64 row = begin; row < end; ++row) {
+      const std::vector<float> shares = history_shares(histories.weights_of(first + row), recency);
+      for (std::size_t i = 0; i < shares.size(); ++i) {
+        items.read(host, histories.items_of(first + row)[i] * width, item);
+        const float share = sign * shares[i];
+        for (u64 j = 0; j < width; ++j) vectors[row * width + j] += share * item[j];
+      }
+    }
+  });
 }
 
 u32 RankingModel::tower_of(std::string_view column) const {
@@ -68,6 +73,10 @@ std::shared_ptr<Device> host_beside(const std::shared_ptr<Device>& device) {
 std::shared_ptr<const RankingModel> finished(RankingModel model) {
   const NamedMatrix& items = model.vectors.items;
   model.searched_items = items;
+  if (const std::vector<float>& biases = model.vectors.biases; !biases.empty()) {
+    model.searched_biases = model.host_biases = make_tensor(*model.host, 1, biases.size());
+    upload(*model.host, model.host_biases, biases.data());
+  }
   const u64 bytes = items.rows * (items.columns * element_bytes(items.type()) + sizeof(float));
   bool fits = true;
   if (model.device != model.host) {
@@ -86,7 +95,12 @@ std::shared_ptr<const RankingModel> finished(RankingModel model) {
     };
     std::ranges::for_each(model.searched_items.parts, send);
     std::ranges::for_each(model.searched_items.scales, send);
+    if (model.searched_biases) send(model.searched_biases);
   }
+  model.trend_shares = model.trend.shares();
+  model.trending.resize(model.trend_shares.size());
+  std::iota(model.trending.begin(), model.trending.end(), 0);
+  model.trend.sort(model.trending);
   if (!model.item_filter) model.item_filter = std::make_shared<ItemFilter>();
   if (model.popularity.empty()) {
     model.popularity = popularity_of(model.catalogue->histories, items.rows);

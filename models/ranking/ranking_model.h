@@ -4,8 +4,10 @@
 #include <optional>
 
 #include "weft/models/ranking/histories.h"
+#include "weft/models/ranking/sequence_encoder.h"
 #include "weft/models/ranking/side_columns.h"
 #include "weft/models/ranking/tower.h"
+#include "weft/models/ranking/trend.h"
 #include "weft/models/recommender.h"
 
 namespace weft {
@@ -35,15 +37,17 @@ struct TowerVectors {
   TowerVectors(const Network& layout, Weights tables);
 
   Weights weights;
-  NamedMatrix users;            ///< With their histories pooled in.
+  NamedMatrix users;            ///< With their histories added in.
   NamedMatrix items;            ///< At unit length.
   std::vector<float> new_user;  ///< What a history is added to for someone unknown.
   float item_length = 1;        ///< The mean before scaling, which --from gives them again.
   double recency = 0;
+  std::shared_ptr<const SequenceEncoder> encoder;  ///< If null, histories are pooled.
+  std::vector<float> biases;  ///< What each item adds to its cosine; empty if nothing.
 
-  /// vector += sign · the pooled history.
-  void add_history(Device& host, std::span<const u32> history, std::span<const float> weights,
-                   float sign, std::span<float> vector) const;
+  /// Adds `sign` times each history, from user `first` on, to a row of `vectors`.
+  void add_histories(Device& host, const Histories& histories, u64 first, float sign,
+                     std::span<float> vectors) const;
 };
 
 /// A tower that is more than its table of ids, which the vectors alone could not restore.
@@ -62,12 +66,17 @@ struct RankingModel {
   TowerVectors vectors;
   std::array<std::optional<KeptTower>, 2> towers;
   LogFormat format;
+  Trend trend;
   /// Its validation is the final fit's or, if that had none, the one of the trial that it follows.
   MemberSummary training;
   std::shared_ptr<const MappedFile> mapping;
 
   // Set by finished().
   NamedMatrix searched_items;  ///< On `device`.
+  Tensor host_biases;
+  Tensor searched_biases;
+  std::vector<u32> trending;  ///< With a trend, all items from the most popular now on.
+  std::vector<float> trend_shares;
   std::shared_ptr<ItemFilter> item_filter;
   /// How many users chose each item, and of how many. Both outlast the erasing of users.
   std::vector<u32> popularity;

@@ -25,11 +25,16 @@ struct ChosenSettings {
 /// Trains on the rows that are not held out, and scores on those that are.
 using RunTuningFit = FunctionRef<Metrics(const TrainOptions& complete)>;
 
-/// Chooses by short fits the temperature, recency, rate and epochs that `given` leaves open. What
-/// it tries depends on the scores alone, and never on the clock.
+/// Chooses by short fits the model, trend, temperature, recency, rate and epochs that `given`
+/// leaves open. What it tries depends on the scores alone, and never on how long a fit takes.
 ChosenSettings choose_settings(const TrainOptions& given, const RankingData& data,
                                RunTuningFit run);
 
+/// Puts back what was given of all that tuning may choose.
+void reopen_tuning(TrainOptions& options, const TrainOptions& given, const RankingData& data);
+
+/// "two towers of width 64".
+std::string describe_model(const TrainOptions& complete);
 /// "temperature 0.1, rate 0.02, 20 epochs".
 std::string describe_settings(const TrainOptions& complete);
 

@@ -24,7 +24,8 @@ void read_tuning(const SafetensorsReader& reader, TuningRecord& tuning) {
     const bool is_version_3 = reader.metadata("tuning").empty();
     const auto stored = stored_json(reader, is_version_3 ? "position" : "tuning");
     tuning.rules = is_version_3 ? kLogRulesOfVersion3
-                                : LogRules{stored.at("rules"), stored.at("shuffles_ties")};
+                                : LogRules{stored.at("rules"), stored.at("shuffles_ties"),
+                                           stored.value("heeds_order", false)};
     for (const auto& fit : stored.at("trials").items())
       fit.value().get_to(tuning.fits[settings_in(fit.key())]);
     if (!stored.at("is_final").get<bool>()) tuning.in_hand = settings_in(stored.at("fit"));
@@ -82,14 +83,14 @@ RankingModel train_ranking(Run& run, const RankingSources& sources, const TrainO
   const bool resumes_final_fit = resumed && tuning.in_hand.empty();
   if (resumed) {
     TrainOptions recorded = with_ranking_defaults(options, data);
-    if (!resumes_final_fit) reopen_tuned_settings(recorded, options);
+    if (!resumes_final_fit) reopen_tuning(recorded, options, data);
     check_resumable(*resumed, options, recorded, run.fingerprint(data));
   }
   const TrainOptions complete = tune_ranking(run, data, tuning, resumed ? &*resumed : nullptr);
   TwoTowers job(data, complete, run.device(), tuning);
   if (resumes_final_fit) check_limits(*resumed, job);
   run.note(fmt::format(
-      "model: two towers of width {}, {}; {}", tower_width(complete),
+      "model: {}, {}; {}", describe_model(complete),
       job.users().validates() ? "without the held-out interactions" : "on all interactions",
       describe_settings(complete)));
   run.fit(job, resumes_final_fit ? &*resumed : nullptr);

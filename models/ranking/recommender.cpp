@@ -150,23 +150,36 @@ void tell_of_misses(const RankingModel& model, const TestChoices& test, bool kee
   }
 }
 
-/// A scorer for each group, and then one for all.
-std::vector<RankingScorer> score_lists(const RankingModel& model, const TestChoices& test,
-                                       const RankOptions& options) {
-  const u64 candidates = options.only ? options.only->size() : model.vectors.items.rows;
-  std::vector<RankingScorer> scorers(test.groups().size() + 1, {options.top, candidates});
-  rank(model, test.asks, options, [&](u64 ask, std::span<const u32> items, const float*) {
-    std::span<const LogRow> rows = test.rows_of(ask);
-    scorers.back().add(items, test.wanted_in(rows));
-    while (scorers.size() > 1 && !rows.empty()) {
-      const u64 count =
-          std::ranges::upper_bound(rows, rows[0].group, {}, &LogRow::group) - rows.begin();
-      scorers[rows[0].group].add(items, test.wanted_in(rows.first(count)));
-      rows = rows.subspan(count);
-    }
-  });
-  return scorers;
-}
+/// One way to make lists, scored on all users and on parts of them.
+struct ScoredLists {
+  ScoredLists(const RankingModel& model, const TestChoices& test, RankOptions options,
+              Baseline baseline)
+      : all(options.top, options.only ? options.only->size() : model.vectors.items.rows),
+        known_users(all),
+        new_users(all),
+        groups(test.groups().size(), all) {
+    options.baseline = baseline;
+    rank(model, test.asks, options, [&](u64 ask, std::span<const u32> items, const float*) {
+      std::span<const LogRow> rows = test.rows_of(ask);
+      const std::vector<u32> wanted = test.wanted_in(rows);
+      const u32 user = test.asks[ask].user;
+      const bool is_known = user != IdList::kAbsent && model.catalogue->histories.count(user) > 0;
+      all.add(items, wanted);
+      (is_known ? known_users : new_users).add(items, wanted);
+      while (!groups.empty() && !rows.empty()) {
+        const u64 count =
+            std::ranges::upper_bound(rows, rows[0].group, {}, &LogRow::group) - rows.begin();
+        groups[rows[0].group].add(items, test.wanted_in(rows.first(count)));
+        rows = rows.subspan(count);
+      }
+    });
+  }
+
+  RankingScorer all;
+  RankingScorer known_users;
+  RankingScorer new_users;
+  std::vector<RankingScorer> groups;
+};
 
 }  // namespace
 
@@ -230,30 +243,40 @@ RankingEvaluation Recommender::evaluate(const Source& test, const RecommendOptio
       details.report.empty()
           ? OutputClaims()
           : CommandFiles().reads(test.paths).writes("the report", details.report).claim();
-  RankingEvaluation result{.top = options.top};
-  RankOptions ranked = rank_options(*model_, options, result.input);
+  RankingEvaluation result;
+  result.top = options.top;
+  const RankOptions ranked = rank_options(*model_, options, result.input);
   const TestChoices choices(*model_, test, details.by, result.input.notes);
   check_group_count(choices.groups().size(), details.by);
   count_unknown_users(choices.asks, result.input);
   tell_of_misses(*model_, choices, options.keep_seen, result.input);
 
-  const std::vector<RankingScorer> own = score_lists(*model_, choices, ranked);
-  ranked.by_popularity = true;
-  const std::vector<RankingScorer> popular = score_lists(*model_, choices, ranked);
-  result.model = own.back().means();
-  result.popularity = popular.back().means();
+  const ScoredLists own(*model_, choices, ranked, Baseline::none);
+  const ScoredLists popular(*model_, choices, ranked, Baseline::popular);
+  std::optional<ScoredLists> trending;
+  if (model_->trend) trending.emplace(*model_, choices, ranked, Baseline::trending);
+  const auto set_scores = [&](RankingScores& scores, RankingScorer ScoredLists::*part) {
+    scores.users = (own.*part).metrics().rows;
+    if (scores.users == 0) return;
+    scores.model = (own.*part).means();
+    scores.popularity = (popular.*part).means();
+    if (trending) scores.trending = (*trending.*part).means();
+  };
+  set_scores(result, &ScoredLists::all);
+  set_scores(result.known_users, &ScoredLists::known_users);
+  set_scores(result.new_users, &ScoredLists::new_users);
   for (u32 group = 0; group < choices.groups().size(); ++group) {
-    result.groups.push_back({std::string(choices.groups().text(group)), own[group].metrics(),
-                             popular[group].metrics()});
+    result.groups.push_back({std::string(choices.groups().text(group)), own.groups[group].metrics(),
+                             popular.groups[group].metrics()});
   }
   sort_groups(result.groups);
   if (!details.report.empty()) {
-    const Evaluation all{own.back().metrics(),
+    const Evaluation all{own.all.metrics(),
                          {.notes = result.input.notes},
-                         popular.back().metrics(),
+                         (trending ? *trending : popular).all.metrics(),
                          result.groups};
-    write_text_file(details.report,
-                    ranking_report_html(all, options.top, details.by, model_->training));
+    write_text_file(details.report, ranking_report_html(all, options.top, details.by,
+                                                        model_->training, trending.has_value()));
   }
   return result;
 }
@@ -266,10 +289,10 @@ Recommender Recommender::quantized(ElementType type) const {
   RankingModel smaller = *model_;
   const TowerVectors& vectors = model_->vectors;
   const Network layout = TowerVectors::layout(*smaller.catalogue, vectors.items.columns, type);
-  smaller.vectors = TowerVectors(layout, vectors.weights.converted(*smaller.host, layout, layout));
-  smaller.vectors.new_user = vectors.new_user;
-  smaller.vectors.item_length = vectors.item_length;
-  smaller.vectors.recency = vectors.recency;
+  const TowerVectors tables(layout, vectors.weights.converted(*smaller.host, layout, layout));
+  smaller.vectors.weights = tables.weights;
+  smaller.vectors.users = tables.users;
+  smaller.vectors.items = tables.items;
   for (std::optional<KeptTower>& tower : smaller.towers) {
     if (!tower) continue;
     tower->network.store_tables_as(type);

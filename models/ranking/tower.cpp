@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "weft/models/layers.h"
+#include "weft/models/ranking/ranking_objective.h"
+#include "weft/models/ranking/sequence_encoder.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/support/fail.h"
 
@@ -15,8 +17,12 @@ u32 tower_width(const TrainOptions& complete) {
   return static_cast<u32>(parse_whole("--embedding-size", complete.embedding_size[0]));
 }
 
+bool learns_ids(u32 tower, const TrainOptions& complete) {
+  return tower == kItemTower || !is_sequence_model(complete);
+}
+
 Network tower_network(u32 tower, u64 ids, const Schema* side, const TrainOptions& complete) {
-  InputShape shape{.ids = {{ids + 1}, {IdField()}}};
+  InputShape shape{.ids = {{learns_ids(tower, complete) ? ids + 1 : 1}, {IdField()}}};
   std::vector<std::string> table_names{"id"};
   if (side != nullptr) {
     shape.numbers = side->shape().numbers;
@@ -30,6 +36,11 @@ Network tower_network(u32 tower, u64 ids, const Schema* side, const TrainOptions
   Network network(shape, std::move(table_names));
   const std::string prefix = fmt::format("{}.", kTowerNames.at(tower));
   const u32 width = tower_width(complete);
+  Value state;
+  if (tower == kUserTower && is_sequence_model(complete)) {
+    const Value items = previous_items(network, width);
+    state = add_sequence_blocks(network, prefix, items, history_positions(network), complete);
+  }
   const float limit = 0.5F * std::sqrt(3 / static_cast<float>(width));
   Value sum = layers::embed(network, network.add_tables(prefix + "embedding", {width}, limit),
                             Combine::add);
@@ -47,7 +58,8 @@ Network tower_network(u32 tower, u64 ids, const Schema* side, const TrainOptions
     hidden = layers::dense(network, fmt::format("{}hidden{}", prefix, index++), hidden,
                            {.units = units, .relu = true});
   }
-  if (index > 0) plus_linear_map("output", hidden);
+  if (index > 0) sum = plus_linear_map("output", hidden);
+  if (state) layers::add(network, {state, sum});
   network.store_tables_as(complete.table_precision);
   return network;
 }

@@ -5,7 +5,7 @@
 #include "weft/data/encode/growth.h"
 #include "weft/models/distributed/process_group.h"
 #include "weft/models/ranking/ranking_file.h"
-#include "weft/models/store/checkpoint.h"
+#include "weft/models/ranking/ranking_settings.h"
 #include "weft/models/store/model_file.h"
 #include "weft/models/store/stored_json.h"
 #include "weft/models/training/run_output.h"
@@ -75,18 +75,22 @@ void carry_ids(const RankingModel& earlier, const Catalogue& now, u32 tower, Dev
   table.change_rows(device, [&](u64 row, std::span<float> values) {
     const u32 id = row > 0 ? known.ids(tower).find(now.ids(tower).text(row - 1)) : IdList::kAbsent;
     const bool is_known = id != IdList::kAbsent;
-    if (kept != nullptr) {
+    if (row == 0 && tower == kItemTower && kept == nullptr && vectors.encoder) {
+      const SequenceEncoder& encoder = *vectors.encoder;
+      download(*earlier.host, encoder.weights.parameter(encoder.network, encoder.start),
+               values.data());
+      for (float& value : values) value *= vectors.item_length;
+    } else if (kept != nullptr) {
       const bool was_trained = is_known && (tower == kUserTower ? known.histories.count(id)
                                                                 : earlier.popularity[id]) > 0;
-      if (was_trained || tower == kUserTower || earlier.side_columns(tower) != nullptr)
+      if (was_trained || row == 0 || tower == kUserTower || earlier.side_columns(tower) != nullptr)
         kept->read(*earlier.host, was_trained ? (id + 1) * values.size() : 0, values);
     } else if (tower == kItemTower && is_known) {
       vectors.items.read(*earlier.host, id * values.size(), values);
       for (float& value : values) value *= vectors.item_length;
     } else if (is_known) {
       vectors.users.read(*earlier.host, id * values.size(), values);
-      vectors.add_history(*earlier.host, known.histories.items_of(id),
-                          known.histories.weights_of(id), -1, values);
+      vectors.add_histories(*earlier.host, known.histories, id, -1, values);
     } else if (tower == kUserTower) {
       std::ranges::copy(vectors.new_user, values.begin());
     }
@@ -154,7 +158,7 @@ Weights TwoTowers::first_weights(Device& device, const Network& held, u64 seed,
 void TwoTowers::finish_member(Device& device, const Network& held, Trainer& trainer,
                               const TrainedMembers& members) {
   if (plan().only_tunes) return;
-  model_ = users_->model(data_.catalogue->histories,
+  model_ = users_->model(data_.catalogue->histories, data_.present, device, members.weights.back(),
                          [&](u32 tower, const Dataset& rows, TakeOutputs take) {
                            trainer.forward(tower, rows, take);
                          });
@@ -188,6 +192,8 @@ u64 TwoTowers::file_bytes(FileKind kind) const {
   bytes += stored_bytes(TowerVectors::layout(catalogue, tower_width(plan().options),
                                              plan().options.table_precision)) +
            sizeof(u64) * (catalogue.histories.starts.size() + catalogue.histories.items.size());
+  if (data_.has_clock()) bytes += 2 * sizeof(float) * catalogue.items.size();
+  if (is_sequence_model(plan().options)) bytes += stored_bytes(plan().network.towers()[kUserTower]);
   for (const u32 tower : {kUserTower, kItemTower}) {
     const Network& network = plan().network.towers()[tower];
     bytes += catalogue.ids(tower).to_bytes().size() +
@@ -202,14 +208,15 @@ SafetensorsWriter TwoTowers::writer(FileKind kind, Device& /*device*/, const Net
                                     const TrainedMembers& /*members*/) const {
   if (kind == FileKind::model) return ranking_writer(model_);
   TrainOptions options = plan().options;
-  if (plan().only_tunes) reopen_tuned_settings(options, tuning_.given);
+  if (plan().only_tunes) reopen_tuning(options, tuning_.given, data_);
   SafetensorsWriter writer = writer_of(kind, options);
   writer.set_metadata("tuning", stored_text({{"trials", tuning_.fits},
                                              {"fit", tuning_.in_hand},
                                              {"is_final", !plan().only_tunes},
                                              {"validation", tuning_.chosen},
                                              {"rules", tuning_.rules.cells},
-                                             {"shuffles_ties", tuning_.rules.shuffles_ties}}));
+                                             {"shuffles_ties", tuning_.rules.shuffles_ties},
+                                             {"heeds_order", tuning_.rules.heeds_order}}));
   return writer;
 }
 

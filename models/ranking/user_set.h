@@ -4,39 +4,23 @@
 #include <vector>
 
 #include "weft/models/ranking/ranking_data.h"
+#include "weft/models/ranking/ranking_objective.h"
 #include "weft/models/step/training_set.h"
-#include "weft/ops/ranking/sampled_softmax.h"
 
 namespace weft {
 
 /// The length of the lists that validation scores.
 constexpr u64 kValidationTop = 20;
 
-/// The Batch::labels of the user tower's batch, as a pointer. The item tower's batch has the
-/// negatives, and then the distinct items that those users chose.
-struct SoftmaxLabels {
-  Choices choices;
-  Tensor negative_weights;
-  Tensor dropout_key;
-  Tensor scratch;
+/// A sample: a user's whole history or, for a sequence model, a window of it.
+struct HistoryPart {
+  u32 user = 0;
+  u32 first = 0;
+  u32 count = 0;
 };
 
-/// The op of the same name, on the outputs of the two towers.
-class SampledSoftmax final : public Objective {
- public:
-  explicit SampledSoftmax(const TrainOptions& complete);
-
-  const SoftmaxSettings& settings() const { return settings_; }
-  void queue_loss(std::span<Workspace* const> towers, const Tensor& history) const override;
-  u64 loss_sums(const Workspace& /*users*/, u64 samples) const override { return samples; }
-  float typical_gradient() const override { return 1 / settings_.temperature; }
-
- private:
-  SoftmaxSettings settings_;
-};
-
-/// The users who have items. They are dealt into batches of near equal size once, at random, so
-/// their items are grouped once and stay on the device.
+/// The histories that have items. They are dealt into batches of near equal size once, at random,
+/// so their items are grouped once and stay on the device.
 class UserSet final : public TrainingSet {
  public:
   /// If it `validates`, it trains without the held-out choices, and `device` searches for them. The
@@ -52,18 +36,19 @@ class UserSet final : public TrainingSet {
                                            std::vector<BatchSettings> settings,
                                            BatchSource::Work work) const override;
   bool validates() const override { return validates_; }
-  Metrics score(Threads& threads, RunTower run) const override;
+  Metrics score(Device& holder, const Weights& weights, RunTower run) const override;
 
   const Dataset& rows(u32 tower) const { return rows_.at(tower); }
-  /// A model of the towers' outputs, with these histories pooled into the users'.
-  RankingModel model(const Histories& pooled, RunTower run) const;
+  /// A model of the towers' outputs, with these histories added to the users', as of `present`.
+  RankingModel model(const Histories& histories, const Present& present, Device& holder,
+                     const Weights& weights, RunTower run) const;
 
  private:
   class Batches;
 
   u64 batch_count() const;
-  /// The users of one batch.
-  std::vector<u32> dealt(u64 batch) const;
+  std::vector<HistoryPart> dealt(u64 batch) const;
+  void measure_batches();
 
   const RankingData& data_;
   const Histories& histories_;
@@ -74,7 +59,11 @@ class UserSet final : public TrainingSet {
   u64 drawn_items_;  ///< Negatives are among the first so many.
   u64 negatives_;
   std::array<Dataset, 2> rows_;
-  std::vector<u64> order_;
+  std::vector<HistoryPart> order_;
+  /// Only of a sequence model: how much each item of the histories counts in the loss.
+  std::vector<float> target_weights_;
+  /// The most that a batch's positions add to each tower's rows, where a row can come many times.
+  std::array<BatchCapacity, 2> of_positions_;
   u64 most_chosen_ = 0;  ///< The distinct items of a batch.
 };
 

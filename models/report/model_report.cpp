@@ -119,13 +119,15 @@ std::string model_report_html(const Model& model, const Evaluation& evaluation,
 }
 
 std::string ranking_report_html(const Evaluation& evaluation, u64 top, const std::string& by,
-                                const MemberSummary& training) {
-  const std::string summary = fmt::format("A two-tower model, scored on the {} best items for {}.",
+                                const MemberSummary& training, bool is_trending) {
+  const std::string summary = fmt::format("A ranking model, scored on the {} best items for {}.",
                                           top, counted(evaluation.metrics.rows, "user"));
   return html::page(
       "Weft evaluation",
       html::note(summary) + html::list(evaluation.input.notes) +
-          html::cards(scores_card(evaluation, "The baseline offers the most popular items.") +
+          html::cards(scores_card(evaluation, is_trending
+                                                  ? "The baseline offers the trending items."
+                                                  : "The baseline offers the most popular items.") +
                       learning_card({training}, false)) +
           groups_section(evaluation, by));
 }

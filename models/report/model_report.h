@@ -10,6 +10,6 @@ std::string model_report_html(const Model& model, const Evaluation& evaluation,
 
 /// The same for a ranking model's lists of `top` items.
 std::string ranking_report_html(const Evaluation& evaluation, u64 top, const std::string& by,
-                                const MemberSummary& training);
+                                const MemberSummary& training, bool is_trending);
 
 }  // namespace weft

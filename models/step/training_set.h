@@ -35,8 +35,8 @@ class TrainingSet {
                                                    BatchSource::Work work) const = 0;
 
   virtual bool validates() const = 0;
-  /// The metrics of the held-out samples.
-  virtual Metrics score(Threads& threads, RunTower run) const = 0;
+  /// The metrics of the held-out samples. `run` uses `weights`, which `holder` has.
+  virtual Metrics score(Device& holder, const Weights& weights, RunTower run) const = 0;
 };
 
 }  // namespace weft

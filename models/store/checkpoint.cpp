@@ -103,6 +103,7 @@ void Checkpoint::read_ranking_version_3() {
 void reopen_tuned_settings(TrainOptions& options, const TrainOptions& given) {
   options.ranking.temperature = given.ranking.temperature;
   options.ranking.recency = given.ranking.recency;
+  options.ranking.trend = given.ranking.trend;
   options.lr = given.lr;
   options.epochs = given.epochs;
 }

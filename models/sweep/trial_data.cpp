@@ -7,6 +7,7 @@
 #include "weft/data/encode/crosses.h"
 #include "weft/models/inference/row_batches.h"
 #include "weft/models/outputs.h"
+#include "weft/models/ranking/holding_out.h"
 #include "weft/models/ranking/ranking_file.h"
 #include "weft/models/ranking/ranking_settings.h"
 #include "weft/models/ranking/ranking_training.h"

@@ -125,20 +125,23 @@ bool TrialRunner::agrees_with_model(const std::string& path) const {
 void TrialRunner::prepare(const std::shared_ptr<Device>& device) {
   const TrainHooks hooks{.note = hooks_.note,
                          .progress = [&](const TrainProgress&) { return !hooks_.interrupted(); }};
-  // What is neither given nor varied is tuned once, under the first trial that can be trained.
-  std::optional<TrainOptions> tuned;
+  // What is neither given nor varied is tuned once for each model, under its first trial that can
+  // be trained.
+  std::map<std::string, std::optional<TrainOptions>> tuned;
   for (const TrialData::Plan& plan : plans_) {
     try {
-      tuned = plan.data->tune(plan.options, hooks, device);
-      break;
+      if (!tuned.contains(plan.options.model))
+        tuned.emplace(plan.options.model, plan.data->tune(plan.options, hooks, device));
     } catch (const Error& error) {
       if (error.code() == ErrorCode::cancelled) throw;
     }
   }
-  for (u64 trial = 0; tuned && trial < plans_.size(); ++trial) {
+  for (u64 trial = 0; trial < plans_.size(); ++trial) {
     TrainOptions& own = plans_[trial].options;
-    tuned->precision = own.precision;
-    own = *tuned;
+    std::optional<TrainOptions>& chosen = tuned[own.model];
+    if (!chosen) continue;
+    chosen->precision = own.precision;
+    own = *chosen;
     for (const auto& [name, value] : trials_[trial].settings) own.set(name, value);
   }
 }

@@ -130,7 +130,7 @@ Learner::~Learner() = default;
 
 void Learner::queue_step() {
   if (spaces_[0]->batch().samples() > 0) {
-    for (Workspace* const space : spaces_) space->forward();
+    set_->objective().forward(spaces_);
     set_->objective().queue_loss(spaces_, history_);
   }
   for (const auto& store : stores_) store->learn();

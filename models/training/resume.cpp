@@ -8,6 +8,7 @@
 #include "weft/models/train.h"
 #include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/option_table.h"
+#include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/models/tuning/stored_config.h"
 #include "weft/support/fail.h"
@@ -73,8 +74,10 @@ std::string passed_limit(const Checkpoint& checkpoint, const TrainOptions& now,
 }
 
 TrainOptions stored_options(const Checkpoint& checkpoint) {
-  return checkpoint.schema() ? with_defaults_before_presets(checkpoint.options())
-                             : checkpoint.options();
+  if (checkpoint.schema()) return with_defaults_before_presets(checkpoint.options());
+  TrainOptions options = checkpoint.options();
+  if (!options.model.empty()) options.model = model_name(options);
+  return options;
 }
 
 void refuse_to_resume(const Checkpoint& checkpoint, const std::string& reason,

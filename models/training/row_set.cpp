@@ -47,8 +47,8 @@ class RowSet final : public TrainingSet {
   }
 
   bool validates() const override { return validation_.rows > 0; }
-  Metrics score(Threads& threads, RunTower run) const override {
-    return score_outputs(objective_, validation_, threads,
+  Metrics score(Device& holder, const Weights& /*weights*/, RunTower run) const override {
+    return score_outputs(objective_, validation_, holder.threads(),
                          [&](TakeOutputs take) { run(0, validation_, take); });
   }
 

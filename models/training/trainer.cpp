@@ -179,7 +179,7 @@ void Trainer::update_average() {
 void Trainer::validate(EpochReport& report) {
   if (!set_->validates()) return;
   const Metrics metrics = set_->score(
-      device_->threads(),
+      *device_, result(),
       [&](u32 tower, const Dataset& rows, TakeOutputs take) { forward(tower, rows, take); });
   if (!std::isfinite(metrics.objective()))
     diverged(position_.step, "the validation loss is not finite");

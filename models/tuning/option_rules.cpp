@@ -78,6 +78,11 @@ void refuse_unused(const TrainOptions& given, const TrainOptions& run) {
   if (is_stored("model") && asked.model == model_name({})) asked.model.clear();
   if (is_stored("cross-layers") && asked.cross_layers == TrainOptions().cross_layers)
     asked.cross_layers.reset();
+  if (const std::vector<std::string> names = ranking_model_names(); !asked.model.empty()) {
+    require(ranks || std::ranges::count(names, asked.model) == 0, "--model {} needs --task ranking",
+            asked.model);
+    if (ranks) parse_choice("--model", asked.model, names);
+  }
   for (const Option& option : options_of(asked)) {
     const OptionValue value = stored_value(option);
     if (value.is_null()) continue;

@@ -40,6 +40,9 @@ constexpr Need kEarlyStopping{[](const TrainOptions& o) { return validates(o) &&
                               "--validation rows and a --patience above 0"};
 constexpr Need kSplit{[](const TrainOptions& o) { return !o.columns.split_by.empty(); },
                       "--split-by to name a time"};
+constexpr Need kSequenceModel{
+    [](const TrainOptions& o) { return model_name(o) == "attention" || model_name(o) == "lstm"; },
+    "--model attention or lstm"};
 constexpr Need kCheckpointFile{
     [](const TrainOptions& o) { return !(o.out + o.checkpoint + o.resume).empty(); },
     "--checkpoint or --out"};
@@ -84,7 +87,7 @@ std::vector<Option> options_of(TrainOptions& options) {
     {"Columns", "text", "A,B", &c.text, all, fixed, "Columns to read as text, split into words"},
 
     {"Model", "preset", "NAME", &o.preset, all, fresh, "How much time the defaults spend: fast, standard or best"},
-    {"Model", "model", "NAME", &o.model, targets, fixed, "wide-deep, mlp, linear, fm, deepfm, dcn or dlrm"},
+    {"Model", "model", "NAME", &o.model, all, fixed, "wide-deep, mlp, linear, fm, deepfm, dcn or dlrm; for ranking, two-tower, attention or lstm"},
     {"Model", "embedding-size", "[COL=]N", &o.embedding_size, all, fixed, "The embedding dimension, for all columns or for one", {}, kEmbeddings},
     {"Model", "hidden", "256,128", &o.hidden, all, fixed, "The hidden layers' sizes, or 'none'", kUnits, kDeepModel},
     {"Model", "bottom", "512,256", &o.bottom, targets, fixed, "dlrm: the bottom MLP's layers, on the numeric columns", kUnits, kDlrm},
@@ -131,6 +134,9 @@ std::vector<Option> options_of(TrainOptions& options) {
     {"Ranking", "negatives", "N", &o.ranking.negatives, ranking, fresh, "The negative items that are sampled for each batch", kUnits},
     {"Ranking", "temperature", "X", &o.ranking.temperature, ranking, kept, "The softmax temperature, which divides the cosine", {0.02}},
     {"Ranking", "recency", "X", &o.ranking.recency, ranking, kept, "With --split-by, a user's nth latest item has the weight n^-X", {0, 4}, kSplit},
+    {"Ranking", "trend", "X", &o.ranking.trend, ranking, kept, "How much an item's popularity of now adds to its score; 0 for nothing", {0, 100}, kSplit},
+    {"Ranking", "window", "N", &o.ranking.window, ranking, fixed, "attention and lstm: how many of a user's latest items they read", {1, 4096}, kSequenceModel},
+    {"Ranking", "blocks", "N", &o.ranking.blocks, ranking, fixed, "attention and lstm: the number of residual blocks", {1, 64}, kSequenceModel},
 
     {"Run", "out", "MODEL", &o.out, all, fresh, "Where to save the model"},
     {"Run", "from", "MODEL", &o.from, all, fresh, "Warm start: continue training this model on new rows"},

@@ -47,10 +47,17 @@ std::size_t parse_choice(std::string_view flag, std::string_view text,
   return found - choices.begin();
 }
 
+std::vector<std::string> ranking_model_names() { return {"two-tower", "attention", "lstm"}; }
+
 std::string model_name(const TrainOptions& options) {
   require(options.model != kCustomModel,
           "a network that was built in C++ is served here, but only its own program can train it");
-  const std::vector<std::string> names = architecture_names();
+  const bool ranks = options.columns.task == Task::ranking;
+  const std::vector<std::string> names = ranks ? ranking_model_names() : architecture_names();
+  // With --from, the task may not be known yet.
+  if (std::ranges::count(ranking_model_names(), options.model) > 0) return options.model;
+  // Released ranking models have the default of the other tasks in their configs.
+  if (ranks && options.model == architecture_names()[0]) return names[0];
   return names[options.model.empty() ? 0 : parse_choice("--model", options.model, names)];
 }
 

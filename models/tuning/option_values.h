@@ -18,7 +18,9 @@ bool parse_switch(std::string_view flag, std::string_view text);
 std::size_t parse_choice(std::string_view flag, std::string_view text,
                          const std::vector<std::string>& choices);
 
-/// --model as the table of architectures spells it, or the usual one if it is not given.
+std::vector<std::string> ranking_model_names();
+/// --model as the table of architectures, or that list, spells it; the usual one if it is not
+/// given.
 std::string model_name(const TrainOptions& options);
 /// The share of the rows that --validation holds out. Empty if it names a file.
 std::optional<double> validation_fraction(const TrainOptions& options);

@@ -181,6 +181,9 @@ void check_top_k(Trial& trial, u64 queries, u64 count, u64 width, u64 k, Element
   trial.expect_that(write_rows(device, search.items, {}, 0,
                                std::vector<float>(items.values.begin(), items.values.end())),
                     "the items do not fit their type");
+  const bool is_biased = count % 2 == 0;
+  const Matrix biases = is_biased ? tabulate(count, 1, whole) : Matrix(count, 1);
+  if (is_biased) search.biases = trial.place_contiguous(biases);
   std::vector<u32> candidates, starts{0}, skipped;
   for (u32 item = 0; item < count; ++item) {
     if (type != ElementType::fp16 || item % 3 != 1) candidates.push_back(item);
@@ -202,7 +205,8 @@ void check_top_k(Trial& trial, u64 queries, u64 count, u64 width, u64 k, Element
   for (u64 query = 0; query < queries; ++query) {
     std::vector<std::pair<double, u32>> ranked;
     for (const u32 item : candidates) {
-      if (item % 5 != query % 5) ranked.emplace_back(-all(query, item) * scales(item, 0), item);
+      if (item % 5 != query % 5)
+        ranked.emplace_back(-all(query, item) * scales(item, 0) - biases(item, 0), item);
     }
     std::ranges::sort(ranked);
     ranked.resize(k, {HUGE_VAL, kNoItem});
@@ -237,7 +241,7 @@ void add_ranking_cases(Cases& cases) {
                      if (trial.small()) return;
                      check_top_k(trial, 37, 3000, 36, 20, ElementType::fp16);
                      check_top_k(trial, 2, 5000, 3, 600, ElementType::fp32);
-                     check_top_k(trial, 2, 20000, 4, 3, ElementType::fp32);
+                     check_top_k(trial, 2, 20001, 4, 3, ElementType::fp32);
                      check_top_k(trial, 70, 600, 68, 20, ElementType::fp32);
                      check_top_k(trial, 1, 9000, 16, 9, ElementType::int8);
                    }});

@@ -11,9 +11,10 @@ void launch_search(Device& device, const Module& module, std::string_view kernel
   const auto word = [](u64 value) { return static_cast<u32>(value); };
   launch(device, module, kernel, grid,
          {search.queries, search.items, search.scales, search.candidates, search.skip_starts,
-          search.skipped, word(search.queries.rows()), word(search.count()),
+          search.skipped, search.biases, word(search.queries.rows()), word(search.count()),
           word(search.queries.columns()), static_cast<u32>(search.items.type()),
-          search.candidates ? 1U : 0U, search.skip_starts ? 1U : 0U, more...});
+          search.candidates ? 1U : 0U, search.skip_starts ? 1U : 0U, search.biases ? 1U : 0U,
+          more...});
 }
 
 /// top_k in a GPU's forms, once its shapes are checked.

@@ -44,6 +44,7 @@ void top_k(Device& device, const Search& search, const Tensor& best, const Tenso
           "{}: a dimension is 2^31 or more", op);
   if (search.items.type() == ElementType::int8)
     require_size(op, "the column of scales", search.scales, search.items.rows());
+  if (search.biases) require_size(op, "the list of biases", search.biases, search.items.rows());
   if (search.candidates) require_contiguous(op, "the list of candidates", search.candidates);
   if (search.skip_starts) require_size(op, "the skips' starts", search.skip_starts, queries + 1);
   require_size(op, "the matrix of best items", best, queries * best.columns());

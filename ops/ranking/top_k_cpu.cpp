@@ -101,7 +101,8 @@ class SliceSearch {
     const Full d;
     hn::Vec<Full> sums[kTileItems][kVectors];
     WEFT_UNROLL for (u64 i = 0; i < kTileItems; ++i) {
-      WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) sums[i][v] = hn::Zero(d);
+      const float bias = biases_ != nullptr ? biases_[item_at(first + (i < live ? i : 0))] : 0;
+      WEFT_UNROLL for (u64 v = 0; v < kVectors; ++v) sums[i][v] = hn::Set(d, bias);
     }
     const float* panel = panel_of(query);
     for (u64 j = 0; j < width_; ++j, panel += kPanelQueries) {
@@ -160,6 +161,7 @@ class SliceSearch {
   const u64 width_ = search_.queries.columns();
   const u64 run_items_ = round_up(ceil_div(kRunFloats, width_), kTileItems);
   const u32* const candidates_ = search_.candidates.host_data<u32>();
+  const float* const biases_ = search_.biases.host_data();
   u64 first_query_;
   u64 queries_;
   u64 k_;

@@ -213,7 +213,7 @@ class Recommender(Served[_native.Recommender], RankingParameters):
         return float(self.evaluate(X)["ndcg"])
 
     def embeddings(self, column: str) -> Embeddings:
-        """The users' or the items' vectors, whose dot products are the scores."""
+        """The users' or the items' vectors, whose dot products are the scores before any trend."""
         return Embeddings(*self._model().embeddings(column))
 
     def export_onnx(self, path: Path, top: int = 10, *, separate_weights: bool = False) -> None:

@@ -74,6 +74,22 @@ class DevicesTest(ToolTest):
         self.assertIn("the CPU searches", messages)
         self.assertEqual(output, self.on("cpu", "recommend", "resident")[0])
 
+    def test_a_sequence_model_follows_the_cpu_on_one_device_and_on_several(self):
+        rows = (f"u{u},{(u + t * t) % 23},{u + t}\n" for u in range(40) for t in range(1 + u % 7))
+        (self.folder / "log.csv").write_text("user,item,time\n" + "".join(rows))
+        run = ["train", "log.csv", "--task", "ranking", "--user", "user", "--item", "item"]
+        run += ["--split-by", "time", "--validation", 0, "--epochs", 2, "--optimizer", "sgd"]
+        run += ["--dropout", 0, "--embedding-size", 8, "--window", 4, "--threads", 1, "--out", "m"]
+
+        def scores(backend, model):
+            self.on(backend, *run, "--model", model)
+            output = self.on(backend.split(":")[0], "recommend", "m", "--history", "3,4")[0]
+            return [float(line.split(",")[3]) for line in output.splitlines()[1:]]
+
+        for model, backend in ("attention", "opencl"), ("lstm", "opencl:all"):
+            for found, expected in zip(scores(backend, model), scores("cpu", model), strict=True):
+                self.assertAlmostEqual(found, expected, delta=1e-3)
+
     def test_a_batch_that_does_not_fit_is_refused_with_its_bytes(self):
         messages = self.on("opencl", *RUN, "--out", "m", status=1, WEFT_DEVICE_MEMORY="400000")[1]
         self.assertRegex(messages, r"a batch needs .* \(\d+ bytes\) .* \(400000 bytes\) free")

@@ -82,6 +82,9 @@ VALUES = {
     "negatives": 2,
     "temperature": 0.9,
     "recency": 2,
+    "trend": 2,
+    "window": 3,
+    "blocks": 2,
 }
 # A short run need not show these in its weights.
 ONLY_RECORDED = {"patience", "extra-patience", "forget-after", "auto-cross", "preset", "positive"}

@@ -149,3 +149,29 @@ def test_an_edit_is_a_copy_that_reaches_onnx(model, tmp_path):
         None, {"user": np.array([""]), "history": np.array([["2", "6"]])}
     )
     assert list(map(int, items[0])) == rest
+
+
+@pytest.mark.parametrize("kind", ["two-tower", "attention", "lstm"])
+def test_onnx_follows_the_order_and_the_trend(log, kind, tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    timed = log.assign(time=np.arange(len(log)) % 97)
+    shape = {} if kind == "two-tower" else {"window": 3, "blocks": 2}
+    options = QUICK | {"epochs": 2, "embedding_size": 8} | shape
+    model = weft.Recommender(model=kind, split_by="time", **options).fit(timed)
+    assert "trending" in model.evaluate(log)
+    model.export_onnx(tmp_path / "model.onnx", 4)
+    histories = [
+        ["2", "", "", "", ""],
+        ["6", "1", "2", "9", "4"],
+        ["", "9", "?", "1", ""],
+        [""] * 5,
+    ]
+    items, scores = runtime.InferenceSession(tmp_path / "model.onnx").run(
+        None, {"user": np.array([""] * 4), "history": np.array(histories)}
+    )
+    expected = [model.recommend(top=4, history=own) for own in ([2], [6, 1, 2, 9, 4], [9, 1])]
+    with pytest.warns(weft.DataWarning, match="1 unknown user"):
+        expected.append(model.recommend("nobody", 4))
+    for row, own in enumerate(expected):
+        assert list(map(int, items[row])) == list(own.items[0])
+        np.testing.assert_allclose(scores[row], own.scores[0], atol=1e-4)
