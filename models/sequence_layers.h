@@ -27,4 +27,9 @@ WEFT_API Value attention(Network& network, const std::string& name, Value x, Val
 /// output times NAME.recurrent_weight. Each sequence starts from zeros.
 WEFT_API Value lstm(Network& network, const std::string& name, Value x, Value positions, u64 units);
 
+/// An LSTM on a set's concatenated embeddings. Where it costs less, each distinct id is multiplied
+/// once.
+WEFT_API Value embed_lstm(Network& network, const std::string& name, TableSet tables,
+                          Value positions, u64 units);
+
 }  // namespace weft::layers

@@ -156,10 +156,15 @@ class Table:
     def cnn(self) -> Iterator[Row]:
         return self.versus("`cnn`, batch 128", "cnn", "--batch-size 128", ["cnn.py"])
 
-    def sequences(self) -> Iterator[Row]:
-        for name in ("attention", "lstm"):
-            scripts = [f"torch_sequences.py {name}", f"jax_sequences.py {name}"]
-            yield from self.versus(f"`{name}`, batch 4096", name, "--batch-size 4096", scripts)
+    def on_sequences(self, name: str) -> Iterator[Row]:
+        scripts = [f"torch_sequences.py {name}", f"jax_sequences.py {name}"]
+        return self.versus(f"`{name}`, batch 4096", name, "--batch-size 4096", scripts)
+
+    def attention(self) -> Iterator[Row]:
+        return self.on_sequences("attention")
+
+    def lstm(self) -> Iterator[Row]:
+        return self.on_sequences("lstm")
 
     def gemm(self) -> Iterator[Row]:
         results = self.bench("--suite ops --workload gemm")
@@ -231,7 +236,8 @@ PARTS: dict[str, Callable[[Table], Iterator[Row]]] = {
         Table.lookup,
         Table.predict,
         Table.cnn,
-        Table.sequences,
+        Table.attention,
+        Table.lstm,
         Table.gemm,
         Table.scaling,
         Table.train,

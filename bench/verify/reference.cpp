@@ -267,19 +267,21 @@ void Reference::apply_norm(const Layer& layer, bool back) {
 
 // Their parameters are the weights on the input, an LSTM's bias, and those of the op.
 void Reference::apply_sequences(const Layer& layer, bool back) {
-  const u32 x = layer.inputs[0].index;
+  const u32 x = (layer.tables ? layer.looked_up : layer.inputs[0]).index;
+  if (layer.tables && !back) apply_lookup(*layer.tables, values_[x], false);
   const u32 own = layer.parameters.back().index;
   const bool is_lstm = layer.kind == "lstm";
   Matrix mapped(rows_.size(), weights[layer.parameters[0].index].columns);
   apply_product(values_[x], value_gradients_[x], layer.parameters[0], mapped, false);
   if (is_lstm) add_around(weights[layer.parameters[1].index], mapped);
   conformance::Passes passes = (is_lstm ? conformance::recurred : conformance::attended)(
-      mapped, values_[layer.inputs[1].index], weights[own],
+      mapped, values_[layer.inputs.back().index], weights[own],
       back ? value_gradients_[layer.output.index] : Matrix());
   if (!back) return add_around(passes.y, values_[layer.output.index]);
   add_around(passes.weight_gradient, gradients[own]);
   if (is_lstm) add_around(passes.x_gradient, gradients[layer.parameters[1].index]);
   apply_product(values_[x], value_gradients_[x], layer.parameters[0], passes.x_gradient, true);
+  if (layer.tables) apply_lookup(*layer.tables, value_gradients_[x], true);
 }
 
 void Reference::apply_to_sample(const Layer& layer, u64 sample, bool back) {

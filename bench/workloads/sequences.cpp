@@ -24,13 +24,15 @@ Value transformer_block(Network& network, const std::string& name, Value x, u64 
 
 Network sequence_network(const Architecture& architecture, const InputShape& input) {
   Network network(input);
-  Value x = layers::embed(network, network.add_tables(std::string(kEmbeddingTables),
-                                                      architecture.embedding_sizes, 0.5F));
-  for (u64 index = 0; index < architecture.hidden.size(); ++index) {
-    const std::string name = fmt::format("layer{}", index);
-    const u64 units = architecture.hidden[index];
-    x = architecture.name == "lstm" ? layers::lstm(network, name, x, network.numbers(), units)
-                                    : transformer_block(network, name, x, units);
+  const TableSet tables =
+      network.add_tables(std::string(kEmbeddingTables), architecture.embedding_sizes, 0.5F);
+  Value x;
+  if (architecture.name == "lstm") {
+    x = layers::embed_lstm(network, "lstm", tables, network.numbers(), architecture.hidden.at(0));
+  } else {
+    x = layers::embed(network, tables);
+    for (u64 index = 0; index < architecture.hidden.size(); ++index)
+      x = transformer_block(network, fmt::format("block{}", index), x, architecture.hidden[index]);
   }
   layers::dense(network, "output", x, {.units = 1});
   network.store_tables_as(architecture.table_precision);

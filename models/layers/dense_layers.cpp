@@ -18,6 +18,26 @@ void term_backward(Workspace& space, const Term& term, const Tensor& above) {
                      {.transpose_b = true, .accumulate = accumulate, .mask = mask});
 }
 
+Value rows_to_multiply(Network& network, TableSet tables, u64 units) {
+  const std::vector<IdField>& fields = network.input().ids.fields;
+  const bool has_unshared = std::ranges::any_of(fields, [&](const IdField& field) {
+    return std::ranges::count(fields, field.table, &IdField::table) == 1;
+  });
+  const auto projected = static_cast<u32>(has_unshared ? units : 0);
+  return network.add_value(network.use_tables(tables, {.projected_width = projected}));
+}
+
+void embedded_backward(Workspace& space, TableSet tables, const Term& term, const Tensor& above) {
+  if (space.projects(tables)) {
+    space.ops().project_backward(space.embedding(tables), above, space.parameter(term.weights),
+                                 space.parameter_gradient(term.weights));
+    space.unsummed_gradient(tables) = {};
+  } else {
+    term_backward(space, term, above);
+    space.unsummed_gradient(tables) = space.gradient(term.input);
+  }
+}
+
 void check_dropout(const std::string& layer, float rate) {
   require(rate >= 0 && rate < 1, "layer {}: dropout must be at least 0 and below 1, not {}", layer,
           rate);
@@ -67,16 +87,7 @@ struct DenseLayer {
     drop(space, output, options.dropout, above);
     space.ops().bias_gradient(above, space.parameter_gradient(bias), space.scratch());
     if (plain.input) term_backward(space, plain, above);
-    if (!embedded.input) return;
-    if (space.projects(tables)) {
-      space.ops().project_backward(space.embedding(tables), above,
-                                   space.parameter(embedded.weights),
-                                   space.parameter_gradient(embedded.weights));
-      space.unsummed_gradient(tables) = {};
-    } else {
-      term_backward(space, embedded, above);
-      space.unsummed_gradient(tables) = space.gradient(embedded.input);
-    }
+    if (embedded.input) embedded_backward(space, tables, embedded, above);
   }
 };
 
@@ -89,14 +100,8 @@ Value add_dense(Network& network, const std::string& name, std::optional<TableSe
   DenseLayer dense{.options = options, .plain = {x, {}}};
   Layer layer{.kind = "dense", .tables = tables, .rectified = options.relu, .applies_masks = true};
   if (tables) {
-    const std::vector<IdField>& fields = network.input().ids.fields;
-    const bool has_unshared = std::ranges::any_of(fields, [&](const IdField& field) {
-      return std::ranges::count(fields, field.table, &IdField::table) == 1;
-    });
-    const auto projected = static_cast<u32>(has_unshared ? options.units : 0);
     dense.tables = *tables;
-    dense.embedded.input =
-        network.add_value(network.use_tables(*tables, {.projected_width = projected}));
+    dense.embedded.input = rows_to_multiply(network, *tables, options.units);
   }
 
   const float limit =

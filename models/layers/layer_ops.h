@@ -14,6 +14,11 @@ struct Term {
 /// The gradients of its weights and its input, from that of its product.
 void term_backward(Workspace& space, const Term& term, const Tensor& above);
 
+/// Claims tables for a product with so many outputs, and returns their rows side by side.
+Value rows_to_multiply(Network& network, TableSet tables, u64 units);
+/// term_backward for those rows, in whichever form this batch takes.
+void embedded_backward(Workspace& space, TableSet tables, const Term& term, const Tensor& above);
+
 void check_dropout(const std::string& layer, float rate);
 
 /// In training, zeroes a share of `tensor`, which is the layer's `output`. On its gradient, the

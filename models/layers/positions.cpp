@@ -43,8 +43,8 @@ std::optional<u64> number_behind(const Network& network, Value value) {
 
 std::optional<u64> position_number(const Network& network) {
   for (const Layer& layer : network.layers()) {
-    if ((layer.kind == "attention" || layer.kind == "lstm") && layer.inputs.size() == 2)
-      return number_behind(network, layer.inputs[1]);
+    if ((layer.kind == "attention" || layer.kind == "lstm") && !layer.inputs.empty())
+      return number_behind(network, layer.inputs.back());
   }
   return {};
 }

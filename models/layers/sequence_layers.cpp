@@ -75,7 +75,11 @@ Value attention(Network& network, const std::string& name, Value x, Value positi
                                       .backward = backward});
 }
 
-Value lstm(Network& network, const std::string& name, Value x, Value positions, u64 units) {
+namespace {
+
+/// With `tables`, x is their rows, which the layer looks up itself unless it projects them.
+Value add_lstm(Network& network, const std::string& name, std::optional<TableSet> tables, Value x,
+               Value positions, u64 units) {
   check_sequence_inputs(network, name, x, positions);
   require(units > 0 && units >> 29 == 0, "layer {}: cannot have {} units", name, units);
   const float limit = std::sqrt(1 / static_cast<float>(units));
@@ -105,15 +109,43 @@ Value lstm(Network& network, const std::string& name, Value x, Value positions, 
     const Tensor slopes = space.value(gates);
     space.ops().bias_gradient(slopes, space.parameter_gradient(bias), space.scratch());
     term_backward(space, {previous, weights}, slopes);
-    term_backward(space, term, slopes);
+    tables ? embedded_backward(space, *tables, term, slopes) : term_backward(space, term, slopes);
   };
-  return add_sequence_layer(network, {.kind = "lstm",
-                                      .inputs = {x, positions},
-                                      .parameters = {term.weights, bias, weights},
-                                      .output = y,
-                                      .scratch = scratch,
-                                      .forward = forward,
-                                      .backward = backward});
+  Layer layer{.kind = "lstm",
+              .inputs = {x, positions},
+              .parameters = {term.weights, bias, weights},
+              .tables = tables,
+              .output = y,
+              .scratch = scratch,
+              .forward = forward,
+              .backward = backward};
+  if (tables) {
+    layer.inputs = {positions};
+    layer.looked_up = x;
+    layer.forward = [=, set = *tables](Workspace& space) {
+      if (!space.projects(set)) {
+        space.ops().lookup(space.embedding(set), space.value(x));
+        return forward(space);
+      }
+      space.ops().flush();
+      space.embedding(set).project(space.parameter(term.weights), space.parameter(bias),
+                                   /*accumulate=*/false, /*relu=*/false, space.value(gates));
+      recur(space.device(), tensors(space));
+    };
+  }
+  return add_sequence_layer(network, std::move(layer));
+}
+
+}  // namespace
+
+Value lstm(Network& network, const std::string& name, Value x, Value positions, u64 units) {
+  return add_lstm(network, name, std::nullopt, x, positions, units);
+}
+
+Value embed_lstm(Network& network, const std::string& name, TableSet tables, Value positions,
+                 u64 units) {
+  return add_lstm(network, name, tables, rows_to_multiply(network, tables, 4 * units), positions,
+                  units);
 }
 
 }  // namespace weft::layers

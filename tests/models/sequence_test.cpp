@@ -81,6 +81,27 @@ TEST_CASE("the gradients of layers on sequences match finite differences, on eve
   }
 }
 
+TEST_CASE("an LSTM on embeddings has the same gradients if it multiplies each distinct id once") {
+  const auto network = [](bool on_tables) {
+    Network made({.ids = {{kSymbols}, {IdField()}}, .numbers = 2});
+    const Value positions = layers::columns(made, made.numbers(), 1, 1);
+    const TableSet tables = made.add_tables("embedding", {5}, 0.5F);
+    const Value states =
+        on_tables ? layers::embed_lstm(made, "lstm", tables, positions, 7)
+                  : layers::lstm(made, "lstm", layers::embed(made, tables), positions, 7);
+    layers::dense(made, "output", states, {.units = 1});
+    return made;
+  };
+  const Echoes echoes({4, 1, 9});
+  const auto cpu = open_device("cpu", {.threads = 1});
+  const Slope expected(*cpu, network(false), echoes.rows(), LossKind::logistic, 1);
+  on_each_backend([&](Device& device) {
+    for (const FirstLayer form : {FirstLayer::each_sample, FirstLayer::each_distinct_id})
+      check_same_gradients(
+          expected, Slope(device, network(true), echoes.rows(), LossKind::logistic, 1, form));
+  });
+}
+
 TEST_CASE("a sequence is predicted alike alone, cut short and among others") {
   const auto device = open_device("cpu", {.threads = 2});
   // More rows than a batch holds, and none of its sizes ends where a sequence does.
