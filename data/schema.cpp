@@ -13,7 +13,8 @@ namespace {
 
 std::string describe_values(const Target& target) {
   const std::vector<std::string>& classes = target.classes;
-  if (target.loss.kind != Loss::Kind::standard) return "loss " + target.loss.text();
+  if (target.loss.kind != Loss::Kind::standard)
+    return "loss " + target.loss.text() + (target.log_unit > 0 ? ", on a log scale" : "");
   if (target.task == Task::regression)
     return fmt::format("mean {:.6g}, standard deviation {:.6g}", target.offset, target.scale);
   if (target.task == Task::binary)

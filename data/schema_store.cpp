@@ -45,6 +45,7 @@ void store_target(Stored json, Target& target) {
   json.value("classes", target.classes);
   json.value("target_mean", target.offset);
   json.value("target_scale", target.scale);
+  json.optional("log_unit", target.log_unit);
   json.optional("never_negative", target.never_negative);
   json.optional("class_weights", target.class_weights);
   json.optional("label_separator", target.separator);
@@ -58,6 +59,8 @@ void store_target(Stored json, Target& target) {
                                              : classes == (target.task == Task::binary ? 2 : 0),
              "classes");
   json.check(target.scale > 0, "scale");
+  json.check(target.log_unit == 0 || (target.log_unit > 0 && target.loss.follows_order()),
+             "log_unit");
   json.check(
       target.class_weights.empty() || (target.class_weights.size() == classes * (is_list ? 2 : 1) &&
                                        std::ranges::min(target.class_weights) > 0),

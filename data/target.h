@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +23,8 @@ struct WEFT_API Loss {
   std::string text() const;
   /// Whether the network gives the logarithm of the prediction.
   bool has_log_link() const { return kind == Kind::poisson || kind == Kind::tweedie; }
+  /// Whether its best prediction is a quantile, which any rising scale leaves in its place.
+  bool follows_order() const { return kind == Kind::mae || kind == Kind::quantile; }
 };
 
 /// A column that a model predicts.
@@ -30,7 +33,7 @@ struct Target {
   Task task = Task::binary;
   /// The labels by index; for a binary task the positive one is last. Empty for regression.
   std::vector<std::string> classes;
-  /// A regression target is stored as (value - offset) / scale.
+  /// A regression target is stored as (value - offset) / scale, after any logarithm.
   double offset = 0;
   double scale = 1;
   bool never_negative = false;  ///< Whether predictions below zero are raised to it.
@@ -39,6 +42,17 @@ struct Target {
   std::vector<double> class_weights;
   std::string separator;  ///< Between the labels of a multi-label target.
   std::string labels;     ///< CodedTexts::labels.
+  /// If above 0, a value first becomes asinh(value / log_unit): a logarithm that takes zero too.
+  double log_unit = 0;
+
+  /// From a regression's value to its place in Dataset::targets, and back.
+  double stored(double value) const {
+    return ((log_unit > 0 ? std::asinh(value / log_unit) : value) - offset) / scale;
+  }
+  double value_of(double stored) const {
+    const double value = stored * scale + offset;
+    return log_unit > 0 ? log_unit * std::sinh(value) : value;
+  }
 
   /// Its values in each row of Dataset::targets.
   u64 width() const { return task == Task::multilabel ? classes.size() : 1; }

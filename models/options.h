@@ -69,6 +69,7 @@ struct WEFT_API TrainOptions {
   std::optional<u64> patience;
   std::optional<double> extra_patience;
   std::optional<bool> refit;
+  std::optional<u64> validation_folds;
   Defaulted<u64> max_steps;
   std::optional<OptimizerKind> optimizer;
   std::optional<OptimizerKind> table_optimizer;

@@ -16,6 +16,14 @@ u64 rows_for_each_masked(const TrainingData& data) {
   return data.places_are_times ? 4 : std::clamp<u64>(data.train.rows / kEnoughRows, 4, 12);
 }
 
+/// How far a masked row's time may move, where the range is 2 long. The level then follows a trend,
+/// and the months must explain the seasons. That takes three months, and more with few years to
+/// tell the two apart: well within one year, nothing is left of the time.
+float blur_of(const SchemaColumn& column) {
+  const float years = std::max(column.range.back() - column.range.front(), 1.0F) / 365;
+  return std::max(0.5F, 1 / years) / years;
+}
+
 std::string day_text(const SchemaColumn& column, float days) {
   std::string text;
   append_date_text(text, std::llround(column.first_day + std::floor(days)), 0);
@@ -116,6 +124,12 @@ TrainingData with_date_masks(const TrainingData& data, const std::vector<std::st
       if (index != surest && random.stream(2 + index).bits(row) % 2 == 0) continue;
       train.ids[row * coder.single_ids() + coder.slot(masks[index].range_field)] =
           Schema::kReservedRow;
+      if (const std::optional<u32> number = masks[index].blurred) {
+        const float blur = blur_of(state.columns[state.numbers[*number].column]);
+        float& time = train.numbers[row * state.number_count() + *number];
+        time = std::clamp(time + random.stream(2 + masks.size() + index).symmetric(row, blur),
+                          -1.0F, 1.0F);
+      }
     }
   }
   const DerivedInputs derived(state);
@@ -132,8 +146,10 @@ TrainingData with_date_masks(const TrainingData& data, const std::vector<std::st
 std::string outside_range_note(const SchemaColumn& column, u64 outside, u64 rows) {
   std::vector<std::string> parts;
   parts.reserve(column.in_range_only.size());
-  for (const ValuePart part : column.in_range_only)
-    parts.emplace_back(kDatePartNames[static_cast<size_t>(part)]);
+  for (const ValuePart part : column.in_range_only) {
+    parts.emplace_back(part == ValuePart::whole ? "exact time"
+                                                : kDatePartNames[static_cast<size_t>(part)]);
+  }
   return fmt::format("in {} of {}, column {} is outside the training range, {} to {}{}", outside,
                      counted(rows, "row"), shown(column.name),
                      day_text(column, column.range.front()), day_text(column, column.range.back()),

@@ -11,16 +11,33 @@ namespace {
 
 constexpr u64 kRowsInDerivingTask = 4096;
 
+/// The day of the month with another part has few dates for each value, until some years have
+/// passed.
+bool singles_out_days(const Schema::State& state, u32 column,
+                      const std::vector<CrossInput>& inputs) {
+  const std::vector<float>& range = state.columns[column].range;
+  bool has_day = false;
+  bool has_other = false;
+  for (const CrossInput input : inputs) {
+    if (input.is_number || state.fields[input.index].column != column) continue;
+    (state.fields[input.index].part == ValuePart::day ? has_day : has_other) = true;
+  }
+  return has_day && has_other && range.back() - range.front() < 3 * 365;
+}
+
 DateMask mask_of(const Schema::State& state, u32 range_field) {
   const u32 column = state.fields[range_field].column;
   const auto is_masked = [&](u32 other, ValuePart part) {
     return other == column && std::ranges::count(state.columns[column].in_range_only, part) > 0;
   };
   DateMask mask{range_field};
+  const bool blurs = state.rules >= ReadingRules::schema4 && is_masked(column, ValuePart::whole);
   const auto reads_masked = [&](const std::vector<CrossInput>& inputs) {
-    return std::ranges::any_of(inputs, [&](CrossInput input) {
-      return std::ranges::count(input.is_number ? mask.numbers : mask.fields, input.index) > 0;
-    });
+    return (blurs && singles_out_days(state, column, inputs)) ||
+           std::ranges::any_of(inputs, [&](CrossInput input) {
+             return std::ranges::count(input.is_number ? mask.numbers : mask.fields, input.index) >
+                    0;
+           });
   };
   u32 number = 0;
   for (; number < state.numbers.size(); ++number) {
@@ -37,6 +54,10 @@ DateMask mask_of(const Schema::State& state, u32 range_field) {
     for (u64 value = 0; value < state.encoding_width(); ++value, ++number) {
       if (masked) mask.numbers.push_back(number);
     }
+  }
+  if (blurs && !mask.numbers.empty()) {
+    mask.blurred = mask.numbers.front();
+    mask.numbers.erase(mask.numbers.begin());
   }
   return mask;
 }

@@ -9,6 +9,8 @@ struct DateMask {
   u32 range_field = 0;  ///< It has the out-of-vocabulary row for such a date.
   std::vector<u32> fields;
   std::vector<u32> numbers;
+  /// The date's time, if that stays, and training blurs it in the rows that it masks.
+  std::optional<u32> blurred;
 };
 
 std::vector<DateMask> date_masks(const Schema::State& state);

@@ -43,6 +43,7 @@ u64 meaning_of(const Schema& schema) {
   for (const Target& target : state.targets) {
     hasher.add_all(target.name, target.task, target.classes, target.offset, target.scale,
                    target.never_negative, target.separator, target.labels);
+    if (target.log_unit > 0) hasher.add(target.log_unit);
   }
   hasher.add_all(state.weight, state.weight_scale);
   for (const SchemaColumn& column : state.columns) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/runtime/random.h"
 #include "weft/support/pages.h"
 
 namespace weft {
@@ -68,6 +69,28 @@ TrainingData with_all_rows_training(const TrainingData& data) {
   // The rows of a validation file have no places of their own, and come last.
   if (!all.places.empty()) all.places.resize(all.train.rows, 1);
   return all;
+}
+
+TrainingData with_other_rows_held_out(const TrainingData& data, u64 fold) {
+  if (fold == 0) return data;
+  const u64 rows = data.train.rows;
+  const u64 runs = std::min(data.validation.rows, rows);
+  std::vector<u64> held_out;
+  std::vector<RowOf> kept;
+  for (u64 run = 0; run < runs; ++run) {
+    const u64 begin = run * rows / runs;
+    const u64 end = (run + 1) * rows / runs;
+    held_out.push_back(begin + (mix64(run + 1) % (end - begin) + fold) % (end - begin));
+    for (u64 row = begin; row < end; ++row) {
+      if (row != held_out.back()) kept.push_back({&data.train, row});
+    }
+  }
+  // As many rows train as before, so that epochs compare.
+  for (u64 row = 0; row < runs; ++row) kept.push_back({&data.validation, row});
+  TrainingData other = data;
+  other.train = copy_rows(data.train, kept.size(), [&](u64 i) { return kept[i]; });
+  other.validation = subset_of(data.train, held_out);
+  return other;
 }
 
 }  // namespace weft

@@ -64,8 +64,8 @@ void TargetEncoder::encode_cell(const Column& column, const RawBlock& block, u32
       if (!std::isnan(column.by_code[code])) values[static_cast<u32>(column.by_code[code])] = 1;
     }
   } else {
-    *values = static_cast<float>(
-        std::clamp((block.value(column.raw, row) - target.offset) / target.scale, -1e30, 1e30));
+    *values =
+        static_cast<float>(std::clamp(target.stored(block.value(column.raw, row)), -1e30, 1e30));
   }
 }
 

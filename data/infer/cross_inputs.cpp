@@ -11,8 +11,6 @@ namespace weft {
 namespace {
 
 constexpr u64 kMostCrossBuckets = u64{1} << 20;
-/// A numeric column that embeds at most this many values, such as a day, is crossed by value.
-constexpr u64 kMostValuesToCross = 32;
 
 std::optional<CrossInput> finely_binned(const Schema::State& state, const std::string& name) {
   const size_t slash = name.rfind('/');
@@ -33,6 +31,12 @@ u64 cross_buckets_for(u64 rows) { return std::clamp<u64>(2 * rows, 1024, kMostCr
 std::vector<Crossable> crossables_of(const Schema::State& state) {
   std::vector<Crossable> all;
   std::vector<bool> is_listed(state.columns.size());
+  // The table of such a column has only its spikes.
+  std::vector<bool> has_many_values(state.columns.size());
+  for (auto number = state.numbers.rbegin(); number != state.numbers.rend(); ++number) {
+    has_many_values[number->column] =
+        state.rules >= ReadingRules::schema4 && number->knots.size() > kFewValues;
+  }
   for (u32 index = 0; index < state.fields.size(); ++index) {
     const SchemaField& field = state.fields[index];
     const SchemaTable& table = state.tables[field.table];
@@ -40,7 +44,8 @@ std::vector<Crossable> crossables_of(const Schema::State& state) {
     if (field.part != ValuePart::whole) {
       all.push_back({table.name, {false, index}});
     } else if (table.kind != SchemaTable::Kind::values ||
-               (!table.values.empty() && table.values.size() <= kMostValuesToCross)) {
+               (!table.values.empty() && table.values.size() <= kFewValues &&
+                !has_many_values[field.column])) {
       all.push_back({state.columns[field.column].name, {false, index}});
       is_listed[field.column] = true;
     }
@@ -88,9 +93,8 @@ std::string binned_inputs(const Schema::State& state, std::span<const SchemaFiel
     for (const CrossInput input : field.cross) {
       if (!input.is_number) continue;
       const SchemaColumn& column = state.columns[state.numbers[input.index].column];
-      std::string phrase =
-          fmt::format("{} is cut into {} {}", column.name, CrossInput::kBins,
-                      column.type == CellType::date ? "periods of time" : "quantile bins");
+      std::string phrase = fmt::format("{} is cut into {} {}", column.name, CrossInput::kBins,
+                                       column.type == CellType::date ? "periods of time" : "bins");
       if (std::ranges::find(phrases, phrase) == phrases.end()) phrases.push_back(std::move(phrase));
     }
   }

@@ -6,6 +6,9 @@
 // From the names in --cross to the fields of a schema.
 namespace weft {
 
+/// A numeric column with at most this many values, such as a day, is an id too.
+constexpr u64 kFewValues = 32;
+
 /// Something that can be crossed, under the name that --cross knows it by.
 struct Crossable {
   std::string name;

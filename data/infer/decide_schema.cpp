@@ -207,11 +207,7 @@ class SchemaBuilder {
 
     state_.columns.back().strays = raw.evidence.only_placeholders() ? 0 : raw.evidence.words.count;
     state_.numbers.push_back({column, whole.knots});
-    if (plan.type == CellType::number) {
-      const bool spiky = whole.commonest_share >= kSpikeShare && whole.knots.size() > 2;
-      if (spiky || whole.missing > 0) add_value_field(ValuePart::whole, whole, spiky);
-      return;
-    }
+    if (plan.type == CellType::number) return complete_number(whole);
     state_.columns.back().month_first = conventions_.choose(raw);
     state_.columns.back().zone = plan.zone;
     state_.columns.back().first_day = plan.first_day;
@@ -221,7 +217,7 @@ class SchemaBuilder {
     if (ignored[0]) state_.numbers.back().knots.clear();
     for (size_t part = 1; part < parts.size(); ++part) {
       if (ignored[part] || parts[part].frequent.size() < 2) continue;
-      add_value_field(static_cast<ValuePart>(part), parts[part], true);
+      add_value_field(static_cast<ValuePart>(part), parts[part], parts[part].frequent);
     }
   }
 
@@ -236,13 +232,26 @@ class SchemaBuilder {
     state_.fields.push_back({add_table(std::move(table)), column, Pooling::sqrtn});
   }
 
-  void add_value_field(ValuePart part, const ValueSummary& summary, bool with_values) {
+  void complete_number(const ValueSummary& summary) {
+    std::vector<float> values;
+    if (summary.commonest_share >= kSpikeShare && summary.knots.size() > 2)
+      values = summary.frequent;
+    if (state_.rules >= ReadingRules::schema4) {
+      state_.numbers.back().knots = knots_by_rank_and_size(summary.knots);
+      // A measurement's values recur by rounding, and embeddings of them would learn noise.
+      if (summary.knots.size() > kFewValues) values = summary.spikes;
+    }
+    if (!values.empty() || summary.missing > 0) add_value_field(ValuePart::whole, summary, values);
+  }
+
+  void add_value_field(ValuePart part, const ValueSummary& summary,
+                       const std::vector<float>& values) {
     const u32 column = state_.columns.size() - 1;
     SchemaTable table{state_.columns[column].name, SchemaTable::Kind::values};
     if (part != ValuePart::whole) {
       table.name = table.name + "." + kValuePartNames[static_cast<size_t>(part)];
     }
-    if (with_values) table.values = summary.frequent;
+    table.values = values;
     table.rows = SchemaTable::kFirstValueRow + table.values.size();
     table.has_missing = summary.missing > 0;
     state_.fields.push_back({add_table(std::move(table)), column, Pooling::none, part});

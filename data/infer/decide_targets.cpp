@@ -1,6 +1,7 @@
 #include "weft/data/infer/decide_targets.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "weft/data/infer/conventions.h"
@@ -29,6 +30,18 @@ void scale_robustly(Target& target, std::vector<double> sample) {
   if (scale > 1e-14 * std::abs(target.offset) && scale > 1e-300) target.scale = scale;
 }
 
+/// The size of a small value, if the values span orders of magnitude, and otherwise 0.
+double small_size(std::vector<double> sample) {
+  constexpr double kSpan = 100;
+  for (double& value : sample) value = std::abs(value);
+  std::erase(sample, 0.0);
+  if (sample.empty()) return 0;
+  std::ranges::sort(sample);
+  const double small = sample[sample.size() / 20];
+  const double large = sample[(sample.size() - 1) * 9 / 10];
+  return large > kSpan * small && std::isfinite(sample.back() / small * 1e6) ? small : 0;
+}
+
 /// The same summary as a column of numbers has, of one that was read as labels.
 TargetSummary as_numbers(const RawColumn& column, TargetSummary summary, const Loss& loss) {
   const std::vector<double>& weights = summary.label_weights;
@@ -50,7 +63,8 @@ TargetSummary as_numbers(const RawColumn& column, TargetSummary summary, const L
   return summary;
 }
 
-void settle_regression(Target& target, const TargetSummary& summary, Notes& notes) {
+void settle_regression(Target& target, const TargetSummary& summary, ReadingRules rules,
+                       Notes& notes) {
   const double deviation = summary.deviation;
   target.offset = summary.mean;
   target.scale = deviation > 1e-14 * std::abs(summary.mean) && deviation > 1e-300 ? deviation : 1;
@@ -62,6 +76,11 @@ void settle_regression(Target& target, const TargetSummary& summary, Notes& note
       notes.push_back(fmt::format(
           "the target {} looks like a count, so no forecast is below 0; try --loss poisson too",
           shown(target.name)));
+    } else if (summary.least >= 0 && small_size(summary.sample) > 0) {
+      notes.push_back(
+          fmt::format("the target {} spans orders of magnitude, and the squared error heeds only "
+                      "its large values; --loss tweedie or mae serves the small ones too",
+                      shown(target.name)));
     }
   } else if (target.loss.has_log_link()) {
     if (!(summary.mean > 0)) {
@@ -73,7 +92,15 @@ void settle_regression(Target& target, const TargetSummary& summary, Notes& note
     // With a mean far above the deviation, each step would change the prediction by many of them.
     target.scale = std::max(deviation, summary.mean / 4);
   } else {
-    scale_robustly(target, summary.sample);
+    std::vector<double> sample = summary.sample;
+    // On one scale for all, the network's least error would be more than the small values.
+    if (target.loss.follows_order() && rules >= ReadingRules::schema4)
+      target.log_unit = small_size(sample);
+    if (target.log_unit > 0) {
+      target.scale = 1;
+      for (double& value : sample) value = std::asinh(value / target.log_unit);
+    }
+    scale_robustly(target, std::move(sample));
     target.never_negative = summary.least >= 0;
     if (target.loss.kind == Loss::Kind::huber && target.loss.parameters.empty())
       target.loss = Loss::parse(fmt::format("huber:{:.3g}", target.scale));
@@ -215,8 +242,9 @@ std::vector<Target> decide_targets(const RawTable& table, const Statistics& stat
     }
     uses_shared_loss |= !role.loss;
     target.loss = roles.targets.loss_of(role);
-    settle_regression(
-        target, column.plan.has_ids() ? as_numbers(column, summary, target.loss) : summary, notes);
+    settle_regression(target,
+                      column.plan.has_ids() ? as_numbers(column, summary, target.loss) : summary,
+                      table.plan.rules, notes);
   }
   require(uses_shared_loss || !roles.targets.loss_of_numbers,
           "--loss is for regression, and fits none of the targets; name one, as in {}={}",

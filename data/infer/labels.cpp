@@ -182,7 +182,7 @@ std::optional<u32> LabelEncoder::find(std::string_view label) const {
 
 float LabelEncoder::encode(const RawColumn& column, u32 code) const {
   if (target_.task == Task::regression)
-    return static_cast<float>((finite_label_value(column, code) - target_.offset) / target_.scale);
+    return static_cast<float>(target_.stored(finite_label_value(column, code)));
   const std::optional<u32> found = find(column.dictionary.text(code));
   return found ? static_cast<float>(*found) : NAN;
 }

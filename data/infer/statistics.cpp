@@ -1,6 +1,7 @@
 #include "weft/data/infer/statistics.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "weft/data/infer/vocabulary.h"
 #include "weft/runtime/random.h"
@@ -86,6 +87,9 @@ ValueSummary summarize(std::vector<float> sample, u64 missing, u64 least_count) 
                         });
 
   std::erase_if(runs, [&](const ValueRun& run) { return run.count < least_count; });
+  for (const ValueRun& run : runs) {
+    if (10 * run.count >= total) summary.spikes.push_back(run.value);
+  }
   std::stable_sort(runs.begin(), runs.end(), [](auto a, auto b) { return a.count > b.count; });
   runs.resize(std::min<size_t>(runs.size(), kMostFrequentValues));
   if (!runs.empty()) summary.commonest_share = static_cast<double>(runs[0].count) / total;
@@ -210,6 +214,32 @@ TargetSummary summarize_target(const RawTable& table, const RawColumn& target,
 std::vector<float> quantile_knots(std::vector<float> sample) {
   const u64 total = sample.size();
   return knots_of(runs_of(std::move(sample)), total);
+}
+
+std::vector<float> knots_by_rank_and_size(const std::vector<float>& quantiles) {
+  constexpr size_t kLeastKnots = 8;
+  if (quantiles.size() < kLeastKnots) return quantiles;
+  const size_t spans = quantiles.size() - 1;
+  // A size is linear within a few interquartile ranges of the median, and logarithmic beyond.
+  const double median = quantiles[spans / 2];
+  const double unit = 3 * (double{quantiles[spans - spans / 4]} - quantiles[spans / 4]);
+  const auto size = [&](size_t knot) { return std::asinh((quantiles[knot] - median) / unit); };
+  const auto last = static_cast<double>(spans);
+  const double steps_in_size = last / (size(spans) - size(0));
+  const auto place = [&](size_t knot) {
+    return (static_cast<double>(knot) + (size(knot) - size(0)) * steps_in_size) / 2;
+  };
+  std::vector<float> knots{quantiles.front()};
+  for (size_t step = 1, span = 0; step < spans; ++step) {
+    const auto wanted = static_cast<double>(step);
+    while (place(span + 1) < wanted) ++span;
+    const double within = (wanted - place(span)) / (place(span + 1) - place(span));
+    const auto knot = static_cast<float>(
+        median + unit * std::sinh(std::lerp(size(span), size(span + 1), within)));
+    if (knot > knots.back() && knot < quantiles.back()) knots.push_back(knot);
+  }
+  knots.push_back(quantiles.back());
+  return knots;
 }
 
 RowSplit split_rows(u64 rows, double fraction, u64 seed) {

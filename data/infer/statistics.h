@@ -14,11 +14,16 @@ RowSplit split_rows(u64 rows, double fraction, u64 seed);
 /// Distinct quantiles, rising from the least to the greatest.
 std::vector<float> quantile_knots(std::vector<float> sample);
 
+/// As many knots over the same range, half by rank and half by size. Ranks alone would give a long
+/// tail one span, and sizes alone would squeeze everything else into one.
+std::vector<float> knots_by_rank_and_size(const std::vector<float>& quantiles);
+
 /// Of a column of numbers, or of one part of a column of dates.
 struct ValueSummary {
   u64 missing = 0;
   std::vector<float> knots;     ///< See quantile_knots().
   std::vector<float> frequent;  ///< Exact values that recur, rising.
+  std::vector<float> spikes;    ///< Those of them that fill a tenth of the rows.
   double commonest_share = 0;
   bool counts_rows = false;  ///< Each whole number of a range occurs once.
 };

@@ -119,11 +119,14 @@ void Scorer::Part::add(std::span<const double> predicted, float value, float row
   }
   for (u64 index = 0; index < predicted.size(); ++index) {
     loss += row_weight * value_loss(target, index, predicted[index], value);
+    const double error = target.log_unit > 0
+                             ? target.value_of(predicted[index]) - target.value_of(value)
+                             : (predicted[index] - value) * target.scale;
+    if (target.log_unit > 0) loss_without_log += row_weight * value_loss(target, index, error, 0);
     if (!covered.empty() && value <= static_cast<float>(predicted[index]))
       covered[index] += row_weight;
     // Of quantiles, only the median is meant to be near.
     if (!covered.empty() && target.loss.parameters[index] != 0.5) continue;
-    const double error = (predicted[index] - value) * target.scale;
     judged += row_weight;
     standard_loss += row_weight * error * error;
     absolute_error += row_weight * std::abs(error);
@@ -209,8 +212,11 @@ Metrics Scorer::Part::finish(Detail detail, bool is_alone) const {
   }
   if (detail == Detail::brief) metrics.pr_auc.reset();
   const std::string name = metric_of_loss(head->target);
+  const double in_units = head->target.log_unit > 0
+                              ? loss_without_log / weight / static_cast<double>(head->outputs)
+                              : loss / weight * head->loss_unit();
   if (!name.empty() && (detail == Detail::full || !is_alone))
-    metrics.others.emplace_back(name, loss / weight * head->loss_unit());
+    metrics.others.emplace_back(name, in_units);
   for (u64 index = 0; detail == Detail::full && index < covered.size(); ++index) {
     metrics.others.emplace_back(fmt::format("coverage_{}", head->target.loss.parameters[index]),
                                 covered[index] / weight);

@@ -57,6 +57,7 @@ class Scorer {
     double judged = 0;
     double standard_loss = 0;  ///< The log loss, or the squared error.
     double correct = 0;
+    double loss_without_log = 0;  ///< Of a target that is learnt as a logarithm.
     double absolute_error = 0;
     std::array<double, 2> ranked{};  ///< The weight of the negatives, and of the positives.
     std::vector<double> covered;     ///< For each quantile, the weight of the rows at or below it.

@@ -238,16 +238,15 @@ void TargetObjective::add_prediction(std::span<const float> outputs, double shar
 
 void TargetObjective::to_target_units(std::span<double> predictions) const {
   change_values(*this, predictions, [](const Target& target, double value) {
-    value = value * target.scale + target.offset;
     // Zero comes back from the standardised scale with a rounding error.
-    return target.never_negative && value < 1e-12 * target.offset ? 0 : value;
+    const bool is_zero = value * target.scale + target.offset < 1e-12 * target.offset;
+    return target.never_negative && is_zero ? 0 : target.value_of(value);
   });
 }
 
 void TargetObjective::from_target_units(std::span<double> predictions) const {
-  change_values(*this, predictions, [](const Target& target, double value) {
-    return (value - target.offset) / target.scale;
-  });
+  change_values(*this, predictions,
+                [](const Target& target, double value) { return target.stored(value); });
 }
 
 Dataset labels_of(const Dataset& data, u64 first, u64 count) {

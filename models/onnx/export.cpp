@@ -26,6 +26,9 @@ void add_values(const Schema& schema, const Target& target, const Term& total, d
   Graph& graph = *total.graph;
   const bool is_one = target.predictions() == 1;
   Term values = (is_one ? total.sum(false) : total) * (target.scale / members) + target.offset;
+  // ONNX Runtime has no Sinh for doubles.
+  if (target.log_unit > 0)
+    values = (values.op("Exp") - values.op("Neg").op("Exp")) * (target.log_unit / 2);
   if (target.never_negative) values = values.op("Max", 0.0);
   const std::string name = output_name(schema, target, is_one ? "prediction" : "quantiles");
   if (is_one) return graph.output({name, Type::float64, "the predicted " + target.name}, values);

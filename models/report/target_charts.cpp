@@ -42,7 +42,7 @@ double actual_value(const TargetObjective::Head& head, const Dataset& rows, u64 
   const Target& target = head.target;
   const float* const values =
       &rows.targets[row * (rows.targets.size() / rows.rows) + head.first_value];
-  if (target.task == Task::regression) return *values * target.scale + target.offset;
+  if (target.task == Task::regression) return target.value_of(*values);
   if (target.task == Task::multilabel || std::isnan(*values)) return values[index % target.width()];
   return static_cast<u64>(*values) == index ? 1 : 0;
 }

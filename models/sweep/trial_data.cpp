@@ -32,6 +32,7 @@ std::string key_of_text(const std::string& text) {
 std::string keyed_options(TrainOptions complete) {
   complete.preset.reset();
   complete.refit.reset();
+  complete.validation_folds.reset();
   if (complete.extra_patience == 0) complete.extra_patience.reset();
   for (auto* list : {&complete.statistics, &complete.in_range_only}) {
     if (*list == std::vector<std::string>()) list->reset();

@@ -26,6 +26,8 @@ class Job {
   const TrainPlan& plan() const { return plan_; }
   /// Those of refitting include the held-out ones.
   virtual std::shared_ptr<const TrainingSet> samples(bool refitting) const = 0;
+  /// Those of one of the plan's folds. The first is samples(false).
+  virtual std::shared_ptr<const TrainingSet> fold(u64 /*number*/) const { return samples(false); }
   virtual Fingerprint fingerprint(u64 initial_weights) const = 0;
 
   virtual Weights first_weights(Device& device, const Network& held, u64 seed,

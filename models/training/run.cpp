@@ -56,9 +56,18 @@ std::string snapshot_directory(const std::string& model) {
   return fs::exists(folder) ? folder.string() : "";
 }
 
-MemberSummary summary_of(const Trainer& trainer) {
-  const TrainerPosition& at = trainer.position();
-  return {0, 0, at.best_epoch, at.best, at.history};
+/// The last epoch whose validation loss was all but the best one's.
+u64 end_of_plateau(u64 best_epoch, std::span<const EpochLosses> history) {
+  constexpr double kPlateau = 0.0015;
+  const auto best = std::ranges::find(history, best_epoch, &EpochLosses::epoch);
+  if (best == history.end()) return best_epoch;
+  const double least = best->validation.value_or(0);
+  u64 epoch = best_epoch;
+  for (const EpochLosses& later : std::span(best, history.end())) {
+    if (later.validation.value_or(HUGE_VAL) < least + kPlateau * std::abs(least))
+      epoch = later.epoch;
+  }
+  return epoch;
 }
 
 }  // namespace
@@ -71,10 +80,12 @@ class Run::Fit {
   TrainedMembers complete(const Checkpoint* resumed);
 
  private:
+  /// A first network that is not to be kept counts until the job ends.
   u64 finished() const { return members_.weights.size(); }
-  /// The network that found the epochs stays among the members until the job ends.
-  bool is_refitting() const { return plan_.refits && finished() > 0; }
-  /// While the first network trains, this is what is known so far, and it can only grow.
+  /// Of the leading network among the members, from 1.
+  u64 place() const { return finished() + (is_refitting() && plan_.drops_first() ? 0 : 1); }
+  bool is_refitting() const { return finished() >= plan_.validated(); }
+  /// While the validated networks train, this is what is known so far, and it can only grow.
   u64 refit_epochs() const;
   void pass_on_notice();
   /// Makes the members' weights whole on the first device, or beside it.
@@ -214,7 +225,7 @@ TrainedMembers Run::Fit::complete(const Checkpoint* resumed) {
   }
   for (; finished() < plan_.networks(); started_.pop_front())
     train_member(std::exchange(resumed, nullptr));
-  if (plan_.refits) {
+  if (plan_.drops_first()) {
     members_.weights.erase(members_.weights.begin());
     members_.summaries.erase(members_.summaries.begin());
   }
@@ -236,23 +247,19 @@ void Run::Fit::gather_members() {
 
 u64 Run::Fit::refit_epochs() const {
   // Averaging takes out the noise that members pick up late, so they go to a plateau's far end.
-  constexpr double kPlateau = 0.0015;
-  const MemberSummary first =
-      finished() > 0 ? members_.summaries.front() : summary_of(*started_.front().trainer);
-  u64 epochs = std::max<u64>(first.best_epoch, 1);
-  const auto best = std::ranges::find(first.history, epochs, &EpochLosses::epoch);
-  if (plan_.members == 1 || !plan_.options.from.empty() || best == first.history.end())
-    return epochs;
   // The history has only the loss, whose plateau says nothing of another metric.
-  if (!is_one_of(plan_.trainer.stop_metric.empty() ? "loss" : plan_.trainer.stop_metric,
-                 "loss log_loss rmse"))
-    return epochs;
-  const double least = best->validation.value_or(0);
-  for (const EpochLosses& later : std::span(best, first.history.end())) {
-    if (later.validation.value_or(HUGE_VAL) < least + kPlateau * std::abs(least))
-      epochs = later.epoch;
+  const std::string& metric = plan_.trainer.stop_metric;
+  const bool averages = plan_.members > 1 && plan_.options.from.empty() &&
+                        (metric.empty() || is_one_of(metric, "loss log_loss rmse"));
+  const auto epochs_of = [&](const auto& record) {
+    return averages ? end_of_plateau(record.best_epoch, record.history) : record.best_epoch;
+  };
+  u64 total = 0;
+  for (u64 number = 0; number < plan_.validated(); ++number) {
+    total += number < finished() ? epochs_of(members_.summaries[number])
+                                 : epochs_of(started_[number - finished()].trainer->position());
   }
-  return epochs;
+  return std::max<u64>(ceil_div(total, plan_.validated()), 1);
 }
 
 bool Run::Fit::take_over(const Checkpoint& resumed) {
@@ -279,16 +286,17 @@ void Run::Fit::pass_on_notice() {
 
 Member& Run::Fit::member(u64 ahead) {
   const u64 number = finished() + ahead;
-  const bool refits = plan_.refits && number > 0;
+  const bool refits = number >= plan_.validated();
   if (ahead == started_.size()) {
     TrainerSettings settings = plan_.trainer;
     settings.snapshot_directory = snapshot_directory(files_.model);
     u64& seed = settings.learner.seed;
     if (number > 0) seed = Random(seed).bits(number);
-    started_.push_back({std::make_unique<Trainer>(
-                            lockstep_.device_of(number), held_,
-                            job_.first_weights(device_, held_, seed, number - (refits ? 1 : 0)),
-                            job_.samples(refits), settings),
+    const u64 place = number - (refits && plan_.drops_first() ? 1 : 0);
+    const auto samples = number < plan_.folds ? job_.fold(number) : job_.samples(refits);
+    started_.push_back({std::make_unique<Trainer>(lockstep_.device_of(number), held_,
+                                                  job_.first_weights(device_, held_, seed, place),
+                                                  samples, settings),
                         lockstep_.share_of(number)});
     job_.prime(device_, held_, *started_.back().trainer);
   }
@@ -311,9 +319,8 @@ void Run::Fit::train_member(const Checkpoint* resumed) {
   Member& leader = member(0);
   Trainer& trainer = *leader.trainer;
   if (is_refitting()) {
-    run_.note(fmt::format("refitting network {} of {} on all {}, for {}", finished(), plan_.members,
-                          counted(job_.samples(true)->samples(), "row"),
-                          counted(refit_epochs(), "epoch")));
+    run_.note(fmt::format("refitting network {} of {} on all the rows, for {}", place(),
+                          plan_.members, counted(refit_epochs(), "epoch")));
   }
   const TrainerPosition& at = trainer.position();
   if (resumed != nullptr) {
@@ -328,7 +335,8 @@ void Run::Fit::train_member(const Checkpoint* resumed) {
   take_steps(leader);
 
   const Weights weights = trainer.finish();
-  MemberSummary summary = is_refitting() ? members_.summaries.front() : summary_of(trainer);
+  MemberSummary summary = is_refitting() ? members_.summaries.front()
+                                         : MemberSummary{0, 0, at.best_epoch, at.best, at.history};
   summary.steps = at.step;
   summary.epochs = ceil_div(at.step, trainer.steps_in_epoch());
   members_.weights.push_back(weights);
@@ -336,7 +344,7 @@ void Run::Fit::train_member(const Checkpoint* resumed) {
   job_.finish_member(device_, held_, trainer, members_);
   pass_on_notice();
   if (trainer.best_weights() == nullptr) return;
-  if (plan_.refits) return run_.note(fmt::format("epoch {} was the best", at.best_epoch));
+  if (plan_.drops_first()) return run_.note(fmt::format("epoch {} was the best", at.best_epoch));
   run_.note(fmt::format("keeping the weights of epoch {}", at.best_epoch));
 }
 
@@ -392,8 +400,8 @@ bool Run::Fit::report(const Trainer& trainer, double step_seconds, const EpochRe
   const u64 step = epoch ? epoch->step : trainer.position().step;
   const u64 done = (step - 1) % steps + 1;
   return run_.hooks_.progress({
-      .member = finished() + (is_refitting() ? 0 : 1),
-      .members = plan_.refits && !is_refitting() ? 1 : plan_.members,
+      .member = place(),
+      .members = plan_.drops_first() && !is_refitting() ? 1 : plan_.members,
       .epoch = ceil_div(step, steps),
       .epochs = is_refitting() ? refit_epochs() : plan_.trainer.epochs,
       .step_in_epoch = done,

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include <array>
+#include <vector>
 
 #include "weft/data/encode/crosses.h"
 #include "weft/data/encode/row_subsets.h"
@@ -93,28 +93,26 @@ TrainingData find_and_tell(const TrainingData& data, TrainOptions& options, cons
       run.note(fmt::format("{}: {}", what, fmt::join(*found, ", ")));
   };
   tell("target and count encoding for", asked.statistics, options.statistics);
-  tell("no use on later rows, and so left out for dates outside the training range",
+  tell("no use on later rows, and so left out or blurred for dates outside the training range",
        asked.in_range_only, options.in_range_only);
   return crossed;
 }
 
 class TargetJob final : public Job {
  public:
-  /// `final_data` is `data`, unless the plan refits. All must outlive it.
-  TargetJob(const TrainPlan& plan, const TrainingData& data, const TrainingData& final_data,
+  /// `splits` has the rows of each fold, and last those that the model is of: all, if it refits.
+  TargetJob(const TrainPlan& plan, std::vector<TrainingData> splits,
             const FirstWeights& first_weights, const EarlierModel* earlier, Threads& threads)
       : Job(plan),
-        data_(data),
-        final_data_(final_data),
+        splits_(std::move(splits)),
         first_weights_(first_weights),
-        earlier_rows_(earlier != nullptr ? earlier->description().train_rows : 0),
-        train_{data.train, final_data.train} {
-    if (earlier != nullptr) {
-      train_[0] = earlier->rows_to_train_on(data, plan.architecture, threads);
-      train_[1] = plan.refits ? earlier->rows_to_train_on(final_data, plan.architecture, threads)
-                              : train_[0];
+        earlier_rows_(earlier != nullptr ? earlier->description().train_rows : 0) {
+    for (const TrainingData& split : splits_) {
+      train_.push_back(earlier != nullptr
+                           ? earlier->rows_to_train_on(split, plan.architecture, threads)
+                           : split.train);
     }
-    background_ = draw_background(final_data.schema, train_[1]);
+    background_ = draw_background(final_data_.schema, train_.back());
   }
 
   ModelDescription description(const TrainedMembers& members) const {
@@ -124,9 +122,11 @@ class TargetJob final : public Job {
   }
 
   std::shared_ptr<const TrainingSet> samples(bool refitting) const override {
-    const TrainingData& data = refitting ? final_data_ : data_;
+    return fold(refitting ? splits_.size() - 1 : 0);
+  }
+  std::shared_ptr<const TrainingSet> fold(u64 number) const override {
     const TrainerSettings& settings = plan().trainer;
-    return make_row_set(plan().network, train_[refitting ? 1 : 0], data.validation,
+    return make_row_set(plan().network, train_[number], splits_[number].validation,
                         settings.learner, settings.target_scale);
   }
   Fingerprint fingerprint(u64 initial_weights) const override {
@@ -150,11 +150,12 @@ class TargetJob final : public Job {
   }
 
  private:
-  const TrainingData& data_;
-  const TrainingData& final_data_;
+  std::vector<TrainingData> splits_;
+  const TrainingData& data_ = splits_.front();
+  const TrainingData& final_data_ = splits_.back();
   const FirstWeights& first_weights_;
   u64 earlier_rows_;
-  std::array<Dataset, 2> train_;  ///< For the first network, and for those that are refitted.
+  std::vector<Dataset> train_;  ///< For each split, with any rows that a warm start adds.
   Dataset background_;
 };
 
@@ -173,9 +174,16 @@ std::optional<Model> plan_and_run(Run& run, const TrainingData& uncrossed, const
     run.note(fmt::format("the model is {}; --model {} adds a weight for each id and output",
                          plan.options.model, model_name({})));
   }
-  const TrainingData final_data =
-      plan.refits ? with_learnt_inputs(with_all_rows_training(crossed), options, threads) : data;
-  TargetJob job(plan, data, final_data, first_weights, earlier, threads);
+  std::vector<TrainingData> splits{data};
+  for (u64 fold = 1; fold < plan.folds; ++fold)
+    splits.push_back(
+        with_inputs_like(data.schema, with_other_rows_held_out(crossed, fold), threads));
+  if (plan.refits) {
+    const TrainingData all = with_all_rows_training(crossed);
+    splits.push_back(plan.drops_first() ? with_learnt_inputs(all, options, threads)
+                                        : with_inputs_like(data.schema, all, threads));
+  }
+  TargetJob job(plan, std::move(splits), first_weights, earlier, threads);
   if (request.resumed) {
     check_resumable(*request.resumed, request.options, plan.options, run.fingerprint(job));
     check_limits(*request.resumed, job);

@@ -8,6 +8,7 @@
 #include "weft/data/encode/crosses.h"
 #include "weft/data/encode/date_ranges.h"
 #include "weft/data/encode/target_values.h"
+#include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/sampled_columns.h"
 #include "weft/support/text.h"
 
@@ -109,13 +110,17 @@ std::vector<std::string> passing_date_parts(const TrainingData& data) {
     std::ranges::stable_sort(rows, {}, [&](u64 row) {
       return data.train.numbers[row * state.number_count() + time.input.index];
     });
-    // A cycle that came round a few times says the same in the next.
+    // A cycle that has come round says the same in the next. An exact time would then take the
+    // credit for the seasons.
     const float days = range.back() - range.front();
+    const bool has_seasons = !follows_earlier_release(data.schema) && days > 350;
     for (const DateInput& part : parts) {
       const bool recurs = (part.part == ValuePart::hour && days > 3) ||
                           (part.part == ValuePart::weekday && days > 3 * 7) ||
-                          (part.part == ValuePart::month && days > 3 * 365);
-      if (part.column == time.column && !recurs && !part_lasts(data, targets, part, rows))
+                          (part.part == ValuePart::month && days > 3 * 365) ||
+                          (part.part != ValuePart::whole && has_seasons);
+      if (part.column == time.column && !recurs &&
+          (has_seasons || !part_lasts(data, targets, part, rows)))
         names.push_back(part.name);
     }
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "weft/data/encode/target_values.h"
 #include "weft/models/tuning/input_search.h"
 #include "weft/models/tuning/sampled_columns.h"
 
@@ -18,6 +19,9 @@ std::vector<std::string> find_crosses(const TrainingData& data, u64 most, Thread
   SampledColumns sample(data, 0, threads);
   const double enough = std::max(kLeastEvidence, kLeastEvidenceShare * sample.fit().curvature());
 
+  // A regression would show the steps between a number's bins.
+  const bool needs_detail = !TargetValues(data).has_class();
+
   struct Candidate {
     SampledColumns::Combination columns;
     double evidence = 0;
@@ -25,7 +29,9 @@ std::vector<std::string> find_crosses(const TrainingData& data, u64 most, Thread
   std::vector<Candidate> candidates;
   const auto extend = [&](const SampledColumns::Combination& base) {
     for (SampledColumns::Combination& columns : sample.new_extensions(base)) {
-      if (of_numbers || !sample.is_all_numeric(columns)) candidates.push_back({std::move(columns)});
+      const bool is_for_layers =
+          sample.is_all_numeric(columns) || (needs_detail && sample.has_bins(columns));
+      if (of_numbers || !is_for_layers) candidates.push_back({std::move(columns)});
     }
   };
   for (u32 column = 0; column < sample.columns().size(); ++column) extend({column});

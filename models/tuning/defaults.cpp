@@ -160,8 +160,10 @@ void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 wide
 }
 
 /// Updating a wide first layer costs as much as dozens of rows, however few the batch has.
-u64 batch_size_for(u64 rows, u64 input_width) {
-  return std::clamp<u64>(std::bit_floor(rows / 100), input_width > 2048 ? 64 : 16, 1024);
+u64 batch_size_for(const TrainingData& data, u64 input_width) {
+  const u64 least_steps = follows_earlier_release(data.schema) ? 100 : 50;
+  return std::clamp<u64>(std::bit_floor(data.train.rows / least_steps),
+                         input_width > 2048 ? 64 : 16, 1024);
 }
 
 /// An epoch of a small file is only a few steps, so its limits are set in steps.
@@ -180,9 +182,12 @@ void choose_duration(TrainOptions& options, const TrainingData& data) {
   set_if_empty(options.extra_patience, !options.from.empty() || is_fast ? 0 : 0.5);
   set_if_empty(options.epochs,
                data.validation.rows > 0 ? epochs_for(5000, 100, 300) : epochs_for(400, 3, 100));
-  // Refitted members need to know how far the loss stays level.
-  const u64 least_patience = data.train.rows >= kManyRows ? 1 : options.refit == true ? 5 : 2;
-  set_if_empty(options.patience, epochs_for(200, least_patience, 20));
+  // On few rows the validation loss wavers. An ensemble loses little by going on too long, and much
+  // by stopping at the first dip.
+  constexpr u64 kRowsToWaitFor = 100'000;
+  if (options.refit == true && data.train.rows < kManyRows)
+    set_if_empty(options.patience, std::clamp<u64>(kRowsToWaitFor / data.train.rows, 3, 12));
+  set_if_empty(options.patience, epochs_for(200, data.train.rows >= kManyRows ? 1 : 2, 20));
 }
 
 /// An average is a second copy of the weights.
@@ -195,17 +200,37 @@ double average_epochs(const Architecture& architecture, const TrainingData& data
   return weights <= kMostWeightsToCopy ? 0.5 : 0;
 }
 
+/// A few rows say little about when to stop, so members take turns until enough have been held out.
+u64 folds_needed(const TrainingData& data) {
+  constexpr u64 kEnoughRows = 1000;
+  return std::min<u64>(ceil_div(kEnoughRows, data.validation.rows), 3);
+}
+
+/// Other rows can stand in only for ones that were held out at random.
+u64 validation_folds(const TrainOptions& options, const TrainingData& data) {
+  if (options.refit != true || data.validation.rows == 0 || !validation_fraction(options) ||
+      !options.columns.split_by.empty() || follows_earlier_release(data.schema) ||
+      !options.from.empty())
+    return 0;
+  return std::min(folds_needed(data), options.ensemble.value() / 2);
+}
+
 /// As many networks as train in a few seconds, or in a few minutes.
 u64 ensemble_size(const TrainingData& data, u64 input_width, Preset preset) {
   constexpr u64 kInputsInAnEpochOfAll = 200'000'000;
   const u64 affordable = kInputsInAnEpochOfAll / (data.train.rows * input_width + 1);
   if (data.validation.rows == 0) return 1;
   if (preset == Preset::best) return std::clamp<u64>(16 * affordable, 3, 16);
-  if (preset == Preset::standard) return std::clamp<u64>(2 * affordable, 2, 5);
+  const u64 most = follows_earlier_release(data.schema) ? 5 : folds_needed(data) > 1 ? 6 : 4;
+  if (preset == Preset::standard) return std::clamp<u64>(2 * affordable, 2, most);
   return data.train.rows >= kManyRows ? 1 : std::clamp<u64>(affordable, 1, 3);
 }
 
 }  // namespace
+
+bool follows_earlier_release(const Schema& schema) {
+  return schema.state().rules < ReadingRules::schema4;
+}
 
 Preset preset_for(const TrainOptions& options, const TrainingData& data) {
   return options.preset.value_or(
@@ -228,6 +253,7 @@ TrainOptions with_defaults_before_presets(TrainOptions options) {
   set_if_empty(options.statistics, std::vector<std::string>());
   set_if_empty(options.in_range_only, std::vector<std::string>());
   set_if_empty(options.refit, false);
+  set_if_empty(options.validation_folds, 0);
   set_if_empty(options.extra_patience, 0);
   return options;
 }
@@ -282,11 +308,12 @@ TrainOptions with_defaults(TrainOptions options, const TrainingData& data) {
   const u64 inputs = input_width(architecture, data.schema.shape());
   u64 widest_layer = std::max<u64>(inputs, 1);
   for (const u64 units : architecture.hidden) widest_layer = std::max(widest_layer, units);
-  set_if_empty(options.batch_size, batch_size_for(data.train.rows, inputs));
+  set_if_empty(options.batch_size, batch_size_for(data, inputs));
   choose_duration(options, data);
   choose_optimizers(options, data, widest_layer);
   set_if_empty(options.average, average_epochs(architecture, data, preset));
   set_if_empty(options.ensemble, ensemble_size(data, inputs, preset));
+  set_if_empty(options.validation_folds, validation_folds(options, data));
   return with_fixed_defaults(options);
 }
 

@@ -10,6 +10,10 @@ void set_if_empty(std::optional<T>& option, Value value) {
   if (!option) option = static_cast<T>(std::move(value));
 }
 
+/// Whether the rows are encoded as an earlier release did it, for a checkpoint, a journal or a
+/// model of its own. The searches and the defaults then choose as it did.
+bool follows_earlier_release(const Schema& schema);
+
 Preset preset_for(const TrainOptions& options, const TrainingData& data);
 u64 most_statistics(Preset preset);
 

@@ -41,4 +41,11 @@ TrainingData with_learnt_inputs(const TrainingData& data, const TrainOptions& op
                          names_in(options.in_range_only), threads);
 }
 
+TrainingData with_inputs_like(const Schema& learnt, TrainingData data, Threads& threads) {
+  Schema::State state = learnt.state();
+  for (TargetEncoding& encoding : state.encodings) encoding.tallies = std::make_shared<Tallies>();
+  data.schema = make_schema(std::move(state));
+  return with_learnt_inputs(data, {}, threads);
+}
+
 }  // namespace weft

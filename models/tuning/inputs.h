@@ -15,4 +15,8 @@ TrainingData with_found_inputs(const TrainingData& data, TrainOptions& options, 
 TrainingData with_learnt_inputs(const TrainingData& data, const TrainOptions& options,
                                 Threads& threads);
 
+/// The same for another split of the rows that `learnt` came from. Each input keeps the meaning
+/// and the scale that it has there, so networks of either split can share a model.
+TrainingData with_inputs_like(const Schema& learnt, TrainingData data, Threads& threads);
+
 }  // namespace weft

@@ -38,6 +38,11 @@ constexpr Need kNoCross{
 constexpr Need kValidation{validates, "--validation rows"};
 constexpr Need kEarlyStopping{[](const TrainOptions& o) { return validates(o) && o.patience != 0; },
                               "--validation rows and a --patience above 0"};
+constexpr Need kRandomRefit{[](const TrainOptions& o) {
+                              return validation_fraction(o) > 0.0 && o.refit != false &&
+                                     o.columns.split_by.empty() && o.from.empty();
+                            },
+                            "--refit on a --validation fraction, with no --split-by or --from"};
 constexpr Need kSplit{[](const TrainOptions& o) { return !o.columns.split_by.empty(); },
                       "--split-by to name a time"};
 constexpr Need kCheckpointFile{
@@ -122,6 +127,7 @@ std::vector<Option> options_of(TrainOptions& options) {
     {"Training", "table-precision", "NAME", &o.table_precision, all, kept, "The embedding tables' precision: fp32 (default), or fp16 for half the memory"},
     {"Training", "forget-after", "N", &o.forget_after, targets, kept, "Drop ids that N runs with --from in a row have not seen; 0 never does", {0, 255}},
     {"Training", "seed", "N", &o.seed, all, fresh, "Seeds the split, shuffling, initial weights and dropout (0)"},
+    {"Training", "validation-folds", "N", &o.validation_folds, targets, fresh, "So many members of an ensemble validate, each on other rows, and only the rest are refitted", {0, 1024}, kRandomRefit},
     {"Training", "stop-metric", "NAME", &o.stop_metric, targets, kept, "The validation metric that chooses the best epoch: the loss (default), auc, accuracy or mae", {}, kValidation},
 
     {"Ranking", "user", "COL", &o.ranking.user, ranking, kept, "The column of user ids"},

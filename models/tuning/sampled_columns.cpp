@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/data/encode/target_values.h"
+#include "weft/models/tuning/defaults.h"
 #include "weft/runtime/random.h"
 
 namespace weft {
@@ -13,14 +14,18 @@ constexpr u64 kMostSampledRows = u64{1} << 18;
 constexpr u64 kMostSampledCells = u64{1} << 22;
 constexpr u64 kMostSearchedColumns = 32;
 
-std::vector<SampledColumns::Column> nameable_columns(const Schema::State& state) {
+std::vector<SampledColumns::Column> nameable_columns(const Schema& schema) {
+  const Schema::State& state = schema.state();
   std::vector<SampledColumns::Column> columns;
   for (const auto& [name, input] : crossables_of(state)) {
     // The config could not name these.
     if (name.empty() || name.find_first_of("*=") != std::string::npos) continue;
     const u32 column =
         input.is_number ? state.numbers[input.index].column : state.fields[input.index].column;
-    columns.push_back({name, input, state.columns[column].type == CellType::number});
+    const bool is_numeric = state.columns[column].type == CellType::number;
+    const bool is_binned = is_numeric && input.is_number && !follows_earlier_release(schema) &&
+                           state.numbers[input.index].knots.size() > CrossInput::kBins;
+    columns.push_back({name, input, is_numeric, is_binned});
   }
   return columns;
 }
@@ -63,7 +68,7 @@ std::vector<u64> sampled_rows(u64 rows, u64 count) {
 SampledColumns::SampledColumns(const TrainingData& data, u64 value, Threads& threads)
     : data_(data),
       threads_(threads),
-      columns_(nameable_columns(data.schema.state())),
+      columns_(nameable_columns(data.schema)),
       rows_(rows_to_search(data, columns_.size())),
       fit_(fit_for(data, value, rows_)) {
   constexpr u64 kFirstPasses = 6;
@@ -119,6 +124,10 @@ std::string SampledColumns::name_of(const Combination& combination) const {
 
 bool SampledColumns::is_all_numeric(const Combination& combination) const {
   return std::ranges::all_of(combination, [&](u32 column) { return columns_[column].is_numeric; });
+}
+
+bool SampledColumns::has_bins(const Combination& combination) const {
+  return std::ranges::any_of(combination, [&](u32 column) { return columns_[column].is_binned; });
 }
 
 std::vector<SampledColumns::Combination> SampledColumns::new_extensions(const Combination& base) {

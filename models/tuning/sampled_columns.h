@@ -16,6 +16,7 @@ class SampledColumns {
     std::string name;
     CrossInput input;
     bool is_numeric = false;
+    bool is_binned = false;  ///< A number with more values than it gets bins.
     Grouping grouping;
     double alone = 0;     ///< Its evidence before the fit.
     double leftover = 0;  ///< What the fit has left of it, as of weigh_leftovers().
@@ -37,6 +38,7 @@ class SampledColumns {
   Grouping grouping_of(const Combination& combination) const;
   std::string name_of(const Combination& combination) const;
   bool is_all_numeric(const Combination& combination) const;
+  bool has_bins(const Combination& combination) const;
   /// Each way to add a column that has not been asked for before.
   std::vector<Combination> new_extensions(const Combination& base);
 

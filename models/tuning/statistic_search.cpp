@@ -6,6 +6,7 @@
 #include <set>
 
 #include "weft/data/encode/target_values.h"
+#include "weft/models/tuning/defaults.h"
 #include "weft/models/tuning/input_search.h"
 #include "weft/models/tuning/sampled_columns.h"
 #include "weft/support/text.h"
@@ -32,7 +33,10 @@ Grouping by_count(Grouping grouping) {
 class StatisticSearch {
  public:
   StatisticSearch(const TrainingData& data, u64 value, Threads& threads)
-      : state_(data.schema.state()), threads_(threads), sample_(data, value, threads) {
+      : state_(data.schema.state()),
+        is_earlier_(follows_earlier_release(data.schema)),
+        threads_(threads),
+        sample_(data, value, threads) {
     sample_.fit().count_faint_effects();
     sample_.weigh_leftovers();
   }
@@ -45,8 +49,9 @@ class StatisticSearch {
     weigh(level);
     for (const Candidate& single : level) groups_in_column_.push_back(single.groups);
     take(level, most / 2);
+    if (!is_earlier_) take(exact_values(), most / 8, kEvidenceOfNumbers);
     std::vector<Candidate> grids = fine_grids();
-    keep_best(grids, most / 8);
+    keep_best(grids, most / 8, is_earlier_ ? kLeastEvidence : kEvidenceOfNumbers);
     // Where rows are sparse the coarse grid has the means, and where they are dense the finest.
     for (const Candidate& grid : grids) {
       for (const u32 bins : {kFineBins / 4, kFineBins, kFineBins * 4}) {
@@ -82,6 +87,8 @@ class StatisticSearch {
   static constexpr u32 kFineBins = 64;
   /// Odds of 150 to 1. Less than a cross needs, since a statistic adds few weights.
   static constexpr double kLeastEvidence = 5;
+  /// Fine bins also pick up some of what the hidden layers would learn.
+  static constexpr double kEvidenceOfNumbers = 10;
 
   struct Candidate {
     SampledColumns::Combination columns;
@@ -95,7 +102,8 @@ class StatisticSearch {
     std::vector<Candidate> extensions;
     for (const Candidate& base : bases) {
       for (SampledColumns::Combination& columns : sample_.new_extensions(base.columns)) {
-        if (sample_.is_all_numeric(columns)) continue;
+        // The mean of a bin is a rough and noisy form of what hidden layers learn from the number.
+        if (sample_.is_all_numeric(columns) || sample_.has_bins(columns)) continue;
         u64 groups = base.groups;
         for (const u32 column : columns) groups = std::max(groups, groups_in_column_[column]);
         extensions.push_back({std::move(columns), groups});
@@ -106,23 +114,40 @@ class StatisticSearch {
 
   /// By its means or by its counts, whichever say more.
   void weigh(std::vector<Candidate>& candidates) {
-    // An embedding soon learns the mean of each of so few ids.
-    constexpr u64 kFewGroups = 32;
+    // A network soon learns the mean of each of so few groups.
+    constexpr u64 kFewIds = 32;
+    constexpr u64 kFewCombinations = 100;
     threads_.run(candidates.size(), [&](u64 index) {
       Candidate& one = candidates[index];
       Grouping grouping = sample_.grouping_of(one.columns);
       one.groups = grouping.groups - std::ranges::count(group_sizes(grouping), 0);
       // A column that follows from the others adds nothing to them.
       if (10 * one.groups < 11 * one.groups_of_base) return;
-      if (one.columns.size() == 1 &&
-          (one.groups <= kFewGroups || sample_.is_all_numeric(one.columns)))
-        return;
+      const u64 few = one.columns.size() == 1 ? kFewIds : is_earlier_ ? 0 : kFewCombinations;
+      if (one.groups <= few || sample_.is_all_numeric(one.columns)) return;
       const double of_means = one.columns.size() == 1
                                   ? sample_.columns()[one.columns[0]].alone
                                   : sample_.evidence_beyond_columns(one.columns, grouping);
       one.evidence = std::max(of_means, sample_.fit().evidence_for(by_count(std::move(grouping))));
       one.name = sample_.name_of(one.columns);
     });
+  }
+
+  /// Numbers whose exact value says more than its size, as a tariff or a machine's setting can.
+  std::vector<Candidate> exact_values() {
+    std::vector<Candidate> numbers(sample_.columns().size());
+    threads_.run(numbers.size(), [&](u64 index) {
+      const SampledColumns::Column& column = sample_.columns()[index];
+      if (!column.is_binned) return;
+      const auto evidence = [&](u32 bins) {
+        return sample_.fit().evidence_for(
+            sample_.grouping_of(CrossInput{true, column.input.index, bins}));
+      };
+      numbers[index].evidence =
+          evidence(CrossInput::kMostBins) - std::max(evidence(kFineBins), 0.0);
+      numbers[index].name = fmt::format("{}/{}", column.name, CrossInput::kMostBins);
+    });
+    return numbers;
   }
 
   /// Hidden layers learn what varies smoothly with two numbers, so a pair counts by what a fine
@@ -160,20 +185,22 @@ class StatisticSearch {
     return grids;
   }
 
-  static void keep_best(std::vector<Candidate>& candidates, u64 most) {
-    std::erase_if(candidates, [](const Candidate& one) {
-      return !(one.evidence >= kLeastEvidence) || one.name == "none";
+  static void keep_best(std::vector<Candidate>& candidates, u64 most,
+                        double least = kLeastEvidence) {
+    std::erase_if(candidates, [&](const Candidate& one) {
+      return !(one.evidence >= least) || one.name == "none";
     });
     std::ranges::stable_sort(candidates, std::greater(), &Candidate::evidence);
     candidates.resize(std::min<u64>(candidates.size(), most));
   }
 
-  void take(std::vector<Candidate> candidates, u64 most) {
-    keep_best(candidates, most);
+  void take(std::vector<Candidate> candidates, u64 most, double least = kLeastEvidence) {
+    keep_best(candidates, most, least);
     for (const Candidate& one : candidates) names_.push_back(one.name);
   }
 
   const Schema::State& state_;
+  bool is_earlier_;
   Threads& threads_;
   SampledColumns sample_;
   std::deque<Grouping> fitted_;

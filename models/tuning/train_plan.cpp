@@ -91,12 +91,14 @@ TrainPlan plan_training(const TrainOptions& options, const TrainingData& data,
     architecture.frozen_tables = asked.frozen_tables;
     architecture.table_precision = asked.table_precision;
   }
+  const bool refits = complete.refit.value() && data.validation.rows > 0;
   return {.options = complete,
           .network = network_for(architecture, data.schema),
           .trainer = trainer_settings(complete, data.schema),
           .members = complete.ensemble.value(),
           .max_steps = complete.max_steps,
-          .refits = complete.refit.value() && data.validation.rows > 0,
+          .refits = refits,
+          .folds = refits ? std::min(complete.validation_folds, complete.ensemble).value() : 0,
           .architecture = architecture};
 }
 

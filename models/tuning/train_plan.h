@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "weft/models/model.h"
@@ -30,12 +31,18 @@ struct TrainPlan {
   TrainerSettings trainer;  ///< Of the first member.
   u64 members = 1;
   u64 max_steps = 0;  ///< Of each member; 0 for no limit.
-  /// A network before the members finds the number of epochs, and they train on all the rows.
+  /// The first networks find the number of epochs, and the others train on all the rows.
   bool refits = false;
+  /// Of those first networks, each with other validation rows, so many are members. With 0 there is
+  /// one, and it is not kept.
+  u64 folds = 0;
   bool only_tunes = false;    ///< It judges some settings, and has no log or model.
   Architecture architecture;  ///< Of a network on targets.
 
-  u64 networks() const { return members + (refits ? 1 : 0); }
+  bool drops_first() const { return refits && folds == 0; }
+  u64 networks() const { return members + (drops_first() ? 1 : 0); }
+  /// The networks that come before any that is refitted.
+  u64 validated() const { return refits ? std::max<u64>(folds, 1) : members; }
 };
 
 /// Chooses from the data whatever the options leave open. `earlier` is the model of --from.

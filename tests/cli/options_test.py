@@ -74,6 +74,7 @@ VALUES = {
     "table-precision": "fp16",
     "forget-after": 1,
     "seed": 5,
+    "validation-folds": 2,
     "stop-metric": "log_loss",
     "user": "shop",
     "item": "shop",

@@ -1,7 +1,11 @@
 // Target statistics, refitting, splits and dates.
 #include "weft/models/tuning/inputs.h"
 
+#include <numbers>
+#include <set>
+
 #include "weft/data/encode/crosses.h"
+#include "weft/data/encode/row_subsets.h"
 #include "weft/data/encode/target_encodings.h"
 #include "weft/models/sweep/folds.h"
 #include "weft/models/tuning/column_checks.h"
@@ -153,7 +157,8 @@ TEST_CASE("a refitted model has learnt from every row, and resumes to the same b
   });
   const std::string json = R"({"categorical": "id", "task": "regression",
  "model": "linear", "table-lr": 1, "ensemble": 2,
-                               "epochs": 3, "batch-size": 20, "refit": true, "average": 0})";
+                               "epochs": 3, "batch-size": 20, "refit": true, "average": 0,
+                               "validation-folds": 0})";
   const Model model = made.train(json);
   CHECK(model.description().train_rows == 200);
   CHECK(model.description().members.size() == 2);
@@ -179,7 +184,7 @@ TEST_CASE("a refitted ensemble trains to the end of a level loss, and one networ
   const auto member = [&](int ensemble, int seed) {
     const std::string json = fmt::format(
         R"({{"model": "linear", "lr": 1e-5, "table-lr": 1e-5, "epochs": 6, "patience": 0,
-             "refit": true, "ensemble": {}, "seed": {}}})",
+             "refit": true, "validation-folds": 0, "ensemble": {}, "seed": {}}})",
         ensemble, seed);
     return made.train(json).description().members[0];
   };
@@ -191,6 +196,118 @@ TEST_CASE("a refitted ensemble trains to the end of a level loss, and one networ
     early_bests += alone.best_epoch < 6 ? 1 : 0;
   }
   CHECK(early_bests > 0);
+}
+
+TEST_CASE("folds hold out different rows, and train on all the others") {
+  const MadeRows made("x,y", 203,
+                      [](u64 row, Random) { return fmt::format("{},{}.5", row % 7, row); });
+  const TrainingData data = made.load();
+  std::set<float> held_out;
+  for (u64 fold = 0; fold < 10; ++fold) {
+    const TrainingData other = with_other_rows_held_out(data, fold);
+    CHECK(other.train.rows == data.train.rows);
+    std::set all(other.train.targets.begin(), other.train.targets.end());
+    all.insert(other.validation.targets.begin(), other.validation.targets.end());
+    CHECK(all.size() == 203);
+    held_out.insert(other.validation.targets.begin(), other.validation.targets.end());
+  }
+  CHECK(held_out.size() == 200);
+}
+
+TEST_CASE("a fold's target encodings have the first's classes and scales, and its own rows") {
+  const MadeRows made("a,b,y", 600, noise_line);
+  const TrainingData data = made.load();
+  const TrainingData first = with_target_encodings(data, {"a"}, 0, *made.threads);
+  const TrainingData all =
+      with_inputs_like(first.schema, with_all_rows_training(data), *made.threads);
+  const Schema::State& state = all.schema.state();
+  CHECK(state.encoding_classes == first.schema.state().encoding_classes);
+  CHECK(state.encodings[0].knots == first.schema.state().encodings[0].knots);
+  const std::vector<float>& sums = state.encodings[0].tallies->sums;
+  float rows = 0;
+  for (u64 key = 0; key < sums.size(); key += state.encoding_width()) rows += sums[key];
+  CHECK(rows == doctest::Approx(600).epsilon(0.05));
+}
+
+TEST_CASE(
+    "members validate on their own folds, to the same bytes on any threads and when resumed") {
+  const MadeRows made("a,b,y", 600, noise_line);
+  TrainOptions options = MadeRows::options(R"({"epochs": 3, "hidden": [8], "statistics": "a"})");
+  const Model model = train(made.source, options);
+  const std::vector<MemberSummary>& members = model.description().members;
+  REQUIRE(members.size() == 6);
+  CHECK(model.description().options.validation_folds == 3);
+  CHECK(model.description().train_rows == 600);
+  const std::vector<double> expected = predictions_of(model, made.source);
+  options.threads = 4;
+  CHECK(predictions_of(train(made.source, options), made.source) == expected);
+
+  options.checkpoint = made.folder.path("checkpoint");
+  for (const u64 member : {2, 5}) {
+    const TrainHooks stop{.progress = [&](const TrainProgress& progress) {
+      CHECK(progress.refitting == (progress.member > 3));
+      return progress.member < member;
+    }};
+    CHECK_THROWS_AS(train(made.source, options, stop), Error);
+    options.resume = options.checkpoint;
+  }
+  CHECK(predictions_of(train(made.source, options), made.source) == expected);
+  CHECK(made.train(R"({"epochs": 1, "split-by": "a"})").description().options.validation_folds ==
+        0);
+}
+
+TEST_CASE("a long tail gets its share of a number's range, and a wild value leaves the rest room") {
+  const auto inputs = [](double wildest) {
+    const MadeRows made("x,y", 1001, [&](u64 row, Random) {
+      return fmt::format("{},{}.5",
+                         row == 1000 ? wildest : 1000.0 / (1000.0 - static_cast<double>(row)), row);
+    });
+    const TrainingData data = made.load(R"({"validation": 0})");
+    CHECK(std::ranges::is_sorted(data.train.numbers));
+    return std::vector(data.train.numbers.begin(), data.train.numbers.end());
+  };
+  // By rank, the largest hundredth would have a hundredth of the range.
+  CHECK(inputs(2000)[1000] - inputs(2000)[990] > 0.4);
+  CHECK(inputs(1e30)[900] - inputs(1e30)[100] > 0.7);
+}
+
+TEST_CASE("a measurement embeds only its spikes, and an exact value that tells is target-encoded") {
+  const MadeRows made("smooth,setting,y", 4000, [](u64, Random draw) {
+    const u64 smooth = draw.bits(0) % 4 == 0 ? 0 : draw.bits(1) % 200;
+    const u64 setting = draw.bits(2) % 300;
+    return fmt::format(
+        "{:.1f},{:.1f},{}", 0.3 * static_cast<double>(smooth), 0.3 * static_cast<double>(setting),
+        static_cast<float>(smooth) / 100 + Random(1).symmetric(setting, 1) + draw.symmetric(3, 1));
+  });
+  const TrainingData data = made.load();
+  REQUIRE(data.schema.state().tables.size() == 1);
+  CHECK(data.schema.state().tables[0].values == std::vector{0.0F});
+  CHECK(find_statistics(data, 20, *made.threads) == InputNames{"setting/1024"});
+}
+
+TEST_CASE(
+    "quantiles of amounts of all sizes lie near each one's own, and are scored in its units") {
+  const auto size_of = [](u64 row) { return std::pow(30.0, row % 4); };
+  const MadeRows made("kind,y", 1200, [&](u64 row, Random draw) {
+    return fmt::format("k{},{}", row % 4, size_of(row) * (1 + draw.symmetric(0, 0.5F)));
+  });
+  const Model model = made.train(R"({"loss": "quantile:0.2,0.8", "hidden": [16], "ensemble": 2})");
+  const std::string path = made.folder.path("model");
+  model.save(path);
+  const std::vector<double> quantiles = Model::load(path, open_device("cpu")).predict(made.source);
+  double pinball = 0;
+  for (u64 row = 0; row < 1200; ++row) {
+    const double value = size_of(row) * (1 + Random(1200).stream(row).symmetric(0, 0.5F));
+    for (const u64 index : {0, 1}) {
+      const double error = quantiles[2 * row + index] - value;
+      pinball += (error > 0 ? (index == 0 ? 0.8 : 0.2) : (index == 0 ? -0.2 : -0.8)) * error / 2400;
+    }
+    if (row >= 4) continue;
+    CHECK(quantiles[2 * row] / size_of(row) == doctest::Approx(0.7).epsilon(0.08));
+    CHECK(quantiles[2 * row + 1] / size_of(row) == doctest::Approx(1.3).epsilon(0.08));
+  }
+  CHECK(model.evaluate(made.source).metrics.find("pinball").value() ==
+        doctest::Approx(pinball).epsilon(1e-4));
 }
 
 TEST_CASE("many classes get no wide part, unless the user asks for one or for speed") {
@@ -257,6 +374,25 @@ TEST_CASE("a date tells what it can inside its range, and no more outside it") {
   CHECK(
       later.input.notes[0].starts_with("in 1000 of 1000 rows, column 'when' is outside the "
                                        "training range, 2024-01-01 to 2024-07-18"));
+}
+
+TEST_CASE("after two years a forecast has the season and the latest level, and no day's noise") {
+  const auto sales = [](u64 first, u64 days, float noise) {
+    return MadeRows("when,shop,y", 6 * days, [=](u64 row, Random draw) {
+      const u64 day = first + row / 6;
+      const double years = static_cast<double>(day) / 365;
+      std::string when;
+      append_date_text(when, static_cast<std::int64_t>(19'000 + day), 0);
+      return fmt::format("{},s{},{}", when, row % 6,
+                         years + std::sin(2 * std::numbers::pi * years) +
+                             static_cast<double>(row % 6) / 3 +
+                             noise * (Random(1).symmetric(day, 1) + draw.symmetric(0, 0.5F)));
+    });
+  };
+  const Model model = sales(0, 730, 1).train(R"({"hidden": [32], "ensemble": 2, "epochs": 12})");
+  CHECK(model.description().options.in_range_only == InputNames{"when.time"});
+  // Last year's level would miss by 1, no season by 0.7, and the days' noise by 0.4.
+  CHECK(model.evaluate(sales(760, 90, 0).source).metrics.rmse < 0.65);
 }
 
 TEST_CASE("date parts are chosen or ignored one by one") {
