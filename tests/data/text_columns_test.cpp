@@ -51,6 +51,18 @@ TEST_CASE("a text is its words, their pairs and their pieces, in any script and 
   CHECK(terms_in(" \t\x01").empty());
 }
 
+TEST_CASE("accents are composed wherever they lie in a long text") {
+  for (u64 shift = 0; shift < 5; ++shift) {
+    std::string composed(shift, ' ');
+    std::string decomposed = composed;
+    for (u64 word = 0; word < 900; ++word) {
+      composed += "\u1ec7 \ud55c ";
+      decomposed += "e\u0302\u0323 \u1112\u1161\u11ab ";
+    }
+    CHECK(words_of(decomposed) == words_of(composed));
+  }
+}
+
 TEST_CASE("phrases are text, and ids too if they repeat; codes are not") {
   CHECK(role_of_x(sentence).starts_with("text, "));
   CHECK(role_of_x([](u64 row) {
@@ -91,6 +103,27 @@ TEST_CASE("a rare term counts twice, and one that training lacks has the reserve
   CHECK(bag("z") == std::vector{Schema::kReservedRow});
   CHECK(bag("NA").empty());
   CHECK(encode_text(rows, stored).bag_ids == vector_of(data.train.bags[0].ids));
+}
+
+TEST_CASE("a text that says nothing of the target keeps only its commonest terms, unless named") {
+  const auto terms_kept = [](u64 seed, bool tells, const ColumnOptions& options = {"y"}) {
+    const TrainingData data = load_text(
+        column_x(600,
+                 [&](u64 row) {
+                   const u64 draw = mix64(600 * seed + row);
+                   return fmt::format("the a{} b{}", draw % 50,
+                                      2 * (draw / 50 % 25) + (tells ? row : draw >> 40) % 2);
+                 }),
+        options);
+    return data.schema.row_of(data.schema.table_of("x"), "b7").has_value();
+  };
+  u64 false_alarms = 0;
+  for (u64 seed = 0; seed < 20; ++seed) {
+    CHECK(terms_kept(seed, true));
+    false_alarms += terms_kept(seed, false) ? 1 : 0;
+  }
+  CHECK(false_alarms <= 2);
+  CHECK(terms_kept(0, false, {.target = "y", .text = {"x"}}));
 }
 
 TEST_CASE("a text of the longest cell is read, and a longer one is refused") {
