@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "weft/data/encode/crosses.h"
 #include "weft/models/model.h"
@@ -64,6 +65,24 @@ u64 width_for_each(u64 columns) {
   return std::clamp<u64>(std::bit_floor(kWidthOfAll / std::max<u64>(columns, 1)), 4, 16);
 }
 
+/// Ids are mostly learnt in their tables, and numbers in the hidden layers. The first of those
+/// takes most of the time.
+std::vector<u64> hidden_sizes(const Schema& schema, Preset preset) {
+  constexpr u64 kFewOutputs = 16;
+  if (preset == Preset::fast) return {128, 64};
+  const Schema::State& state = schema.state();
+  const auto columns_of = [&](CellType type) {
+    return std::ranges::count(state.columns, type, &SchemaColumn::type);
+  };
+  const u64 unit = preset == Preset::best ? 128 : 64;
+  if (std::cmp_equal(columns_of(CellType::number), state.columns.size()))
+    return {4 * unit, 2 * unit};
+  const bool has_much_to_pass =
+      outputs_for(schema) > kFewOutputs || columns_of(CellType::vector) > 0 ||
+      std::ranges::count(state.tables, SchemaTable::Kind::terms, &SchemaTable::kind) > 0;
+  return {has_much_to_pass || follows_earlier_release(schema) ? 2 * unit : unit, unit};
+}
+
 void choose_sizes(TrainOptions& options, const Schema& schema) {
   constexpr u64 kRowsOfSparseCross = u64{1} << 16;
   const auto has_size = [&](const std::string& name) {
@@ -73,12 +92,7 @@ void choose_sizes(TrainOptions& options, const Schema& schema) {
   };
   const Schema::State& state = schema.state();
   const bool is_fast = options.preset == Preset::fast;
-  // Ids are mostly learnt in their tables, and numbers in the hidden layers.
-  const bool has_only_numbers = std::ranges::all_of(
-      state.columns, [](const SchemaColumn& column) { return column.type == CellType::number; });
-  const u64 widening =
-      is_fast ? 1 : (has_only_numbers ? 2 : 1) * (options.preset == Preset::best ? 2 : 1);
-  set_if_empty(options.hidden, std::vector<u64>{128 * widening, 64 * widening});
+  set_if_empty(options.hidden, hidden_sizes(schema, options.preset.value()));
   set_if_empty(options.number_pieces, width_for_each(schema.shape().numbers * (is_fast ? 1 : 4)));
   if (has_size("")) return;
   options.embedding_size.insert(
