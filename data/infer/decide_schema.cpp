@@ -194,7 +194,8 @@ class SchemaBuilder {
     check_text(raw);
     const auto& parts = statistics_.columns[index].parts;
     const ValueSummary& whole = parts[0];
-    if (plan.with_number && whole.knots.size() > 1) state_.numbers.push_back({column, whole.knots});
+    if (plan.with_number && whole.knots.size() > 1)
+      state_.numbers.push_back({column, knots_of_number(whole)});
     if (is_only_text(index)) return;
     if (plan.type == CellType::vector) {
       state_.columns.back().dimensions = plan.dimensions;
@@ -217,8 +218,8 @@ class SchemaBuilder {
     }
 
     state_.columns.back().strays = raw.evidence.only_placeholders() ? 0 : raw.evidence.words.count;
+    if (plan.type == CellType::number) return add_number(column, whole);
     state_.numbers.push_back({column, whole.knots});
-    if (plan.type == CellType::number) return complete_number(whole);
     state_.columns.back().month_first = conventions_.choose(raw);
     state_.columns.back().zone = plan.zone;
     state_.columns.back().first_day = plan.first_day;
@@ -254,15 +255,19 @@ class SchemaBuilder {
     state_.fields.push_back({add_table(std::move(table)), column, Pooling::sqrtn});
   }
 
-  void complete_number(const ValueSummary& summary) {
+  std::vector<float> knots_of_number(const ValueSummary& summary) const {
+    return state_.rules < ReadingRules::schema4 ? summary.knots
+                                                : knots_by_rank_and_size(summary.knots);
+  }
+
+  void add_number(u32 column, const ValueSummary& summary) {
+    state_.numbers.push_back({column, knots_of_number(summary)});
     std::vector<float> values;
     if (summary.commonest_share >= kSpikeShare && summary.knots.size() > 2)
       values = summary.frequent;
-    if (state_.rules >= ReadingRules::schema4) {
-      state_.numbers.back().knots = knots_by_rank_and_size(summary.knots);
-      // A measurement's values recur by rounding, and embeddings of them would learn noise.
-      if (summary.knots.size() > kFewValues) values = summary.spikes;
-    }
+    // A measurement's values recur by rounding, and embeddings of them would learn noise.
+    if (state_.rules >= ReadingRules::schema4 && summary.knots.size() > kFewValues)
+      values = summary.spikes;
     if (!values.empty() || summary.missing > 0) add_value_field(ValuePart::whole, summary, values);
   }
 

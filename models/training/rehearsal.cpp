@@ -15,7 +15,7 @@
 namespace weft {
 namespace {
 
-/// Gives each row one of the column's old knots, which are quantiles of its earlier values, or a
+/// Gives each row one of the column's old knots, which span its earlier values, or a
 /// date between two of them.
 void draw_old_values(const Schema::State& before, const Schema::State& state, u32 column,
                      const OpenRows& rows) {

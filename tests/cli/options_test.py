@@ -47,7 +47,7 @@ VALUES = {
     "freeze": "user",
     "auto-cross": 3,
     "statistics": "shop",
-    "in-range-only": "day.time",
+    "in-range-only": "day.month",
     "ensemble": 2,
     "validation": 0.4,
     "batch-size": 7,

@@ -173,19 +173,19 @@ TEST_CASE("useless columns are pointed out and left out, unless they are named")
                  "key: categorical, 100 ids");
 }
 
-TEST_CASE("numbers are spread evenly over [-1, 1] whatever their tails") {
+TEST_CASE("every tenth of the rows gets a part of [-1, 1], whatever the tails") {
   const TrainingData data =
       load_text(one_column(1000, [](u64 row) { return std::exp(row * 0.05); }));
   CHECK(data.schema.shape().ids.fields.empty());
   CHECK(std::is_sorted(data.train.numbers.begin(), data.train.numbers.end()));
-  for (u64 row = 0; row < 1000; row += 37)
-    CHECK(std::abs(data.train.numbers[row] - (row / 500.0 - 1)) < 0.02);
+  for (u64 row = 0; row < 900; row += 37)
+    CHECK(data.train.numbers[row + 100] - data.train.numbers[row] > 0.07);
   CHECK(encode_text("a\n-5\n1e300\ninf\nNA\n", data.schema).numbers == Floats{-1, 1, 1, 0});
 }
 
 TEST_CASE("frequent and missing numbers get rows of their own") {
   const TrainingData data = load_text(one_column(1000, [](u64 row) {
-    return row < 900 ? "0" : row < 920 ? "99.5" : row < 930 ? "" : fmt::format("{}.25", row);
+    return row < 800 ? "0" : row < 920 ? "99.5" : row < 930 ? "" : fmt::format("{}.25", row);
   }));
   CHECK(data.schema.table_name(0) == "a");
   CHECK(data.schema.row_of(0, "99.5") == 4);

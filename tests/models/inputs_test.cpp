@@ -384,15 +384,15 @@ TEST_CASE("after two years a forecast has the season and the latest level, and n
       std::string when;
       append_date_text(when, static_cast<std::int64_t>(19'000 + day), 0);
       return fmt::format("{},s{},{}", when, row % 6,
-                         years + std::sin(2 * std::numbers::pi * years) +
+                         0.3 * years + std::sin(2 * std::numbers::pi * years) +
                              static_cast<double>(row % 6) / 3 +
                              noise * (Random(1).symmetric(day, 1) + draw.symmetric(0, 0.5F)));
     });
   };
   const Model model = sales(0, 730, 1).train(R"({"hidden": [32], "ensemble": 2, "epochs": 12})");
   CHECK(model.description().options.in_range_only == InputNames{"when.time"});
-  // Last year's level would miss by 1, no season by 0.7, and the days' noise by 0.4.
-  CHECK(model.evaluate(sales(760, 90, 0).source).metrics.rmse < 0.65);
+  // Without the season it would miss by 1, and the noise of the same days would add 0.4.
+  CHECK(model.evaluate(sales(760, 90, 0).source).metrics.rmse.value() < 0.5);
 }
 
 TEST_CASE("date parts are chosen or ignored one by one") {

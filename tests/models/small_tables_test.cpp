@@ -5,11 +5,14 @@ namespace weft::test {
 
 TEST_CASE("fp16 tables train like fp32, to the same bytes on any threads") {
   const Shop shop;
-  const std::string wide = shop.save("fp32", R"({"table-precision": "fp32", "ensemble": 2})");
-  const std::string small = shop.save("fp16", R"({"table-precision": "fp16", "ensemble": 2})");
-  CHECK((read_file(small) ==
-         read_file(
-             shop.save("threads", R"({"table-precision": "fp16", "ensemble": 2, "threads": 3})"))));
+  const std::string wide =
+      shop.save("fp32", R"({"table-precision": "fp32", "ensemble": 2, "lr": 0.004})");
+  const std::string small =
+      shop.save("fp16", R"({"table-precision": "fp16", "ensemble": 2, "lr": 0.004})");
+  CHECK((
+      read_file(small) ==
+      read_file(shop.save(
+          "threads", R"({"table-precision": "fp16", "ensemble": 2, "lr": 0.004, "threads": 3})"))));
   CHECK(read_file(wide).find("table-precision") == std::string::npos);
   const auto loss = [&](const std::string& path) {
     return Model::load(path, open_device("cpu")).evaluate(shop.source).metrics.objective();

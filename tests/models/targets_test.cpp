@@ -98,7 +98,8 @@ TEST_CASE("the squared loss keeps a count from below zero too, until a row has b
 
 TEST_CASE("quantiles cover their share of the rows, and never cross") {
   const Sales sales;
-  const Model model = sales.train("price", R"({"loss": "quantile:0.9,0.1,0.5,0.5001"})");
+  const Model model =
+      sales.train("price", R"({"loss": "quantile:0.9,0.1,0.5,0.5001", "lr": 0.005})");
   CHECK(prediction_names(model.schema()) == Strings{"q_0.1", "q_0.5", "q_0.5001", "q_0.9"});
   const std::vector<double> all = model.predict(sales.source);
   for (u64 i = 0; i < all.size(); i += 4) REQUIRE(std::is_sorted(&all[i], &all[i] + 4));
