@@ -181,20 +181,28 @@ bool chooses_model(const TrainOptions& given, const RankingData& data) {
   return given.model.empty() && data.heeds_order;
 }
 
-/// With nothing left open, it runs a fit only if it `scores`.
+enum class TuningGoal {
+  settings,            ///< With nothing left open, no fit runs.
+  settings_and_score,  ///< At least one does.
+  score                ///< Only the first does.
+};
+
 ChosenSettings tune_model(const TrainOptions& given, const RankingData& data, RunTuningFit run,
-                          bool scores) {
+                          TuningGoal goal) {
   const RankingOptions& ranking = given.ranking;
   TrainOptions start = with_ranking_defaults(given, data);
   const u64 untuned_epochs = start.epochs.value();
-  const bool tunes_all = !is_sequence_model(start) || start.preset == Preset::best ||
-                         data.catalogue->histories.items.size() < kSmallLog;
+  const bool is_cheap =
+      start.preset != Preset::fast && data.catalogue->histories.items.size() < kSmallLog;
+  const bool tunes_all = goal != TuningGoal::score &&
+                         (!is_sequence_model(start) || start.preset == Preset::best || is_cheap);
   const bool opens_trend = data.validated_present.trend && !ranking.trend;
   const bool opens_temperature = tunes_all && !ranking.temperature;
   const bool opens_recency = tunes_all && data.is_timed && !ranking.recency;
   const bool opens_rate = tunes_all && !given.lr && !given.table_lr;
   const bool opens_epochs = tunes_all && !given.epochs;
-  if (!(scores || opens_trend || opens_temperature || opens_recency || opens_rate || opens_epochs))
+  if (goal == TuningGoal::settings &&
+      !(opens_trend || opens_temperature || opens_recency || opens_rate || opens_epochs))
     return {start};
 
   const EpochLimits limits(start, data);
@@ -288,18 +296,20 @@ TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData&
 ChosenSettings choose_settings(const TrainOptions& given, const RankingData& data,
                                RunTuningFit run) {
   if (data.held_out.items.size() < kLeastHeldOut) return {with_ranking_defaults(given, data)};
-  if (!chooses_model(given, data)) return tune_model(given, data, run, /*scores=*/false);
-  ChosenSettings best = tune_model(given, data, run, /*scores=*/true);
+  if (!chooses_model(given, data)) return tune_model(given, data, run, TuningGoal::settings);
+  ChosenSettings best = tune_model(given, data, run, TuningGoal::settings_and_score);
+  std::optional<TrainOptions> winner;
   // The LSTM is tried only where attention shows that the order matters.
   for (const char* const model : {"attention", "lstm"}) {
     TrainOptions other = given;
     other.model = model;
     other.ranking.trend = best.complete.ranking.trend;
-    ChosenSettings chosen = tune_model(other, data, run, /*scores=*/true);
+    ChosenSettings chosen = tune_model(other, data, run, TuningGoal::score);
     if (!is_gain(chosen.validation.value(), best.validation.value(), kClearGain)) break;
     best = std::move(chosen);
+    winner = other;
   }
-  return best;
+  return winner ? tune_model(*winner, data, run, TuningGoal::settings_and_score) : best;
 }
 
 void reopen_tuning(TrainOptions& options, const TrainOptions& given, const RankingData& data) {

@@ -35,12 +35,13 @@ class Forecast {
     }
   }
 
-  /// The discounted gain of the 20 items with the largest faded counts.
+  /// The discounted gain of the items with the largest faded counts. The list is long, since
+  /// personal lists reach far down it, where a short half-life leaves only noise.
   double gain(double half_life) const {
     std::vector<std::pair<double, u32>> order(later_.size());
     for (u32 item = 0; item < order.size(); ++item) order[item].second = item;
     for (const auto& [item, age] : ages_) order[item].first -= faded(age, half_life);
-    const auto listed = std::min<std::ptrdiff_t>(20, std::ssize(order));
+    const auto listed = std::min<std::ptrdiff_t>(100, std::ssize(order));
     std::ranges::partial_sort(order, order.begin() + listed);
     double sum = 0;
     for (std::ptrdiff_t place = 0; place < listed && order[place].first < 0; ++place)
