@@ -20,7 +20,7 @@ std::vector<std::string> find_crosses(const TrainingData& data, u64 most, Thread
   const double enough = std::max(kLeastEvidence, kLeastEvidenceShare * sample.fit().curvature());
 
   // A regression would show the steps between a number's bins.
-  const bool needs_detail = !TargetValues(data).has_class();
+  const u64 most_binned = TargetValues(data).has_class() ? 1 : 0;
 
   struct Candidate {
     SampledColumns::Combination columns;
@@ -30,7 +30,7 @@ std::vector<std::string> find_crosses(const TrainingData& data, u64 most, Thread
   const auto extend = [&](const SampledColumns::Combination& base) {
     for (SampledColumns::Combination& columns : sample.new_extensions(base)) {
       const bool is_for_layers =
-          sample.is_all_numeric(columns) || (needs_detail && sample.has_bins(columns));
+          sample.is_all_numeric(columns) || sample.binned_in(columns) > most_binned;
       if (of_numbers || !is_for_layers) candidates.push_back({std::move(columns)});
     }
   };

@@ -126,8 +126,8 @@ bool SampledColumns::is_all_numeric(const Combination& combination) const {
   return std::ranges::all_of(combination, [&](u32 column) { return columns_[column].is_numeric; });
 }
 
-bool SampledColumns::has_bins(const Combination& combination) const {
-  return std::ranges::any_of(combination, [&](u32 column) { return columns_[column].is_binned; });
+u64 SampledColumns::binned_in(const Combination& combination) const {
+  return std::ranges::count_if(combination, [&](u32 column) { return columns_[column].is_binned; });
 }
 
 std::vector<SampledColumns::Combination> SampledColumns::new_extensions(const Combination& base) {

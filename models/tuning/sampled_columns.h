@@ -38,7 +38,7 @@ class SampledColumns {
   Grouping grouping_of(const Combination& combination) const;
   std::string name_of(const Combination& combination) const;
   bool is_all_numeric(const Combination& combination) const;
-  bool has_bins(const Combination& combination) const;
+  u64 binned_in(const Combination& combination) const;
   /// Each way to add a column that has not been asked for before.
   std::vector<Combination> new_extensions(const Combination& base);
 

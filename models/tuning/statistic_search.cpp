@@ -35,6 +35,8 @@ class StatisticSearch {
   StatisticSearch(const TrainingData& data, u64 value, Threads& threads)
       : state_(data.schema.state()),
         is_earlier_(follows_earlier_release(data.schema)),
+        evidence_of_bins_(is_earlier_ || TargetValues(data).has_class() ? kLeastEvidence
+                                                                        : 2 * kLeastEvidence),
         threads_(threads),
         sample_(data, value, threads) {
     sample_.fit().count_faint_effects();
@@ -49,9 +51,9 @@ class StatisticSearch {
     weigh(level);
     for (const Candidate& single : level) groups_in_column_.push_back(single.groups);
     take(level, most / 2);
-    if (!is_earlier_) take(exact_values(), most / 8, kEvidenceOfNumbers);
+    if (!is_earlier_) take(exact_values(), most / 8, evidence_of_bins_);
     std::vector<Candidate> grids = fine_grids();
-    keep_best(grids, most / 8, is_earlier_ ? kLeastEvidence : kEvidenceOfNumbers);
+    keep_best(grids, most / 8, evidence_of_bins_);
     // Where rows are sparse the coarse grid has the means, and where they are dense the finest.
     for (const Candidate& grid : grids) {
       for (const u32 bins : {kFineBins / 4, kFineBins, kFineBins * 4}) {
@@ -87,8 +89,6 @@ class StatisticSearch {
   static constexpr u32 kFineBins = 64;
   /// Odds of 150 to 1. Less than a cross needs, since a statistic adds few weights.
   static constexpr double kLeastEvidence = 5;
-  /// Fine bins also pick up some of what the hidden layers would learn.
-  static constexpr double kEvidenceOfNumbers = 10;
 
   struct Candidate {
     SampledColumns::Combination columns;
@@ -103,7 +103,7 @@ class StatisticSearch {
     for (const Candidate& base : bases) {
       for (SampledColumns::Combination& columns : sample_.new_extensions(base.columns)) {
         // The mean of a bin is a rough and noisy form of what hidden layers learn from the number.
-        if (sample_.is_all_numeric(columns) || sample_.has_bins(columns)) continue;
+        if (sample_.is_all_numeric(columns) || sample_.binned_in(columns) > 0) continue;
         u64 groups = base.groups;
         for (const u32 column : columns) groups = std::max(groups, groups_in_column_[column]);
         extensions.push_back({std::move(columns), groups});
@@ -201,6 +201,8 @@ class StatisticSearch {
 
   const Schema::State& state_;
   bool is_earlier_;
+  /// In a regression, fine bins also pick up some of what the hidden layers would learn.
+  double evidence_of_bins_;
   Threads& threads_;
   SampledColumns sample_;
   std::deque<Grouping> fitted_;
