@@ -34,6 +34,12 @@ inline void require_contiguous(std::string_view op, std::string_view name, const
           tensor.rows(), tensor.columns(), tensor.stride());
 }
 
+inline void require_dense(std::string_view op, std::string_view name, const Tensor& tensor,
+                          u64 rows, u64 columns) {
+  require_shape(op, name, tensor, rows, columns);
+  require_contiguous(op, name, tensor);
+}
+
 /// A contiguous tensor of any shape with exactly `size` elements.
 inline void require_size(std::string_view op, std::string_view name, const Tensor& tensor,
                          u64 size) {

@@ -48,16 +48,17 @@ Term attention(const Network& network, const Layer& layer, const std::vector<Ter
   const auto heads = static_cast<Int>(bias.rows);
   const auto window = static_cast<Int>(bias.columns);
   const auto width = static_cast<Int>(layer.output.width);
+  const Int head_width = width / heads;
   const Padding padding(inputs[1]);
   const Term qkv = padding.padded(inputs[0].op("MatMul", parameters[0]))
-                       .op("Reshape", Ints{0, 0, 3, heads, width / heads});
+                       .op("Reshape", Ints{0, 0, 3, heads, head_width});
   const auto part = [&](Int index) { return qkv.op("Gather", index, attribute("axis", 2)); };
 
   const Term far = padding.distances();
   const Term biases =
       parameters[1].op("Gather", far.op("Clip", 0, window - 1), attribute("axis", 1));
   const Term dots = permuted(part(0), {0, 2, 1, 3}).op("MatMul", permuted(part(1), {0, 2, 3, 1}));
-  const Term scores = dots / static_cast<float>(std::sqrt(width / heads)) +
+  const Term scores = dots / static_cast<float>(std::sqrt(head_width)) +
                       (far < 0).op("Or", far > window - 1).choose(-1e30F, biases);
   const Term mixed = scores.op("Softmax").op("MatMul", permuted(part(2), {0, 2, 1, 3}));
   return padding.packed(permuted(mixed, {0, 2, 1, 3}), width);

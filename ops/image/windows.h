@@ -27,12 +27,6 @@ inline void require_window(std::string_view op, ImageShape image, Window window)
           height, width, window.padding);
 }
 
-inline void require_dense(std::string_view op, std::string_view name, const Tensor& tensor,
-                          u64 rows, u64 columns) {
-  require_shape(op, name, tensor, rows, columns);
-  require_contiguous(op, name, tensor);
-}
-
 /// Launches a kernel of image.kernel on `pixels` runs of channels. On a GPU an item takes one four
 /// of them; on a processor, where finding a pixel costs more than moving it, all.
 template <class... Rest>

@@ -31,12 +31,6 @@ void check_positions(std::string_view op, Device& device, const Tensor& position
   }
 }
 
-void require_dense(std::string_view op, std::string_view name, const Tensor& tensor, u64 rows,
-                   u64 columns) {
-  require_shape(op, name, tensor, rows, columns);
-  require_contiguous(op, name, tensor);
-}
-
 struct AttentionShape {
   AttentionShape(std::string_view op, Device& device, const AttentionTensors& tensors)
       : rows(static_cast<u32>(tensors.y.rows())),
