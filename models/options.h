@@ -19,6 +19,9 @@ struct RankingOptions {
   std::optional<u64> negatives;
   std::optional<double> temperature;
   std::optional<double> recency;
+  std::optional<double> trend;
+  std::optional<u64> window;
+  std::optional<u64> blocks;
 };
 
 /// How much time the defaults may spend.
@@ -69,6 +72,7 @@ struct WEFT_API TrainOptions {
   std::optional<u64> patience;
   std::optional<double> extra_patience;
   std::optional<bool> refit;
+  std::optional<u64> validation_folds;
   Defaulted<u64> max_steps;
   std::optional<OptimizerKind> optimizer;
   std::optional<OptimizerKind> table_optimizer;

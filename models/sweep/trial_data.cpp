@@ -7,6 +7,7 @@
 #include "weft/data/encode/crosses.h"
 #include "weft/models/inference/row_batches.h"
 #include "weft/models/outputs.h"
+#include "weft/models/ranking/holding_out.h"
 #include "weft/models/ranking/ranking_file.h"
 #include "weft/models/ranking/ranking_settings.h"
 #include "weft/models/ranking/ranking_training.h"
@@ -32,6 +33,7 @@ std::string key_of_text(const std::string& text) {
 std::string keyed_options(TrainOptions complete) {
   complete.preset.reset();
   complete.refit.reset();
+  complete.validation_folds.reset();
   if (complete.extra_patience == 0) complete.extra_patience.reset();
   for (auto* list : {&complete.statistics, &complete.in_range_only}) {
     if (*list == std::vector<std::string>()) list->reset();

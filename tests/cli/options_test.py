@@ -47,7 +47,7 @@ VALUES = {
     "freeze": "user",
     "auto-cross": 3,
     "statistics": "shop",
-    "in-range-only": "day.time",
+    "in-range-only": "day.month",
     "ensemble": 2,
     "validation": 0.4,
     "batch-size": 7,
@@ -74,6 +74,7 @@ VALUES = {
     "table-precision": "fp16",
     "forget-after": 1,
     "seed": 5,
+    "validation-folds": 2,
     "stop-metric": "log_loss",
     "user": "shop",
     "item": "shop",
@@ -82,6 +83,9 @@ VALUES = {
     "negatives": 2,
     "temperature": 0.9,
     "recency": 2,
+    "trend": 2,
+    "window": 3,
+    "blocks": 2,
 }
 # A short run need not show these in its weights.
 ONLY_RECORDED = {"patience", "extra-patience", "forget-after", "auto-cross", "preset", "positive"}
