@@ -104,8 +104,7 @@ Value add_lstm(Network& network, const std::string& name, std::optional<TableSet
   };
   const auto scratch = [=](u64 samples) { return column_sums_scratch(samples, gates.width); };
   const auto forward = [=](Workspace& space) {
-    term_forward(space, term, space.value(gates),
-                       {.bias = space.parameter(bias)});
+    term_forward(space, term, space.value(gates), {.bias = space.parameter(bias)});
     space.ops().flush();
     recur(space.device(), tensors(space));
   };
