@@ -21,4 +21,4 @@ class Task:
         about = json.loads((folder / "task.json").read_text())
         if about["task"] not in METRICS or "," in about["target"]:
             return None
-        return Task(folder, **about)
+        return Task(folder, about["target"], about["task"], about["categorical"])

@@ -19,6 +19,7 @@ from typing import NamedTuple
 from task import METRICS, Scores, Task
 
 WEFT = Path(__file__).resolve().parents[2] / "build" / "bin" / "weft"
+TINY = 1e-12  # Stands for an error of 0 in a ratio.
 
 
 class Contender(NamedTuple):
@@ -44,8 +45,8 @@ def weft_scores(weft: Path, flags: list[str], task: Task, seed: int, threads: in
     return {name: json.loads(scores)[name] for name in METRICS[task.task]}
 
 
-def measure(contender: Contender, task: Task, threads: int) -> tuple[str, float]:
-    """The means over the seeds, with the first metric's standard deviation, and the mean time."""
+def measure(contender: Contender, task: Task, threads: int) -> tuple[str, float, float]:
+    """A cell with the means over the seeds and one deviation, the mean time, and the mean error."""
     start = time.perf_counter()
     runs = [contender.scores(task, seed, threads) for seed in range(contender.seeds)]
     seconds = (time.perf_counter() - start) / len(runs)
@@ -53,7 +54,7 @@ def measure(contender: Contender, task: Task, threads: int) -> tuple[str, float]
     means = [f"{statistics.mean(column):.4f}" for column in columns]
     if len(runs) > 1:
         means[0] += f" ± {statistics.stdev(columns[0]):.4f}"
-    return f"{', '.join(means)} ({seconds:.1f} s)", seconds
+    return f"{', '.join(means)} ({seconds:.1f} s)", seconds, statistics.mean(columns[-1])
 
 
 def contenders_of(arguments: argparse.Namespace) -> list[Contender]:
@@ -96,16 +97,23 @@ def main() -> None:
     contenders = contenders_of(arguments)
     names = " | ".join(contender.name for contender in contenders)
     print(f"| task | metric | {names} |\n|{'---|' * (2 + len(contenders))}")
-    times = []
+    times, ratios = [], []
     for task in tasks:
-        cells, seconds = zip(
+        cells, seconds, errors = zip(
             *(measure(one, task, arguments.threads) for one in contenders), strict=True
         )
         times.append(seconds)
+        ratios.append([max(errors[0], TINY) / max(error, TINY) for error in errors[1:]])
         name, metrics = task.folder.resolve().name, ", ".join(METRICS[task.task])
         print(f"| {name} | {metrics} | {' | '.join(cells)} |", flush=True)
     means = (f"{statistics.geometric_mean(column):.1f} s" for column in zip(*times, strict=True))
     print(f"| geometric mean | time | {' | '.join(means)} |")
+    for other, column in zip(contenders[1:], zip(*ratios, strict=True), strict=True):
+        wins, losses = sum(ratio < 1 for ratio in column), sum(ratio > 1 for ratio in column)
+        print(
+            f"\nAgainst {other.name}: {wins} won and {losses} lost, with"
+            f" {statistics.geometric_mean(column):.3f} of its error, and at worst {max(column):.3f}"
+        )
 
 
 if __name__ == "__main__":
