@@ -433,6 +433,10 @@ RankingModel UserSet::model(const Histories& histories, const Present& present, 
         present.trend,
         expected_shares(*host, vectors.users, vectors.items, present.users, temperature),
         popularity_of(histories, vectors.items.rows), weight, temperature);
+    // This vector stands mostly for popularity. Beside a heavy trend it would drown a short
+    // history.
+    const auto kept = static_cast<float>(vectors.encoder ? 1 : std::pow(std::max(weight, 1.0), -3));
+    for (float& value : vectors.new_user) value *= kept;
   }
   return {device_, host,         options_,     data_.catalogue, std::move(vectors),
           {},      data_.format, present.trend};
