@@ -72,7 +72,8 @@ Network owned_part(std::shared_ptr<const RowSharing> sharing) {
   }
   Network held({.ids = std::move(shape)}, whole.table_names());
   for (const Network::ParameterInfo& parameter : whole.parameters())
-    held.add_parameter(parameter.name, parameter.rows, parameter.columns, parameter.limit);
+    held.add_parameter(parameter.name, parameter.rows, parameter.columns, parameter.limit,
+                       parameter.centres);
   for (const Network::TableSetInfo& info : whole.table_sets()) {
     std::vector<u32> widths;
     widths.reserve(info.shapes.size());
