@@ -92,19 +92,10 @@ class RoleAssigner {
     });
     apply(take_cross_buckets(options.hash_buckets), "--hash-buckets", CellType::id,
           [](ColumnRole& role, const auto& value) {
-            role.hash_buckets = positive_count(value, "--hash-buckets");
+            const u64 buckets = positive_count(value, "--hash-buckets");
+            // A text's words need its cells, and their vocabulary has a limit of its own.
+            role.hash_buckets = role.is_text ? 0 : buckets;
           });
-    for (const std::string& name : options.text) {
-      // A text's words need its cells. Their vocabulary has a limit of its own.
-      roles_.columns[index_of(name, "--text")].hash_buckets = 0;
-      for (const std::string& entry : options.hash_buckets) {
-        require(origin_.columns.find(name_and_value(entry, origin_).first) !=
-                        index_of(name, "--text") ||
-                    entry.find('=') == std::string::npos,
-                "--hash-buckets cannot name {}, as --text does; --min-count limits its terms",
-                shown(name));
-      }
-    }
     return std::move(roles_);
   }
 
@@ -157,6 +148,9 @@ class RoleAssigner {
         } else if (!bare && equals != std::string::npos) {
           const std::string name = entry.substr(0, equals);
           ColumnRole& role = feature(name, flag);
+          require(!role.is_text || flag != std::string_view("--hash-buckets"),
+                  "--hash-buckets cannot name {}, as --text does; --min-count limits its terms",
+                  shown(name));
           if (role.type != CellType::list && (implied == CellType::list || !role.shares))
             declare(name, implied, flag);
           set(role, entry.substr(equals + 1));

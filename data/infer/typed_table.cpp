@@ -106,6 +106,7 @@ class TypeFinder {
       // With no cell to go by, text loses nothing.
       course.may_rise = guess.type == CellType::id && !guess.with_number && !role.type &&
                         (target == nullptr || (is_current() && !target->task));
+      // Until a cell shows the length of the vectors, they too are kept as text.
       if (sample.empty() && scanner.origin().stated_of(i).holds_floats && target == nullptr &&
           is_current() && role.hash_buckets == 0) {
         guess.type = CellType::id;
