@@ -8,6 +8,7 @@
 
 #include "weft/data/encode/crosses.h"
 #include "weft/models/model.h"
+#include "weft/models/tuning/input_kinds.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 
@@ -78,8 +79,7 @@ std::vector<u64> hidden_sizes(const Schema& schema, Preset preset) {
   if (std::cmp_equal(columns_of(CellType::number), state.columns.size()))
     return {4 * unit, 2 * unit};
   const bool has_much_to_pass =
-      outputs_for(schema) > kFewOutputs || columns_of(CellType::vector) > 0 ||
-      std::ranges::count(state.tables, SchemaTable::Kind::terms, &SchemaTable::kind) > 0;
+      outputs_for(schema) > kFewOutputs || columns_of(CellType::vector) > 0;
   return {has_much_to_pass || follows_earlier_release(schema) ? 2 * unit : unit, unit};
 }
 
@@ -93,6 +93,7 @@ void choose_sizes(TrainOptions& options, const Schema& schema) {
   const Schema::State& state = schema.state();
   const bool is_fast = options.preset == Preset::fast;
   set_if_empty(options.hidden, hidden_sizes(schema, options.preset.value()));
+  if (has_mostly_vectors(schema)) set_if_empty(options.number_pieces, 0);
   set_if_empty(options.number_pieces, width_for_each(schema.shape().numbers * (is_fast ? 1 : 4)));
   if (has_size("")) return;
   options.embedding_size.insert(
@@ -121,7 +122,8 @@ bool gains_from_wide_part(const Schema& schema) {
   if (schema.targets().size() != 1) return true;
   if (schema.task() != Task::regression) return schema.task() != Task::multiclass;
   return std::ranges::any_of(schema.state().tables, [](const SchemaTable& table) {
-    return table.kind != SchemaTable::Kind::cross && table.rows > kManyIds;
+    return table.kind != SchemaTable::Kind::cross && table.kind != SchemaTable::Kind::terms &&
+           table.rows > kManyIds;
   });
 }
 
@@ -151,7 +153,10 @@ void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 wide
   // one sample's gradient, an id moves as far as its evidence warrants.
   const auto batch_size = static_cast<double>(options.batch_size.value());
   const bool may_damp = !is_adam(tables) && tables != OptimizerKind::sgd;
-  set_if_empty(options.table_epsilon, may_damp ? rounded(1 / batch_size) : 1e-8);
+  // A term gets only its part of a text's gradient, so it needs a smaller one.
+  const bool has_terms = may_damp && has_mostly_terms(data.schema);
+  set_if_empty(options.table_epsilon,
+               may_damp ? rounded((has_terms ? 0.125 : 1) / batch_size) : 1e-8);
   const bool damped = options.table_epsilon.value() * batch_size > 0.1;
   const double usual_rate = dense_rate(dense, widest_layer);
   // A day's rows are too few to teach the layers much, and enough to make them forget.
@@ -160,7 +165,7 @@ void choose_optimizers(TrainOptions& options, const TrainingData& data, u64 wide
                options.from.empty() ? usual_rate : rounded(kWarmStartShare * usual_rate));
   // With the usual pair of optimisers, --lr steers the tables too.
   const bool steers = is_usual && tables == OptimizerKind::adagrad && options.from.empty();
-  const double factor = steers ? options.lr.value() / usual_rate : 1;
+  const double factor = (steers ? options.lr.value() / usual_rate : 1) / (has_terms ? 2 : 1);
   const u64 fields = data.schema.shape().ids.fields.size();
   set_if_empty(options.table_lr, rounded(factor * table_rate(tables, fields, batch_size, damped)));
 
@@ -194,12 +199,15 @@ void choose_duration(TrainOptions& options, const TrainingData& data) {
     set_if_empty(options.patience, 2);
   }
   set_if_empty(options.extra_patience, !options.from.empty() || is_fast ? 0 : 0.5);
+  // Text is learnt within a few epochs, and then overfits steeply.
+  const bool has_terms = has_mostly_terms(data.schema);
+  if (has_terms && data.validation.rows > 0) set_if_empty(options.epochs, epochs_for(800, 10, 300));
   set_if_empty(options.epochs,
                data.validation.rows > 0 ? epochs_for(5000, 100, 300) : epochs_for(400, 3, 100));
   // On few rows the validation loss wavers. An ensemble loses little by going on too long, and much
   // by stopping at the first dip.
   constexpr u64 kRowsToWaitFor = 100'000;
-  if (options.refit == true && data.train.rows < kManyRows)
+  if (options.refit == true && data.train.rows < kManyRows && !has_terms)
     set_if_empty(options.patience, std::clamp<u64>(kRowsToWaitFor / data.train.rows, 3, 12));
   set_if_empty(options.patience, epochs_for(200, data.train.rows >= kManyRows ? 1 : 2, 20));
 }
