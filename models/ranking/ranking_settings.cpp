@@ -8,6 +8,7 @@
 #include "weft/models/ranking/holding_out.h"
 #include "weft/models/store/checkpoint.h"
 #include "weft/models/tuning/defaults.h"
+#include "weft/models/tuning/input_kinds.h"
 #include "weft/models/tuning/option_values.h"
 #include "weft/models/tuning/settings.h"
 #include "weft/support/fail.h"
@@ -284,7 +285,10 @@ TrainOptions with_ranking_defaults(const TrainOptions& given, const RankingData&
   if (data.has_clock()) set_if_empty(options.ranking.trend, 1);
   set_if_empty(options.refit, validation_fraction(options).value_or(0) > 0);
   set_if_empty(options.hidden, std::vector<u64>());
-  set_if_empty(options.number_pieces, 8);
+  const auto has_vectors = [](const auto& side) {
+    return side && has_mostly_vectors(side->data.schema);
+  };
+  set_if_empty(options.number_pieces, std::ranges::any_of(data.sides, has_vectors) ? 0 : 8);
   set_if_empty(options.optimizer, OptimizerKind::adam);
   const OptimizerKind kind = options.table_optimizer.value_or(options.optimizer.value());
   set_if_empty(options.lr,

@@ -225,6 +225,8 @@ double average_epochs(const Architecture& architecture, const TrainingData& data
 /// A few rows say little about when to stop, so members take turns until enough have been held out.
 u64 folds_needed(const TrainingData& data) {
   constexpr u64 kEnoughRows = 1000;
+  // With text the loss turns sharply, which one fold shows.
+  if (has_mostly_terms(data.schema)) return 1;
   return std::min<u64>(ceil_div(kEnoughRows, data.validation.rows), 3);
 }
 

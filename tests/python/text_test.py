@@ -137,3 +137,17 @@ def test_a_new_item_is_recommended_by_its_side_column(column):
     model = weft.Recommender(epochs=12, threads=1).fit(log, items=items[["item", column]])
     best = model.recommend([0, 1], top=4, only=range(56, 64)).items
     assert (best % 2 == [[0], [1]]).all()
+
+
+def test_text_and_long_vectors_have_defaults_of_their_own(model):
+    assert model.config_["table_epsilon"] * model.config_["batch_size"] < 0.2
+    draw = np.random.default_rng(0)
+    number = draw.integers(200, size=900)
+    rows = {
+        "title": [f"{['Senior', 'Junior'][n % 2]} clerk g{n}" for n in number],
+        "shop": [f"s{n}" for n in number // 2],
+        "vector": draw.normal(size=(900, 32)),
+    }
+    config = weft.Regressor(**QUICK).fit(rows, number % 2 + number // 2 % 7).config_
+    assert config["number_pieces"] == 0
+    assert "shop" in config["statistics"] and "title" not in str(config["statistics"])
