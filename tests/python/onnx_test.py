@@ -173,6 +173,15 @@ def test_statistics_and_dates_outside_the_range(check, small):
     check("multiclass", statistics=statistics, in_range_only=parts, cross="item*when", **small)
 
 
+def test_a_median_that_was_learnt_on_a_log_scale(small, tmp_path):
+    rows = pd.DataFrame({"kind": list("abcd") * 60})
+    amounts = np.tile([0, 0.001, 0.03, 1], 60) * np.linspace(0.9, 1.1, 240)
+    model = weft.Regressor(loss="mae", **small).fit(rows, amounts)
+    assert any("on a log scale" in note for note in model.notes_)
+    model.export_onnx(tmp_path / "model.onnx")
+    check_against_runtime(model, rows, tmp_path / "model.onnx")
+
+
 def test_a_model_that_grew_and_forgot(shop, new_shop, small, tmp_path):
     (rows, score), (new, new_score) = shop, new_shop
     model = weft.Regressor(cross="user*item", statistics="user*item", forget_after=1, **small)
