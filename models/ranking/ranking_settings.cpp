@@ -210,12 +210,14 @@ ChosenSettings tune_model(const TrainOptions& given, const RankingData& data, Ru
   SettingSearch search(start, run);
   if (opens_trend) {
     search.climb(
-        [](TrainOptions & o) -> auto& { return o.ranking.trend; }, {0, 1, 1.5, 2, 3}, kClearGain);
+        [](TrainOptions & o) -> auto& { return o.ranking.trend; }, {0, 1, 1.5, 2, 3}, 0);
   }
   if (opens_temperature) {
+    // Beside a trend the score hardly moves with it, and lists get far less personal as it rises.
     search.climb(
         [](TrainOptions & o) -> auto& { return o.ranking.temperature; },
-        {kTemperatures.begin(), kTemperatures.end()}, 0);
+        {kTemperatures.begin(), kTemperatures.end()},
+        data.validated_present.trend ? kClearGain : 0);
   }
   if (opens_recency) {
     search.climb(
