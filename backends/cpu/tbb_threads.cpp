@@ -125,7 +125,7 @@ class TbbThreads final : public Threads {
   }
 
   u32 count() const override { return count_; }
-  u32 at_hand() const override { return in_shared_loop ? 1 : count_; }
+  u32 at_hand() const override { return cpu::in_shared_loop ? 1 : count_; }
 
   void run(u64 tasks, FunctionRef<void(u64)> task) override {
     const FlushDenormals flush;
