@@ -14,9 +14,10 @@ namespace weft {
 namespace {
 
 std::string epoch_label(const TrainProgress& progress) {
-  const std::string member = progress.members > 1 ? fmt::format("ensemble member {}/{}, ",
-                                                                progress.member, progress.members)
-                                                  : "";
+  // A run's first lines start with "epoch", which scripts wait for.
+  const bool is_named = progress.members > 1 && (progress.member > 1 || progress.refitting);
+  const std::string member =
+      is_named ? fmt::format("ensemble member {}/{}, ", progress.member, progress.members) : "";
   return fmt::format("{}{}epoch {}/{}", progress.refitting ? "refitting, " : "", member,
                      progress.epoch, progress.epochs);
 }
