@@ -92,7 +92,7 @@ void check_follows_one_process(ProcessGroup& group, const ToyTask& toy, const Ne
   }
   const Metrics metrics =
       make_row_set(network, toy.data, toy.data, settings)
-          ->score(cpu.threads(), [&](u32 tower, const Dataset& rows, TakeOutputs take) {
+          ->score(cpu, weights, [&](u32 tower, const Dataset& rows, TakeOutputs take) {
             together.learner->forward(together.weights, tower, rows, take);
           });
   CHECK(metrics.rows == toy.data.rows);
