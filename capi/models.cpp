@@ -108,6 +108,7 @@ weft_status weft_decide(const weft_model* model, const weft_predictions* predict
     if (predictions->rows > 0) not_null(predictions->values, "predictions->values");
     const Decider decider(own.schema(), split_list(or_empty(thresholds)));
     std::vector<std::string> chosen;
+    chosen.reserve(predictions->rows);
     for (u64 row = 0; row < predictions->rows; ++row)
       chosen.push_back(decider.label(target, {predictions->values + row * width, width}));
     return weft_labels{.rows = chosen.size(), .labels = storage.keep(std::move(chosen))};

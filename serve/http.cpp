@@ -10,6 +10,7 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <tuple>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -79,7 +80,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void start(bool is_admitted) {
     Failure ignored;
-    socket_.set_option(tcp::no_delay(true), ignored);
+    std::ignore = socket_.set_option(tcp::no_delay(true), ignored);
     buffer_.reserve(kHeaderBytes);
     if (is_admitted) return await_request();
     refuse(503, fmt::format("the server has its limit of {} (--max-connections)",
@@ -115,7 +116,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       if (failure) return;
       if (goes_on) return self->await_request();
       // Closing with bytes unread would reset the connection, and lose the reply.
-      self->socket_.shutdown(tcp::socket::shutdown_send, failure);
+      std::ignore = self->socket_.shutdown(tcp::socket::shutdown_send, failure);
       self->enter(State::closing);
       self->discard_input();
     });
@@ -205,7 +206,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return false;
     }
     if (Failure ignored; boost::beast::iequals(header[http::field::expect], "100-continue")) {
-      socket_.non_blocking(true, ignored);
+      std::ignore = socket_.non_blocking(true, ignored);
       socket_.write_some(asio::buffer(std::string_view("HTTP/1.1 100 Continue\r\n\r\n")), ignored);
     }
     return true;

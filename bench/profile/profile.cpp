@@ -221,6 +221,7 @@ std::vector<std::pair<std::string_view, double>> named_shares(const Profile& pro
 std::vector<std::string> profile_notes(const Profile& profile) {
   std::vector<std::string> notes;
   std::vector<std::string> ceilings;
+  ceilings.reserve(profile.ceilings.size());
   for (const Ceiling& ceiling : profile.ceilings) {
     ceilings.push_back(ceiling.name + " " +
                        with_prefix(ceiling.per_second, ceilings.empty() ? "FLOP/s" : "B/s"));

@@ -35,6 +35,7 @@ StepLoss reference_softmax(const SoftmaxStep& step, Reference& users, Reference&
   const double sharpness = 1.0 / step.settings.temperature;
   const Vector zero(0.0, item_outputs.columns);
   std::vector<Vector> units;
+  units.reserve(item_outputs.rows);
   for (u64 row = 0; row < item_outputs.rows; ++row)
     units.push_back(unit_of(row_of(item_outputs, row)));
   std::vector<Vector> unit_gradients(units.size(), zero);

@@ -20,6 +20,7 @@ Expectation expectation_of_schema(const Schema& schema, const EncodeOptions& opt
   std::set<std::string> needed(options.keep.begin(), options.keep.end());
   if (!split_by.empty()) needed.insert(split_by);
   std::vector<std::string> targets;
+  targets.reserve(state.targets.size());
   for (const Target& target : state.targets) targets.push_back(target.name);
   if (options.with_targets) {
     needed.insert(targets.begin(), targets.end());

@@ -59,6 +59,7 @@ ShardedTables::ShardedTables(const Network& held, const Weights& weights, const 
   if (!roles_.owns()) return;
   owned_.batch().ids().commit(1);
   std::vector<const Embedding*> sets;
+  sets.reserve(weights.tables.size());
   for (u32 set = 0; set < weights.tables.size(); ++set) sets.push_back(&owned_.embedding({set}));
   training_.prepare(
       merger_.emplace(group_.holder(), owned_.batch().ids(), training_.layout(), sets));

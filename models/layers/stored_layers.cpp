@@ -125,6 +125,7 @@ std::string layers_json(const Network& network) {
   for (const Network::TableSetInfo& set : network.table_sets()) {
     require(set.use.has_value(), "network: no layer reads tables '{}'", set.name);
     std::vector<u32> widths;
+    widths.reserve(set.shapes.size());
     for (const TableShape& shape : set.shapes) widths.push_back(shape.width);
     json["tables"].push_back({{"name", set.name}, {"widths", widths}});
   }

@@ -86,6 +86,7 @@ class LayerWriter {
   Term write(const Layer& layer, std::vector<Term> inputs) {
     const std::string& kind = layer.kind;
     std::vector<Term> parameters;
+    parameters.reserve(layer.parameters.size());
     for (const Parameter parameter : layer.parameters)
       parameters.push_back(graph_.weights(matrix(network_.parameters()[parameter.index].name)));
     if (kind == "dense") {

@@ -76,6 +76,7 @@ void add_recommender(Graph& graph, const RankingModel& model, u64 top) {
   if (!vectors.biases.empty()) personal = personal + vectors.biases;
 
   std::vector<float> popularity;
+  popularity.reserve(model.popularity.size());
   for (const u32 count : model.popularity)
     popularity.push_back(static_cast<float>(count) / static_cast<float>(model.population));
   Term all = is_user.op("Or", is_item.sum(true) > 0.0F)

@@ -142,6 +142,7 @@ std::pair<u64, u64> TableCache::describe(const Piece& piece) {
 
 void TableCache::copy_on_host(const Piece& piece, u32* message, bool to_tables) const {
   std::vector<u32*> firsts;
+  firsts.reserve(layout_.tables.size());
   for (const u32 table : layout_.tables)
     firsts.push_back(std::exchange(message, message + piece[table].size() * layout_.widths[table]));
   device_.threads().run(piece.size(), [&](u64 table) {
@@ -216,6 +217,7 @@ void TableCache::run(const PlannedSteps& steps) {
   Threads& threads = device_.threads();
   threads.run(lines_.size(), [&](u64 table) {
     std::vector<std::span<u32>> rows;
+    rows.reserve(count);
     for (u64 step = 0; step < count; ++step) rows.push_back(rows_of(step, table));
     lines_[table].look_ahead(rows);
   });

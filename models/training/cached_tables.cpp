@@ -44,6 +44,7 @@ std::vector<u64> CachedTables::heights(const Network& tower, const BatchCapacity
   const std::vector<u64> least = capacity.distinct_rows(tower.input().ids);
   const auto heights_at = [&](u64 multiple) {
     std::vector<u64> rows;
+    rows.reserve(whole.size());
     for (std::size_t table = 0; table < whole.size(); ++table)
       rows.push_back(std::min(whole[table], least[table] * multiple / kOneBatch));
     return rows;

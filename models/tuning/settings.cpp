@@ -51,6 +51,7 @@ Architecture architecture_for(const TrainOptions& options, const Schema& schema)
 
 Network network_for(const Architecture& architecture, const Schema& schema) {
   std::vector<std::string> names;
+  names.reserve(schema.shape().ids.table_rows.size());
   for (u32 table = 0; table < schema.shape().ids.table_rows.size(); ++table)
     names.push_back(schema.table_name(table));
   Network network = architecture.layers.empty()

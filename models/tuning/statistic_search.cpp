@@ -47,6 +47,7 @@ class StatisticSearch {
     constexpr u64 kMostColumns = 5;
     constexpr u64 kExtended = 2;
     std::vector<Candidate> level;
+    level.reserve(sample_.columns().size());
     for (u32 column = 0; column < sample_.columns().size(); ++column) level.push_back({{column}});
     weigh(level);
     for (const Candidate& single : level) groups_in_column_.push_back(single.groups);

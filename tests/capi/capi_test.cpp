@@ -332,6 +332,7 @@ TEST_CASE("threads predict with one model, and each has its own message") {
   std::vector<int> right(4);
   std::vector<std::string> messages(right.size());
   std::vector<std::jthread> threads;
+  threads.reserve(right.size());
   for (std::size_t index = 0; index < right.size(); ++index) {
     threads.emplace_back([&, index] {
       weft_model_save(shop.model, shop.folder.path(fmt::format("no/{}", index)).c_str());

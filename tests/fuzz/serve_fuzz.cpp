@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "weft/runtime/registry.h"
 #include "weft/serve/service.h"
 #include "weft/support/json.h"
