@@ -48,7 +48,14 @@ LIMITS = [
     Limit("loads in flight", GATHERS, 4, at_least=True),
     Limit("AMD spills", ["*"], 0),
     # gfx908 has half the registers of its successors. On gfx90a, HIP 5.2 spills when held to four.
-    Limit("AMD waves", TILED_PRODUCTS, 4, at_least=True, bounds_by_card={"gfx908": 2, "gfx90a": 3}),
+    # gfx942's local memory holds three groups' panels. On gfx950 only the fused layers have three.
+    Limit(
+        "AMD waves",
+        TILED_PRODUCTS,
+        4,
+        at_least=True,
+        bounds_by_card={"gfx908": 2, "gfx90a": 3, "gfx942": 3, "gfx950": 3},
+    ),
 ]
 
 Figures = dict[str, dict[str, int]]  # By figure, then by kernel.

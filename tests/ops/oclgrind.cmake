@@ -14,8 +14,6 @@ endif()
 
 set(log ${CMAKE_CURRENT_BINARY_DIR}/oclgrind.log)
 set(ENV{WEFT_CACHE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/oclgrind_cache)
-# The simulator allocates and frees the state of every work-item, and malloc need not give it back.
-set(ENV{GLIBC_TUNABLES} glibc.malloc.mxfast=0:glibc.malloc.top_pad=268435456:glibc.malloc.hugetlb=1)
 file(REMOVE_RECURSE ${log} $ENV{WEFT_CACHE_DIR})
 execute_process(
   COMMAND ${oclgrind} --data-races --uniform-writes --uninitialized --check-api --max-errors 20

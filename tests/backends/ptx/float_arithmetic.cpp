@@ -92,6 +92,7 @@ void define_float_arithmetic(InstructionSet& set) {
   define_lanewise(set, "abs.f32", [](float a) { return std::abs(a); });
   define_lanewise(set, "min.f32", [](float a, float b) { return std::isnan(a) || b < a ? b : a; });
   define_lanewise(set, "max.f32", [](float a, float b) { return std::isnan(a) || b > a ? b : a; });
+  define_lanewise(set, "rsqrt.approx.f32", [](float a) { return 1 / std::sqrt(a); });
   define_lanewise(set, "ex2.approx.ftz.f32", [](float a) { return flushed(std::exp2(a)); });
   define_lanewise(set, "cvt.sat.f32.f32", [](float a) { return a > 1 ? 1 : a > 0 ? a : 0; });
   define_lanewise(set, "cvt.f32.f16", [](u32 bits) { return from_fp16(bits); });
