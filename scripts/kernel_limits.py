@@ -21,7 +21,7 @@ FENCE = """extern "C" __device__ void __atomic_work_item_fence(
 }
 """
 
-ROW_KERNELS = ["embedding_[!s]*", "embedding_sum_pieces", "embedding_square_sums"]
+ROW_KERNELS = ["embedding_[!sd]*", "embedding_sum_pieces", "embedding_square_sums"]
 # It holds four loads in flight beside the state of any rule, and spills if it is held to 48.
 UPDATES = ["fused_update", "fused_fp16_update"]
 GATHERS = ["embedding_lookup", "embedding_lookup_halves", "embedding_sum_pieces"]
@@ -42,7 +42,7 @@ LIMITS = [
     # sm_75 and sm_120 hold fewer threads, so as large a share of them stays resident. On sm_100
     # four groups stay and not five, since nvcc spills when it is held to 48 there.
     Limit("registers", ROW_KERNELS, 48, bounds_by_card={"sm_75": 64, "sm_100": 56, "sm_120": 64}),
-    Limit("registers", ["embedding_sum_slots"], 56),
+    Limit("registers", ["embedding_sum_slots", "embedding_decode"], 56),
     Limit("registers", UPDATES, 64),
     Limit("registers", TILED_PRODUCTS, 128),
     Limit("loads in flight", GATHERS, 4, at_least=True),
