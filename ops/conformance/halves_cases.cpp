@@ -1,26 +1,22 @@
 // Factors and results in 16 bits.
-#include <fmt/core.h>
-
 #include <bit>
-#include <cmath>
 
 #include "weft/ops/conformance/cases.h"
 #include "weft/ops/conformance/embedding_scenarios.h"
 #include "weft/ops/dense/halves.h"
 #include "weft/ops/dense/portable_matmul.h"
+#include "weft/ops/embedding/row_codec.h"
 
 namespace weft::conformance {
 namespace {
 
 constexpr std::array kHalfTypes{ElementType::fp16, ElementType::bf16};
 
-/// Finite values only.
 double value_of_half(std::uint16_t bits, ElementType type) {
   if (type == ElementType::bf16) return std::bit_cast<float>(u32{bits} << 16);
-  const int exponent = bits >> 10 & 31;
-  const double size =
-      std::ldexp((bits & 1023) + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
-  return bits >> 15 != 0 ? -size : size;
+  float value = 0;
+  decode(type, &bits, {&value, 1});
+  return value;
 }
 
 Matrix in_type(Matrix x, ElementType type) {
