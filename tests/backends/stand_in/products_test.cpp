@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 
 #include "weft/models/selftest/queued_run.h"
@@ -68,6 +69,27 @@ TEST_CASE_FIXTURE(StandIn, "each precision reaches the library") {
                           .accumulate = true}));
     check_error_suits(precision, layer.error(*device, false));
     CHECK(product_error(*device, 19, 33, 7) < 2e-2);
+  }
+}
+
+TEST_CASE_FIXTURE(StandIn, "factors are narrowed to the nearest, and ties to even") {
+  const auto narrowed = [](Precision precision, const std::vector<float>& values) {
+    const auto device = open({.precision = precision});
+    const Tensor x = make_tensor(*device, values.size(), 1);
+    const Tensor one = make_tensor(*device, 1, 1);
+    upload(*device, x, values.data());
+    fill(*device, one, 1);
+    const Tensor y = make_tensor(*device, values.size(), 1);
+    REQUIRE(device->gemm({as_factor(*device, x), as_factor(*device, one), y}));
+    return download(*device, y);
+  };
+  CHECK(narrowed(Precision::fp16,
+                 {2049, 2051, -2049.5F, 65519, 65520, 0x1p-25F, 0x3p-25F, 0x1.fffp-15F}) ==
+        std::vector<float>{2048, 2052, -2050, 65504, INFINITY, 0, 0x1p-23F, 0x1p-14F});
+  CHECK(narrowed(Precision::bf16, {257, 259, -257.5F, 0x1.fffffep127F, -INFINITY}) ==
+        std::vector<float>{256, 260, -258, INFINITY, -INFINITY});
+  for (const Precision precision : {Precision::fp16, Precision::bf16}) {
+    CHECK(std::isnan(narrowed(precision, {std::bit_cast<float>(0x7fffffffU)})[0]));
   }
 }
 
